@@ -1,0 +1,36 @@
+//! Writes a program as PTX, and as CUDA C++.
+//!
+//! The two generators share the listing and the warp pass, and no operation. Neither knows how
+//! its text is compiled or run.
+
+pub mod cuda;
+mod listing;
+pub mod ptx;
+mod warp;
+
+pub use listing::Generated;
+
+use crate::ir::{Memory, Program};
+
+/// A user's name as an identifier, whatever it holds; `prefix` makes it unique and no keyword.
+fn identifier(prefix: &str, name: &str) -> String {
+    let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let mut identifier = format!("{prefix}_{}", words.join("_"));
+    identifier.truncate(64);
+    identifier
+}
+
+fn entry_name(program: &Program) -> String {
+    identifier("kernel", &program.signature.name)
+}
+
+fn param_name(program: &Program, index: usize) -> String {
+    identifier(&format!("p{index}"), &program.signature.params[index].name)
+}
+
+fn memory_name(program: &Program, memory: Memory) -> String {
+    match memory {
+        Memory::Buffer(index) => param_name(program, index),
+        Memory::Array(_) => program.memory_name(memory),
+    }
+}

@@ -1,0 +1,199 @@
+//! Binary floating-point formats, and correct rounding into them in every direction.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    NearestEven,
+    NearestAway,
+    TowardZero,
+    Down,
+    Up,
+}
+
+/// The number `±mantissa · 2^exponent`.
+///
+/// A longer number may be cut short if its last kept bit is set when any dropped bit was, and
+/// lies at least two places below the last place of the format that it is rounded to.
+#[derive(Clone, Copy, Debug)]
+pub struct Exact {
+    pub negative: bool,
+    pub mantissa: u128,
+    pub exponent: i32,
+}
+
+impl From<i128> for Exact {
+    fn from(value: i128) -> Self {
+        Self { negative: value < 0, mantissa: value.unsigned_abs(), exponent: 0 }
+    }
+}
+
+/// An IEEE-style layout: a sign, an exponent and a fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    pub exponent_bits: u32,
+    pub fraction_bits: u32,
+}
+
+impl Format {
+    pub const F16: Self = Self::new(5, 10);
+    pub const BF16: Self = Self::new(8, 7);
+    pub const F32: Self = Self::new(8, 23);
+    pub const F64: Self = Self::new(11, 52);
+
+    pub const fn new(exponent_bits: u32, fraction_bits: u32) -> Self {
+        Self { exponent_bits, fraction_bits }
+    }
+
+    pub const fn sign(self) -> u64 {
+        1 << (self.exponent_bits + self.fraction_bits)
+    }
+
+    pub const fn min_normal(self) -> u64 {
+        1 << self.fraction_bits
+    }
+
+    pub const fn infinity(self) -> u64 {
+        self.sign() - self.min_normal()
+    }
+
+    pub const fn one(self) -> u64 {
+        (self.bias() as u64) << self.fraction_bits
+    }
+
+    pub const fn quiet_nan(self) -> u64 {
+        self.infinity() | (self.min_normal() / 2)
+    }
+
+    pub const fn magnitude(self, bits: u64) -> u64 {
+        bits & (self.sign() - 1)
+    }
+
+    pub const fn is_nan(self, bits: u64) -> bool {
+        self.magnitude(bits) > self.infinity()
+    }
+
+    pub const fn is_finite(self, bits: u64) -> bool {
+        self.magnitude(bits) < self.infinity()
+    }
+
+    const fn bias(self) -> i32 {
+        (1 << (self.exponent_bits - 1)) - 1
+    }
+
+    /// The exponent of the last place of a subnormal.
+    const fn least_exponent(self) -> i32 {
+        1 - self.bias() - self.fraction_bits as i32
+    }
+
+    /// The value of finite `bits`.
+    pub fn exact(self, bits: u64) -> Exact {
+        let field = (self.magnitude(bits) >> self.fraction_bits) as i32;
+        let hidden = if field == 0 { 0 } else { self.min_normal() };
+        Exact {
+            negative: bits & self.sign() != 0,
+            mantissa: u128::from(bits & (self.min_normal() - 1) | hidden),
+            exponent: self.least_exponent() + (field - 1).max(0),
+        }
+    }
+
+    pub fn round(self, value: Exact, rounding: Rounding) -> u64 {
+        let sign = if value.negative { self.sign() } else { 0 };
+        if value.mantissa == 0 {
+            return sign;
+        }
+        let top = value.exponent + value.mantissa.ilog2() as i32;
+        let last_place = (top - self.fraction_bits as i32).max(self.least_exponent());
+        let (kept, half, rest) = match last_place - value.exponent {
+            dropped @ ..=0 => (value.mantissa << -dropped, false, false),
+            dropped @ 1..=128 => {
+                let with_half = value.mantissa >> (dropped - 1);
+                (with_half >> 1, with_half & 1 == 1, with_half << (dropped - 1) != value.mantissa)
+            }
+            _ => (0, false, true),
+        };
+        let outward = match rounding {
+            Rounding::NearestEven | Rounding::NearestAway => true,
+            Rounding::TowardZero => false,
+            Rounding::Down => value.negative,
+            Rounding::Up => !value.negative,
+        };
+        let carry = match rounding {
+            Rounding::NearestEven => half && (rest || kept & 1 == 1),
+            Rounding::NearestAway => half,
+            _ => outward && (half || rest),
+        };
+        // The hidden bit adds one to the exponent field, and so does a carry out of the fraction.
+        let field = (last_place - self.least_exponent()) as u128;
+        let magnitude = (field << self.fraction_bits) + kept + u128::from(carry);
+        let limit = self.infinity() - u64::from(!outward);
+        sign | magnitude.min(limit.into()) as u64
+    }
+
+    #[inline]
+    pub fn encode(self, value: f64, rounding: Rounding) -> u64 {
+        let sign = if value.is_sign_negative() { self.sign() } else { 0 };
+        match (self, rounding) {
+            (Self::F64, _) => value.to_bits(),
+            (Self::F32, Rounding::NearestEven) => (value as f32).to_bits().into(),
+            _ if value.is_nan() => sign | self.quiet_nan(),
+            _ if value.is_infinite() => sign | self.infinity(),
+            _ => self.round(Self::F64.exact(value.to_bits()), rounding),
+        }
+    }
+
+    /// Never rounds: an f64 holds every value of every format.
+    #[inline]
+    pub fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::F64 => return f64::from_bits(bits),
+            Self::F32 => return f32::from_bits(bits as u32).into(),
+            _ => {}
+        }
+        let magnitude = if self.is_finite(bits) {
+            let exact = self.exact(bits);
+            exact.mantissa as u32 as f64 * f64::from_bits(((exact.exponent + 1023) as u64) << 52)
+        } else if self.is_nan(bits) {
+            f64::NAN
+        } else {
+            f64::INFINITY
+        };
+        if bits & self.sign() == 0 { magnitude } else { -magnitude }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Rounding::*, *};
+    use crate::data::Rng;
+
+    #[test]
+    fn rounds_to_f32_as_the_processor_does() {
+        let mut rng = Rng::new(1);
+        for _ in 0..100_000 {
+            let value = (rng.unit() - 0.5) * 2f64.powi((rng.bits() % 300) as i32 - 160);
+            let exact = Format::F64.exact(value.to_bits());
+            assert_eq!(Format::F32.round(exact, NearestEven), (value as f32).to_bits().into());
+            let [down, up] = [Down, Up].map(|way| f32::from_bits(Format::F32.round(exact, way) as u32));
+            assert!(f64::from(down) <= value && value <= f64::from(up));
+            assert!(down == up || down.next_up() == up);
+        }
+    }
+
+    #[test]
+    fn every_half_survives_a_round_trip() {
+        for format in [Format::F16, Format::BF16] {
+            for bits in (0..=0xffff).filter(|&bits| !format.is_nan(bits)) {
+                assert_eq!(format.encode(format.decode(bits), TowardZero), bits);
+            }
+        }
+    }
+
+    #[test]
+    fn near_ties_round_once() {
+        let tie = 1.0 + 2f64.powi(-11);
+        assert_eq!(Format::F16.encode(tie, NearestEven), 0x3c00);
+        assert_eq!(Format::F16.encode(tie, NearestAway), 0x3c01);
+        assert_eq!(Format::F16.encode(tie.next_up(), NearestEven), 0x3c01);
+        assert_eq!(Format::F16.encode(65520.0, NearestEven), 0x7c00);
+        assert_eq!(Format::F16.encode(1e9, TowardZero), 0x7bff);
+    }
+}

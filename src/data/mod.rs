@@ -1,0 +1,65 @@
+//! Values and the files they come from: types, tensors, corpora and comparison.
+//!
+//! Knows nothing of kernels or of how they run.
+
+mod compare;
+pub mod corpus;
+mod float;
+pub mod npy;
+mod random;
+mod scalar;
+mod source;
+mod tensor;
+mod types;
+
+pub use compare::{Tolerance, ulp_distance};
+pub use float::{Exact, Format, Rounding};
+pub use random::Rng;
+pub use scalar::{Number, Scalar};
+pub use source::{Location, Source};
+pub use tensor::Tensor;
+pub use types::{Class, Type};
+
+/// A value or file that cannot become the data that was asked for.
+#[derive(Debug, thiserror::Error)]
+pub enum DataError {
+    #[error("{value} does not fit {ty}")]
+    DoesNotFit { value: Number, ty: Type },
+    #[error("{len} elements of {ty} are past the limit of {} GiB for a tensor", Tensor::MAX_BYTES >> 30)]
+    TooLarge { ty: Type, len: usize },
+    #[error("{bytes} bytes are not a whole number of {ty} elements")]
+    Ragged { bytes: usize, ty: Type },
+    #[error("the array's element type `{0}` is not supported")]
+    ElementType(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl DataError {
+    pub fn fix(&self) -> String {
+        match self {
+            Self::DoesNotFit { ty, .. } => match ty.int_range() {
+                Some((min, max)) => format!("use a whole number from {min} to {max}, or another type"),
+                None => "use a number".into(),
+            },
+            Self::TooLarge { .. } => "use fewer elements".into(),
+            Self::Ragged { ty, .. } => format!("slice or pad the tensor to a multiple of {} bytes", ty.size()),
+            Self::ElementType(_) => "save the array as booleans, integers or floats of at most 64 bits".into(),
+            Self::Io(_) => {
+                "check the path, which is relative to the script's file, and that it names a .npy file".into()
+            }
+        }
+    }
+}
+
+/// Replaces the file at `path` in one step, so that no reader ever sees half of it.
+pub fn write_whole(path: &std::path::Path, bytes: &[u8]) -> std::io::Result<()> {
+    use std::{io::Write, os::unix::fs::PermissionsExt};
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    let ordinary = std::fs::Permissions::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(ordinary).tempfile_in(folder)?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Records a program one statement at a time, refusing a bad one as soon as it is written.
+
+use super::*;
+use crate::data::{Location, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+const MAX_STATEMENTS: usize = 200_000;
+const MAX_NESTING: usize = 64;
+
+pub struct Builder {
+    program: Program,
+    /// The blocks being written inside the body, outermost first.
+    open: Vec<Block>,
+    in_scope: Vec<bool>,
+    statements: usize,
+}
+
+impl Builder {
+    pub fn new(name: &str, workgroup: [u32; 3], ftz: bool, at: Location) -> Self {
+        let signature = Signature { name: name.into(), workgroup, params: Vec::new(), at };
+        let program =
+            Program { signature, ftz, arrays: Vec::new(), body: Vec::new(), value_count: 0, locations: Vec::new() };
+        Self { program, open: Vec::new(), in_scope: Vec::new(), statements: 0 }
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// Adds a parameter, and gives its index.
+    pub fn declare(&mut self, param: Param) -> Result<usize, IrError> {
+        self.program.signature.params.push(param);
+        self.program.signature.validate()?;
+        Ok(self.program.signature.params.len() - 1)
+    }
+
+    pub fn array(&mut self, space: Space, ty: Type, len: usize, at: &Location) -> Memory {
+        let span = self.span(at);
+        self.program.arrays.push(Array { space, ty, len, span });
+        Memory::Array(self.program.arrays.len() - 1)
+    }
+
+    pub fn define(&mut self, expr: Expr, at: &Location) -> Result<Value, IrError> {
+        let value = self.reserve(self.program.type_of(&expr)?);
+        self.push(Action::Let(value, expr), at)?;
+        Ok(value)
+    }
+
+    fn reserve(&mut self, ty: Type) -> Value {
+        self.in_scope.push(false);
+        self.program.value_count += 1;
+        Value { id: self.program.value_count - 1, ty }
+    }
+
+    pub fn push(&mut self, action: Action, at: &Location) -> Result<(), IrError> {
+        let stmt = self.statement(action, at)?;
+        if let Action::Let(value, _) = stmt.action {
+            self.in_scope[value.id as usize] = true;
+        }
+        self.open.last_mut().unwrap_or(&mut self.program.body).push(stmt);
+        Ok(())
+    }
+
+    fn statement(&mut self, action: Action, at: &Location) -> Result<Stmt, IrError> {
+        let ended = |operand: &Operand| matches!(operand, Operand::Value(value) if !self.in_scope[value.id as usize]);
+        if action.operands().iter().any(ended) {
+            return Err(IrError::out_of_scope());
+        }
+        self.program.check_action(&action)?;
+        self.statements += 1;
+        if self.statements > MAX_STATEMENTS {
+            let message = format!("the kernel has more than {MAX_STATEMENTS} statements");
+            return Err(IrError::new(message, "loop with `each`: Rhai's own `for` copies its body every time round"));
+        }
+        Ok(Stmt { action, span: self.span(at) })
+    }
+
+    /// Changes several variables at once: each source is read before any variable changes.
+    pub fn assign(&mut self, moves: &[(Value, Operand)], at: &Location) -> Result<(), IrError> {
+        let mut moves: Vec<_> =
+            moves.iter().copied().filter(|&(variable, source)| source != Operand::Value(variable)).collect();
+        let changing: FxHashSet<Operand> = moves.iter().map(|&(variable, _)| Operand::Value(variable)).collect();
+        for (_, source) in moves.iter_mut().filter(|(_, source)| changing.contains(source)) {
+            *source = Operand::Value(self.define(Expr::Copy(*source), at)?);
+        }
+        moves.into_iter().try_for_each(|(variable, source)| self.push(Action::Set(variable, source), at))
+    }
+
+    /// Starts a block, which takes the statements until [`Self::close`].
+    pub fn open(&mut self) -> Result<(), IrError> {
+        self.reopen(Vec::new())
+    }
+
+    /// Goes on with a block that was closed.
+    pub fn reopen(&mut self, block: Block) -> Result<(), IrError> {
+        if self.open.len() == MAX_NESTING {
+            return Err(IrError::new(
+                format!("bodies are nested more than {MAX_NESTING} deep"),
+                "flatten the conditions with `&` or `select`",
+            ));
+        }
+        self.set_scope(&block, true);
+        self.open.push(block);
+        Ok(())
+    }
+
+    pub fn close(&mut self) -> Block {
+        let block = self.open.pop().unwrap_or_default();
+        self.set_scope(&block, false);
+        block
+    }
+
+    fn set_scope(&mut self, block: &Block, in_scope: bool) {
+        for stmt in block {
+            if let Action::Let(value, _) = stmt.action {
+                self.in_scope[value.id as usize] = in_scope;
+            }
+        }
+    }
+
+    /// Whether `operand` can be read here.
+    pub fn sees(&self, operand: Operand) -> bool {
+        match operand {
+            Operand::Value(value) => self.in_scope[value.id as usize],
+            Operand::Const(_) => true,
+        }
+    }
+
+    fn span(&mut self, at: &Location) -> Span {
+        let locations = &mut self.program.locations;
+        let same_place = |last: &Location| {
+            (last.line, last.column) == (at.line, at.column) && std::sync::Arc::ptr_eq(&last.source, &at.source)
+        };
+        if !locations.last().is_some_and(same_place) {
+            locations.push(at.clone());
+        }
+        Span(locations.len() as u32 - 1)
+    }
+
+    pub fn finish(mut self) -> Result<Validated, IrError> {
+        let mut variables = FxHashSet::default();
+        self.program.walk(|stmt| {
+            if let Action::Set(variable, _) = stmt.action {
+                variables.insert(Operand::Value(variable));
+            }
+        });
+        drop_idle_copies(&mut self.program.body, &variables, &mut FxHashMap::default());
+        Validated::new(self.program)
+    }
+}
+
+/// A loop makes a variable of everything that its body might change. This removes the copies
+/// where neither side ever does.
+fn drop_idle_copies(block: &mut Block, variables: &FxHashSet<Operand>, originals: &mut FxHashMap<Operand, Operand>) {
+    block.retain_mut(|stmt| {
+        for operand in stmt.action.operands_mut() {
+            *operand = *originals.get(operand).unwrap_or(operand);
+        }
+        match &mut stmt.action {
+            Action::Let(copy, Expr::Copy(original))
+                if !variables.contains(&Operand::Value(*copy)) && !variables.contains(original) =>
+            {
+                originals.insert(Operand::Value(*copy), *original);
+                return false;
+            }
+            Action::If { then, otherwise, .. } => {
+                drop_idle_copies(then, variables, originals);
+                drop_idle_copies(otherwise, variables, originals);
+            }
+            Action::Loop(body) => drop_idle_copies(body, variables, originals),
+            _ => {}
+        }
+        true
+    });
+}

@@ -1,0 +1,220 @@
+//! The shape of a program.
+
+use super::{AtomicOp, Op, Role, Signature, WarpOp};
+use crate::data::{Location, Scalar, Type};
+
+/// A value that every lane holds its own copy of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Value {
+    pub id: u32,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Value(Value),
+    Const(Scalar),
+}
+
+impl Operand {
+    pub fn ty(self) -> Type {
+        match self {
+            Self::Value(value) => value.ty,
+            Self::Const(scalar) => scalar.ty,
+        }
+    }
+}
+
+/// An index into [`Program::locations`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Span(pub u32);
+
+/// Something that can be indexed: a buffer among the parameters, or one of [`Program::arrays`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    Buffer(usize),
+    Array(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Space {
+    Global,
+    Shared,
+    Local,
+}
+
+#[derive(Clone, Debug)]
+pub struct Array {
+    pub space: Space,
+    pub ty: Type,
+    pub len: usize,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Element {
+    pub memory: Memory,
+    pub index: Operand,
+}
+
+/// A row-major square of [`Tile::SIDE`] rows that are `stride` elements apart.
+#[derive(Clone, Copy, Debug)]
+pub struct Tile {
+    pub start: Element,
+    pub stride: u32,
+}
+
+impl Tile {
+    pub const SIDE: usize = 16;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Position {
+    Gid,
+    Lid,
+    GroupId,
+    GroupSize,
+    GroupCount,
+}
+
+#[derive(Clone, Debug)]
+pub enum Expr {
+    Copy(Operand),
+    /// The scalar parameter with this index.
+    Param(usize),
+    Position(Position, usize),
+    LaneId,
+    Op(Op, Vec<Operand>),
+    /// The condition, the value where it holds, and the value where it does not.
+    Select([Operand; 3]),
+    Cast(Operand, Type),
+    Bitcast(Operand, Type),
+    Load(Element),
+    Atomic(AtomicOp, Element, Vec<Operand>),
+    Warp(WarpOp, Vec<Operand>),
+}
+
+pub type Block = Vec<Stmt>;
+
+#[derive(Clone, Debug)]
+pub struct Stmt {
+    pub action: Action,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Defines a value for the rest of the enclosing block.
+    Let(Value, Expr),
+    /// Changes a value, in the active lanes only.
+    Set(Value, Operand),
+    Store(Element, Operand),
+    If {
+        condition: Operand,
+        then: Block,
+        otherwise: Block,
+    },
+    /// Repeats until every lane has met a `Break`.
+    Loop(Block),
+    Break,
+    Barrier,
+    GridBarrier,
+    Assert(Operand, String),
+    /// `sum += a × b`, by a whole warp on the tensor cores.
+    Mma {
+        sum: Tile,
+        a: Tile,
+        b: Tile,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub signature: Signature,
+    /// Flush subnormal f32 operands and results to zero.
+    pub ftz: bool,
+    pub arrays: Vec<Array>,
+    pub body: Block,
+    /// One more than the greatest [`Value::id`].
+    pub value_count: u32,
+    pub locations: Vec<Location>,
+}
+
+/// What there is to know of a [`Memory`].
+#[derive(Clone, Copy)]
+pub struct MemoryInfo {
+    pub space: Space,
+    pub ty: Type,
+    pub len: usize,
+    pub writable: bool,
+}
+
+impl Program {
+    pub fn location(&self, span: Span) -> &Location {
+        &self.locations[span.0 as usize]
+    }
+
+    pub fn memory(&self, memory: Memory) -> MemoryInfo {
+        match memory {
+            Memory::Buffer(index) => {
+                let param = &self.signature.params[index];
+                MemoryInfo { space: Space::Global, ty: param.ty, len: param.len, writable: param.role != Role::Input }
+            }
+            Memory::Array(index) => {
+                let Array { space, ty, len, .. } = self.arrays[index];
+                MemoryInfo { space, ty, len, writable: true }
+            }
+        }
+    }
+
+    pub fn memory_name(&self, memory: Memory) -> String {
+        match memory {
+            Memory::Buffer(index) => self.signature.params[index].name.clone(),
+            Memory::Array(index) => format!("{}{index}", self.arrays[index].space),
+        }
+    }
+
+    /// Visits every statement, outer ones first.
+    pub fn walk<'p>(&'p self, mut visit: impl FnMut(&'p Stmt)) {
+        let mut pending: Vec<&Stmt> = self.body.iter().rev().collect();
+        while let Some(stmt) = pending.pop() {
+            visit(stmt);
+            match &stmt.action {
+                Action::If { then, otherwise, .. } => pending.extend(then.iter().chain(otherwise).rev()),
+                Action::Loop(body) => pending.extend(body.iter().rev()),
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Action {
+    /// What the statement itself reads, leaving out the blocks inside it.
+    pub fn operands(&self) -> Vec<Operand> {
+        let mut copy = match self {
+            Self::If { condition, .. } => return vec![*condition],
+            Self::Loop(_) => return Vec::new(),
+            other => other.clone(),
+        };
+        copy.operands_mut().into_iter().map(|operand| *operand).collect()
+    }
+
+    pub fn operands_mut(&mut self) -> Vec<&mut Operand> {
+        match self {
+            Self::Let(_, expr) => match expr {
+                Expr::Copy(operand) | Expr::Cast(operand, _) | Expr::Bitcast(operand, _) => vec![operand],
+                Expr::Param(_) | Expr::Position(..) | Expr::LaneId => Vec::new(),
+                Expr::Op(_, operands) | Expr::Warp(_, operands) => operands.iter_mut().collect(),
+                Expr::Select(operands) => operands.iter_mut().collect(),
+                Expr::Load(element) => vec![&mut element.index],
+                Expr::Atomic(_, element, operands) => [&mut element.index].into_iter().chain(operands).collect(),
+            },
+            Self::Set(_, operand) | Self::Assert(operand, _) | Self::If { condition: operand, .. } => vec![operand],
+            Self::Store(element, operand) => vec![&mut element.index, operand],
+            Self::Mma { sum, a, b } => vec![&mut sum.start.index, &mut a.start.index, &mut b.start.index],
+            Self::Loop(_) | Self::Break | Self::Barrier | Self::GridBarrier => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,324 @@
+//! The rules that every program obeys before any engine sees it.
+
+use super::*;
+use crate::data::{Location, Tensor, Type};
+use std::ops::Deref;
+
+/// What every CUDA device since sm_70 allows.
+const MAX_WORKGROUP: [u32; 3] = [1024, 1024, 64];
+const MAX_THREADS: usize = 1024;
+const MAX_SHARED_BYTES: usize = 48 << 10;
+const MAX_PARAM_BYTES: usize = 4096;
+/// Ours: the CPU paths keep this much for each of a workgroup's threads.
+const MAX_LOCAL_BYTES: usize = 64 << 10;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct IrError {
+    pub message: String,
+    pub fix: String,
+    pub at: Option<Location>,
+}
+
+impl IrError {
+    pub(super) fn new(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { message: message.into(), fix: fix.into(), at: None }
+    }
+
+    fn at(mut self, at: &Location) -> Self {
+        self.at.get_or_insert_with(|| at.clone());
+        self
+    }
+
+    pub(super) fn out_of_scope() -> Self {
+        Self::new(
+            "this value was made inside a `when` or a loop that has ended",
+            "declare a variable before that body, such as `let x = u32(0);`, and assign to it inside",
+        )
+    }
+}
+
+/// A program that passed, with what validation learned of it.
+#[derive(Debug)]
+pub struct Validated {
+    program: Program,
+    /// By [`Value::id`]: whether any statement reads the value.
+    used: Vec<bool>,
+    pub has_grid_barrier: bool,
+}
+
+impl Deref for Validated {
+    type Target = Program;
+
+    fn deref(&self) -> &Program {
+        &self.program
+    }
+}
+
+impl Validated {
+    pub fn new(program: Program) -> Result<Self, IrError> {
+        program.signature.validate()?;
+        check_arrays(&program)?;
+        let count = program.value_count as usize;
+        let mut walk =
+            Walk { program: &program, in_scope: vec![false; count], used: vec![false; count], has_grid_barrier: false };
+        walk.block(&program.body, false)?;
+        let Walk { used, has_grid_barrier, .. } = walk;
+        Ok(Self { program, used, has_grid_barrier })
+    }
+
+    pub fn is_used(&self, value: Value) -> bool {
+        self.used[value.id as usize]
+    }
+}
+
+impl Signature {
+    pub fn validate(&self) -> Result<(), IrError> {
+        let fits = self.workgroup.iter().zip(MAX_WORKGROUP).all(|(&extent, most)| (1..=most).contains(&extent));
+        if !fits || self.threads() > MAX_THREADS {
+            let message = format!("no GPU runs a workgroup of {:?}", self.workgroup);
+            return Err(IrError::new(message, "use 1 to 1024 threads in all, and at most 64 along z").at(&self.at));
+        }
+        let mut bytes = 0;
+        for (index, param) in self.params.iter().enumerate() {
+            let error = |message: String, fix: &str| Err(IrError::new(message, fix).at(&param.at));
+            if self.params[..index].iter().any(|earlier| earlier.name == param.name) {
+                return error(
+                    format!("two parameters are named `{}`", param.name),
+                    "declare it once, and keep it in a variable",
+                );
+            }
+            if let Err(cause) = Tensor::byte_len(param.ty, param.len) {
+                return error(cause.to_string(), &cause.fix());
+            }
+            bytes += if param.role == Role::Scalar { param.bytes() } else { 8 };
+            if bytes > MAX_PARAM_BYTES {
+                return error(
+                    format!("the parameters take more than {MAX_PARAM_BYTES} bytes"),
+                    "pass the values in a buffer",
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_arrays(program: &Program) -> Result<(), IrError> {
+    for (space, limit) in [(Space::Shared, MAX_SHARED_BYTES), (Space::Local, MAX_LOCAL_BYTES)] {
+        let mut bytes = 0usize;
+        for array in program.arrays.iter().filter(|array| array.space == space) {
+            let at = program.location(array.span);
+            if array.len == 0 {
+                return Err(IrError::new("an array cannot be empty", "give it at least one element").at(at));
+            }
+            // Each array starts at a multiple of 32 bytes, as a tensor-core tile must.
+            bytes = bytes.next_multiple_of(32).saturating_add(array.len.saturating_mul(array.ty.size()));
+            if bytes > limit {
+                let message = format!("the {space} arrays take {bytes} bytes, and the limit is {limit}");
+                return Err(IrError::new(message, "work on a smaller tile at a time").at(at));
+            }
+        }
+    }
+    Ok(())
+}
+
+struct Walk<'p> {
+    program: &'p Program,
+    in_scope: Vec<bool>,
+    used: Vec<bool>,
+    has_grid_barrier: bool,
+}
+
+impl Walk<'_> {
+    fn block(&mut self, block: &Block, in_loop: bool) -> Result<(), IrError> {
+        for stmt in block {
+            self.action(&stmt.action, in_loop).map_err(|error| error.at(self.program.location(stmt.span)))?;
+        }
+        for stmt in block {
+            if let Action::Let(value, _) = stmt.action {
+                self.in_scope[value.id as usize] = false;
+            }
+        }
+        Ok(())
+    }
+
+    fn action(&mut self, action: &Action, in_loop: bool) -> Result<(), IrError> {
+        for operand in action.operands() {
+            if let Operand::Value(value) = operand {
+                self.require_in_scope(value)?;
+                self.used[value.id as usize] = true;
+            }
+        }
+        self.program.check_action(action)?;
+        match action {
+            Action::Let(value, _) => self.in_scope[value.id as usize] = true,
+            Action::Set(value, _) => self.require_in_scope(*value)?,
+            Action::If { then, otherwise, .. } => {
+                self.block(then, in_loop)?;
+                self.block(otherwise, in_loop)?;
+            }
+            Action::Loop(body) => self.block(body, true)?,
+            Action::Break if !in_loop => {
+                return Err(IrError::new("there is no loop to leave", "use it inside `each` or `repeat_while`"));
+            }
+            Action::GridBarrier => self.has_grid_barrier = true,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn require_in_scope(&self, value: Value) -> Result<(), IrError> {
+        if self.in_scope[value.id as usize] { Ok(()) } else { Err(IrError::out_of_scope()) }
+    }
+}
+
+impl Program {
+    /// The type rules of one statement.
+    pub(super) fn check_action(&self, action: &Action) -> Result<(), IrError> {
+        match action {
+            Action::Let(value, expr) => same("a value", value.ty, self.type_of(expr)?),
+            Action::Set(value, operand) => same("a variable", value.ty, operand.ty()),
+            Action::Store(element, operand) => {
+                same(&format!("`{}`", self.memory_name(element.memory)), self.writable(element)?.ty, operand.ty())
+            }
+            Action::If { condition, .. } | Action::Assert(condition, _) => boolean(*condition),
+            Action::Mma { sum, a, b } => {
+                self.writable(&sum.start)?;
+                self.tile(sum, Type::F32).and(self.tile(a, Type::F16)).and(self.tile(b, Type::F16))
+            }
+            Action::Loop(_) | Action::Break | Action::Barrier | Action::GridBarrier => Ok(()),
+        }
+    }
+
+    pub(super) fn type_of(&self, expr: &Expr) -> Result<Type, IrError> {
+        match expr {
+            Expr::Copy(operand) => Ok(operand.ty()),
+            Expr::Param(index) => Ok(self.signature.params[*index].ty),
+            Expr::Position(_, 3..) => Err(IrError::new("there are only three axes", "use 0, 1 or 2")),
+            Expr::Position(..) | Expr::LaneId => Ok(Type::U32),
+            Expr::Op(op, operands) => operation(*op, operands),
+            Expr::Select([condition, then, otherwise]) => {
+                boolean(*condition)?;
+                unmixed("select", &[*then, *otherwise])
+            }
+            Expr::Cast(_, to) => Ok(*to),
+            Expr::Bitcast(operand, to) => {
+                let from = operand.ty();
+                if from.size() != to.size() || from == Type::Bool || *to == Type::Bool {
+                    return Err(IrError::new(
+                        format!("the bits of {from} are not those of {to}"),
+                        "use `cast`, or a number type of the same width",
+                    ));
+                }
+                Ok(*to)
+            }
+            Expr::Load(element) => Ok(self.indexed(element)?.ty),
+            Expr::Atomic(op, element, operands) => {
+                let memory = if *op == AtomicOp::Load { self.indexed(element)? } else { self.writable(element)? };
+                if memory.space == Space::Local {
+                    return Err(IrError::new(
+                        format!("`{op}` on a local array, which no other lane sees"),
+                        "use a buffer or a shared array",
+                    ));
+                }
+                if !op.accepts(memory.ty) {
+                    return Err(IrError::new(
+                        format!("`{op}` does not take {}", memory.ty),
+                        "use 32-bit or 64-bit integers",
+                    ));
+                }
+                operands.iter().try_for_each(|operand| same(&format!("`{op}`"), memory.ty, operand.ty()))?;
+                Ok(memory.ty)
+            }
+            Expr::Warp(WarpOp::Ballot, operands) => boolean(operands[0]).map(|()| Type::U32),
+            Expr::Warp(WarpOp::Reduce(op), operands) => operation(*op, &[operands[0]; 2]),
+            Expr::Warp(op, operands) => {
+                same(&format!("the lane of `{op}`"), Type::U32, operands[1].ty()).map(|()| operands[0].ty())
+            }
+        }
+    }
+
+    fn indexed(&self, element: &Element) -> Result<MemoryInfo, IrError> {
+        match element.index.ty() {
+            ty if ty.is_int() => Ok(self.memory(element.memory)),
+            ty => Err(IrError::new(format!("an index cannot be {ty}"), "write `cast(index, U32)`")),
+        }
+    }
+
+    fn writable(&self, element: &Element) -> Result<MemoryInfo, IrError> {
+        let memory = self.indexed(element)?;
+        if !memory.writable {
+            let name = self.memory_name(element.memory);
+            return Err(IrError::new(
+                format!("`{name}` is an input, so it cannot be written"),
+                "declare it with `inout`",
+            ));
+        }
+        Ok(memory)
+    }
+
+    fn tile(&self, tile: &Tile, ty: Type) -> Result<(), IrError> {
+        let memory = self.indexed(&tile.start)?;
+        if memory.ty != ty || memory.space == Space::Local {
+            return Err(IrError::new(
+                "`mma` adds the product of two f16 tiles to an f32 tile",
+                "keep each tile in a buffer or a shared array of its type",
+            ));
+        }
+        let step = 16 / ty.size();
+        if (tile.stride as usize) < Tile::SIDE || !(tile.stride as usize).is_multiple_of(step) {
+            let message = format!("the rows of an {ty} tile cannot be {} elements apart", tile.stride);
+            return Err(IrError::new(message, format!("pad the rows to a multiple of {step} that is at least 16")));
+        }
+        if !self.signature.threads().is_multiple_of(WARP) {
+            return Err(IrError::new("`mma` needs whole warps", "use a workgroup that is a multiple of 32"));
+        }
+        Ok(())
+    }
+}
+
+fn operation(op: Op, operands: &[Operand]) -> Result<Type, IrError> {
+    let info = op.info();
+    if operands.len() != info.arity {
+        return Err(IrError::new(
+            format!("`{op}` takes {} operands, not {}", info.arity, operands.len()),
+            format!("give it {}", info.arity),
+        ));
+    }
+    let ty = unmixed(op.name(), operands)?;
+    if !info.domain.contains(ty) {
+        return Err(IrError::new(
+            format!("`{op}` takes {}, not {ty}", info.domain),
+            "convert the operand with `cast(x, TYPE)`",
+        ));
+    }
+    Ok(op.result(ty))
+}
+
+fn unmixed(what: &str, operands: &[Operand]) -> Result<Type, IrError> {
+    let ty = operands[0].ty();
+    match operands.iter().find(|operand| operand.ty() != ty) {
+        None => Ok(ty),
+        Some(other) => Err(IrError::new(
+            format!("`{what}` mixes {ty} and {}", other.ty()),
+            format!("convert one side, as in `cast(x, {})`", ty.constant_name()),
+        )),
+    }
+}
+
+fn same(what: &str, wanted: Type, given: Type) -> Result<(), IrError> {
+    if wanted == given {
+        return Ok(());
+    }
+    Err(IrError::new(
+        format!("{what} takes {wanted}, not {given}"),
+        format!("write `cast(x, {})`", wanted.constant_name()),
+    ))
+}
+
+fn boolean(condition: Operand) -> Result<(), IrError> {
+    match condition.ty() {
+        Type::Bool => Ok(()),
+        ty => Err(IrError::new(format!("a condition must be a bool, not {ty}"), "compare it, as in `x != 0`")),
+    }
+}

@@ -1,0 +1,156 @@
+//! Sets of a workgroup's lanes.
+
+use std::ops::{BitAnd, BitOr, Range, Sub};
+
+const WORDS: usize = 16;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Mask([u64; WORDS]);
+
+impl Mask {
+    pub const NONE: Self = Self([0; WORDS]);
+
+    /// Lanes `0..count`.
+    pub fn first(count: usize) -> Self {
+        Self(std::array::from_fn(|word| match count.saturating_sub(word * 64) {
+            64.. => u64::MAX,
+            bits => (1 << bits) - 1,
+        }))
+    }
+
+    pub fn of_warp(warp: usize, lanes: u32) -> Self {
+        let mut mask = Self::NONE;
+        mask.0[warp / 2] = u64::from(lanes) << (warp % 2 * 32);
+        mask
+    }
+
+    /// The active lanes whose value in `row` has its lowest bit set.
+    pub fn where_set(row: &[u64], active: &Active) -> Self {
+        let mut mask = Self::NONE;
+        let words = active.span.start / 64..active.span.end.div_ceil(64);
+        super::vector::pack_bits(&mut mask.0[words.clone()], &row[words.start * 64..]);
+        mask & active.mask
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn contains(&self, lane: usize) -> bool {
+        self.0[lane / 64] >> (lane % 64) & 1 == 1
+    }
+
+    pub fn insert(&mut self, lane: usize) {
+        self.0[lane / 64] |= 1 << (lane % 64);
+    }
+
+    /// One bit for each lane of the warp.
+    pub fn warp(&self, warp: usize) -> u32 {
+        (self.0[warp / 2] >> (warp % 2 * 32)) as u32
+    }
+
+    /// Each warp that has a lane here, with those lanes.
+    pub fn warps(self) -> impl Iterator<Item = (usize, u32)> {
+        (0..WORDS * 2).map(move |warp| (warp, self.warp(warp))).filter(|&(_, lanes)| lanes != 0)
+    }
+
+    pub fn lowest(&self) -> Option<usize> {
+        let word = self.0.iter().position(|&word| word != 0)?;
+        Some(word * 64 + self.0[word].trailing_zeros() as usize)
+    }
+
+    pub fn iter(&self) -> Lanes<'_> {
+        Lanes { words: &self.0, word: 0, bits: self.0[0] }
+    }
+
+    pub(super) fn words(&self) -> &[u64] {
+        &self.0
+    }
+
+    fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self(std::array::from_fn(|word| combine(self.0[word], other.0[word])))
+    }
+}
+
+impl BitAnd for Mask {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        self.zip(other, |a, b| a & b)
+    }
+}
+
+impl BitOr for Mask {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        self.zip(other, |a, b| a | b)
+    }
+}
+
+impl Sub for Mask {
+    type Output = Self;
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, |a, b| a & !b)
+    }
+}
+
+impl FromIterator<usize> for Mask {
+    fn from_iter<I: IntoIterator<Item = usize>>(lanes: I) -> Self {
+        let mut mask = Self::NONE;
+        lanes.into_iter().for_each(|lane| mask.insert(lane));
+        mask
+    }
+}
+
+pub struct Lanes<'m> {
+    words: &'m [u64],
+    word: usize,
+    bits: u64,
+}
+
+impl Iterator for Lanes<'_> {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        while self.bits == 0 {
+            self.word += 1;
+            self.bits = *self.words.get(self.word)?;
+        }
+        let lane = self.word * 64 + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        Some(lane)
+    }
+}
+
+/// The lanes that run a step, with what the vector loops need to know of them.
+#[derive(Clone, Debug)]
+pub struct Active {
+    pub mask: Mask,
+    /// From the first active lane to the last.
+    pub span: Range<usize>,
+    /// Every lane in the span is active.
+    pub dense: bool,
+}
+
+impl Active {
+    pub fn new(mask: Mask) -> Self {
+        let start = mask.lowest().unwrap_or(0);
+        let last_word = mask.0.iter().rposition(|&word| word != 0);
+        let end = last_word.map_or(0, |word| word * 64 + 64 - mask.0[word].leading_zeros() as usize);
+        let count: u32 = mask.0[start / 64..end.div_ceil(64)].iter().map(|word| word.count_ones()).sum();
+        Self { mask, span: start..end, dense: count as usize == end - start }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.span.is_empty()
+    }
+
+    pub fn lanes(&self) -> Lanes<'_> {
+        let word = self.span.start / 64;
+        Lanes { words: &self.mask.0[..self.span.end.div_ceil(64)], word, bits: self.mask.0[word] }
+    }
+}

@@ -1,0 +1,14 @@
+//! Running a workgroup's threads side by side: masks, registers as rows, and vector loops.
+//!
+//! The reference and the emulator both stand on this. It knows no operation: each of them brings
+//! its own functions to apply.
+
+mod geometry;
+mod mask;
+mod rows;
+mod vector;
+
+pub use geometry::Geometry;
+pub use mask::{Active, Mask};
+pub use rows::Rows;
+pub use vector::{LaneFn, binary, quaternary, ternary, unary};

@@ -1,0 +1,64 @@
+//! Loops over lanes, each compiled for several processors and chosen at run time.
+#![expect(unsafe_code, reason = "`multiversion` calls a variant only after detecting its CPU features")]
+
+use multiversion::multiversion;
+
+/// Fills a row from operand rows of the same length. It also meets the stale values of inactive
+/// lanes, so it must accept any bits.
+pub type LaneFn = Box<dyn Fn(&mut [u64], &[&[u64]]) + Send + Sync>;
+
+macro_rules! for_each_processor {
+    ($($function:item)*) => {$(
+        #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+        $function
+    )*};
+}
+
+for_each_processor! {
+    fn map1<F: Fn(u64) -> u64>(out: &mut [u64], a: &[u64], f: &F) {
+        for (out, &a) in out.iter_mut().zip(a) { *out = f(a); }
+    }
+
+    fn map2<F: Fn(u64, u64) -> u64>(out: &mut [u64], a: &[u64], b: &[u64], f: &F) {
+        for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) { *out = f(a, b); }
+    }
+
+    fn map3<F: Fn(u64, u64, u64) -> u64>(out: &mut [u64], a: &[u64], b: &[u64], c: &[u64], f: &F) {
+        for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) { *out = f(a, b, c); }
+    }
+
+    pub(super) fn pack_bits(words: &mut [u64], row: &[u64]) {
+        for (word, lanes) in words.iter_mut().zip(row.chunks(64)) {
+            *word = lanes.iter().enumerate().fold(0, |word, (lane, value)| word | (value & 1) << lane);
+        }
+    }
+
+    pub(super) fn blend(row: &mut [u64], values: &[u64], words: &[u64]) {
+        for ((row, values), &word) in row.chunks_mut(64).zip(values.chunks(64)).zip(words) {
+            for (lane, (old, &new)) in row.iter_mut().zip(values).enumerate() {
+                *old ^= (*old ^ new) & (word >> lane & 1).wrapping_neg();
+            }
+        }
+    }
+}
+
+pub fn unary(f: impl Fn(u64) -> u64 + Send + Sync + 'static) -> LaneFn {
+    Box::new(move |out, rows| map1(out, rows[0], &f))
+}
+
+pub fn binary(f: impl Fn(u64, u64) -> u64 + Send + Sync + 'static) -> LaneFn {
+    Box::new(move |out, rows| map2(out, rows[0], rows[1], &f))
+}
+
+pub fn ternary(f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> LaneFn {
+    Box::new(move |out, rows| map3(out, rows[0], rows[1], rows[2], &f))
+}
+
+/// Rare enough to go without vectors.
+pub fn quaternary(f: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> LaneFn {
+    Box::new(move |out, rows| {
+        for (lane, out) in out.iter_mut().enumerate() {
+            *out = f(std::array::from_fn(|operand| rows[operand][lane]));
+        }
+    })
+}

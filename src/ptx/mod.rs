@@ -1,0 +1,5 @@
+//! Anybody's PTX: its parser, its lint, and an emulator that runs it under the sanitizer.
+//!
+//! Knows nothing of our IR's operations or of the generators.
+
+pub mod syntax;

@@ -1,0 +1,80 @@
+//! Loads and atomics.
+
+use super::{
+    evaluate,
+    plan::{Address, Row},
+    workgroup::Lanes,
+};
+use crate::{
+    ir::AtomicOp,
+    lanes::{Active, LaneFn},
+    sanitize::{Access, Fault, Group, Memory},
+};
+
+/// A load whose every undefined element is a finding.
+pub(super) fn load_defined(
+    memory: &mut Memory,
+    group: &mut Group,
+    access: &Access,
+    active: &Active,
+    offsets: &[u64],
+    values: &mut [u64],
+) -> Result<(), Fault> {
+    if memory.load(group, access, active, offsets, values)? && !memory.has_undefined_use() {
+        let region = memory.region(group, access.region);
+        let lane = active.lanes().find(|&lane| region.undefined_bytes(lane, offsets[lane], access.size) != 0);
+        note_undefined(memory, group, access, lane, offsets);
+    }
+    Ok(())
+}
+
+fn note_undefined(memory: &mut Memory, group: &mut Group, access: &Access, lane: Option<usize>, offsets: &[u64]) {
+    if let Some(lane) = lane {
+        let fault = memory.undefined_read(group, access, lane, offsets[lane]);
+        memory.note_undefined_use(Some(access.region), fault);
+    }
+}
+
+impl Lanes<'_> {
+    pub(super) fn load(
+        &mut self,
+        target: Row,
+        from: &Address,
+        active: &Active,
+        memory: &mut Memory,
+    ) -> Result<(), Fault> {
+        self.rows.produce(target, active, |out, rows| {
+            load_defined(memory, &mut self.group, &from.access, active, &rows[from.offsets], out)
+        })
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        target: Row,
+        (op, combine): (AtomicOp, &LaneFn),
+        at: &Address,
+        operands: &[Row],
+        active: &Active,
+        memory: &mut Memory,
+    ) -> Result<(), Fault> {
+        let is_watched = at.access.acquire;
+        if op == AtomicOp::Load {
+            self.polled = true;
+            return self.load(target, at, active, memory);
+        }
+        self.rows.produce(target, active, |olds, rows| {
+            let offsets = &rows[at.offsets];
+            let undefined = memory.update(&mut self.group, &at.access, active, offsets, &mut |lane, old| {
+                let operand = |index: usize| operands.get(index).map_or(0, |&row| rows[row][lane]);
+                let new = evaluate(combine, &[old, operand(0), operand(1)]);
+                olds[lane] = old;
+                self.polled |= is_watched && new == old;
+                (op != AtomicOp::CompareExchange || old == operand(0)).then_some(new)
+            })?;
+            if is_watched || op != AtomicOp::Exchange {
+                note_undefined(memory, &mut self.group, &at.access, undefined, offsets);
+            }
+            Ok(())
+        })
+    }
+}

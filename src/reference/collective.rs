@@ -1,0 +1,149 @@
+//! What a warp's lanes do together: shuffles, ballots, reductions and the tensor-core product.
+
+use super::{
+    access::load_defined,
+    evaluate,
+    plan::{Row, TileAddress},
+    workgroup::Lanes,
+};
+use crate::{
+    data::Format,
+    ir::{Tile, WARP, WarpOp},
+    lanes::{Active, LaneFn, Mask},
+    sanitize::{Fault, Kind, Memory, Site},
+};
+
+const CELLS: usize = Tile::SIDE * Tile::SIDE;
+
+impl Lanes<'_> {
+    pub(super) fn warp(
+        &mut self,
+        target: Row,
+        (op, combine): (WarpOp, Option<&LaneFn>),
+        operands: &[Row],
+        site: Site,
+        active: &Active,
+        memory: &Memory,
+    ) -> Result<(), Fault> {
+        self.rows.produce(target, active, |out, rows| {
+            let values = &rows[operands[0]];
+            if op.arity() == 1 {
+                for (warp, present) in active.mask.warps() {
+                    let lanes = warp * WARP..values.len().min((warp + 1) * WARP);
+                    let result = match combine {
+                        Some(combine) => reduce(combine, &values[lanes.clone()], present),
+                        None => {
+                            values[lanes.clone()].iter().rfold(0, |bits, vote| bits << 1 | vote & 1)
+                                & u64::from(present)
+                        }
+                    };
+                    out[lanes].fill(result);
+                }
+                return Ok(());
+            }
+            for lane in active.lanes() {
+                let (own, operand) = (lane % WARP, rows[operands[1]][lane] as usize % WARP);
+                let source = match op {
+                    WarpOp::ShuffleUp => own.checked_sub(operand).unwrap_or(own),
+                    WarpOp::ShuffleDown => {
+                        if own + operand < WARP {
+                            own + operand
+                        } else {
+                            own
+                        }
+                    }
+                    WarpOp::ShuffleXor => own ^ operand,
+                    _ => operand,
+                };
+                if !active.mask.contains(lane - own + source) {
+                    let message = format!(
+                        "{} shuffles from lane {source} of its warp, which does not take part",
+                        memory.name_thread(&self.group, lane)
+                    );
+                    return Err(Fault::new(
+                        Kind::Uninitialized,
+                        site,
+                        message,
+                        "shuffle outside the `when`, in a workgroup that is a multiple of 32",
+                    ));
+                }
+                out[lane] = values[lane - own + source];
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn mma(
+        &mut self,
+        tiles: &[TileAddress; 3],
+        site: Site,
+        active: &Active,
+        memory: &mut Memory,
+    ) -> Result<(), Fault> {
+        for (warp, present) in active.mask.warps() {
+            let lanes = warp * WARP..(warp + 1) * WARP;
+            let thread = memory.name_thread(&self.group, lanes.start);
+            let starts = tiles.each_ref().map(|tile| &self.rows[tile.start.offsets][lanes.clone()]);
+            if present != u32::MAX || starts.iter().any(|starts| starts.iter().any(|&start| start != starts[0])) {
+                let message =
+                    format!("the lanes in the warp of {thread} do not all reach this `mma` with the same tiles");
+                return Err(Fault::new(
+                    Kind::BarrierDivergence,
+                    site,
+                    message,
+                    "choose the tiles, and any condition around `mma`, by `lid() / 32`",
+                ));
+            }
+            let starts = starts.map(|starts| starts[0]);
+            if let Some(start) = starts.iter().find(|&&start| start % 32 != 0) {
+                let message = format!("the warp of {thread} uses a tile that starts at byte {start}");
+                return Err(Fault::new(Kind::Misaligned, site, message, "start each tile at a multiple of 32 bytes"));
+            }
+
+            let members = Active::new(Mask::of_warp(warp, present));
+            let (mut offsets, mut values) = (vec![0; lanes.end], vec![0; lanes.end]);
+            let aim = |offsets: &mut [u64], tile: usize, first_cell: usize| {
+                for (offset, cell) in offsets[lanes.clone()].iter_mut().zip(first_cell..) {
+                    let element = cell / Tile::SIDE * tiles[tile].stride + cell % Tile::SIDE;
+                    *offset = starts[tile].wrapping_add((element * tiles[tile].start.access.size) as u64);
+                }
+            };
+            memory.meet(&mut self.group, members.mask);
+            let mut numbers = [[0.0; CELLS]; 3];
+            for (tile, format) in [Format::F32, Format::F16, Format::F16].into_iter().enumerate() {
+                for first in (0..CELLS).step_by(WARP) {
+                    aim(&mut offsets, tile, first);
+                    load_defined(memory, &mut self.group, &tiles[tile].start.access, &members, &offsets, &mut values)?;
+                    for (number, &bits) in numbers[tile][first..].iter_mut().zip(&values[lanes.clone()]) {
+                        *number = format.decode(bits);
+                    }
+                }
+            }
+            let [sum, a, b] = numbers;
+            for first in (0..CELLS).step_by(WARP) {
+                for (value, cell) in values[lanes.clone()].iter_mut().zip(first..) {
+                    let (row, column) = (cell / Tile::SIDE, cell % Tile::SIDE);
+                    let products = (0..Tile::SIDE).map(|k| a[row * Tile::SIDE + k] * b[k * Tile::SIDE + column]);
+                    *value = (products.fold(sum[cell] + 0.0, |total, product| total + product) as f32).to_bits().into();
+                }
+                aim(&mut offsets, 0, first);
+                memory.store(&mut self.group, &tiles[0].start.access, &members, &offsets, &values)?;
+            }
+            memory.meet(&mut self.group, members.mask);
+        }
+        Ok(())
+    }
+}
+
+fn reduce(combine: &LaneFn, values: &[u64], present: u32) -> u64 {
+    let mut partial: [Option<u64>; WARP] = std::array::from_fn(|lane| (present >> lane & 1 == 1).then(|| values[lane]));
+    for apart in [16, 8, 4, 2, 1] {
+        for lane in 0..apart {
+            partial[lane] = match (partial[lane], partial[lane + apart]) {
+                (Some(a), Some(b)) => Some(evaluate(combine, &[a, b])),
+                (a, b) => a.or(b),
+            };
+        }
+    }
+    partial[0].unwrap_or(0)
+}

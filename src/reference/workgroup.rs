@@ -1,0 +1,282 @@
+//! One workgroup's way through the plan: which lanes are active, and where the others wait.
+
+use super::plan::{Plan, Planned, Step};
+use crate::{
+    ir::{Position, Space, WARP},
+    lanes::{Active, Geometry, Mask, Rows},
+    sanitize::{Deadline, Fault, Group, Kind, Launch, Memory, Pause, Region, Site, Workgroup},
+};
+
+/// Rounds of a loop that only polls before the lanes in it let others run.
+const PATIENCE: u32 = 8;
+/// Steps between looks at the clock.
+const STEPS_PER_LOOK: usize = 4096;
+
+/// Lanes that move through the program together. A workgroup is one task until some of its lanes
+/// spin on a lock or a flag that the others must be free to change.
+struct Task {
+    next: usize,
+    active: Active,
+    /// For each open `when` or loop, the lanes that sit it out.
+    waiting: Vec<Mask>,
+}
+
+impl Task {
+    fn lanes(&self) -> Mask {
+        self.waiting.iter().fold(self.active.mask, |all, &waiting| all | waiting)
+    }
+
+    fn absorb(&mut self, other: Task) {
+        self.active = Active::new(self.active.mask | other.active.mask);
+        self.waiting.iter_mut().zip(other.waiting).for_each(|(own, other)| *own = *own | other);
+    }
+}
+
+enum Stop {
+    Paused(Pause),
+    /// At a step that needs lanes of another task.
+    Blocked,
+}
+
+pub(super) struct Lanes<'p> {
+    plan: &'p Plan<'p>,
+    geometry: Geometry,
+    deadline: Deadline,
+    pub rows: Rows,
+    pub group: Group,
+    /// An atomic has just been looked at without changing anything.
+    pub polled: bool,
+    tasks: Vec<Task>,
+    /// Each lane's place in the workgroup, by axis.
+    positions: [Vec<u64>; 3],
+    steps_run: usize,
+}
+
+impl<'p> Lanes<'p> {
+    pub fn new(plan: &'p Plan, launch: &Launch) -> Self {
+        let geometry = launch.geometry();
+        let threads = geometry.threads();
+        let mut rows = Rows::new(plan.row_count, threads);
+        plan.constants.iter().for_each(|(&bits, &row)| rows[row].fill(bits));
+        if let Some(row) = plan.lane_ids {
+            rows[row].iter_mut().enumerate().for_each(|(lane, id)| *id = (lane % WARP) as u64);
+        }
+        let mut group = Group::default();
+        for (index, array) in plan.program.arrays.iter().enumerate() {
+            let (name, size) = (plan.program.memory_name(crate::ir::Memory::Array(index)), array.ty.size());
+            group.regions.push(match array.space {
+                Space::Local => Region::local(&name, size, array.len * size, threads),
+                _ => Region::shared(&name, size, array.len * size),
+            });
+        }
+        let positions =
+            [0, 1, 2].map(|axis| (0..threads).map(|lane| geometry.thread_position(lane)[axis].into()).collect());
+        Self {
+            plan,
+            geometry,
+            deadline: launch.deadline,
+            rows,
+            group,
+            polled: false,
+            tasks: Vec::new(),
+            positions,
+            steps_run: 0,
+        }
+    }
+
+    /// `elsewhere` holds the lanes of the other tasks, if a step that needs them should wait.
+    fn advance(&mut self, task: &mut Task, mut elsewhere: Mask, memory: &mut Memory) -> Result<Stop, Fault> {
+        let (plan, mut idle_rounds) = (self.plan, 0);
+        while let Some(&Planned { ref step, site, skip_to }) = plan.steps.get(task.next) {
+            self.steps_run += 1;
+            if self.steps_run.is_multiple_of(STEPS_PER_LOOK) {
+                self.deadline.check(site)?;
+            }
+            let active = &task.active;
+            match step {
+                Step::Barrier | Step::GridBarrier if !elsewhere.is_empty() => return Ok(Stop::Blocked),
+                Step::Warp { .. } | Step::Mma(_) if elsewhere.warps().any(|(warp, _)| active.mask.warp(warp) != 0) => {
+                    return Ok(Stop::Blocked);
+                }
+                Step::Compute { target, function, sources } => self.rows.apply(*target, function, sources, active),
+                Step::Copy { target, source } => self.rows.copy(*target, *source, active),
+                Step::Position { target, position, axis } => self.position(*target, *position, *axis, active),
+                Step::Load { target, from } => self.load(*target, from, active, memory)?,
+                Step::Store { to, source } => {
+                    memory.store(&mut self.group, &to.access, active, &self.rows[to.offsets], &self.rows[*source])?
+                }
+                Step::Atomic { target, op, at, combine, operands } => {
+                    self.atomic(*target, (*op, combine), at, operands, active, memory)?
+                }
+                Step::Warp { target, op, combine, operands } => {
+                    self.warp(*target, (*op, combine.as_ref()), operands, site, active, memory)?;
+                    elsewhere = self.lanes_elsewhere();
+                }
+                Step::Mma(tiles) => self.mma(tiles, site, active, memory)?,
+                Step::Assert { condition, why } => {
+                    if let Some(lane) = (active.mask - Mask::where_set(&self.rows[*condition], active)).lowest() {
+                        let message = format!("{why}, in {}", memory.name_thread(&self.group, lane));
+                        return Err(Fault::new(
+                            Kind::Assertion,
+                            site,
+                            message,
+                            "correct the kernel, or the data that it is given",
+                        ));
+                    }
+                }
+                Step::Barrier => {
+                    self.require_everyone(active, site, memory)?;
+                    memory.barrier(&mut self.group);
+                }
+                Step::GridBarrier => {
+                    self.require_everyone(active, site, memory)?;
+                    task.next += 1;
+                    return Ok(Stop::Paused(Pause::AtGridBarrier(site)));
+                }
+                Step::If { condition } => {
+                    let taken = Mask::where_set(&self.rows[*condition], active);
+                    task.waiting.push(active.mask - taken);
+                    if taken != active.mask {
+                        task.active = Active::new(taken);
+                    }
+                }
+                Step::Else => {
+                    if let Some(waiting) = task.waiting.last_mut() {
+                        task.active = Active::new(std::mem::replace(waiting, active.mask));
+                    }
+                }
+                Step::Loop => task.waiting.push(Mask::NONE),
+                Step::Break { condition, depth } => {
+                    let leaving =
+                        condition.map_or(active.mask, |condition| Mask::where_set(&self.rows[condition], active));
+                    if !leaving.is_empty() {
+                        task.waiting[*depth] = task.waiting[*depth] | leaving;
+                        task.active = Active::new(active.mask - leaving);
+                    }
+                }
+                Step::EndLoop { start } if !active.is_empty() => {
+                    idle_rounds += u32::from(std::mem::take(&mut self.polled));
+                    if idle_rounds == PATIENCE {
+                        self.release_waiting_lanes(task);
+                        task.next = *start;
+                        return Ok(Stop::Paused(Pause::Spinning));
+                    }
+                    task.next = *start;
+                    continue;
+                }
+                Step::EndIf | Step::EndLoop { .. } => {
+                    let waiting = task.waiting.pop().unwrap_or_default();
+                    if !waiting.is_empty() {
+                        task.active = Active::new(active.mask | waiting);
+                    }
+                }
+            }
+            task.next = if task.active.is_empty() { skip_to } else { task.next + 1 };
+        }
+        Ok(Stop::Paused(Pause::Finished))
+    }
+
+    /// Makes a task of the lanes that would otherwise wait for the spinning ones.
+    fn release_waiting_lanes(&mut self, task: &mut Task) {
+        if task.waiting.iter().all(Mask::is_empty) {
+            return;
+        }
+        let nobody = vec![Mask::NONE; task.waiting.len()];
+        self.tasks.push(Task {
+            next: task.next,
+            active: Active::new(Mask::NONE),
+            waiting: std::mem::replace(&mut task.waiting, nobody),
+        });
+    }
+
+    fn lanes_elsewhere(&self) -> Mask {
+        self.tasks.iter().fold(Mask::NONE, |all, task| all | task.lanes())
+    }
+
+    fn position(&mut self, target: usize, position: Position, axis: usize, active: &Active) {
+        let (group, size) = (self.geometry.group_position(self.group.id())[axis], self.geometry.workgroup[axis]);
+        let (base, within) = match position {
+            Position::Gid => (group.wrapping_mul(size), u64::MAX),
+            Position::Lid => (0, u64::MAX),
+            Position::GroupId => (group, 0),
+            Position::GroupSize => (size, 0),
+            Position::GroupCount => (self.geometry.grid[axis], 0),
+        };
+        self.rows.produce(target, active, |out, _| {
+            for (out, lid) in out.iter_mut().zip(&self.positions[axis]) {
+                *out = (u64::from(base) + (lid & within)) & u64::from(u32::MAX);
+            }
+        });
+    }
+
+    fn require_everyone(&self, active: &Active, site: Site, memory: &Memory) -> Result<(), Fault> {
+        let threads = self.geometry.threads();
+        if active.dense && active.span.len() == threads {
+            return Ok(());
+        }
+        let absent = (Mask::first(threads) - active.mask).lowest().unwrap_or(0);
+        let message = format!(
+            "only {} of {threads} threads reach this barrier; {} does not",
+            active.mask.count(),
+            memory.name_thread(&self.group, absent)
+        );
+        Err(Fault::new(
+            Kind::BarrierDivergence,
+            site,
+            message,
+            "move the barrier out of the `when` or loop that differs between threads",
+        ))
+    }
+}
+
+impl Workgroup for Lanes<'_> {
+    fn group(&mut self) -> &mut Group {
+        &mut self.group
+    }
+
+    fn restart(&mut self) {
+        self.tasks.push(Task {
+            next: 0,
+            active: Active::new(Mask::first(self.geometry.threads())),
+            waiting: Vec::new(),
+        });
+    }
+
+    fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
+        let mut all_blocked = false;
+        loop {
+            // Earliest first, so that it can catch up with the others.
+            self.tasks.sort_by_key(|task| task.next);
+            let mut moved = false;
+            for turn in 0..self.tasks.len() {
+                let mut task = self.tasks.remove(0);
+                let elsewhere = if all_blocked && turn == 0 { Mask::NONE } else { self.lanes_elsewhere() };
+                match self.advance(&mut task, elsewhere, memory)? {
+                    Stop::Paused(Pause::Finished) => continue,
+                    Stop::Paused(Pause::Spinning) => moved = true,
+                    Stop::Paused(pause) => {
+                        self.tasks.push(task);
+                        return Ok(pause);
+                    }
+                    Stop::Blocked => {}
+                }
+                self.tasks.push(task);
+            }
+            let before = self.tasks.len();
+            self.tasks.sort_by_key(|task| task.next);
+            for index in (1..before).rev() {
+                if self.tasks[index].next == self.tasks[index - 1].next {
+                    let task = self.tasks.remove(index);
+                    self.tasks[index - 1].absorb(task);
+                }
+            }
+            if before == 0 {
+                return Ok(Pause::Finished);
+            }
+            if moved {
+                return Ok(Pause::Spinning);
+            }
+            all_blocked = self.tasks.len() == before;
+        }
+    }
+}

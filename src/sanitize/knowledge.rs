@@ -1,0 +1,190 @@
+//! What threads have learned of each other's past through flags, locks and partial barriers.
+//!
+//! A vector clock for each of a million threads would be quadratic. Instead, synchronizing adds
+//! one node to a graph, and the graph is searched only when two accesses seem to conflict.
+
+use rustc_hash::FxHashMap;
+
+/// A body of knowledge. The default knows nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Known(u32);
+
+impl Known {
+    pub const NOTHING: Self = Self(0);
+}
+
+/// Accesses that are in the past: all of a workgroup's from before `barrier`, and those of some
+/// lanes of one of its warps up to the time of the node that holds the fact.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Fact {
+    pub group: u32,
+    pub barrier: u32,
+    pub warp: u32,
+    pub lanes: u32,
+}
+
+/// The access that a search asks about.
+#[derive(Clone, Copy)]
+pub(super) struct Event {
+    pub group: u32,
+    pub thread: u32,
+    pub time: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    time: u32,
+    fact: Fact,
+    parents: [Known; 2],
+    acquired: bool,
+    visit: u32,
+}
+
+impl Node {
+    fn covers(&self, event: Event) -> bool {
+        let Fact { group, barrier, warp, lanes } = self.fact;
+        group == event.group
+            && (event.time < barrier || warp == event.thread / 32 && lanes >> (event.thread % 32) & 1 == 1)
+    }
+}
+
+/// Everything that `root` knows, as a table: many threads tend to ask about what one flag told them.
+#[derive(Default)]
+struct Summary {
+    root: Known,
+    /// The first time not covered, by workgroup and thread; `None` stands for all threads.
+    until: FxHashMap<(u32, Option<u32>), u32>,
+}
+
+impl Summary {
+    fn covers(&self, event: Event) -> bool {
+        [None, Some(event.thread)]
+            .iter()
+            .any(|&thread| self.until.get(&(event.group, thread)).is_some_and(|&until| event.time < until))
+    }
+
+    fn add(&mut self, node: &Node) {
+        let Fact { group, barrier, warp, lanes } = node.fact;
+        let threads = (0..32).filter(|lane| lanes >> lane & 1 == 1).map(|lane| (Some(warp * 32 + lane), node.time + 1));
+        for (thread, time) in threads.chain([(None, barrier)]) {
+            let until = self.until.entry((group, thread)).or_default();
+            *until = time.max(*until);
+        }
+    }
+}
+
+/// A search this long pays for a summary.
+const LONG_SEARCH: usize = 64;
+
+pub(super) struct Graph {
+    nodes: Vec<Node>,
+    summary: Summary,
+    visit: u32,
+    stack: Vec<Known>,
+}
+
+impl Graph {
+    pub fn new() -> Self {
+        Self { nodes: vec![Node::default()], summary: Summary::default(), visit: 0, stack: Vec::new() }
+    }
+
+    pub fn learn(&mut self, known: Known, fact: Fact, time: u32) -> Known {
+        self.add(Node { time, fact, parents: [known, Known::NOTHING], ..Node::default() })
+    }
+
+    pub fn join(&mut self, a: Known, b: Known) -> Known {
+        let (older, newer) = (a.min(b), a.max(b));
+        if older == Known::NOTHING || older == newer || self.node(newer).parents.contains(&older) {
+            return newer;
+        }
+        let time = self.node(older).time.max(self.node(newer).time);
+        self.add(Node { time, parents: [older, newer], ..Node::default() })
+    }
+
+    /// Joins what a thread knew with what it read from a flag.
+    pub fn acquire(&mut self, known: Known, flag: Known) -> Known {
+        self.node(flag).acquired = true;
+        self.join(known, flag)
+    }
+
+    pub fn covers(&mut self, known: Known, event: Event) -> bool {
+        match self.search(known, event, LONG_SEARCH) {
+            Ok(covered) => covered,
+            Err(flag) => {
+                self.summarize(flag);
+                self.search(known, event, usize::MAX) == Ok(true)
+            }
+        }
+    }
+
+    /// Gives up after `patience` nodes, naming the first flag that it met.
+    fn search(&mut self, known: Known, event: Event, patience: usize) -> Result<bool, Known> {
+        self.start_walk(known);
+        let (mut steps, mut flag) = (0, None);
+        while let Some((id, node)) = self.next_node() {
+            // A node older than the access cannot know of it, nor can its parents.
+            if node.time < event.time {
+                continue;
+            }
+            if id == self.summary.root {
+                if self.summary.covers(event) {
+                    return Ok(true);
+                }
+                continue;
+            }
+            if node.covers(event) {
+                return Ok(true);
+            }
+            flag = flag.or(node.acquired.then_some(id));
+            steps += 1;
+            if steps > patience {
+                return Err(flag.unwrap_or(known));
+            }
+            self.stack.extend(node.parents);
+        }
+        Ok(false)
+    }
+
+    fn summarize(&mut self, root: Known) {
+        self.start_walk(root);
+        let (mut news, mut extends) = (Vec::new(), false);
+        while let Some((id, node)) = self.next_node() {
+            if id == self.summary.root {
+                extends = true;
+            } else {
+                news.push(node);
+                self.stack.extend(node.parents);
+            }
+        }
+        if !extends {
+            self.summary.until.clear();
+        }
+        news.iter().for_each(|node| self.summary.add(node));
+        self.summary.root = root;
+    }
+
+    fn start_walk(&mut self, from: Known) {
+        self.visit = self.visit.wrapping_add(1).max(1);
+        self.stack.clear();
+        self.stack.push(from);
+    }
+
+    fn next_node(&mut self) -> Option<(Known, Node)> {
+        loop {
+            let (id, visit) = (self.stack.pop()?, self.visit);
+            let node = self.node(id);
+            if id != Known::NOTHING && std::mem::replace(&mut node.visit, visit) != visit {
+                return Some((id, *node));
+            }
+        }
+    }
+
+    fn node(&mut self, id: Known) -> &mut Node {
+        &mut self.nodes[id.0 as usize]
+    }
+
+    fn add(&mut self, node: Node) -> Known {
+        self.nodes.push(node);
+        Known(self.nodes.len() as u32 - 1)
+    }
+}

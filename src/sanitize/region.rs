@@ -1,0 +1,75 @@
+//! One buffer or array, with its own bounds.
+
+use super::{Buffer, clock::Flag, history::History};
+use crate::ir::Space;
+use rustc_hash::FxHashMap;
+
+pub struct Region {
+    name: String,
+    /// The size of what an index counts, or 0 where the kernel gives the region no type.
+    element: usize,
+    pub space: Space,
+    /// In bytes; for local memory, those of one thread.
+    pub len: usize,
+    pub(super) writable: bool,
+    pub(super) buffer: Buffer,
+    pub(super) history: History,
+    /// What has been published at each offset.
+    pub(super) flags: FxHashMap<usize, Flag>,
+}
+
+impl Region {
+    pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
+        let (history, flags) = Default::default();
+        Self { name: name.into(), element, space: Space::Global, len: buffer.len(), writable, buffer, history, flags }
+    }
+
+    pub fn shared(name: &str, element: usize, len: usize) -> Self {
+        Self { space: Space::Shared, ..Self::global(name, element, Buffer::undefined(len), true) }
+    }
+
+    pub fn local(name: &str, element: usize, len: usize, threads: usize) -> Self {
+        let buffer = Buffer::undefined(len.next_multiple_of(8) * threads);
+        Self { space: Space::Local, len, ..Self::global(name, element, buffer, true) }
+    }
+
+    /// How far apart the threads' own copies lie.
+    pub(super) fn stride(&self) -> usize {
+        if self.space == Space::Local { self.len.next_multiple_of(8) } else { 0 }
+    }
+
+    /// One bit for each undefined byte of an access that has been checked.
+    pub fn undefined_bytes(&self, lane: usize, offset: u64, size: usize) -> u8 {
+        self.buffer.undefined_bytes(lane * self.stride() + offset as usize, size)
+    }
+
+    /// Makes bytes that have been checked undefined again.
+    pub fn forget(&mut self, lane: usize, offset: u64, size: usize) {
+        let start = lane * self.stride() + offset as usize;
+        self.buffer.mark(start..start + size, false);
+    }
+
+    /// Readies a workgroup's region for the next workgroup. The history stays: it is all older
+    /// than that workgroup's start.
+    pub(super) fn recycle(&mut self) {
+        self.buffer.mark(0..self.buffer.len(), false);
+        self.flags.clear();
+    }
+
+    /// An access as a report names it: `x[3]`.
+    pub fn describe(&self, offset: u64, size: usize) -> String {
+        let (name, offset, unit) = (&self.name, offset as i64, self.unit(size) as i64);
+        if offset % unit == 0 { format!("`{name}[{}]`", offset / unit) } else { format!("byte {offset} of `{name}`") }
+    }
+
+    pub(super) fn describe_extent(&self, size: usize) -> String {
+        match self.element {
+            0 => format!("`{}` has {} bytes, which is {} elements of {size}", self.name, self.len, self.len / size),
+            element => format!("`{}` has {} elements", self.name, self.len / element),
+        }
+    }
+
+    fn unit(&self, size: usize) -> usize {
+        if self.element == 0 { size } else { self.element }
+    }
+}
