@@ -2,4 +2,9 @@
 //!
 //! Knows nothing of our IR's operations or of the generators.
 
+mod lint;
+mod parse;
 pub mod syntax;
+
+pub use lint::{Lint, lint};
+pub use parse::parse;

@@ -9,14 +9,25 @@ use std::{collections::BTreeMap, sync::Arc};
 pub struct Module {
     pub source: Arc<Source>,
     pub version: (u32, u32),
+    pub version_line: u32,
     /// The words of `.target`, such as `sm_80` and `debug`.
     pub targets: Vec<String>,
+    pub target_line: u32,
     pub address_size: u32,
     pub variables: Vec<Variable>,
     /// Declarations and definitions, in the file's order.
     pub functions: Vec<Function>,
     /// The `.file` table.
     pub files: BTreeMap<u32, String>,
+    pub aliases: Vec<Alias>,
+}
+
+/// `.alias name, target;`.
+#[derive(Debug)]
+pub struct Alias {
+    pub name: String,
+    pub target: String,
+    pub line: u32,
 }
 
 /// A register, a parameter or a variable in memory.
@@ -55,12 +66,15 @@ pub enum Initializer {
 pub struct Function {
     pub name: String,
     pub is_entry: bool,
+    pub is_extern: bool,
     pub returns: Vec<Variable>,
     pub params: Vec<Variable>,
     /// Such as `maxntid` or `reqntid`, with their numbers.
     pub directives: Vec<(String, Vec<u64>)>,
     /// `None` for a declaration.
     pub body: Option<Vec<Statement>>,
+    /// The signature of each [`Statement::Prototype`] in the body, under the same name and line.
+    pub prototypes: Vec<Function>,
     pub line: u32,
 }
 
@@ -120,6 +134,7 @@ pub enum Literal {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operand {
     /// A register, variable, label or function, with any suffix: `%tid.x`. `_` is the sink.
+    /// The negated operands of `vmad` keep their `-`.
     Name(String),
     /// `!p`.
     Not(String),

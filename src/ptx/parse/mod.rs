@@ -1,0 +1,116 @@
+//! Reads PTX text into a [`Module`]. It knows the grammar only: what the words mean is left to the lint.
+
+mod constant;
+mod declaration;
+mod function;
+mod instruction;
+mod tokens;
+
+use super::syntax::{Alias, Module};
+use crate::{data::Source, sanitize::Finding};
+use constant::count;
+use std::sync::Arc;
+use tokens::{Cursor, Parsed, Token};
+
+/// Stops at the first syntax error.
+pub fn parse(source: &Arc<Source>) -> Result<Module, Finding> {
+    let cursor = &mut Cursor::new(source);
+    let mut module = header(cursor, source).map_err(|finding| *finding)?;
+    while cursor.next.token != Token::End {
+        item(cursor, &mut module).map_err(|finding| *finding)?;
+    }
+    Ok(module)
+}
+
+fn header(cursor: &mut Cursor, source: &Arc<Source>) -> Parsed<Module> {
+    let version_line = cursor.next.line;
+    if !cursor.eat(".version") {
+        let fix = "Begin the file with `.version 8.0`, `.target sm_80` and `.address_size 64`.";
+        return Err(cursor.error(version_line, "PTX must start with `.version`", fix));
+    }
+    let numbers = cursor.next.text.split_once('.');
+    let version = numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
+    let version = version.ok_or_else(|| cursor.expected("a version, such as `8.0`"))?;
+    cursor.advance();
+
+    let target_line = cursor.next.line;
+    if !cursor.at(".target") {
+        return Err(cursor.error(
+            target_line,
+            "`.target` must follow `.version`",
+            "Add a line such as `.target sm_80`.",
+        ));
+    }
+    let mut targets = Vec::new();
+    while cursor.eat(".target") {
+        targets.extend(cursor.separated(|cursor| cursor.name("a target, such as `sm_80`"))?);
+    }
+    Ok(Module {
+        source: source.clone(),
+        version,
+        version_line,
+        targets,
+        target_line,
+        address_size: if cursor.eat(".address_size") { count(cursor)? } else { 32 },
+        variables: Vec::new(),
+        functions: Vec::new(),
+        files: Default::default(),
+        aliases: Vec::new(),
+    })
+}
+
+fn item(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
+    let line = cursor.next.line;
+    if cursor.eat(".file") {
+        return file(cursor, module);
+    } else if cursor.eat(".section") {
+        return section(cursor);
+    } else if cursor.eat(".pragma") {
+        return function::pragma(cursor);
+    } else if cursor.eat(".alias") {
+        let name = cursor.name("the alias")?;
+        cursor.expect(",")?;
+        module.aliases.push(Alias { name, target: cursor.name("a function")?, line });
+        return cursor.expect(";");
+    }
+    let is_extern = declaration::linkage(cursor);
+    match cursor.next.text {
+        ".entry" | ".func" => module.functions.push(function::function(cursor, is_extern)?),
+        word if declaration::is_space(word) || word == ".align" => {
+            module.variables.extend(declaration::variables(cursor, is_extern)?);
+        }
+        _ => return Err(cursor.expected("`.entry`, `.func` or a variable")),
+    }
+    Ok(())
+}
+
+fn file(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
+    let number = count(cursor)?;
+    let quoted = cursor.take(Token::Text).ok_or_else(|| cursor.expected("a quoted path"))?;
+    let mut path = quoted.trim_matches('"').replace(r"\\", r"\");
+    // LLVM can give the folder and the name apart.
+    if let Some(name) = cursor.take(Token::Text) {
+        path = format!("{path}/{}", name.trim_matches('"'));
+    }
+    module.files.insert(number, path);
+    // The time stamp and the size.
+    while cursor.eat(",") {
+        count::<u64>(cursor)?;
+    }
+    Ok(())
+}
+
+/// Skips a section of DWARF data: `.loc` and `.file` already say all that a report needs.
+fn section(cursor: &mut Cursor) -> Parsed<()> {
+    if cursor.dotted().is_none() {
+        cursor.name("the section's name")?;
+    }
+    cursor.expect("{")?;
+    while !cursor.eat("}") {
+        if matches!(cursor.next.token, Token::End | Token::Unreadable) {
+            return Err(cursor.expected("`}`"));
+        }
+        cursor.advance();
+    }
+    Ok(())
+}
