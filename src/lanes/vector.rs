@@ -1,5 +1,4 @@
 //! Loops over lanes, each compiled for several processors and chosen at run time.
-#![expect(unsafe_code, reason = "`multiversion` calls a variant only after detecting its CPU features")]
 
 use multiversion::multiversion;
 
