@@ -49,7 +49,8 @@ pub fn count<T: TryFrom<u64>>(cursor: &mut Cursor) -> Parsed<T> {
     let text = cursor.take(Token::Integer).ok_or_else(|| cursor.expected("a whole number"))?;
     let digits = text.trim_end_matches('U');
     let value = match digits.as_bytes() {
-        [b'0', b'x' | b'X', ..] => u64::from_str_radix(&digits[2..], 16),
+        // `ptxas` keeps the low 64 bits.
+        [b'0', b'x' | b'X', ..] => u64::from_str_radix(&digits[digits.len().saturating_sub(16).max(2)..], 16),
         [b'0', b'b' | b'B', ..] => u64::from_str_radix(&digits[2..], 2),
         [b'0', _, ..] => u64::from_str_radix(digits, 8),
         _ => digits.parse(),
@@ -168,13 +169,19 @@ fn unary(cursor: &mut Cursor) -> Parsed<Value> {
         ("+", ..) => value,
         ("-", Value::Signed(value), _) => Value::Signed(value.wrapping_neg()),
         ("-", Value::Unsigned(value), _) => Value::Unsigned(value.wrapping_neg()),
-        ("-", Value::Single(bits), _) => Value::Single(bits ^ (1 << 31)),
+
         ("-", Value::Double(value), _) => Value::Double(-value),
         ("!", _, Some(bits)) => Value::truth(bits == 0),
         ("~", _, Some(bits)) => Value::Unsigned(!bits),
         (".s64", _, Some(bits)) => Value::Signed(bits as i64),
         (".u64", _, Some(bits)) => Value::Unsigned(bits),
-        _ => return Err(cursor.error(line, format!("`{operator}` takes no float"), "Give it an integer.")),
+        _ => {
+            return Err(cursor.error(
+                line,
+                format!("`{operator}` does not apply to this constant"),
+                "Write the result itself.",
+            ));
+        }
     })
 }
 
@@ -192,7 +199,12 @@ fn primary(cursor: &mut Cursor) -> Parsed<Value> {
         Token::Decimal => text.parse().ok().map(Value::Double),
         Token::Name if text == "WARP_SZ" => Some(Value::Signed(32)),
         _ if cursor.eat("(") => {
-            let value = cursor.nested(expression)?;
+            let value = match cursor.nested(expression)? {
+                Value::Single(bits) if precedence(cursor.second.text).is_some() => {
+                    Value::Double(f32::from_bits(bits).into())
+                }
+                value => value,
+            };
             return cursor.expect(")").map(|()| value);
         }
         _ => None,

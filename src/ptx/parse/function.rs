@@ -85,6 +85,7 @@ impl Body {
                 Token::End => return Err(cursor.expected("`}`")),
                 Token::Name if cursor.second.text == ":" => statements.push(self.labelled(cursor)?),
                 Token::Dotted if cursor.eat(".loc") => self.location(cursor)?,
+                Token::Dotted if cursor.eat(".target") => drop(cursor.separated(|cursor| cursor.name("a target"))?),
                 Token::Dotted if cursor.eat(".pragma") => pragma(cursor)?,
                 Token::Dotted if is_space(word) || is_linkage(word) || word == ".align" => {
                     let is_extern = linkage(cursor);

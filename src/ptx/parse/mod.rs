@@ -51,7 +51,7 @@ fn header(cursor: &mut Cursor, source: &Arc<Source>) -> Parsed<Module> {
         version_line,
         targets,
         target_line,
-        address_size: if cursor.eat(".address_size") { count(cursor)? } else { 32 },
+        address_size: if cursor.eat(".address_size") { count(cursor)? } else { 64 },
         variables: Vec::new(),
         functions: Vec::new(),
         files: Default::default(),
@@ -85,19 +85,43 @@ fn item(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
 }
 
 fn file(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
+    let line = cursor.next.line;
     let number = count(cursor)?;
     let quoted = cursor.take(Token::Text).ok_or_else(|| cursor.expected("a quoted path"))?;
-    let mut path = quoted.trim_matches('"').replace(r"\\", r"\");
+    let mut path = unquoted(quoted);
     // LLVM can give the folder and the name apart.
     if let Some(name) = cursor.take(Token::Text) {
-        path = format!("{path}/{}", name.trim_matches('"'));
+        path = format!("{path}/{}", unquoted(name));
     }
-    module.files.insert(number, path);
+    if module.files.insert(number, path).is_some() {
+        return Err(cursor.error(
+            line,
+            format!("there is already a file {number}"),
+            "Give each `.file` its own number.",
+        ));
+    }
     // The time stamp and the size.
     while cursor.eat(",") {
         count::<u64>(cursor)?;
     }
     Ok(())
+}
+
+/// PTX is ASCII, so compilers write the other bytes of a path in octal, and double its backslashes.
+fn unquoted(quoted: &str) -> String {
+    let mut rest = quoted.trim_matches('"').as_bytes();
+    let mut bytes = Vec::with_capacity(rest.len());
+    loop {
+        let (byte, tail) = match rest {
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', tail @ ..] => {
+                ((high & 7) << 6 | (middle & 7) << 3 | low & 7, tail)
+            }
+            [b'\\', byte @ b'\\', tail @ ..] | [byte, tail @ ..] => (*byte, tail),
+            [] => return String::from_utf8_lossy(&bytes).into_owned(),
+        };
+        bytes.push(byte);
+        rest = tail;
+    }
 }
 
 /// Skips a section of DWARF data: `.loc` and `.file` already say all that a report needs.

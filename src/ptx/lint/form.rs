@@ -1,0 +1,217 @@
+//! The table of instruction forms: its notation, and how modifiers are matched against it.
+//!
+//! A row reads `opcodes  modifiers : operands  @gate`, and `$name = a|b` names a choice for any row.
+//!
+//! | modifier | meaning |
+//! |---|---|
+//! | `a\|b` | one of these; with `?` at the end, one or none |
+//! | `a@7.8/90` | from PTX 7.8 and sm_90 on; see [`Gate`] |
+//! | `a!b`, `a=b` | no modifier, but a condition: never both; both or neither |
+//! | `*` | any other modifiers, unchecked |
+//!
+//! As in `ptxas`, only types, layouts and state spaces must keep their order. [`Rule`] explains the operands.
+//! An opcode's rows are compiled when it is first met, so a kernel pays only for what it uses.
+
+use super::{rule::Rule, target::Gate, types::Type};
+use rustc_hash::FxHashMap;
+use std::sync::{LazyLock, OnceLock};
+
+const CHAPTERS: [&str; 5] = [
+    include_str!("table/arithmetic.txt"),
+    include_str!("table/conversion.txt"),
+    include_str!("table/memory.txt"),
+    include_str!("table/control.txt"),
+    include_str!("table/matrix.txt"),
+];
+
+/// Modifiers that `ptxas` lets an instruction have twice.
+const REPEATABLE: [&str; 9] = ["sync", "uni", "cc", "sat", "satfinite", "relu", "approx", "NaN", "shiftamt"];
+
+/// A set of one opcode's modifiers, a bit for each.
+pub type Words = u128;
+
+#[derive(Default)]
+struct Table {
+    choices: FxHashMap<&'static str, &'static str>,
+    opcodes: FxHashMap<&'static str, (Vec<&'static str>, OnceLock<Opcode>)>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let mut table = Table::default();
+    for line in CHAPTERS.iter().flat_map(|chapter| chapter.lines()).filter(|line| !line.starts_with('#')) {
+        match line.split_once(' ') {
+            Some((name, choice)) if name.starts_with('$') => {
+                table.choices.insert(name, choice.trim_start_matches([' ', '=']));
+            }
+            Some((opcodes, row)) => {
+                opcodes.split(',').for_each(|opcode| table.opcodes.entry(opcode).or_default().0.push(row));
+            }
+            None => {}
+        }
+    }
+    table
+});
+
+pub fn opcodes() -> impl Iterator<Item = &'static str> {
+    TABLE.opcodes.keys().copied()
+}
+
+pub fn is_space(word: &str) -> bool {
+    matches!(word.split(':').next(), Some("global" | "shared" | "local" | "const" | "param"))
+}
+
+/// One modifier, as an opcode knows it.
+#[derive(Clone, Copy, Default)]
+pub struct Word {
+    /// 0 for a modifier that no row names.
+    pub bit: Words,
+    /// Words of the same sequence must come in the row's order.
+    sequence: Option<u8>,
+    repeatable: bool,
+}
+
+#[derive(Default)]
+pub struct Opcode {
+    pub forms: Vec<Form>,
+    /// In the table's order, which puts the usual choice first.
+    pub vocabulary: Vec<&'static str>,
+    words: FxHashMap<&'static str, Word>,
+}
+
+pub struct Form {
+    slots: Vec<Slot>,
+    named: Words,
+    apart: Vec<(Words, Words)>,
+    together: Vec<(Words, Words)>,
+    is_open: bool,
+    pub gate: Gate,
+    pub gated_words: Vec<(Words, &'static str, Gate)>,
+    pub rules: Vec<Rule>,
+}
+
+struct Slot {
+    choices: Words,
+    optional: bool,
+}
+
+impl Opcode {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        let (rows, compiled) = TABLE.opcodes.get(name)?;
+        Some(compiled.get_or_init(|| {
+            let mut opcode = Self::default();
+            opcode.forms = rows.iter().filter_map(|row| opcode.compile(row)).collect();
+            opcode
+        }))
+    }
+
+    pub fn word(&self, modifier: &str) -> Word {
+        self.words.get(modifier).copied().unwrap_or_default()
+    }
+
+    fn compile(&mut self, row: &'static str) -> Option<Form> {
+        let (modifiers, rest) = row.split_once(" :")?;
+        let (operands, gate) = match rest.split_once('@') {
+            Some((operands, gate)) => (operands, Gate::parse(gate)?),
+            None => (rest, Gate::OPEN),
+        };
+        let mut form = Form {
+            slots: Vec::new(),
+            named: 0,
+            apart: Vec::new(),
+            together: Vec::new(),
+            is_open: false,
+            gate,
+            gated_words: Vec::new(),
+            rules: Vec::new(),
+        };
+        for slot in modifiers.split_ascii_whitespace() {
+            if slot == "*" {
+                form.is_open = true;
+            } else if let Some((left, right)) = slot.split_once(['!', '=']) {
+                let pair = (self.choice(left, &mut Vec::new())?, self.choice(right, &mut Vec::new())?);
+                if slot.contains('!') { form.apart.push(pair) } else { form.together.push(pair) }
+            } else {
+                let choices = self.choice(slot.trim_end_matches('?'), &mut form.gated_words)?;
+                form.named |= choices;
+                form.slots.push(Slot { choices, optional: slot.ends_with('?') });
+            }
+        }
+        for operand in operands.split(',').map(str::trim).filter(|operand| !operand.is_empty()) {
+            form.rules.push(match operand.split_once(" if ") {
+                Some((operand, condition)) => Rule::parse(operand, Some(self.choice(condition, &mut Vec::new())?))?,
+                None => Rule::parse(operand, None)?,
+            });
+        }
+        Some(form)
+    }
+
+    fn choice(&mut self, text: &'static str, gated: &mut Vec<(Words, &'static str, Gate)>) -> Option<Words> {
+        let mut words = 0;
+        for alternative in text.split('|') {
+            words |= if alternative.starts_with('$') {
+                self.choice(TABLE.choices.get(alternative)?, gated)?
+            } else if let Some((name, gate)) = alternative.split_once('@') {
+                let bit = self.learn(name)?;
+                gated.push((bit, name, Gate::parse(gate)?));
+                bit
+            } else {
+                self.learn(alternative)?
+            };
+        }
+        Some(words)
+    }
+
+    fn learn(&mut self, name: &'static str) -> Option<Words> {
+        if let Some(word) = self.words.get(name) {
+            return Some(word.bit);
+        }
+        let bit = Words::checked_shl(1, self.vocabulary.len() as u32)?;
+        let sequences = [Type::named(name).is_some(), matches!(name, "row" | "col"), is_space(name)];
+        let sequence = sequences.iter().position(|&member| member).map(|index| index as u8);
+        self.words.insert(name, Word { bit, sequence, repeatable: REPEATABLE.contains(&name) });
+        self.vocabulary.push(name);
+        Some(bit)
+    }
+}
+
+impl Form {
+    pub fn matches(&self, words: &[Word]) -> bool {
+        if !self.is_open && words.iter().any(|word| word.bit & self.named == 0) {
+            return false;
+        }
+        let (mut filled, mut seen, mut reached) = (0u32, 0, [0; 3]);
+        for word in words {
+            let first = word.sequence.map_or(0, |sequence| reached[sequence as usize]);
+            let is_free = |&index: &usize| filled >> index & 1 == 0 && self.slots[index].choices & word.bit != 0;
+            match (first..self.slots.len()).find(is_free) {
+                Some(index) => {
+                    filled |= 1 << index;
+                    if let Some(sequence) = word.sequence {
+                        reached[sequence as usize] = index;
+                    }
+                }
+                None if self.is_open || word.repeatable && seen & word.bit != 0 => {}
+                None => return false,
+            }
+            seen |= word.bit;
+        }
+        self.slots.iter().enumerate().all(|(index, slot)| slot.optional || filled >> index & 1 == 1)
+            && self.apart.iter().all(|(left, right)| seen & left == 0 || seen & right == 0)
+            && self.together.iter().all(|(left, right)| (seen & left == 0) == (seen & right == 0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_compiles() {
+        for (name, (rows, _)) in &TABLE.opcodes {
+            let mut opcode = Opcode::default();
+            for row in rows {
+                assert!(opcode.compile(row).is_some(), "{name} {row}");
+            }
+        }
+    }
+}
