@@ -4,6 +4,7 @@
 
 mod compare;
 pub mod corpus;
+mod dependencies;
 mod float;
 pub mod npy;
 mod random;
@@ -13,10 +14,11 @@ mod tensor;
 mod types;
 
 pub use compare::{Tolerance, ulp_distance};
+pub use dependencies::Dependencies;
 pub use float::{Exact, Format, Rounding};
 pub use random::Rng;
 pub use scalar::{Number, Scalar};
-pub use source::{Location, Source};
+pub use source::{Location, Source, tidy_path};
 pub use tensor::Tensor;
 pub use types::{Class, Type};
 

@@ -48,3 +48,13 @@ impl fmt::Debug for Location {
         write!(f, "{self}:{}", self.column)
     }
 }
+
+/// The shortest name of a file, which need not exist: free of `..` and links where it can be, and
+/// relative if the file lies below the working folder.
+pub fn tidy_path(path: &Path) -> PathBuf {
+    let Ok(absolute) = std::path::absolute(path) else { return path.into() };
+    let resolve = |existing: &Path| Some(existing.canonicalize().ok()?.join(absolute.strip_prefix(existing).ok()?));
+    let resolved = absolute.ancestors().skip(1).find_map(resolve).unwrap_or_else(|| absolute.clone());
+    let relative = std::env::current_dir().ok().and_then(|here| Some(resolved.strip_prefix(here).ok()?.to_owned()));
+    relative.map_or(resolved, |relative| if relative.as_os_str().is_empty() { ".".into() } else { relative })
+}

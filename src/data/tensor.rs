@@ -67,10 +67,6 @@ impl Tensor {
         self.bytes.len() / self.ty.size()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty()
-    }
-
     pub fn bytes(&self) -> &Arc<Vec<u8>> {
         &self.bytes
     }

@@ -86,13 +86,8 @@ impl Builder {
         moves.into_iter().try_for_each(|(variable, source)| self.push(Action::Set(variable, source), at))
     }
 
-    /// Starts a block, which takes the statements until [`Self::close`].
-    pub fn open(&mut self) -> Result<(), IrError> {
-        self.reopen(Vec::new())
-    }
-
-    /// Goes on with a block that was closed.
-    pub fn reopen(&mut self, block: Block) -> Result<(), IrError> {
+    /// Goes on with `block`, which takes the statements until [`Self::close`].
+    pub fn open(&mut self, block: Block) -> Result<(), IrError> {
         if self.open.len() == MAX_NESTING {
             return Err(IrError::new(
                 format!("bodies are nested more than {MAX_NESTING} deep"),
@@ -138,12 +133,7 @@ impl Builder {
     }
 
     pub fn finish(mut self) -> Result<Validated, IrError> {
-        let mut variables = FxHashSet::default();
-        self.program.walk(|stmt| {
-            if let Action::Set(variable, _) = stmt.action {
-                variables.insert(Operand::Value(variable));
-            }
-        });
+        let variables = assigned_in(&self.program.body);
         drop_idle_copies(&mut self.program.body, &variables, &mut FxHashMap::default());
         Validated::new(self.program)
     }

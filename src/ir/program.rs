@@ -2,6 +2,7 @@
 
 use super::{AtomicOp, Op, Role, Signature, WarpOp};
 use crate::data::{Location, Scalar, Type};
+use rustc_hash::FxHashSet;
 
 /// A value that every lane holds its own copy of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -177,17 +178,32 @@ impl Program {
     }
 
     /// Visits every statement, outer ones first.
-    pub fn walk<'p>(&'p self, mut visit: impl FnMut(&'p Stmt)) {
-        let mut pending: Vec<&Stmt> = self.body.iter().rev().collect();
-        while let Some(stmt) = pending.pop() {
-            visit(stmt);
-            match &stmt.action {
-                Action::If { then, otherwise, .. } => pending.extend(then.iter().chain(otherwise).rev()),
-                Action::Loop(body) => pending.extend(body.iter().rev()),
-                _ => {}
-            }
+    pub fn walk<'p>(&'p self, visit: impl FnMut(&'p Stmt)) {
+        walk(&self.body, visit);
+    }
+}
+
+fn walk<'b>(block: &'b Block, mut visit: impl FnMut(&'b Stmt)) {
+    let mut pending: Vec<&Stmt> = block.iter().rev().collect();
+    while let Some(stmt) = pending.pop() {
+        visit(stmt);
+        match &stmt.action {
+            Action::If { then, otherwise, .. } => pending.extend(then.iter().chain(otherwise).rev()),
+            Action::Loop(body) => pending.extend(body.iter().rev()),
+            _ => {}
         }
     }
+}
+
+/// The values that `block` changes.
+pub fn assigned_in(block: &Block) -> FxHashSet<Operand> {
+    let mut variables = FxHashSet::default();
+    walk(block, |stmt| {
+        if let Action::Set(variable, _) = stmt.action {
+            variables.insert(Operand::Value(variable));
+        }
+    });
+    variables
 }
 
 impl Action {

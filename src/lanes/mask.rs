@@ -137,6 +137,8 @@ pub struct Active {
 }
 
 impl Active {
+    pub const NONE: Self = Self { mask: Mask::NONE, span: 0..0, dense: true };
+
     pub fn new(mask: Mask) -> Self {
         let start = mask.lowest().unwrap_or(0);
         let last_word = mask.0.iter().rposition(|&word| word != 0);

@@ -2,6 +2,7 @@
 //!
 //! Knows nothing of our IR's operations or of the generators.
 
+pub mod emulator;
 mod lint;
 mod parse;
 pub mod syntax;

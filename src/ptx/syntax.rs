@@ -22,6 +22,26 @@ pub struct Module {
     pub aliases: Vec<Alias>,
 }
 
+impl Module {
+    pub fn all_instructions(&self) -> Vec<&Instruction> {
+        fn collect<'m>(body: &'m [Statement], into: &mut Vec<&'m Instruction>) {
+            for statement in body {
+                match statement {
+                    Statement::Instruction(instruction) => into.push(instruction),
+                    Statement::Scope(inner) => collect(inner, into),
+                    _ => {}
+                }
+            }
+        }
+        let mut instructions = Vec::new();
+        self.functions
+            .iter()
+            .filter_map(|function| function.body.as_ref())
+            .for_each(|body| collect(body, &mut instructions));
+        instructions
+    }
+}
+
 /// `.alias name, target;`.
 #[derive(Debug)]
 pub struct Alias {
@@ -113,6 +133,13 @@ pub struct Instruction {
     pub line: u32,
     /// The `.loc` in force, and then each place that it was inlined at, outermost last.
     pub origins: Arc<[Origin]>,
+}
+
+impl Instruction {
+    /// The opcode with its modifiers: `ld.global.f32`.
+    pub fn spelling(&self) -> String {
+        [std::slice::from_ref(&self.opcode), &self.modifiers].concat().join(".")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

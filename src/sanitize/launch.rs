@@ -96,6 +96,17 @@ impl Launch<'_> {
         fine: bool,
         spawn: impl Fn() -> W,
     ) -> Result<(), Vec<Fault>> {
+        self.run_keeping_variables(buffers, variables, fine, spawn).map(drop)
+    }
+
+    /// Also gives what the `variables` hold at the end.
+    pub fn run_keeping_variables<W: Workgroup>(
+        &self,
+        buffers: &mut [Buffer],
+        variables: impl Fn() -> Vec<Region>,
+        fine: bool,
+        spawn: impl Fn() -> W,
+    ) -> Result<Vec<Buffer>, Vec<Fault>> {
         let attempt = |buffers: Vec<Buffer>, backwards: bool| {
             let regions =
                 buffers.into_iter().enumerate().map(|(index, buffer)| self.region(index, buffer)).chain(variables());
@@ -106,14 +117,16 @@ impl Launch<'_> {
         let before = buffers.to_vec();
         let memory = attempt(buffers.iter_mut().map(std::mem::take).collect(), false)?;
         let order_mattered = memory.clock.order_mattered;
-        for (buffer, region) in buffers.iter_mut().zip(memory.globals) {
-            *buffer = region.buffer;
+        let mut results = memory.globals.into_iter().map(|region| region.buffer);
+        for (buffer, result) in buffers.iter_mut().zip(&mut results) {
+            *buffer = result;
         }
+        let kept = results.collect();
         // A race that the first order happened to hide shows in the opposite one.
         if order_mattered {
             attempt(before, true)?;
         }
-        Ok(())
+        Ok(kept)
     }
 
     fn region(&self, index: usize, buffer: Buffer) -> Region {

@@ -96,10 +96,6 @@ impl Memory {
         self.clock.begin_turn(&group.clock);
     }
 
-    pub fn global_count(&self) -> usize {
-        self.globals.len()
-    }
-
     pub fn region<'a>(&'a mut self, group: &'a mut Group, id: RegionId) -> &'a mut Region {
         match id {
             RegionId::Global(index) => &mut self.globals[index],

@@ -60,6 +60,12 @@ pub fn is_space(word: &str) -> bool {
     matches!(word.split(':').next(), Some("global" | "shared" | "local" | "const" | "param"))
 }
 
+/// The N and K of a `wgmma` shape. The table writes the 32 shapes of one K as `m64nNk16`.
+pub fn warpgroup_shape(word: &str) -> Option<(usize, &str)> {
+    let (columns, depth) = word.strip_prefix("m64n")?.split_once('k')?;
+    columns.parse().ok().filter(|columns| columns % 8 == 0 && (8..=256).contains(columns)).zip(Some(depth))
+}
+
 /// One modifier, as an opcode knows it.
 #[derive(Clone, Copy, Default)]
 pub struct Word {
@@ -105,7 +111,8 @@ impl Opcode {
     }
 
     pub fn word(&self, modifier: &str) -> Word {
-        self.words.get(modifier).copied().unwrap_or_default()
+        let general = || self.words.get(format!("m64nNk{}", warpgroup_shape(modifier)?.1).as_str());
+        self.words.get(modifier).or_else(general).copied().unwrap_or_default()
     }
 
     fn compile(&mut self, row: &'static str) -> Option<Form> {

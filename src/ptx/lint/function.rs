@@ -4,10 +4,10 @@ use super::{
     call, declaration, instruction,
     report::{Checked, Problem, Report, require},
     scope::{Role, Scope, Symbol},
-    short_address, suspect,
+    suspect,
     target::{Gate, Target},
 };
-use crate::ptx::syntax::{Function, Instruction, Module, Operand, Statement, Variable};
+use crate::ptx::syntax::{Function, Module, Operand, Statement, Variable};
 
 pub fn check<'a>(function: &'a Function, module: &'a Module, scope: &mut Scope<'a>, report: &mut Report) {
     report.check(function.line, check_signature(function, module, scope));
@@ -20,9 +20,7 @@ pub fn check<'a>(function: &'a Function, module: &'a Module, scope: &mut Scope<'
     for (variables, role) in [(&function.returns, Role::Output), (&function.params, input)] {
         variables.iter().for_each(|variable| declare(variable, role, scope, report));
     }
-    let mut walk = Walk { function, module, scope, report, instructions: Vec::new(), short_addresses: Vec::new() };
-    walk.block(body);
-    let Walk { instructions, short_addresses, .. } = walk;
+    Walk { function, module, scope, report }.block(body);
     scope.leave();
 
     let mut statements = Vec::new();
@@ -31,10 +29,7 @@ pub fn check<'a>(function: &'a Function, module: &'a Module, scope: &mut Scope<'
         check_parameter_size(function, scope.target, report);
         check_shared_size(&statements, module, scope.target, report);
     }
-    for (access, base) in short_addresses {
-        short_address::check(access, base, &instructions, report);
-    }
-    suspect::check(function, &statements, &instructions, module, report);
+    suspect::check(function, &statements, module, report);
 }
 
 fn flatten<'a>(block: &'a [Statement], into: &mut Vec<&'a Statement>) {
@@ -138,8 +133,6 @@ struct Walk<'a, 'w, 'r> {
     module: &'a Module,
     scope: &'w mut Scope<'a>,
     report: &'w mut Report<'r>,
-    instructions: Vec<&'a Instruction>,
-    short_addresses: Vec<(&'a Instruction, &'a str)>,
 }
 
 impl<'a> Walk<'a, '_, '_> {
@@ -178,9 +171,6 @@ impl<'a> Walk<'a, '_, '_> {
                     outcome = outcome.and_then(|()| call::check(instruction, self.module, self.scope));
                 }
                 self.report.check(instruction.line, outcome);
-                self.instructions.push(instruction);
-                self.short_addresses
-                    .extend(short_address::base(instruction, self.scope).map(|base| (instruction, base)));
             }
         }
     }

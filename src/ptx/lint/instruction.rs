@@ -9,7 +9,7 @@ use super::{
     suggest,
     types::Type,
 };
-use crate::ptx::syntax::Instruction;
+use crate::ptx::syntax::{Instruction, Operand};
 
 /// An opcode with its modifiers, which are the instruction's own or ones tried in their place.
 #[derive(Clone, Copy)]
@@ -30,7 +30,8 @@ impl std::fmt::Display for Spelling<'_> {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Progress {
     Count,
-    Operand(usize),
+    /// The operand's index, and whether it at least has the rule's outline.
+    Operand(usize, bool),
     Gate,
 }
 
@@ -89,7 +90,8 @@ fn check_form(
     for (index, (operand, rule)) in instruction.operands.iter().zip(rules).enumerate() {
         operands.check(operand, rule).map_err(|mut problem| {
             problem.message = format!("{}, in operand {} of {spelling}", problem.message, index + 1);
-            (Progress::Operand(index), problem)
+            let wants_braces = matches!(rule.shape, Shape::Packed | Shape::Vector(..));
+            (Progress::Operand(index, wants_braces == matches!(operand, Operand::Vector(_))), problem)
         })?;
     }
     let mut used = form.gated_words.iter().filter(|(bit, ..)| bit & present != 0);

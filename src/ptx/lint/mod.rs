@@ -12,7 +12,7 @@ mod operand;
 mod report;
 mod rule;
 mod scope;
-mod short_address;
+
 mod special;
 mod suggest;
 mod suspect;

@@ -1,10 +1,10 @@
 //! One operand against its rule.
 
 use super::{
-    form::is_space,
+    form::{is_space, warpgroup_shape},
     instruction::Spelling,
     report::{Checked, Problem, require},
-    rule::{Rule, Shape, Typed},
+    rule::{Length, Rule, Shape, Typed},
     scope::{Role, Scope, Symbol, Value},
     special,
     types::{Class, Type},
@@ -46,6 +46,7 @@ impl<'a> Operands<'a> {
             _ if rule.takes_sink && is_sink(operand) => Ok(()),
             (Shape::Scalar(typed), _) => self.scalar(operand, self.ty(typed), rule),
             (Shape::Vector(typed, length), _) => self.vector(operand, self.ty(typed), length, rule),
+            (Shape::Coordinates(typed), _) => self.coordinates(operand, self.ty(typed), rule),
             (Shape::Packed, _) => self.packed(operand, rule),
             (Shape::Constant, Operand::Number(Literal::Int(_))) => Ok(()),
             (Shape::Constant, _) => Err(expected("a constant integer")),
@@ -53,6 +54,7 @@ impl<'a> Operands<'a> {
             (Shape::Pointer, _) => self.either(operand, Type { bits: 64, ..Type::U32 }, Type::U32, rule),
             (Shape::Size, _) => self.either(operand, Type::U32, Type::PREDICATE, rule),
             (Shape::Video, Operand::Name(name)) => self.video(name, rule),
+            (Shape::Video, _) if self.spelling.opcode.ends_with(['2', '4']) => Err(expected("a register")),
             (Shape::Video, _) => self.scalar(operand, Type::U32, rule),
             (Shape::Label, Operand::Name(name)) => match self.scope.find(name) {
                 Some(Symbol::Label) => Ok(()),
@@ -90,7 +92,10 @@ impl<'a> Operands<'a> {
     fn scalar(&self, operand: &Operand, ty: Type, rule: &Rule) -> Checked {
         match operand {
             Operand::Name(name) => self.named(name, ty, rule),
-            Operand::Vector(items) if ty.class == Class::Format && !items.is_empty() => self.declared(operand),
+            // `ptxas` does not look at the length of a vector where a format is wanted.
+            Operand::Vector(items) if ty.class == Class::Format && !items.is_empty() => {
+                self.elements(items, Type::bits(ty.bits), rule)
+            }
             _ if rule.is_result => Err(expected(&ty.registers())),
             Operand::Number(literal) => check_literal(*literal, ty),
             Operand::Not(name) if ty == Type::PREDICATE => self.named(name, ty, rule),
@@ -160,13 +165,24 @@ impl<'a> Operands<'a> {
             "the argument `{name}` has no address",
             "Read it with `ld.param`."
         )?;
+        require!(
+            ty.bits != 32 || variable.space != "global" || self.spelling.opcode != "mov",
+            "the address of `{name}` has 64 bits",
+            "Use `mov.u64`."
+        )?;
         check_space(variable, self.space(0))
     }
 
-    fn vector(&self, operand: &Operand, ty: Type, length: Option<usize>, rule: &Rule) -> Checked {
-        let modified = || self.spelling.modifiers.iter().find_map(|word| word.strip_prefix('v')?.parse().ok());
-        let wanted = length.or_else(modified).unwrap_or(1);
-        if length.is_none() && wanted > 1 {
+    fn vector(&self, operand: &Operand, ty: Type, length: Length, rule: &Rule) -> Checked {
+        let mut modifiers = self.spelling.modifiers.iter();
+        let wanted = match length {
+            Length::Fixed(length) => length,
+            Length::Modifier => modifiers.find_map(|word| word.strip_prefix('v')?.parse().ok()).unwrap_or(1),
+            Length::Columns(divisor) => {
+                modifiers.find_map(|word| warpgroup_shape(word)).map_or(0, |(n, _)| n / divisor)
+            }
+        };
+        if length == Length::Modifier && wanted > 1 {
             self.check_vector_size(ty, wanted)?;
         }
         match operand {
@@ -178,7 +194,7 @@ impl<'a> Operands<'a> {
                     _ => self.elements(items, ty, rule),
                 }
             }
-            _ if wanted == 1 && length.is_none() => self.scalar(operand, ty, rule),
+            _ if wanted == 1 && length == Length::Modifier => self.scalar(operand, ty, rule),
             Operand::Name(name) => match self.scope.value(name)? {
                 Value::Register { ty: held, width } | Value::Special { ty: held, width }
                     if width as usize == wanted && width > 1 =>
@@ -285,13 +301,34 @@ impl<'a> Operands<'a> {
         };
         match self.scope.value(name)? {
             Value::Register { ty, width: 1 } | Value::Special { ty, width: 1 } if ty.is_integral() && ty.bits <= 64 => {
-                Ok(())
+                require!(
+                    ty.bits != 32 || !self.is_long(space),
+                    "`{name}` has 32 bits, and global and generic addresses have 64",
+                    "Use a 64-bit register, or name the state space, such as `.shared`."
+                )
             }
             Value::Memory(variable, role) => {
                 check_space(variable, space).and_then(|()| self.access(variable, role, space))
             }
             _ => Err(Problem::new(format!("`{name}` cannot hold an address"), "Use a `.u64` or `.b64` register.")),
         }
+    }
+
+    fn coordinates(&self, operand: &Operand, ty: Type, rule: &Rule) -> Checked {
+        self.declared(operand)?;
+        match operand {
+            Operand::List(parts) => match parts.last() {
+                Some(Operand::Vector(items)) => self.elements(items, ty, rule),
+                _ => Ok(()),
+            },
+            _ => Err(expected("a handle and coordinates, such as `[%rd1, {%r1, %r2}]`")),
+        }
+    }
+
+    /// Whether the assembler wants all 64 bits of this address.
+    fn is_long(&self, space: Option<&str>) -> bool {
+        let is_checked = matches!(self.spelling.opcode, "ld" | "ldu" | "st" | "atom" | "red" | "prefetch" | "mbarrier");
+        is_checked && matches!(space, None | Some("global")) && !self.spelling.modifiers.contains(&"async")
     }
 
     fn access(&self, variable: &Variable, role: Role, space: Option<&str>) -> Checked {

@@ -68,6 +68,7 @@ impl<'a> Report<'a> {
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let close = candidates.filter(|candidate| candidate.len().abs_diff(word.len()) <= 2);
-    let (distance, best) = close.map(|candidate| (strsim::osa_distance(word, candidate), candidate)).min()?;
+    let rank = |candidate: &str| (strsim::osa_distance(word, candidate), candidate.len().abs_diff(word.len()));
+    let ((distance, _), best) = close.map(|candidate| (rank(candidate), candidate)).min()?;
     (distance <= word.len().div_ceil(4).min(2)).then_some(best)
 }

@@ -7,13 +7,14 @@ use super::{form::Words, types::Type};
 /// | `T`, `U`, `V`, `2T`, `u32` | of the instruction's first, second or third type; twice the first; this type |
 /// | `=T`, `=_T`, `=T\|p` | a result; one that may be the sink; one that may be paired with a predicate |
 /// | `~T`, `%T`, `&T` | allowed a wider register; or a special register; or either that or a variable's address |
-/// | `T{4}`, `T{v}` | a vector of 4, or as long as the `.v2` or `.v4` says |
+/// | `T{4}`, `T{v}`, `T{N/2}` | a vector: see [`Length`] |
 /// | `#`, `#4\|8`, `#0..7`, `#*32` | a constant: any, one of these, in this range, a multiple |
 /// | `u32#0..7` | a register, or such a constant |
 /// | `[]`, `[2]` | an address in the instruction's first or second state space |
+/// | `[T]` | a texture or a tensor map with coordinates |
 /// | `T?`, `T if word` | optional; present just when the modifier is |
 /// | a lower-case word, `...` | see [`Shape`] |
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Rule {
     pub shape: Shape,
     pub presence: Presence,
@@ -36,8 +37,9 @@ pub enum Presence {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Scalar(Typed),
-    /// With no length, the modifiers give it.
-    Vector(Typed, Option<usize>),
+    Vector(Typed, Length),
+    /// A texture or a tensor map, and coordinates of this type.
+    Coordinates(Typed),
     Constant,
     Address {
         space: usize,
@@ -66,8 +68,17 @@ pub enum Typed {
     Fixed(Type),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    Fixed(usize),
+    /// As the `.v2` or `.v4` says; with neither, the braces are optional.
+    Modifier,
+    /// The N of a shape `m64nNk16`, divided by this.
+    Columns(usize),
+}
+
 /// What a constant may be.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub enum Limit {
     None,
     OneOf(Vec<i64>),
@@ -115,9 +126,16 @@ impl Shape {
             "targets" => Self::Targets,
             "any" => Self::Any,
             "..." => Self::Rest,
+            _ if text.starts_with('[') => Self::Coordinates(Typed::parse(text.trim_matches(['[', ']']))?),
             _ => match text.trim_end_matches('}').split_once('{') {
-                Some((ty, "v")) => Self::Vector(Typed::parse(ty)?, None),
-                Some((ty, length)) => Self::Vector(Typed::parse(ty)?, Some(length.parse().ok()?)),
+                Some((ty, "v")) => Self::Vector(Typed::parse(ty)?, Length::Modifier),
+                Some((ty, length)) => Self::Vector(
+                    Typed::parse(ty)?,
+                    match length.strip_prefix("N/") {
+                        Some(divisor) => Length::Columns(divisor.parse().ok()?),
+                        None => Length::Fixed(length.parse().ok()?),
+                    },
+                ),
                 None => Self::Scalar(Typed::parse(text)?),
             },
         })

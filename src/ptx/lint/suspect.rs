@@ -6,13 +6,11 @@ use super::report::{Problem, Report};
 use crate::ptx::syntax::{Function, Instruction, Module, Operand, Statement};
 use rustc_hash::FxHashMap;
 
-pub fn check(
-    function: &Function,
-    statements: &[&Statement],
-    instructions: &[&Instruction],
-    module: &Module,
-    report: &mut Report,
-) {
+pub fn check(function: &Function, statements: &[&Statement], module: &Module, report: &mut Report) {
+    let instructions: &[&Instruction] = &Vec::from_iter(statements.iter().filter_map(|statement| match statement {
+        Statement::Instruction(instruction) => Some(instruction),
+        _ => None,
+    }));
     let declared = statements.iter().filter_map(|statement| match statement {
         Statement::Declare(variable) => Some(variable),
         _ => None,

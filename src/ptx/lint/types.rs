@@ -75,6 +75,7 @@ impl Type {
         let fits = held.bits == self.bits || wider && held.bits > self.bits;
         match (self.class, held.class) {
             (Predicate, Predicate | HalfPair) => true,
+            (Format, Predicate) => self.bits == 32,
             (Predicate, _) | (_, Predicate) => false,
             (Bits, _) | (_, Bits) | (Integer, Integer | HalfPair) | (IntegerPair, HalfPair) => fits,
             _ => self == held,

@@ -1,0 +1,122 @@
+//! The paths that run on the CPU, under the sanitizer.
+
+use super::{
+    Bench, Checked, Kernel, Path, Run,
+    path::Engine,
+    run::Step,
+    selection::{Pieces, Selection},
+};
+use crate::{
+    ptx::emulator::Setup,
+    reference,
+    sanitize::{Buffer, Finding, Kind, Launch},
+};
+use std::{collections::BTreeMap, rc::Rc};
+
+pub(super) struct Cpu(pub Path);
+
+/// Buffers, and each kernel's own variables, which last from step to step.
+#[derive(Default)]
+pub(super) struct CpuMemory {
+    pub buffers: Vec<Buffer>,
+    variables: Vec<(Rc<Kernel>, BTreeMap<String, Buffer>)>,
+}
+
+impl Cpu {
+    pub fn run(&self, run: &Run, sample: Option<usize>, bench: &mut Bench) -> Checked<Vec<Buffer>> {
+        let mut memory =
+            CpuMemory { buffers: run.buffers.iter().map(|buffer| buffer.fresh()).collect(), variables: Vec::new() };
+        for step in &run.steps {
+            self.step(step, &mut memory, sample, bench)?;
+        }
+        if sample.is_none() {
+            require_written(run, &Selection::everything(run), &memory.buffers)?;
+        }
+        Ok(memory.buffers)
+    }
+
+    pub fn step(&self, step: &Step, memory: &mut CpuMemory, sample: Option<usize>, bench: &mut Bench) -> Checked<()> {
+        let sample = sample.map(|count| spread(count, step.groups()));
+        let launch = |bench: &Bench| Launch {
+            signature: step.kernel.signature(),
+            grid: step.grid,
+            args: &step.args,
+            sample: sample.as_deref(),
+            deadline: bench.deadline,
+        };
+        if let (Path::Reference, Some(program)) = (self.0, step.kernel.program()) {
+            return Ok(reference::run(program, &launch(bench), &mut memory.buffers)?);
+        }
+
+        let emulated =
+            step.kernel.emulated(self.0, bench).map_err(|failure| failure.at(&step.kernel.signature().at))?;
+        bench.note_path(self.0);
+        let earlier = memory.variables.iter().position(|(kernel, _)| Rc::ptr_eq(kernel, &step.kernel));
+        let mut setup = Setup {
+            shared_bytes: step.options.shared_bytes,
+            strict_barriers: step.kernel.program().is_some(),
+            variables: earlier.map(|index| memory.variables.swap_remove(index).1).unwrap_or_default(),
+            ..Setup::default()
+        };
+        for (name, tensor) in &step.options.globals {
+            let name = step
+                .kernel
+                .linked(self.0, bench)?
+                .variable(name, tensor.bytes().len())
+                .map_err(|failure| failure.at(&step.at))?;
+            setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
+        }
+        let outcome = emulated.run(&launch(bench), &mut memory.buffers, &mut setup);
+        bench.tally.printed += &setup.printed;
+        memory.variables.push((step.kernel.clone(), setup.variables));
+        Ok(outcome?)
+    }
+}
+
+impl Engine for Cpu {
+    fn execute(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Vec<Pieces>> {
+        let buffers = self.run(run, selection.sample, bench)?;
+        if selection.sample.is_some() {
+            require_written(run, selection, &buffers)?;
+        }
+        selection.cut_buffers(run, &buffers)
+    }
+}
+
+/// `count` of the workgroups: the first, the last, and the others scattered, so that they do not
+/// fall in step with the rows of a matrix.
+fn spread(count: usize, groups: u64) -> Vec<u32> {
+    let (count, mut rng) = ((count as u64).min(groups), crate::data::Rng::new(groups));
+    let pick = |stratum: u64| {
+        let (start, end) = (stratum * groups / count, (stratum + 1) * groups / count);
+        (if stratum + 1 == count {
+            end - 1
+        } else if stratum == 0 {
+            0
+        } else {
+            start + rng.bits() % (end - start)
+        }) as u32
+    };
+    (0..count).map(pick).collect()
+}
+
+fn require_written(run: &Run, selection: &Selection, buffers: &[Buffer]) -> Checked<()> {
+    for part in &selection.parts {
+        let (declared, buffer) = (&run.buffers[part.buffer], &buffers[part.buffer]);
+        let Some(first) = part.ranges.iter().find_map(|range| buffer.first_undefined(range.clone())) else { continue };
+        let size = declared.ty.size();
+        let offsets = part.ranges.iter().flat_map(|range| range.clone().step_by(size));
+        let count = offsets.filter(|&offset| buffer.undefined_bytes(offset, size) != 0).count();
+        let message = format!(
+            "no thread writes `{}[{}]`; {count} of its {} elements are left unwritten",
+            declared.name,
+            first / size,
+            declared.len
+        );
+        let finding = Finding::new(Kind::Unwritten, message).fix(
+            "store to every element, launch a larger `grid`, or declare the buffer with `inout` and give it a value",
+        );
+        return Err(Finding { at: declared.writer.clone(), ..finding }.into());
+    }
+    Ok(())
+}

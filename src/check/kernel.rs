@@ -1,0 +1,177 @@
+//! A kernel in any language, and the forms of it that the paths run. Each form is made once.
+
+use super::{Bench, Checked, CudaFile, Failure, Path, foreign};
+use crate::{
+    codegen::{self, Generated},
+    data::{Location, Source},
+    device::{CompileJob, Compiled, Output},
+    ir::{Signature, Validated},
+    ptx::{
+        emulator,
+        syntax::{Instruction, Module},
+    },
+};
+use std::{cell::OnceCell, sync::Arc};
+
+/// The newest architecture whose instructions the emulator runs.
+const EMULATED_ARCHITECTURE: u32 = 90;
+
+pub enum Code {
+    Scripted(Validated),
+    Cuda(CudaFile, Signature),
+    Ptx(Arc<Source>, Signature),
+}
+
+/// PTX that has passed lint, and whose entry takes what the script declared.
+pub struct Linked {
+    pub module: Module,
+    pub entry: String,
+}
+
+pub struct Kernel {
+    pub code: Code,
+    generated: [OnceCell<Generated>; 2],
+    /// As the generator or the user wrote it, and from NVRTC.
+    linked: [OnceCell<Linked>; 2],
+    emulated: [OnceCell<emulator::Kernel>; 2],
+}
+
+fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Checked<T>) -> Checked<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl Kernel {
+    pub fn new(code: Code) -> Self {
+        let (generated, linked, emulated) = Default::default();
+        Self { code, generated, linked, emulated }
+    }
+
+    pub fn signature(&self) -> &Signature {
+        match &self.code {
+            Code::Scripted(program) => &program.signature,
+            Code::Cuda(_, signature) | Code::Ptx(_, signature) => signature,
+        }
+    }
+
+    pub fn program(&self) -> Option<&Validated> {
+        if let Code::Scripted(program) = &self.code { Some(program) } else { None }
+    }
+
+    fn generate(&self, program: &Validated, cuda: bool) -> &Generated {
+        self.generated[usize::from(cuda)]
+            .get_or_init(|| if cuda { codegen::cuda::generate(program) } else { codegen::ptx::generate(program) })
+    }
+
+    fn goes_through_nvrtc(&self, path: Path) -> bool {
+        match self.code {
+            Code::Scripted(_) => matches!(path, Path::EmulatorNvrtc | Path::Compiled),
+            Code::Cuda(..) => true,
+            Code::Ptx(..) => false,
+        }
+    }
+
+    /// The PTX that `path` runs.
+    pub fn linked(&self, path: Path, bench: &mut Bench) -> Checked<&Linked> {
+        let through_nvrtc = self.goes_through_nvrtc(path);
+        get_or_try(&self.linked[usize::from(through_nvrtc)], || {
+            let (source, entry) = match &self.code {
+                Code::Ptx(source, signature) => (source.clone(), signature.name.clone()),
+                Code::Scripted(program) if !through_nvrtc => {
+                    let generated = self.generate(program, false);
+                    (Source::new("generated.ptx", &generated.text), generated.entry.clone())
+                }
+                _ => {
+                    let Compiled { image, entry } = self.compile(Output::Ptx, bench)?;
+                    (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
+                }
+            };
+            foreign::link(&source, &entry, self.signature(), |module, instruction| {
+                self.place(module, instruction, through_nvrtc)
+            })
+        })
+    }
+
+    pub(super) fn emulated(&self, path: Path, bench: &mut Bench) -> Checked<&emulator::Kernel> {
+        let through_nvrtc = self.goes_through_nvrtc(path);
+        get_or_try(&self.emulated[usize::from(through_nvrtc)], || {
+            let Linked { module, entry } = self.linked(path, bench)?;
+            Ok(emulator::Kernel::new(module, entry, &|instruction| self.place(module, instruction, through_nvrtc))?)
+        })
+    }
+
+    /// What a GPU path loads.
+    pub(super) fn image(&self, path: Path, bench: &mut Bench) -> Checked<Compiled> {
+        let as_text = |text: &str, entry: &str| Compiled { image: text.into(), entry: entry.into() };
+        if let Code::Scripted(program) = &self.code {
+            if path == Path::Compiled {
+                return self.compile(Output::Cubin, bench);
+            }
+            let generated = self.generate(program, false);
+            return Ok(as_text(&generated.text, &generated.entry));
+        }
+        let Linked { module, entry } = self.linked(path, bench)?;
+        match (&self.code, path) {
+            (Code::Cuda(..), Path::Compiled) => self.compile(Output::Cubin, bench),
+            (_, Path::Compiled) => Ok(bench.devices.assemble(&module.source.text, entry, &mut bench.deadline)?),
+            _ => Ok(as_text(&module.source.text, entry)),
+        }
+    }
+
+    fn compile(&self, output: Output, bench: &mut Bench) -> Checked<Compiled> {
+        let architecture = match output {
+            Output::Cubin => format!("-arch=sm_{}", bench.devices.gpu()?.architecture),
+            Output::Ptx => {
+                let architecture = bench
+                    .devices
+                    .gpu()
+                    .map_or(EMULATED_ARCHITECTURE, |gpu| gpu.architecture.min(EMULATED_ARCHITECTURE));
+                format!("-arch=compute_{architecture}")
+            }
+        };
+        match &self.code {
+            Code::Cuda(file, signature) => file.compile(&signature.name, architecture, output, bench),
+            Code::Scripted(program) => {
+                let Generated { entry, text, .. } = self.generate(program, true);
+                let lines = (output == Output::Ptx).then_some("-lineinfo");
+                let options = codegen::cuda::OPTIONS
+                    .iter()
+                    .copied()
+                    .chain(lines)
+                    .map(String::from)
+                    .chain([architecture])
+                    .collect();
+                let job = CompileJob {
+                    file_name: "generated.cu".into(),
+                    source: text.clone(),
+                    entry: entry.clone(),
+                    options,
+                    output,
+                };
+                Ok(bench.devices.compile(job, Some(&[]), &mut bench.deadline)?)
+            }
+            Code::Ptx(..) => Err(Failure::mistake("NVRTC does not take PTX", "use another path")),
+        }
+    }
+
+    /// The line that the user wrote for an instruction.
+    fn place(&self, module: &Module, instruction: &Instruction, through_nvrtc: bool) -> Location {
+        match &self.code {
+            Code::Ptx(source, _) => source.at(instruction.line, 0),
+            Code::Cuda(file, _) => {
+                file.place(module, instruction).unwrap_or_else(|| module.source.at(instruction.line, 0))
+            }
+            Code::Scripted(program) => {
+                let line = if through_nvrtc {
+                    instruction.origins.last().map_or(0, |origin| origin.line)
+                } else {
+                    instruction.line
+                };
+                let span = self.generate(program, through_nvrtc).origin(line);
+                span.map_or(&program.signature.at, |span| program.location(span)).clone()
+            }
+        }
+    }
+}

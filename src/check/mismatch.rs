@@ -1,0 +1,174 @@
+//! Compares answers lane by lane, and says how they differ.
+
+use super::{
+    Checked, Path, Run,
+    selection::{Part, Pieces},
+};
+use crate::{
+    data::{Scalar, Tensor, Tolerance, ulp_distance},
+    ir::{Action, Memory},
+    sanitize::{Arg, Finding, Kind},
+};
+use std::fmt::Write;
+
+const LANES_SHOWN: usize = 4;
+const INPUTS_SHOWN: usize = 4;
+
+struct Difference {
+    lane: usize,
+    got: Scalar,
+    want: Scalar,
+}
+
+/// How many lanes differ, and the first few.
+#[derive(Default)]
+struct Differences {
+    count: usize,
+    first: Vec<Difference>,
+}
+
+impl Differences {
+    fn add(&mut self, got: &Tensor, want: &Tensor, first_lane: usize, tolerance: Tolerance) {
+        if got.bytes() == want.bytes() {
+            return;
+        }
+        for (index, (got, want)) in
+            got.iter().zip(want.iter()).enumerate().filter(|&(_, (got, want))| !tolerance.accepts(got, want))
+        {
+            self.count += 1;
+            if self.first.len() < LANES_SHOWN {
+                self.first.push(Difference { lane: first_lane + index, got, want });
+            }
+        }
+    }
+
+    fn table(&self, names: [&str; 2], inputs: &[(&str, &Tensor)]) -> String {
+        let width = names[0].len().max(names[1].len());
+        let mut text = String::new();
+        for Difference { lane, got, want } in &self.first {
+            let inputs: Vec<String> =
+                inputs.iter().map(|(name, tensor)| format!("{name} = {}", with_bits(tensor.at(*lane)))).collect();
+            let apart = ulp_distance(*got, *want).map(|apart| format!(", {apart} ULP away")).unwrap_or_default();
+            // Writing to a string cannot fail.
+            let _ = write!(text, "\nlane {lane}{}{}", if inputs.is_empty() { "" } else { ": " }, inputs.join(", "));
+            let _ = write!(
+                text,
+                "\n    {:width$}  {}\n    {:width$}  {}{apart}",
+                names[1],
+                with_bits(*want),
+                names[0],
+                with_bits(*got)
+            );
+        }
+        text
+    }
+}
+
+fn with_bits(value: Scalar) -> String {
+    format!("{value} ({})", value.hex())
+}
+
+/// For tensors of the same type and length; `None` if they agree.
+pub fn describe_difference(got: &Tensor, want: &Tensor, tolerance: Tolerance) -> Option<String> {
+    let mut differences = Differences::default();
+    differences.add(got, want, 0, tolerance);
+    (differences.count > 0).then(|| {
+        format!(
+            "{} of {} lanes differ ({tolerance}){}",
+            differences.count,
+            got.len(),
+            differences.table(["left", "right"], &[])
+        )
+    })
+}
+
+pub(super) struct Comparison<'a> {
+    pub run: &'a Run,
+    pub part: &'a Part,
+    pub tolerance: Tolerance,
+    pub unordered: bool,
+}
+
+impl Comparison<'_> {
+    pub fn judge(&self, author: &str, standard: &Pieces, answers: &[(Path, &Pieces)]) -> Checked<Option<Finding>> {
+        let differences =
+            answers.iter().map(|(_, answer)| self.compare(answer, standard)).collect::<Checked<Vec<_>>>()?;
+        let Some(worst) = differences.iter().position(|differences| differences.count > 0) else { return Ok(None) };
+        let (declared, path) = (&self.run.buffers[self.part.buffer], answers[worst].0.to_string());
+        let lanes: usize = standard.iter().map(Tensor::len).sum();
+        let order = if self.unordered { ", once sorted" } else { "" };
+        let mut message = format!(
+            "{} of {lanes} lanes of `{}` differ between {path} and {author} ({}{order})",
+            differences[worst].count,
+            declared.name,
+            self.tolerance()
+        );
+
+        let aligned = self.run.buffers.iter().filter(|input| input.len == declared.len && !self.unordered);
+        let inputs: Vec<(&str, &Tensor)> = aligned
+            .filter_map(|input| Some((input.name.as_str(), input.initial.as_ref()?)))
+            .take(INPUTS_SHOWN)
+            .collect();
+        message += &differences[worst].table([&path, author], &inputs);
+
+        let (mut with_standard, mut with_worst, mut alone) = (vec![author.to_string()], Vec::new(), Vec::new());
+        for ((path, answer), differences) in answers.iter().zip(&differences) {
+            let camp = match differences.count {
+                0 => &mut with_standard,
+                _ if self.compare(answer, answers[worst].1)?.count == 0 => &mut with_worst,
+                _ => &mut alone,
+            };
+            camp.push(path.to_string());
+        }
+        let camps: Vec<String> = [with_standard.join(" = "), with_worst.join(" = ")].into_iter().chain(alone).collect();
+        message += &format!("\nwho agrees: {}", camps.join("  ≠  "));
+
+        let fix = match author {
+            "expect" | "oracle" => {
+                "correct the kernel or the expected values; if the two only round differently, state a tolerance with `ulp`, or `abs` and `rel`"
+            }
+            _ => {
+                "if the kernel uses approximate operations or depends on order, state `ulp`, `abs` and `rel`, or `unordered`; otherwise a path is wrong"
+            }
+        };
+        Ok(Some(self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix))))
+    }
+
+    /// A relative tolerance is meant for the floats, and would let a large count be far off.
+    fn tolerance(&self) -> Tolerance {
+        match self.tolerance {
+            _ if self.run.buffers[self.part.buffer].ty.is_float() => self.tolerance,
+            Tolerance::Near { abs, .. } if abs >= 1.0 => Tolerance::Near { abs, rel: 0.0 },
+            _ => Tolerance::EXACT,
+        }
+    }
+
+    fn compare(&self, got: &Pieces, want: &Pieces) -> Checked<Differences> {
+        let mut differences = Differences::default();
+        for ((got, want), range) in got.iter().zip(want).zip(&self.part.ranges) {
+            let (got, want) = if self.unordered { (&got.sorted()?, &want.sorted()?) } else { (got, want) };
+            differences.add(got, want, range.start / got.ty().size(), self.tolerance());
+        }
+        Ok(differences)
+    }
+
+    /// Adds the last statement that stores to the buffer.
+    fn point_at_store(&self, finding: Finding) -> Finding {
+        let mut last = None;
+        for step in &self.run.steps {
+            let Some(program) = step.kernel.program() else { continue };
+            program.walk(|stmt| {
+                if let Action::Store(element, _) = &stmt.action
+                    && let Memory::Buffer(param) = element.memory
+                    && matches!(step.args[param], Arg::Buffer(buffer) if buffer == self.part.buffer)
+                {
+                    last = Some(program.location(stmt.span));
+                }
+            });
+        }
+        match last {
+            Some(store) => finding.related("stored here", store),
+            None => finding,
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Runs a launch on each path, and judges what they answer.
+//!
+//! Knows nothing of Rhai, or of how a verdict is shown.
+
+mod bench;
+mod cpu;
+mod foreign;
+mod gpu;
+mod includes;
+mod judge;
+mod kernel;
+mod mismatch;
+mod path;
+mod resident;
+mod run;
+mod selection;
+
+pub use bench::{Bench, Tally};
+pub use foreign::{CudaFile, lint_cuda, lint_ptx};
+pub use judge::{Expectations, Oracle};
+pub use kernel::{Code, Kernel};
+pub use mismatch::describe_difference;
+pub use path::Path;
+pub use resident::{Handle, Resident};
+pub use run::{Binding, Invocation, LaunchOptions, Run};
+
+use crate::{
+    device::{DeviceError, INSTALL_NVRTC},
+    ir::IrError,
+    sanitize::{Deadline, Finding, Kind},
+};
+
+/// Why a check did not pass.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// Never empty.
+    pub findings: Vec<Finding>,
+    /// The GPU or NVRTC was needed, and this machine lacks it.
+    pub unavailable: bool,
+}
+
+pub type Checked<T> = Result<T, Failure>;
+
+impl Failure {
+    /// Something that the script asked for makes no sense.
+    pub fn mistake(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Finding::new(Kind::Script, message).fix(fix).into()
+    }
+
+    /// Places the findings that have no place yet.
+    pub fn at(mut self, at: &crate::data::Location) -> Self {
+        self.findings = self.findings.into_iter().map(|finding| finding.at(at)).collect();
+        self
+    }
+}
+
+impl From<Vec<Finding>> for Failure {
+    fn from(findings: Vec<Finding>) -> Self {
+        Self { findings, unavailable: false }
+    }
+}
+
+impl From<Finding> for Failure {
+    fn from(finding: Finding) -> Self {
+        vec![finding].into()
+    }
+}
+
+impl From<crate::data::DataError> for Failure {
+    fn from(error: crate::data::DataError) -> Self {
+        Self::mistake(error.to_string(), error.fix())
+    }
+}
+
+impl From<IrError> for Failure {
+    fn from(IrError { message, fix, at }: IrError) -> Self {
+        Finding { at, ..Finding::new(Kind::Script, message).fix(fix) }.into()
+    }
+}
+
+impl From<DeviceError> for Failure {
+    fn from(error: DeviceError) -> Self {
+        let (kind, fix) = match error {
+            DeviceError::NoGpu(_) => {
+                (Kind::Unsupported, "run on a machine with an NVIDIA GPU, or choose the `emulator` path")
+            }
+            DeviceError::NoNvrtc(_) => (Kind::Unsupported, INSTALL_NVRTC),
+            DeviceError::Compile(_) => (Kind::Script, "correct the source"),
+            DeviceError::Refused(_) => (
+                Kind::InvalidPtx,
+                "check that the driver is as new as the PTX version, and the GPU as new as its target",
+            ),
+            DeviceError::NotResident { .. } => (Kind::Script, run::FIX_RESIDENCY),
+            DeviceError::Trespass { .. } | DeviceError::Changed { .. } => {
+                (Kind::OutOfBounds, "run it on the `emulator` path, which names the line")
+            }
+            DeviceError::Assertion => (Kind::Assertion, "run it on the `emulator` path, which names the line"),
+            DeviceError::Timeout => (Kind::Timeout, Deadline::FIX),
+            DeviceError::Driver(_) | DeviceError::Lost(_) | DeviceError::Confused => {
+                (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")
+            }
+        };
+        let unavailable = matches!(error, DeviceError::NoGpu(_) | DeviceError::NoNvrtc(_));
+        Self { findings: vec![Finding::new(kind, error.to_string()).fix(fix)], unavailable }
+    }
+}

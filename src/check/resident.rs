@@ -1,0 +1,137 @@
+//! Buffers that a script manages by hand, and that stay on the device between launches.
+//!
+//! Every launch runs on the emulator first, so that the sanitizer sees it, and then on the GPU if
+//! one is in use. Reads come from the GPU then.
+
+use super::{
+    Bench, Binding, Checked, Failure, Invocation, Path,
+    cpu::{Cpu, CpuMemory},
+    gpu::Modules,
+    run::{self, Step},
+    selection,
+};
+use crate::{
+    data::{Tensor, Type},
+    device::{Command, Lease},
+    sanitize::{Buffer, Finding, Kind},
+};
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Handle {
+    index: usize,
+    pub ty: Type,
+    pub len: usize,
+}
+
+impl Handle {
+    /// How a launch names the buffer.
+    pub fn binding(self) -> Binding {
+        Binding::Named(self.index.to_string())
+    }
+}
+
+pub struct Resident {
+    /// `None` once freed.
+    handles: Vec<Option<Handle>>,
+    memory: CpuMemory,
+    gpu: Option<(Lease, Modules)>,
+}
+
+impl Resident {
+    pub fn new(bench: &Bench) -> Checked<Self> {
+        let on_gpu = bench
+            .paths
+            .as_ref()
+            .map_or_else(|| bench.devices.gpu().is_ok(), |paths| paths.iter().any(|path| path.is_on_gpu()));
+        let gpu = if on_gpu { Some((bench.devices.reserve_gpu()?, Modules::default())) } else { None };
+        Ok(Self { handles: Vec::new(), memory: CpuMemory::default(), gpu })
+    }
+
+    pub fn allocate(&mut self, ty: Type, len: usize, bench: &Bench) -> Checked<Handle> {
+        let (handle, bytes) = (Handle { index: self.handles.len(), ty, len }, Tensor::byte_len(ty, len)?);
+        self.send(vec![Command::Allocate { buffer: handle.index, bytes }], bench)?;
+        self.handles.push(Some(handle));
+        self.memory.buffers.push(Buffer::undefined(bytes));
+        Ok(handle)
+    }
+
+    pub fn upload(&mut self, handle: Handle, offset: usize, tensor: &Tensor, bench: &Bench) -> Checked<()> {
+        self.require_ranges(handle, std::slice::from_ref(&(offset..offset.saturating_add(tensor.bytes().len()))))?;
+        if tensor.ty() != handle.ty {
+            return Err(Failure::mistake(
+                format!("the buffer holds {}, but the tensor {}", handle.ty, tensor.ty()),
+                "reinterpret the tensor with `t.view(TYPE)`",
+            ));
+        }
+        self.memory.buffers[handle.index].overwrite(offset, tensor.bytes());
+        self.send(vec![Command::Write { buffer: handle.index, offset, data: tensor.bytes().to_vec().into() }], bench)
+            .map(drop)
+    }
+
+    pub fn dispatch(&mut self, invocation: &Invocation, bench: &mut Bench) -> Checked<()> {
+        let step = Step::new(invocation, |param, binding| match binding {
+            Some(Binding::Named(index)) => {
+                let handle = self.live(index.parse().unwrap_or(usize::MAX))?;
+                run::require_shape(param, handle.ty, handle.len).map(|()| handle.index)
+            }
+            _ => Err(Failure::mistake(
+                format!("{param} is given no resident buffer"),
+                "bind a handle from `allocate` or `upload` to every buffer, outputs too",
+            )),
+        })?;
+        let outcome = Cpu(Path::Emulator).step(&step, &mut self.memory, None, bench);
+        // After a finding the buffers hold nothing worth reading.
+        if outcome.is_err() {
+            self.handles.fill(None);
+        }
+        outcome?;
+        let mut commands = Vec::new();
+        if let Some((_, modules)) = &mut self.gpu {
+            modules.launch(&step, Path::Resident, &mut commands, bench)?;
+            bench.note_path(Path::Resident);
+        }
+        self.send(commands, bench).map(drop)
+    }
+
+    /// One tensor for each byte range.
+    pub fn read(&mut self, handle: Handle, ranges: &[Range<usize>], bench: &Bench) -> Checked<Vec<Tensor>> {
+        self.require_ranges(handle, ranges)?;
+        let buffer = &self.memory.buffers[handle.index];
+        if let Some(byte) = ranges.iter().find_map(|range| buffer.first_undefined(range.clone())) {
+            let message =
+                format!("element {} of the buffer is read back, but nothing has written it", byte / handle.ty.size());
+            return Err(Finding::new(Kind::Unwritten, message).fix("upload to it, or store to it in a kernel").into());
+        }
+        let pieces = match self.gpu {
+            Some(_) => self.send(vec![Command::Read { buffer: handle.index, ranges: ranges.to_vec() }], bench)?,
+            None => ranges.iter().map(|range| buffer.data()[range.clone()].to_vec()).collect(),
+        };
+        pieces.into_iter().map(|bytes| Ok(Tensor::from_bytes(handle.ty, bytes)?)).collect()
+    }
+
+    pub fn free(&mut self, handle: Handle, bench: &Bench) -> Checked<()> {
+        self.live(handle.index)?;
+        self.handles[handle.index] = None;
+        self.memory.buffers[handle.index] = Buffer::default();
+        self.send(vec![Command::Free { buffer: handle.index }], bench).map(drop)
+    }
+
+    fn live(&self, index: usize) -> Checked<Handle> {
+        self.handles
+            .get(index)
+            .copied()
+            .flatten()
+            .ok_or_else(|| Failure::mistake("this buffer has been freed", "free a buffer only after its last use"))
+    }
+
+    fn require_ranges(&self, handle: Handle, ranges: &[Range<usize>]) -> Checked<()> {
+        self.live(handle.index)?;
+        selection::require_within("the buffer", handle.ty, handle.len, ranges)
+    }
+
+    fn send(&mut self, commands: Vec<Command>, bench: &Bench) -> Checked<Vec<Vec<u8>>> {
+        let Some((lease, _)) = &mut self.gpu else { return Ok(Vec::new()) };
+        Ok(lease.execute(commands, &bench.deadline)?)
+    }
+}

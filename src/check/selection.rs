@@ -1,0 +1,93 @@
+//! Which parts of a run's buffers are compared.
+
+use super::{Checked, Failure, Run};
+use crate::{
+    data::{Tensor, Type},
+    sanitize::Buffer,
+};
+use std::ops::Range;
+
+/// One tensor for each range of a [`Part`].
+pub(super) type Pieces = Vec<Tensor>;
+
+pub(super) struct Part {
+    pub buffer: usize,
+    /// In bytes. They may overlap.
+    pub ranges: Vec<Range<usize>>,
+}
+
+pub(super) struct Selection {
+    pub parts: Vec<Part>,
+    /// The only workgroups that the CPU runs.
+    pub sample: Option<usize>,
+}
+
+impl Selection {
+    pub fn everything(run: &Run) -> Self {
+        let writable = run.buffers.iter().enumerate().filter(|(_, buffer)| buffer.writer.is_some());
+        Self {
+            parts: writable
+                .map(|(index, buffer)| Part { buffer: index, ranges: std::iter::once(0..buffer.bytes()).collect() })
+                .collect(),
+            sample: None,
+        }
+    }
+
+    /// Keeps only the elements of `buffer` for which `keep` holds, by their byte offset.
+    pub fn narrow(&mut self, buffer: usize, size: usize, keep: impl Fn(usize) -> bool) {
+        for part in self.parts.iter_mut().filter(|part| part.buffer == buffer) {
+            let mut kept: Vec<Range<usize>> = Vec::new();
+            for offset in
+                part.ranges.iter().flat_map(|range| range.clone().step_by(size)).filter(|&offset| keep(offset))
+            {
+                match kept.last_mut() {
+                    Some(last) if last.end == offset => last.end += size,
+                    _ => kept.push(offset..offset + size),
+                }
+            }
+            part.ranges = kept;
+        }
+    }
+
+    pub fn cut_buffers(&self, run: &Run, buffers: &[Buffer]) -> Checked<Vec<Pieces>> {
+        let cut = |part: &Part| {
+            Ok(part.cut(&Tensor::from_bytes(run.buffers[part.buffer].ty, buffers[part.buffer].data().clone())?))
+        };
+        self.parts.iter().map(cut).collect()
+    }
+}
+
+impl Part {
+    pub fn cut(&self, whole: &Tensor) -> Pieces {
+        let size = whole.ty().size();
+        let piece = |range: &Range<usize>| {
+            if range.len() == whole.bytes().len() {
+                whole.clone()
+            } else {
+                whole.slice(range.start / size..range.end / size)
+            }
+        };
+        self.ranges.iter().map(piece).collect()
+    }
+}
+
+/// Refuses byte ranges that are not whole elements of a buffer.
+pub(super) fn require_within(name: &str, ty: Type, len: usize, ranges: &[Range<usize>]) -> Checked<()> {
+    let (size, bytes) = (ty.size(), len * ty.size());
+    for range in ranges {
+        let what = format!("the range of {} bytes at byte {}", range.len(), range.start);
+        if range.end > bytes {
+            return Err(Failure::mistake(
+                format!("{what} goes past the end of {name}, which has {bytes}"),
+                "write each range as [byte_offset, byte_len]",
+            ));
+        }
+        if !range.start.is_multiple_of(size) || !range.end.is_multiple_of(size) {
+            return Err(Failure::mistake(
+                format!("{what} splits an element of {name}"),
+                format!("use multiples of {size} bytes"),
+            ));
+        }
+    }
+    Ok(())
+}

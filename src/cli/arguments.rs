@@ -1,0 +1,118 @@
+//! The command line's grammar.
+
+use crate::{check::Path, device::WORKER_COMMAND, runner::Shard};
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use std::{path::PathBuf, time::Duration};
+use strum::VariantNames;
+
+#[derive(Parser)]
+#[command(name = "vyre-script", version, about)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Run the tests once
+    Run(RunOptions),
+    /// Run the tests, and again those that a change touches
+    Watch(RunOptions),
+    /// Print the tests' names
+    List(Choice),
+    /// Print the IR, PTX and CUDA C++ of the kernels that the tests launch
+    Emit(EmitOptions),
+    /// Check .ptx and .cu files without running them
+    Lint(LintOptions),
+    #[command(name = WORKER_COMMAND, hide = true)]
+    Worker,
+}
+
+#[derive(Args)]
+pub(super) struct Choice {
+    /// Suites, or folders of them
+    #[arg(value_name = "PATH", default_value = "scripts")]
+    pub roots: Vec<PathBuf>,
+    /// Only the tests whose name holds this text
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// Only part I of N, counting from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<Shard>,
+    /// Decides what `random` gives
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Tests to run at once [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
+    /// The time allowed for each test, and for each file's top level
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub timeout: Duration,
+    /// Write events here, one JSON object a line; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct RunOptions {
+    #[command(flatten)]
+    pub choice: Choice,
+    /// What to compare with the reference [default: the GPU's paths, or `emulator` with no GPU]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PossibleValuesParser::new(Path::VARIANTS).try_map(|name| name.parse::<Path>()))]
+    pub paths: Option<Vec<Path>>,
+    /// Exit with 3 if there is no GPU
+    #[arg(long)]
+    pub require_gpu: bool,
+    /// Show every test, and every failure in full
+    #[arg(long, short)]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Form {
+    Ir,
+    Ptx,
+    Cuda,
+}
+
+#[derive(Args)]
+pub(super) struct EmitOptions {
+    #[command(flatten)]
+    pub choice: Choice,
+    /// Which forms to print
+    #[arg(long = "as", value_name = "A,B", value_delimiter = ',', default_value = "ir,ptx,cuda")]
+    pub forms: Vec<Form>,
+    /// Write a file for each distinct kernel and form here, and print its name
+    #[arg(long, value_name = "FOLDER")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct LintOptions {
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    /// A folder of headers, for .cu files
+    #[arg(long, short = 'I', value_name = "FOLDER")]
+    pub include: Vec<PathBuf>,
+    /// A macro, for .cu files
+    #[arg(long, short = 'D', value_name = "NAME=VALUE")]
+    pub define: Vec<String>,
+    /// Write an event for each file here; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    match text.split_once('/').map(|(index, count)| (index.parse::<usize>(), count.parse())) {
+        Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Shard { index: index - 1, count }),
+        _ => Err("write I/N with I from 1 to N, such as 2/4"),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+}

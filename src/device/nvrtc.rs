@@ -1,0 +1,98 @@
+//! NVRTC, loaded from a path of our choosing, which `cudarc` cannot do. Runs in a worker.
+#![expect(unsafe_code, reason = "NVRTC is a C library")]
+
+use super::{CompileJob, Compiled, DeviceError, Output, Toolkit};
+use libloading::Library;
+use std::{
+    ffi::{CStr, CString, c_char, c_int, c_void},
+    path::Path,
+    ptr,
+};
+
+type Program = *mut c_void;
+type Text = *const c_char;
+
+pub(super) struct Nvrtc {
+    library: Library,
+    _builtins: Option<Library>,
+}
+
+/// Calls the function of that name, whose parameters the caller states as `nvrtc.h` has them.
+/// Gives whether it succeeded.
+macro_rules! call {
+    ($nvrtc:expr, $name:expr, $($argument:expr => $ty:ty),*) => {
+        // SAFETY: the signature is that of `nvrtc.h`, and each pointer is to data that outlives the call.
+        unsafe { $nvrtc.library.get::<unsafe extern "C" fn($($ty),*) -> c_int>($name).map_err(missing)?($($argument),*) == 0 }
+    };
+}
+
+fn missing(error: libloading::Error) -> DeviceError {
+    DeviceError::NoNvrtc(std::error::Error::source(&error).unwrap_or(&error).to_string())
+}
+
+fn c_string(text: impl Into<Vec<u8>>) -> Result<CString, DeviceError> {
+    CString::new(text).map_err(|_| DeviceError::Compile("the source or an option holds a zero byte".into()))
+}
+
+impl Nvrtc {
+    pub fn load(toolkit: &Toolkit) -> Result<Self, DeviceError> {
+        // SAFETY: loading runs the library's initializers, in a process that exists to run it.
+        let open = |path: &Path| unsafe { Library::new(path) }.map_err(missing);
+        let builtins = toolkit.builtins.as_deref().map(open).transpose()?;
+        Ok(Self { library: open(&toolkit.library)?, _builtins: builtins })
+    }
+
+    pub fn compile(&self, toolkit: &Toolkit, job: &CompileJob) -> Result<Compiled, DeviceError> {
+        let (source, name) = (c_string(&*job.source)?, c_string(&*job.file_name)?);
+        let mut program: Program = ptr::null_mut();
+        if !call!(self, "nvrtcCreateProgram", &mut program => *mut Program, source.as_ptr() => Text, name.as_ptr() => Text, 0 => c_int, ptr::null() => *const Text, ptr::null() => *const Text)
+        {
+            return Err(DeviceError::Compile("NVRTC could not take the source".into()));
+        }
+        let compiled = self.build(program, toolkit, job);
+        let _freed = call!(self, "nvrtcDestroyProgram", &mut program => *mut Program);
+        compiled
+    }
+
+    fn build(&self, program: Program, toolkit: &Toolkit, job: &CompileJob) -> Result<Compiled, DeviceError> {
+        let includes = toolkit.includes.iter().map(|folder| format!("--include-path={}", folder.display()));
+        let options: Vec<CString> =
+            job.options.iter().cloned().chain(includes).map(c_string).collect::<Result<_, _>>()?;
+        let pointers: Vec<Text> = options.iter().map(|option| option.as_ptr()).collect();
+        let entry = c_string(&*job.entry)?;
+        // Naming the kernel instantiates a template, and makes NVRTC tell its mangled name.
+        let is_named = !job.entry.is_empty()
+            && !job.entry.starts_with("_Z")
+            && call!(self, "nvrtcAddNameExpression", program => Program, entry.as_ptr() => Text);
+        if !call!(self, "nvrtcCompileProgram", program => Program, pointers.len() as c_int => c_int, pointers.as_ptr() => *const Text)
+        {
+            let log = self.fetch(program, "ProgramLog")?;
+            return Err(DeviceError::Compile(String::from_utf8_lossy(&log).trim_end_matches('\0').into()));
+        }
+        let mut lowered = entry.as_ptr();
+        if is_named
+            && !call!(self, "nvrtcGetLoweredName", program => Program, entry.as_ptr() => Text, &mut lowered => *mut Text)
+        {
+            return Err(DeviceError::Compile(format!("error: `{}` is not a kernel", job.entry)));
+        }
+        // SAFETY: it is `entry`, or a C string that lives as long as the program.
+        let entry = unsafe { CStr::from_ptr(lowered) }.to_string_lossy().into_owned();
+        let mut image = self.fetch(program, if job.output == Output::Ptx { "PTX" } else { "CUBIN" })?;
+        if job.output == Output::Ptx {
+            image.pop();
+        }
+        Ok(Compiled { image, entry })
+    }
+
+    fn fetch(&self, program: Program, what: &str) -> Result<Vec<u8>, DeviceError> {
+        let mut size = 0usize;
+        let is_sized = call!(self, format!("nvrtcGet{what}Size").as_str(), program => Program, &mut size => *mut usize);
+        let mut bytes = vec![0u8; size];
+        if is_sized
+            && call!(self, format!("nvrtcGet{what}").as_str(), program => Program, bytes.as_mut_ptr() => *mut u8)
+        {
+            return Ok(bytes);
+        }
+        Err(DeviceError::Compile(format!("NVRTC gave no {what}")))
+    }
+}

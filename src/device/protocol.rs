@@ -1,0 +1,162 @@
+//! What a worker is asked, and what it answers.
+
+use super::Toolkit;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_bytes::ByteBuf;
+use std::{
+    io::{self, Read, Write},
+    ops::Range,
+};
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    Probe,
+    Compile(Toolkit, CompileJob),
+    Assemble(String),
+    Execute(Vec<Command>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    Gpu(GpuInfo),
+    Compiled(Compiled),
+    Bytes(Vec<ByteBuf>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GpuInfo {
+    pub name: String,
+    /// 90 for sm_90.
+    pub architecture: u32,
+    /// The CUDA version of the driver: 13000 for 13.0.
+    pub driver: i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Output {
+    Ptx,
+    Cubin,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct CompileJob {
+    pub file_name: String,
+    pub source: String,
+    /// The kernel as C++ names it, such as `scale<float, 4>`.
+    pub entry: String,
+    pub options: Vec<String>,
+    pub output: Output,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Compiled {
+    #[serde(with = "serde_bytes")]
+    pub image: Vec<u8>,
+    /// The kernel as the image names it.
+    pub entry: String,
+}
+
+/// Buffers and modules go by numbers that the caller chooses.
+#[derive(Serialize, Deserialize)]
+pub enum Command {
+    /// Poisoned, and between guard bands.
+    Allocate {
+        buffer: usize,
+        bytes: usize,
+    },
+    Write {
+        buffer: usize,
+        offset: usize,
+        data: ByteBuf,
+    },
+    /// Answers with each range's bytes.
+    Read {
+        buffer: usize,
+        ranges: Vec<Range<usize>>,
+    },
+    /// Fails unless the buffer still has this digest.
+    Verify {
+        buffer: usize,
+        digest: [u8; 32],
+    },
+    Free {
+        buffer: usize,
+    },
+    /// Takes the buffer to the host, and back into a new allocation.
+    Reupload {
+        buffer: usize,
+    },
+    /// PTX or a cubin.
+    Load {
+        module: usize,
+        image: ByteBuf,
+    },
+    SetVariable {
+        module: usize,
+        name: String,
+        data: ByteBuf,
+    },
+    Launch(KernelLaunch),
+    /// Frees every buffer and module.
+    Reset,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct KernelLaunch {
+    pub module: usize,
+    pub entry: String,
+    pub grid: [u32; 3],
+    pub workgroup: [u32; 3],
+    pub shared_bytes: u32,
+    pub cooperative: bool,
+    pub arguments: Vec<Argument>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Argument {
+    Buffer(usize),
+    Value(Vec<u8>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+pub enum DeviceError {
+    #[error("no GPU: {0}")]
+    NoGpu(String),
+    #[error("no NVRTC: {0}")]
+    NoNvrtc(String),
+    /// NVRTC's log.
+    #[error("{0}")]
+    Compile(String),
+    #[error("the driver refused the code: {0}")]
+    Refused(String),
+    #[error("{0}")]
+    Driver(String),
+    #[error("the kernel needs all {wanted} workgroups on the GPU at once, but only {fit} fit")]
+    NotResident { wanted: u64, fit: u64 },
+    #[error("the kernel wrote outside a buffer")]
+    Trespass { buffer: usize },
+    #[error("the kernel changed an input")]
+    Changed { buffer: usize },
+    #[error("a device-side assertion failed")]
+    Assertion,
+    #[error("the worker gave no answer in time")]
+    Timeout,
+    #[error("the worker process was lost: {0}")]
+    Lost(String),
+    #[error("the worker and its caller disagree, which is a bug in vyre-script")]
+    Confused,
+}
+
+pub(super) fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
+    let bytes = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    stream.write_all(&(bytes.len() as u64).to_le_bytes())?;
+    stream.write_all(&bytes)
+}
+
+pub(super) fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
+    let mut len = [0; 8];
+    stream.read_exact(&mut len)?;
+    let mut bytes = vec![0; u64::from_le_bytes(len) as usize];
+    stream.read_exact(&mut bytes)?;
+    postcard::from_bytes(&bytes).map_err(io::Error::other)
+}

@@ -1,0 +1,117 @@
+//! The addresses that a kernel sees.
+//!
+//! Every buffer and variable lies far from the next, so an address names the region that it was
+//! derived from even when it has run past that region's end.
+//!
+//! | generic address | holds |
+//! |---|---|
+//! | below `1 << 40` | nothing: null, and shared or local offsets that missed their `cvta` |
+//! | `1 << 40`, `2 << 40` | the windows onto shared and local memory |
+//! | `3 << 40` | functions |
+//! | from `4 << 40`, one to each multiple | the emulator's own regions, the module's variables, the buffers |
+
+use crate::{ir::Space, sanitize::RegionId};
+
+const GLOBAL_SHIFT: u32 = 40;
+const GROUP_SHIFT: u32 = 20;
+const FIRST_GLOBAL_SLOT: u64 = 4;
+const FUNCTIONS: u64 = 3 << GLOBAL_SHIFT;
+/// Where sm_90 puts the first shared variable, so that a kernel which assumes 0 is caught.
+const FIRST_GROUP_OFFSET: u64 = 1024;
+/// A generic address cut to 32 bits must not pass for a shared or local one.
+const WINDOW_SKEW: u64 = 3 << 30;
+
+/// How many shared and local regions a workgroup can have.
+pub const MAX_GROUP_REGIONS: usize = (i32::MAX >> GROUP_SHIFT) as usize;
+/// The largest shared or local variable whose every byte is nearer to it than to the next.
+pub const MAX_GROUP_REGION_BYTES: usize = 1 << (GROUP_SHIFT - 1);
+
+/// Indices among the regions that follow the launch's buffers.
+pub const PARAMS: usize = 0;
+pub const GRID_WORKSPACE: usize = 1;
+pub const FIRST_VARIABLE: usize = 2;
+
+/// Variables come before buffers, so pointers to them stay right from one launch to the next.
+pub fn of_own_region(index: usize) -> u64 {
+    (FIRST_GLOBAL_SLOT + index as u64) << GLOBAL_SHIFT
+}
+
+pub fn of_buffer(variables: usize, buffer: usize) -> u64 {
+    of_own_region(FIRST_VARIABLE + variables + buffer)
+}
+
+/// The address, in its own space, of a shared or local region.
+pub fn of_group_region(index: usize) -> u64 {
+    ((index as u64) << GROUP_SHIFT) + FIRST_GROUP_OFFSET
+}
+
+pub fn of_function(index: usize) -> u64 {
+    FUNCTIONS + index as u64 * 16
+}
+
+pub fn function_at(address: u64) -> Option<usize> {
+    address.checked_sub(FUNCTIONS).filter(|offset| offset % 16 == 0).map(|offset| (offset / 16) as usize)
+}
+
+/// What `cvta` adds to an address of the space.
+pub fn window(space: Space) -> u64 {
+    match space {
+        Space::Global => 0,
+        Space::Shared => (1 << GLOBAL_SHIFT) + WINDOW_SKEW,
+        Space::Local => (2 << GLOBAL_SHIFT) + WINDOW_SKEW,
+    }
+}
+
+fn nearest(address: u64, shift: u32) -> u64 {
+    address.wrapping_add(1 << (shift - 1)) >> shift
+}
+
+/// The space that a generic address lies in.
+pub fn space_of(generic: u64) -> Space {
+    match nearest(generic, GLOBAL_SHIFT) {
+        1 => Space::Shared,
+        2 => Space::Local,
+        _ => Space::Global,
+    }
+}
+
+/// The region nearest to an address.
+#[derive(Clone, Copy)]
+pub struct Neighbourhood {
+    pub region: RegionId,
+    pub space: Space,
+    start: u64,
+    reach: u64,
+}
+
+impl Neighbourhood {
+    /// `space` is `None` for a generic address. A workgroup's region may turn out not to exist.
+    pub fn of(address: u64, space: Option<Space>, variables: usize, buffers: usize) -> Option<Self> {
+        let (space, window) = match space {
+            Some(space) => (space, 0),
+            None => (space_of(address), window(space_of(address))),
+        };
+        if space != Space::Global {
+            let index = nearest(address.wrapping_sub(window + FIRST_GROUP_OFFSET), GROUP_SHIFT) as usize;
+            let start = of_group_region(index).wrapping_add(window);
+            return Some(Self { region: RegionId::Group(index), space, start, reach: 1 << (GROUP_SHIFT - 1) });
+        }
+        let slot = nearest(address, GLOBAL_SHIFT).checked_sub(FIRST_GLOBAL_SLOT)? as usize;
+        let index = match slot.checked_sub(FIRST_VARIABLE + variables) {
+            Some(buffer) => (buffer < buffers).then_some(buffer)?,
+            None => buffers + slot,
+        };
+        let reach = 1 << (GLOBAL_SHIFT - 1);
+        Some(Self { region: RegionId::Global(index), space, start: of_own_region(slot), reach })
+    }
+
+    #[inline]
+    pub fn offset(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.start)
+    }
+
+    #[inline]
+    pub fn contains(&self, address: u64) -> bool {
+        self.offset(address).wrapping_add(self.reach) < 2 * self.reach
+    }
+}

@@ -1,0 +1,372 @@
+//! A decoded kernel: names resolved to rows, and modifiers to functions over lanes.
+
+use super::fragment::{Fragment, Product};
+use crate::{
+    data::Location,
+    ir::Space,
+    lanes::LaneFn,
+    sanitize::{Scope, Site, Strength},
+};
+use std::ops::Range;
+
+/// The first fixed rows are no constants: operands are gathered in them.
+pub const STAGING_ROWS: u32 = 6;
+
+/// As many as an H100 has.
+pub const MULTIPROCESSORS: u64 = 132;
+
+pub struct Program {
+    pub steps: Vec<Step>,
+    /// The step that each label stands before.
+    pub labels: Vec<usize>,
+    /// By place in the module; `None` for those that the kernel cannot call.
+    pub functions: Vec<Option<Function>>,
+    pub entry: usize,
+    /// Rows that every function sees.
+    pub fixed: Vec<Fixed>,
+    /// Where each parameter of the entry lies in the parameter space.
+    pub params: Vec<Range<usize>>,
+    pub variables: Vec<Variable>,
+    pub shared: Vec<Array>,
+    /// Which of `shared` takes its size from the launch.
+    pub dynamic_shared: Option<usize>,
+    /// By site.
+    pub places: Vec<Location>,
+    pub at: Location,
+    pub max_threads: u64,
+    pub required_workgroup: Option<[u64; 3]>,
+    pub synchronizes_finely: bool,
+    pub has_barriers: bool,
+}
+
+impl Program {
+    pub fn static_shared_bytes(&self) -> usize {
+        self.shared.iter().map(|array| array.len).sum()
+    }
+}
+
+/// A `.global` or `.const` variable.
+pub struct Variable {
+    pub name: String,
+    /// The name as its author wrote it.
+    pub label: String,
+    pub len: usize,
+    /// Its first bytes; the rest are zero.
+    pub initial: Vec<u8>,
+    pub writable: bool,
+}
+
+/// A `.shared` or `.local` variable.
+pub struct Array {
+    pub label: String,
+    pub len: usize,
+}
+
+#[derive(Default)]
+pub struct Function {
+    pub start: usize,
+    pub rows: usize,
+    pub params: Vec<Reg>,
+    pub returns: Vec<Reg>,
+    /// Each local variable, with the register that holds its address in this call.
+    pub locals: Vec<(Reg, Array)>,
+}
+
+/// A row of lanes. Bits above the width that an instruction reads may hold anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reg {
+    pub row: u32,
+    pub bits: u32,
+    /// The row is counted from the first of all, not from the start of the call's frame.
+    pub fixed: bool,
+}
+
+impl Reg {
+    pub const fn staging(row: u32) -> Self {
+        Self { row, bits: 64, fixed: true }
+    }
+
+    pub fn mask(self) -> u64 {
+        low_bits(self.bits)
+    }
+}
+
+pub const fn low_bits(count: u32) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}
+
+/// A value that no instruction changes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Fixed {
+    Constant(u64),
+    /// Up to eight bytes of the parameter space.
+    Param {
+        offset: usize,
+        size: usize,
+    },
+    Thread(usize),
+    WorkgroupSize(usize),
+    Workgroup(usize),
+    GridSize(usize),
+    Lane,
+    Warp,
+    /// The lanes below, at and above a thread's own.
+    LaneMask([bool; 3]),
+    Multiprocessor,
+    DynamicSharedBytes,
+    TotalSharedBytes,
+}
+
+pub struct Step {
+    pub op: Op,
+    pub guard: Option<Guard>,
+    pub site: Site,
+    /// The site's place is only a line of PTX.
+    pub unmapped: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Guard {
+    pub predicate: Reg,
+    pub negated: bool,
+}
+
+pub enum Op {
+    Compute(Compute),
+    Clock(Reg),
+    Load {
+        access: Transfer,
+        targets: Vec<Reg>,
+        signed: bool,
+    },
+    Store {
+        access: Transfer,
+        values: Vec<Reg>,
+    },
+    Atomic(Atomic),
+    Fence(Scope),
+    Async(Async),
+    Mbarrier(Mbarrier),
+    /// Gives other threads a turn.
+    Sleep,
+    Print {
+        format: Reg,
+        arguments: Reg,
+        result: Reg,
+    },
+    AssertionFailed {
+        message: Reg,
+    },
+    Trap,
+    Jump(usize),
+    JumpTable {
+        index: Reg,
+        labels: Vec<usize>,
+    },
+    Call(Call),
+    Return,
+    Exit,
+    Barrier(Barrier),
+    Collective(Collective),
+    Matrix(Matrix),
+}
+
+pub struct Compute {
+    pub target: Reg,
+    pub sources: Vec<Reg>,
+    pub function: LaneFn,
+    pub flow: Flow,
+}
+
+/// Which bits of a result are undefined when some of its operands' are.
+#[derive(Clone, Copy)]
+pub enum Flow {
+    /// All of them.
+    Whole,
+    /// The function only moves the bits of its first so many operands, as the others direct.
+    Moves(usize),
+    /// Worked out from the operands' values and their undefined bits.
+    Rule(fn([u64; 4], [u64; 4]) -> u64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub base: Reg,
+    pub offset: i64,
+    /// `None` for a generic address.
+    pub space: Option<Space>,
+}
+
+/// How memory is reached, by each element of a vector.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub address: Address,
+    pub size: usize,
+    pub strength: Strength,
+    pub acquire: bool,
+    pub release: bool,
+}
+
+impl Transfer {
+    pub fn plain(address: Address, size: usize) -> Self {
+        Self { address, size, strength: Strength::Plain, acquire: false, release: false }
+    }
+}
+
+/// What replaces the old value, given the space and up to two operands; `None` leaves it.
+pub type Update = Box<dyn Fn(Space, u64, u64, u64) -> Option<u64> + Send + Sync>;
+
+pub struct Atomic {
+    pub access: Transfer,
+    /// For each element of a vector: where its old value goes, and its operands.
+    pub elements: Vec<(Reg, [Reg; 2])>,
+    pub update: Update,
+    /// The new value does not depend on the old.
+    pub overwrites: bool,
+    /// Some instruction reads the old value.
+    pub observed: bool,
+}
+
+pub enum Async {
+    Copy {
+        to: Address,
+        from: Address,
+        size: usize,
+        filled: Reg,
+    },
+    Commit,
+    /// Leaves this many of the newest groups in flight; `None` also waits for copies in no group.
+    Wait(Option<u64>),
+}
+
+pub struct Mbarrier {
+    pub address: Address,
+    pub action: MbarrierAction,
+    pub operand: Reg,
+    pub target: Reg,
+    pub relaxed: bool,
+}
+
+impl Mbarrier {
+    /// The object, and the state that an arrival gives, hold the pending count in this many low bits.
+    pub const COUNT_BITS: u32 = 20;
+
+    pub fn pending_in(state: u64) -> u64 {
+        state & low_bits(Self::COUNT_BITS)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MbarrierAction {
+    Init,
+    Invalidate,
+    Arrive { drop: bool },
+    Test { parity: bool },
+}
+
+pub struct Call {
+    pub callee: Callee,
+    pub arguments: Vec<Reg>,
+    pub results: Vec<Reg>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Callee {
+    Direct(usize),
+    Indirect(Reg),
+}
+
+pub struct Barrier {
+    pub id: Reg,
+    /// `None` for the whole workgroup.
+    pub threads: Option<Reg>,
+    pub aligned: bool,
+    pub waits: bool,
+    pub reduction: Option<Reduction>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Reduction {
+    pub kind: Vote,
+    pub target: Reg,
+    pub predicate: Reg,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vote {
+    All,
+    Any,
+    Uniform,
+    Ballot,
+    Count,
+}
+
+/// An instruction that the lanes named by `members` carry out together.
+pub struct Collective {
+    pub kind: CollectiveKind,
+    /// `None` for the lanes that happen to be there.
+    pub members: Option<Reg>,
+    pub sources: Vec<Reg>,
+    /// A value and a predicate.
+    pub targets: [Option<Reg>; 2],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CollectiveKind {
+    Sync,
+    ActiveMask,
+    Elect,
+    Shuffle(Shuffle),
+    Vote(Vote),
+    Match { all: bool, bits: u32 },
+    Reduce { fold: Fold, signed: bool },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Shuffle {
+    Up,
+    Down,
+    Bfly,
+    Idx,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+pub enum Fold {
+    Add,
+    Min,
+    Max,
+    And,
+    Or,
+    Xor,
+}
+
+/// An instruction on matrices that are spread over a whole warp's registers.
+pub enum Matrix {
+    /// `wmma.load` and `wmma.store`.
+    Tile {
+        store: bool,
+        address: Address,
+        stride: Reg,
+        column_major: bool,
+        fragment: Fragment,
+        registers: Vec<Reg>,
+    },
+    /// `ldmatrix` and `stmatrix`.
+    Rows {
+        store: bool,
+        address: Address,
+        transposed: bool,
+        registers: Vec<Reg>,
+    },
+    Transpose {
+        target: Reg,
+        source: Reg,
+    },
+    /// The registers of A, B, C and D.
+    Multiply {
+        product: Box<Product>,
+        registers: [Vec<Reg>; 4],
+    },
+}

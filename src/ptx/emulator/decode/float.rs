@@ -1,0 +1,203 @@
+//! Float arithmetic in every format. Nothing is ever fused that the PTX does not fuse itself.
+//!
+//! An approximate instruction gives the exact result, rounded: that lies within the bound that PTX
+//! documents, but need not be the hardware's own answer.
+
+use super::{
+    Decoded, Decoder,
+    form::{Form, Refusal, Ty},
+    integer::HALVES,
+};
+use crate::{
+    data::{Format, Rounding},
+    lanes::{LaneFn, binary, ternary, unary},
+    ptx::emulator::{
+        code::Flow,
+        numeric::{self, default_nan, exact, nan_from},
+    },
+};
+
+const NEAREST: Rounding = Rounding::NearestEven;
+
+/// What is done to every operand and to the result.
+#[derive(Clone, Copy)]
+struct Treatment {
+    format: Format,
+    packed: bool,
+    ftz: bool,
+    sat: bool,
+    relu: bool,
+}
+
+impl Treatment {
+    /// A function of rows from a function of one value's operands.
+    fn lift(self, count: usize, f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> LaneFn {
+        let Self { format, packed, ftz, sat, relu } = self;
+        let flush = move |bits: u64| if ftz { numeric::flush(format, bits) } else { bits };
+        let input = move |bits: u64| flush(bits & (format.sign() | (format.sign() - 1)));
+        let one = move |a, b, c| match flush(f(input(a), input(b), input(c))) {
+            bits if sat => numeric::saturate(format, bits),
+            bits if relu => numeric::relu(format, bits),
+            bits => bits,
+        };
+        let all =
+            move |a: u64, b: u64, c: u64| one(a, b, c) | if packed { one(a >> 16, b >> 16, c >> 16) << 16 } else { 0 };
+        match count {
+            1 => unary(move |a| all(a, 0, 0)),
+            2 => binary(move |a, b| all(a, b, 0)),
+            _ => ternary(all),
+        }
+    }
+
+    /// The same, for a function of real numbers.
+    fn approximate(self, count: usize, f: fn(f64, f64) -> f64) -> LaneFn {
+        let format = self.format;
+        self.lift(count, move |a, b, _| match f(format.decode(a), format.decode(b)) {
+            value if value.is_nan() => nan_from(format, &[a]),
+            value => format.encode(value, NEAREST),
+        })
+    }
+}
+
+#[inline]
+pub fn single(bits: u64) -> f32 {
+    f32::from_bits(bits as u32)
+}
+
+#[inline]
+pub fn single_bits(value: f32) -> u64 {
+    if value.is_nan() { default_nan(Format::F32) } else { value.to_bits().into() }
+}
+
+/// The commonest forms, in the processor's own vector arithmetic.
+fn native(opcode: &str, format: Format) -> Option<LaneFn> {
+    let double = f64::from_bits;
+    let keep = |value: f64, nan: &dyn Fn() -> u64| if value.is_nan() { nan() } else { value.to_bits() };
+    Some(match (format, opcode) {
+        (Format::F32, "add") => binary(|a, b| single_bits(single(a) + single(b))),
+        (Format::F32, "sub") => binary(|a, b| single_bits(single(a) - single(b))),
+        (Format::F32, "mul") => binary(|a, b| single_bits(single(a) * single(b))),
+        (Format::F32, "div") => binary(|a, b| single_bits(single(a) / single(b))),
+        (Format::F32, "sqrt") => unary(|a| single_bits(single(a).sqrt())),
+        (Format::F32, "fma" | "mad") => ternary(|a, b, c| single_bits(single(a).mul_add(single(b), single(c)))),
+        (Format::F64, "add") => binary(move |a, b| keep(double(a) + double(b), &|| exact::add(format, NEAREST, a, b))),
+        (Format::F64, "sub") => binary(move |a, b| keep(double(a) - double(b), &|| exact::sub(format, NEAREST, a, b))),
+        (Format::F64, "mul") => binary(move |a, b| keep(double(a) * double(b), &|| exact::mul(format, NEAREST, a, b))),
+        (Format::F64, "div") => binary(move |a, b| keep(double(a) / double(b), &|| exact::div(format, NEAREST, a, b))),
+        (Format::F64, "fma" | "mad") => ternary(move |a, b, c| {
+            keep(double(a).mul_add(double(b), double(c)), &|| exact::fma(format, NEAREST, a, b, c))
+        }),
+        _ => return None,
+    })
+}
+
+fn rounded(form: &mut Form, mut how: Treatment) -> Decoded<(usize, LaneFn)> {
+    let (format, opcode, way) = (how.format, form.opcode, form.rounding().unwrap_or(NEAREST));
+    how.sat = matches!(opcode, "add" | "sub" | "mul" | "fma" | "mad") && form.has("sat");
+    how.relu = opcode == "fma" && form.has("relu");
+    let (count, function) = match opcode {
+        "add" => (2, how.lift(2, move |a, b, _| exact::add(format, way, a, b))),
+        "sub" => (2, how.lift(2, move |a, b, _| exact::sub(format, way, a, b))),
+        "mul" => (2, how.lift(2, move |a, b, _| exact::mul(format, way, a, b))),
+        "div" => (2, how.lift(2, move |a, b, _| exact::div(format, way, a, b))),
+        "fma" | "mad" => (3, how.lift(3, move |a, b, c| exact::fma(format, way, a, b, c))),
+        "rcp" => (1, how.lift(1, move |a, _, _| exact::div(format, way, format.one(), a))),
+        "sqrt" => (1, how.lift(1, move |a, _, _| exact::sqrt(format, way, a))),
+        _ => return Err(Refusal::Form),
+    };
+    let is_plain = way == NEAREST && !(how.ftz || how.sat || how.relu);
+    Ok((count, native(opcode, format).filter(|_| is_plain).unwrap_or(function)))
+}
+
+fn approximate(opcode: &str, how: Treatment) -> Decoded<(usize, LaneFn)> {
+    let function: fn(f64, f64) -> f64 = match opcode {
+        // The divisor's reciprocal comes first, and is flushed to zero if it is subnormal.
+        "div" => {
+            return Ok((
+                2,
+                how.approximate(2, |a, b| if b.abs() > 2f64.powi(126) { a * (0.0 / b.signum()) } else { a / b }),
+            ));
+        }
+        "rcp" => |a, _| a.recip(),
+        "sqrt" => |a, _| a.sqrt(),
+        "rsqrt" => |a, _| a.sqrt().recip(),
+        "sin" => |a, _| a.sin(),
+        "cos" => |a, _| a.cos(),
+        "lg2" => |a, _| a.log2(),
+        "ex2" => |a, _| a.exp2(),
+        "tanh" => |a, _| a.tanh(),
+        _ => return Err(Refusal::Form),
+    };
+    if how.format != Format::F64 || !how.ftz {
+        return Ok((1, how.approximate(1, function)));
+    }
+    // These two read and write only the high word of a double.
+    let high = |bits: u64| bits >> 32 << 32;
+    let coarse = move |a, _, _| match function(f64::from_bits(numeric::flush(Format::F64, high(a))), 0.0) {
+        value if value.is_nan() => high(u64::MAX >> 1),
+        value => high(value.to_bits()),
+    };
+    Ok((1, how.lift(1, coarse)))
+}
+
+fn extreme(form: &mut Form, how: Treatment) -> Decoded<LaneFn> {
+    let (format, greater, keeps_nan, xor_sign) =
+        (how.format, form.opcode == "max", form.has("NaN"), form.has("xorsign"));
+    if xor_sign {
+        form.require("abs")?;
+    }
+    if format == Format::F32 && !(how.ftz || keeps_nan || xor_sign) {
+        return Ok(binary(move |a, b| numeric::extreme(Format::F32, greater, a & 0xffff_ffff, b & 0xffff_ffff)));
+    }
+    Ok(how.lift(2, move |a, b, _| match (format.is_nan(a), format.is_nan(b)) {
+        (true, true) => nan_from(format, &[b, a]),
+        (true, _) | (_, true) if keeps_nan => default_nan(format),
+        _ if xor_sign => {
+            numeric::extreme(format, greater, format.magnitude(a), format.magnitude(b)) | (a ^ b) & format.sign()
+        }
+        _ => numeric::extreme(format, greater, a, b),
+    }))
+}
+
+fn classify(form: &mut Form, format: Format) -> Decoded<LaneFn> {
+    let (normal, infinity) = (format.min_normal(), format.infinity());
+    let classes = ["finite", "infinite", "number", "notanumber", "normal", "subnormal"];
+    let (magnitudes, with_zero) = match form.one_of(&classes).ok_or(Refusal::Form)? {
+        "finite" => (0..infinity, true),
+        "infinite" => (infinity..infinity + 1, false),
+        "number" => (0..infinity + 1, true),
+        "notanumber" => (infinity + 1..format.sign(), false),
+        // PTX counts the zeros as normal.
+        "normal" => (normal..infinity, true),
+        _ => (1..normal, false),
+    };
+    Ok(unary(move |a| u64::from(magnitudes.contains(&format.magnitude(a)) || with_zero && format.magnitude(a) == 0)))
+}
+
+impl<'m> Decoder<'m> {
+    pub(super) fn float(&mut self, form: &mut Form<'m>) -> Decoded {
+        let ty = form.ty()?;
+        let format = ty.format().ok_or(Refusal::Form)?;
+        let how = Treatment { format, packed: ty.is_packed(), ftz: form.has("ftz"), sat: false, relu: false };
+        let with_sign = move |a: u64, sign: u64| match format.is_nan(a) {
+            true => nan_from(format, &[a]),
+            false => format.magnitude(a) | sign & format.sign(),
+        };
+        let opcode = form.opcode;
+        let (count, function) = match opcode {
+            "abs" => (1, how.lift(1, move |a, _, _| with_sign(a, 0))),
+            "neg" => (1, how.lift(1, move |a, _, _| with_sign(a, !a))),
+            "copysign" => (2, binary(move |sign, a| format.magnitude(a) | sign & format.sign())),
+            "testp" => (1, classify(form, format)?),
+            "min" | "max" => (2, extreme(form, how)?),
+            "div" if form.has("full") => (2, how.approximate(2, |a, b| a / b)),
+            _ if form.has("approx") => approximate(opcode, how)?,
+            _ => rounded(form, how)?,
+        };
+        if matches!(form.opcode, "min" | "max") && form.operands.len() == 4 {
+            return Err(Refusal::Feature(format!("`{}` of three operands", form.opcode)));
+        }
+        let types: [Ty; 3] = [ty; 3];
+        self.simple(form, &types[..count], function, if how.packed { HALVES } else { Flow::Whole })
+    }
+}

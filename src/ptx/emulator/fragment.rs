@@ -1,0 +1,195 @@
+//! Matrices that are spread over a warp: which lane holds which element, and their product.
+//!
+//! Every layout is made of blocks of eight lines. Four neighbouring lanes share a line, each with a
+//! run of neighbouring elements. PTX fixes the order of the blocks for `mma`; for `wmma` it is the
+//! order that an H100 uses.
+
+use super::{
+    code::low_bits,
+    numeric::{
+        Int, exact,
+        minifloat::{Fp8, TF32, TF32_SHIFT},
+        tensor_core::{self, Term},
+    },
+};
+use crate::data::{Format, Rounding};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Element {
+    Float(Format),
+    Tf32,
+    Fp8(Fp8),
+    Int { bits: u32, signed: bool },
+}
+
+impl Element {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Float(format) => 1 + format.exponent_bits + format.fraction_bits,
+            Self::Tf32 => 32,
+            Self::Fp8(_) => 8,
+            Self::Int { bits, .. } => bits,
+        }
+    }
+
+    fn term(self, bits: u64) -> Term {
+        match self {
+            Self::Float(format) => Term::new(format, bits),
+            Self::Tf32 => Term::new(TF32, bits >> TF32_SHIFT),
+            Self::Fp8(kind) => Term::new(Format::F16, Format::F16.encode(kind.decode(bits), Rounding::NearestEven)),
+            Self::Int { .. } => Term::default(),
+        }
+    }
+
+    fn integer(self, bits: u64) -> i64 {
+        Int::new(self.bits(), matches!(self, Self::Int { signed: true, .. })).extend(bits) as i64
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    A,
+    B,
+    Accumulator,
+}
+
+#[derive(Clone)]
+pub struct Fragment {
+    pub element: Element,
+    pub rows: usize,
+    pub columns: usize,
+    /// The row and column of each element that a lane holds, in the order of its registers.
+    held: Vec<[(u16, u16); 32]>,
+}
+
+impl Fragment {
+    pub fn new(role: Role, [m, n, k]: [usize; 3], element: Element, is_wmma: bool) -> Self {
+        // `wmma` works out an 8 by 32 product as its transpose.
+        let transposed = role == Role::B || role == Role::Accumulator && is_wmma && (m, n) == (8, 32);
+        let (rows, columns) = match role {
+            Role::A => (m, k),
+            Role::B => (k, n),
+            Role::Accumulator => (m, n),
+        };
+        let (lines, length) = if transposed { (columns, rows) } else { (rows, columns) };
+        let run = if role == Role::Accumulator { 2 } else { (32 / element.bits() as usize).max(1) };
+        // Blocks go down in pairs and then across, but the narrow operand's go across first.
+        let is_narrow = role == Role::B && !(is_wmma && n == 32);
+        let stack = if is_narrow { 1 } else { (lines / 8).min(2) };
+        let mut held = Vec::new();
+        for first in (0..lines).step_by(8 * stack) {
+            for across in (0..length).step_by(4 * run) {
+                for (block, place) in (0..stack).flat_map(|block| (0..run).map(move |place| (block, place))) {
+                    held.push(std::array::from_fn(|lane| {
+                        let (line, along) = (first + 8 * block + lane / 4, across + lane % 4 * run + place);
+                        if transposed { (along as u16, line as u16) } else { (line as u16, along as u16) }
+                    }));
+                }
+            }
+        }
+        Self { element, rows, columns, held }
+    }
+
+    pub fn per_register(&self) -> usize {
+        (32 / self.element.bits() as usize).max(1)
+    }
+
+    /// How many registers hold different elements. A half-precision `wmma` operand repeats them.
+    pub fn registers(&self) -> usize {
+        self.held.len() / self.per_register()
+    }
+
+    /// The row and column of the element at `place` in one of a lane's registers.
+    pub fn position(&self, register: usize, place: usize, lane: usize) -> (usize, usize) {
+        let (row, column) = self.held[register * self.per_register() + place][lane % 32];
+        (row.into(), column.into())
+    }
+
+    /// Every element: its register, lane and shift, and its row and column.
+    fn elements(&self) -> impl Iterator<Item = (usize, usize, u32, usize, usize)> {
+        let (per_register, bits) = (self.per_register(), self.element.bits());
+        self.held.iter().enumerate().flat_map(move |(index, lanes)| {
+            let (register, shift) = (index / per_register, (index % per_register) as u32 * bits);
+            lanes
+                .iter()
+                .enumerate()
+                .map(move |(lane, &(row, column))| (register, lane, shift, row.into(), column.into()))
+        })
+    }
+
+    /// The matrix, row by row or column by column.
+    pub fn gather(&self, by_columns: bool, read: impl Fn(usize, usize) -> u64) -> Vec<u64> {
+        let mut matrix = vec![0; self.rows * self.columns];
+        for (register, lane, shift, row, column) in self.elements() {
+            let index = if by_columns { column * self.rows + row } else { row * self.columns + column };
+            matrix[index] = read(register, lane) >> shift & low_bits(self.element.bits());
+        }
+        matrix
+    }
+
+    /// The registers that hold a matrix given row by row.
+    pub fn scatter(&self, matrix: &[u64]) -> Vec<[u64; 32]> {
+        let mut registers = vec![[0; 32]; self.registers()];
+        for (register, lane, shift, row, column) in self.elements() {
+            registers[register][lane] |= (matrix[row * self.columns + column] & low_bits(self.element.bits())) << shift;
+        }
+        registers
+    }
+}
+
+/// What stands in for multiplication when the elements are single bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BitProduct {
+    And,
+    Xor,
+}
+
+/// `D = A · B + C`.
+pub struct Product {
+    /// A, B, C and D.
+    pub fragments: [Fragment; 4],
+    pub saturates: bool,
+    pub rounding: Rounding,
+    pub bit_product: Option<BitProduct>,
+    /// How many products the tensor core adds in one pass.
+    pub pass: usize,
+}
+
+impl Product {
+    /// Takes A and C by rows and B by columns, and gives D by rows.
+    pub fn apply(&self, a: &[u64], b: &[u64], c: &[u64]) -> Vec<u64> {
+        let [of_a, of_b, of_c, of_d] = self.fragments.each_ref().map(|fragment| fragment.element);
+        match of_d {
+            Element::Float(Format::F64) => self.each_cell(a, b, c, |row, column, addend| {
+                row.iter().zip(column).fold(addend, |sum, (&a, &b)| exact::fma(Format::F64, self.rounding, a, b, sum))
+            }),
+            Element::Float(result) => {
+                let terms = |element: Element, bits: &[u64]| bits.iter().map(|&bits| element.term(bits)).collect();
+                let (a, b): (Vec<Term>, Vec<Term>) = (terms(of_a, a), terms(of_b, b));
+                self.each_cell(&a, &b, c, |row, column, addend| {
+                    let (mut addend, mut sum) = (of_c.term(addend), 0);
+                    for (row, column) in row.chunks(self.pass).zip(column.chunks(self.pass)) {
+                        sum = tensor_core::dot(row, column, addend, result);
+                        addend = Term::new(result, sum);
+                    }
+                    sum
+                })
+            }
+            _ => self.each_cell(a, b, c, |row, column, addend| {
+                let products = row.iter().zip(column).map(|(&a, &b)| match self.bit_product {
+                    Some(BitProduct::Xor) => (a ^ b) as i64,
+                    Some(BitProduct::And) | None => of_a.integer(a) * of_b.integer(b),
+                });
+                let sum = of_c.integer(addend) + products.sum::<i64>();
+                if self.saturates { Int::new(32, true).saturate(sum.into()) } else { sum as u64 }
+            }),
+        }
+    }
+
+    /// Combines each row of A, column of B and element of C.
+    pub fn each_cell<T>(&self, a: &[T], b: &[T], c: &[u64], cell: impl Fn(&[T], &[T], u64) -> u64) -> Vec<u64> {
+        let depth = self.fragments[0].columns;
+        let pairs = a.chunks(depth).flat_map(|row| b.chunks(depth).map(move |column| (row, column)));
+        pairs.zip(c).map(|((row, column), &addend)| cell(row, column, addend)).collect()
+    }
+}

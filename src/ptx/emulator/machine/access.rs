@@ -1,0 +1,219 @@
+//! Loads and stores: from each lane's address to a region of checked memory.
+
+use super::{Machine, undefined::Taint};
+use crate::{
+    ir::Space,
+    lanes::{Active, Mask},
+    ptx::emulator::{
+        address::Neighbourhood,
+        code::{Address, Reg, Transfer},
+        numeric::Int,
+    },
+    sanitize::{Access, Fault, Kind, Memory, RegionId, Scope, Strength},
+};
+
+/// The lanes of an access that fall in one region. Their offsets are in `Machine::addresses`.
+pub struct Part {
+    pub access: Access,
+    pub space: Space,
+    pub active: Active,
+}
+
+impl Machine<'_> {
+    /// Puts each lane's address in `self.addresses`.
+    pub(super) fn aim(&mut self, memory: &mut Memory, address: &Address, active: &Active) {
+        self.require_defined(memory, address.base, active, "an address");
+        self.aim_blindly(address, active);
+    }
+
+    pub(super) fn aim_blindly(&mut self, address: &Address, active: &Active) {
+        let (span, mask, offset) = (active.span.clone(), address.base.mask(), address.offset as u64);
+        // Shared and local addresses have 32 bits. A sign keeps those just below zero near the first variable.
+        let width = Int::new(if matches!(address.space, Some(Space::Shared | Space::Local)) { 32 } else { 64 }, true);
+        for (sum, base) in self.addresses[span.clone()].iter_mut().zip(&self.registers.values(address.base)[span]) {
+            *sum = width.extend((base & mask).wrapping_add(offset));
+        }
+    }
+
+    /// Turns `self.addresses` into offsets, for an access of `elements` values in a row.
+    pub(super) fn split(
+        &mut self,
+        memory: &Memory,
+        transfer: &Transfer,
+        elements: usize,
+        active: &Active,
+    ) -> Result<Vec<Part>, Fault> {
+        let (mut parts, mut left) = (Vec::new(), active.clone());
+        while !left.is_empty() {
+            let near = self.neighbourhood(memory, transfer.address.space, left.span.start)?;
+            let addresses = &mut self.addresses[left.span.clone()];
+            let is_whole = left.dense && addresses.iter().fold(true, |all, &address| all & near.contains(address));
+            let here = if is_whole {
+                addresses.iter_mut().for_each(|address| *address = near.offset(*address));
+                std::mem::replace(&mut left, Active::NONE)
+            } else {
+                let mut here = Mask::NONE;
+                for lane in left.lanes() {
+                    if near.contains(self.addresses[lane]) {
+                        self.addresses[lane] = near.offset(self.addresses[lane]);
+                        here.insert(lane);
+                    }
+                }
+                left = Active::new(left.mask - here);
+                Active::new(here)
+            };
+            let strength = match (transfer.strength, near.space) {
+                (_, Space::Local) => Strength::Plain,
+                (Strength::Volatile, Space::Global) => Strength::Atomic(Scope::Device),
+                (strength, _) => strength,
+            };
+            let Transfer { size, acquire, release, .. } = *transfer;
+            let access = Access {
+                region: near.region,
+                size,
+                align: size * elements,
+                site: self.site,
+                strength,
+                acquire,
+                release,
+            };
+            parts.push(Part { access, space: near.space, active: here });
+        }
+        Ok(parts)
+    }
+
+    fn neighbourhood(&self, memory: &Memory, space: Option<Space>, lane: usize) -> Result<Neighbourhood, Fault> {
+        let address = self.addresses[lane];
+        let exists = |near: &Neighbourhood| match near.region {
+            RegionId::Global(_) => true,
+            RegionId::Group(index) => self.group.regions.get(index).is_some_and(|region| region.space == near.space),
+        };
+        Neighbourhood::of(address, space, self.run.program.variables.len(), self.run.buffers).filter(exists).ok_or_else(
+            || {
+                let deed = match space {
+                    None | Some(Space::Global) if address < 1024 => {
+                        format!("goes through a null pointer, to address {address}")
+                    }
+                    None => format!("uses the address {address:#x}, which lies in no buffer or variable"),
+                    Some(space) => {
+                        format!("uses the {space} address {address:#x}, which lies in nothing of that space")
+                    }
+                };
+                let fix =
+                    "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`";
+                self.fault(Kind::OutOfBounds, memory, lane, &deed, fix)
+            },
+        )
+    }
+
+    /// Moves on to the next element of a vector.
+    pub(super) fn next_element(&mut self, part: &mut Part) {
+        let size = part.access.size as u64;
+        part.access.align = part.access.size;
+        match part.active.dense {
+            true => self.addresses[part.active.span.clone()].iter_mut().for_each(|offset| *offset += size),
+            false => part.active.lanes().for_each(|lane| self.addresses[lane] += size),
+        }
+    }
+
+    pub(super) fn load(
+        &mut self,
+        memory: &mut Memory,
+        transfer: &Transfer,
+        targets: &[Reg],
+        signed: bool,
+        active: &Active,
+    ) -> Result<(), Fault> {
+        self.aim(memory, &transfer.address, active);
+        self.load_aimed(memory, transfer, targets, signed, active)
+    }
+
+    pub(super) fn load_aimed(
+        &mut self,
+        memory: &mut Memory,
+        transfer: &Transfer,
+        targets: &[Reg],
+        signed: bool,
+        active: &Active,
+    ) -> Result<(), Fault> {
+        for mut part in self.split(memory, transfer, targets.len(), active)? {
+            for (index, &target) in targets.iter().enumerate() {
+                if index > 0 {
+                    self.next_element(&mut part);
+                }
+                self.load_part(memory, &part, target, signed)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn load_part(
+        &mut self,
+        memory: &mut Memory,
+        part: &Part,
+        target: Reg,
+        signed: bool,
+    ) -> Result<(), Fault> {
+        let Part { access, active, space } = part;
+        let int = Int::new(access.size as u32 * 8, signed);
+        let undefined = self.registers.produce(target, active, |values| {
+            let undefined = memory.load(&mut self.group, access, active, &self.addresses, values);
+            if signed {
+                values[active.span.clone()].iter_mut().for_each(|value| *value = int.extend(*value));
+            }
+            undefined
+        })?;
+        if undefined {
+            for lane in active.lanes() {
+                let taint = self.taint_in_memory(memory, access, lane, self.addresses[lane]);
+                let extended = taint.map(|taint| (lane, Taint { bits: int.extend(taint.bits), ..taint }));
+                self.registers.set_taints(target, extended);
+            }
+        }
+        if access.strength != Strength::Plain {
+            self.spin.poll(self.site, *space == Space::Global, active, &self.addresses, self.registers.values(target));
+        }
+        Ok(())
+    }
+
+    /// True if other threads can see any of it.
+    pub(super) fn store(
+        &mut self,
+        memory: &mut Memory,
+        transfer: &Transfer,
+        values: &[Reg],
+        active: &Active,
+    ) -> Result<bool, Fault> {
+        self.aim(memory, &transfer.address, active);
+        self.store_aimed(memory, transfer, values, active)
+    }
+
+    pub(super) fn store_aimed(
+        &mut self,
+        memory: &mut Memory,
+        transfer: &Transfer,
+        values: &[Reg],
+        active: &Active,
+    ) -> Result<bool, Fault> {
+        let mut visible = false;
+        for mut part in self.split(memory, transfer, values.len(), active)? {
+            for (index, &value) in values.iter().enumerate() {
+                if index > 0 {
+                    self.next_element(&mut part);
+                }
+                memory.store(
+                    &mut self.group,
+                    &part.access,
+                    &part.active,
+                    &self.addresses,
+                    self.registers.values(value),
+                )?;
+                for (lane, taint) in self.registers.taints(value, &part.active) {
+                    self.taint_memory(memory, &part.access, lane, self.addresses[lane], taint);
+                }
+            }
+            visible |= part.space != Space::Local;
+        }
+        Ok(visible)
+    }
+}

@@ -1,0 +1,160 @@
+//! Updates that are made one lane at a time: `atom`, `red` and `mbarrier`.
+
+use super::{Machine, access::Part, undefined::Taint};
+use crate::{
+    ir::Space,
+    lanes::{Active, Mask},
+    ptx::emulator::code::{Atomic, Mbarrier, MbarrierAction, Reg, Transfer, low_bits},
+    sanitize::{Fault, Kind, Memory, Scope, Strength},
+};
+
+const PHASE: u64 = 1 << 63;
+const COUNT_BITS: u32 = Mbarrier::COUNT_BITS;
+
+/// An mbarrier after `count` arrivals, unless that is more than are pending. Above the pending
+/// count lies the count that each phase starts with.
+fn after_arrival(state: u64, count: u64, drop: bool) -> Option<u64> {
+    let expected = (state >> COUNT_BITS & low_bits(COUNT_BITS)).checked_sub(if drop { count } else { 0 })?;
+    Some(match Mbarrier::pending_in(state).checked_sub(count)? {
+        0 if count > 0 => !state & PHASE | expected << COUNT_BITS | expected,
+        pending => state & PHASE | expected << COUNT_BITS | pending,
+    })
+}
+
+impl Machine<'_> {
+    pub(super) fn atomic(&mut self, memory: &mut Memory, atomic: &Atomic, active: &Active) -> Result<(), Fault> {
+        self.aim(memory, &atomic.access.address, active);
+        for mut part in self.split(memory, &atomic.access, atomic.elements.len(), active)? {
+            if part.space == Space::Local {
+                let (deed, fix) =
+                    ("makes an atomic update of local memory", "keep the variable in shared or global memory");
+                return Err(self.fault(Kind::DeviceFault, memory, part.active.span.start, deed, fix));
+            }
+            for (index, &(target, operands)) in atomic.elements.iter().enumerate() {
+                if index > 0 {
+                    self.next_element(&mut part);
+                }
+                self.update(memory, atomic, &part, target, operands)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        memory: &mut Memory,
+        atomic: &Atomic,
+        part: &Part,
+        target: Reg,
+        operands: [Reg; 2],
+    ) -> Result<(), Fault> {
+        let Part { access, active, space } = part;
+        let found = self.undefined_before(memory, part, atomic.overwrites);
+        let brought = operands.map(|operand| self.registers.taints(operand, active)).concat();
+        let ([b, c], mut olds) = (operands.map(|operand| self.registers.values(operand)), vec![0; active.span.end]);
+        memory.update(&mut self.group, access, active, &self.addresses, &mut |lane, old| {
+            olds[lane] = old;
+            (atomic.update)(*space, old, b[lane], c[lane])
+        })?;
+        for &(lane, taint) in brought.iter().chain(found.iter().filter(|_| !atomic.overwrites)) {
+            self.taint_memory(memory, access, lane, self.addresses[lane], taint.spread());
+        }
+        if atomic.observed {
+            self.spin.poll(self.site, *space == Space::Global, active, &self.addresses, &olds);
+            self.registers.fill(target, active, |lane| olds[lane]);
+            self.registers.set_taints(target, found);
+        }
+        Ok(())
+    }
+
+    /// The lanes that will find undefined bits. Those that are out of bounds are left to the update.
+    fn undefined_before(&mut self, memory: &mut Memory, part: &Part, overwrites: bool) -> Vec<(usize, Taint)> {
+        let (size, len) = (part.access.size as u64, memory.region(&mut self.group, part.access.region).len as u64);
+        let mut found: Vec<(usize, Taint)> = Vec::new();
+        for lane in part.active.lanes() {
+            let offset = self.addresses[lane];
+            let is_replaced = overwrites && found.iter().any(|&(earlier, _)| self.addresses[earlier] == offset);
+            if offset % size == 0 && offset < len && offset + size <= len && !is_replaced {
+                found.extend(self.taint_in_memory(memory, &part.access, lane, offset).map(|taint| (lane, taint)));
+            }
+        }
+        found
+    }
+
+    pub(super) fn mbarrier(&mut self, memory: &mut Memory, mbarrier: &Mbarrier, active: &Active) -> Result<(), Fault> {
+        self.require_defined(memory, mbarrier.operand, active, "an mbarrier");
+        self.aim(memory, &mbarrier.address, active);
+        let operands = self.registers.values(mbarrier.operand).to_vec();
+        let plain = Transfer::plain(mbarrier.address, 8);
+        let strong = Transfer { strength: Strength::Atomic(Scope::Workgroup), release: !mbarrier.relaxed, ..plain };
+        let sets_up = matches!(mbarrier.action, MbarrierAction::Init | MbarrierAction::Invalidate);
+        for part in self.split(memory, if sets_up { &plain } else { &strong }, 1, active)? {
+            if part.space != Space::Shared {
+                let (deed, fix) = ("uses an mbarrier outside shared memory", "declare the barrier `__shared__`");
+                return Err(self.fault(Kind::DeviceFault, memory, part.active.span.start, deed, fix));
+            }
+            if !sets_up && let Some(&(lane, taint)) = self.undefined_before(memory, &part, false).first() {
+                self.report_use(memory, lane, taint, "an mbarrier");
+                let (deed, fix) =
+                    ("uses an mbarrier that is not set up", "call `init` first, and then meet at a barrier");
+                return Err(self.fault(Kind::Uninitialized, memory, lane, deed, fix));
+            }
+            match mbarrier.action {
+                MbarrierAction::Arrive { drop } => self.arrive_on(memory, &part, &operands, drop, mbarrier.target)?,
+                MbarrierAction::Test { parity } => self.test_phase(memory, part, &operands, parity, mbarrier)?,
+                action => {
+                    let states: Vec<u64> =
+                        operands.iter().map(|&count| Mbarrier::pending_in(count) * (1 << COUNT_BITS | 1)).collect();
+                    memory.store(&mut self.group, &part.access, &part.active, &self.addresses, &states)?;
+                    for lane in part.active.lanes().filter(|_| action == MbarrierAction::Invalidate) {
+                        memory.region(&mut self.group, part.access.region).forget(lane, self.addresses[lane], 8);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn arrive_on(
+        &mut self,
+        memory: &mut Memory,
+        part: &Part,
+        counts: &[u64],
+        drop: bool,
+        target: Reg,
+    ) -> Result<(), Fault> {
+        let (mut states, mut surplus) = (vec![0; counts.len()], None);
+        memory.update(&mut self.group, &part.access, &part.active, &self.addresses, &mut |lane, state| {
+            states[lane] = state;
+            let next = after_arrival(state, counts[lane] & low_bits(32), drop);
+            surplus = surplus.or(next.is_none().then_some(lane));
+            next
+        })?;
+        self.registers.fill(target, &part.active, |lane| states[lane]);
+        surplus.map_or(Ok(()), |lane| {
+            let (deed, fix) =
+                ("brings more arrivals than the mbarrier expects", "set it up with the number that arrive");
+            Err(self.fault(Kind::BarrierDivergence, memory, lane, deed, fix))
+        })
+    }
+
+    fn test_phase(
+        &mut self,
+        memory: &mut Memory,
+        mut part: Part,
+        phases: &[u64],
+        parity: bool,
+        mbarrier: &Mbarrier,
+    ) -> Result<(), Fault> {
+        let state = Reg::staging(0);
+        self.load_part(memory, &part, state, false)?;
+        let states = self.registers.values(state);
+        let is_over =
+            |&lane: &usize| states[lane] & PHASE != if parity { phases[lane] << 63 } else { phases[lane] & PHASE };
+        let over: Mask = part.active.lanes().filter(is_over).collect();
+        self.registers.fill(mbarrier.target, &part.active, |lane| over.contains(lane).into());
+        // Only a thread that finds the phase complete learns what the others did before they arrived.
+        (part.access.acquire, part.active) = (!mbarrier.relaxed, Active::new(over));
+        memory.load(&mut self.group, &part.access, &part.active, &self.addresses, &mut vec![0; phases.len()]).map(drop)
+    }
+}

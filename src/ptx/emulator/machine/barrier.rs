@@ -1,0 +1,257 @@
+//! A workgroup's sixteen barriers, and the ways that threads fail to meet at them.
+
+use super::{
+    Machine,
+    paths::{Path, State},
+};
+use crate::{
+    lanes::{Active, Mask},
+    ptx::emulator::code::{Barrier, Op, Reduction, Reg, Vote},
+    sanitize::{Fault, Kind, Memory, Site},
+};
+use rustc_hash::{FxHashMap, FxHasher};
+use std::hash::Hasher;
+
+const COUNT: usize = 16;
+const FIX: &str = "move the barrier out of the condition, so that every thread meets the same one";
+
+/// A barrier that some threads have reached.
+struct Pending {
+    site: Site,
+    /// `None` for the whole workgroup.
+    expected: Option<u64>,
+    /// Where the first thread waits, if all must wait at the same place.
+    place: Option<u64>,
+    /// Threads whose warps are still incomplete: the hardware counts whole warps.
+    partial: Mask,
+    /// Threads of complete warps, and how many those warps count for.
+    arrived: Mask,
+    count: u64,
+}
+
+#[derive(Default)]
+pub struct Barriers {
+    pending: [Option<Pending>; COUNT],
+    /// Who has stored at each place since the last full barrier.
+    stores: FxHashMap<u64, Mask>,
+    /// Stores that a thread reached by going around a barrier: that barrier, and the thread.
+    past_skipped: FxHashMap<u64, (Site, usize)>,
+}
+
+fn place_of(path: &Path) -> u64 {
+    let mut hasher = FxHasher::default();
+    path.place().for_each(|pc| hasher.write_usize(pc));
+    hasher.finish()
+}
+
+impl Machine<'_> {
+    fn divergence(&self, memory: &Memory, lane: usize, deed: &str) -> Fault {
+        self.fault(Kind::BarrierDivergence, memory, lane, deed, FIX)
+    }
+
+    /// An early `return` is allowed to miss a barrier. Going around it to work that the waiting
+    /// threads do after it is not, and a store that both make tells the two apart.
+    pub(super) fn note_store(&mut self, memory: &Memory, path: &Path, active: &Active) -> Result<(), Fault> {
+        if !self.run.program.has_barriers {
+            return Ok(());
+        }
+        let place = place_of(path);
+        if let Some(&(site, lane)) = self.barriers.past_skipped.get(&place) {
+            let fault = self.divergence(memory, lane, "goes around this barrier while other threads wait at it");
+            return Err(Fault { site, ..fault }.related("both go on to this store", self.site));
+        }
+        let lanes = self.barriers.stores.entry(place).or_default();
+        *lanes = *lanes | active.mask;
+        Ok(())
+    }
+
+    pub(super) fn arrive(
+        &mut self,
+        memory: &mut Memory,
+        path: Path,
+        barrier: &Barrier,
+        active: &Active,
+    ) -> Result<(), Fault> {
+        let word = |reg: Reg| Reg { bits: 32, ..reg };
+        for operand in [Some(barrier.id), barrier.threads, barrier.reduction.map(|reduction| reduction.predicate)]
+            .into_iter()
+            .flatten()
+        {
+            self.require_defined(memory, operand, active, "a barrier");
+        }
+        for (id, lanes) in self.registers.by_value(word(barrier.id), active) {
+            let Some(threads) = barrier.threads else {
+                self.join(memory, path.part(lanes), barrier, id, None)?;
+                continue;
+            };
+            // One warp at a time, as more may come than the barrier takes.
+            for lanes in lanes.warps().map(|(warp, lanes)| Mask::of_warp(warp, lanes)) {
+                self.focus(&path);
+                let expected = self.registers.values(threads)[lanes.lowest().unwrap_or(0)] & word(threads).mask();
+                self.join(memory, path.part(lanes), barrier, id, Some(expected))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn join(
+        &mut self,
+        memory: &mut Memory,
+        mut path: Path,
+        barrier: &Barrier,
+        id: u64,
+        expected: Option<u64>,
+    ) -> Result<(), Fault> {
+        self.focus(&path);
+        let (id, lane) = (id as usize, path.lanes.lowest().unwrap_or(0));
+        if id >= COUNT || expected.is_some_and(|count| count == 0 || count % 32 != 0) {
+            let fix = "number barriers from 0 to 15, and count threads in whole warps";
+            return Err(self.fault(Kind::DeviceFault, memory, lane, "names a barrier that cannot exist", fix));
+        }
+        let place = (barrier.aligned && expected.is_none()).then(|| place_of(&path));
+        let everyone = self.addresses.len().next_multiple_of(32) as u64;
+        let expected = expected.filter(|&count| count != everyone);
+        let (site, none) = (self.site, Mask::NONE);
+        let pending = self.barriers.pending[id].get_or_insert(Pending {
+            site,
+            expected,
+            place,
+            partial: none,
+            arrived: none,
+            count: 0,
+        });
+        pending.partial = pending.partial | path.lanes;
+        let first = pending.site;
+        if pending.expected != expected {
+            let fault =
+                self.divergence(memory, lane, "expects another number of threads at this barrier than the rest do");
+            return Err(fault.related("the others arrived here", first));
+        }
+        if pending.place.zip(place).is_some_and(|(first, this)| first != this) {
+            let fault =
+                self.divergence(memory, lane, "waits at this barrier while other threads wait at a different one");
+            return Err(fault.related("the others wait here", first));
+        }
+        if barrier.waits {
+            path.state = State::AtBarrier(id);
+            self.paths.park(path);
+        } else {
+            memory.arrive(&mut self.group, id, path.lanes);
+            self.paths.park(path.released());
+        }
+        self.settle(memory, id)
+    }
+
+    /// Threads have exited, and may have been all that a barrier was waiting for.
+    pub(super) fn settle_barriers(&mut self, memory: &mut Memory) -> Result<(), Fault> {
+        (0..COUNT).try_for_each(|id| self.settle(memory, id))
+    }
+
+    fn settle(&mut self, memory: &mut Memory, id: usize) -> Result<(), Fault> {
+        let Some(mut pending) = self.barriers.pending[id].take() else { return Ok(()) };
+        let is_complete = match pending.expected {
+            None => (self.live - pending.partial).is_empty(),
+            Some(expected) => {
+                for (warp, lanes) in pending.partial.warps().filter(|&(warp, lanes)| self.live.warp(warp) & !lanes == 0)
+                {
+                    let lanes = Mask::of_warp(warp, lanes);
+                    (pending.partial, pending.arrived) = (pending.partial - lanes, pending.arrived | lanes);
+                    pending.count += 32;
+                }
+                pending.count >= expected
+            }
+        };
+        if !is_complete {
+            self.barriers.pending[id] = Some(pending);
+            return Ok(());
+        }
+        let is_full = pending.expected.is_none();
+        let waiters = self.paths.take(State::AtBarrier(id), if is_full { pending.partial } else { pending.arrived });
+        let lanes = waiters.iter().fold(Mask::NONE, |lanes, path| lanes | path.lanes);
+        if is_full && lanes == pending.partial {
+            self.account_for_absent(memory, &pending)?;
+            memory.barrier(&mut self.group);
+        } else {
+            memory.arrive(&mut self.group, id, lanes);
+            memory.depart(&mut self.group, id, lanes);
+        }
+        if !is_full && !pending.partial.is_empty() {
+            self.barriers.pending[id] = Some(Pending { arrived: Mask::NONE, count: 0, ..pending });
+        }
+        self.release(waiters);
+        Ok(())
+    }
+
+    /// A full barrier is complete, perhaps only because some threads have exited.
+    fn account_for_absent(&mut self, memory: &Memory, pending: &Pending) -> Result<(), Fault> {
+        if let Some(lane) = (self.everyone - self.live).lowest().filter(|_| self.run.strict_barriers) {
+            return Err(Fault {
+                site: pending.site,
+                ..self.divergence(memory, lane, "never reaches this barrier, where other threads wait")
+            });
+        }
+        for (place, lanes) in self.barriers.stores.drain() {
+            if let Some(lane) = lanes.lowest().filter(|_| pending.place.is_some() && (lanes & self.live).is_empty()) {
+                self.barriers.past_skipped.insert(place, (pending.site, lane));
+            }
+        }
+        Ok(())
+    }
+
+    fn reduction_of(&mut self, path: &Path) -> Option<Reduction> {
+        if let Op::Barrier(barrier) = &self.focus(path).op { barrier.reduction } else { None }
+    }
+
+    fn release(&mut self, waiters: Vec<Path>) {
+        let (mut voters, mut ayes) = (0, 0);
+        for path in &waiters {
+            if let Some(reduction) = self.reduction_of(path) {
+                voters += path.lanes.count();
+                ayes += Mask::where_set(self.registers.values(reduction.predicate), &Active::new(path.lanes)).count();
+            }
+        }
+        for path in waiters {
+            if let Some(reduction) = self.reduction_of(&path) {
+                let result = match reduction.kind {
+                    Vote::All => u64::from(ayes == voters),
+                    Vote::Any => u64::from(ayes > 0),
+                    _ => ayes as u64,
+                };
+                self.registers.fill(reduction.target, &Active::new(path.lanes), |_| result);
+            }
+            self.paths.park(path.released());
+        }
+    }
+
+    /// What to report if threads are left when none can run.
+    pub(super) fn deadlock(&mut self, memory: &Memory) -> Option<Fault> {
+        let mut stuck: Vec<Path> = self.paths.iter().map(|path| path.part(path.lanes)).collect();
+        // A collective that lacks lanes is likelier the cause than the barrier where those lanes wait.
+        stuck.sort_by_key(|path| (path.state != State::Gathering, path.pc));
+        let elsewhere = stuck.get(1).map(|other| {
+            self.focus(other);
+            self.site
+        });
+        let path = stuck.first()?;
+        let lane = path.lanes.lowest()?;
+        let fault = match self.focus(path).op {
+            Op::Barrier(_) => self.divergence(memory, lane, "waits at this barrier for threads that never come"),
+            Op::Matrix(_) => {
+                let (deed, fix) =
+                    ("is here without the rest of its warp", "let all 32 lanes reach a matrix instruction together");
+                self.fault(Kind::BarrierDivergence, memory, lane, deed, fix)
+            }
+            _ => {
+                let deed = "waits here for lanes that its mask names, and they never come";
+                self.fault(
+                    Kind::BarrierDivergence,
+                    memory,
+                    lane,
+                    deed,
+                    "name in the mask exactly the lanes that get here",
+                )
+            }
+        };
+        Some(elsewhere.into_iter().fold(fault, |fault, site| fault.related("other threads wait here", site)))
+    }
+}

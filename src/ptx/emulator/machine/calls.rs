@@ -1,0 +1,129 @@
+//! Calls. Each takes the rows above its caller's; paths in different calls share no lanes, so they
+//! can share rows.
+
+use super::{
+    Machine,
+    paths::{Frame, Path, State},
+};
+use crate::{
+    lanes::Active,
+    ptx::emulator::{
+        address,
+        code::{Call, Callee, Function, Op, Reg},
+    },
+    sanitize::{Fault, Kind, Memory, Region},
+};
+
+/// A GPU's default stack of 1 KiB a thread is spent long before.
+const MAX_DEPTH: usize = 512;
+
+impl<'k> Machine<'k> {
+    fn function(&self, index: usize) -> Option<&'k Function> {
+        self.run.program.functions.get(index)?.as_ref()
+    }
+
+    pub(super) fn start(&mut self, memory: &Memory) -> Result<(), Fault> {
+        let program = self.run.program;
+        let mut path =
+            Path { pc: 0, base: program.fixed.len(), stack: Vec::new(), lanes: self.everyone, state: State::Ready };
+        if let Some(entry) = self.function(program.entry) {
+            self.enter(memory, &mut path, program.entry, entry, &Active::new(self.everyone))?;
+            self.paths.park(path);
+        }
+        Ok(())
+    }
+
+    /// Gives a function that `path` has just come into its registers and its local variables.
+    fn enter(
+        &mut self,
+        memory: &Memory,
+        path: &mut Path,
+        index: usize,
+        function: &Function,
+        active: &Active,
+    ) -> Result<(), Fault> {
+        (path.pc, self.registers.base) = (function.start, path.base);
+        self.registers.open_frame(path.base, function.rows, active);
+        let depth = path.stack.iter().filter(|frame| frame.function == index).count();
+        let mut overflows = path.stack.len() > MAX_DEPTH;
+        for (variable, (base, array)) in function.locals.iter().enumerate() {
+            let regions = &mut self.group.regions;
+            let region = *self.locals.entry([index, variable, depth]).or_insert_with(|| {
+                regions.push(Region::local(&array.label, 0, array.len, self.addresses.len()));
+                regions.len() - 1
+            });
+            if !path.stack.is_empty() {
+                active.lanes().for_each(|lane| regions[region].forget(lane, 0, array.len));
+                self.carried.clear_lanes(region, active.mask);
+            }
+            self.registers.fill(*base, active, |_| address::of_group_region(region));
+            overflows |= region >= address::MAX_GROUP_REGIONS || depth * array.len > address::MAX_GROUP_REGION_BYTES;
+        }
+        if overflows {
+            let deed = format!("overflows its stack, {} calls deep", path.stack.len());
+            return Err(self.fault(Kind::DeviceFault, memory, active.span.start, &deed, "end the recursion sooner"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn call(&mut self, memory: &mut Memory, path: Path, call: &Call, active: &Active) -> Result<(), Fault> {
+        self.keep_time()?;
+        match call.callee {
+            Callee::Direct(index) => self.call_function(memory, path, call, Some(index), active),
+            Callee::Indirect(pointer) => {
+                self.require_defined(memory, pointer, active, "a call");
+                self.registers.by_value(pointer, active).into_iter().try_for_each(|(address, lanes)| {
+                    self.call_function(
+                        memory,
+                        path.part(lanes),
+                        call,
+                        address::function_at(address),
+                        &Active::new(lanes),
+                    )
+                })
+            }
+        }
+    }
+
+    fn call_function(
+        &mut self,
+        memory: &Memory,
+        mut path: Path,
+        call: &Call,
+        index: Option<usize>,
+        active: &Active,
+    ) -> Result<(), Fault> {
+        let (step, entry) = (self.focus(&path), self.run.program.entry);
+        let fits = |callee: &&Function| {
+            callee.params.len() == call.arguments.len() && callee.returns.len() == call.results.len()
+        };
+        let callee =
+            index.filter(|&index| index != entry).and_then(|index| Some((index, self.function(index).filter(fits)?)));
+        let Some((index, callee)) = callee else {
+            let (deed, fix) =
+                ("calls something that is not a function with these parameters", "check the function pointer");
+            return Err(self.fault(Kind::DeviceFault, memory, active.span.start, deed, fix));
+        };
+        let arguments: Vec<Reg> = call.arguments.iter().map(|&argument| self.registers.pinned(argument)).collect();
+        let caller = path.stack.last();
+        let blame = if step.unmapped { caller.and_then(|frame| frame.blame) } else { Some(step.site) };
+        let caller_rows = self.function(caller.map_or(entry, |frame| frame.function)).map_or(0, |caller| caller.rows);
+        path.stack.push(Frame { call: path.pc, caller_base: path.base, function: index, blame });
+        path.base += caller_rows;
+        self.enter(memory, &mut path, index, callee, active)?;
+        callee.params.iter().zip(arguments).for_each(|(&param, argument)| self.registers.copy(param, argument, active));
+        self.paths.park(path);
+        Ok(())
+    }
+
+    pub(super) fn return_from(&mut self, mut path: Path, active: &Active) {
+        let Some(frame) = path.stack.pop() else { return };
+        let returns = self.function(frame.function).map_or(&[][..], |callee| &callee.returns);
+        let values: Vec<Reg> = returns.iter().map(|&value| self.registers.pinned(value)).collect();
+        (path.pc, path.base) = (frame.call, frame.caller_base);
+        if let Op::Call(call) = &self.focus(&path).op {
+            call.results.iter().zip(values).for_each(|(&result, value)| self.registers.copy(result, value, active));
+        }
+        self.paths.park(path.released());
+    }
+}

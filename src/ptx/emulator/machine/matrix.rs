@@ -1,0 +1,202 @@
+//! Moves matrices between memory and a warp's registers, and multiplies them.
+//!
+//! Each element is read or written by the lane that holds it, and is checked as that lane's access.
+
+use super::{Machine, undefined::Taint};
+use crate::{
+    lanes::{Active, Mask, binary, unary},
+    ptx::emulator::{
+        code::{Address, Flow, Matrix, Reg, Transfer},
+        fragment::{Fragment, Product},
+    },
+    sanitize::{Fault, Kind, Memory},
+};
+
+/// What the start of every line of a matrix in memory must be a multiple of.
+const LINE_ALIGNMENT: u64 = 16;
+
+pub fn whole_warps(lanes: Mask) -> Mask {
+    lanes
+        .warps()
+        .filter(|&(_, lanes)| lanes == u32::MAX)
+        .fold(Mask::NONE, |all, (warp, lanes)| all | Mask::of_warp(warp, lanes))
+}
+
+/// How one register goes to or comes from memory.
+struct Move {
+    store: bool,
+    address: Address,
+    register: Reg,
+    /// The register is made of `pieces` accesses of `size` bytes.
+    pieces: usize,
+    size: usize,
+}
+
+impl Machine<'_> {
+    /// `active` holds only whole warps.
+    pub(super) fn matrix(&mut self, memory: &mut Memory, matrix: &Matrix, active: &Active) -> Result<(), Fault> {
+        match matrix {
+            &Matrix::Tile { store, address, stride, column_major, ref fragment, ref registers } => {
+                let (starts, strides) = self.tile_layout(memory, &address, stride, fragment, active)?;
+                let bits = u64::from(fragment.element.bits());
+                let offset = |register, place, lane: usize, stride: u64| {
+                    let (row, column) = fragment.position(register, place, lane);
+                    let (line, along) = if column_major { (column, row) } else { (row, column) };
+                    (line as u64 * stride + along as u64) * bits
+                };
+                let is_contiguous = fragment.per_register() == 1 || offset(0, 1, 0, 0) == bits;
+                let pieces = if is_contiguous || bits < 8 { 1 } else { fragment.per_register() };
+                for (index, &register) in registers.iter().enumerate() {
+                    if let Some(earlier) = index.checked_sub(fragment.registers()).filter(|_| !store) {
+                        self.registers.copy(register, registers[earlier], active);
+                        continue;
+                    }
+                    let how = Move { store, address, register, pieces, size: (bits as usize / 8).max(4) / pieces };
+                    let index = index % fragment.registers();
+                    self.transfer(memory, &how, active, |piece, lane| {
+                        starts[lane].wrapping_add(offset(index, piece, lane, strides[lane]) / 8)
+                    })?;
+                }
+            }
+            &Matrix::Rows { store, address, transposed, ref registers } => {
+                let givers = Active::new(active.lanes().filter(|lane| lane % 32 < registers.len() * 8).collect());
+                let starts = self.line_starts(memory, &address, &givers)?;
+                let pieces = if transposed { 2 } else { 1 };
+                for (index, &register) in registers.iter().enumerate() {
+                    self.transfer(
+                        memory,
+                        &Move { store, address, register, pieces, size: 4 / pieces },
+                        active,
+                        |piece, lane| {
+                            let (quad, within) = (lane % 32 / 4, lane % 4);
+                            let (row, column) =
+                                if transposed { (within * 2 + piece, quad) } else { (quad, within * 2) };
+                            starts[lane / 32 * 32 + index * 8 + row].wrapping_add(column as u64 * 2)
+                        },
+                    )?;
+                }
+            }
+            &Matrix::Transpose { target, source } => self.transpose(target, source, active),
+            Matrix::Multiply { product, registers } => self.multiply(product, registers, active),
+        }
+        Ok(())
+    }
+
+    fn misaligned_line(&self, memory: &Memory, lane: usize, what: &str) -> Fault {
+        let deed = format!("gives a matrix {what} that is not a multiple of {LINE_ALIGNMENT} bytes");
+        self.fault(Kind::Misaligned, memory, lane, &deed, "pad the rows, so that each starts at a multiple of 16 bytes")
+    }
+
+    fn line_starts(&mut self, memory: &mut Memory, address: &Address, active: &Active) -> Result<Vec<u64>, Fault> {
+        self.aim(memory, address, active);
+        match active.lanes().find(|&lane| !self.addresses[lane].is_multiple_of(LINE_ALIGNMENT)) {
+            Some(lane) => Err(self.misaligned_line(memory, lane, "an address")),
+            None => Ok(self.addresses.clone()),
+        }
+    }
+
+    /// Each lane's start and stride, which the lanes of a warp must agree on.
+    fn tile_layout(
+        &mut self,
+        memory: &mut Memory,
+        address: &Address,
+        stride: Reg,
+        fragment: &Fragment,
+        active: &Active,
+    ) -> Result<(Vec<u64>, Vec<u64>), Fault> {
+        self.require_defined(memory, stride, active, "an address");
+        let starts = self.line_starts(memory, address, active)?;
+        let strides: Vec<u64> = self.registers.values(stride).iter().map(|&stride| u64::from(stride as u32)).collect();
+        let bits = u64::from(fragment.element.bits());
+        let alignment = (LINE_ALIGNMENT * 8).min(fragment.rows.min(fragment.columns).max(8) as u64 * bits.max(8));
+        for lane in active.lanes() {
+            if (starts[lane], strides[lane]) != (starts[lane / 32 * 32], strides[lane / 32 * 32]) {
+                let deed = "names another tile than the first lane of its warp does";
+                return Err(self.fault(
+                    Kind::BarrierDivergence,
+                    memory,
+                    lane,
+                    deed,
+                    "compute the tile's address from the warp's number",
+                ));
+            }
+            if !(strides[lane] * bits).is_multiple_of(alignment) {
+                return Err(self.misaligned_line(memory, lane, "a stride"));
+            }
+        }
+        Ok((starts, strides))
+    }
+
+    fn transfer(
+        &mut self,
+        memory: &mut Memory,
+        how: &Move,
+        active: &Active,
+        address: impl Fn(usize, usize) -> u64,
+    ) -> Result<(), Fault> {
+        let (transfer, register, piece_row) = (Transfer::plain(how.address, how.size), how.register, Reg::staging(0));
+        for piece in 0..how.pieces {
+            active.lanes().for_each(|lane| self.addresses[lane] = address(piece, lane));
+            let (row, shift) = (if piece == 0 { register } else { piece_row }, piece * how.size * 8);
+            if how.store {
+                if piece > 0 {
+                    self.registers.compute(row, &[register], &unary(move |all| all >> shift), Flow::Moves(1), active);
+                }
+                self.store_aimed(memory, &transfer, &[row], active)?;
+            } else {
+                self.load_aimed(memory, &transfer, &[row], false, active)?;
+                if piece > 0 {
+                    let insert = binary(move |all, piece| all | piece << shift);
+                    self.registers.compute(register, &[register, row], &insert, Flow::Moves(2), active);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn transpose(&mut self, target: Reg, source: Reg, active: &Active) {
+        let transposed = |lane: usize, read: &dyn Fn(usize) -> u64| {
+            let half = |piece: usize| {
+                read(lane / 32 * 32 + (lane % 4 * 2 + piece) * 4 + lane % 32 / 8) >> (lane / 4 % 2 * 16) & 0xffff
+            };
+            half(0) | half(1) << 16
+        };
+        let (values, culprit) =
+            (self.registers.values(source).to_vec(), self.registers.taints(source, active).first().copied());
+        let undefined = |lane| self.registers.taint(source, lane).map_or(0, |taint| taint.bits);
+        let taint = |lane| Some((lane, Taint { bits: transposed(lane, &undefined), ..culprit?.1 }));
+        let taints: Vec<_> = active.lanes().filter_map(taint).collect();
+        self.registers.fill(target, active, |lane| transposed(lane, &|lane| values[lane]));
+        self.registers.set_taints(target, taints);
+    }
+
+    fn multiply(&mut self, product: &Product, registers: &[Vec<Reg>; 4], active: &Active) {
+        for (warp, lanes) in active.mask.warps() {
+            let (first, active) = (warp * 32, Active::new(Mask::of_warp(warp, lanes)));
+            let operands = |read: &dyn Fn(Reg, usize) -> u64| {
+                [0, 1, 2].map(|index| {
+                    product.fragments[index]
+                        .gather(index == 1, |register, lane| read(registers[index][register], first + lane))
+                })
+            };
+            let [a, b, c] = operands(&|reg, lane| self.registers.values(reg)[lane]);
+            let results = product.fragments[3].scatter(&product.apply(&a, &b, &c));
+            let culprit =
+                registers[..3].iter().flatten().find_map(|&reg| self.registers.taints(reg, &active).first().copied());
+            let undefined = culprit.map(|(_, culprit)| {
+                let [a, b, c] = operands(&|reg, lane| self.registers.taint(reg, lane).map_or(0, |taint| taint.bits));
+                let any = |row: &[u64], column: &[u64], addend: u64| {
+                    u64::from(row.iter().chain(column).any(|&bits| bits != 0) || addend != 0).wrapping_neg()
+                };
+                (culprit, product.fragments[3].scatter(&product.each_cell(&a, &b, &c, any)))
+            });
+            for (index, (&target, values)) in registers[3].iter().zip(results).enumerate() {
+                self.registers.produce(target, &active, |out| out[first..first + 32].copy_from_slice(&values));
+                if let Some((culprit, undefined)) = &undefined {
+                    self.registers
+                        .set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..*culprit })));
+                }
+            }
+        }
+    }
+}

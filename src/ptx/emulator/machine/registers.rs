@@ -1,0 +1,193 @@
+//! Every thread's registers, and which of their bits are undefined.
+
+use super::undefined::Taint;
+use crate::{
+    lanes::{Active, LaneFn, Mask, Rows},
+    ptx::emulator::code::{Flow, Reg},
+};
+
+/// The undefined lanes of one row.
+#[derive(Clone, Default)]
+struct Shadow {
+    /// Whether there are any: the one test that a step on defined values pays for.
+    any: bool,
+    lanes: Mask,
+    /// By lane; empty while all undefined lanes are simply unwritten.
+    taints: Vec<Taint>,
+}
+
+pub struct Registers {
+    rows: Rows,
+    shadows: Vec<Shadow>,
+    lanes: usize,
+    /// The first row of the running function.
+    pub base: usize,
+}
+
+impl Registers {
+    pub fn new(fixed: usize, lanes: usize) -> Self {
+        Self { rows: Rows::new(fixed, lanes), shadows: vec![Shadow::default(); fixed], lanes, base: fixed }
+    }
+
+    pub fn fixed_row(&mut self, row: usize) -> &mut [u64] {
+        &mut self.rows[row]
+    }
+
+    /// Gives the lanes `count` unwritten rows from `base` on.
+    pub fn open_frame(&mut self, base: usize, count: usize, active: &Active) {
+        self.rows.grow_to(base + count);
+        self.shadows.resize(self.shadows.len().max(base + count), Shadow::default());
+        let is_everyone = active.dense && active.span.len() == self.lanes;
+        for shadow in &mut self.shadows[base..base + count] {
+            (shadow.any, shadow.lanes) = (true, shadow.lanes | active.mask);
+            if is_everyone {
+                shadow.taints.clear();
+            } else if !shadow.taints.is_empty() {
+                active.lanes().for_each(|lane| shadow.taints[lane] = Taint::UNWRITTEN);
+            }
+        }
+    }
+
+    #[inline]
+    fn row(&self, reg: Reg) -> usize {
+        reg.row as usize + if reg.fixed { 0 } else { self.base }
+    }
+
+    /// Names the same row whichever function is running.
+    pub fn pinned(&self, reg: Reg) -> Reg {
+        Reg { row: self.row(reg) as u32, fixed: true, ..reg }
+    }
+
+    #[inline]
+    pub fn values(&self, reg: Reg) -> &[u64] {
+        &self.rows[self.row(reg)]
+    }
+
+    /// The active lanes, grouped by what they hold in `reg`.
+    pub fn by_value(&self, reg: Reg, active: &Active) -> Vec<(u64, Mask)> {
+        let (values, mask) = (self.values(reg), reg.mask());
+        let first = values[active.span.start];
+        if values[active.span.clone()].iter().all(|&value| value == first) {
+            return vec![(first & mask, active.mask)];
+        }
+        let mut groups: Vec<(u64, Mask)> = Vec::new();
+        for lane in active.lanes() {
+            match groups.iter_mut().find(|(value, _)| *value == values[lane] & mask) {
+                Some((_, lanes)) => lanes.insert(lane),
+                None => groups.push((values[lane] & mask, Mask::from_iter([lane]))),
+            }
+        }
+        groups
+    }
+
+    #[inline]
+    pub fn is_defined(&self, reg: Reg, active: &Active) -> bool {
+        let shadow = &self.shadows[self.row(reg)];
+        !shadow.any || (shadow.lanes & active.mask).is_empty()
+    }
+
+    pub fn taint(&self, reg: Reg, lane: usize) -> Option<Taint> {
+        let shadow = &self.shadows[self.row(reg)];
+        let taint =
+            shadow.lanes.contains(lane).then(|| shadow.taints.get(lane).copied().unwrap_or(Taint::UNWRITTEN))?;
+        taint.only(reg.mask())
+    }
+
+    /// The active lanes that have undefined bits.
+    pub fn taints(&self, reg: Reg, active: &Active) -> Vec<(usize, Taint)> {
+        if self.is_defined(reg, active) {
+            return Vec::new();
+        }
+        active.lanes().filter_map(|lane| Some((lane, self.taint(reg, lane)?))).collect()
+    }
+
+    /// Makes bits undefined in lanes that have just been written.
+    pub fn set_taints(&mut self, reg: Reg, taints: impl IntoIterator<Item = (usize, Taint)>) {
+        let row = self.row(reg);
+        let shadow = &mut self.shadows[row];
+        for (lane, taint) in taints.into_iter().filter_map(|(lane, taint)| Some((lane, taint.only(reg.mask())?))) {
+            shadow.taints.resize(self.lanes, Taint::UNWRITTEN);
+            (shadow.any, shadow.taints[lane]) = (true, taint);
+            shadow.lanes.insert(lane);
+        }
+    }
+
+    #[inline]
+    fn define(&mut self, row: usize, active: &Active) {
+        let shadow = &mut self.shadows[row];
+        if shadow.any {
+            shadow.lanes = shadow.lanes - active.mask;
+            shadow.any = !shadow.lanes.is_empty();
+        }
+    }
+
+    /// Sets the active lanes of `target` to the defined values that `write` leaves in a row.
+    #[inline]
+    pub fn produce<T>(&mut self, target: Reg, active: &Active, write: impl FnOnce(&mut [u64]) -> T) -> T {
+        let row = self.row(target);
+        self.define(row, active);
+        self.rows.produce(row, active, |out, _| write(out))
+    }
+
+    pub fn fill(&mut self, target: Reg, active: &Active, value: impl Fn(usize) -> u64) {
+        self.produce(target, active, |out| active.lanes().for_each(|lane| out[lane] = value(lane)));
+    }
+
+    pub fn copy(&mut self, target: Reg, source: Reg, active: &Active) {
+        let (taints, row) = (self.taints(source, active), self.row(target));
+        self.rows.copy(row, self.row(source), active);
+        self.define(row, active);
+        self.set_taints(target, taints);
+    }
+
+    #[inline]
+    pub fn compute(&mut self, target: Reg, sources: &[Reg], function: &LaneFn, flow: Flow, active: &Active) {
+        let (mut rows, mut defined) = ([0; 4], true);
+        for (row, &source) in rows.iter_mut().zip(sources) {
+            *row = self.row(source);
+            defined &= self.is_defined(source, active);
+        }
+        let taints = (!defined).then(|| self.propagate(sources, function, flow, active));
+        let row = self.row(target);
+        self.rows.apply(row, function, &rows[..sources.len()], active);
+        self.define(row, active);
+        if let Some(taints) = taints {
+            self.set_taints(target, taints);
+        }
+    }
+
+    #[cold]
+    fn propagate(&self, sources: &[Reg], function: &LaneFn, flow: Flow, active: &Active) -> Vec<(usize, Taint)> {
+        let suspects = sources.iter().fold(Mask::NONE, |lanes, &source| lanes | self.shadows[self.row(source)].lanes);
+        let result = |lane: usize| {
+            let values = std::array::from_fn(|index| sources.get(index).map_or(0, |&source| self.values(source)[lane]));
+            let taints: [_; 4] = std::array::from_fn(|index| self.taint(*sources.get(index)?, lane));
+            let undefined = taints.map(|taint| taint.map_or(0, |taint| taint.bits));
+            let bits = undefined_result(function, flow, values, undefined);
+            // The operand to blame is one whose undefined bits get through by themselves.
+            let alone = |index: usize| std::array::from_fn(|other| if other == index { undefined[index] } else { 0 });
+            let mut candidates = taints.iter().enumerate().filter_map(|(index, taint)| Some((index, (*taint)?)));
+            let first = candidates.next()?;
+            let gets_through =
+                |&(index, _): &(usize, Taint)| undefined_result(function, flow, values, alone(index)) != 0;
+            let (_, culprit) =
+                if matches!(flow, Flow::Whole) { first } else { candidates.find(gets_through).unwrap_or(first) };
+            Some((lane, Taint { bits, ..culprit }))
+        };
+        (suspects & active.mask).iter().filter_map(result).collect()
+    }
+}
+
+fn undefined_result(function: &LaneFn, flow: Flow, values: [u64; 4], undefined: [u64; 4]) -> u64 {
+    match flow {
+        Flow::Rule(rule) => rule(values, undefined),
+        Flow::Moves(moved) if undefined[moved..].iter().all(|&bits| bits == 0) => {
+            let operands: [_; 4] =
+                std::array::from_fn(|index| [if index < moved { undefined[index] } else { values[index] }]);
+            let mut result = [0];
+            function(&mut result, &operands.each_ref().map(|operand| &operand[..]));
+            result[0]
+        }
+        Flow::Moves(_) | Flow::Whole => u64::MAX,
+    }
+}

@@ -1,0 +1,71 @@
+//! Tells a loop that waits from a loop that works.
+//!
+//! A wait reads the same values from the same places again. Yielding at any other time would be
+//! correct too, but would part the lanes and keep every workgroup of the grid in memory.
+
+use crate::{lanes::Active, sanitize::Site};
+
+/// How many polls are remembered: one turn of a waiting loop may make several.
+const REMEMBERED: usize = 8;
+/// Any loop yields this often, in case it waits in a way that is not recognized.
+const REPEATS_IN_A_SLICE: u32 = 1 << 14;
+const REPEATS_BETWEEN_TIME_CHECKS: u32 = 64;
+/// Rounds without news before other workgroups are given a turn.
+const PATIENCE: u32 = 3;
+
+#[derive(Default)]
+pub struct Spin {
+    recent: [u64; REMEMBERED],
+    polls: usize,
+    /// Since the last yield, some poll has brought no news.
+    stale: bool,
+    repeats: u32,
+    /// In this turn of the workgroup: some poll was of global memory, and a slice has run out.
+    polled_globally: bool,
+    slice_ended: bool,
+    idle_rounds: u32,
+}
+
+impl Spin {
+    /// A read that another thread's write is meant to change.
+    pub fn poll(&mut self, site: Site, is_global: bool, active: &Active, offsets: &[u64], values: &[u64]) {
+        let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        let seen = active.lanes().flat_map(|lane| [lane as u64, offsets[lane], values[lane]]);
+        let fingerprint = seen.fold(mix(1, site.0.into()), mix);
+        self.polled_globally |= is_global;
+        if self.recent.contains(&fingerprint) {
+            self.stale = true;
+        } else {
+            self.recent[self.polls % REMEMBERED] = fingerprint;
+            self.polls += 1;
+            self.idle_rounds = 0;
+        }
+    }
+
+    pub fn sleep(&mut self) {
+        self.stale = true;
+    }
+
+    /// True now and then, when it is time to look at the clock.
+    pub fn count_repeat(&mut self) -> bool {
+        self.repeats = self.repeats.wrapping_add(1);
+        if self.repeats.is_multiple_of(REPEATS_IN_A_SLICE) {
+            (self.stale, self.slice_ended) = (true, true);
+        }
+        self.repeats.is_multiple_of(REPEATS_BETWEEN_TIME_CHECKS)
+    }
+
+    pub fn should_yield(&mut self) -> bool {
+        std::mem::take(&mut self.stale)
+    }
+
+    /// Asked each time that every thread has yielded or is blocked.
+    pub fn waits_for_other_workgroups(&mut self) -> bool {
+        self.idle_rounds = self.idle_rounds.saturating_add(1);
+        let waits = self.polled_globally && (self.slice_ended || self.idle_rounds >= PATIENCE);
+        if waits {
+            (self.polled_globally, self.slice_ended) = (false, false);
+        }
+        waits
+    }
+}

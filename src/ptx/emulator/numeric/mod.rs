@@ -1,0 +1,98 @@
+//! Arithmetic on one lane's bits, as NVIDIA's hardware does it. Knows nothing of PTX's syntax.
+
+pub mod exact;
+pub mod minifloat;
+pub mod tensor_core;
+
+use super::code::low_bits;
+use crate::data::Format;
+
+/// An integer type, as a way to read the low bits of a lane.
+#[derive(Clone, Copy)]
+pub struct Int {
+    pub bits: u32,
+    pub mask: u64,
+    /// The sign bit, or zero for an unsigned type.
+    sign: u64,
+}
+
+impl Int {
+    pub const fn new(bits: u32, signed: bool) -> Self {
+        Self { bits, mask: low_bits(bits), sign: (signed as u64) << (bits - 1) }
+    }
+
+    pub fn is_signed(self) -> bool {
+        self.sign != 0
+    }
+
+    /// A number that compares, unsigned, as the value does.
+    #[inline]
+    pub fn key(self, lane: u64) -> u64 {
+        (lane & self.mask) ^ self.sign
+    }
+
+    #[inline]
+    pub fn extend(self, lane: u64) -> u64 {
+        self.key(lane).wrapping_sub(self.sign)
+    }
+
+    #[inline]
+    pub fn value(self, lane: u64) -> i128 {
+        i128::from(self.key(lane)) - i128::from(self.sign)
+    }
+
+    #[inline]
+    pub fn saturate(self, value: i128) -> u64 {
+        value.clamp(-i128::from(self.sign), i128::from(self.mask - self.sign)) as u64
+    }
+}
+
+/// A subnormal becomes the zero of its sign.
+#[inline]
+pub fn flush(format: Format, bits: u64) -> u64 {
+    if format.magnitude(bits) < format.min_normal() { bits & format.sign() } else { bits }
+}
+
+/// The NaN that an invalid operation gives.
+pub const fn default_nan(format: Format) -> u64 {
+    if format.fraction_bits == Format::F64.fraction_bits {
+        format.sign() | format.quiet_nan()
+    } else {
+        format.sign() - 1
+    }
+}
+
+/// The NaN that an operation on `operands` gives. Only doubles keep a payload.
+pub fn nan_from(format: Format, operands: &[u64]) -> u64 {
+    match operands.iter().find(|&&bits| format == Format::F64 && format.is_nan(bits)) {
+        Some(bits) => bits | format.quiet_nan(),
+        None => default_nan(format),
+    }
+}
+
+/// The lesser or greater of two floats: a number wins over a NaN, and -0 is below +0.
+#[inline]
+pub fn extreme(format: Format, greater: bool, a: u64, b: u64) -> u64 {
+    let key = |bits: u64| if bits & format.sign() == 0 { bits as i64 } else { -1 - format.magnitude(bits) as i64 };
+    match (format.is_nan(a), format.is_nan(b)) {
+        (true, true) => nan_from(format, &[b, a]),
+        (true, false) => b,
+        (false, true) => a,
+        (false, false) if (key(a) > key(b)) == greater => a,
+        (false, false) => b,
+    }
+}
+
+/// Clamps to `[0, 1]`, and a NaN to 0.
+pub fn saturate(format: Format, bits: u64) -> u64 {
+    if format.is_nan(bits) || bits & format.sign() != 0 { 0 } else { bits.min(format.one()) }
+}
+
+/// Clamps to zero from below.
+pub fn relu(format: Format, bits: u64) -> u64 {
+    match format.is_nan(bits) {
+        true => default_nan(format),
+        false if bits & format.sign() != 0 => 0,
+        false => bits,
+    }
+}

@@ -1,0 +1,68 @@
+//! A finding, with the lines of source that it points at.
+
+use crate::{data::Location, sanitize::Finding};
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, SourceSpan};
+use std::sync::Arc;
+
+pub use miette::Severity;
+
+/// Longer lines are generated or minified, and would fill the screen.
+const LONGEST_LINE_SHOWN: usize = 400;
+
+/// In colour, which the stream that it is written to strips where none is wanted.
+pub fn render(finding: &Finding, severity: Severity) -> String {
+    let (headline, details) = finding.message.split_once('\n').unwrap_or((&finding.message, ""));
+    let headline = if severity == Severity::Warning {
+        format!("warning: {headline}")
+    } else {
+        format!("{}: {headline}", finding.kind)
+    };
+    let is_beside = |at: &Location| finding.at.as_ref().is_some_and(|main| Arc::ptr_eq(&main.source, &at.source));
+    let (beside, elsewhere): (Vec<_>, Vec<_>) =
+        finding.related.iter().map(|(label, at)| (Some(label.clone()), at)).partition(|(_, at)| is_beside(at));
+
+    let mut text = excerpt(headline, severity, finding.at.iter().map(|at| (None, at)).chain(beside).collect());
+    for (label, at) in elsewhere {
+        text += &excerpt(label.unwrap_or_default(), Severity::Advice, vec![(None, at)]);
+    }
+    let fix = finding.fix.iter().map(|fix| format!("Fix: {fix}"));
+    text.extend(details.lines().map(String::from).chain(fix).map(|line| format!("  {line}\n")));
+    text
+}
+
+/// `places` are all in one file.
+fn excerpt(mut message: String, severity: Severity, places: Vec<(Option<String>, &Location)>) -> String {
+    let mut labels = Vec::new();
+    for (index, (label, at)) in places.iter().enumerate() {
+        match span(at) {
+            Some(span) if index == 0 => labels.push(LabeledSpan::new_primary_with_span(label.clone(), span)),
+            Some(span) => labels.push(LabeledSpan::new_with_span(label.clone(), span)),
+            None => message += &format!(" ({at})"),
+        }
+    }
+    let mut report = Report::new(MietteDiagnostic::new(message).with_severity(severity).with_labels(labels));
+    if let Some((_, Location { source, .. })) = places.first() {
+        report = report.with_source_code(NamedSource::new(source.path.display().to_string(), source.text.clone()));
+    }
+    let (mut text, handler) = (
+        String::new(),
+        GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(0),
+    );
+    if handler.render_report(&mut text, report.as_ref()).is_err() {
+        text = format!("  {report}\n");
+    }
+    text.trim_start_matches('\n').into()
+}
+
+/// The word at the column, or the whole line.
+fn span(at: &Location) -> Option<SourceSpan> {
+    let mut lines = at.source.text.split_inclusive('\n');
+    let start: usize = lines.by_ref().take((at.line as usize).checked_sub(1)?).map(str::len).sum();
+    let line = lines.next().map(str::trim_end).filter(|line| line.len() <= LONGEST_LINE_SHOWN && !line.is_empty())?;
+    let Some((offset, first)) = (at.column as usize).checked_sub(1).and_then(|column| line.char_indices().nth(column))
+    else {
+        return Some((start + line.len() - line.trim_start().len(), line.trim_start().len()).into());
+    };
+    let word = line[offset..].split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    Some((start + offset, word.len().max(first.len_utf8())).into())
+}

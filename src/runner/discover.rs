@@ -1,0 +1,47 @@
+//! The suites under some files and folders.
+
+use super::RunError;
+use crate::data::tidy_path;
+use std::{collections::BTreeSet, path::PathBuf};
+use walkdir::{DirEntry, WalkDir};
+
+pub fn discover(roots: &[PathBuf]) -> Result<BTreeSet<PathBuf>, RunError> {
+    // Editors keep their locks and backups in hidden files.
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_suite = |entry: &DirEntry| {
+        entry.depth() == 0 || entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rhai"))
+    };
+    let mut suites = BTreeSet::new();
+    for root in roots {
+        for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_visible) {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && is_suite(&entry) => {
+                    _ = suites.insert(tidy_path(entry.path()))
+                }
+                Ok(_) => {}
+                // A link that leads nowhere matters only if it was meant as a suite.
+                Err(error)
+                    if error.depth() > 0
+                        && error.path().is_some_and(|path| {
+                            path.is_symlink()
+                                && path.extension().is_none_or(|extension| {
+                                    extension != "rhai"
+                                        || path
+                                            .file_name()
+                                            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+                                })
+                        }) => {}
+                Err(error) => {
+                    let path = error.path().unwrap_or(root).into();
+                    return Err(RunError::Discovery {
+                        path,
+                        source: error
+                            .into_io_error()
+                            .unwrap_or_else(|| std::io::Error::other("a link leads back to its own folder")),
+                    });
+                }
+            }
+        }
+    }
+    Ok(suites)
+}

@@ -1,0 +1,116 @@
+//! What a run tells its reporters.
+
+use crate::{
+    check::{Failure, Path, Tally},
+    sanitize::Finding,
+    script::Verdict,
+};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+
+pub enum Event {
+    /// A round of `watch` begins, for these suites.
+    Round(Vec<PathBuf>),
+    /// What a file's top level printed.
+    Printed(String),
+    NotLoaded {
+        file: PathBuf,
+        failure: Failure,
+    },
+    Listed {
+        file: PathBuf,
+        name: String,
+    },
+    Test(TestResult),
+    /// Every chosen test of the file has run.
+    SuiteDone {
+        file: PathBuf,
+        counts: Summary,
+    },
+    Summary(Summary),
+}
+
+pub struct TestResult {
+    pub name: String,
+    pub file: PathBuf,
+    pub verdict: Verdict,
+    pub tally: Tally,
+    pub time: Duration,
+    /// The scripted kernels that it launched, if they were asked for.
+    pub listings: Vec<Listing>,
+}
+
+impl TestResult {
+    pub fn findings(&self) -> &[Finding] {
+        if let Verdict::Failed(failure) = &self.verdict { &failure.findings } else { &[] }
+    }
+}
+
+pub struct Listing {
+    pub ir: String,
+    pub ptx: String,
+    pub cuda: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+    pub listed: usize,
+    pub not_loaded: usize,
+    pub lanes: u64,
+    pub paths: BTreeSet<Path>,
+    /// Something failed for lack of the GPU or NVRTC.
+    pub unavailable: bool,
+    /// The name of the GPU, if one was used.
+    pub gpu: Option<String>,
+    /// What the machine lacks, so that some paths could not run by default.
+    pub lacking: Option<String>,
+    /// Under `watch`: suites that failed in an earlier round, and have not changed.
+    pub still_failing: usize,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Passed = 0,
+    Failed = 1,
+    /// Bad usage, a file that does not load, or no test ran.
+    NothingToTrust = 2,
+    Unavailable = 3,
+}
+
+impl Summary {
+    pub(super) fn add(&mut self, event: &Event) {
+        match event {
+            Event::NotLoaded { failure, .. } => {
+                self.not_loaded += 1;
+                self.unavailable |= failure.unavailable;
+            }
+            Event::Listed { .. } => self.listed += 1,
+            Event::Test(result) => {
+                match &result.verdict {
+                    Verdict::Passed => self.passed += 1,
+                    Verdict::Skipped(_) => self.skipped += 1,
+                    Verdict::Failed(failure) => {
+                        self.failed += 1;
+                        self.unavailable |= failure.unavailable;
+                    }
+                }
+                self.lanes += result.tally.lanes;
+                self.paths.extend(&result.tally.paths);
+                self.time += result.time;
+            }
+            Event::Round(_) | Event::Printed(_) | Event::SuiteDone { .. } | Event::Summary(_) => {}
+        }
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self { unavailable: true, .. } => Exit::Unavailable,
+            Self { not_loaded: 1.., .. } | Self { passed: 0, failed: 0, listed: 0, .. } => Exit::NothingToTrust,
+            Self { failed: 1.., .. } => Exit::Failed,
+            _ => Exit::Passed,
+        }
+    }
+}

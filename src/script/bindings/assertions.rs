@@ -1,0 +1,181 @@
+//! `assert` and its kin, and `expect_finding`.
+
+use crate::{
+    check::{Failure, describe_difference},
+    data::{Number, Scalar, Tensor, Tolerance, Type},
+    ir::Action,
+    sanitize::{Finding, Kind},
+    script::{
+        call::{Api, Call, Options, Outcome, Stop, mistake, value},
+        convert::{FromScript, describe},
+        recording::Lane,
+    },
+};
+use rhai::{Dynamic, EvalAltResult, Map};
+
+pub(super) fn bind(api: &mut Api) {
+    api.function("assert(condition, why?)", |call| {
+        let why = call.optional::<String>(1)?.unwrap_or("the assertion does not hold".into());
+        if call.args[0].is::<Lane>() {
+            return call.act(Action::Assert(call.operand(&call.args[0], Type::Bool)?, why));
+        }
+        conclude(call, (!call.arg::<bool>(0)?).then_some(why))
+    });
+    api.function("assert_eq(a, b, why?)", |call| {
+        let why = call.optional::<String>(2)?.map(|why| why + ": ").unwrap_or_default();
+        conclude(
+            call,
+            difference(call, &call.args[0], &call.args[1], None)?.map(|difference| why + difference.as_str()),
+        )
+    });
+    api.function("assert_close(a, b, tolerance)", |call| {
+        let stated = match f64::from_script(&call.args[2]) {
+            Some(abs) => Some(near(abs, 0.0)?),
+            None => tolerance(&call.options(2, &["ulp", "abs", "rel"])?)?,
+        };
+        if stated.is_none() {
+            return mistake("the tolerance is empty", "give `ulp`, or `abs` and `rel`");
+        }
+        conclude(call, difference(call, &call.args[0], &call.args[1], stated)?)
+    });
+    api.function("expect_finding(kind, || …)", expect_finding);
+}
+
+fn conclude(call: &Call, complaint: Option<String>) -> Outcome {
+    call.host.bench.borrow_mut().tally.verdicts += 1;
+    complaint.map_or(Ok(Dynamic::UNIT), |message| {
+        Err(Finding::new(Kind::Assertion, message).fix("correct the code under test, or what is expected of it").into())
+    })
+}
+
+pub(super) fn tolerance(options: &Options) -> Outcome<Option<Tolerance>> {
+    match (options.get::<usize>("ulp")?, options.get("abs")?, options.get("rel")?) {
+        (ulp, None, None) => Ok(ulp.map(|ulp| Tolerance::Ulp(ulp as u64))),
+        (None, abs, rel) => near(abs.unwrap_or(0.0), rel.unwrap_or(0.0)).map(Some),
+        _ => mistake("`ulp` and `abs` or `rel` are two different rules", "give one of them"),
+    }
+}
+
+fn near(abs: f64, rel: f64) -> Outcome<Tolerance> {
+    match [abs, rel].into_iter().find(|bound| !(bound.is_finite() && *bound >= 0.0)) {
+        Some(bad) => mistake(format!("a tolerance cannot be {bad}"), "give a finite number that is 0 or more"),
+        None => Ok(Tolerance::Near { abs, rel }),
+    }
+}
+
+/// How `a` differs from `b`, if it does. Values of unlike kinds are a mistake, not a difference.
+fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance>) -> Outcome<Option<String>> {
+    let (a, b) = (&a.flatten_clone(), &b.flatten_clone());
+    let unlike = || {
+        mistake(
+            format!("{} cannot be compared with {}", describe(a), describe(b)),
+            "compare values of one kind and type; in a kernel, write `assert(a == b)`",
+        )
+    };
+    let differ = |same: bool| Ok((!same).then(|| format!("{} is not {}", describe(a), describe(b))));
+    if let Some(ty) = Tensor::from_script(a).or_else(|| Tensor::from_script(b)).map(|tensor| tensor.ty()) {
+        let as_tensor = |given| {
+            Vec::<Dynamic>::from_script(given)
+                .map(|items| call.tensor(ty, &items))
+                .or_else(|| Tensor::from_script(given).map(Ok))
+                .transpose()
+        };
+        return match (as_tensor(a)?, as_tensor(b)?) {
+            (Some(a), Some(b)) if a.ty() == b.ty() && a.len() != b.len() => {
+                Ok(Some(format!("the lengths differ: {a} and {b}")))
+            }
+            (Some(a), Some(b)) if a.ty() == b.ty() => {
+                Ok(describe_difference(&a, &b, tolerance.unwrap_or(Tolerance::EXACT)))
+            }
+            _ => unlike(),
+        };
+    }
+    if let (Some(a), Some(b)) = (Vec::<Dynamic>::from_script(a), Vec::<Dynamic>::from_script(b)) {
+        if a.len() != b.len() {
+            return Ok(Some(format!("the arrays have {} and {} items", a.len(), b.len())));
+        }
+        return first_difference(
+            call,
+            a.iter().zip(&b).enumerate().map(|(index, pair)| (format!("[{index}]"), pair)),
+            tolerance,
+        );
+    }
+    if let (Some(a), Some(b)) = (Map::from_script(a), Map::from_script(b)) {
+        if !a.keys().eq(b.keys()) {
+            return Ok(Some(format!("the maps have the keys {:?} and {:?}", a.keys(), b.keys())));
+        }
+        return first_difference(
+            call,
+            a.keys().map(|key| format!("`{key}`")).zip(a.values().zip(b.values())),
+            tolerance,
+        );
+    }
+    match (Number::from_script(a), Number::from_script(b)) {
+        (Some(Number::Bool(a)), Some(Number::Bool(b))) => differ(a == b),
+        (Some(Number::Bool(_)), _) | (_, Some(Number::Bool(_))) => unlike(),
+        (Some(x), Some(y)) => {
+            let ty = if matches!((x, y), (Number::Int(_), Number::Int(_))) { Type::I64 } else { Type::F64 };
+            let scalar = |number| match number {
+                Number::Int(int) if ty == Type::I64 => Ok(Scalar::from_bits(ty, int as u64)),
+                _ => Scalar::new(ty, number),
+            };
+            let close = tolerance.unwrap_or(Tolerance::Near { abs: 0.0, rel: 0.0 }).accepts(scalar(x)?, scalar(y)?);
+            Ok((!close).then(|| {
+                format!("{x} is not {y}{}", tolerance.map(|tolerance| format!(" ({tolerance})")).unwrap_or_default())
+            }))
+        }
+        _ if a.type_id() != b.type_id() => unlike(),
+        _ if a.is::<Type>() => differ(Type::from_script(a) == Type::from_script(b)),
+        _ if a.is_string() || a.is_char() || a.is_unit() => differ(a.to_string() == b.to_string()),
+        _ => unlike(),
+    }
+}
+
+fn first_difference<'a>(
+    call: &Call,
+    pairs: impl Iterator<Item = (String, (&'a Dynamic, &'a Dynamic))>,
+    tolerance: Option<Tolerance>,
+) -> Outcome<Option<String>> {
+    for (place, (a, b)) in pairs {
+        if let Some(difference) = difference(call, a, b, tolerance)? {
+            return Ok(Some(format!("at {place}: {difference}")));
+        }
+    }
+    Ok(None)
+}
+
+/// Gives the finding's `kind`, `message`, `fix`, `line` and the `related_lines`.
+fn expect_finding(call: &Call) -> Outcome {
+    let (kind, closure): (Kind, _) = (call.arg(0)?, call.arg(1)?);
+    let earlier = call.host.progress.borrow().failures.len();
+    let error = match call.invoke(&closure, []) {
+        Ok(_) => return conclude(call, Some(format!("a `{kind}` finding was expected, but there was none"))),
+        Err(Stop::Rhai(error))
+            if call.host.progress.borrow().skipped.is_none()
+                && !matches!(*error, EvalAltResult::ErrorTerminated(..)) =>
+        {
+            error
+        }
+        Err(stop) => return Err(stop),
+    };
+    let Failure { findings, unavailable } = call.host.explain(&error);
+    let Some(finding) = findings.into_iter().find(|finding| finding.kind == kind && !unavailable) else {
+        return Err(Stop::Rhai(error));
+    };
+    // Only the failure that ended the closure is forgiven, and a script mistake was never noted.
+    let mut progress = call.host.progress.borrow_mut();
+    if kind != Kind::Script && progress.failures.len() > earlier {
+        progress.failures.pop();
+    }
+    call.host.bench.borrow_mut().tally.verdicts += 1;
+
+    let line = |at: &crate::data::Location| Dynamic::from_int(at.line.into());
+    let fields: [(&str, Dynamic); 5] = [
+        ("kind", kind.to_string().into()),
+        ("line", finding.at.as_ref().map(line).unwrap_or_default()),
+        ("related_lines", finding.related.iter().map(|(_, at)| line(at)).collect()),
+        ("fix", finding.fix.unwrap_or_default().into()),
+        ("message", finding.message.into()),
+    ];
+    value(fields.into_iter().map(|(key, field)| (key.into(), field)).collect::<Map>())
+}

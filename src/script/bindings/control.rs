@@ -1,0 +1,193 @@
+//! `when`, `each`, `repeat_while` and leaving a loop.
+
+use crate::{
+    data::{Scalar, Type},
+    ir::{Action, Block, Expr, Op, Operand, Value},
+    script::{
+        call::{ANY, Api, Call, Outcome, mistake, value},
+        carried::{Captured, Slot, lanes_in},
+        convert::from_script,
+        recording::Lane,
+    },
+};
+use rhai::{Dynamic, FnPtr, INT};
+use std::{any::TypeId, collections::BTreeMap, ops::Range};
+
+/// A range whose bounds may be lane values.
+#[derive(Clone)]
+struct LaneRange {
+    start: Dynamic,
+    end: Dynamic,
+}
+
+from_script! {
+    LaneRange, "a range, such as 0..n", |given| {
+        let plain = Range::<INT>::from_script(given).map(|range| LaneRange { start: range.start.into(), end: range.end.into() });
+        plain.or_else(|| given.flatten_clone().try_cast())
+    };
+}
+
+pub(super) fn bind(api: &mut Api) {
+    let with_a_lane = || [vec![TypeId::of::<Lane>(), ANY], vec![ANY, TypeId::of::<Lane>()]];
+    api.overloads("..", "", with_a_lane(), |call| {
+        value(LaneRange { start: call.args[0].clone(), end: call.args[1].clone() })
+    });
+    api.overloads("..=", "", with_a_lane(), |_| {
+        mistake("a range of lane values leaves out its end", "write `a..b + 1`")
+    });
+    api.function("when(condition, || …, || …?)", when);
+    api.function("each(a..b, step?, |i| …)", each);
+    api.function("repeat_while(|| condition, || …)", |call| {
+        let (condition, body) = (call.arg::<FnPtr>(0)?, body(call, 1)?);
+        let round = || {
+            let goes_on = call.operand(&call.invoke(&condition, [])?, Type::Bool)?;
+            leave_loop(call, Some(call.emit(Expr::Op(Op::Not, vec![goes_on]))?)).map(drop)?;
+            call.invoke(&body, []).map(drop)
+        };
+        repeat(call, &[&condition, &body], round)
+    });
+    api.function("break_loop()", |call| leave_loop(call, None));
+    api.function("break_if(condition)", |call| leave_loop(call, Some(call.operand(&call.args[0], Type::Bool)?)));
+}
+
+fn body(call: &Call, index: usize) -> Outcome<FnPtr> {
+    let closure: FnPtr = call.arg(index)?;
+    if call.host.files.returning.borrow().contains(closure.fn_name()) && closure.is_anonymous() {
+        return mistake(
+            format!(
+                "`return` inside `{}` leaves only that closure: the lane would go on after it",
+                call.context.fn_name()
+            ),
+            "put the rest of the kernel inside `when(!condition, || …)`, or leave a loop with `break_if(condition)`",
+        );
+    }
+    Ok(closure)
+}
+
+/// Records what `write` does as a block, going on from `block`.
+fn nested<T>(call: &Call, block: Block, write: impl FnOnce() -> Outcome<T>) -> Outcome<(Block, T)> {
+    call.recording()?.builder.open(block)?;
+    let outcome = write();
+    let mut recording = call.recording()?;
+    recording.is_broken |= outcome.is_err();
+    Ok((recording.builder.close(), outcome?))
+}
+
+/// A variable of the kernel that starts as `lane`.
+fn variable(call: &Call, lane: Lane) -> Outcome<Value> {
+    let operand = call.operand(&Dynamic::from(lane), lane.operand.ty())?;
+    Ok(call.recording()?.builder.define(Expr::Copy(operand), &call.at())?)
+}
+
+fn assign(call: &Call, moves: impl Iterator<Item = (Value, Dynamic)>) -> Outcome<()> {
+    let moves = moves
+        .map(|(variable, source)| Ok((variable, call.operand(&source, variable.ty)?)))
+        .collect::<Outcome<Vec<_>>>()?;
+    Ok(call.recording()?.builder.assign(&moves, &call.at())?)
+}
+
+fn when(call: &Call) -> Outcome {
+    let condition = call.operand(&call.args[0], Type::Bool)?;
+    let closures = (1..call.args.len()).map(|index| body(call, index)).collect::<Outcome<Vec<_>>>()?;
+    let captured = Captured::by(&closures.iter().collect::<Vec<_>>())?;
+    let before = captured.snapshot();
+
+    let mut arms = Vec::new();
+    for closure in &closures {
+        let (block, changes) =
+            nested(call, Block::new(), || call.invoke(closure, []).and_then(|_| captured.changes(&before)))?;
+        captured.write(&changes.iter().map(|&(slot, old, _)| (slot, old)).collect::<Vec<_>>());
+        arms.push((block, changes));
+    }
+    let changed: BTreeMap<Slot, Lane> =
+        arms.iter().flat_map(|(_, changes)| changes).map(|&(slot, old, _)| (slot, old)).collect();
+    let variables =
+        changed.into_iter().map(|(slot, old)| Ok((slot, variable(call, old)?))).collect::<Outcome<BTreeMap<_, _>>>()?;
+    let mut blocks = [Block::new(), Block::new()];
+    for (finished, (block, changes)) in blocks.iter_mut().zip(arms) {
+        (*finished, ()) =
+            nested(call, block, || assign(call, changes.into_iter().map(|(slot, _, new)| (variables[&slot], new))))?;
+    }
+    captured.write(
+        &variables
+            .into_iter()
+            .map(|(slot, variable)| Ok((slot, call.lane(Operand::Value(variable))?)))
+            .collect::<Outcome<Vec<_>>>()?,
+    );
+    let [then, otherwise] = blocks;
+    call.act(Action::If { condition, then, otherwise })
+}
+
+fn each(call: &Call) -> Outcome {
+    let (LaneRange { start, end }, body) = (call.arg(0)?, body(call, call.args.len() - 1)?);
+    let step = if call.args.len() == 3 { call.args[1].clone() } else { Dynamic::from_int(1) };
+    let bounds = call.operands(&[start, end, step])?;
+    let (end, step, ty) = (bounds[1], bounds[2], bounds[0].ty());
+    if !ty.is_int() || matches!(step, Operand::Const(step) if step.int() <= 0) {
+        return mistake(
+            "`each` counts upward through integers",
+            "give it whole bounds and a step above 0, or use `repeat_while`",
+        );
+    }
+    let counter = call.recording()?.builder.define(Expr::Copy(bounds[0]), &call.at())?;
+    let index = Operand::Value(counter);
+    repeat(call, &[&body], || {
+        leave_loop(call, Some(call.emit(Expr::Op(Op::Ge, vec![index, end]))?)).map(drop)?;
+        // A copy, as the body may keep it in a variable, which is carried after the counter has moved on.
+        call.invoke(&body, [call.define(Expr::Copy(index))?]).map(drop)?;
+        // A longer step could wrap past the end, and start again.
+        let advance = if step == Operand::Const(Scalar::from_bits(ty, 1)) { Op::Add } else { Op::SaturatingAdd };
+        call.act(Action::Set(counter, call.emit(Expr::Op(advance, vec![index, step]))?)).map(drop)
+    })
+}
+
+/// Records a loop around `round`. Every lane value that `closures` captured becomes a variable,
+/// since there is no knowing yet which of them the body will change.
+fn repeat(call: &Call, closures: &[&FnPtr], round: impl FnOnce() -> Outcome<()>) -> Outcome {
+    let captured = Captured::by(closures)?;
+    let readable = lanes_in(&captured.snapshot()).filter(|&(_, lane)| call.can_read(lane)).collect::<Vec<_>>();
+    let variables = readable
+        .iter()
+        .map(|&(slot, lane)| Ok((slot, call.lane(Operand::Value(variable(call, lane)?))?)))
+        .collect::<Outcome<Vec<_>>>()?;
+    captured.write(&variables);
+
+    call.recording()?.loops.push((captured.clone(), captured.snapshot()));
+    let outcome = nested(call, Block::new(), || round().and_then(|()| carry(call)));
+    call.recording()?.loops.pop();
+    let (body, ()) = outcome?;
+    // What the loop left alone gets its old value back, which may be valid where the variable is not.
+    let assigned = crate::ir::assigned_in(&body);
+    let after =
+        variables.iter().zip(&readable).map(|(&new, &old)| if assigned.contains(&new.1.operand) { new } else { old });
+    captured.write(&after.collect::<Vec<_>>());
+    call.act(Action::Loop(body))
+}
+
+/// Puts what the script's variables hold now into the innermost loop's variables.
+fn carry(call: &Call) -> Outcome<()> {
+    let changes = match call.recording()?.loops.last() {
+        Some((captured, start)) => captured.changes(start)?,
+        None => return mistake("there is no loop to leave", "use it inside `each` or `repeat_while`"),
+    };
+    let mut moves = Vec::new();
+    for (_, old, new) in changes {
+        match old.operand {
+            Operand::Value(variable) if call.can_read(old) => moves.push((variable, new)),
+            _ => {
+                return mistake(
+                    "this loop assigns to a variable whose value ended with its own kernel or body",
+                    "give the variable a value, such as `u32(0)`, before the loop",
+                );
+            }
+        }
+    }
+    assign(call, moves.into_iter())
+}
+
+fn leave_loop(call: &Call, condition: Option<Operand>) -> Outcome {
+    let leave = || carry(call).and_then(|()| call.act(Action::Break));
+    let Some(condition) = condition else { return leave() };
+    let (then, _) = nested(call, Block::new(), leave)?;
+    call.act(Action::If { condition, then, otherwise: Block::new() })
+}

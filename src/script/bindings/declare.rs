@@ -1,0 +1,122 @@
+//! `test`, `matrix` and `skip`.
+
+use crate::{
+    data::Type,
+    script::{
+        call::{Api, Call, Outcome, Stop, mistake, value},
+        convert::{FromScript, describe},
+        isolate::deep_copy,
+        suite::{Declared, Surroundings},
+    },
+};
+use rhai::{Dynamic, EvalAltResult, FnPtr, INT, Map};
+use std::{ops::Range, rc::Rc};
+
+const MAX_TESTS: usize = 1_000_000;
+
+pub(super) fn bind(api: &mut Api) {
+    api.function("test(name, || …)", |call| declare(call, 1, vec![(call.arg(0)?, None)]));
+    api.function("matrix(name, #{ axis: [values] }, |c| …)", |call| {
+        declare(call, 2, cases(&call.arg::<String>(0)?, call.arg(1)?)?)
+    });
+    api.function("skip(why)", |call| {
+        call.host.progress.borrow_mut().skipped = Some(call.arg(0)?);
+        Err(Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, call.context.call_position()).into()))
+    });
+    api.function("has_gpu()", |call| value(call.host.bench.borrow().devices.gpu().is_ok()));
+    api.function("has_nvrtc()", |call| value(call.host.bench.borrow().devices.toolkit().is_ok()));
+    api.function("lanes_checked()", |call| value(call.host.bench.borrow().tally.lanes as INT));
+}
+
+fn declare(call: &Call, closure: usize, cases: Vec<(String, Option<Dynamic>)>) -> Outcome {
+    if !call.host.is_loading.get() {
+        return mistake("a test cannot be declared inside another", "declare it at the top level of the file");
+    }
+    if call.host.tests.borrow().len() + cases.len() > MAX_TESTS {
+        return too_many();
+    }
+    let closure = Rc::new(deep_copy(&call.arg::<FnPtr>(closure)?.into())?);
+    let (at, surroundings) = (call.at(), Rc::new(Surroundings::of(call.context)));
+    let tests = cases.into_iter().map(|(name, case)| Declared {
+        name,
+        at: at.clone(),
+        closure: closure.clone(),
+        case,
+        surroundings: surroundings.clone(),
+    });
+    call.host.tests.borrow_mut().extend(tests);
+    Ok(Dynamic::UNIT)
+}
+
+fn too_many<T>() -> Outcome<T> {
+    mistake(
+        format!("a file may declare at most {MAX_TESTS} tests"),
+        "put many values in one tensor, not each in a test",
+    )
+}
+
+/// Every combination, with the last axis changing fastest.
+fn cases(name: &str, axes: Map) -> Outcome<Vec<(String, Option<Dynamic>)>> {
+    if axes.is_empty() {
+        return mistake("this matrix has no axis", "give it one, such as #{ n: [1, 127] }, or use `test`");
+    }
+    let mut cases = vec![(Vec::new(), Map::new())];
+    for (key, axis) in &axes {
+        let numbers = || Some(Range::<INT>::from_script(axis)?.take(MAX_TESTS + 1).map(Dynamic::from).collect());
+        let Some(values) = Vec::<Dynamic>::from_script(&deep_copy(axis)?).or_else(numbers) else {
+            return mistake(
+                format!("the axis `{key}` must be an array or a range, not {}", describe(axis)),
+                format!("write `{key}: [value]`"),
+            );
+        };
+        if values.is_empty() {
+            return mistake(
+                format!("the axis `{key}` is empty, so the matrix would test nothing"),
+                "give it a value, or remove it",
+            );
+        }
+        if cases.len().saturating_mul(values.len()) > MAX_TESTS {
+            return too_many();
+        }
+        let labels: Vec<String> = values
+            .iter()
+            .enumerate()
+            .map(|(index, value)| format!("{key}={}", label(value).unwrap_or(format!("#{index}"))))
+            .collect();
+        let extend = |(names, case): &(Vec<String>, Map), (label, value): (&String, &Dynamic)| {
+            (
+                [&names[..], std::slice::from_ref(label)].concat(),
+                case.clone().into_iter().chain([(key.clone(), value.clone())]).collect(),
+            )
+        };
+        cases =
+            cases.iter().flat_map(|case| labels.iter().zip(&values).map(move |value| extend(case, value))).collect();
+    }
+    Ok(cases.into_iter().map(|(labels, case)| (format!("{name}[{}]", labels.join(",")), Some(case.into()))).collect())
+}
+
+/// A value as a test's name shows it; `None` for one that goes by its place on the axis.
+fn label(value: &Dynamic) -> Option<String> {
+    if let Some(ty) = Type::from_script(value) {
+        return Some(ty.constant_name());
+    }
+    if let Some(items) = Vec::<Dynamic>::from_script(value) {
+        return Some(format!(
+            "[{}]",
+            items.iter().map(label).collect::<Option<Vec<_>>>().filter(|labels| labels.len() <= 8)?.join(",")
+        ));
+    }
+    if let Some(map) = Map::from_script(value) {
+        return label(map.get("name")?);
+    }
+    if let Some(function) = FnPtr::from_script(value) {
+        return (!function.is_anonymous()).then(|| function.fn_name().into());
+    }
+    (!value.is_variant()).then(|| {
+        value
+            .to_string()
+            .chars()
+            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
+            .collect()
+    })
+}

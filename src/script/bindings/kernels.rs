@@ -1,0 +1,143 @@
+//! Defining kernels, scripted or from a file, and looking at their code.
+
+use crate::{
+    check::{self, Code, CudaFile, Kernel, Path},
+    codegen,
+    data::Source,
+    ir::{Builder, Expr, Memory, Param, Role, Signature},
+    sanitize::Finding,
+    script::{
+        call::{Api, Call, Options, Outcome, mistake, value},
+        convert::describe,
+    },
+};
+use rhai::{Dynamic, Map};
+use std::{rc::Rc, sync::Arc};
+
+pub(super) const DEFAULT_WORKGROUP: [u32; 3] = [128, 1, 1];
+
+pub(super) fn bind(api: &mut Api) {
+    api.function("kernel(name, #{ workgroup: 128 }?, || …)", |call| {
+        let last = call.args.len() - 1;
+        let options = call.options(if last == 1 { usize::MAX } else { 1 }, &["workgroup", "ftz"])?;
+        let builder = Builder::new(
+            &call.arg::<String>(0)?,
+            options.get("workgroup")?.unwrap_or(DEFAULT_WORKGROUP),
+            options.get("ftz")?.unwrap_or(false),
+            call.at(),
+        );
+        let (builder, _) = call.record(builder, false, || call.invoke(&call.arg(last)?, []))?;
+        finished(Code::Scripted(builder.finish()?))
+    });
+    api.function("cuda(path, name, #{ workgroup: 128 }, || …)", |call| {
+        let options = call.options(2, &["workgroup", "defines", "include", "flags"])?;
+        finished(Code::Cuda(cuda_file(call, &options)?, declared_signature(call, &options)?))
+    });
+    api.function("ptx(path, name, #{ workgroup: 128 }, || …)", |call| {
+        finished(Code::Ptx(source(call)?, declared_signature(call, &call.options(2, &["workgroup"])?)?))
+    });
+
+    for role in [Role::Input, Role::Output, Role::Inout] {
+        api.function(&format!("{role}(name, TYPE, len)"), move |call| {
+            call.array(Memory::Buffer(declare(call, role, call.arg(2)?)?))
+        });
+    }
+    api.function("param(name, TYPE, len?)", |call| {
+        let len = call.optional(2)?.unwrap_or(1);
+        let index = declare(call, Role::Scalar, len)?;
+        let declares_only = call.declaring()?.declares_only;
+        match (declares_only, len) {
+            (true, _) => Ok(Dynamic::UNIT),
+            (false, 1) => call.define(Expr::Param(index)),
+            (false, _) => mistake(
+                "only a CUDA or PTX kernel takes a struct by value",
+                "use one `param` for each field, or an `input`",
+            ),
+        }
+    });
+
+    api.function("lint(path_or_kernel, options?)", lint);
+    api.method::<Rc<Kernel>>("ptx_text(kernel)", |call| value(ptx_of(call)?.text.clone()));
+    api.method::<Rc<Kernel>>("cuda_text(kernel)", |call| match call.arg::<Rc<Kernel>>(0)?.program() {
+        Some(program) => value(codegen::cuda::generate(program).text),
+        None => mistake("only a scripted kernel has generated CUDA C++", "use `ptx_text`"),
+    });
+    api.method::<Rc<Kernel>>("instructions(kernel)", |call| {
+        let module = crate::ptx::parse(&ptx_of(call)?)?;
+        let spelt = module.all_instructions().into_iter().map(|instruction| instruction.spelling());
+        value(spelt.map(Dynamic::from).collect::<rhai::Array>())
+    });
+}
+
+fn finished(code: Code) -> Outcome {
+    value(Rc::new(Kernel::new(code)))
+}
+
+fn declare(call: &Call, role: Role, len: usize) -> Outcome<usize> {
+    let param = Param { name: call.arg(0)?, role, ty: call.arg(1)?, len, at: call.at() };
+    Ok(call.declaring()?.builder.declare(param)?)
+}
+
+fn declared_signature(call: &Call, options: &Options) -> Outcome<Signature> {
+    let Some(workgroup) = options.get("workgroup")? else {
+        return mistake("the kernel's workgroup is not given", "add `workgroup: 128`, or `workgroup: [x, y, z]`");
+    };
+    let builder = Builder::new(&call.arg::<String>(1)?, workgroup, false, call.at());
+    let (builder, _) = call.record(builder, true, || call.invoke(&call.arg(3)?, []))?;
+    Ok(builder.finish()?.signature.clone())
+}
+
+fn source(call: &Call) -> Outcome<Arc<Source>> {
+    Ok(call.host.files.read(&call.path(&call.arg::<String>(0)?))?)
+}
+
+fn cuda_file(call: &Call, options: &Options) -> Outcome<CudaFile> {
+    let mut flags: Vec<String> = options.get("flags")?.unwrap_or_default();
+    for (name, given) in options.entries::<Dynamic>("defines")? {
+        if given.is_variant() || given.is_array() || given.is_map() || given.is_fnptr() {
+            return mistake(
+                format!("the define `{name}` cannot be {}", describe(&given)),
+                "give it a number or a string",
+            );
+        }
+        flags.push(format!(
+            "-D{name}={}",
+            given.as_bool().map_or_else(|_| given.to_string(), |truth| u8::from(truth).to_string())
+        ));
+    }
+    let folders: Vec<_> =
+        options.get::<Vec<String>>("include")?.unwrap_or_default().iter().map(|folder| call.path(folder)).collect();
+    Ok(CudaFile::new(source(call)?, &folders, flags, &mut call.host.files.dependencies.borrow_mut()))
+}
+
+fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
+    let kernel: Rc<Kernel> = call.arg(0)?;
+    Ok(match &kernel.code {
+        Code::Scripted(program) => Source::new("generated.ptx", codegen::ptx::generate(program).text),
+        Code::Ptx(source, _) => source.clone(),
+        Code::Cuda(..) => kernel.linked(Path::Emulator, &mut call.host.bench.borrow_mut())?.module.source.clone(),
+    })
+}
+
+fn lint(call: &Call) -> Outcome {
+    let options = call.options(1, &["defines", "include", "flags"])?;
+    let lint = match call.args[0].clone().into_string() {
+        Ok(path) if path.ends_with(".cu") => {
+            check::lint_cuda(&cuda_file(call, &options)?, &mut call.host.bench.borrow_mut())?
+        }
+        Ok(_) => check::lint_ptx(&source(call)?),
+        Err(_) => check::lint_ptx(&ptx_of(call)?),
+    };
+    let messages = |findings: &[Finding]| {
+        findings
+            .iter()
+            .map(|finding| format!("line {}: {finding}", finding.at.as_ref().map_or(0, |at| at.line)))
+            .collect()
+    };
+    let report: [(&str, Dynamic); 3] = [
+        ("valid", lint.errors.is_empty().into()),
+        ("errors", messages(&lint.errors)),
+        ("warnings", messages(&lint.warnings)),
+    ];
+    value(report.into_iter().map(|(key, entry)| (key.into(), entry)).collect::<Map>())
+}

@@ -1,0 +1,68 @@
+//! A kernel's arrays, elements, atomics, barriers and tiles.
+
+use crate::{
+    ir::{Action, AtomicOp, Element, Expr, Space, Tile},
+    script::{
+        call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, value},
+        convert::from_script,
+        recording::Array,
+    },
+};
+use rhai::INT;
+use std::any::TypeId;
+use strum::VariantArray;
+
+/// A tile as the script gave it, checked against the kernel that uses it.
+#[derive(Clone, Copy)]
+struct ScriptTile {
+    array: Array,
+    tile: Tile,
+}
+
+from_script! { ScriptTile, "a `tile(…)`"; }
+
+pub(super) fn bind(api: &mut Api) {
+    for space in [Space::Shared, Space::Local] {
+        api.function(&format!("{space}_array(TYPE, len)"), move |call| {
+            let memory = call.recording()?.builder.array(space, call.arg(0)?, call.arg(1)?, &call.at());
+            call.array(memory)
+        });
+    }
+    let array = TypeId::of::<Array>();
+    for usage in ["len(buffer)", "get$len(buffer)"] {
+        api.method::<Array>(usage, |call| value(call.arg::<Array>(0)?.len as INT));
+    }
+    api.overloads(INDEX_GET, "buffer[index]", [vec![array, ANY]], |call| call.define(Expr::Load(call.element()?.0)));
+    api.overloads(INDEX_SET, "buffer[index] = value", [vec![array, ANY, ANY]], |call| {
+        let (element, ty) = call.element()?;
+        call.act(Action::Store(element, call.operand(&call.args[2], ty)?))
+    });
+
+    for &op in AtomicOp::VARIANTS {
+        let operands = ["", ", value", ", expected, value"][op.arity()];
+        api.function(&format!("{op}(buffer, index{operands})"), move |call| atomic(call, op));
+    }
+    api.function("atomic_cas(buffer, index, expected, value)", |call| atomic(call, AtomicOp::CompareExchange));
+    api.function("barrier()", |call| call.act(Action::Barrier));
+    api.function("grid_barrier()", |call| call.act(Action::GridBarrier));
+
+    api.function("tile(buffer, start, row_stride)", |call| {
+        value(ScriptTile { array: call.arg(0)?, tile: Tile { start: call.element()?.0, stride: call.arg(2)? } })
+    });
+    api.function("mma(sum, a, b)", |call| {
+        let tile = |index| {
+            call.arg::<ScriptTile>(index)
+                .and_then(|ScriptTile { array, tile }| call.require_own_array(array).map(|()| tile))
+        };
+        call.act(Action::Mma { sum: tile(0)?, a: tile(1)?, b: tile(2)? })
+    });
+}
+
+fn atomic(call: &Call, op: AtomicOp) -> Outcome {
+    let (element, ty): (Element, _) = call.element()?;
+    call.define(Expr::Atomic(
+        op,
+        element,
+        call.args[2..].iter().map(|given| call.operand(given, ty)).collect::<Outcome<_>>()?,
+    ))
+}

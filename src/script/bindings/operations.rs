@@ -1,0 +1,162 @@
+//! Typed values, positions, and every operation of the table, by name and by operator.
+
+use crate::{
+    data::{Scalar, Type},
+    ir::{Expr, Op, Operand, Position, WarpOp},
+    reference,
+    script::{
+        call::{ANY, Api, Call, Outcome, mistake, value},
+        convert::{describe, plain},
+        recording::Lane,
+    },
+};
+use rhai::{Dynamic, FLOAT, INT, Map};
+use std::any::TypeId;
+use strum::VariantArray;
+
+pub(super) fn bind(api: &mut Api) {
+    let lane = TypeId::of::<Lane>();
+    for &op in Op::ALL {
+        let info = op.info();
+        for name in info.names {
+            let with_a_lane = if info.arity == 1 { vec![vec![lane]] } else { vec![vec![lane, ANY], vec![ANY, lane]] };
+            match name.starts_with(char::is_alphabetic) {
+                true => api.function(&format!("{name}({})", ["a", "b", "c"][..info.arity].join(", ")), move |call| {
+                    operate(call, op)
+                }),
+                false => api.overloads(name, "", with_a_lane, move |call| operate(call, op)),
+            }
+        }
+    }
+    api.function("operations(TYPE)", |call| {
+        let ty: Type = call.arg(0)?;
+        value(
+            Op::ALL
+                .iter()
+                .filter(|op| op.info().domain.contains(ty))
+                .map(|&op| table_row(op, ty))
+                .collect::<rhai::Array>(),
+        )
+    });
+    // Rhai's own `log` is to base 10, and an expected value must mean what the kernel's does.
+    api.method::<FLOAT>("log(a)", |call| operate(call, Op::Log));
+
+    for &ty in Type::ALL {
+        api.function(&format!("{ty}(value)"), move |call| match call.args[0].is::<Lane>() {
+            true => call.define(Expr::Cast(call.operand(&call.args[0], ty)?, ty)),
+            false => value(Lane::constant(call.scalar(ty, &call.args[0])?)),
+        });
+    }
+    api.function("cast(value, TYPE)", |call| {
+        let to: Type = call.arg(1)?;
+        let literal = if call.args[0].is_float() {
+            Type::F64
+        } else if call.args[0].is_bool() {
+            Type::Bool
+        } else {
+            Type::I64
+        };
+        call.define(Expr::Cast(call.operand(&call.args[0], literal)?, to))
+    });
+    api.function("bitcast(value, TYPE)", |call| {
+        let to: Type = call.arg(1)?;
+        let literal =
+            if call.args[0].is_float() { if to.size() == 8 { Type::F64 } else { Type::F32 } } else { to.unsigned() };
+        call.define(Expr::Bitcast(call.operand(&call.args[0], literal)?, to))
+    });
+    api.function("select(condition, a, b)", |call| {
+        if let Ok(known) = call.args[0].as_bool()
+            && !call.args[1..].iter().any(|arg| arg.is::<Lane>())
+        {
+            return Ok(call.args[if known { 1 } else { 2 }].clone());
+        }
+        let choices = call.operands(&call.args[1..])?;
+        call.define(Expr::Select([call.operand(&call.args[0], Type::Bool)?, choices[0], choices[1]]))
+    });
+
+    for &position in Position::VARIANTS {
+        api.function(&format!("{position}(axis?)"), move |call| {
+            call.define(Expr::Position(position, call.optional(0)?.unwrap_or(0)))
+        });
+    }
+    api.function("lane_id()", |call| call.define(Expr::LaneId));
+    for (name, op) in WarpOp::ALL {
+        api.function(&format!("{name}({})", ["value", "lane"][..op.arity()].join(", ")), move |call| {
+            let mut operands = call.operands(&call.args[..1])?;
+            operands.extend(call.args.get(1).map(|lane| call.operand(lane, Type::U32)).transpose()?);
+            call.define(Expr::Warp(op, operands))
+        });
+    }
+}
+
+fn operate(call: &Call, op: Op) -> Outcome {
+    if !call.args.iter().any(|arg| arg.is::<Lane>()) {
+        return on_plain_numbers(call, op);
+    }
+    let operands = call.operands(&call.args)?;
+    // Outside a kernel, typed constants can still be combined.
+    if !call.is_recording()
+        && let ty = operands[0].ty()
+        && op.info().domain.contains(ty)
+    {
+        let bits = |operand: &Operand| match operand {
+            Operand::Const(scalar) if scalar.ty == ty => Some(scalar.bits),
+            _ => None,
+        };
+        if let Some(bits) = operands.iter().map(bits).collect::<Option<Vec<_>>>() {
+            return value(Lane::constant(evaluate(op, ty, &bits)));
+        }
+    }
+    call.define(Expr::Op(op, operands))
+}
+
+/// Plain numbers are i64 and f64, for working out expected values.
+fn on_plain_numbers(call: &Call, op: Op) -> Outcome {
+    if let Some(other) = call.args.iter().find(|arg| !(arg.is_int() || arg.is_float() || arg.is_bool())) {
+        return mistake(
+            format!("`{op}` takes numbers, not {}", describe(other)),
+            "in a kernel, take an element such as `x[i]`; over tensors, use `elementwise`",
+        );
+    }
+    let natural = if call.args[0].is_bool() {
+        Type::Bool
+    } else if call.args.iter().any(|arg| arg.is_float()) {
+        Type::F64
+    } else {
+        Type::I64
+    };
+    let candidates = [natural, Type::F64, Type::F32];
+    let depends_on_width = matches!(
+        op,
+        Op::Clz
+            | Op::ReverseBits
+            | Op::RotateLeft
+            | Op::RotateRight
+            | Op::MulHigh
+            | Op::Unpack8High
+            | Op::SaturatingAdd
+            | Op::SaturatingSub
+            | Op::SaturatingMul
+    );
+    let Some(ty) = candidates.into_iter().find(|&ty| op.info().domain.contains(ty)).filter(|_| !depends_on_width)
+    else {
+        return mistake(format!("`{op}` needs to know its operand's type"), "give it one, as in `u32(5)`");
+    };
+    let bits = call.args.iter().map(|arg| Ok(call.scalar(ty, arg)?.bits)).collect::<Outcome<Vec<_>>>()?;
+    Ok(plain(evaluate(op, ty, &bits)))
+}
+
+fn evaluate(op: Op, ty: Type, operands: &[u64]) -> Scalar {
+    Scalar::from_bits(op.result(ty), reference::evaluate(&reference::operation(op, ty, false), operands))
+}
+
+fn table_row(op: Op, ty: Type) -> Dynamic {
+    let info = op.info();
+    let fields: [(&str, Dynamic); 4] = [
+        ("name", op.name().into()),
+        ("arity", (info.arity as INT).into()),
+        ("ulp", (op.bound(ty) as INT).into()),
+        ("edges", info.edges.into()),
+    ];
+    fields.into_iter().map(|(key, field)| (key.into(), field)).collect::<Map>().into()
+}

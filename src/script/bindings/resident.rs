@@ -1,0 +1,95 @@
+//! `resident()`, and what can be done with it.
+
+use super::running::invocation;
+use crate::{
+    check::{Handle, Resident},
+    data::Tensor,
+    script::{
+        call::{Api, Call, Outcome, mistake, value},
+        convert::{FromScript, from_script},
+    },
+};
+use rhai::{Dynamic, INT};
+use std::{
+    cell::RefCell,
+    ops::Range,
+    rc::{Rc, Weak},
+};
+
+type Session = Rc<RefCell<Resident>>;
+
+#[derive(Clone)]
+pub(super) struct ScriptHandle {
+    handle: Handle,
+    session: Weak<RefCell<Resident>>,
+}
+
+from_script! {
+    Session, "what `resident()` gave";
+    ScriptHandle, "a handle from `allocate` or `upload`";
+}
+
+pub(super) fn bind(api: &mut Api) {
+    api.function("resident()", |call| {
+        if call.host.is_loading.get() {
+            return mistake("resident buffers would be shared between tests", "call `resident()` inside the test");
+        }
+        value(Rc::new(RefCell::new(Resident::new(&call.host.bench.borrow())?)))
+    });
+    api.method::<Session>("allocate(resident, TYPE, len)", |call| value(allocate(call, call.arg(1)?, call.arg(2)?)?));
+    api.method::<Session>("upload(resident, handle?, tensor, byte_offset?)", |call| {
+        let (target, tensor): (_, Tensor) = match call.args.len() {
+            2 => call.arg::<Tensor>(1).and_then(|tensor| Ok((allocate(call, tensor.ty(), tensor.len())?, tensor)))?,
+            _ => (call.arg(1)?, call.arg(2)?),
+        };
+        session(call)?.borrow_mut().upload(
+            own(call, &target)?,
+            call.optional(3)?.unwrap_or(0),
+            &tensor,
+            &call.host.bench.borrow(),
+        )?;
+        value(target)
+    });
+    api.method::<Session>("dispatch(resident, kernel, #{ name: handle }, options?)", |call| {
+        let resident = |given: &Dynamic| match ScriptHandle::from_script(given) {
+            None if given.is_string() => {
+                Some(mistake("a resident launch binds handles, not names", "give what `allocate` or `upload` gave"))
+            }
+            handle => handle.map(|handle| own(call, &handle).map(Handle::binding)),
+        };
+        let invocation = invocation(call, 1, resident)?;
+        value(session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.bench.borrow_mut())?)
+    });
+    api.method::<Session>("read(resident, handle, [[byte_offset, byte_len]]?)", |call| {
+        let (handle, ranges) = (own(call, &call.arg(1)?)?, call.optional::<Vec<Range<usize>>>(2)?);
+        let whole = 0..handle.len * handle.ty.size();
+        let tensors = session(call)?.borrow_mut().read(
+            handle,
+            ranges.as_deref().unwrap_or(std::slice::from_ref(&whole)),
+            &call.host.bench.borrow(),
+        )?;
+        let mut tensors = tensors.into_iter().map(Dynamic::from);
+        Ok(if ranges.is_some() { tensors.collect() } else { tensors.next().unwrap_or_default() })
+    });
+    api.method::<Session>("free(resident, handle)", |call| {
+        value(session(call)?.borrow_mut().free(own(call, &call.arg(1)?)?, &call.host.bench.borrow())?)
+    });
+    api.method::<ScriptHandle>("len(handle)", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
+}
+
+fn session(call: &Call) -> Outcome<Session> {
+    call.arg(0)
+}
+
+fn allocate(call: &Call, ty: crate::data::Type, len: usize) -> Outcome<ScriptHandle> {
+    let session = session(call)?;
+    let handle = session.borrow_mut().allocate(ty, len, &call.host.bench.borrow())?;
+    Ok(ScriptHandle { handle, session: Rc::downgrade(&session) })
+}
+
+fn own(call: &Call, handle: &ScriptHandle) -> Outcome<Handle> {
+    if !handle.session.ptr_eq(&Rc::downgrade(&session(call)?)) {
+        return mistake("this handle belongs to another `resident()`", "use it with the one that made it");
+    }
+    Ok(handle.handle)
+}

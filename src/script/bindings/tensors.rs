@@ -1,0 +1,236 @@
+//! Making, reading and storing tensors, and the corpora.
+
+use crate::{
+    check::Failure,
+    data::{DataError, Number, Scalar, Tensor, Type, corpus, npy},
+    ir::Operand,
+    reference,
+    script::{
+        call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, mistake, value},
+        convert::plain,
+        recording::Lane,
+    },
+};
+use rhai::{Dynamic, FnPtr, INT};
+use std::{any::TypeId, ops::Range, path::Path};
+
+pub(super) fn bind(api: &mut Api) {
+    api.function("tensor(TYPE, [values])", |call| value(call.tensor(call.arg(0)?, &call.arg::<Vec<Dynamic>>(1)?)?));
+    api.function("from_bits(TYPE, [patterns])", from_bits);
+    api.function("zeros(TYPE, len)", |call| value(Tensor::tabulate(call.arg(0)?, call.arg(1)?, |_| 0)?));
+    api.function("full(TYPE, len, value)", |call| {
+        let scalar = call.scalar(call.arg(0)?, &call.args[2])?;
+        value(Tensor::tabulate(scalar.ty, call.arg(1)?, |_| scalar.bits)?)
+    });
+    api.function("iota(TYPE, len)", |call| {
+        let ty = call.arg(0)?;
+        value(Tensor::try_tabulate(ty, call.arg(1)?, |index| {
+            Scalar::new(ty, Number::Int(index as i128)).map(|scalar| scalar.bits)
+        })?)
+    });
+    api.function("tabulate(TYPE, len, |i| …)", |call| {
+        tabulate(call, call.arg(0)?, call.arg(1)?, |index| (index as INT).into())
+    });
+    api.function("random(TYPE, len, low, high)", random);
+    api.function("bytes(text)", |call| value(Tensor::from_bytes(Type::U8, call.arg::<String>(0)?.into_bytes())?));
+    api.function("pack_bytes(text_or_tensor)", pack_bytes);
+    api.function("pack_nodes([ids], node_count)", pack_nodes);
+    api.function("pack_struct([fields])", pack_struct);
+    api.function("concat([tensors])", concat);
+    api.function("load(path)", |call| {
+        let path = array_file(call, 0)?;
+        call.host.files.dependencies.borrow_mut().will_read(&path);
+        value(npy::load(&path).map_err(|error| file_error("read", &path, &error))?)
+    });
+    api.function("save(tensor, path)", |call| {
+        let path = array_file(call, 1)?;
+        call.host.files.dependencies.borrow_mut().wrote(&path);
+        value(npy::save(&call.arg(0)?, &path).map_err(|error| file_error("write", &path, &error))?)
+    });
+    bind_methods(api);
+}
+
+fn bind_methods(api: &mut Api) {
+    let this = |call: &Call| call.arg::<Tensor>(0);
+    for usage in ["len(tensor)", "get$len(tensor)"] {
+        api.method::<Tensor>(usage, move |call| value(this(call)?.len() as INT));
+    }
+    api.method::<Tensor>("element_type(tensor)", move |call| value(this(call)?.ty()));
+    api.method::<Tensor>("to_array(tensor)", move |call| value(this(call)?.iter().map(plain).collect::<rhai::Array>()));
+    api.method::<Tensor>("bits(tensor)", move |call| {
+        this(call).and_then(|tensor| value(tensor.view(tensor.ty().unsigned())?))
+    });
+    api.method::<Tensor>("view(tensor, TYPE)", move |call| value(this(call)?.view(call.arg(1)?)?));
+    api.method::<Tensor>("sorted(tensor)", move |call| value(this(call)?.sorted()?));
+    api.method::<Tensor>("map(tensor, TYPE, |x| …)", move |call| {
+        this(call).and_then(|tensor| tabulate(call, call.arg(1)?, tensor.len(), |index| plain(tensor.at(index))))
+    });
+    api.method::<Tensor>("cast(tensor, TYPE)", move |call| {
+        let (tensor, to) = (this(call)?, call.arg(1)?);
+        let convert = reference::cast(tensor.ty(), to, false);
+        let bits = |scalar: Scalar| if scalar.ty == Type::Bool { (scalar.bits != 0).into() } else { scalar.bits };
+        value(Tensor::tabulate(to, tensor.len(), |index| reference::evaluate(&convert, &[bits(tensor.at(index))]))?)
+    });
+    api.method::<Tensor>("sum(tensor)", move |call| match this(call)? {
+        tensor if tensor.ty().is_float() => value(tensor.iter().map(|element| element.number().to_f64()).sum::<f64>()),
+        tensor => value(tensor.iter().map(Scalar::int).sum::<i128>() as INT),
+    });
+    api.method::<Tensor>("slice(tensor, a..b)", move |call| {
+        let (tensor, range) = (this(call)?, call.arg::<Range<INT>>(1)?);
+        if range.start < 0 || range.start > range.end || range.end > tensor.len() as INT {
+            return mistake(
+                format!("{range:?} is not a part of a tensor of {}", tensor.len()),
+                format!("stay within 0..{}", tensor.len()),
+            );
+        }
+        value(tensor.slice(range.start as usize..range.end as usize))
+    });
+    api.overloads(INDEX_GET, "tensor[index]", [vec![TypeId::of::<Tensor>(), ANY]], move |call| {
+        if call.args[1].is::<Lane>() {
+            return mistake(
+                "a tensor lives on the host, so a lane's value cannot index it",
+                "declare an `input`, and bind the tensor to it in `launch`",
+            );
+        }
+        let (tensor, index): (_, INT) = (this(call)?, call.convert(&call.args[1], || "an index".into())?);
+        match usize::try_from(index) {
+            Ok(index) if index < tensor.len() => Ok(plain(tensor.at(index))),
+            _ => mistake(
+                format!("index {index} is outside a tensor of {}", tensor.len()),
+                format!("stay within 0..{}", tensor.len()),
+            ),
+        }
+    });
+    api.overloads(INDEX_SET, "", [vec![TypeId::of::<Tensor>(), ANY, ANY]], |_| {
+        mistake("a tensor cannot be changed", "change `t.to_array()`, and make a new one with `tensor`")
+    });
+    api.module.set_iter(TypeId::of::<Tensor>(), |tensor| {
+        let tensor = tensor.cast::<Tensor>();
+        Box::new((0..tensor.len()).map(move |index| plain(tensor.at(index))))
+    });
+}
+
+pub(super) fn bind_corpora(api: &mut Api) {
+    for corpus in corpus::CORPORA {
+        let usage = format!("corpus::{}(len{})", corpus.name, if corpus.salted { ", salt" } else { "" });
+        api.function(&usage, |call| value(corpus.generate(call.arg(0)?, call.optional(1)?.unwrap_or(0))?));
+    }
+    api.function("corpus::xorshift_f32(len, seed)", |call| {
+        value(corpus::xorshift_f32(call.arg(0)?, call.arg::<INT>(1)? as u64)?)
+    });
+    api.function("corpus::patterns(TYPE, len)", |call| {
+        value(corpus::patterns(call.arg(0)?, call.arg(1)?, call.host.progress.borrow_mut().rng.bits())?)
+    });
+    api.function("corpus::edges(TYPE)", |call| value(corpus::edges(call.arg(0)?)?));
+    api.function("corpus::combinations(tensor, count)", |call| {
+        let (values, count @ 1..=8): (Tensor, u32) = (call.arg(0)?, call.arg(1)?) else {
+            return mistake("the count of operands must be from 1 to 8", "give the operation's own");
+        };
+        value(
+            (0..count)
+                .map(|position| corpus::combinations(&values, count, position).map(Dynamic::from))
+                .collect::<Result<rhai::Array, _>>()?,
+        )
+    });
+}
+
+fn tabulate(call: &Call, ty: Type, len: usize, argument: impl Fn(usize) -> Dynamic) -> Outcome {
+    let closure: FnPtr = call.arg(2)?;
+    let element = |index| -> Outcome<u64> { Ok(call.scalar(ty, &call.invoke(&closure, [argument(index)])?)?.bits) };
+    value(Tensor::try_tabulate(ty, len, element)?)
+}
+
+fn from_bits(call: &Call) -> Outcome {
+    let (ty, patterns): (Type, Vec<INT>) = (call.arg(0)?, call.arg(1)?);
+    let bits = |index: usize| match patterns[index] as u64 {
+        bits if bits <= ty.mask() => Ok(bits),
+        _ => Err(DataError::DoesNotFit { value: Number::Int(patterns[index].into()), ty: ty.unsigned() }),
+    };
+    value(Tensor::try_tabulate(ty, patterns.len(), bits)?)
+}
+
+fn random(call: &Call) -> Outcome {
+    let (ty, len, low, high): (Type, _, Number, Number) = (call.arg(0)?, call.arg(1)?, call.arg(2)?, call.arg(3)?);
+    if !(low.to_f64() <= high.to_f64() && low.to_f64().is_finite() && high.to_f64().is_finite()) {
+        return mistake(
+            format!("there are no random values from {low} to {high}"),
+            "give finite bounds, the lower one first",
+        );
+    }
+    // A bool has only the two values, so bounds of 0 and 1 can only mean both.
+    let high = if ty == Type::Bool && high.to_f64() == 1.0 { Number::Bool(true) } else { high };
+    value(call.host.progress.borrow_mut().rng.tensor(ty, len, low, high)?)
+}
+
+fn pack_bytes(call: &Call) -> Outcome {
+    let mut bytes = if call.args[0].is_string() {
+        call.arg::<String>(0)?.into_bytes()
+    } else {
+        call.arg::<Tensor>(0)?.bytes().to_vec()
+    };
+    bytes.resize(bytes.len().next_multiple_of(4).max(4), 0);
+    value(Tensor::from_bytes(Type::U32, bytes)?)
+}
+
+fn pack_nodes(call: &Call) -> Outcome {
+    let count: usize = call.arg(1)?;
+    let mut bytes = vec![0u8; Tensor::byte_len(Type::U32, count.div_ceil(32).max(1))?];
+    for id in call.arg::<Vec<usize>>(0)? {
+        if id >= count {
+            return mistake(format!("there is no node {id} among {count}"), "number the nodes from 0");
+        }
+        bytes[id / 8] |= 1 << (id % 8);
+    }
+    value(Tensor::from_bytes(Type::U32, bytes)?)
+}
+
+/// Lays the fields out as C does.
+fn pack_struct(call: &Call) -> Outcome {
+    let (mut bytes, mut widest) = (Vec::new(), 1);
+    for field in call.arg::<Vec<Dynamic>>(0)? {
+        let field = match field.read_lock::<Lane>().map(|lane| lane.operand) {
+            Some(Operand::Const(Scalar { ty, bits })) => {
+                Tensor::from_bits(if ty == Type::Bool { Type::U8 } else { ty }, &[bits])?
+            }
+            _ if field.is::<Tensor>() => field.clone_cast(),
+            _ => {
+                return mistake(
+                    "a struct's field needs a type",
+                    "write `f32(0.5)` or `i32(7)`, or a tensor for an array",
+                );
+            }
+        };
+        widest = widest.max(field.ty().size());
+        bytes.resize(bytes.len().next_multiple_of(field.ty().size()), 0);
+        bytes.extend_from_slice(field.bytes());
+    }
+    bytes.resize(bytes.len().next_multiple_of(widest), 0);
+    value(Tensor::from_bytes(Type::U8, bytes)?)
+}
+
+fn concat(call: &Call) -> Outcome {
+    let tensors: Vec<Tensor> = call.arg(0)?;
+    let Some(ty) = tensors.first().map(Tensor::ty).filter(|&ty| tensors.iter().all(|tensor| tensor.ty() == ty)) else {
+        return mistake(
+            "`concat` joins one or more tensors of one type",
+            "convert them with `t.cast(TYPE)` or `t.view(TYPE)`",
+        );
+    };
+    Tensor::byte_len(ty, tensors.iter().map(Tensor::len).sum())?;
+    value(Tensor::from_bytes(ty, tensors.iter().map(|tensor| tensor.bytes().as_slice()).collect::<Vec<_>>().concat())?)
+}
+
+fn array_file(call: &Call, index: usize) -> Outcome<std::path::PathBuf> {
+    let path = call.path(&call.arg::<String>(index)?);
+    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
+        return mistake(
+            format!("{} is not a .npy file, the one format that is supported", path.display()),
+            "use a name that ends in .npy",
+        );
+    }
+    Ok(path)
+}
+
+fn file_error(verb: &str, path: &Path, error: &DataError) -> Failure {
+    Failure::mistake(format!("cannot {verb} {}: {error}", path.display()), error.fix())
+}

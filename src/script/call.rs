@@ -1,0 +1,176 @@
+//! How a Rust function becomes a script function: its arguments, and its way of failing.
+
+use super::{
+    convert::{FromScript, describe},
+    diagnose,
+    host::Host,
+};
+use crate::{check::Failure, data::Location, sanitize::Kind};
+use rhai::{Dynamic, EvalAltResult, FnNamespace, FnPtr, FuncRegistration, Map, Module, NativeCallContext, RhaiFunc};
+use std::{any::TypeId, rc::Rc};
+
+pub(super) enum Stop {
+    Ours(Failure),
+    /// From a closure that we called.
+    Rhai(Box<EvalAltResult>),
+}
+
+pub(super) type Outcome<T = Dynamic> = Result<T, Stop>;
+
+impl<E: Into<Failure>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Ours(error.into())
+    }
+}
+
+pub(super) fn mistake<T>(message: impl Into<String>, fix: impl Into<String>) -> Outcome<T> {
+    Err(Failure::mistake(message, fix).into())
+}
+
+pub(super) fn value(value: impl Clone + 'static) -> Outcome {
+    Ok(Dynamic::from(value))
+}
+
+pub(super) struct Call<'a> {
+    pub context: &'a NativeCallContext<'a>,
+    pub host: &'a Host,
+    pub args: Vec<Dynamic>,
+    usage: &'a str,
+}
+
+impl Call<'_> {
+    pub fn at(&self) -> Location {
+        self.host.files.locate(self.context.call_position())
+    }
+
+    pub fn arg<T: FromScript>(&self, index: usize) -> Outcome<T> {
+        self.convert(&self.args[index], || format!("argument {} of `{}`", index + 1, self.context.fn_name()))
+    }
+
+    pub fn optional<T: FromScript>(&self, index: usize) -> Outcome<Option<T>> {
+        (index < self.args.len()).then(|| self.arg(index)).transpose()
+    }
+
+    pub fn convert<T: FromScript>(&self, given: &Dynamic, what: impl FnOnce() -> String) -> Outcome<T> {
+        T::from_script(given).map_or_else(
+            || {
+                mistake(
+                    format!("{} must be {}, not {}", what(), T::expected(), describe(given)),
+                    format!("write `{}`", self.usage),
+                )
+            },
+            Ok,
+        )
+    }
+
+    /// The map at `index`, if there is one. A key that is not in `known` is an error.
+    pub fn options(&self, index: usize, known: &[&str]) -> Outcome<Options<'_>> {
+        let map: Map = self.optional(index)?.unwrap_or_default();
+        if let Some(key) = map.keys().find(|key| !known.contains(&key.as_str())) {
+            return mistake(
+                format!("`{}` has no option `{key}`", self.context.fn_name()),
+                diagnose::choices(key, known.iter().copied()),
+            );
+        }
+        Ok(Options { call: self, map })
+    }
+
+    pub fn invoke(&self, closure: &FnPtr, args: impl AsMut<[Dynamic]>) -> Outcome {
+        closure.call_raw(self.context, None, args).map(Dynamic::flatten).map_err(Stop::Rhai)
+    }
+}
+
+pub(super) struct Options<'a> {
+    call: &'a Call<'a>,
+    map: Map,
+}
+
+impl Options<'_> {
+    pub fn get<T: FromScript>(&self, key: &str) -> Outcome<Option<T>> {
+        self.map.get(key).map(|given| self.call.convert(given, || format!("the option `{key}`"))).transpose()
+    }
+
+    /// An option that maps names to values.
+    pub fn entries<T: FromScript>(&self, key: &str) -> Outcome<Vec<(String, T)>> {
+        let entry = |(name, given): (_, Dynamic)| {
+            self.call.convert(&given, || format!("`{name}` in `{key}`")).map(|value| (format!("{name}"), value))
+        };
+        self.get::<Map>(key)?.unwrap_or_default().into_iter().map(entry).collect()
+    }
+}
+
+/// Collects script functions into a module.
+pub(super) struct Api {
+    pub module: Module,
+    pub host: Rc<Host>,
+}
+
+pub(super) const ANY: TypeId = TypeId::of::<Dynamic>();
+/// The names under which Rhai looks for `a[i]` and `a[i] = v`.
+pub(super) const INDEX_GET: &str = "index$get$";
+pub(super) const INDEX_SET: &str = "index$set$";
+
+impl Api {
+    /// `usage` is the call as the manual writes it, and gives the name and the number of
+    /// arguments: `zeros(TYPE, len)`. A `?` marks one that may be left out.
+    pub fn function(&mut self, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
+        self.on(ANY, usage, body);
+    }
+
+    /// The same, where the first argument is a `T`.
+    pub fn method<T: 'static>(&mut self, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
+        self.on(TypeId::of::<T>(), usage, body);
+    }
+
+    fn on(&mut self, first: TypeId, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
+        let (name, params) = usage.split_once('(').unwrap_or((usage, ")"));
+        let mut depth = 0;
+        let separators = params.chars().filter(|&c| {
+            depth += i32::from("[{(".contains(c)) - i32::from("]})".contains(c));
+            c == ',' && depth == 0
+        });
+        let most = separators.count() + usize::from(params != ")");
+        self.host.usages.borrow_mut().entry(name.into()).or_insert_with(|| usage.into());
+        let signatures = (most - params.matches('?').count()..=most)
+            .map(|count| (0..count).map(|index| if index == 0 { first } else { ANY }).collect());
+        self.overloads(name.trim_start_matches("corpus::"), usage, signatures, body);
+    }
+
+    pub fn overloads(
+        &mut self,
+        name: &str,
+        usage: &str,
+        signatures: impl IntoIterator<Item = Vec<TypeId>>,
+        body: impl Fn(&Call) -> Outcome + 'static,
+    ) {
+        let (host, usage) = (self.host.clone(), usage.replace('?', ""));
+        let func = Rc::new(move |context: Option<NativeCallContext>, args: &mut [&mut Dynamic]| {
+            let context = context.ok_or("a call without a context")?;
+            let call = Call {
+                context: &context,
+                host: &host,
+                args: args.iter().map(|arg| arg.flatten_clone()).collect(),
+                usage: &usage,
+            };
+            body(&call).map_err(|stop| match stop {
+                Stop::Rhai(error) => error,
+                Stop::Ours(failure) => {
+                    let failure = failure.at(&call.at());
+                    if failure.findings.iter().any(|finding| finding.kind != Kind::Script) {
+                        host.progress.borrow_mut().failures.push(failure.clone());
+                    }
+                    EvalAltResult::ErrorRuntime(Dynamic::from(failure), context.call_position()).into()
+                }
+            })
+        });
+        for types in signatures {
+            // Not a method to Rhai, or `x[i].abs()` would store the element back.
+            let function = RhaiFunc::Pure { func: func.clone(), has_context: true, is_pure: true, is_volatile: true };
+            FuncRegistration::new(name).with_namespace(FnNamespace::Internal).set_into_module_raw(
+                &mut self.module,
+                types,
+                function,
+            );
+        }
+    }
+}

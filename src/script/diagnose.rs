@@ -1,0 +1,159 @@
+//! Rhai's errors as findings that say what to do.
+
+use super::{files::Files, host::Host};
+use crate::{
+    check::Failure,
+    data::{Location, Type},
+    sanitize::{Deadline, Finding, Kind},
+};
+use rhai::{EvalAltResult as Error, LexError, ParseErrorType, Position};
+
+/// The name of a kernel's value among Rhai's types.
+pub(super) const LANE: &str = "a lane's value";
+
+fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let distances = names
+        .into_iter()
+        .filter(|name| *name != wrong)
+        .map(|name| (strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase()), name));
+    distances
+        .filter(|(distance, _)| *distance <= wrong.len().div_ceil(3))
+        .min()
+        .map(|(_, name)| format!("did you mean `{name}`?"))
+}
+
+/// A fix for a name that is not among `names`.
+pub(super) fn choices<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> String {
+    let all: Vec<&str> = names.collect();
+    nearest(wrong, all.iter().copied()).unwrap_or_else(|| {
+        if all.is_empty() { "leave it out".into() } else { format!("use one of: {}", all.join(", ")) }
+    })
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
+pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
+    let text = &at.source.text;
+    let rest: String = text
+        .lines()
+        .nth(at.line as usize - 1)
+        .unwrap_or_default()
+        .chars()
+        .skip((at.column as usize).saturating_sub(1))
+        .collect();
+    let word = words(&rest).next().unwrap_or_default();
+    let (message, fix) = match error {
+        _ if [
+            "case", "default", "go", "match", "shared", "static", "sync", "thread", "var", "with", "new", "use",
+            "module",
+        ]
+        .contains(&word) =>
+        {
+            (
+                format!("`{word}` is a reserved word in Rhai"),
+                format!("choose another name; as a map key, write it in quotes: \"{word}\""),
+            )
+        }
+        ParseErrorType::VariableUndefined(name) => {
+            let types: Vec<String> = Type::ALL.iter().map(|ty| ty.constant_name()).collect();
+            let fix = match text.contains(&format!("const {name} ")) {
+                true => {
+                    format!("a `fn` sees only its parameters: write `global::{name}`, or define it above this line")
+                }
+                false => nearest(name, words(text).chain(types.iter().map(String::as_str)))
+                    .unwrap_or_else(|| "define it with `let` above this line, or pass it as a parameter".into()),
+            };
+            (format!("`{name}` is not defined here"), fix)
+        }
+        ParseErrorType::ModuleUndefined(name) => (
+            format!("no module is imported as `{name}`"),
+            nearest(name, ["corpus"]).unwrap_or(format!("add `import \"std/{name}\" as {name};`")),
+        ),
+        ParseErrorType::LoopBreak => (
+            "`break` and `continue` belong to Rhai's own loops".into(),
+            "inside `each` or `repeat_while`, write `break_if(condition)`".into(),
+        ),
+        ParseErrorType::BadInput(LexError::ImproperSymbol(_, message)) if message.contains("parentheses") => {
+            (message.clone(), "add parentheses".into())
+        }
+        other => {
+            (format!("syntax error: {other}"), "look for a missing bracket, comma or `;` here or just before".into())
+        }
+    };
+    Failure::mistake(message, fix).at(&at)
+}
+
+impl Host {
+    pub fn explain(&self, mut error: &Error) -> Failure {
+        let mut callers: Vec<Position> = Vec::new();
+        while let Error::ErrorInFunctionCall(.., inner, position) | Error::ErrorInModule(_, inner, position) = error {
+            callers.push(*position);
+            error = inner;
+        }
+        let mut places = callers
+            .into_iter()
+            .chain([error.position()])
+            .rev()
+            .filter(|position| !position.is_none())
+            .map(|position| self.files.locate(position));
+        let at = places.next().unwrap_or_else(|| self.files.suite.at(1, 0));
+        let mut failure = self.explain_cause(error, &at).at(&at);
+        // A mistake that shows in the standard library was made by its caller.
+        if let Some(caller) = places.find(|place| !Files::is_builtin(place)).filter(|_| Files::is_builtin(&at)) {
+            for finding in failure.findings.iter_mut().filter(|finding| finding.kind == Kind::Script) {
+                finding.related.extend(finding.at.replace(caller.clone()).map(|inner| ("noticed here".into(), inner)));
+            }
+        }
+        failure
+    }
+
+    fn explain_cause(&self, error: &Error, at: &Location) -> Failure {
+        let (message, fix): (String, String) = match error {
+            Error::ErrorRuntime(thrown, _) => match thrown.read_lock::<Failure>() {
+                Some(failure) => return failure.clone(),
+                None => (thrown.to_string(), "correct what this message names".into()),
+            },
+            Error::ErrorTerminated(..) => {
+                let message = format!("the script was still running here when its {:?} ran out", self.bench.borrow().deadline.limit);
+                return Finding::new(Kind::Timeout, message).fix(Deadline::FIX).into();
+            }
+            Error::ErrorMismatchDataType(wanted, given, _) if given == LANE && wanted == "bool" => (
+                "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, so they cannot test a lane's value".into(),
+                "use `when(c, || …)`, `repeat_while` or `select(c, a, b)`, and join conditions with `&` and `|`".into(),
+            ),
+            Error::ErrorMismatchDataType(_, given, _) if given == LANE => {
+                ("a Rhai array exists only while the kernel is built, so a lane's value cannot index it".into(), "use `local_array`, or pass the table as an `input`".into())
+            }
+            Error::ErrorFor(_) => ("`for` cannot go over this".into(), "for a loop inside a kernel, write `each(a..b, |i| …)`".into()),
+            Error::ErrorFunctionNotFound(call, _) => self.explain_call(call, at),
+            Error::ErrorPropertyNotFound(name, _) => (format!("this map has no `{name}`"), nearest(name, words(&at.source.text)).unwrap_or("check the name".into())),
+            Error::ErrorDataRace(..) => ("a closure or variable is used inside a call on itself".into(), "make it a `fn`, or pass the variable as an argument".into()),
+            Error::ErrorStackOverflow(_) => ("calls are nested too deeply".into(), "look for a function that calls itself without end".into()),
+            Error::ErrorArithmetic(message, _) => (message.clone(), "plain integers have 64 bits and must not overflow: use `wrapping_mul` and its kin, and check any divisor".into()),
+            other => {
+                let text = other.to_string();
+                (text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text).into(), "correct this line".into())
+            }
+        };
+        Failure::mistake(message, fix)
+    }
+
+    /// `call` is written `name (types)`.
+    fn explain_call(&self, call: &str, at: &Location) -> (String, String) {
+        let (name, types) =
+            call.split_once(" (").map_or((call, ""), |(name, types)| (name, types.strip_suffix(')').unwrap_or(types)));
+        let usages = self.usages.borrow();
+        match usages.get(name) {
+            Some(usage) => (format!("`{name}` cannot be called with ({types})"), format!("write `{usage}`")),
+            None if name.starts_with("anon$") => ("a closure has the wrong number of parameters".into(), "`test`, `kernel` and `when` take `|| …`; `matrix`, `each` and `tabulate` take one; `elementwise` one for each tensor".into()),
+            None if !name.starts_with(char::is_alphabetic) => (format!("`{name}` is not defined for ({types})"), "give it numbers, or elements such as `x[i]`".into()),
+            None => {
+                let own = at.source.text.split("fn ").skip(1).filter_map(|rest| words(rest).next());
+                let fix = nearest(name, usages.keys().map(String::as_str).chain(own));
+                (format!("there is no function `{name}` that takes ({types})"), fix.unwrap_or("check its name and its arguments".into()))
+            }
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! A suite's source files: compiling them, importing them, and knowing where a position lies.
+
+use super::{call::Call, diagnose, guards, host::Host};
+use crate::{
+    check::{Checked, Failure},
+    data::{Dependencies, Location, Source, Type, tidy_path},
+};
+use include_dir::{Dir, include_dir};
+use rhai::{AST, Dynamic, Engine, EvalAltResult, GlobalRuntimeState, Module, ModuleResolver, Position, Scope};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{
+    cell::{OnceCell, RefCell},
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::Arc,
+};
+
+static STDLIB: Dir = include_dir!("$CARGO_MANIFEST_DIR/stdlib");
+/// What stands for the built-in library's folder in a report.
+const STDLIB_FOLDER: &str = "<std>";
+
+pub(super) struct Files {
+    pub suite: Arc<Source>,
+    /// A position holds no file, so each file is compiled at lines of its own: these come after that many.
+    placed: RefCell<Vec<(usize, Arc<Source>)>>,
+    /// Every file whose change could change a verdict.
+    pub dependencies: RefCell<Dependencies>,
+    pub syntax: Rc<guards::SyntaxWatch>,
+    /// The closures that hold a `return`.
+    pub returning: RefCell<FxHashSet<String>>,
+    hex_literals: RefCell<OnceCell<FxHashSet<u64>>>,
+}
+
+impl Files {
+    pub fn new(suite: Arc<Source>) -> Self {
+        let (placed, dependencies, syntax, returning, hex_literals) = Default::default();
+        Self { suite, placed, dependencies, syntax, returning, hex_literals }
+    }
+
+    pub fn locate(&self, position: Position) -> Location {
+        let (line, placed) = (position.line().unwrap_or(1), self.placed.borrow());
+        let (before, source) = placed
+            .iter()
+            .rfind(|(before, _)| *before < line)
+            .map_or((0, &self.suite), |(before, source)| (*before, source));
+        source.at((line - before) as u32, position.position().unwrap_or(0) as u32)
+    }
+
+    pub fn is_builtin(location: &Location) -> bool {
+        location.source.path.starts_with(STDLIB_FOLDER)
+    }
+
+    pub fn compile(&self, engine: &Engine, source: &Arc<Source>) -> Checked<AST> {
+        let lines = |source: &Source| source.text.matches('\n').count() + 1;
+        let before = self.placed.borrow().last().map_or(0, |(before, last)| before + lines(last));
+        if before + lines(source) > usize::from(u16::MAX) {
+            return Err(Failure::mistake(
+                "a suite and its imports may have 65535 lines in all",
+                "split the suite, or move its data to .npy files",
+            )
+            .at(&source.at(1, 0)));
+        }
+        self.placed.borrow_mut().push((before, source.clone()));
+        self.hex_literals.take();
+
+        let script = source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
+        // Carriage returns go, or a string of several lines would depend on how its file was saved.
+        let mut text = "\n".repeat(before) + script.replace("\r\n", "\n").as_str();
+        let mut constants = Scope::new();
+        Type::ALL.iter().for_each(|ty| _ = constants.push_constant(ty.constant_name(), *ty));
+        let parse = |text: &str| {
+            self.syntax.reset();
+            engine
+                .compile_with_scope(&constants, text)
+                .map_err(|error| diagnose::syntax_error(&error.0, self.locate(error.1)))
+        };
+        let mut ast = parse(&text)?;
+        if self.syntax.guard_switches(&mut text) {
+            ast = parse(&text)?;
+        }
+        self.returning.borrow_mut().extend(guards::closures_that_return(&ast));
+        Ok(ast)
+    }
+
+    /// Whether some file writes this 64-bit number in hexadecimal.
+    pub fn hold_hex_literal(&self, number: u64) -> bool {
+        let scan = || {
+            let placed = self.placed.borrow();
+            let words = placed
+                .iter()
+                .flat_map(|(_, source)| source.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_'));
+            words.filter_map(|word| u64::from_str_radix(&word.strip_prefix("0x")?.replace('_', ""), 16).ok()).collect()
+        };
+        self.hex_literals.borrow().get_or_init(scan).contains(&number)
+    }
+
+    /// A path that a script wrote at `at`.
+    fn resolve(&self, path: &str, at: &Location) -> PathBuf {
+        let beside = if Self::is_builtin(at) { &self.suite } else { &at.source };
+        tidy_path(&beside.path.parent().unwrap_or(Path::new("")).join(path))
+    }
+
+    pub fn read(&self, path: &Path) -> Checked<Arc<Source>> {
+        self.dependencies.borrow_mut().will_read(path);
+        Source::read(path).map_err(|error| {
+            Failure::mistake(
+                format!("cannot read {}: {error}", path.display()),
+                "check the path, which is relative to the script's file",
+            )
+        })
+    }
+
+    fn find_import(&self, name: &str, at: &Location) -> Checked<Arc<Source>> {
+        let file = |name: &str| format!("{}.rhai", name.trim_end_matches(".rhai"));
+        let Some(name) = name.strip_prefix("std/") else { return self.read(&self.resolve(&file(name), at)) };
+        match STDLIB.get_file(file(name)).and_then(|file| file.contents_utf8()) {
+            Some(text) => Ok(Source::new(Path::new(STDLIB_FOLDER).join(file(name)), text)),
+            None => {
+                let names = STDLIB.files().filter_map(|file| file.path().file_stem()?.to_str());
+                Err(Failure::mistake(
+                    format!("the standard library has no module `{name}`"),
+                    diagnose::choices(name, names),
+                ))
+            }
+        }
+    }
+}
+
+impl Call<'_> {
+    pub fn path(&self, written: &str) -> PathBuf {
+        self.host.files.resolve(written, &self.at())
+    }
+}
+
+pub(super) struct Importer {
+    host: Rc<Host>,
+    /// `None` while a module's top level is running.
+    modules: RefCell<FxHashMap<PathBuf, Option<Rc<Module>>>>,
+    /// Every module's closures, which can be called wherever they end up.
+    closures: RefCell<Vec<Rc<Module>>>,
+}
+
+impl Importer {
+    pub fn new(host: Rc<Host>) -> Self {
+        Self { host, modules: RefCell::default(), closures: RefCell::default() }
+    }
+
+    fn import(
+        &self,
+        engine: &Engine,
+        global: &mut GlobalRuntimeState,
+        name: &str,
+        position: Position,
+    ) -> Result<Rc<Module>, Box<EvalAltResult>> {
+        let (files, at) = (&self.host.files, self.host.files.locate(position));
+        let raise = |failure: Failure| Box::new(EvalAltResult::ErrorRuntime(Dynamic::from(failure.at(&at)), position));
+        let source = files.find_import(name, &at).map_err(raise)?;
+        let cycle = || {
+            raise(Failure::mistake(
+                format!("{} imports itself, by way of this line", source.path.display()),
+                "move what the files share into a third one",
+            ))
+        };
+        if source.path == files.suite.path {
+            return Err(cycle());
+        }
+        if let Some(known) = self.modules.borrow().get(&source.path) {
+            return known.clone().ok_or_else(cycle);
+        }
+
+        let ast = files.compile(engine, &source).map_err(raise)?;
+        self.modules.borrow_mut().insert(source.path.clone(), None);
+        let evaluated = Module::eval_ast_as_new_raw(engine, &mut Scope::new(), global, &ast);
+        self.modules.borrow_mut().remove(&source.path);
+        let module = Rc::new(evaluated.map_err(|error| EvalAltResult::ErrorInModule(name.into(), error, position))?);
+        let closures = AST::new_from_module(module.clone())
+            .clone_functions_only_filtered(|_, _, _, name, _| name.starts_with("anon$"));
+        self.closures.borrow_mut().push(closures.shared_lib().clone());
+        self.modules.borrow_mut().insert(source.path.clone(), Some(module.clone()));
+        Ok(module)
+    }
+}
+
+impl ModuleResolver for Importer {
+    fn resolve(
+        &self,
+        engine: &Engine,
+        _: Option<&str>,
+        name: &str,
+        position: Position,
+    ) -> Result<Rc<Module>, Box<EvalAltResult>> {
+        self.import(engine, &mut engine.new_global_runtime_state(), name, position)
+    }
+
+    fn resolve_raw(
+        &self,
+        engine: &Engine,
+        global: &mut GlobalRuntimeState,
+        _: &mut Scope,
+        name: &str,
+        position: Position,
+    ) -> Result<Rc<Module>, Box<EvalAltResult>> {
+        let module = self.import(engine, global, name, position)?;
+        for closures in self.closures.borrow().iter() {
+            if !global.lib.iter().any(|known| Rc::ptr_eq(known, closures)) {
+                global.lib.push(closures.clone());
+            }
+        }
+        Ok(module)
+    }
+}

@@ -1,0 +1,175 @@
+//! Turns the places where Rhai would silently do the wrong thing into errors.
+
+use super::{
+    call::{ANY, Api, mistake, value},
+    convert::describe,
+    recording::{Array, Lane},
+};
+use crate::{
+    check::Kernel,
+    data::{Tensor, Type},
+};
+use rhai::{AST, ASTFlags, ASTNode, FLOAT, FnPtr, INT, ImmutableString, LexError, Map, Position, Stmt, Token};
+use std::{any::TypeId, cell::RefCell, cmp::Ordering, rc::Rc};
+
+/// An operator that is put before the subject of every `switch`, and refuses a kernel's value.
+pub(super) const SWITCH_GUARD: &str = "switched_on";
+
+/// Operators seen since the last one that binds more loosely in both Rhai and C.
+#[derive(Default)]
+struct Chain {
+    shift: bool,
+    arithmetic: bool,
+    or: bool,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// One for each open bracket.
+    outer: Vec<Chain>,
+    chain: Chain,
+    after_operand: bool,
+    in_parameters: bool,
+    switches: Vec<Position>,
+}
+
+/// Watches the tokens of the file that is being parsed.
+#[derive(Default)]
+pub(super) struct SyntaxWatch(RefCell<Seen>);
+
+impl SyntaxWatch {
+    pub fn reset(&self) {
+        self.0.take();
+    }
+
+    /// Refuses the mixes of operators that Rhai groups otherwise than C.
+    pub fn inspect(&self, token: Token, position: Position) -> Token {
+        let seen = &mut *self.0.borrow_mut();
+        let is_operand = matches!(
+            token,
+            Token::Identifier(_)
+                | Token::IntegerConstant(_)
+                | Token::FloatConstant(_)
+                | Token::True
+                | Token::False
+                | Token::Unit
+                | Token::RightParen
+                | Token::RightBracket
+        );
+        let after_operand = std::mem::replace(&mut seen.after_operand, is_operand);
+        let refuse = |message: &str| Token::LexError(LexError::ImproperSymbol(String::new(), message.into()).into());
+        match token {
+            Token::LeftParen | Token::LeftBracket | Token::LeftBrace | Token::MapStart => {
+                seen.outer.push(std::mem::take(&mut seen.chain))
+            }
+            Token::RightParen | Token::RightBracket => seen.chain = seen.outer.pop().unwrap_or_default(),
+            Token::RightBrace => (_, seen.chain) = (seen.outer.pop(), Chain::default()),
+            Token::LeftShift | Token::RightShift => seen.chain.shift = true,
+            Token::Plus | Token::Minus | Token::Multiply | Token::Divide | Token::Modulo => {
+                seen.chain.arithmetic = true
+            }
+            Token::Pipe if seen.in_parameters || !after_operand => {
+                (seen.in_parameters, seen.chain) = (!seen.in_parameters, Chain::default())
+            }
+            Token::Pipe => seen.chain = Chain { or: true, ..Chain::default() },
+            Token::XOr if seen.chain.or => {
+                return refuse("`|` and `^` are mixed without parentheses, and Rhai does not group them as C does");
+            }
+            Token::XOr | Token::Ampersand => seen.chain = Chain { or: seen.chain.or, ..Chain::default() },
+            Token::Switch => seen.switches.push(position),
+            Token::Period
+            | Token::DoubleColon
+            | Token::UnaryMinus
+            | Token::UnaryPlus
+            | Token::Bang
+            | Token::Reserved(_)
+            | Token::Comment(_)
+            | Token::PowerOf => {}
+            _ if is_operand => {}
+            _ => seen.chain = Chain::default(),
+        }
+        if seen.chain.shift && seen.chain.arithmetic {
+            return refuse("a shift and arithmetic are mixed without parentheses, and Rhai, unlike C, shifts first");
+        }
+        token
+    }
+
+    /// Puts [`SWITCH_GUARD`] after each `switch` that was seen; false if there was none.
+    pub fn guard_switches(&self, text: &mut String) -> bool {
+        let switches = self.0.take().switches;
+        for position in switches.iter().rev() {
+            let line: usize = text.split_inclusive('\n').take(position.line().unwrap_or(1) - 1).map(str::len).sum();
+            let keyword =
+                text[line..].char_indices().nth(position.position().unwrap_or(1) - 1).map(|(offset, _)| line + offset);
+            if let Some(keyword) = keyword.filter(|&keyword| text[keyword..].starts_with("switch")) {
+                text.insert_str(keyword + "switch".len(), &format!(" 0 {SWITCH_GUARD} "));
+            }
+        }
+        !switches.is_empty()
+    }
+}
+
+pub(super) fn closures_that_return(ast: &AST) -> Vec<String> {
+    let mut goes_on = |path: &[ASTNode]| !matches!(path.last(), Some(ASTNode::Stmt(Stmt::Return(_, flags, _))) if !flags.contains(ASTFlags::BREAK));
+    let names = ast.iter_functions().map(|function| function.name);
+    let returning =
+        names.filter(|&name| !ast.clone_functions_only_filtered(|_, _, _, other, _| other == name).walk(&mut goes_on));
+    returning.map(String::from).collect()
+}
+
+pub(super) fn bind(api: &mut Api) {
+    api.overloads(SWITCH_GUARD, "switch value { … }", [vec![ANY, ANY]], |call| match &call.args[1] {
+        subject if subject.is::<Lane>() => mistake(
+            "`switch` runs once, while the kernel is built, so it cannot look at a lane's value",
+            "use `when(x == 1, || …)` or `select`",
+        ),
+        subject if subject.is_variant() => {
+            mistake(format!("`switch` cannot match {}", describe(subject)), "use `if` and `==`")
+        }
+        subject => Ok(subject.clone()),
+    });
+
+    let (int, float) = (TypeId::of::<INT>(), TypeId::of::<FLOAT>());
+    let others = [
+        TypeId::of::<bool>(),
+        TypeId::of::<ImmutableString>(),
+        TypeId::of::<rhai::Array>(),
+        TypeId::of::<Map>(),
+        TypeId::of::<FnPtr>(),
+        TypeId::of::<Tensor>(),
+        TypeId::of::<Type>(),
+        TypeId::of::<Array>(),
+        TypeId::of::<Rc<Kernel>>(),
+    ];
+    let all = || others.into_iter().chain([int, float]);
+    let unlike =
+        || others.into_iter().flat_map(|a| all().filter(move |&b| a != b).flat_map(move |b| [vec![a, b], vec![b, a]]));
+    let relations: [(&str, fn(Ordering) -> bool); 6] = [
+        ("==", Ordering::is_eq),
+        ("!=", Ordering::is_ne),
+        ("<", Ordering::is_lt),
+        ("<=", Ordering::is_le),
+        (">", Ordering::is_gt),
+        (">=", Ordering::is_ge),
+    ];
+    for (symbol, holds) in relations {
+        api.overloads(symbol, "", unlike(), move |call| {
+            mistake(
+                format!("`{symbol}` compares {} with {}", describe(&call.args[0]), describe(&call.args[1])),
+                "compare values of one kind; `assert_eq` takes a tensor and an array",
+            )
+        });
+        // Rhai's own float comparisons allow an epsilon.
+        api.overloads(symbol, "", [vec![float, float], vec![float, int], vec![int, float]], move |call| {
+            value(call.arg::<f64>(0)?.partial_cmp(&call.arg(1)?).map_or(symbol == "!=", holds))
+        });
+    }
+    for (symbol, equal) in [("==", true), ("!=", false)] {
+        api.overloads(symbol, "", [vec![TypeId::of::<Type>(); 2]], move |call| {
+            value((call.arg::<Type>(0)? == call.arg(1)?) == equal)
+        });
+        api.overloads(symbol, "", [vec![TypeId::of::<Tensor>(); 2]], move |call| {
+            value((call.arg::<Tensor>(0)? == call.arg(1)?) == equal)
+        });
+    }
+}

@@ -1,0 +1,41 @@
+//! What the bindings of one loaded suite share.
+
+use super::{files::Files, recording::Recording, suite::Declared};
+use crate::{
+    check::{Bench, Failure, Kernel},
+    data::Rng,
+};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+};
+
+pub(super) struct Host {
+    pub files: Files,
+    pub tests: RefCell<Vec<Declared>>,
+    /// Tests can be declared only while this holds.
+    pub is_loading: Cell<bool>,
+    pub bench: RefCell<Bench>,
+    pub progress: RefCell<Progress>,
+    /// The kernel whose closure is running.
+    pub recording: RefCell<Option<Recording>>,
+    pub kernels_begun: Cell<u64>,
+    /// How each of our functions is called, by name.
+    pub usages: RefCell<BTreeMap<String, String>>,
+}
+
+/// What has happened in the running test, or in the file's top level.
+pub(super) struct Progress {
+    pub rng: Rng,
+    /// Kept here as well as thrown, so that `try` cannot swallow one.
+    pub failures: Vec<Failure>,
+    pub skipped: Option<String>,
+    pub launched: Vec<Rc<Kernel>>,
+}
+
+impl Progress {
+    pub fn new(rng: Rng) -> Self {
+        Self { rng, failures: Vec::new(), skipped: None, launched: Vec::new() }
+    }
+}

@@ -1,0 +1,17 @@
+//! The script host: the only place that knows Rhai.
+//!
+//! An engine cannot leave its thread, so each thread loads a suite for itself.
+
+mod bindings;
+mod call;
+mod carried;
+mod convert;
+mod diagnose;
+mod files;
+mod guards;
+mod host;
+mod isolate;
+mod recording;
+mod suite;
+
+pub use suite::{Outcome, Settings, Suite, Verdict};

@@ -1,0 +1,203 @@
+//! One script file, loaded: its tests, and running one of them.
+
+use super::{
+    bindings,
+    call::Stop,
+    files::{Files, Importer},
+    guards::SWITCH_GUARD,
+    host::{Host, Progress},
+    isolate::deep_copy,
+};
+use crate::{
+    check::{Bench, Checked, Failure, Kernel, Path, Tally},
+    data::{Dependencies, Location, Rng, Source, Type},
+    device::Devices,
+    sanitize::Deadline,
+};
+use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, OptimizationLevel};
+use std::{cell::Cell, rc::Rc, sync::Arc, time::Duration};
+
+const MAX_CALL_DEPTH: usize = 400;
+const MAX_EXPRESSION_DEPTH: usize = 1000;
+const OPERATIONS_PER_LOOK: u64 = 256;
+
+#[derive(Clone)]
+pub struct Settings {
+    pub devices: Arc<Devices>,
+    pub paths: Option<Vec<Path>>,
+    pub seed: u64,
+    pub timeout: Duration,
+}
+
+/// The imports and constants that were in force at a declaration, which its closure needs later.
+#[expect(deprecated, reason = "Rhai marks this as unstable, and has no other way to keep them")]
+pub(super) struct Surroundings(rhai::NativeCallContextStore);
+
+#[expect(deprecated, reason = "see the type")]
+impl Surroundings {
+    pub fn of(context: &NativeCallContext) -> Self {
+        Self(context.store_data())
+    }
+
+    fn context<'a>(&'a self, engine: &'a Engine) -> NativeCallContext<'a> {
+        self.0.create_context(engine)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Declared {
+    pub name: String,
+    pub at: Location,
+    pub closure: Rc<Dynamic>,
+    /// A matrix's map for this test.
+    pub case: Option<Dynamic>,
+    pub surroundings: Rc<Surroundings>,
+}
+
+pub enum Verdict {
+    Passed,
+    Skipped(String),
+    Failed(Failure),
+}
+
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub tally: Tally,
+    pub launched: Vec<Rc<Kernel>>,
+}
+
+pub struct Suite {
+    engine: Engine,
+    host: Rc<Host>,
+    seed: u64,
+    timeout: Duration,
+}
+
+impl Suite {
+    /// Runs the file's top level, which declares its tests. The outcome is that top level's.
+    pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Outcome) {
+        let Settings { devices, paths, seed, timeout } = settings.clone();
+        let file_name = source.path.file_name().unwrap_or_default().to_string_lossy();
+        let host = Rc::new(Host {
+            files: Files::new(source.clone()),
+            tests: Default::default(),
+            is_loading: Cell::new(true),
+            bench: Bench { devices, paths, deadline: Deadline::after(timeout), tally: Tally::default() }.into(),
+            progress: Progress::new(Rng::named(seed, &file_name)).into(),
+            recording: Default::default(),
+            kernels_begun: Cell::new(0),
+            usages: Default::default(),
+        });
+        let suite = Self { engine: engine(&host), host, seed, timeout };
+        let run = |ast| suite.engine.run_ast(&ast).map_err(|error| suite.host.explain(&error));
+        let result = suite
+            .host
+            .files
+            .compile(&suite.engine, &source)
+            .and_then(run)
+            .and_then(|()| suite.require_distinct_names());
+        suite.host.is_loading.set(false);
+        let outcome = suite.conclude(result);
+        (suite, outcome)
+    }
+
+    pub fn test_names(&self) -> Vec<String> {
+        self.host.tests.borrow().iter().map(|test| test.name.clone()).collect()
+    }
+
+    /// The files beside its own that the suite has read or looked for since this was last asked.
+    pub fn take_dependencies(&self) -> Dependencies {
+        self.host.files.dependencies.take()
+    }
+
+    /// `name` guards against a top level that declares other tests each time that it runs.
+    pub fn run(&self, index: usize, name: &str) -> Outcome {
+        let Some(test) = self.host.tests.borrow().get(index).filter(|test| test.name == name).cloned() else {
+            let failure = Failure::mistake(
+                "the file declared other tests when it was loaded again",
+                "keep test names free of the time and of files that tests write",
+            );
+            return self.conclude(Err(failure.at(&self.host.files.suite.at(1, 0))));
+        };
+        self.host.progress.replace(Progress::new(Rng::named(self.seed, name)));
+        self.host.bench.borrow_mut().deadline = Deadline::after(self.timeout);
+        let call = || {
+            let closure: FnPtr = deep_copy(&test.closure)?.cast();
+            let case: Vec<Dynamic> = test.case.iter().map(deep_copy).collect::<Result<_, _>>()?;
+            closure.call_raw(&test.surroundings.context(&self.engine), None, case).map_err(Stop::Rhai)
+        };
+        let result = match call() {
+            Err(Stop::Rhai(error)) => Err(self.host.explain(&error)),
+            Err(Stop::Ours(failure)) => Err(failure),
+            Ok(_) if self.host.bench.borrow().tally.verdicts == 0 => Err(Failure::mistake(
+                "this test compared and asserted nothing",
+                "`check` a launch, giving `expect` or `oracle` if the kernel is CUDA or PTX, or `assert` something",
+            )),
+            Ok(_) => Ok(()),
+        };
+        self.conclude(result.map_err(|failure| failure.at(&test.at)))
+    }
+
+    fn conclude(&self, result: Checked<()>) -> Outcome {
+        let progress = self.host.progress.replace(Progress::new(Rng::new(0)));
+        let verdict = match (progress.failures.into_iter().next(), progress.skipped, result) {
+            (Some(failure), ..) | (None, None, Err(failure)) => Verdict::Failed(failure),
+            (None, Some(why), _) => Verdict::Skipped(why),
+            (None, None, Ok(())) => Verdict::Passed,
+        };
+        Outcome { verdict, tally: std::mem::take(&mut self.host.bench.borrow_mut().tally), launched: progress.launched }
+    }
+
+    fn require_distinct_names(&self) -> Checked<()> {
+        let (tests, mut seen) = (self.host.tests.borrow(), rustc_hash::FxHashSet::default());
+        match tests.iter().find(|test| !seen.insert(&test.name)) {
+            Some(twin) => Err(Failure::mistake(
+                format!("two tests are named `{}`", twin.name),
+                "rename one; in a loop, put the loop's value in the name",
+            )
+            .at(&twin.at)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Suite {
+    /// The tests hold closures, which can hold the host that holds the tests.
+    fn drop(&mut self) {
+        self.host.tests.take();
+    }
+}
+
+fn engine(host: &Rc<Host>) -> Engine {
+    thread_local!(static STANDARD: Rc<rhai::Module> = rhai::packages::Package::as_shared_module(&rhai::packages::StandardPackage::new()));
+    let mut engine = Engine::new_raw();
+    engine.register_global_module(STANDARD.with(Rc::clone));
+    // Either shortcut would decide things about a lane's value without asking us.
+    engine.set_optimization_level(OptimizationLevel::None).set_fast_operators(false);
+    engine.set_strict_variables(true).set_fail_on_invalid_map_property(true);
+    engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
+    engine.set_module_resolver(Importer::new(host.clone())).disable_symbol("eval");
+    // This fails only for a name that is taken, and ours is not.
+    let _ = engine.register_custom_operator(SWITCH_GUARD, 1);
+
+    let types: Vec<(String, Type)> = Type::ALL.iter().map(|&ty| (ty.constant_name(), ty)).collect();
+    #[expect(deprecated, reason = "Rhai marks these two hooks as unstable")]
+    {
+        let syntax = host.files.syntax.clone();
+        engine.on_parse_token(move |token, position, _| syntax.inspect(token, position));
+        engine.on_var(move |name, index, _| {
+            Ok(types.iter().find(|(known, _)| index == 0 && known == name).map(|&(_, ty)| Dynamic::from(ty)))
+        });
+    }
+    let timed = host.clone();
+    let operations = Cell::new(0u64);
+    engine.on_progress(move |_| {
+        let is_time_to_look = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_LOOK);
+        (is_time_to_look && timed.bench.borrow().deadline.has_passed()).then_some(Dynamic::UNIT)
+    });
+    let (printing, debugging) = (host.clone(), host.clone());
+    engine.on_print(move |text| printing.bench.borrow_mut().tally.printed.extend([text, "\n"]));
+    engine.on_debug(move |text, _, _| debugging.bench.borrow_mut().tally.printed.extend([text, "\n"]));
+    bindings::install(&mut engine, host);
+    engine
+}
