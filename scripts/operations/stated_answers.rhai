@@ -26,7 +26,8 @@ let rows = [
 
 for row in rows {
     test(`${row[1]} ${row[0]} of ${row[2]}`, || {
-        check(elementwise(row[0], row[2].map(|value| tensor(row[1], [value]))), #{ expect: #{ out: [row[3]] } });
+        let T = row[1];
+        check(elementwise(row[0], row[2].map(|value| tensor(T, [value]))), #{ expect: #{ out: [row[3]] } });
     });
 }
 

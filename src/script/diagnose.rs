@@ -129,7 +129,7 @@ impl Host {
             Error::ErrorFor(_) => ("`for` cannot go over this".into(), "for a loop inside a kernel, write `each(a..b, |i| …)`".into()),
             Error::ErrorFunctionNotFound(call, _) => self.explain_call(call, at),
             Error::ErrorPropertyNotFound(name, _) => (format!("this map has no `{name}`"), nearest(name, words(&at.source.text)).unwrap_or("check the name".into())),
-            Error::ErrorDataRace(..) => ("a closure or variable is used inside a call on itself".into(), "make it a `fn`, or pass the variable as an argument".into()),
+            Error::ErrorDataRace(..) => ("a closure or variable is used inside a call on itself".into(), "in `a.map(|x| …)` the closure cannot use `a`: copy what it needs to a variable first. For recursion, write a `fn`".into()),
             Error::ErrorStackOverflow(_) => ("calls are nested too deeply".into(), "look for a function that calls itself without end".into()),
             Error::ErrorArithmetic(message, _) => (message.clone(), "plain integers have 64 bits and must not overflow: use `wrapping_mul` and its kin, and check any divisor".into()),
             other => {

@@ -2,7 +2,5 @@
 
 mod agreement;
 mod cases;
-#[path = "../common/mod.rs"]
-mod common;
 mod judges;
 mod mutate;

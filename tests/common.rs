@@ -1,0 +1,125 @@
+//! Runs the binary on files that a test writes, with NVIDIA's tools at hand.
+
+use serde_json::Value;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Output},
+    sync::OnceLock,
+};
+use tempfile::TempDir;
+
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+const WHEELS: [&str; 5] = ["nvrtc", "nvcc", "runtime", "cccl", "crt"];
+
+/// A folder under `target/` that outlasts the run.
+pub fn kept(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
+}
+
+/// NVRTC, `ptxas` and the headers, from NVIDIA's wheels. They are fetched the first time.
+pub fn toolkit() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        let folder = kept("cuda-13.0");
+        if !folder.exists() {
+            let download = TempDir::new_in(kept("")).unwrap();
+            let mut pip = Command::new("python3");
+            pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--target"]).arg(download.path());
+            let status = pip
+                .args(WHEELS.map(|wheel| format!("nvidia-cuda-{wheel}==13.0.*")))
+                .arg("nvidia-nvvm==13.0.*")
+                .status();
+            assert!(status.is_ok_and(|status| status.success()), "the tests need python3 and pip, to fetch NVRTC");
+            fs::rename(download.keep(), &folder).unwrap();
+        }
+        folder.join("nvidia/cu13")
+    })
+}
+
+pub fn ptxas() -> PathBuf {
+    toolkit().join("bin/ptxas")
+}
+
+/// The binary, in the repository's root.
+pub fn vyre_script() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_vyre-script"));
+    command.current_dir(ROOT).env("VYRE_SCRIPT_NVRTC", toolkit()).env("VYRE_SCRIPT_CACHE", kept("cache"));
+    command
+}
+
+/// A folder of a test's own.
+pub struct Project(TempDir);
+
+impl Project {
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let project = Self(TempDir::new().unwrap());
+        files.iter().for_each(|(name, text)| project.write(name, text));
+        project
+    }
+
+    /// A project whose one suite is `scripts/a.rhai`.
+    pub fn of(suite: &str) -> Self {
+        Self::new(&[("scripts/a.rhai", suite)])
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = vyre_script();
+        command.current_dir(self.0.path());
+        command
+    }
+
+    /// Runs a command that takes `--json`.
+    pub fn run(&self, args: &[&str]) -> Report {
+        Report::of(self.command().args(args))
+    }
+}
+
+/// What a command answered.
+pub struct Report {
+    pub code: i32,
+    pub events: Vec<Value>,
+    /// What a person would read.
+    pub text: String,
+}
+
+impl Report {
+    pub fn of(command: &mut Command) -> Self {
+        let Output { status, stdout, stderr } = command.args(["--json", "-"]).output().unwrap();
+        let events =
+            String::from_utf8(stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        Self { code: status.code().unwrap(), events, text: String::from_utf8(stderr).unwrap() }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.text);
+        self
+    }
+
+    pub fn all(&self, event: &str) -> Vec<&Value> {
+        self.events.iter().filter(|found| found["event"] == event).collect()
+    }
+
+    pub fn summary(&self) -> &Value {
+        self.all("summary").pop().unwrap()
+    }
+
+    /// The first finding, of a test or of a file that did not load.
+    #[track_caller]
+    pub fn finding(&self) -> &Value {
+        self.events
+            .iter()
+            .find_map(|event| event["findings"].get(0))
+            .unwrap_or_else(|| panic!("no finding: {}", self.text))
+    }
+}

@@ -1,0 +1,1 @@
+//! Users' own CUDA and PTX: the emulator, the lint, and other compilers' output.

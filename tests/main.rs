@@ -1,0 +1,5 @@
+//! Tests of the binary, as users run it. Those that need a GPU are marked `#[ignore]`.
+
+mod common;
+mod foreign;
+mod suites;
