@@ -31,6 +31,10 @@ fn param_name(program: &Program, index: usize) -> String {
 fn memory_name(program: &Program, memory: Memory) -> String {
     match memory {
         Memory::Buffer(index) => param_name(program, index),
-        Memory::Array(_) => program.memory_name(memory),
+        Memory::Array(index) => {
+            let array = &program.arrays[index];
+            let prefix = format!("{}{index}", array.space);
+            array.name.as_ref().map_or_else(|| prefix.clone(), |name| identifier(&prefix, name))
+        }
     }
 }

@@ -34,9 +34,9 @@ impl Builder {
         Ok(self.program.signature.params.len() - 1)
     }
 
-    pub fn array(&mut self, space: Space, ty: Type, len: usize, at: &Location) -> Memory {
+    pub fn array(&mut self, space: Space, name: Option<String>, ty: Type, len: usize, at: &Location) -> Memory {
         let span = self.span(at);
-        self.program.arrays.push(Array { space, ty, len, span });
+        self.program.arrays.push(Array { space, name, ty, len, span });
         Memory::Array(self.program.arrays.len() - 1)
     }
 

@@ -280,7 +280,7 @@ pub enum WarpOp {
 }
 
 impl WarpOp {
-    pub const ALL: [(&str, WarpOp); 12] = [
+    pub const ALL: [(&str, WarpOp); 14] = [
         ("shuffle", Self::Shuffle),
         ("shuffle_up", Self::ShuffleUp),
         ("shuffle_down", Self::ShuffleDown),
@@ -293,6 +293,8 @@ impl WarpOp {
         ("warp_and", Self::Reduce(Op::And)),
         ("warp_or", Self::Reduce(Op::Or)),
         ("warp_xor", Self::Reduce(Op::Xor)),
+        ("warp_all", Self::Reduce(Op::And)),
+        ("warp_any", Self::Reduce(Op::Or)),
     ];
 
     pub fn arity(self) -> usize {

@@ -48,6 +48,8 @@ pub enum Space {
 #[derive(Clone, Debug)]
 pub struct Array {
     pub space: Space,
+    /// What the script calls it.
+    pub name: Option<String>,
     pub ty: Type,
     pub len: usize,
     pub span: Span,
@@ -173,7 +175,10 @@ impl Program {
     pub fn memory_name(&self, memory: Memory) -> String {
         match memory {
             Memory::Buffer(index) => self.signature.params[index].name.clone(),
-            Memory::Array(index) => format!("{}{index}", self.arrays[index].space),
+            Memory::Array(index) => {
+                let Array { space, name, .. } = &self.arrays[index];
+                name.clone().unwrap_or_else(|| format!("{space}{index}"))
+            }
         }
     }
 

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::data::{Tensor, Type};
 use rhai::{Dynamic, FnPtr};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// For each variable, the plain values and lane values in it, however deep in arrays and maps.
 /// `None` for one that a call in progress holds, and which therefore cannot change.
@@ -19,6 +19,10 @@ pub(super) type Snapshot = Vec<Option<Vec<Dynamic>>>;
 
 /// Where a lane value lies in a [`Snapshot`].
 pub(super) type Slot = (usize, usize);
+
+/// By a variable's address: the variable, which keeps that address its own, and the type that each
+/// of its values last had.
+pub(super) type KnownTypes = FxHashMap<usize, (Dynamic, Vec<Option<Type>>)>;
 
 #[derive(Clone)]
 pub(super) struct Captured {
@@ -68,6 +72,21 @@ impl Captured {
             self.for_each_leaf(cell, &mut |leaf| leaves.push(leaf.clone())).map(|()| leaves)
         };
         (0..self.cells.len()).map(leaves).collect()
+    }
+
+    /// Makes a lane value of each literal that has replaced one, and adds these variables to `known`.
+    pub fn restore_types(&self, known: &mut KnownTypes, typed: impl Fn(&Dynamic, Type) -> Option<Lane>) {
+        for (index, cell) in self.cells.iter().enumerate() {
+            let Some(address) = cell_address(cell) else { continue };
+            let (_, types) = known.entry(address).or_insert_with(|| (cell.clone(), Vec::new()));
+            let mut earlier = std::mem::take(types).into_iter();
+            self.for_each_leaf(index, &mut |leaf| {
+                if let Some(lane) = earlier.next().flatten().and_then(|ty| typed(leaf, ty)) {
+                    *leaf = Dynamic::from(lane);
+                }
+                types.push(leaf.read_lock::<Lane>().map(|lane| lane.operand.ty()));
+            });
+        }
     }
 
     /// `lanes` must be in the order of their slots.
@@ -125,7 +144,7 @@ fn plain_change<T>(old: &Dynamic, new: &Dynamic) -> Outcome<T> {
     });
     let fix = match () {
         () if old.is_int() || old.is_float() || old.is_bool() => {
-            format!("write `{ty}({old})` where the variable is declared")
+            format!("write `{ty}({old})` where the variable is given that value")
         }
         () if old.is_unit() => format!("write `{ty}(0)` where the variable is declared"),
         () => "only a lane's values can change there; to alternate between buffers, index one that holds both".into(),

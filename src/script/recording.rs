@@ -2,7 +2,7 @@
 
 use super::{
     call::{Call, Outcome, mistake, value},
-    carried::{Captured, Snapshot},
+    carried::{Captured, KnownTypes, Snapshot},
     convert::describe,
 };
 use crate::{
@@ -40,6 +40,7 @@ pub(super) struct Recording {
     pub builder: Builder,
     /// For each open loop, its variables as a round begins.
     pub loops: Vec<(Captured, Snapshot)>,
+    pub known_types: KnownTypes,
     /// The closure only lists the parameters of a CUDA or PTX kernel.
     pub declares_only: bool,
     /// An error cut a body short, so the kernel is not what the script says.
@@ -62,6 +63,7 @@ impl Call<'_> {
             id,
             builder,
             loops: Vec::new(),
+            known_types: KnownTypes::default(),
             declares_only,
             is_broken: false,
         }));
@@ -153,10 +155,13 @@ impl Call<'_> {
             || given.is_float() && literal_type.is_float()
             || given.is_bool() && literal_type == Type::Bool;
         if !fits {
-            let fix = if given.is::<Array>() {
-                "take an element, as in `x[i]`"
-            } else {
-                "write a literal of that type, or convert the other side with `cast`"
+            let fix = match () {
+                () if given.is::<Array>() => "take an element, as in `x[i]`",
+                () if given.is_bool() => "`==` binds more tightly than `&`, `|` and `^`: write `(x & 1) == 0`",
+                () if given.is_unit() => {
+                    "end the `fn` with its value; a `when` has one if both its bodies end in one type"
+                }
+                () => "write a literal of that type, or convert the other side with `cast`",
             };
             return mistake(format!("a {literal_type} value is needed here, not {}", describe(given)), fix);
         }
@@ -165,8 +170,7 @@ impl Call<'_> {
 
     /// Operands of one type: bare literals take that of the first lane value.
     pub fn operands(&self, given: &[Dynamic]) -> Outcome<Vec<Operand>> {
-        let typed = given.iter().find_map(|given| Some(given.read_lock::<Lane>()?.operand.ty()));
-        let ty = typed.unwrap_or_else(|| default_type(given));
+        let ty = type_among(given);
         given.iter().map(|given| self.operand(given, ty)).collect()
     }
 
@@ -176,6 +180,12 @@ impl Call<'_> {
         self.require_own_array(array)?;
         Ok((Element { memory: array.memory, index: self.operands(&self.args[1..2])?[0] }, array.ty))
     }
+}
+
+/// The type that the literals among `given` take.
+pub(super) fn type_among(given: &[Dynamic]) -> Type {
+    let typed = given.iter().find_map(|given| Some(given.read_lock::<Lane>()?.operand.ty()));
+    typed.unwrap_or_else(|| default_type(given))
 }
 
 /// The type of literals that stand beside no typed value.

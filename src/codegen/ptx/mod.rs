@@ -108,7 +108,7 @@ impl<'p> Writer<'p> {
         for ((ty, prefix), count) in REGISTERS.iter().zip(self.registers).filter(|(_, count)| *count > 0) {
             module.push(&format!("    .reg .{ty} {prefix}<{count}>;"), None);
         }
-        for (index, Array { space, ty, len, span }) in program.arrays.iter().enumerate() {
+        for (index, Array { space, ty, len, span, .. }) in program.arrays.iter().enumerate() {
             let (name, align) =
                 (memory_name(program, Memory::Array(index)), if *space == Space::Shared { 32 } else { 8 });
             module.push(&format!("    .{space} .align {align} .{} {name}[{len}];", stored(*ty)), Some(*span));

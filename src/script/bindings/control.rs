@@ -7,34 +7,40 @@ use crate::{
         call::{ANY, Api, Call, Outcome, mistake, value},
         carried::{Captured, Slot, lanes_in},
         convert::from_script,
-        recording::Lane,
+        recording::{Lane, type_among},
     },
 };
 use rhai::{Dynamic, FnPtr, INT};
-use std::{any::TypeId, collections::BTreeMap, ops::Range};
+use std::{
+    any::TypeId,
+    collections::BTreeMap,
+    ops::{Range, RangeInclusive},
+};
 
 /// A range whose bounds may be lane values.
 #[derive(Clone)]
 struct LaneRange {
     start: Dynamic,
     end: Dynamic,
+    includes_end: bool,
 }
 
 from_script! {
     LaneRange, "a range, such as 0..n", |given| {
-        let plain = Range::<INT>::from_script(given).map(|range| LaneRange { start: range.start.into(), end: range.end.into() });
-        plain.or_else(|| given.flatten_clone().try_cast())
+        let plain = |start: INT, end: INT, includes_end| LaneRange { start: start.into(), end: end.into(), includes_end };
+        let inclusive = given.read_lock::<RangeInclusive<INT>>().map(|range| plain(*range.start(), *range.end(), true));
+        let exclusive = || Range::<INT>::from_script(given).map(|range| plain(range.start, range.end, false));
+        inclusive.or_else(exclusive).or_else(|| given.flatten_clone().try_cast())
     };
 }
 
 pub(super) fn bind(api: &mut Api) {
-    let with_a_lane = || [vec![TypeId::of::<Lane>(), ANY], vec![ANY, TypeId::of::<Lane>()]];
-    api.overloads("..", "", with_a_lane(), |call| {
-        value(LaneRange { start: call.args[0].clone(), end: call.args[1].clone() })
-    });
-    api.overloads("..=", "", with_a_lane(), |_| {
-        mistake("a range of lane values leaves out its end", "write `a..b + 1`")
-    });
+    for (symbol, includes_end) in [("..", false), ("..=", true)] {
+        let with_a_lane = [vec![TypeId::of::<Lane>(), ANY], vec![ANY, TypeId::of::<Lane>()]];
+        api.overloads(symbol, "", with_a_lane, move |call| {
+            value(LaneRange { start: call.args[0].clone(), end: call.args[1].clone(), includes_end })
+        });
+    }
     api.function("when(condition, || …, || …?)", when);
     api.function("each(a..b, step?, |i| …)", each);
     api.function("repeat_while(|| condition, || …)", |call| {
@@ -89,13 +95,15 @@ fn assign(call: &Call, moves: impl Iterator<Item = (Value, Dynamic)>) -> Outcome
 fn when(call: &Call) -> Outcome {
     let condition = call.operand(&call.args[0], Type::Bool)?;
     let closures = (1..call.args.len()).map(|index| body(call, index)).collect::<Outcome<Vec<_>>>()?;
-    let captured = Captured::by(&closures.iter().collect::<Vec<_>>())?;
+    let captured = capture(call, &closures.iter().collect::<Vec<_>>())?;
     let before = captured.snapshot();
 
-    let mut arms = Vec::new();
+    let (mut arms, mut results) = (Vec::new(), Vec::new());
     for closure in &closures {
-        let (block, changes) =
-            nested(call, Block::new(), || call.invoke(closure, []).and_then(|_| captured.changes(&before)))?;
+        let (block, changes) = nested(call, Block::new(), || {
+            results.push(call.invoke(closure, [])?);
+            captured.changes(&before)
+        })?;
         captured.write(&changes.iter().map(|&(slot, old, _)| (slot, old)).collect::<Vec<_>>());
         arms.push((block, changes));
     }
@@ -103,10 +111,12 @@ fn when(call: &Call) -> Outcome {
         arms.iter().flat_map(|(_, changes)| changes).map(|&(slot, old, _)| (slot, old)).collect();
     let variables =
         changed.into_iter().map(|(slot, old)| Ok((slot, variable(call, old)?))).collect::<Outcome<BTreeMap<_, _>>>()?;
+    let chosen =
+        common_type(call, &results).map(|ty| variable(call, Lane::constant(Scalar::from_bits(ty, 0)))).transpose()?;
     let mut blocks = [Block::new(), Block::new()];
-    for (finished, (block, changes)) in blocks.iter_mut().zip(arms) {
-        (*finished, ()) =
-            nested(call, block, || assign(call, changes.into_iter().map(|(slot, _, new)| (variables[&slot], new))))?;
+    for ((finished, (block, changes)), result) in blocks.iter_mut().zip(arms).zip(results) {
+        let moves = changes.into_iter().map(|(slot, _, new)| (variables[&slot], new));
+        (*finished, ()) = nested(call, block, || assign(call, moves.chain(chosen.map(|chosen| (chosen, result)))))?;
     }
     captured.write(
         &variables
@@ -115,11 +125,31 @@ fn when(call: &Call) -> Outcome {
             .collect::<Outcome<Vec<_>>>()?,
     );
     let [then, otherwise] = blocks;
-    call.act(Action::If { condition, then, otherwise })
+    call.act(Action::If { condition, then, otherwise }).map(drop)?;
+    chosen.map_or(Ok(Dynamic::UNIT), |chosen| value(call.lane(Operand::Value(chosen))?))
+}
+
+/// The type of a `when` whose two bodies each end in a value.
+fn common_type(call: &Call, results: &[Dynamic]) -> Option<Type> {
+    let ty = type_among(results);
+    let fits = |result| call.operand(result, ty).is_ok_and(|operand| operand.ty() == ty);
+    (results.len() == 2 && results.iter().all(fits)).then_some(ty)
+}
+
+/// The variables of `closures`. Rhai forgets a variable's type at `sum = 0`, so it is put back here.
+fn capture(call: &Call, closures: &[&FnPtr]) -> Outcome<Captured> {
+    let captured = Captured::by(closures)?;
+    let mut known = std::mem::take(&mut call.recording()?.known_types);
+    captured.restore_types(&mut known, |literal, ty| match call.operand(literal, ty) {
+        Ok(Operand::Const(scalar)) => Some(Lane::constant(scalar)),
+        _ => None,
+    });
+    call.recording()?.known_types = known;
+    Ok(captured)
 }
 
 fn each(call: &Call) -> Outcome {
-    let (LaneRange { start, end }, body) = (call.arg(0)?, body(call, call.args.len() - 1)?);
+    let (LaneRange { start, end, includes_end }, body) = (call.arg(0)?, body(call, call.args.len() - 1)?);
     let step = if call.args.len() == 3 { call.args[1].clone() } else { Dynamic::from_int(1) };
     let bounds = call.operands(&[start, end, step])?;
     let (end, step, ty) = (bounds[1], bounds[2], bounds[0].ty());
@@ -129,22 +159,30 @@ fn each(call: &Call) -> Outcome {
             "give it whole bounds and a step above 0, or use `repeat_while`",
         );
     }
+    if let (Operand::Value(_), true) = (step, ty.is_signed()) {
+        let upward = call.emit(Expr::Op(Op::Ge, vec![step, Operand::Const(Scalar::from_bits(ty, 0))]))?;
+        call.act(Action::Assert(upward, "`each` counts upward, but its step is negative".into())).map(drop)?;
+    }
     let counter = call.recording()?.builder.define(Expr::Copy(bounds[0]), &call.at())?;
     let index = Operand::Value(counter);
     repeat(call, &[&body], || {
-        leave_loop(call, Some(call.emit(Expr::Op(Op::Ge, vec![index, end]))?)).map(drop)?;
+        let leave_if = |op, a, b| leave_loop(call, Some(call.emit(Expr::Op(op, vec![a, b]))?)).map(drop);
+        leave_if(if includes_end { Op::Gt } else { Op::Ge }, index, end)?;
         // A copy, as the body may keep it in a variable, which is carried after the counter has moved on.
         call.invoke(&body, [call.define(Expr::Copy(index))?]).map(drop)?;
-        // A longer step could wrap past the end, and start again.
-        let advance = if step == Operand::Const(Scalar::from_bits(ty, 1)) { Op::Add } else { Op::SaturatingAdd };
-        call.act(Action::Set(counter, call.emit(Expr::Op(advance, vec![index, step]))?)).map(drop)
+        let next = call.emit(Expr::Op(Op::Add, vec![index, step]))?;
+        // The counter could wrap past the end and start again, unless it stops just short of it.
+        if includes_end || step != Operand::Const(Scalar::from_bits(ty, 1)) {
+            leave_if(Op::Lt, next, index)?;
+        }
+        call.act(Action::Set(counter, next)).map(drop)
     })
 }
 
 /// Records a loop around `round`. Every lane value that `closures` captured becomes a variable,
 /// since there is no knowing yet which of them the body will change.
 fn repeat(call: &Call, closures: &[&FnPtr], round: impl FnOnce() -> Outcome<()>) -> Outcome {
-    let captured = Captured::by(closures)?;
+    let captured = capture(call, closures)?;
     let readable = lanes_in(&captured.snapshot()).filter(|&(_, lane)| call.can_read(lane)).collect::<Vec<_>>();
     let variables = readable
         .iter()

@@ -1,6 +1,7 @@
 //! A kernel's arrays, elements, atomics, barriers and tiles.
 
 use crate::{
+    data::Location,
     ir::{Action, AtomicOp, Element, Expr, Space, Tile},
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, value},
@@ -8,7 +9,7 @@ use crate::{
         recording::Array,
     },
 };
-use rhai::INT;
+use rhai::{Dynamic, INT};
 use std::any::TypeId;
 use strum::VariantArray;
 
@@ -24,7 +25,8 @@ from_script! { ScriptTile, "a `tile(…)`"; }
 pub(super) fn bind(api: &mut Api) {
     for space in [Space::Shared, Space::Local] {
         api.function(&format!("{space}_array(TYPE, len)"), move |call| {
-            let memory = call.recording()?.builder.array(space, call.arg(0)?, call.arg(1)?, &call.at());
+            let at = call.at();
+            let memory = call.recording()?.builder.array(space, variable_at(&at), call.arg(0)?, call.arg(1)?, &at);
             call.array(memory)
         });
     }
@@ -32,6 +34,7 @@ pub(super) fn bind(api: &mut Api) {
     for usage in ["len(buffer)", "get$len(buffer)"] {
         api.method::<Array>(usage, |call| value(call.arg::<Array>(0)?.len as INT));
     }
+    api.method::<Array>("element_type(buffer)", |call| value(call.arg::<Array>(0)?.ty));
     api.overloads(INDEX_GET, "buffer[index]", [vec![array, ANY]], |call| call.define(Expr::Load(call.element()?.0)));
     api.overloads(INDEX_SET, "buffer[index] = value", [vec![array, ANY, ANY]], |call| {
         let (element, ty) = call.element()?;
@@ -43,6 +46,8 @@ pub(super) fn bind(api: &mut Api) {
         api.function(&format!("{op}(buffer, index{operands})"), move |call| atomic(call, op));
     }
     api.function("atomic_cas(buffer, index, expected, value)", |call| atomic(call, AtomicOp::CompareExchange));
+    api.function("atomic_exch(buffer, index, value)", |call| atomic(call, AtomicOp::Exchange));
+    api.function("atomic_store(buffer, index, value)", |call| atomic(call, AtomicOp::Exchange).map(|_| Dynamic::UNIT));
     api.function("barrier()", |call| call.act(Action::Barrier));
     api.function("grid_barrier()", |call| call.act(Action::GridBarrier));
 
@@ -56,6 +61,14 @@ pub(super) fn bind(api: &mut Api) {
         };
         call.act(Action::Mma { sum: tile(0)?, a: tile(1)?, b: tile(2)? })
     });
+}
+
+/// The name in `let name = …`, where `at` is the start of the value.
+fn variable_at(at: &Location) -> Option<String> {
+    let line = at.source.text.lines().nth((at.line as usize).checked_sub(1)?)?;
+    let before: String = line.chars().take((at.column as usize).checked_sub(1)?).collect();
+    let mut words = before.trim_end().strip_suffix('=')?.split_whitespace().rev();
+    words.next().filter(|_| words.next().is_some_and(|word| word.ends_with("let"))).map(String::from)
 }
 
 fn atomic(call: &Call, op: AtomicOp) -> Outcome {

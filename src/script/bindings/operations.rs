@@ -7,7 +7,7 @@ use crate::{
     script::{
         call::{ANY, Api, Call, Outcome, mistake, value},
         convert::{describe, plain},
-        recording::Lane,
+        recording::{Lane, type_among},
     },
 };
 use rhai::{Dynamic, FLOAT, INT, Map};
@@ -28,6 +28,18 @@ pub(super) fn bind(api: &mut Api) {
             }
         }
     }
+    api.function("clamp(value, low, high)", |call| {
+        if !call.args.iter().any(|arg| arg.is::<Lane>()) {
+            let raised = on_plain_numbers(Op::Max, &call.args[..2], call)?;
+            return on_plain_numbers(Op::Min, &[raised, call.args[2].clone()], call);
+        }
+        let operands = call.operands(&call.args)?;
+        let raised = call.emit(Expr::Op(Op::Max, operands[..2].to_vec()))?;
+        call.define(Expr::Op(Op::Min, vec![raised, operands[2]]))
+    });
+    api.overloads("**", "", [vec![lane, ANY], vec![ANY, lane]], |_| {
+        mistake("a kernel has no `**`", "multiply, as in `x * x`, or write `exp(y * log(x))`")
+    });
     api.function("operations(TYPE)", |call| {
         let ty: Type = call.arg(0)?;
         value(
@@ -79,6 +91,7 @@ pub(super) fn bind(api: &mut Api) {
             call.define(Expr::Position(position, call.optional(0)?.unwrap_or(0)))
         });
     }
+    api.method::<Lane>("element_type(value)", |call| value(type_among(&call.args)));
     api.function("lane_id()", |call| call.define(Expr::LaneId));
     for (name, op) in WarpOp::ALL {
         api.function(&format!("{name}({})", ["value", "lane"][..op.arity()].join(", ")), move |call| {
@@ -91,7 +104,7 @@ pub(super) fn bind(api: &mut Api) {
 
 fn operate(call: &Call, op: Op) -> Outcome {
     if !call.args.iter().any(|arg| arg.is::<Lane>()) {
-        return on_plain_numbers(call, op);
+        return on_plain_numbers(op, &call.args, call);
     }
     let operands = call.operands(&call.args)?;
     // Outside a kernel, typed constants can still be combined.
@@ -111,16 +124,16 @@ fn operate(call: &Call, op: Op) -> Outcome {
 }
 
 /// Plain numbers are i64 and f64, for working out expected values.
-fn on_plain_numbers(call: &Call, op: Op) -> Outcome {
-    if let Some(other) = call.args.iter().find(|arg| !(arg.is_int() || arg.is_float() || arg.is_bool())) {
+fn on_plain_numbers(op: Op, numbers: &[Dynamic], call: &Call) -> Outcome {
+    if let Some(other) = numbers.iter().find(|arg| !(arg.is_int() || arg.is_float() || arg.is_bool())) {
         return mistake(
             format!("`{op}` takes numbers, not {}", describe(other)),
             "in a kernel, take an element such as `x[i]`; over tensors, use `elementwise`",
         );
     }
-    let natural = if call.args[0].is_bool() {
+    let natural = if numbers[0].is_bool() {
         Type::Bool
-    } else if call.args.iter().any(|arg| arg.is_float()) {
+    } else if numbers.iter().any(|arg| arg.is_float()) {
         Type::F64
     } else {
         Type::I64
@@ -142,7 +155,7 @@ fn on_plain_numbers(call: &Call, op: Op) -> Outcome {
     else {
         return mistake(format!("`{op}` needs to know its operand's type"), "give it one, as in `u32(5)`");
     };
-    let bits = call.args.iter().map(|arg| Ok(call.scalar(ty, arg)?.bits)).collect::<Outcome<Vec<_>>>()?;
+    let bits = numbers.iter().map(|arg| Ok(call.scalar(ty, arg)?.bits)).collect::<Outcome<Vec<_>>>()?;
     Ok(plain(evaluate(op, ty, &bits)))
 }
 
