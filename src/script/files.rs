@@ -173,8 +173,7 @@ impl Importer {
         let evaluated = Module::eval_ast_as_new_raw(engine, &mut Scope::new(), global, &ast);
         self.modules.borrow_mut().remove(&source.path);
         let module = Rc::new(evaluated.map_err(|error| EvalAltResult::ErrorInModule(name.into(), error, position))?);
-        let closures = AST::new_from_module(module.clone())
-            .clone_functions_only_filtered(|_, _, _, name, _| name.starts_with("anon$"));
+        let closures = guards::functions_named(&AST::new_from_module(module.clone()), |name| name.starts_with("anon$"));
         self.closures.borrow_mut().push(closures.shared_lib().clone());
         self.modules.borrow_mut().insert(source.path.clone(), Some(module.clone()));
         Ok(module)

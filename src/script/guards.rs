@@ -112,9 +112,15 @@ impl SyntaxWatch {
 pub(super) fn closures_that_return(ast: &AST) -> Vec<String> {
     let mut goes_on = |path: &[ASTNode]| !matches!(path.last(), Some(ASTNode::Stmt(Stmt::Return(_, flags, _))) if !flags.contains(ASTFlags::BREAK));
     let names = ast.iter_functions().map(|function| function.name);
-    let returning =
-        names.filter(|&name| !ast.clone_functions_only_filtered(|_, _, _, other, _| other == name).walk(&mut goes_on));
+    let returning = names.filter(|&name| !functions_named(ast, |other| other == name).walk(&mut goes_on));
     returning.map(String::from).collect()
+}
+
+/// Rhai's `clone_functions_only_filtered` ignores its filter.
+pub(super) fn functions_named(ast: &AST, wanted: impl Fn(&str) -> bool) -> AST {
+    let mut functions = ast.clone_functions_only();
+    functions.retain_functions(|_, _, name, _| wanted(name));
+    functions
 }
 
 pub(super) fn bind(api: &mut Api) {

@@ -177,8 +177,8 @@ fn engine(host: &Rc<Host>) -> Engine {
     engine.set_strict_variables(true).set_fail_on_invalid_map_property(true);
     engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
     engine.set_module_resolver(Importer::new(host.clone())).disable_symbol("eval");
-    // This fails only for a name that is taken, and ours is not.
-    let _ = engine.register_custom_operator(SWITCH_GUARD, 1);
+    // This fails only for a name that is taken, and ours is not. Rhai ends an expression at precedence 1.
+    let _ = engine.register_custom_operator(SWITCH_GUARD, 2);
 
     let types: Vec<(String, Type)> = Type::ALL.iter().map(|&ty| (ty.constant_name(), ty)).collect();
     #[expect(deprecated, reason = "Rhai marks these two hooks as unstable")]

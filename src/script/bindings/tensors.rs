@@ -32,7 +32,10 @@ pub(super) fn bind(api: &mut Api) {
         tabulate(call, call.arg(0)?, call.arg(1)?, |index| (index as INT).into())
     });
     api.function("random(TYPE, len, low, high)", random);
-    api.function("bytes(text)", |call| value(Tensor::from_bytes(Type::U8, call.arg::<String>(0)?.into_bytes())?));
+    // Only a method on strings comes before Rhai's own `bytes`, which counts them.
+    api.method::<rhai::ImmutableString>("bytes(text)", |call| {
+        value(Tensor::from_bytes(Type::U8, call.arg::<String>(0)?.into_bytes())?)
+    });
     api.function("pack_bytes(text_or_tensor)", pack_bytes);
     api.function("pack_nodes([ids], node_count)", pack_nodes);
     api.function("pack_struct([fields])", pack_struct);
