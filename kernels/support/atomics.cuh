@@ -1,5 +1,10 @@
-// CUDA's atomics order nothing by themselves, and a script's acquire and release.
-template <class Atomic> HELPER auto fenced(Atomic atomic) { __threadfence(); auto old = atomic(); __threadfence(); return old; }
+// CUDA's atomics order nothing by themselves, whereas a script's release, and acquire if they are waited on.
+template <bool ACQUIRES, class Atomic> HELPER auto fenced(Atomic atomic) {
+    __threadfence();
+    auto old = atomic();
+    if (ACQUIRES) __threadfence();
+    return old;
+}
 
 // An update that the hardware lacks.
 template <class Bits, class T, class Update> HELPER T retry(T* at, Update update) {

@@ -16,8 +16,12 @@ template <class To, class From> HELPER To bitcast(From x) { To y; memcpy(&y, &x,
 HELPER f32 flush(f32 x) { return fabsf(x) < 1.17549435e-38f ? copysignf(0.0f, x) : x; }
 
 // C++ leaves signed overflow and these divisions undefined.
-template <class T> HELPER T quotient(T a, T b) { return b == 0 ? ~T(0) : T(-1) < 0 && b == T(-1) ? T(0 - u64(a)) : T(a / b); }
+template <class T> HELPER T quotient(T a, T b) {
+    return b == 0 ? ~T(0) : T(-1) < 0 && b == T(-1) ? T(0 - u64(a)) : T(a / b);
+}
 template <class T> HELPER T rest(T a, T b) { return b == 0 ? ~T(0) : T(-1) < 0 && b == T(-1) ? T(0) : T(a % b); }
-template <class T, class Wide> HELPER T clamped(Wide x, T low, T high) { return x < Wide(low) ? low : x > Wide(high) ? high : T(x); }
+template <class T, class Wide> HELPER T clamped(Wide x, T low, T high) {
+    return x < Wide(low) ? low : x > Wide(high) ? high : T(x);
+}
 template <class T> HELPER T lesser(T a, T b) { return a != a || b < a || (a == b && signbit(b)) ? b : a; }
 template <class T> HELPER T greater(T a, T b) { return a != a || b > a || (a == b && signbit(a)) ? b : a; }

@@ -7,6 +7,7 @@ mod op;
 mod print;
 mod program;
 mod signature;
+mod steering;
 mod validate;
 
 pub use build::Builder;

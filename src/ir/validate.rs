@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::data::{Location, Tensor, Type};
+use rustc_hash::FxHashSet;
 use std::ops::Deref;
 
 /// What every CUDA device since sm_70 allows.
@@ -44,6 +45,7 @@ pub struct Validated {
     program: Program,
     /// By [`Value::id`]: whether any statement reads the value.
     used: Vec<bool>,
+    steering: FxHashSet<Value>,
     pub has_grid_barrier: bool,
 }
 
@@ -64,11 +66,13 @@ impl Validated {
             Walk { program: &program, in_scope: vec![false; count], used: vec![false; count], has_grid_barrier: false };
         walk.block(&program.body, false)?;
         let Walk { used, has_grid_barrier, .. } = walk;
-        Ok(Self { program, used, has_grid_barrier })
+        Ok(Self { steering: steering::steering_values(&program), program, used, has_grid_barrier })
     }
 
-    pub fn is_used(&self, value: Value) -> bool {
-        self.used[value.id as usize]
+    /// Whether the atomic that gives `value` orders what follows it. An exchange whose result is
+    /// read at all does, as only that tells it from a store.
+    pub fn acquires(&self, op: AtomicOp, value: Value) -> bool {
+        self.steering.contains(&value) || op == AtomicOp::Exchange && self.used[value.id as usize]
     }
 }
 

@@ -213,7 +213,7 @@ impl<'p> Plan<'p> {
             Expr::Atomic(op, element, operands) => {
                 let mut at = self.address(element, 0, site);
                 // A lane that ignores the old value cannot have waited for anything.
-                let acquire = self.program.is_used(value);
+                let acquire = self.program.acquires(*op, value);
                 at.access = Access { strength: Strength::Atomic(Scope::Device), acquire, release: true, ..at.access };
                 self.synchronizes_finely |= acquire;
                 let combine = atomic(*op, value.ty, self.program.memory(element.memory).space);

@@ -15,9 +15,9 @@ const ATOMICS: &str = include_str!("../../../kernels/support/atomics.cuh");
 const GRID_BARRIER: &str = include_str!("../../../kernels/support/grid_barrier.cuh");
 const MMA: &str = include_str!("../../../kernels/support/mma.cuh");
 
-pub fn generate(program: &Validated) -> Generated {
-    let program = &warp::lower(program);
-    let mut writer = Writer { program, body: Generated::default(), depth: 0, helpers: vec![PRELUDE] };
+pub fn generate(original: &Validated) -> Generated {
+    let program = &warp::lower(original);
+    let mut writer = Writer { original, program, body: Generated::default(), depth: 0, helpers: vec![PRELUDE] };
     writer.block(&program.body);
 
     let mut file = Generated::default();
@@ -34,8 +34,11 @@ pub fn generate(program: &Validated) -> Generated {
     });
     let (threads, params) = (program.signature.threads(), params.collect::<Vec<_>>().join(", "));
     file.push(&format!("extern \"C\" __global__ void __launch_bounds__({threads}) {}({params}) {{", file.entry), None);
+    let tiled = tiled_memory(program);
     for (index, array) in program.arrays.iter().enumerate() {
-        let space = if array.space == Space::Shared { "__shared__ __align__(32) " } else { "" };
+        // Only where a tile needs it: NVRTC reads an aligned array in vectors, even past its end.
+        let align = if tiled.contains(&Memory::Array(index)) { "__align__(32) " } else { "" };
+        let space = if array.space == Space::Shared { format!("__shared__ {align}") } else { String::new() };
         file.push(
             &format!("    {space}{} {}[{}];", stored(array.ty), memory_name(program, Memory::Array(index)), array.len),
             Some(array.span),
@@ -44,6 +47,16 @@ pub fn generate(program: &Validated) -> Generated {
     file.append(writer.body);
     file.push("}", None);
     file
+}
+
+fn tiled_memory(program: &Program) -> Vec<Memory> {
+    let mut tiled = Vec::new();
+    program.walk(|stmt| {
+        if let Action::Mma { sum, a, b } = &stmt.action {
+            tiled.extend([sum, a, b].map(|tile| tile.start.memory));
+        }
+    });
+    tiled
 }
 
 fn stored(ty: Type) -> Type {
@@ -63,6 +76,7 @@ fn quoted(text: &str) -> String {
 }
 
 struct Writer<'p> {
+    original: &'p Validated,
     program: &'p Program,
     body: Generated,
     depth: usize,
@@ -86,7 +100,7 @@ impl Writer<'_> {
     /// Emits all but the statement's last line, and gives that.
     fn statement(&mut self, Stmt { action, span }: &Stmt) -> String {
         match action {
-            Action::Let(value, expr) => format!("{} {value} = {};", value.ty, self.expression(expr)),
+            Action::Let(value, expr) => format!("{} {value} = {};", value.ty, self.expression(expr, *value)),
             Action::Set(value, source) => format!("{value} = {};", operand(*source)),
             Action::Store(element, source) => format!("{} = {};", self.element(element), operand(*source)),
             Action::If { condition, then, otherwise } => {
@@ -122,7 +136,7 @@ impl Writer<'_> {
         }
     }
 
-    fn expression(&mut self, expr: &Expr) -> String {
+    fn expression(&mut self, expr: &Expr, value: Value) -> String {
         let ftz = self.program.ftz;
         let names = |operands: &[Operand]| operands.iter().copied().map(operand).collect::<Vec<_>>();
         match expr {
@@ -154,7 +168,7 @@ impl Writer<'_> {
                     &format!("&{}", self.element(element)),
                     &names(operands).join(", "),
                 );
-                format!("fenced([&] {{ return {atomic}; }})")
+                format!("fenced<{}>([&] {{ return {atomic}; }})", self.original.acquires(*op, value))
             }
             Expr::Warp(op, operands) => {
                 let function = match op {

@@ -35,16 +35,20 @@ impl Writer<'_> {
         self.emit(&format!("st.{space}.{} [{address}], {value}", stored(ty)));
     }
 
-    pub(super) fn atomic(&mut self, op: AtomicOp, element: &Element, operands: &[Operand]) -> String {
+    pub(super) fn atomic(&mut self, op: AtomicOp, element: &Element, operands: &[Operand], acquires: bool) -> String {
         let ty = self.program.memory(element.memory).ty;
         let mut operands = self.operands(operands);
         let (space, address) = self.address(element);
         let bits = format!("b{}", ty.width());
         let summed = if ty.is_float() { ty } else { ty.unsigned() };
+        let (load, update) = if acquires { ("acquire", "acq_rel") } else { ("relaxed", "release") };
+        let atom = format!("atom.{update}.gpu.{space}");
         let form = match op {
-            AtomicOp::Load => return self.load(&format!("ld.acquire.gpu.{space}"), ty, &address),
-            AtomicOp::Nand => return self.retry(op, ty, space, &address, &operands[0]),
-            AtomicOp::Min | AtomicOp::Max if ty.is_float() => return self.retry(op, ty, space, &address, &operands[0]),
+            AtomicOp::Load => return self.load(&format!("ld.{load}.gpu.{space}"), ty, &address),
+            AtomicOp::Nand => return self.retry(op, ty, (space, &address), &atom, &operands[0]),
+            AtomicOp::Min | AtomicOp::Max if ty.is_float() => {
+                return self.retry(op, ty, (space, &address), &atom, &operands[0]);
+            }
             AtomicOp::Add => format!("add.{summed}"),
             AtomicOp::Sub => {
                 let negated = if ty.is_float() { ty.to_string() } else { format!("s{}", ty.width()) };
@@ -59,15 +63,11 @@ impl Writer<'_> {
             AtomicOp::Exchange => format!("exch.{bits}"),
             AtomicOp::CompareExchange => format!("cas.{bits}"),
         };
-        self.new_value(
-            ty,
-            &format!("atom.acq_rel.gpu.{space}.{form}"),
-            &[&format!("[{address}]"), &operands.join(", ")],
-        )
+        self.new_value(ty, &format!("{atom}.{form}"), &[&format!("[{address}]"), &operands.join(", ")])
     }
 
     /// An update that the hardware lacks, by compare-and-swap until no other thread gets between.
-    fn retry(&mut self, op: AtomicOp, ty: Type, space: Space, address: &str, operand: &str) -> String {
+    fn retry(&mut self, op: AtomicOp, ty: Type, (space, address): (Space, &str), atom: &str, operand: &str) -> String {
         let (word, bits) = (ty.unsigned(), format!("b{}", ty.width()));
         let seen = self.load(&format!("ld.relaxed.gpu.{space}"), word, address);
         let again = self.new_label("retry");
@@ -81,7 +81,7 @@ impl Writer<'_> {
                 self.integer_operation(Op::Not, ty, &[&both])
             }
         };
-        self.emit(&format!("atom.acq_rel.gpu.{space}.cas.{bits} {seen}, [{address}], {old}, {new}"));
+        self.emit(&format!("{atom}.cas.{bits} {seen}, [{address}], {old}, {new}"));
         let lost = self.new_value(Type::Bool, &format!("setp.ne.{bits}"), &[&seen, &old]);
         self.emit(&format!("@{lost} bra {again}"));
         old

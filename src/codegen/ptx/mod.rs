@@ -15,9 +15,10 @@ use crate::{
     ir::*,
 };
 
-pub fn generate(program: &Validated) -> Generated {
-    let program = &warp::lower(program);
+pub fn generate(original: &Validated) -> Generated {
+    let program = &warp::lower(original);
     let mut writer = Writer {
+        original,
         program,
         body: Generated::default(),
         span: None,
@@ -68,6 +69,7 @@ fn arithmetic(ty: Type) -> String {
 }
 
 struct Writer<'p> {
+    original: &'p Validated,
     program: &'p Program,
     body: Generated,
     span: Option<Span>,
@@ -128,7 +130,7 @@ impl<'p> Writer<'p> {
 
     fn action(&mut self, action: &'p Action) {
         match action {
-            Action::Let(value, expr) => self.names[value.id as usize] = self.expression(expr, value.ty),
+            Action::Let(value, expr) => self.names[value.id as usize] = self.expression(expr, *value),
             Action::Set(value, source) => {
                 let source = self.operand(*source);
                 self.emit(&format!("mov.{} {}, {source}", held(value.ty), self.names[value.id as usize]));
@@ -194,7 +196,8 @@ impl<'p> Writer<'p> {
     }
 
     /// Always a register of its own, as the value may be changed later.
-    fn expression(&mut self, expr: &Expr, ty: Type) -> String {
+    fn expression(&mut self, expr: &Expr, value: Value) -> String {
+        let ty = value.ty;
         match expr {
             Expr::Copy(operand) => {
                 let source = self.operand(*operand);
@@ -224,7 +227,9 @@ impl<'p> Writer<'p> {
                 let (space, address) = self.address(element);
                 self.load(&format!("ld.{space}"), ty, &address)
             }
-            Expr::Atomic(op, element, operands) => self.atomic(*op, element, operands),
+            Expr::Atomic(op, element, operands) => {
+                self.atomic(*op, element, operands, self.original.acquires(*op, value))
+            }
             Expr::Warp(op, operands) => {
                 let names = self.operands(operands);
                 let (mode, clamp) = match op {

@@ -63,12 +63,12 @@ pub(super) fn bind(api: &mut Api) {
     });
 }
 
-/// The name in `let name = …`, where `at` is the start of the value.
+/// The name in `let name = …`, where `at` lies in the value, on the same line.
 fn variable_at(at: &Location) -> Option<String> {
     let line = at.source.text.lines().nth((at.line as usize).checked_sub(1)?)?;
     let before: String = line.chars().take((at.column as usize).checked_sub(1)?).collect();
-    let mut words = before.trim_end().strip_suffix('=')?.split_whitespace().rev();
-    words.next().filter(|_| words.next().is_some_and(|word| word.ends_with("let"))).map(String::from)
+    let (_, declaration) = before.rsplit(';').next()?.rsplit_once("let ")?;
+    declaration.split_once('=').map(|(name, _)| name.trim().into())
 }
 
 fn atomic(call: &Call, op: AtomicOp) -> Outcome {
