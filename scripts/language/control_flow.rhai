@@ -23,7 +23,12 @@ matrix("collatz steps", #{ n: SIZES }, |c| agree(c.n, |i| {
     let steps = u32(0);
     repeat_while(|| x != 1, || { x = select(x % 2 == 0, x / 2, 3 * x + 1); steps += 1; });
     steps
-}, |i| { let x = i + 1; let steps = 0; while x != 1 { x = if x % 2 == 0 { x / 2 } else { 3 * x + 1 }; steps += 1; } steps }));
+}, |i| {
+    let x = i + 1;
+    let steps = 0;
+    while x != 1 { x = if x % 2 == 0 { x / 2 } else { 3 * x + 1 }; steps += 1; }
+    steps
+}));
 
 matrix("leaving an inner loop", #{ n: SIZES }, |c| agree(c.n, |i| {
     let count = u32(0);
@@ -35,7 +40,9 @@ matrix("leaving an inner loop", #{ n: SIZES }, |c| agree(c.n, |i| {
     count
 }, |i| {
     let count = 0;
-    for row in 0..3 { for j in 0..100 { if j * j > i + row { break; } count += 1; if j == 9 { count += 1000; break; } } }
+    for row in 0..3 {
+        for j in 0..100 { if j * j > i + row { break; } count += 1; if j == 9 { count += 1000; break; } }
+    }
     count
 }));
 
@@ -61,7 +68,10 @@ test("a step that would wrap ends the loop", || {
 });
 
 matrix("scalar parameters", #{ type: [BOOL, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64] }, |c| {
-    let k = kernel("echo", #{ workgroup: 1 }, || { let out = output("out", c.type, 1); out[0] = param("value", c.type); });
+    let k = kernel("echo", #{ workgroup: 1 }, || {
+        let out = output("out", c.type, 1);
+        out[0] = param("value", c.type);
+    });
     let edges = corpus::edges(c.type);
     for at in [0, edges.len() / 3, edges.len() - 1] {
         let value = edges.slice(at..at + 1);
