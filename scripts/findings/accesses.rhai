@@ -58,7 +58,7 @@ fn product_at(start) {
 
 // CUDA asks for 32 bytes, as the reference does. The emulator asks for the 16 that the hardware needs.
 matrix("a tile in the wrong place", #{ start: [1, 2, 4, 16] }, |c| {
-    let charge = #{ start: || throw, lines: [-6], says: ["thread 0 |`out[264]`"] };
+    let charge = #{ start: || throw, lines: [-6], says: [if c.start == 16 { "`out[264]`" } else { "thread 0 " }] };
     if c.start == 4 { charge.hidden_from = twins::EMULATED; }
     let kind = if c.start == 16 { "out-of-bounds" } else { "misaligned" };
     twins::judge(kind, charge, |fixed| product_at(if fixed { 8 } else { c.start }), |i| if i < 8 { 0 } else { 16 });

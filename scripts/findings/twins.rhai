@@ -20,25 +20,24 @@ fn probe(space, size, groups, body) {
 /// gives for each index. In `charge`:
 /// - `start` is `|| throw`, written on the line that `lines` are counted from;
 /// - `lines` holds that of the finding, or for a race those of both accesses, in ascending order;
-/// - `says` are parts of the message, in which `|` divides the wordings that will do;
+/// - `says` are parts of the message;
 /// - `hidden_from` lists the paths that cannot see the fault, if any.
 fn judge(kind, charge, build, plain) {
     let start = expect_finding("script", charge.start).line;
     let paths = ["reference", "emulator"] + if has_nvrtc() { ["emulator-nvrtc"] } else { [] };
     let hidden_from = charge.get("hidden_from") ?? [];
     let guilty = build.call(false);
-    let innocent = build.call(true);
     for path in paths.filter(|path| path !in hidden_from) {
         let finding = expect_finding(kind, || dispatch(guilty, path));
         let lines = if kind == "race" { [finding.line] + finding.related_lines } else { [finding.line] };
         assert_eq(tensor(I32, lines.map(|line| line - start)).sorted(), charge.lines, `the lines on ${path}`);
         // NVRTC may have every thread do a load that only one needs, and then others are named.
         for part in charge.says.filter(|part| path != "emulator-nvrtc" || !part.starts_with("thread")) {
-            assert(part.split("|").some(|wording| finding.message.contains(wording)), `${path}: ${finding.message}`);
+            assert(finding.message.contains(part), `${path}: ${finding.message}`);
         }
-        let out = dispatch(innocent, path).out;
-        assert_eq(out, tabulate(out.element_type(), out.len(), plain), path);
     }
+    let innocent = build.call(true);
     let out = check(innocent).out;
-    assert_eq(out, tabulate(out.element_type(), out.len(), plain));
+    let want = tabulate(out.element_type(), out.len(), plain);
+    check(innocent, #{ expect: #{ out: want }, paths: paths });
 }

@@ -28,7 +28,7 @@ matrix("grid sync", #{ blocks: [2, 4, 7, 512] }, |c| {
 matrix("without the barrier it is a race", #{
     blocks: [4, 512], work: ["skewed", "equal"], path: ["reference", "emulator"],
 }, |c| {
-    let rounds = if c.work == "skewed" { |block| 2 * block } else { |_block| 2 };
+    let rounds = if c.work == "skewed" { |block| 2 * (block % 4) } else { |_block| 2 };
     let finding = expect_finding("race", || dispatch(relay(c.blocks, rounds, false), c.path));
     assert(finding.message.contains(`scratch[${256 * c.blocks - 1}]`), finding.message);
 });
