@@ -1,4 +1,5 @@
 // Reductions and scans, up to sizes at which every stage takes more than one round.
+import "std/block" as block;
 import "std/reduce" as reduce;
 const SIZES = [1, 33, 256, 257, 8500];
 const FOLDS = #{
@@ -37,6 +38,18 @@ matrix("inclusive scan", #{ n: SIZES, type: [I32, U64, F32] }, |c| {
     let sum = 0;
     let want = x.map(c.type, |v| { sum += v; sum });
     check(reduce::inclusive_scan(x), #{ expect: #{ out: want } });
+});
+
+matrix("a workgroup's sums, again and again", #{ size: [1, 33, 95, 1024] }, |c| {
+    let run = elementwise(|i| {
+        let sum = u32(0);
+        each(1..3, |round| { sum += block::combine("add", round * i) + block::running_sum(round).through; });
+        each(1..3, |round| { sum += block::combine("max", round * i); });
+        each(1..3, |round| { sum += block::running_sum(round).total; });
+        sum
+    }, [iota(U32, c.size)], #{ workgroup: c.size });
+    let common = c.size * (c.size - 1) / 2 + (c.size - 1) + c.size;
+    check(run, #{ expect: #{ out: tabulate(U32, c.size, |i| 3 * (common + i + 1)) } });
 });
 
 test("segment sums", || {
