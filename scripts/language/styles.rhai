@@ -10,6 +10,12 @@ test("methods", || gives(|i| i.max(2).min(30).cast(F32).sqrt().cast(U32), |i| sq
 
 test("clamp", || gives(|i| clamp(i, 3, 20), |i| if i < 3 { 3 } else if i > 20 { 20 } else { i }));
 
+matrix("a select between literals takes a type as they would", #{ type: [I8, U64, F16, F64] }, |c| {
+    let run = elementwise(|x| select(x > 2, 3, 0) + x * select(x > 1, 10, 1), [iota(c.type, 4)]);
+    check(run, #{ expect: #{ out: [0, 1, 20, 33] } });
+    check(elementwise(|x| x * select(x > 0, 0.1, 0.2), [tensor(F64, [1])]), #{ expect: #{ out: [0.1] } });
+});
+
 test("a when with a value", || gives(
     |i| when(i < 10, || when(i < 5, || 1, || i), || triangle(i)),
     |i| if i < 5 { 1 } else if i < 10 { i } else { i * (i - 1) / 2 },
@@ -70,6 +76,7 @@ test("a signed step that turns out negative", || expect_finding("assertion", || 
 const MISTAKES = #{
     "plain variable": [|i| { let sum = 0; each(0..i, |j| { sum += j; }); sum }, "u32(0)"],
     "mixed types": [|i| i * f32(2), "cast("],
+    "fraction for an integer": [|i| i * select(i > 0, 0.5, 1.5), "cast("],
     "precedence": [|i| i & 1 == 0, "(x & 1) == 0"],
     "power": [|i| i ** 2, "x * x"],
     "for": [|i| { for _j in 0..i {} i }, "each("],

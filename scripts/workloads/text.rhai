@@ -46,7 +46,7 @@ matrix("hashes of many strings", #{ count: [1, 65] }, |c| {
     check(text::count_characters(texts), #{ expect: #{ out: texts.map(|one| one.len()) } });
 });
 
-matrix("find all", #{ n: [0, 3, 33, 700], needle: ["a", "aba", "bbaab"] }, |c| {
+matrix("find all", #{ n: [0, 2, 33, 700], needle: ["a", "aba", "bbaab"] }, |c| {
     let source = if c.n == 0 { "" } else { c.needle + random_text("ab", c.n) + c.needle };
     let starts = iota(U32, source.len()).to_array().filter(|at| source.sub_string(at, c.needle.len()) == c.needle);
     check(text::find_all(source, c.needle), #{ expect: #{ out: pack_nodes(starts, source.len()) } });

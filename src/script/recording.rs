@@ -10,6 +10,7 @@ use crate::{
     ir::{Action, Builder, Element, Expr, Memory, Operand},
 };
 use rhai::Dynamic;
+use rustc_hash::FxHashMap;
 use std::cell::RefMut;
 
 /// A typed value that each lane has its own copy of.
@@ -41,6 +42,8 @@ pub(super) struct Recording {
     /// For each open loop, its variables as a round begins.
     pub loops: Vec<(Captured, Snapshot)>,
     pub known_types: KnownTypes,
+    /// The condition and the sides of each `select` between bare literals, which takes a type as they would.
+    pub literal_choices: FxHashMap<Operand, (Operand, [Dynamic; 2])>,
     /// The closure only lists the parameters of a CUDA or PTX kernel.
     pub declares_only: bool,
     /// An error cut a body short, so the kernel is not what the script says.
@@ -64,6 +67,7 @@ impl Call<'_> {
             builder,
             loops: Vec::new(),
             known_types: KnownTypes::default(),
+            literal_choices: FxHashMap::default(),
             declares_only,
             is_broken: false,
         }));
@@ -149,7 +153,8 @@ impl Call<'_> {
     /// A lane value as it is, or a bare literal as a constant of `literal_type`.
     pub fn operand(&self, given: &Dynamic, literal_type: Type) -> Outcome<Operand> {
         if let Some(lane) = given.read_lock::<Lane>() {
-            return lane.kernel.map_or(Ok(()), |kernel| self.require_own(kernel)).map(|()| lane.operand);
+            lane.kernel.map_or(Ok(()), |kernel| self.require_own(kernel))?;
+            return Ok(self.choose_again(*lane, literal_type).unwrap_or(lane.operand));
         }
         let fits = given.is_int() && literal_type != Type::Bool
             || given.is_float() && literal_type.is_float()
@@ -168,9 +173,27 @@ impl Call<'_> {
         Ok(Operand::Const(self.scalar(literal_type, given)?))
     }
 
+    fn literal_choice(&self, lane: Lane) -> Option<(Operand, [Dynamic; 2])> {
+        self.can_read(lane).then(|| self.declaring().ok()?.literal_choices.get(&lane.operand).cloned())?
+    }
+
+    /// A `select` between bare literals once more, if they fit `ty` and it has another.
+    fn choose_again(&self, lane: Lane, ty: Type) -> Option<Operand> {
+        let (condition, sides) = self.literal_choice(lane).filter(|_| lane.operand.ty() != ty)?;
+        let [then, otherwise] = sides.map(|side| self.operand(&side, ty).ok());
+        self.emit(Expr::Select([condition, then?, otherwise?])).ok()
+    }
+
+    /// The type that the literals among `given` take.
+    pub fn type_among(&self, given: &[Dynamic]) -> Type {
+        let lanes = given.iter().filter_map(|given| Some(*given.read_lock::<Lane>()?));
+        let firmest = lanes.min_by_key(|&lane| self.literal_choice(lane).is_some());
+        firmest.map_or_else(|| default_type(given), |lane| lane.operand.ty())
+    }
+
     /// Operands of one type: bare literals take that of the first lane value.
     pub fn operands(&self, given: &[Dynamic]) -> Outcome<Vec<Operand>> {
-        let ty = type_among(given);
+        let ty = self.type_among(given);
         given.iter().map(|given| self.operand(given, ty)).collect()
     }
 
@@ -180,12 +203,6 @@ impl Call<'_> {
         self.require_own_array(array)?;
         Ok((Element { memory: array.memory, index: self.operands(&self.args[1..2])?[0] }, array.ty))
     }
-}
-
-/// The type that the literals among `given` take.
-pub(super) fn type_among(given: &[Dynamic]) -> Type {
-    let typed = given.iter().find_map(|given| Some(given.read_lock::<Lane>()?.operand.ty()));
-    typed.unwrap_or_else(|| default_type(given))
 }
 
 /// The type of literals that stand beside no typed value.

@@ -7,7 +7,7 @@ use crate::{
         call::{ANY, Api, Call, Outcome, mistake, value},
         carried::{Captured, Slot, lanes_in},
         convert::from_script,
-        recording::{Lane, type_among},
+        recording::Lane,
     },
 };
 use rhai::{Dynamic, FnPtr, INT};
@@ -131,7 +131,7 @@ fn when(call: &Call) -> Outcome {
 
 /// The type of a `when` whose two bodies each end in a value.
 fn common_type(call: &Call, results: &[Dynamic]) -> Option<Type> {
-    let ty = type_among(results);
+    let ty = call.type_among(results);
     let fits = |result| call.operand(result, ty).is_ok_and(|operand| operand.ty() == ty);
     (results.len() == 2 && results.iter().all(fits)).then_some(ty)
 }

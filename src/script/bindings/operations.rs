@@ -7,7 +7,7 @@ use crate::{
     script::{
         call::{ANY, Api, Call, Outcome, mistake, value},
         convert::{describe, plain},
-        recording::{Lane, type_among},
+        recording::Lane,
     },
 };
 use rhai::{Dynamic, FLOAT, INT, Map};
@@ -83,7 +83,13 @@ pub(super) fn bind(api: &mut Api) {
             return Ok(call.args[if known { 1 } else { 2 }].clone());
         }
         let choices = call.operands(&call.args[1..])?;
-        call.define(Expr::Select([call.operand(&call.args[0], Type::Bool)?, choices[0], choices[1]]))
+        let condition = call.operand(&call.args[0], Type::Bool)?;
+        let chosen = call.emit(Expr::Select([condition, choices[0], choices[1]]))?;
+        let sides = [call.args[1].clone(), call.args[2].clone()];
+        if !sides.iter().any(Dynamic::is::<Lane>) {
+            call.recording()?.literal_choices.insert(chosen, (condition, sides));
+        }
+        value(call.lane(chosen)?)
     });
 
     for &position in Position::VARIANTS {
@@ -91,7 +97,7 @@ pub(super) fn bind(api: &mut Api) {
             call.define(Expr::Position(position, call.optional(0)?.unwrap_or(0)))
         });
     }
-    api.method::<Lane>("element_type(value)", |call| value(type_among(&call.args)));
+    api.method::<Lane>("element_type(value)", |call| value(call.type_among(&call.args)));
     api.function("lane_id()", |call| call.define(Expr::LaneId));
     for (name, op) in WarpOp::ALL {
         api.function(&format!("{name}({})", ["value", "lane"][..op.arity()].join(", ")), move |call| {
