@@ -1,8 +1,18 @@
 //! What one test has to work with, and the account of what it did.
 
-use super::{Checked, Failure, Path, Run, selection::Selection};
-use crate::{data::Tensor, device::Devices, sanitize::Deadline};
-use std::{collections::BTreeSet, sync::Arc};
+use super::{Checked, Failure, Path, Run, engine::engine, pending::Pending, selection::Selection};
+use crate::{
+    data::Tensor,
+    device::{DeviceTime, Devices},
+    sanitize::Deadline,
+};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+const MAX_PRINTED_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
@@ -15,6 +25,20 @@ pub struct Tally {
     pub notes: Vec<String>,
     /// What the script and its kernels printed.
     pub printed: String,
+    /// What the GPU spent on its runs.
+    pub device_time: Duration,
+}
+
+impl Tally {
+    pub fn print(&mut self, text: &str) {
+        let room = MAX_PRINTED_BYTES.saturating_sub(self.printed.len());
+        if text.len() < room {
+            self.printed += text;
+        } else if room > 0 {
+            self.printed.extend(text.char_indices().take_while(|&(offset, _)| offset < room).map(|(_, c)| c));
+            self.printed += "\n… and more, which is left out\n";
+        }
+    }
 }
 
 pub struct Bench {
@@ -23,9 +47,25 @@ pub struct Bench {
     pub paths: Option<Vec<Path>>,
     pub deadline: Deadline,
     pub tally: Tally,
+    pub(super) device_time: DeviceTime,
+    /// Checks that wait for the GPU, the oldest first.
+    pub(super) pending: VecDeque<Pending>,
+    /// A check that failed while a later one was being started.
+    pub(super) overtaken: Option<Failure>,
 }
 
 impl Bench {
+    pub fn new(devices: Arc<Devices>, paths: Option<Vec<Path>>, timeout: Duration) -> Self {
+        let (tally, device_time, pending, overtaken) = Default::default();
+        Self { devices, paths, deadline: Deadline::after(timeout), tally, device_time, pending, overtaken }
+    }
+
+    /// Takes all that has happened, and leaves a fresh bench for the next test.
+    pub fn take(&mut self) -> Self {
+        let fresh = Self::new(self.devices.clone(), self.paths.clone(), self.deadline.limit);
+        std::mem::replace(self, fresh)
+    }
+
     /// One path's outputs, not compared.
     pub fn dispatch(&mut self, run: &Run, path: Path) -> Checked<Vec<(String, Tensor)>> {
         if path == Path::Reference && !run.is_scripted() {
@@ -35,7 +75,7 @@ impl Bench {
             ));
         }
         let selection = Selection::everything(run);
-        let outputs = path.engine().execute(run, &selection, self)?;
+        let outputs = engine(path).start(run, &selection, self)?.wait(run, &selection, self)?;
         Ok(selection
             .parts
             .iter()

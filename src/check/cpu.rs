@@ -1,12 +1,13 @@
 //! The paths that run on the CPU, under the sanitizer.
 
 use super::{
-    Bench, Checked, Kernel, Path, Run,
-    path::Engine,
+    Bench, Checked, Failure, Kernel, Path, Run,
+    engine::{Answer, Engine},
     run::Step,
-    selection::{Pieces, Selection},
+    selection::Selection,
 };
 use crate::{
+    data::Limit,
     ptx::emulator::Setup,
     reference,
     sanitize::{Buffer, Finding, Kind, Launch},
@@ -24,6 +25,11 @@ pub(super) struct CpuMemory {
 
 impl Cpu {
     pub fn run(&self, run: &Run, sample: Option<usize>, bench: &mut Bench) -> Checked<Vec<Buffer>> {
+        let bytes = run.buffers.iter().filter(|buffer| buffer.writer.is_some()).map(|buffer| buffer.bytes()).sum();
+        if sample.is_none() && !Limit::Memory.allows(bytes) {
+            let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
+            return Err(Failure::mistake(message, Limit::Memory.fix("use smaller buffers")));
+        }
         let mut memory =
             CpuMemory { buffers: run.buffers.iter().map(|buffer| buffer.fresh()).collect(), variables: Vec::new() };
         for step in &run.steps {
@@ -37,6 +43,13 @@ impl Cpu {
 
     pub fn step(&self, step: &Step, memory: &mut CpuMemory, sample: Option<usize>, bench: &mut Bench) -> Checked<()> {
         let sample = sample.map(|count| spread(count, step.groups()));
+        let groups = sample.as_ref().map_or(step.groups(), |groups| groups.len() as u64);
+        let threads = groups * step.kernel.signature().threads() as u64;
+        if threads > Limit::Threads.get() {
+            let message = format!("{threads} threads are past {} for a launch on the CPU", Limit::Threads.describe());
+            let fix = Limit::Threads.fix("launch a smaller grid, check a `sample` of it");
+            return Err(Failure::mistake(message, fix).at(&step.at));
+        }
         let launch = |bench: &Bench| Launch {
             signature: step.kernel.signature(),
             grid: step.grid,
@@ -67,19 +80,19 @@ impl Cpu {
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
         }
         let outcome = emulated.run(&launch(bench), &mut memory.buffers, &mut setup);
-        bench.tally.printed += &setup.printed;
+        bench.tally.print(&setup.printed);
         memory.variables.push((step.kernel.clone(), setup.variables));
         Ok(outcome?)
     }
 }
 
 impl Engine for Cpu {
-    fn execute(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Vec<Pieces>> {
+    fn start(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Answer> {
         let buffers = self.run(run, selection.sample, bench)?;
         if selection.sample.is_some() {
             require_written(run, selection, &buffers)?;
         }
-        selection.cut_buffers(run, &buffers)
+        selection.cut_buffers(run, &buffers).map(Answer::Given)
     }
 }
 

@@ -2,42 +2,42 @@
 
 use super::{
     Bench, Checked, Failure, Kernel, Path, Run,
-    path::Engine,
+    engine::{Answer, Engine},
     run::Step,
     selection::{Pieces, Selection},
 };
 use crate::{
     data::Tensor,
-    device::{Argument, Command, DeviceError, KernelLaunch},
+    device::{self, Argument, Bytes, Command, DeviceError, Executed, Job, KernelLaunch, Promise},
     sanitize::Arg,
 };
 use std::rc::Rc;
 
 pub(super) struct Gpu(pub Path);
 
-/// The kernels that a worker has loaded, with their entries. A module's number is its place here.
+/// The kernels that a worker has loaded. A module's number is its place here.
 #[derive(Default)]
-pub(super) struct Modules(Vec<(Rc<Kernel>, String)>);
+pub(super) struct Modules(Vec<Rc<Kernel>>);
 
 impl Modules {
     /// Adds the commands that run `step`, loading its kernel if this is its first.
-    pub fn launch(&mut self, step: &Step, path: Path, commands: &mut Vec<Command>, bench: &mut Bench) -> Checked<()> {
+    pub fn launch(&mut self, step: &Step, path: Path, job: &mut Job, bench: &mut Bench) -> Checked<()> {
         let kernel = &step.kernel;
-        let module = self.0.iter().position(|(loaded, _)| Rc::ptr_eq(loaded, kernel)).unwrap_or(self.0.len());
+        let module = self.0.iter().position(|loaded| Rc::ptr_eq(loaded, kernel)).unwrap_or(self.0.len());
         if module == self.0.len() {
-            let compiled = kernel.image(path, bench).map_err(|failure| failure.at(&kernel.signature().at))?;
-            commands.push(Command::Load { module, image: compiled.image.into() });
-            self.0.push((kernel.clone(), compiled.entry));
+            let building = kernel.building(path, bench).map_err(|failure| failure.at(&kernel.signature().at))?;
+            job.modules.push((module, building.clone()));
+            self.0.push(kernel.clone());
         }
         let mut cooperative = step.is_cooperative();
         if kernel.program().is_none() {
             let linked = kernel.linked(path, bench)?;
             cooperative |= linked.needs_cooperative_launch();
             for (name, tensor) in &step.options.globals {
-                commands.push(Command::SetVariable {
+                job.commands.push(Command::SetVariable {
                     module,
                     name: linked.variable(name, tensor.bytes().len())?,
-                    data: tensor.bytes().to_vec().into(),
+                    data: Bytes(tensor.bytes().clone()),
                 });
             }
         }
@@ -45,9 +45,8 @@ impl Modules {
             Arg::Buffer(buffer) => Argument::Buffer(*buffer),
             Arg::Value(bytes) => Argument::Value(bytes.clone()),
         };
-        commands.push(Command::Launch(KernelLaunch {
+        job.commands.push(Command::Launch(KernelLaunch {
             module,
-            entry: self.0[module].1.clone(),
             grid: step.grid,
             workgroup: kernel.signature().workgroup,
             shared_bytes: step.options.shared_bytes as u32,
@@ -59,46 +58,63 @@ impl Modules {
 }
 
 impl Engine for Gpu {
-    fn execute(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Vec<Pieces>> {
+    fn start(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Answer> {
         bench.devices.gpu()?;
-        let (mut commands, mut modules) = (Vec::new(), Modules::default());
+        let (mut job, mut modules) = (Job::default(), Modules::default());
         for (buffer, declared) in run.buffers.iter().enumerate() {
-            commands.push(Command::Allocate { buffer, bytes: declared.bytes() });
-            commands.extend(declared.initial.as_ref().map(|tensor| Command::Write {
+            job.commands.push(Command::Allocate { buffer, bytes: declared.bytes() });
+            job.commands.extend(declared.initial.as_ref().map(|tensor| Command::Write {
                 buffer,
                 offset: 0,
-                data: tensor.bytes().to_vec().into(),
+                data: Bytes(tensor.bytes().clone()),
             }));
         }
         for (index, step) in run.steps.iter().enumerate() {
             if index > 0 && self.0 != Path::Resident {
-                commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
+                job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
             }
-            modules.launch(step, self.0, &mut commands, bench)?;
+            modules.launch(step, self.0, &mut job, bench)?;
         }
         for (buffer, declared) in run.buffers.iter().enumerate().filter(|(_, declared)| declared.writer.is_none()) {
-            commands.extend(
+            job.commands.extend(
                 declared
                     .initial
                     .as_ref()
                     .map(|tensor| Command::Verify { buffer, digest: blake3::hash(tensor.bytes()).into() }),
             );
         }
-        commands.extend(
+        job.commands.extend(
             selection.parts.iter().map(|part| Command::Read { buffer: part.buffer, ranges: part.ranges.clone() }),
         );
-        commands.push(Command::Reset);
+        job.commands.push(Command::Reset);
 
         bench.note_path(self.0);
-        let answer = bench.devices.lease_gpu(&mut bench.deadline)?.execute(commands, &bench.deadline);
-        let mut pieces = answer.map_err(|error| self.failure(error, run))?.into_iter();
-        let mut take =
-            |ty, count| pieces.by_ref().take(count).map(|bytes| Ok(Tensor::from_bytes(ty, bytes)?)).collect();
-        selection.parts.iter().map(|part| take(run.buffers[part.buffer].ty, part.ranges.len())).collect()
+        let promise = bench.devices.submit(job, bench.deadline.limit, &bench.device_time)?;
+        Ok(Answer::Queued(Ticket { path: self.0, promise }))
     }
 }
 
-impl Gpu {
+/// For a run that the GPU may not have reached yet.
+pub(super) struct Ticket {
+    path: Path,
+    promise: Promise<Executed>,
+}
+
+impl Ticket {
+    pub fn is_ready(&self) -> bool {
+        self.promise.get().is_some()
+    }
+
+    pub fn redeem(self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Vec<Pieces>> {
+        let Executed { pieces, printed, time } = device::wait_for(&self.promise, &mut bench.deadline);
+        bench.tally.print(&printed);
+        bench.tally.device_time += time;
+        let mut pieces = pieces.map_err(|error| self.failure(error, run))?.into_iter();
+        let mut take =
+            |ty, count| pieces.by_ref().take(count).map(|bytes| Ok(Tensor::from_bytes(ty, bytes.0)?)).collect();
+        selection.parts.iter().map(|part| take(run.buffers[part.buffer].ty, part.ranges.len())).collect()
+    }
+
     fn failure(&self, error: DeviceError, run: &Run) -> Failure {
         let what = match &error {
             DeviceError::Trespass { buffer } => {
@@ -111,7 +127,7 @@ impl Gpu {
             other => other.to_string(),
         };
         let mut failure = Failure::from(error);
-        failure.findings.iter_mut().for_each(|finding| finding.message = format!("on `{}`, {what}", self.0));
+        failure.findings.iter_mut().for_each(|finding| finding.message = format!("on `{}`, {what}", self.path));
         failure
     }
 }

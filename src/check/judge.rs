@@ -1,13 +1,14 @@
-//! `check`: runs every chosen path, and holds each to the best answer there is.
+//! `check`: finds the best answer there is, and starts every chosen path.
 
 use super::{
     Bench, Binding, Checked, Failure, Invocation, Kernel, LaunchOptions, Path, Run,
     cpu::Cpu,
-    mismatch::Comparison,
-    selection::{self, Pieces, Selection},
+    engine::{Answer, engine},
+    pending::Pending,
+    selection::{self, Selection},
 };
 use crate::{
-    data::{Tensor, Tolerance},
+    data::{Location, Tensor, Tolerance},
     ir::{Action, Expr, Role, Space},
     sanitize::{Arg, Buffer},
 };
@@ -31,15 +32,18 @@ pub struct Expectations {
 }
 
 /// What a buffer should hold, and who says so.
-struct Wanted {
-    buffer: usize,
-    author: &'static str,
-    tensor: Tensor,
+pub(super) struct Wanted {
+    pub buffer: usize,
+    pub author: &'static str,
+    pub tensor: Tensor,
 }
 
 impl Bench {
     /// Gives the writable buffers by name: the reference's, or for CUDA and PTX the first path's.
-    pub fn check(&mut self, run: &Run, expectations: Expectations) -> Checked<Vec<(String, Tensor)>> {
+    ///
+    /// GPU paths are only queued, so the check has passed only once [`Self::settle`] has.
+    pub fn check(&mut self, owned: Run, expectations: Expectations, at: &Location) -> Checked<Vec<(String, Tensor)>> {
+        let run = &owned;
         let mut selection = select(run, &expectations)?;
         let unordered =
             expectations.unordered.iter().map(|name| run.writable(name, "unordered")).collect::<Checked<Vec<_>>>()?;
@@ -56,42 +60,14 @@ impl Bench {
         // CPU paths come first, and a finding ends the check: a faulty kernel never reaches the GPU.
         let leader = paths[0];
         let outputs = self.lead(run, leader, &mut selection)?;
-        let mut answers = vec![(
-            leader,
-            selection.parts.iter().zip(&outputs).map(|(part, (_, whole))| part.cut(whole)).collect::<Vec<Pieces>>(),
-        )];
+        let led = selection.parts.iter().zip(&outputs).map(|(part, (_, whole))| part.cut(whole)).collect();
+        let mut answers = vec![(leader, Answer::Given(led))];
         for &path in &paths[1..] {
-            answers.push((path, path.engine().execute(run, &selection, self)?));
+            answers.push((path, engine(path).start(run, &selection, self)?));
         }
-
-        let mut findings = Vec::new();
-        for (index, part) in selection.parts.iter().enumerate() {
-            let comparison = Comparison {
-                run,
-                part,
-                tolerance: expectations.tolerance,
-                unordered: unordered.contains(&part.buffer),
-            };
-            let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
-            let mut standards: Vec<(String, Pieces)> = wanted
-                .iter()
-                .filter(|wanted| wanted.buffer == part.buffer)
-                .map(|wanted| (wanted.author.into(), part.cut(&wanted.tensor)))
-                .collect();
-            // Against a standard of the script's own, every path answers for itself. Otherwise the first sets it.
-            let judged = if standards.is_empty() { &answers[1..] } else { &answers[..] };
-            if standards.is_empty() {
-                standards.push((leader.to_string(), answers[0].1.clone()));
-            }
-            let lanes = answers[0].1.iter().map(Tensor::len).sum::<usize>() as u64;
-            self.tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
-            // That an empty buffer stays empty is all there is to know of it.
-            self.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || run.buffers[part.buffer].len == 0));
-            for (author, standard) in &standards {
-                findings.extend(comparison.judge(author, standard, judged)?);
-            }
-        }
-        if findings.is_empty() { Ok(outputs) } else { Err(findings.into()) }
+        let tolerance = expectations.tolerance;
+        self.enqueue(Pending { run: owned, selection, wanted, answers, tolerance, unordered, at: at.clone() })?;
+        Ok(outputs)
     }
 
     fn choose_paths(&self, run: &Run, asked: Option<Vec<Path>>) -> Checked<Vec<Path>> {

@@ -1,10 +1,10 @@
 //! A kernel in any language, and the forms of it that the paths run. Each form is made once.
 
-use super::{Bench, Checked, CudaFile, Failure, Path, foreign};
+use super::{Bench, Checked, CudaFile, Path, foreign};
 use crate::{
     codegen::{self, Generated},
     data::{Location, Source},
-    device::{CompileJob, Compiled, Output},
+    device::{Building, CompileJob, Compiled, Output},
     ir::{Signature, Validated},
     ptx::{
         emulator,
@@ -34,6 +34,7 @@ pub struct Kernel {
     /// As the generator or the user wrote it, and from NVRTC.
     linked: [OnceCell<Linked>; 2],
     emulated: [OnceCell<emulator::Kernel>; 2],
+    building: [OnceCell<Building>; 2],
 }
 
 fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Checked<T>) -> Checked<&T> {
@@ -45,8 +46,8 @@ fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Checked<T>) -> Check
 
 impl Kernel {
     pub fn new(code: Code) -> Self {
-        let (generated, linked, emulated) = Default::default();
-        Self { code, generated, linked, emulated }
+        let (generated, linked, emulated, building) = Default::default();
+        Self { code, generated, linked, emulated, building }
     }
 
     pub fn signature(&self) -> &Signature {
@@ -83,9 +84,13 @@ impl Kernel {
                     let generated = self.generate(program, false);
                     (Source::new("generated.ptx", &generated.text), generated.entry.clone())
                 }
-                _ => {
-                    let Compiled { image, entry } = self.compile(Output::Ptx, bench)?;
-                    (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
+                Code::Scripted(program) => {
+                    let Generated { entry, text, .. } = self.generate(program, true);
+                    let job = nvrtc_job(text, entry, Output::Ptx, bench)?;
+                    nvrtc_ptx(bench.devices.compile(job, Some(&[]), &mut bench.deadline)?)
+                }
+                Code::Cuda(file, signature) => {
+                    nvrtc_ptx(file.compile(&signature.name, architecture(Output::Ptx, bench)?, Output::Ptx, bench)?)
                 }
             };
             foreign::link(&source, &entry, self.signature(), |module, instruction| {
@@ -102,58 +107,33 @@ impl Kernel {
         })
     }
 
-    /// What a GPU path loads.
-    pub(super) fn image(&self, path: Path, bench: &mut Bench) -> Checked<Compiled> {
-        let as_text = |text: &str, entry: &str| Compiled { image: text.into(), entry: entry.into() };
-        if let Code::Scripted(program) = &self.code {
-            if path == Path::Compiled {
-                return self.compile(Output::Cubin, bench);
+    /// What a GPU path loads. It may not be built yet.
+    pub(super) fn building(&self, path: Path, bench: &mut Bench) -> Checked<&Building> {
+        let is_compiled = path == Path::Compiled;
+        get_or_try(&self.building[usize::from(is_compiled)], || {
+            if let Code::Scripted(program) = &self.code {
+                let generated = self.generate(program, is_compiled);
+                let (common, own) = generated.parts();
+                return Ok(match is_compiled {
+                    true => bench.devices.compile_generated(
+                        nvrtc_job(own, &generated.entry, Output::Cubin, bench)?,
+                        &common,
+                        &bench.deadline,
+                    )?,
+                    false => bench.devices.assemble(own, &generated.entry, Some(&common), &bench.deadline)?,
+                });
             }
-            let generated = self.generate(program, false);
-            return Ok(as_text(&generated.text, &generated.entry));
-        }
-        let Linked { module, entry } = self.linked(path, bench)?;
-        match (&self.code, path) {
-            (Code::Cuda(..), Path::Compiled) => self.compile(Output::Cubin, bench),
-            (_, Path::Compiled) => Ok(bench.devices.assemble(&module.source.text, entry, &mut bench.deadline)?),
-            _ => Ok(as_text(&module.source.text, entry)),
-        }
-    }
-
-    fn compile(&self, output: Output, bench: &mut Bench) -> Checked<Compiled> {
-        let architecture = match output {
-            Output::Cubin => format!("-arch=sm_{}", bench.devices.gpu()?.architecture),
-            Output::Ptx => {
-                let architecture = bench
-                    .devices
-                    .gpu()
-                    .map_or(EMULATED_ARCHITECTURE, |gpu| gpu.architecture.min(EMULATED_ARCHITECTURE));
-                format!("-arch=compute_{architecture}")
-            }
-        };
-        match &self.code {
-            Code::Cuda(file, signature) => file.compile(&signature.name, architecture, output, bench),
-            Code::Scripted(program) => {
-                let Generated { entry, text, .. } = self.generate(program, true);
-                let lines = (output == Output::Ptx).then_some("-lineinfo");
-                let options = codegen::cuda::OPTIONS
-                    .iter()
-                    .copied()
-                    .chain(lines)
-                    .map(String::from)
-                    .chain([architecture])
-                    .collect();
-                let job = CompileJob {
-                    file_name: "generated.cu".into(),
-                    source: text.clone(),
-                    entry: entry.clone(),
-                    options,
-                    output,
-                };
-                Ok(bench.devices.compile(job, Some(&[]), &mut bench.deadline)?)
-            }
-            Code::Ptx(..) => Err(Failure::mistake("NVRTC does not take PTX", "use another path")),
-        }
+            let Linked { module, entry } = self.linked(path, bench)?;
+            Ok(match &self.code {
+                Code::Cuda(file, signature) if is_compiled => {
+                    let Compiled { image, entry } =
+                        file.compile(&signature.name, architecture(Output::Cubin, bench)?, Output::Cubin, bench)?;
+                    Building::of_image(image, entry)
+                }
+                _ if is_compiled => bench.devices.assemble(&module.source.text, entry, None, &bench.deadline)?,
+                _ => Building::of_image(module.source.text.clone().into(), entry.clone()),
+            })
+        })
     }
 
     /// The line that the user wrote for an instruction.
@@ -174,4 +154,29 @@ impl Kernel {
             }
         }
     }
+}
+
+fn architecture(output: Output, bench: &Bench) -> Checked<String> {
+    let gpu = bench.devices.gpu().map(|gpu| gpu.architecture);
+    Ok(match output {
+        Output::Cubin => format!("-arch=sm_{}", gpu?),
+        Output::Ptx => format!("-arch=compute_{}", gpu.unwrap_or(EMULATED_ARCHITECTURE).min(EMULATED_ARCHITECTURE)),
+    })
+}
+
+/// For generated CUDA C++.
+fn nvrtc_job(source: &str, entry: &str, output: Output, bench: &Bench) -> Checked<CompileJob> {
+    let lines = (output == Output::Ptx).then_some("-lineinfo");
+    let options = codegen::cuda::OPTIONS
+        .iter()
+        .copied()
+        .chain(lines)
+        .map(String::from)
+        .chain([architecture(output, bench)?])
+        .collect();
+    Ok(CompileJob { file_name: "generated.cu".into(), source: source.into(), entry: entry.into(), options, output })
+}
+
+fn nvrtc_ptx(Compiled { image, entry }: Compiled) -> (Arc<Source>, String) {
+    (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
 }

@@ -4,6 +4,7 @@
 
 mod bench;
 mod cpu;
+mod engine;
 mod foreign;
 mod gpu;
 mod includes;
@@ -11,6 +12,7 @@ mod judge;
 mod kernel;
 mod mismatch;
 mod path;
+mod pending;
 mod resident;
 mod run;
 mod selection;
@@ -21,6 +23,7 @@ pub use judge::{Expectations, Oracle};
 pub use kernel::{Code, Kernel};
 pub use mismatch::describe_difference;
 pub use path::Path;
+pub use pending::MAX_WAITING_BYTES;
 pub use resident::{Handle, Resident};
 pub use run::{Binding, Invocation, LaunchOptions, Run};
 
@@ -45,6 +48,14 @@ impl Failure {
     /// Something that the script asked for makes no sense.
     pub fn mistake(message: impl Into<String>, fix: impl Into<String>) -> Self {
         Finding::new(Kind::Script, message).fix(fix).into()
+    }
+
+    pub fn unreadable(path: &std::path::Path, error: &std::io::Error) -> Self {
+        let fix = match error.kind() {
+            std::io::ErrorKind::FileTooLarge => crate::data::Limit::File.fix("move the data to a .npy file"),
+            _ => "check its permissions and its path, which in a script is relative to the script's file".into(),
+        };
+        Self::mistake(format!("cannot read {}: {error}", path.display()), fix)
     }
 
     /// Places the findings that have no place yet.

@@ -1,11 +1,6 @@
-//! The ways to run a kernel, and the one trait that they all stand behind.
+//! The ways to run a kernel.
 
-use super::{
-    Bench, Checked, Run,
-    cpu::Cpu,
-    gpu::Gpu,
-    selection::{Pieces, Selection},
-};
+use super::Run;
 use crate::device::{DeviceError, Devices};
 
 #[derive(
@@ -33,11 +28,6 @@ pub enum Path {
     Resident,
 }
 
-/// Runs every step, and reads back the selected parts of the buffers.
-pub(super) trait Engine {
-    fn execute(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Vec<Pieces>>;
-}
-
 impl Path {
     pub fn is_on_gpu(self) -> bool {
         matches!(self, Self::Direct | Self::Compiled | Self::Resident)
@@ -52,10 +42,6 @@ impl Path {
             devices.toolkit()?;
         }
         Ok(())
-    }
-
-    pub(super) fn engine(self) -> Box<dyn Engine> {
-        if self.is_on_gpu() { Box::new(Gpu(self)) } else { Box::new(Cpu(self)) }
     }
 
     pub(super) fn defaults(run: &Run, devices: &Devices) -> Vec<Path> {

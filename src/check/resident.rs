@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     data::{Tensor, Type},
-    device::{Command, Lease},
+    device::{Bytes, Command, Job, Session},
     sanitize::{Buffer, Finding, Kind},
 };
 use std::ops::Range;
@@ -35,20 +35,20 @@ pub struct Resident {
     /// `None` once freed.
     handles: Vec<Option<Handle>>,
     memory: CpuMemory,
-    gpu: Option<(Lease, Modules)>,
+    gpu: Option<(Session, Modules)>,
 }
 
 impl Resident {
-    pub fn new(bench: &Bench) -> Checked<Self> {
+    pub fn new(bench: &mut Bench) -> Checked<Self> {
         let on_gpu = bench
             .paths
             .as_ref()
             .map_or_else(|| bench.devices.gpu().is_ok(), |paths| paths.iter().any(|path| path.is_on_gpu()));
-        let gpu = if on_gpu { Some((bench.devices.reserve_gpu()?, Modules::default())) } else { None };
+        let gpu = if on_gpu { Some((bench.devices.session(&mut bench.deadline)?, Modules::default())) } else { None };
         Ok(Self { handles: Vec::new(), memory: CpuMemory::default(), gpu })
     }
 
-    pub fn allocate(&mut self, ty: Type, len: usize, bench: &Bench) -> Checked<Handle> {
+    pub fn allocate(&mut self, ty: Type, len: usize, bench: &mut Bench) -> Checked<Handle> {
         let (handle, bytes) = (Handle { index: self.handles.len(), ty, len }, Tensor::byte_len(ty, len)?);
         self.send(vec![Command::Allocate { buffer: handle.index, bytes }], bench)?;
         self.handles.push(Some(handle));
@@ -56,7 +56,7 @@ impl Resident {
         Ok(handle)
     }
 
-    pub fn upload(&mut self, handle: Handle, offset: usize, tensor: &Tensor, bench: &Bench) -> Checked<()> {
+    pub fn upload(&mut self, handle: Handle, offset: usize, tensor: &Tensor, bench: &mut Bench) -> Checked<()> {
         self.require_ranges(handle, std::slice::from_ref(&(offset..offset.saturating_add(tensor.bytes().len()))))?;
         if tensor.ty() != handle.ty {
             return Err(Failure::mistake(
@@ -65,7 +65,7 @@ impl Resident {
             ));
         }
         self.memory.buffers[handle.index].overwrite(offset, tensor.bytes());
-        self.send(vec![Command::Write { buffer: handle.index, offset, data: tensor.bytes().to_vec().into() }], bench)
+        self.send(vec![Command::Write { buffer: handle.index, offset, data: Bytes(tensor.bytes().clone()) }], bench)
             .map(drop)
     }
 
@@ -86,16 +86,16 @@ impl Resident {
             self.handles.fill(None);
         }
         outcome?;
-        let mut commands = Vec::new();
+        let mut job = Job::default();
         if let Some((_, modules)) = &mut self.gpu {
-            modules.launch(&step, Path::Resident, &mut commands, bench)?;
+            modules.launch(&step, Path::Resident, &mut job, bench)?;
             bench.note_path(Path::Resident);
         }
-        self.send(commands, bench).map(drop)
+        self.execute(job, bench).map(drop)
     }
 
     /// One tensor for each byte range.
-    pub fn read(&mut self, handle: Handle, ranges: &[Range<usize>], bench: &Bench) -> Checked<Vec<Tensor>> {
+    pub fn read(&mut self, handle: Handle, ranges: &[Range<usize>], bench: &mut Bench) -> Checked<Vec<Tensor>> {
         self.require_ranges(handle, ranges)?;
         let buffer = &self.memory.buffers[handle.index];
         if let Some(byte) = ranges.iter().find_map(|range| buffer.first_undefined(range.clone())) {
@@ -105,12 +105,12 @@ impl Resident {
         }
         let pieces = match self.gpu {
             Some(_) => self.send(vec![Command::Read { buffer: handle.index, ranges: ranges.to_vec() }], bench)?,
-            None => ranges.iter().map(|range| buffer.data()[range.clone()].to_vec()).collect(),
+            None => ranges.iter().map(|range| buffer.data()[range.clone()].to_vec().into()).collect(),
         };
-        pieces.into_iter().map(|bytes| Ok(Tensor::from_bytes(handle.ty, bytes)?)).collect()
+        pieces.into_iter().map(|bytes| Ok(Tensor::from_bytes(handle.ty, bytes.0)?)).collect()
     }
 
-    pub fn free(&mut self, handle: Handle, bench: &Bench) -> Checked<()> {
+    pub fn free(&mut self, handle: Handle, bench: &mut Bench) -> Checked<()> {
         self.live(handle.index)?;
         self.handles[handle.index] = None;
         self.memory.buffers[handle.index] = Buffer::default();
@@ -130,8 +130,12 @@ impl Resident {
         selection::require_within("the buffer", handle.ty, handle.len, ranges)
     }
 
-    fn send(&mut self, commands: Vec<Command>, bench: &Bench) -> Checked<Vec<Vec<u8>>> {
-        let Some((lease, _)) = &mut self.gpu else { return Ok(Vec::new()) };
-        Ok(lease.execute(commands, &bench.deadline)?)
+    fn send(&mut self, commands: Vec<Command>, bench: &mut Bench) -> Checked<Vec<Bytes>> {
+        self.execute(Job { modules: Vec::new(), commands }, bench)
+    }
+
+    fn execute(&mut self, job: Job, bench: &mut Bench) -> Checked<Vec<Bytes>> {
+        let Some((session, _)) = &mut self.gpu else { return Ok(Vec::new()) };
+        Ok(session.execute(job, &mut bench.deadline).pieces?)
     }
 }

@@ -1,6 +1,6 @@
 //! The command line's grammar.
 
-use crate::{check::Path, device::WORKER_COMMAND, runner::Shard};
+use crate::{check::Path, data::Limit, device::WORKER_COMMAND, runner::Shard};
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -39,6 +39,15 @@ pub(super) struct Choice {
     /// Only the tests whose name holds this text
     #[arg(long, value_name = "TEXT")]
     pub filter: Option<String>,
+    /// Only the tests that have one of these tags
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub tag: Vec<String>,
+    /// Leave out the tests that have one of these tags
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub skip_tag: Vec<String>,
+    /// Only the tests that failed when they last ran from this folder
+    #[arg(long)]
+    pub failed: bool,
     /// Only part I of N, counting from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub shard: Option<Shard>,
@@ -51,6 +60,15 @@ pub(super) struct Choice {
     /// The time allowed for each test, and for each file's top level
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     pub timeout: Duration,
+    /// Changes a limit, such as memory=16GiB: tensor, memory, threads, statements, nesting, file or cache
+    #[arg(long, value_name = "NAME=N", value_parser = limit)]
+    pub limit: Vec<(Limit, u64)>,
+    /// The GPUs to use, by number [default: all that are like the first]
+    #[arg(long, value_name = "I,J", value_delimiter = ',')]
+    pub gpus: Vec<u32>,
+    /// A folder outside the project in which scripts may `save`
+    #[arg(long, value_name = "FOLDER")]
+    pub out_dir: Option<PathBuf>,
     /// Write events here, one JSON object a line; - is standard output
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
@@ -66,6 +84,9 @@ pub(super) struct RunOptions {
     /// Exit with 3 if there is no GPU
     #[arg(long)]
     pub require_gpu: bool,
+    /// Start no more tests once one has failed
+    #[arg(long)]
+    pub fail_fast: bool,
     /// Show every test, and every failure in full
     #[arg(long, short)]
     pub verbose: bool,
@@ -115,4 +136,13 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+fn limit(text: &str) -> Result<(Limit, u64), String> {
+    let parsed = text
+        .split_once('=')
+        .and_then(|(name, amount)| Some((name.parse().ok()?, amount.parse::<bytesize::ByteSize>().ok()?.0)));
+    parsed
+        .filter(|&(_, amount)| amount > 0)
+        .ok_or_else(|| format!("write NAME=N, with N above 0 and NAME one of: {}", Limit::VARIANTS.join(", ")))
 }

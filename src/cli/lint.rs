@@ -2,13 +2,12 @@
 
 use super::{CliError, arguments::LintOptions, outputs};
 use crate::{
-    check::{self, Bench, CudaFile, Tally},
+    check::{self, Bench, CudaFile},
     data::{Dependencies, Source},
     device::Devices,
     ptx::Lint,
     report::{Severity, render},
     runner::Exit,
-    sanitize::Deadline,
 };
 use std::{io::Write, sync::Arc, time::Duration};
 
@@ -26,12 +25,7 @@ pub(super) fn lint(options: &LintOptions) -> Result<Exit, CliError> {
                 devices.toolkit()?;
                 let defines = options.define.iter().map(|define| format!("-D{define}")).collect();
                 let file = CudaFile::new(source, &options.include, defines, &mut Dependencies::default());
-                let mut bench = Bench {
-                    devices: devices.clone(),
-                    paths: None,
-                    deadline: Deadline::after(COMPILE_LIMIT),
-                    tally: Tally::default(),
-                };
+                let mut bench = Bench::new(devices.clone(), None, COMPILE_LIMIT);
                 check::lint_cuda(&file, &mut bench)
                     .unwrap_or_else(|failure| Lint { errors: failure.findings, warnings: Vec::new() })
             }

@@ -8,7 +8,7 @@ use crate::{
     check::{Failure, Path},
     device::{self, DeviceError, Devices},
     report::{Json, Terminal},
-    runner::{self, Event, Exit, Mode, Plan, RunError},
+    runner::{self, Event, Exit, Mode, Plan, Report, RunError, TestSet},
     script::Settings,
 };
 use arguments::{Arguments, Choice, Command, RunOptions};
@@ -49,7 +49,7 @@ fn execute(command: Command) -> Result<Exit, CliError> {
     match command {
         Command::Run(options) => run_once(&options.plan()?, &options.choice, &mut options.reporter()?),
         Command::Watch(options) => {
-            match runner::watch(&options.plan()?, &options.choice.roots, &mut options.reporter()?)? {}
+            Ok(runner::watch(&options.plan()?, &options.choice.roots, &mut options.reporter()?)?)
         }
         Command::List(choice) => {
             run_once(&choice.plan(Mode::List, None), &choice, &mut reporter(&choice, String::new(), false)?)
@@ -60,8 +60,15 @@ fn execute(command: Command) -> Result<Exit, CliError> {
     }
 }
 
-fn run_once(plan: &Plan, choice: &Choice, report: &mut dyn FnMut(&Event) -> io::Result<()>) -> Result<Exit, CliError> {
-    let (summary, _) = runner::run(plan, &Vec::from_iter(runner::discover(&choice.roots)?), report)?;
+fn run_once(plan: &Plan, choice: &Choice, report: Report) -> Result<Exit, CliError> {
+    let mut files = Vec::from_iter(runner::discover(&choice.roots)?);
+    files.retain(|file| plan.only.as_ref().is_none_or(|only| only.touches(file)));
+    let mut failed = plan.first.clone();
+    let (summary, _) = runner::run(plan, &files, &mut |event| {
+        failed.follow(event);
+        report(event)
+    })?;
+    failed.remember_as_failed();
     let exit = summary.exit();
     report(&Event::Summary(summary))?;
     Ok(exit)
@@ -70,16 +77,31 @@ fn run_once(plan: &Plan, choice: &Choice, report: &mut dyn FnMut(&Event) -> io::
 impl Choice {
     fn plan(&self, mode: Mode, paths: Option<Vec<Path>>) -> Plan {
         let jobs = self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-        let settings =
-            Settings { devices: Arc::new(Devices::new(jobs)), paths, seed: self.seed, timeout: self.timeout };
-        Plan { settings, mode, filter: self.filter.clone(), shard: self.shard, jobs }
+        self.limit.iter().for_each(|&(limit, amount)| limit.set(amount));
+        let devices = Arc::new(Devices::new(jobs).with_gpus(self.gpus.clone()));
+        let writable = self.roots.iter().cloned().chain(self.out_dir.clone()).collect();
+        let settings = Settings { devices, paths, seed: self.seed, timeout: self.timeout, writable };
+        let first = TestSet::last_failed();
+        Plan {
+            filter: self.filter.clone(),
+            tags: self.tag.clone(),
+            skipped_tags: self.skip_tag.clone(),
+            only: self.failed.then(|| first.clone()),
+            first,
+            shard: self.shard,
+            ..Plan::new(settings, mode, jobs)
+        }
     }
 }
 
 impl RunOptions {
     fn plan(&self) -> Result<Plan, CliError> {
-        let plan = self.choice.plan(Mode::Run, self.paths.clone());
-        if self.require_gpu {
+        let plan = Plan { fail_fast: self.fail_fast, ..self.choice.plan(Mode::Run, self.paths.clone()) };
+        runner::heed_interrupts()?;
+        if self.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu())) {
+            plan.settings.devices.warm_up();
+        }
+        if self.require_gpu || !self.choice.gpus.is_empty() {
             plan.settings.devices.gpu()?;
         }
         self.paths.iter().flatten().try_for_each(|path| path.require(&plan.settings.devices))?;

@@ -93,19 +93,19 @@ fn arith_f32(i: u32, salt: u32) -> u32 {
 /// Values in -1..=1 from a 64-bit xorshift generator.
 pub fn xorshift_f32(len: usize, seed: u64) -> Result<Tensor, DataError> {
     let mut z = seed;
-    Tensor::tabulate(Type::F32, len, |_| {
+    Tensor::try_tabulate(Type::F32, len, |_| {
         z ^= z << 13;
         z ^= z >> 7;
         z ^= z << 17;
-        (z as f32 / (1u64 << 63) as f32 - 1.0).to_bits().into()
+        Ok((z as f32 / (1u64 << 63) as f32 - 1.0).to_bits().into())
     })
 }
 
 /// Uniformly random bit patterns, which for a float means every exponent equally often.
 pub fn patterns(ty: Type, len: usize, seed: u64) -> Result<Tensor, DataError> {
-    let mut rng = Rng::new(seed);
+    let rng = Rng::new(seed);
     let keep = if ty == Type::Bool { 1 } else { u64::MAX };
-    Tensor::tabulate(ty, len, |_| rng.bits() & keep)
+    Tensor::tabulate(ty, len, |index| rng.ahead(index) & keep)
 }
 
 /// The values of `ty` at which operations and casts change behaviour.

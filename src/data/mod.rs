@@ -3,9 +3,11 @@
 //! Knows nothing of kernels or of how they run.
 
 mod compare;
+mod cores;
 pub mod corpus;
 mod dependencies;
 mod float;
+mod limits;
 pub mod npy;
 mod random;
 mod scalar;
@@ -14,8 +16,10 @@ mod tensor;
 mod types;
 
 pub use compare::{Tolerance, ulp_distance};
+pub use cores::Cores;
 pub use dependencies::Dependencies;
 pub use float::{Exact, Format, Rounding};
+pub use limits::Limit;
 pub use random::Rng;
 pub use scalar::{Number, Scalar};
 pub use source::{Location, Source, tidy_path};
@@ -27,8 +31,8 @@ pub use types::{Class, Type};
 pub enum DataError {
     #[error("{value} does not fit {ty}")]
     DoesNotFit { value: Number, ty: Type },
-    #[error("{len} elements of {ty} are past the limit of {} GiB for a tensor", Tensor::MAX_BYTES >> 30)]
-    TooLarge { ty: Type, len: usize },
+    #[error("{len} elements of {ty} are past {} on {limit} size", limit.describe())]
+    TooLarge { ty: Type, len: usize, limit: Limit },
     #[error("{bytes} bytes are not a whole number of {ty} elements")]
     Ragged { bytes: usize, ty: Type },
     #[error("the array's element type `{0}` is not supported")]
@@ -44,7 +48,7 @@ impl DataError {
                 Some((min, max)) => format!("use a whole number from {min} to {max}, or another type"),
                 None => "use a number".into(),
             },
-            Self::TooLarge { .. } => "use fewer elements".into(),
+            Self::TooLarge { limit, .. } => limit.fix("use fewer elements"),
             Self::Ragged { ty, .. } => format!("slice or pad the tensor to a multiple of {} bytes", ty.size()),
             Self::ElementType(_) => "save the array as booleans, integers or floats of at most 64 bits".into(),
             Self::Io(_) => {

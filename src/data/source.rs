@@ -1,5 +1,6 @@
 //! Texts that users wrote, and places in them.
 
+use super::Limit;
 use std::{
     fmt, io,
     path::{Path, PathBuf},
@@ -19,6 +20,12 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> io::Result<Arc<Self>> {
+        if !Limit::File.allows(regular_file_len(path)?) {
+            return Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                format!("it is past {} on a file", Limit::File.describe()),
+            ));
+        }
         let bytes = std::fs::read(path)?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         Ok(Self::new(path, text))
@@ -27,6 +34,12 @@ impl Source {
     pub fn at(self: &Arc<Self>, line: u32, column: u32) -> Location {
         Location { source: self.clone(), line, column }
     }
+}
+
+/// Refuses a pipe or a device, which reading might never get to the end of.
+pub(super) fn regular_file_len(path: &Path) -> io::Result<usize> {
+    let about = path.metadata()?;
+    if about.is_file() { Ok(about.len() as usize) } else { Err(io::Error::other("it is not an ordinary file")) }
 }
 
 /// Lines and columns count from 1; column 0 stands for the whole line.

@@ -1,6 +1,6 @@
 //! Flat, typed, immutable arrays that are cheap to copy.
 
-use super::{DataError, Scalar, Type};
+use super::{Cores, DataError, Limit, Scalar, Type};
 use std::{fmt, ops::Range, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,11 +11,11 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    pub const MAX_BYTES: usize = 4 << 30;
-
     /// The bytes that `len` elements take, if a tensor may be that large.
     pub fn byte_len(ty: Type, len: usize) -> Result<usize, DataError> {
-        len.checked_mul(ty.size()).filter(|&bytes| bytes <= Self::MAX_BYTES).ok_or(DataError::TooLarge { ty, len })
+        let bytes = len.saturating_mul(ty.size());
+        let broken = [Limit::Tensor, Limit::Memory].into_iter().find(|limit| bytes > 1 << 10 && !limit.allows(bytes));
+        broken.map_or(Ok(bytes), |limit| Err(DataError::TooLarge { ty, len, limit }))
     }
 
     /// Element `i` has the low bits of `bits(i)`.
@@ -24,27 +24,19 @@ impl Tensor {
         len: usize,
         mut bits: impl FnMut(usize) -> Result<u64, E>,
     ) -> Result<Self, E> {
-        fn fill<const SIZE: usize, E>(
-            bytes: &mut [u8],
-            bits: &mut impl FnMut(usize) -> Result<u64, E>,
-        ) -> Result<(), E> {
-            for (index, element) in bytes.as_chunks_mut::<SIZE>().0.iter_mut().enumerate() {
-                element.copy_from_slice(&bits(index)?.to_le_bytes()[..SIZE]);
-            }
-            Ok(())
-        }
         let mut bytes = vec![0; Self::byte_len(ty, len)?];
-        match ty.size() {
-            1 => fill::<1, E>(&mut bytes, &mut bits),
-            2 => fill::<2, E>(&mut bytes, &mut bits),
-            4 => fill::<4, E>(&mut bytes, &mut bits),
-            _ => fill::<8, E>(&mut bytes, &mut bits),
-        }?;
+        fill(&mut bytes, ty, 0, &mut bits)?;
         Ok(Self { ty, bytes: bytes.into() })
     }
 
-    pub fn tabulate(ty: Type, len: usize, mut bits: impl FnMut(usize) -> u64) -> Result<Self, DataError> {
-        Self::try_tabulate(ty, len, |index| Ok(bits(index)))
+    /// The same for a function that cannot fail, and that may run on several cores.
+    pub fn tabulate(ty: Type, len: usize, bits: impl Fn(usize) -> u64 + Sync) -> Result<Self, DataError> {
+        const PART: usize = 1 << 18;
+        let mut bytes = vec![0; Self::byte_len(ty, len)?];
+        Cores::idle(len / PART).share(bytes.chunks_mut(PART * ty.size()).enumerate(), |(index, part)| {
+            let Ok(()) = fill(part, ty, index * PART, &mut |index| Ok::<_, std::convert::Infallible>(bits(index)));
+        });
+        Ok(Self { ty, bytes: bytes.into() })
     }
 
     pub fn from_bits(ty: Type, patterns: &[u64]) -> Result<Self, DataError> {
@@ -103,6 +95,26 @@ impl Tensor {
         let mut elements: Vec<Scalar> = self.iter().collect();
         elements.sort_by_key(|&element| super::compare::rank(element));
         Self::tabulate(self.ty, elements.len(), |index| elements[index].bits)
+    }
+}
+
+/// Makes `bytes` the elements from number `first` on.
+fn fill<E>(bytes: &mut [u8], ty: Type, first: usize, bits: &mut impl FnMut(usize) -> Result<u64, E>) -> Result<(), E> {
+    fn sized<const SIZE: usize, E>(
+        bytes: &mut [u8],
+        first: usize,
+        bits: &mut impl FnMut(usize) -> Result<u64, E>,
+    ) -> Result<(), E> {
+        for (element, index) in bytes.as_chunks_mut::<SIZE>().0.iter_mut().zip(first..) {
+            element.copy_from_slice(&bits(index)?.to_le_bytes()[..SIZE]);
+        }
+        Ok(())
+    }
+    match ty.size() {
+        1 => sized::<1, E>(bytes, first, bits),
+        2 => sized::<2, E>(bytes, first, bits),
+        4 => sized::<4, E>(bytes, first, bits),
+        _ => sized::<8, E>(bytes, first, bits),
     }
 }
 

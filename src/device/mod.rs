@@ -1,108 +1,291 @@
-//! The GPU and NVRTC, each behind worker processes, so that a fault or a hang costs one test.
+//! The GPUs and NVRTC, each behind worker processes, so that a fault or a hang costs one test.
 //!
-//! Knows nothing of the IR: it takes source text, images and bytes.
+//! Work is queued, and gives a [`Promise`]. Knows nothing of the IR: it takes source text and bytes.
 
+mod build;
 mod cache;
 mod driver;
+mod job;
 mod locate;
 mod nvrtc;
-mod pool;
+mod process;
+mod promise;
 mod protocol;
+mod session;
+mod station;
 mod worker;
 
+pub use build::{Building, Code};
+pub use cache::Cache;
+pub use job::{DeviceTime, Job};
 pub use locate::{INSTALL_NVRTC, Toolkit};
-pub use pool::Lease;
-pub use protocol::{Argument, Command, CompileJob, Compiled, DeviceError, GpuInfo, KernelLaunch, Output};
+pub use process::Executed;
+pub use promise::Promise;
+pub use protocol::{Argument, Bytes, Command, CompileJob, Compiled, DeviceError, GpuInfo, KernelLaunch, Output};
+pub use session::Session;
 pub use worker::{WORKER_COMMAND, serve};
 
 use crate::sanitize::Deadline;
-use cache::Cache;
-use pool::Pool;
+use build::Order;
+use job::{GpuWork, Submitted};
+use process::Process;
 use protocol::{Reply, Request};
-use std::{sync::OnceLock, time::Duration};
+use station::{Staffing, Station};
+use std::{
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+    time::{Duration, Instant},
+};
 
-/// Each has a context of its own, which takes a quarter of a second to make.
-const GPU_WORKERS: usize = 2;
-const STARTUP_LIMIT: Duration = Duration::from_secs(60);
+/// Each has a context of its own. More than one helps with assembling, and behind a slow kernel.
+const WORKERS_FOR_A_GPU: usize = 4;
+const EAGER_COMPILERS: usize = 3;
+/// A compiler's time is ours more than the test's, so a short `--timeout` does not cut it.
+const LEAST_COMPILE_LIMIT: Duration = Duration::from_secs(60);
+
+type Found<T> = OnceLock<Result<T, DeviceError>>;
+
+struct Gpus {
+    /// All of one architecture, so that any of them can run any job.
+    used: Vec<GpuInfo>,
+    all: Vec<GpuInfo>,
+    station: Arc<Station<GpuWork>>,
+}
 
 /// What this machine has. Nothing is looked for until it is needed.
 pub struct Devices {
-    gpu: OnceLock<Result<GpuInfo, DeviceError>>,
-    toolkit: OnceLock<Result<Toolkit, DeviceError>>,
-    gpu_workers: Pool,
-    /// NVRTC does not scale over threads, so it gets a process for each job.
-    compilers: Pool,
-    cache: Cache,
+    jobs: usize,
+    /// The numbers of the GPUs to use; none stands for all.
+    chosen: Vec<u32>,
+    gpus: Found<Gpus>,
+    toolkit: Found<Toolkit>,
+    /// NVRTC does not scale over threads, so it has a process for each core.
+    compilers: Found<Arc<Station<Order>>>,
+    spares: session::Spares,
+    cache: Arc<Cache>,
 }
 
 impl Devices {
     pub fn new(jobs: usize) -> Self {
-        Self {
-            gpu: OnceLock::new(),
-            toolkit: OnceLock::new(),
-            gpu_workers: Pool::new(GPU_WORKERS),
-            compilers: Pool::new(jobs),
-            cache: Cache::open(),
-        }
+        let (chosen, gpus, toolkit, compilers, spares) = Default::default();
+        Self { jobs, chosen, gpus, toolkit, compilers, spares, cache: Arc::new(Cache::at(Cache::folder())) }
     }
 
+    pub fn with_gpus(mut self, chosen: Vec<u32>) -> Self {
+        self.chosen = chosen;
+        self
+    }
+
+    /// Starts the driver and NVRTC, so that they are ready when the scripts have loaded.
+    pub fn warm_up(self: &Arc<Self>) {
+        let devices = self.clone();
+        // Without this thread they start at their first use.
+        let _ = std::thread::Builder::new().spawn(move || {
+            std::thread::scope(|scope| {
+                scope.spawn(|| driver::is_installed() && devices.compilers(EAGER_COMPILERS).is_ok());
+                devices.gpus().is_ok()
+            })
+        });
+    }
+
+    /// The first of the GPUs in use.
     pub fn gpu(&self) -> Result<&GpuInfo, DeviceError> {
-        let probe = || {
+        Ok(&self.gpus()?.used[0])
+    }
+
+    /// Every GPU of the machine, and whether it is in use.
+    pub fn all_gpus(&self) -> Result<Vec<(&GpuInfo, bool)>, DeviceError> {
+        self.gpus().map(|gpus| gpus.all.iter().map(|gpu| (gpu, gpus.used.contains(gpu))).collect())
+    }
+
+    fn gpus(&self) -> Result<&Gpus, DeviceError> {
+        let find = || {
             if !driver::is_installed() {
                 return Err(DeviceError::NoGpu("the CUDA driver is not installed".into()));
             }
-            let mut deadline = Deadline::after(STARTUP_LIMIT);
-            match self.gpu_workers.lease(&mut deadline).ask(&Request::Probe, &deadline) {
-                Ok(Reply::Gpu(info)) => Ok(info),
-                Ok(_) => Err(DeviceError::Confused),
-                Err(error) => Err(DeviceError::NoGpu(error.to_string())),
-            }
+            let mut scout = Process::start()?;
+            let all = match scout.prepare(&Request::Probe) {
+                Ok(Reply::Gpus(all)) => all,
+                other => return Err(DeviceError::NoGpu(other.err().unwrap_or(DeviceError::Confused).to_string())),
+            };
+            let used = choose(&all, &self.chosen)?;
+            let (numbers, scout): (Vec<u32>, _) =
+                (used.iter().map(|gpu| gpu.number).collect(), Mutex::new(Some(scout)));
+            let staffing = Staffing {
+                most: used.len() * WORKERS_FOR_A_GPU.min(self.jobs.max(2)),
+                eager: 1,
+                patience: Duration::from_millis(50),
+            };
+            let hire = move |lane: usize| {
+                let scout = scout.lock().unwrap_or_else(PoisonError::into_inner).take();
+                open(scout.map_or_else(Process::start, Ok)?, numbers[lane % numbers.len()])
+            };
+            Ok(Gpus { used, all, station: Station::open(staffing, hire)? })
         };
-        self.gpu.get_or_init(probe).as_ref().map_err(Clone::clone)
+        self.gpus.get_or_init(find).as_ref().map_err(Clone::clone)
     }
 
     pub fn toolkit(&self) -> Result<&Toolkit, DeviceError> {
         self.toolkit.get_or_init(Toolkit::locate).as_ref().map_err(Clone::clone)
     }
 
-    /// `headers` holds the text of every file that the source includes, or `None` if that is not
-    /// known, in which case nothing is cached.
+    fn compilers(&self, eager: usize) -> Result<&Arc<Station<Order>>, DeviceError> {
+        let open = || {
+            let toolkit = self.toolkit()?.clone();
+            let hire = move |_| {
+                Process::start()
+                    .and_then(|mut process| process.prepare(&Request::LoadNvrtc(toolkit.clone())).map(|_| process))
+            };
+            Station::open(Staffing { most: self.jobs, eager, patience: Duration::from_millis(4) }, hire)
+        };
+        self.compilers.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    /// Compiles a user's CUDA file, and waits. `headers` holds the text of every file that it
+    /// includes, or `None` if that is not known, in which case nothing is cached.
     pub fn compile(
         &self,
         job: CompileJob,
         headers: Option<&[&str]>,
         deadline: &mut Deadline,
     ) -> Result<Compiled, DeviceError> {
-        let toolkit = self.toolkit()?;
+        let Code { bundle, entry, .. } =
+            wait_for(&self.order(Some(self.toolkit()?), job, None, headers, deadline)?, deadline)?;
+        Ok(Compiled { image: bundle.image.to_vec(), entry })
+    }
+
+    /// Compiles generated CUDA C++, whose text is `common` and then the job's source.
+    pub fn compile_generated(
+        &self,
+        job: CompileJob,
+        common: &[&str],
+        deadline: &Deadline,
+    ) -> Result<Building, DeviceError> {
+        self.order(Some(self.toolkit()?), job, Some(common), Some(&[]), deadline)
+    }
+
+    /// PTX to a cubin, by the driver's own compiler. Generated PTX has `common` pieces before `ptx`.
+    pub fn assemble(
+        &self,
+        ptx: &str,
+        entry: &str,
+        common: Option<&[&str]>,
+        deadline: &Deadline,
+    ) -> Result<Building, DeviceError> {
+        let job = CompileJob {
+            file_name: String::new(),
+            source: ptx.into(),
+            entry: entry.into(),
+            options: Vec::new(),
+            output: Output::Cubin,
+        };
+        self.order(None, job, common, Some(&[]), deadline)
+    }
+
+    fn order(
+        &self,
+        nvrtc: Option<&Toolkit>,
+        job: CompileJob,
+        common: Option<&[&str]>,
+        headers: Option<&[&str]>,
+        deadline: &Deadline,
+    ) -> Result<Building, DeviceError> {
         let gpu = if job.output == Output::Cubin { Some(self.gpu()?) } else { None };
-        let key = headers.and_then(|headers| Cache::key(&(&job, headers, toolkit, gpu)));
-        self.cache.get_or_make(key, || {
-            match self.compilers.lease(deadline).ask(&Request::Compile(toolkit.clone(), job), deadline)? {
-                Reply::Compiled(compiled) => Ok(compiled),
-                _ => Err(DeviceError::Confused),
-            }
+        let key = headers.and_then(|headers| {
+            Cache::key(&(&job, common, headers, nvrtc, gpu.map(|gpu| (&gpu.name, gpu.architecture, &gpu.driver))))
+        });
+        if let Some((bundle, entry)) = key.and_then(|key| self.cache.load(key)) {
+            return Ok(Promise::of(Ok(Code { bundle, entry, is_reusable: common.is_some() })));
+        }
+        let (promise, common) =
+            (Promise::new(), common.map(|common| common.iter().map(|piece| piece.to_string()).collect()));
+        let limit = deadline.limit.max(LEAST_COMPILE_LIMIT);
+        let order = Order {
+            nvrtc: nvrtc.cloned(),
+            job,
+            common,
+            is_suspect: false,
+            limit,
+            cache: self.cache.clone(),
+            key,
+            promise: promise.clone(),
+        };
+        match nvrtc {
+            Some(_) => self.compilers(0)?.add(order),
+            None => self.gpus()?.station.add(GpuWork::Assemble(order.into())),
+        }
+        Ok(promise)
+    }
+
+    /// All the jobs that share `time` may take `limit` together.
+    pub fn submit(&self, job: Job, limit: Duration, time: &DeviceTime) -> Result<Promise<Executed>, DeviceError> {
+        let promise = Promise::new();
+        Submitted { job, limit, time: time.clone(), promise: promise.clone() }
+            .enqueue_when_built(self.gpus()?.station.clone());
+        Ok(promise)
+    }
+
+    pub fn session(&self, deadline: &mut Deadline) -> Result<Session, DeviceError> {
+        let asked = Instant::now();
+        let spare = self
+            .spares
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .pop()
+            .and_then(|mut spare| spare.is_alive().then_some(spare));
+        let process = spare.map_or_else(|| open(Process::start()?, self.gpu()?.number), Ok)?;
+        deadline.extend(asked.elapsed());
+        Ok(Session { process: Some(process), spares: self.spares.clone() })
+    }
+}
+
+impl Drop for Devices {
+    fn drop(&mut self) {
+        self.gpus.get().into_iter().flatten().for_each(|gpus| gpus.station.close());
+        self.compilers.get().into_iter().flatten().for_each(|station| station.close());
+    }
+}
+
+/// The wait is not counted against `deadline`: the work has a limit of its own.
+pub fn wait_for<T: Clone>(promise: &Promise<T>, deadline: &mut Deadline) -> T {
+    let asked = Instant::now();
+    let value = promise.wait().clone();
+    deadline.extend(asked.elapsed());
+    value
+}
+
+fn open(mut process: Process, gpu: u32) -> Result<Process, DeviceError> {
+    process.prepare(&Request::Open(gpu)).map(|_| process)
+}
+
+fn choose(all: &[GpuInfo], chosen: &[u32]) -> Result<Vec<GpuInfo>, DeviceError> {
+    let find = |&number: &u32| {
+        all.get(number as usize).cloned().ok_or_else(|| {
+            DeviceError::NoGpu(format!("there is none numbered {number}, as the machine has {}", all.len()))
         })
+    };
+    let mut used = if chosen.is_empty() { all.to_vec() } else { chosen.iter().map(find).collect::<Result<_, _>>()? };
+    let architecture = used.first().ok_or_else(|| DeviceError::NoGpu("the driver knows of none".into()))?.architecture;
+    if !chosen.is_empty() && used.iter().any(|gpu| gpu.architecture != architecture) {
+        return Err(DeviceError::NoGpu("the chosen ones are of different architectures, and need a run each".into()));
     }
+    used.retain(|gpu| gpu.architecture == architecture);
+    Ok(used)
+}
 
-    /// PTX to a cubin, by the driver's own assembler.
-    pub fn assemble(&self, ptx: &str, entry: &str, deadline: &mut Deadline) -> Result<Compiled, DeviceError> {
-        self.cache.get_or_make(Cache::key(&(ptx, entry, self.gpu()?)), || {
-            match self.gpu_workers.lease(deadline).ask(&Request::Assemble(ptx.into()), deadline)? {
-                Reply::Bytes(mut images) => {
-                    Ok(Compiled { image: images.pop().ok_or(DeviceError::Confused)?.into_vec(), entry: entry.into() })
-                }
-                _ => Err(DeviceError::Confused),
-            }
-        })
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    /// A GPU worker for one batch of commands.
-    pub fn lease_gpu(&self, deadline: &mut Deadline) -> Result<Lease, DeviceError> {
-        self.gpu().map(|_| self.gpu_workers.lease(deadline))
-    }
-
-    /// A GPU worker to keep for long, which therefore makes nobody wait.
-    pub fn reserve_gpu(&self) -> Result<Lease, DeviceError> {
-        self.gpu().map(|_| self.gpu_workers.reserve())
+    #[test]
+    fn the_gpus_in_use_are_those_chosen_or_all_that_are_like_the_first() {
+        let gpu = |number, architecture| GpuInfo { number, name: String::new(), architecture, driver: String::new() };
+        let all = [gpu(0, 90), gpu(1, 80), gpu(2, 90)];
+        let numbers = |chosen: &[u32]| {
+            choose(&all, chosen).ok().map(|used| used.iter().map(|gpu| gpu.number).collect::<Vec<_>>())
+        };
+        assert_eq!(
+            [numbers(&[]), numbers(&[1]), numbers(&[0, 1]), numbers(&[3])],
+            [Some(vec![0, 2]), Some(vec![1]), None, None]
+        );
     }
 }

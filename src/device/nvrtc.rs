@@ -15,6 +15,8 @@ type Text = *const c_char;
 pub(super) struct Nvrtc {
     library: Library,
     _builtins: Option<Library>,
+    /// It knows `-minimal`, which came with CUDA 12.4 and halves the time for a small file.
+    has_minimal: bool,
 }
 
 /// Calls the function of that name, whose parameters the caller states as `nvrtc.h` has them.
@@ -39,17 +41,29 @@ impl Nvrtc {
         // SAFETY: loading runs the library's initializers, in a process that exists to run it.
         let open = |path: &Path| unsafe { Library::new(path) }.map_err(missing);
         let builtins = toolkit.builtins.as_deref().map(open).transpose()?;
-        Ok(Self { library: open(&toolkit.library)?, _builtins: builtins })
+        let mut nvrtc = Self { library: open(&toolkit.library)?, _builtins: builtins, has_minimal: true };
+        // The first compilation is slow, so this also spends that time before any test waits.
+        let source = "extern \"C\" __global__ void trial(int* out) { *out = 1; }".into();
+        let trial = CompileJob {
+            file_name: "trial.cu".into(),
+            source,
+            entry: String::new(),
+            options: Vec::new(),
+            output: Output::Ptx,
+        };
+        nvrtc.has_minimal = nvrtc.compile(toolkit, trial, true).is_ok();
+        Ok(nvrtc)
     }
 
-    pub fn compile(&self, toolkit: &Toolkit, job: &CompileJob) -> Result<Compiled, DeviceError> {
+    pub fn compile(&self, toolkit: &Toolkit, mut job: CompileJob, is_generated: bool) -> Result<Compiled, DeviceError> {
+        job.options.extend((is_generated && self.has_minimal).then(|| "-minimal".into()));
         let (source, name) = (c_string(&*job.source)?, c_string(&*job.file_name)?);
         let mut program: Program = ptr::null_mut();
         if !call!(self, "nvrtcCreateProgram", &mut program => *mut Program, source.as_ptr() => Text, name.as_ptr() => Text, 0 => c_int, ptr::null() => *const Text, ptr::null() => *const Text)
         {
             return Err(DeviceError::Compile("NVRTC could not take the source".into()));
         }
-        let compiled = self.build(program, toolkit, job);
+        let compiled = self.build(program, toolkit, &job);
         let _freed = call!(self, "nvrtcDestroyProgram", &mut program => *mut Program);
         compiled
     }

@@ -2,34 +2,73 @@
 
 use super::Toolkit;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_bytes::ByteBuf;
 use std::{
     io::{self, Read, Write},
-    ops::Range,
+    ops::{Deref, Range},
+    sync::Arc,
 };
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     Probe,
-    Compile(Toolkit, CompileJob),
-    Assemble(String),
+    /// Makes a context on the GPU of this number.
+    Open(u32),
+    LoadNvrtc(Toolkit),
+    Compile {
+        toolkit: Toolkit,
+        job: CompileJob,
+        is_generated: bool,
+    },
+    Assemble(CompileJob),
     Execute(Vec<Command>),
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
-    Gpu(GpuInfo),
+    Ready,
+    Gpus(Vec<GpuInfo>),
     Compiled(Compiled),
-    Bytes(Vec<ByteBuf>),
+    Bytes(Vec<Bytes>),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Bytes that are shared, not copied, until they are sent.
+#[derive(Clone, Debug)]
+pub struct Bytes(pub Arc<Vec<u8>>);
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Serialize for Bytes {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_bytes::deserialize::<Vec<u8>, _>(deserializer).map(Self::from)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GpuInfo {
+    pub number: u32,
     pub name: String,
     /// 90 for sm_90.
     pub architecture: u32,
-    /// The CUDA version of the driver: 13000 for 13.0.
-    pub driver: i32,
+    /// The CUDA version of the driver, such as 13.0.
+    pub driver: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,7 +77,7 @@ pub enum Output {
     Cubin,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CompileJob {
     pub file_name: String,
     pub source: String,
@@ -67,7 +106,7 @@ pub enum Command {
     Write {
         buffer: usize,
         offset: usize,
-        data: ByteBuf,
+        data: Bytes,
     },
     /// Answers with each range's bytes.
     Read {
@@ -86,25 +125,29 @@ pub enum Command {
     Reupload {
         buffer: usize,
     },
-    /// PTX or a cubin.
     Load {
         module: usize,
-        image: ByteBuf,
+        entry: String,
+        /// The digest under which the module stays loaded for later jobs.
+        keep_as: Option<[u8; 32]>,
+        /// PTX or a cubin; `None` if it is kept already.
+        image: Option<Bytes>,
     },
+    /// Unloads the modules that were kept.
+    ForgetModules,
     SetVariable {
         module: usize,
         name: String,
-        data: ByteBuf,
+        data: Bytes,
     },
     Launch(KernelLaunch),
-    /// Frees every buffer and module.
+    /// Frees every buffer, and every module that is not kept.
     Reset,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct KernelLaunch {
     pub module: usize,
-    pub entry: String,
     pub grid: [u32; 3],
     pub workgroup: [u32; 3],
     pub shared_bytes: u32,

@@ -1,8 +1,8 @@
 //! A worker process's main loop.
 
 use super::{
-    DeviceError,
-    driver::Gpu,
+    Compiled, DeviceError, Toolkit,
+    driver::{self, Gpu, module},
     nvrtc::Nvrtc,
     protocol::{self, Reply, Request},
 };
@@ -38,18 +38,26 @@ struct Worker {
 impl Worker {
     fn answer(&mut self, request: Request) -> Result<Reply, DeviceError> {
         Ok(match request {
-            Request::Probe => Reply::Gpu(self.gpu()?.info()?),
-            Request::Assemble(ptx) => Reply::Bytes(vec![self.gpu()?.assemble(ptx)?.into()]),
-            Request::Execute(commands) => Reply::Bytes(self.gpu()?.execute(commands)?),
-            Request::Compile(toolkit, job) => {
-                let nvrtc = self.nvrtc.take().map_or_else(|| Nvrtc::load(&toolkit), Ok)?;
-                Reply::Compiled(self.nvrtc.insert(nvrtc).compile(&toolkit, &job)?)
+            Request::Probe => Reply::Gpus(driver::probe()?),
+            Request::Open(number) => {
+                self.gpu = Some(Gpu::open(number)?);
+                Reply::Ready
+            }
+            Request::LoadNvrtc(toolkit) => self.nvrtc(&toolkit).map(|_| Reply::Ready)?,
+            Request::Assemble(job) => {
+                Reply::Compiled(Compiled { image: module::assemble(job.source)?, entry: job.entry })
+            }
+            Request::Execute(commands) => {
+                Reply::Bytes(self.gpu.as_mut().ok_or(DeviceError::Confused)?.execute(commands)?)
+            }
+            Request::Compile { toolkit, job, is_generated } => {
+                Reply::Compiled(self.nvrtc(&toolkit)?.compile(&toolkit, job, is_generated)?)
             }
         })
     }
 
-    fn gpu(&mut self) -> Result<&mut Gpu, DeviceError> {
-        let gpu = self.gpu.take().map_or_else(Gpu::open, Ok)?;
-        Ok(self.gpu.insert(gpu))
+    fn nvrtc(&mut self, toolkit: &Toolkit) -> Result<&Nvrtc, DeviceError> {
+        let nvrtc = self.nvrtc.take().map_or_else(|| Nvrtc::load(toolkit), Ok)?;
+        Ok(self.nvrtc.insert(nvrtc))
     }
 }

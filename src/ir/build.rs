@@ -1,11 +1,8 @@
 //! Records a program one statement at a time, refusing a bad one as soon as it is written.
 
 use super::*;
-use crate::data::{Location, Type};
+use crate::data::{Limit, Location, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-const MAX_STATEMENTS: usize = 200_000;
-const MAX_NESTING: usize = 64;
 
 pub struct Builder {
     program: Program,
@@ -68,9 +65,12 @@ impl Builder {
         }
         self.program.check_action(&action)?;
         self.statements += 1;
-        if self.statements > MAX_STATEMENTS {
-            let message = format!("the kernel has more than {MAX_STATEMENTS} statements");
-            return Err(IrError::new(message, "loop with `each`: Rhai's own `for` copies its body every time round"));
+        if !Limit::Statements.allows(self.statements) {
+            let message = format!("the kernel's statements are past {}", Limit::Statements.describe());
+            return Err(IrError::new(
+                message,
+                Limit::Statements.fix("loop with `each`, as Rhai's own `for` copies its body every time round"),
+            ));
         }
         Ok(Stmt { action, span: self.span(at) })
     }
@@ -88,10 +88,10 @@ impl Builder {
 
     /// Goes on with `block`, which takes the statements until [`Self::close`].
     pub fn open(&mut self, block: Block) -> Result<(), IrError> {
-        if self.open.len() == MAX_NESTING {
+        if !Limit::Nesting.allows(self.open.len() + 1) {
             return Err(IrError::new(
-                format!("bodies are nested more than {MAX_NESTING} deep"),
-                "flatten the conditions with `&` or `select`",
+                format!("bodies are nested past {}", Limit::Nesting.describe()),
+                Limit::Nesting.fix("flatten the conditions with `&` or `select`"),
             ));
         }
         self.set_scope(&block, true);

@@ -6,6 +6,7 @@
 mod geometry;
 mod mask;
 mod rows;
+pub mod transfer;
 mod vector;
 
 pub use geometry::Geometry;

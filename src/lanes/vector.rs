@@ -1,17 +1,17 @@
 //! Loops over lanes, each compiled for several processors and chosen at run time.
 
-use multiversion::multiversion;
-
 /// Fills a row from operand rows of the same length. It also meets the stale values of inactive
 /// lanes, so it must accept any bits.
 pub type LaneFn = Box<dyn Fn(&mut [u64], &[&[u64]]) + Send + Sync>;
 
 macro_rules! for_each_processor {
     ($($function:item)*) => {$(
-        #[multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+        #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
         $function
     )*};
 }
+
+pub(super) use for_each_processor;
 
 for_each_processor! {
     fn map1<F: Fn(u64) -> u64>(out: &mut [u64], a: &[u64], f: &F) {

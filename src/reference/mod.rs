@@ -18,9 +18,11 @@ use crate::{
 
 pub fn run(program: &Validated, launch: &Launch, buffers: &mut [Buffer]) -> Result<(), Vec<Finding>> {
     let plan = plan::Plan::new(program, launch.args);
-    let outcome = launch.run(buffers, Vec::new, plan.synchronizes_finely, || workgroup::Lanes::new(&plan, launch));
+    let outcome = launch.run(buffers, Vec::new(), plan.synchronizes_finely, &mut String::new(), || {
+        workgroup::Lanes::new(&plan, launch)
+    });
     let place = |site: crate::sanitize::Site| program.location(Span(site.0)).clone();
-    outcome.map_err(|faults| faults.into_iter().map(|fault| fault.locate(place)).collect())
+    outcome.map(drop).map_err(|faults| faults.into_iter().map(|fault| fault.locate(place)).collect())
 }
 
 /// `op` over operands of type `ty`, which validation has allowed.

@@ -4,7 +4,7 @@ use super::plan::{Plan, Planned, Step};
 use crate::{
     ir::{Position, Space, WARP},
     lanes::{Active, Geometry, Mask, Rows},
-    sanitize::{Deadline, Fault, Group, Kind, Launch, Memory, Pause, Region, Site, Workgroup},
+    sanitize::{Fault, Group, Kind, Launch, Memory, Pause, Region, Site, Workgroup},
 };
 
 /// Rounds of a loop that only polls before the lanes in it let others run.
@@ -41,7 +41,6 @@ enum Stop {
 pub(super) struct Lanes<'p> {
     plan: &'p Plan<'p>,
     geometry: Geometry,
-    deadline: Deadline,
     pub rows: Rows,
     pub group: Group,
     /// An atomic has just been looked at without changing anything.
@@ -71,17 +70,7 @@ impl<'p> Lanes<'p> {
         }
         let positions =
             [0, 1, 2].map(|axis| (0..threads).map(|lane| geometry.thread_position(lane)[axis].into()).collect());
-        Self {
-            plan,
-            geometry,
-            deadline: launch.deadline,
-            rows,
-            group,
-            polled: false,
-            tasks: Vec::new(),
-            positions,
-            steps_run: 0,
-        }
+        Self { plan, geometry, rows, group, polled: false, tasks: Vec::new(), positions, steps_run: 0 }
     }
 
     /// `elsewhere` holds the lanes of the other tasks, if a step that needs them should wait.
@@ -90,7 +79,7 @@ impl<'p> Lanes<'p> {
         while let Some(&Planned { ref step, site, skip_to }) = plan.steps.get(task.next) {
             self.steps_run += 1;
             if self.steps_run.is_multiple_of(STEPS_PER_LOOK) {
-                self.deadline.check(site)?;
+                self.group.deadline.check(site)?;
             }
             let active = &task.active;
             match step {

@@ -12,7 +12,8 @@ pub struct Json(pub Box<dyn Write>);
 impl Json {
     pub fn report(&mut self, event: &Event) -> io::Result<()> {
         let object = match event {
-            Event::Printed(_) | Event::SuiteDone { .. } => return Ok(()),
+            Event::Printed(_) | Event::Hint(_) | Event::SuiteDone { .. } => return Ok(()),
+            Event::Cancelled => json!({ "event": "cancelled" }),
             Event::Round(files) => {
                 json!({ "event": "round", "files": files.iter().map(|file| text(file)).collect::<Value>() })
             }
@@ -35,7 +36,7 @@ impl Json {
             Event::Summary(summary) => json!({
                 "event": "summary", "passed": summary.passed, "failed": summary.failed, "skipped": summary.skipped, "lanes": summary.lanes,
                 "errors": summary.not_loaded, "still_failing": summary.still_failing, "paths": summary.paths, "gpu": summary.gpu,
-                "lacking": summary.lacking, "seconds": summary.time.as_secs_f64(),
+                "lacking": summary.lacking, "stopped": summary.stopped, "seconds": summary.time.as_secs_f64(),
             }),
         };
         self.line(&object)

@@ -2,7 +2,7 @@
 
 use super::{Severity, render};
 use crate::{
-    runner::{Event, Exit, Summary, TestResult},
+    runner::{Event, Exit, Stop, Summary, TestResult},
     sanitize::Finding,
     script::Verdict,
 };
@@ -34,6 +34,8 @@ impl Terminal {
                 self.failures = 0;
                 writeln!(self.out, "\n── running {}", count(files.len() as u64, "suite"))
             }
+            Event::Cancelled => writeln!(self.out, "── cancelled"),
+            Event::Hint(text) => writeln!(self.out, "{text}"),
             Event::Printed(text) => write!(self.out, "{text}"),
             Event::Listed { name, .. } => writeln!(self.out, "{name}"),
             Event::NotLoaded { file, failure } => {
@@ -114,11 +116,15 @@ impl Terminal {
         )?;
         let remarks = [
             summary.lacking.as_ref().map(|lacking| format!("Ran with {lacking}.")),
+            summary.stopped.map(|stop| match stop {
+                Stop::FailFast => "Stopped at the first failure: some tests did not run.".into(),
+                Stop::Interrupted | Stop::Cancelled => "Interrupted: some tests may not have run.".into(),
+            }),
             (summary.not_loaded > 0).then(|| format!("{} did not load.", count(summary.not_loaded as u64, "file"))),
             (summary.still_failing > 0).then(|| {
                 format!("Still failing from earlier rounds: {}.", count(summary.still_failing as u64, "suite"))
             }),
-            (summary.passed + summary.failed + summary.not_loaded == 0).then(|| {
+            (summary.passed + summary.failed + summary.not_loaded == 0 && summary.stopped.is_none()).then(|| {
                 "No test ran. Fix: check the paths and `--filter`; `vyre-script list` shows the tests.".into()
             }),
         ];

@@ -10,6 +10,10 @@ use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 pub enum Event {
     /// A round of `watch` begins, for these suites.
     Round(Vec<PathBuf>),
+    /// A change or a key has ended the round, which gets no summary.
+    Cancelled,
+    /// `watch` has something to tell its user.
+    Hint(String),
     /// What a file's top level printed.
     Printed(String),
     NotLoaded {
@@ -68,7 +72,17 @@ pub struct Summary {
     pub lacking: Option<String>,
     /// Under `watch`: suites that failed in an earlier round, and have not changed.
     pub still_failing: usize,
+    /// Why some chosen tests did not run.
+    pub stopped: Option<Stop>,
     pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stop {
+    FailFast,
+    Cancelled,
+    Interrupted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +92,7 @@ pub enum Exit {
     /// Bad usage, a file that does not load, or no test ran.
     NothingToTrust = 2,
     Unavailable = 3,
+    Interrupted = 130,
 }
 
 impl Summary {
@@ -101,12 +116,18 @@ impl Summary {
                 self.paths.extend(&result.tally.paths);
                 self.time += result.time;
             }
-            Event::Round(_) | Event::Printed(_) | Event::SuiteDone { .. } | Event::Summary(_) => {}
+            Event::Round(_)
+            | Event::Cancelled
+            | Event::Hint(_)
+            | Event::Printed(_)
+            | Event::SuiteDone { .. }
+            | Event::Summary(_) => {}
         }
     }
 
     pub fn exit(&self) -> Exit {
         match self {
+            Self { stopped: Some(Stop::Interrupted), .. } => Exit::Interrupted,
             Self { unavailable: true, .. } => Exit::Unavailable,
             Self { not_loaded: 1.., .. } | Self { passed: 0, failed: 0, listed: 0, .. } => Exit::NothingToTrust,
             Self { failed: 1.., .. } => Exit::Failed,

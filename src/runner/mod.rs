@@ -2,16 +2,25 @@
 //!
 //! It tells of what happens through [`Event`]s, and knows nothing of how they are shown.
 
+mod board;
 mod discover;
 mod event;
+mod failed;
+mod keys;
+mod plan;
 mod schedule;
 mod watch;
+mod worker;
 
+pub use board::FileResult;
 pub use discover::discover;
-pub use event::{Event, Exit, Listing, Summary, TestResult};
-pub use schedule::{Mode, Plan, Shard, run};
+pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
+pub use failed::TestSet;
+pub use plan::{Mode, Plan, Shard};
+pub use schedule::{Report, run};
 pub use watch::watch;
 
+use crate::sanitize::Alarm;
 use std::{io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]
@@ -24,4 +33,19 @@ pub enum RunError {
     Report(#[from] io::Error),
     #[error("cannot start a thread: {0}\nFix: use fewer `--jobs`")]
     Thread(io::Error),
+}
+
+/// From now on Ctrl-C ends the round in good order, and a second one ends the process.
+pub fn heed_interrupts() -> io::Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    let listen = move || {
+        for _ in signals.forever() {
+            if Alarm::Interrupted.is_ringing() {
+                signal_hook::low_level::exit(Exit::Interrupted as i32);
+            }
+            Alarm::Interrupted.ring();
+        }
+    };
+    std::thread::Builder::new().spawn(listen).map(drop)
 }

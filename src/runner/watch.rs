@@ -3,71 +3,164 @@
 //! The system's notices only wake us. What has changed is read from the files themselves, so it
 //! does not matter how an editor saves, or whether a notice is lost.
 
-use super::{Event, Plan, RunError, discover, run, schedule::FileResult};
-use notify::{RecursiveMode, Watcher};
+use super::{
+    Event, Exit, FileResult, Plan, Report, RunError, Stop, discover,
+    keys::{self, Key, Keyboard},
+    schedule::run_while,
+};
+use crate::sanitize::Alarm;
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
-    io,
     path::{Path, PathBuf},
-    sync::mpsc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc,
+    },
     time::Duration,
 };
 
 /// One save is several notices.
-const QUIET: Duration = Duration::from_millis(8);
-const MOST_QUIET_WAITS: usize = 25;
+const QUIET: Duration = Duration::from_millis(4);
+const MOST_QUIET_WAITS: usize = 50;
 /// For file systems that send no notices.
-const POLL: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(250);
+/// No test can write one of these, so a change to one is a person's, and is worth ending a round for.
+const SOURCES: [&str; 6] = ["rhai", "cu", "cuh", "h", "hpp", "ptx"];
 
-pub fn watch(
-    plan: &Plan,
-    roots: &[PathBuf],
-    report: &mut dyn FnMut(&Event) -> io::Result<()>,
-) -> Result<Infallible, RunError> {
-    let (sender, notices) = mpsc::sync_channel(1);
-    let mut watcher = notify::recommended_watcher(move |notice: notify::Result<notify::Event>| {
+/// Ends at Ctrl-C, or at `q` with what the suites then stand at.
+pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, RunError> {
+    let ((wake, wakings), (press, keys)) = (mpsc::sync_channel(1), mpsc::channel());
+    let is_outdated = Arc::new(AtomicBool::new(false));
+    let outdated = is_outdated.clone();
+    let wake = move |outdates: bool| {
+        outdated.fetch_or(outdates, Relaxed);
         // A full channel already holds a wake-up.
-        if !notice.is_ok_and(|notice| notice.kind.is_access()) {
-            let _ = sender.try_send(());
-        }
+        let _ = wake.try_send(());
+    };
+    let noticed = wake.clone();
+    let watcher = notify::recommended_watcher(move |notice: notify::Result<notify::Event>| match notice {
+        Ok(notice) if notice.kind.is_access() => {}
+        notice => noticed(notice.is_ok_and(|notice| notice.paths.iter().any(|path| is_source(path)))),
     })?;
-    let mut suites = discover(roots)?;
-    for root in roots.iter().filter(|root| root.is_dir()) {
-        watcher.watch(root, RecursiveMode::Recursive)?;
-    }
-    let roots_and_below = |folder: &Path| roots.iter().any(|root| root.is_dir() && folder.starts_with(root));
+    let keyboard = Keyboard::listen(move |key| wake(press.send(key).is_ok()));
 
-    let (mut results, mut watched) = (BTreeMap::<PathBuf, FileResult>::new(), BTreeSet::new());
-    let mut is_first = true;
-    loop {
-        let known = results.len();
-        results.retain(|file, _| suites.contains(file));
-        let has_lost_a_suite = results.len() < known;
-        results.retain(|_, result| !result.dependencies.have_changed());
-        let touched: Vec<PathBuf> = suites.iter().filter(|file| !results.contains_key(*file)).cloned().collect();
-        if std::mem::take(&mut is_first) || has_lost_a_suite || !touched.is_empty() {
-            report(&Event::Round(touched.clone()))?;
-            let (mut summary, fresh) = run(plan, &touched, report)?;
-            summary.still_failing =
-                results.values().filter(|result| result.counts.failed + result.counts.not_loaded > 0).count();
-            results.extend(touched.into_iter().zip(fresh));
-            let folders =
-                results.values().flat_map(|result| result.dependencies.paths()).filter_map(|file| file.parent());
-            for folder in folders.filter(|folder| !roots_and_below(folder)).map(|folder| Path::new(".").join(folder)) {
-                // Polling covers a folder that does not exist yet.
-                if !watched.contains(&folder) && watcher.watch(&folder, RecursiveMode::NonRecursive).is_ok() {
-                    watched.insert(folder);
+    let mut suites = discover(roots)?;
+    let mut watch =
+        Watch { plan: plan.clone(), roots, watcher, watched: BTreeSet::new(), results: BTreeMap::new(), is_due: true };
+    for root in roots.iter().filter(|root| root.is_dir()) {
+        watch.watcher.watch(root, RecursiveMode::Recursive)?;
+    }
+    while !Alarm::Interrupted.is_ringing() {
+        for key in keys.try_iter() {
+            match key {
+                Key::Quit => return Ok(watch.exit()),
+                Key::Failed => watch.results.retain(|_, result| !has_failed(result)),
+                Key::All => watch.results.clear(),
+                Key::Filter(text) => {
+                    watch.plan.filter = Some(text).filter(|text| !text.is_empty());
+                    watch.results.clear();
                 }
             }
-            report(&Event::Summary(summary))?;
         }
-
-        if notices.recv_timeout(POLL).is_ok() {
-            (0..MOST_QUIET_WAITS).take_while(|_| notices.recv_timeout(QUIET).is_ok()).for_each(drop);
+        if watch.round(&suites, report, &|| !is_outdated.load(Relaxed))? && keyboard.is_some() {
+            report(&Event::Hint(keys::HINT.into()))?;
         }
+        if !Alarm::Interrupted.is_ringing() && wakings.recv_timeout(POLL).is_ok() {
+            (0..MOST_QUIET_WAITS).take_while(|_| wakings.recv_timeout(QUIET).is_ok()).for_each(drop);
+        }
+        is_outdated.store(false, Relaxed);
         let present: Vec<PathBuf> = roots.iter().filter(|root| root.exists()).cloned().collect();
         // A folder that changes under the search is searched again at the next wake-up.
         suites = discover(&present).unwrap_or(suites);
+    }
+    Ok(Exit::Interrupted)
+}
+
+fn is_source(path: &Path) -> bool {
+    let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && path.extension().is_some_and(|extension| SOURCES.iter().any(|source| extension == *source))
+}
+
+fn has_failed(result: &FileResult) -> bool {
+    result.counts.failed + result.counts.not_loaded > 0
+}
+
+struct Watch<'a> {
+    plan: Plan,
+    roots: &'a [PathBuf],
+    watcher: RecommendedWatcher,
+    /// Folders outside the roots that hold something which a suite reads.
+    watched: BTreeSet<PathBuf>,
+    results: BTreeMap<PathBuf, FileResult>,
+    /// A summary is owed even if no suite has changed.
+    is_due: bool,
+}
+
+impl Watch<'_> {
+    /// Runs what has changed. True if that gave a summary.
+    fn round(
+        &mut self,
+        suites: &BTreeSet<PathBuf>,
+        report: Report,
+        is_wanted: &dyn Fn() -> bool,
+    ) -> Result<bool, RunError> {
+        let known: BTreeSet<PathBuf> = self.results.keys().cloned().collect();
+        self.is_due |= !known.is_subset(suites);
+        self.results.retain(|file, result| suites.contains(file) && !result.dependencies.have_changed());
+        if !self.is_due && suites.iter().all(|file| self.results.contains_key(file)) {
+            return Ok(false);
+        }
+        let mut touched: Vec<PathBuf> = suites
+            .iter()
+            .filter(|file| self.results.get(*file).is_none_or(|result| !result.is_complete))
+            .cloned()
+            .collect();
+        // What failed comes first, then what has just changed, then what an earlier round left undone.
+        touched.sort_by_key(|file| (!self.plan.first.touches(file), self.results.contains_key(file)));
+        self.results.retain(|_, result| result.is_complete);
+        report(&Event::Round(touched.clone()))?;
+
+        let mut failed = self.plan.first.clone();
+        let mut follow = |event: &Event| {
+            failed.follow(event);
+            report(event)
+        };
+        let (mut summary, fresh) = run_while(&self.plan, &touched, &mut follow, is_wanted)?;
+        failed.remember_as_failed();
+        self.plan.first = failed;
+        summary.still_failing = self.results.values().filter(|result| has_failed(result)).count();
+        for (file, mut result) in touched.into_iter().zip(fresh) {
+            // A file that was never reached has recorded nothing.
+            result.dependencies.will_read(&file);
+            self.results.insert(file, result);
+        }
+        self.watch_dependencies();
+        self.is_due = summary.stopped == Some(Stop::Cancelled);
+        report(&if self.is_due { Event::Cancelled } else { Event::Summary(summary) })?;
+        Ok(!self.is_due)
+    }
+
+    fn watch_dependencies(&mut self) {
+        let is_covered = |folder: &Path| self.roots.iter().any(|root| root.is_dir() && folder.starts_with(root));
+        let folders =
+            self.results.values().flat_map(|result| result.dependencies.paths()).filter_map(|file| file.parent());
+        for folder in folders.filter(|folder| !is_covered(folder)).map(|folder| Path::new(".").join(folder)) {
+            // Polling covers a folder that does not exist yet.
+            if !self.watched.contains(&folder) && self.watcher.watch(&folder, RecursiveMode::NonRecursive).is_ok() {
+                self.watched.insert(folder);
+            }
+        }
+    }
+
+    fn exit(&self) -> Exit {
+        match self.results.values() {
+            results if results.clone().any(has_failed) => Exit::Failed,
+            mut results if results.clone().all(|result| result.is_complete) => {
+                if results.any(|result| result.counts.passed > 0) { Exit::Passed } else { Exit::NothingToTrust }
+            }
+            _ => Exit::Interrupted,
+        }
     }
 }

@@ -2,6 +2,9 @@
 
 use std::{ops::Range, sync::Arc};
 
+/// How many bytes a private copy fetches at a time.
+pub(super) const PAGE: usize = 4096;
+
 #[derive(Debug, Default)]
 pub struct Buffer {
     data: Arc<Vec<u8>>,
@@ -50,6 +53,9 @@ impl Buffer {
 
     pub fn first_undefined(&self, range: Range<usize>) -> Option<usize> {
         let bits = self.defined.as_ref()?;
+        if bits[range.start / 8..range.end.div_ceil(8)].iter().fold(0xff, |all, bits| all & bits) == 0xff {
+            return None;
+        }
         let suspect = (range.start / 8..range.end.div_ceil(8)).filter(|&chunk| bits[chunk] != 0xff);
         suspect
             .flat_map(|chunk| chunk * 8..chunk * 8 + 8)
@@ -63,25 +69,41 @@ impl Buffer {
         }
         let len = self.len();
         let bits = self.defined.get_or_insert_with(|| vec![0xff; len.div_ceil(8)]);
-        let whole = range.start.next_multiple_of(8).min(range.end)..(range.end / 8 * 8).max(range.start);
-        if !whole.is_empty() {
-            bits[whole.start / 8..whole.end / 8].fill(if defined { 0xff } else { 0 });
-        }
-        for byte in (range.start..whole.start).chain(whole.end..range.end) {
-            bits[byte / 8] = bits[byte / 8] & !(1 << (byte % 8)) | u8::from(defined) << (byte % 8);
-        }
+        mark(bits, range, defined);
         self.blank &= !defined;
     }
 
     pub fn overwrite(&mut self, offset: usize, bytes: &[u8]) {
-        let range = offset..offset + bytes.len();
-        self.writer().data[range.clone()].copy_from_slice(bytes);
-        self.mark(range, true);
+        self.writer().overwrite(offset, bytes);
+    }
+
+    /// Takes a page from a buffer of the same length, into one that has never had it.
+    pub(super) fn fetch(&mut self, page: usize, from: &Buffer) {
+        if from.blank {
+            return;
+        }
+        let bytes = page * PAGE..self.len().min((page + 1) * PAGE);
+        let (bits, mut writer) = (bytes.start / 8..bytes.end.div_ceil(8), self.writer());
+        writer.overwrite(bytes.start, &from.data[bytes]);
+        if let (Some(own), Some(theirs)) = (writer.defined, &from.defined) {
+            own[bits.clone()].copy_from_slice(&theirs[bits]);
+        }
     }
 
     pub(super) fn writer(&mut self) -> Writer<'_> {
         self.blank = false;
         Writer { data: Arc::make_mut(&mut self.data).as_mut_slice(), defined: self.defined.as_deref_mut() }
+    }
+}
+
+#[inline]
+fn mark(bits: &mut [u8], range: Range<usize>, defined: bool) {
+    let whole = range.start.next_multiple_of(8).min(range.end)..(range.end / 8 * 8).max(range.start);
+    if !whole.is_empty() {
+        bits[whole.start / 8..whole.end / 8].fill(if defined { 0xff } else { 0 });
+    }
+    for byte in (range.start..whole.start).chain(whole.end..range.end) {
+        bits[byte / 8] = bits[byte / 8] & !(1 << (byte % 8)) | u8::from(defined) << (byte % 8);
     }
 }
 
@@ -91,9 +113,7 @@ fn byte_mask(size: usize) -> u8 {
 
 #[inline]
 pub(super) fn read<const SIZE: usize>(data: &[u8], offset: usize) -> u64 {
-    let mut bytes = [0; 8];
-    bytes[..SIZE].copy_from_slice(&data[offset..offset + SIZE]);
-    u64::from_le_bytes(bytes)
+    crate::lanes::transfer::widened::<SIZE>(&data[offset..offset + SIZE])
 }
 
 /// A buffer made ready for a run of stores.
@@ -102,7 +122,29 @@ pub(super) struct Writer<'b> {
     defined: Option<&'b mut [u8]>,
 }
 
-impl Writer<'_> {
+impl<'b> Writer<'b> {
+    /// Bytes that the caller will fill.
+    #[inline]
+    pub fn claim(&mut self, range: Range<usize>) -> &mut [u8] {
+        if let Some(bits) = &mut self.defined {
+            mark(bits, range.clone(), true);
+        }
+        &mut self.data[range]
+    }
+
+    pub fn overwrite(&mut self, offset: usize, bytes: &[u8]) {
+        self.claim(offset..offset + bytes.len()).copy_from_slice(bytes);
+    }
+
+    /// Writers of `size` bytes, a multiple of 8, each with the offset that it starts at.
+    pub fn parts(self, size: usize) -> impl Iterator<Item = (usize, Writer<'b>)> + Send {
+        let mut bits = self.defined.map(|bits| bits.chunks_mut(size / 8));
+        self.data
+            .chunks_mut(size)
+            .enumerate()
+            .map(move |(index, data)| (index * size, Writer { data, defined: bits.as_mut().and_then(Iterator::next) }))
+    }
+
     #[inline]
     pub fn write<const SIZE: usize>(&mut self, offset: usize, value: u64) {
         self.data[offset..offset + SIZE].copy_from_slice(&value.to_le_bytes()[..SIZE]);

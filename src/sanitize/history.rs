@@ -3,7 +3,9 @@
 use super::{
     Scope, Site,
     clock::{Clock, GroupClock},
+    stamps::{Run, Stamps},
 };
+use crate::ir::WARP;
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,23 +83,22 @@ impl Judge<'_> {
 
 /// For each cell, the accesses of one kind that a later access could still race with.
 ///
-/// While only full barriers order things, two accesses can stand for any number. Each level is
-/// allocated at its first use, as zeroed pages that cost nothing until they are touched.
+/// While only full barriers order things, two accesses can stand for any number.
 #[derive(Default)]
 struct Accesses {
-    first: Vec<u64>,
-    second: Vec<u64>,
+    first: Stamps,
+    second: Stamps,
     rest: FxHashMap<usize, Vec<Stamp>>,
 }
 
 impl Accesses {
     #[inline]
     fn conflict(&self, cell: usize, now: Stamp, judge: &mut Judge) -> Option<Stamp> {
-        let first = Stamp(*self.first.get(cell).filter(|&&stamp| stamp != 0)?);
+        let first = Stamp(Some(self.first.get(cell)).filter(|&stamp| stamp != 0)?);
         if judge.conflict(first, now) {
             return Some(first);
         }
-        let second = Stamp(*self.second.get(cell).filter(|&&stamp| stamp != 0)?);
+        let second = Stamp(Some(self.second.get(cell)).filter(|&stamp| stamp != 0)?);
         if judge.conflict(second, now) {
             return Some(second);
         }
@@ -109,28 +110,18 @@ impl Accesses {
 
     #[inline]
     fn add(&mut self, cells: usize, cell: usize, now: Stamp, judge: &Judge) {
-        // A stronger access cannot stand for a weaker one: fewer things race with it.
-        let replaces = |old: u64| {
-            old == 0
-                || judge.plainly_ordered(Stamp(old), now) && Stamp(old).strength() == now.strength()
-                || judge.is_settled(Stamp(old))
-        };
         for level in [&mut self.first, &mut self.second] {
-            if level.is_empty() {
-                *level = vec![0; cells];
-            }
-            if replaces(level[cell]) {
-                level[cell] = now.0;
-                return;
+            if judge.replaces(Stamp(level.get(cell)), now) {
+                return level.set(cells, cell, now.0);
             }
         }
         if judge.clock.fine {
             self.add_to_rest(cell, now, judge.clock);
-        } else if !judge.shared && self.first[cell].min(self.second[cell]) >> 32 < judge.clock.turn.into() {
+        } else if !judge.shared && self.first.get(cell).min(self.second.get(cell)) >> 32 < judge.clock.turn.into() {
             // Two workgroups are enough: whoever writes next is outside one of them.
             let clock = &judge.clock;
-            if clock.group_of(Stamp(self.first[cell])) != judge.group.id {
-                self.second[cell] = now.0;
+            if clock.group_of(Stamp(self.first.get(cell))) != judge.group.id {
+                self.second.set(cells, cell, now.0);
             }
         }
     }
@@ -149,19 +140,40 @@ impl Accesses {
     }
 
     #[inline]
-    fn clear(&mut self, cell: usize) {
-        let take =
-            |level: &mut Vec<u64>| level.get_mut(cell).is_some_and(|stamp| *stamp != 0 && std::mem::take(stamp) != 0);
+    fn clear(&mut self, cells: usize, cell: usize) {
+        let take = |level: &mut Stamps| (level.get(cell) != 0).then(|| level.set(cells, cell, 0)).is_some();
         if take(&mut self.first) && take(&mut self.second) && !self.rest.is_empty() {
             self.rest.remove(&cell);
         }
     }
 
-    /// Turns each cell into `parts` cells with the same history.
-    fn split(&mut self, parts: usize) {
+    /// Whether all that is known of a run plainly comes before the warp whose first lane made `now`.
+    #[inline]
+    fn precede(&self, run: usize, now: Stamp, judge: &Judge) -> bool {
+        let ordered = |earlier, lane| judge.plainly_ordered(Stamp(earlier), Stamp(now.0 + lane));
+        self.first.run(run) == Run::Empty
+            || self.rest.is_empty() && self.first.all(run, ordered) && self.second.all(run, ordered)
+    }
+
+    /// False, with nothing changed, if the cells must be taken one by one.
+    #[inline]
+    fn add_run(&mut self, cells: usize, run: usize, now: Stamp, judge: &Judge) -> bool {
         for level in [&mut self.first, &mut self.second] {
-            *level = level.iter().flat_map(|&stamp| std::iter::repeat_n(stamp, parts)).collect();
+            if level.all(run, |old, lane| judge.replaces(Stamp(old), Stamp(now.0 + lane))) {
+                level.set_run(cells, run, now.0);
+                return true;
+            }
+            if level.run(run) == Run::Scattered {
+                break;
+            }
         }
+        false
+    }
+
+    /// Turns each cell into `parts` cells with the same history, which makes `cells` in all.
+    fn split(&mut self, parts: usize, cells: usize) {
+        self.first.split(parts, cells);
+        self.second.split(parts, cells);
         let copies =
             |(cell, rest): (usize, Vec<Stamp>)| (0..parts).map(move |part| (cell * parts + part, rest.clone()));
         self.rest = self.rest.drain().flat_map(copies).collect();
@@ -169,6 +181,12 @@ impl Accesses {
 }
 
 impl Judge<'_> {
+    /// A stronger access cannot stand for a weaker one: fewer things race with it.
+    #[inline]
+    fn replaces(&self, old: Stamp, now: Stamp) -> bool {
+        self.is_settled(old) || self.plainly_ordered(old, now) && old.strength() == now.strength()
+    }
+
     /// No access from now on can race with `stamp`.
     #[inline]
     fn is_settled(&self, stamp: Stamp) -> bool {
@@ -198,17 +216,60 @@ pub(super) struct History {
 impl History {
     /// Makes ready for accesses of `size` bytes to a region of `len`.
     pub fn prepare(&mut self, len: usize, size: usize, strength: Strength, shared: bool) {
+        self.refine(len, size);
+        self.has_weak_atomics |=
+            strength == Strength::Volatile || strength == Strength::Atomic(Scope::Workgroup) && !shared;
+    }
+
+    /// Makes the cells no wider than `size`.
+    #[inline]
+    pub fn refine(&mut self, len: usize, size: usize) {
         if self.cell_size == 0 {
             (self.cell_size, self.cells) = (size, len.div_ceil(size));
         } else if size < self.cell_size {
-            let parts = self.cell_size / size;
-            for accesses in [&mut self.writes, &mut self.reads, &mut self.atomic_writes, &mut self.atomic_reads] {
-                accesses.split(parts);
-            }
-            (self.cell_size, self.cells) = (size, self.cells * parts);
+            let (parts, cells) = (self.cell_size / size, self.cells * (self.cell_size / size));
+            self.kinds().into_iter().for_each(|accesses| accesses.split(parts, cells));
+            (self.cell_size, self.cells) = (size, cells);
         }
-        self.has_weak_atomics |=
-            strength == Strength::Volatile || strength == Strength::Atomic(Scope::Workgroup) && !shared;
+    }
+
+    /// `None` until something is accessed.
+    pub fn cell_size(&self) -> Option<usize> {
+        (self.cell_size > 0).then_some(self.cell_size)
+    }
+
+    /// One bit for each cell of the run that was written, and for each that was touched at all.
+    pub fn footprint(&self, run: usize) -> (u32, u32) {
+        let written = self.writes.first.present(run) | self.atomic_writes.first.present(run);
+        (written, written | self.reads.first.present(run) | self.atomic_reads.first.present(run))
+    }
+
+    fn kinds(&mut self) -> [&mut Accesses; 4] {
+        [&mut self.writes, &mut self.reads, &mut self.atomic_writes, &mut self.atomic_reads]
+    }
+
+    /// Notes a whole warp's plain accesses to neighbouring elements from `offset` on, if they clearly
+    /// race with nothing. Otherwise it changes nothing, and the lanes must be judged one by one.
+    #[inline]
+    pub fn note_warp(&mut self, offset: usize, size: usize, now: Stamp, writes: bool, judge: &Judge) -> bool {
+        let (run, cells) = (self.cells_of(offset, size).start / WARP, self.cells);
+        if size != self.cell_size || offset != run * WARP * size {
+            return false;
+        }
+        if !writes {
+            return self.writes.precede(run, now, judge)
+                && self.atomic_writes.precede(run, now, judge)
+                && self.reads.add_run(cells, run, now, judge);
+        }
+        if !self.kinds().iter().all(|accesses| accesses.precede(run, now, judge)) {
+            return false;
+        }
+        for accesses in self.kinds() {
+            accesses.first.clear_run(run);
+            accesses.second.clear_run(run);
+        }
+        self.writes.first.set_run(cells, run, now.0);
+        true
     }
 
     #[inline]
@@ -255,10 +316,8 @@ impl History {
                 _ if !plain => {}
                 Some(rival) => judge.clock.order_mattered |= judge.clock.group_of(rival) != judge.group.id,
                 None => {
-                    for accesses in [&mut self.writes, &mut self.reads, &mut self.atomic_writes, &mut self.atomic_reads]
-                    {
-                        accesses.clear(cell);
-                    }
+                    let cells = self.cells;
+                    self.kinds().into_iter().for_each(|accesses| accesses.clear(cells, cell));
                 }
             }
             if plain { &mut self.writes } else { &mut self.atomic_writes }.add(self.cells, cell, now, judge);

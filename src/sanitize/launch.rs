@@ -1,48 +1,11 @@
 //! Runs a grid's workgroups in turns over checked memory, for either engine.
 
-use super::{Buffer, Fault, Group, Kind, Memory, Region, Site};
-use crate::{ir::Signature, lanes::Geometry};
-use std::time::{Duration, Instant};
-
-/// When a test's time is up.
-#[derive(Clone, Copy, Debug)]
-pub struct Deadline {
-    started: Instant,
-    pub limit: Duration,
-}
-
-impl Deadline {
-    pub const FIX: &str = "look for a loop that never ends, or allow more time with `--timeout SECONDS`";
-
-    pub fn after(limit: Duration) -> Self {
-        Self { started: Instant::now(), limit }
-    }
-
-    pub fn left(&self) -> Duration {
-        self.limit.saturating_sub(self.started.elapsed())
-    }
-
-    pub fn has_passed(&self) -> bool {
-        self.left().is_zero()
-    }
-
-    /// Gives back time that was spent waiting for other tests.
-    pub fn extend(&mut self, by: Duration) {
-        self.started += by;
-    }
-
-    pub fn check(&self, site: Site) -> Result<(), Fault> {
-        if !self.has_passed() {
-            return Ok(());
-        }
-        Err(Fault::new(
-            Kind::Timeout,
-            site,
-            format!("the kernel was still running here when the test's {:?} ran out", self.limit),
-            Self::FIX,
-        ))
-    }
-}
+use super::{
+    Buffer, Deadline, Fault, Group, Kind, Memory, Region, Site,
+    spread::{Spread, WORTH_A_CORE},
+};
+use crate::{data::Cores, ir::Signature, lanes::Geometry};
+use std::time::Instant;
 
 #[derive(Clone, Debug)]
 pub enum Arg {
@@ -71,6 +34,13 @@ pub trait Workgroup {
     fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault>;
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    Any,
+    Forwards,
+    Backwards,
+}
+
 pub struct Launch<'a> {
     pub signature: &'a Signature,
     pub grid: [u32; 3],
@@ -87,35 +57,30 @@ impl Launch<'_> {
 
     /// Runs the grid over `buffers`, which become the global regions of the same indices.
     ///
-    /// `variables` are further regions of the engine's own, numbered after them. `fine` says that
-    /// the kernel synchronizes by more than full barriers.
+    /// `variables` are further regions of the engine's own, numbered after them; what they hold at
+    /// the end is given back. `fine` says that the kernel synchronizes by more than full barriers.
     pub fn run<W: Workgroup>(
         &self,
         buffers: &mut [Buffer],
-        variables: impl Fn() -> Vec<Region>,
+        variables: Vec<Region>,
         fine: bool,
-        spawn: impl Fn() -> W,
-    ) -> Result<(), Vec<Fault>> {
-        self.run_keeping_variables(buffers, variables, fine, spawn).map(drop)
-    }
-
-    /// Also gives what the `variables` hold at the end.
-    pub fn run_keeping_variables<W: Workgroup>(
-        &self,
-        buffers: &mut [Buffer],
-        variables: impl Fn() -> Vec<Region>,
-        fine: bool,
-        spawn: impl Fn() -> W,
+        printed: &mut String,
+        spawn: impl Fn() -> W + Sync,
     ) -> Result<Vec<Buffer>, Vec<Fault>> {
-        let attempt = |buffers: Vec<Buffer>, backwards: bool| {
-            let regions =
-                buffers.into_iter().enumerate().map(|(index, buffer)| self.region(index, buffer)).chain(variables());
-            let mut memory = Memory::new(self.geometry(), regions.collect(), fine);
-            let outcome = self.take_turns(&mut memory, &spawn, backwards);
-            faults(&mut memory, outcome).map(|()| memory)
+        let regions = buffers.iter_mut().enumerate().map(|(index, buffer)| self.region(index, std::mem::take(buffer)));
+        let start: Vec<Region> = regions.chain(variables).collect();
+        let attempt = |order: Order| {
+            let mut memory = Memory::new(self.geometry(), start.iter().map(Region::copy).collect(), fine);
+            let outcome = self.take_turns(&mut memory, &start, &spawn, order);
+            (memory, outcome)
         };
-        let before = buffers.to_vec();
-        let memory = attempt(buffers.iter_mut().map(std::mem::take).collect(), false)?;
+        let (mut memory, mut outcome) = attempt(Order::Any);
+        if matches!(outcome, Ok(false)) {
+            drop(memory);
+            (memory, outcome) = attempt(Order::Forwards);
+        }
+        *printed += memory.printed.as_str();
+        faults(&mut memory, outcome)?;
         let order_mattered = memory.clock.order_mattered;
         let mut results = memory.globals.into_iter().map(|region| region.buffer);
         for (buffer, result) in buffers.iter_mut().zip(&mut results) {
@@ -124,9 +89,16 @@ impl Launch<'_> {
         let kept = results.collect();
         // A race that the first order happened to hide shows in the opposite one.
         if order_mattered {
-            attempt(before, true)?;
+            let (mut memory, outcome) = attempt(Order::Backwards);
+            faults(&mut memory, outcome)?;
         }
         Ok(kept)
+    }
+
+    /// Makes `workgroup` the one that comes at `place` among those that run.
+    pub(super) fn start(&self, workgroup: &mut impl Workgroup, memory: &mut Memory, place: usize, deadline: Deadline) {
+        memory.start(workgroup.group(), self.sample.map_or(place as u32, |sample| sample[place]), deadline);
+        workgroup.restart();
     }
 
     fn region(&self, index: usize, buffer: Buffer) -> Region {
@@ -142,24 +114,41 @@ impl Launch<'_> {
         }
     }
 
+    /// False if the grid was spread over cores in vain.
     fn take_turns<W: Workgroup>(
         &self,
         memory: &mut Memory,
-        spawn: impl Fn() -> W,
-        backwards: bool,
-    ) -> Result<(), Fault> {
-        let turn = |workgroup: &mut W, memory: &mut Memory| {
-            memory.begin_turn(workgroup.group());
-            workgroup.resume(memory)
-        };
+        start: &[Region],
+        spawn: &(impl Fn() -> W + Sync),
+        order: Order,
+    ) -> Result<bool, Fault> {
         let count = self.sample.map_or(self.geometry().groups() as usize, <[u32]>::len);
         let (mut spare, mut waiting) = (None, Vec::new());
-        for place in 0..count {
-            let place = if backwards { count - 1 - place } else { place };
-            let mut workgroup = spare.take().unwrap_or_else(&spawn);
-            memory.start(workgroup.group(), self.sample.map_or(place as u32, |sample| sample[place]));
-            workgroup.restart();
-            match turn(&mut workgroup, memory)? {
+        let (mut began, mut next_look) = (Instant::now(), 2);
+        for done in 0..count {
+            // The first workgroup pays for warming up, so it says little of the others.
+            if done == 1 {
+                began = Instant::now();
+            }
+            if done == next_look && order == Order::Any && waiting.is_empty() && !memory.depends_on_order() {
+                next_look += done.min(1024);
+                let (elapsed, pace) = (began.elapsed(), began.elapsed() / (done - 1) as u32);
+                let worth =
+                    (pace.as_nanos() * (count - done) as u128 / WORTH_A_CORE.as_nanos()).min((count - done) as u128);
+                let cores =
+                    Cores::idle(if elapsed > WORTH_A_CORE / 2 { (worth as usize).saturating_sub(1) } else { 0 });
+                if cores.count() > 0 {
+                    return Ok(Spread { launch: self, start, places: done..count, pace }.run(memory, &cores, spawn));
+                }
+            }
+            let mut workgroup = spare.take().unwrap_or_else(spawn);
+            self.start(
+                &mut workgroup,
+                memory,
+                if order == Order::Backwards { count - 1 - done } else { done },
+                self.deadline,
+            );
+            match memory.turn(&mut workgroup)? {
                 Pause::Finished => spare = Some(workgroup),
                 pause => waiting.push((workgroup, pause)),
             }
@@ -182,18 +171,18 @@ impl Launch<'_> {
                 waiting.iter_mut().for_each(|(_, pause)| *pause = Pause::Spinning);
             }
             for (workgroup, pause) in waiting.iter_mut().filter(|(_, pause)| *pause == Pause::Spinning) {
-                *pause = turn(workgroup, memory)?;
+                *pause = memory.turn(workgroup)?;
             }
             waiting.retain(|(_, pause)| *pause != Pause::Finished);
             // A chain of waits then unwinds within two rounds, whichever way it points.
             waiting.reverse();
         }
-        Ok(())
+        Ok(true)
     }
 }
 
 /// What a run has to report, likeliest cause first.
-fn faults(memory: &mut Memory, outcome: Result<(), Fault>) -> Result<(), Vec<Fault>> {
+fn faults(memory: &mut Memory, outcome: Result<bool, Fault>) -> Result<(), Vec<Fault>> {
     let explained = |region: &Option<_>| region.is_some() && *region == memory.raced_in;
     let undefined = memory.undefined_use.take().filter(|(region, _)| !explained(region));
     let mut faults: Vec<Fault> = undefined.map(|(_, fault)| fault).into_iter().chain(outcome.err()).collect();

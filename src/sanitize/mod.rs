@@ -5,17 +5,22 @@
 
 mod buffer;
 mod clock;
+mod deadline;
 mod finding;
 mod history;
 mod knowledge;
 mod launch;
 mod memory;
 mod region;
+mod spread;
+mod stamps;
+mod visit;
 
 pub use buffer::Buffer;
 pub use clock::Scope;
+pub use deadline::{Alarm, Deadline};
 pub use finding::{Fault, Finding, Kind, Site};
 pub use history::Strength;
-pub use launch::{Arg, Deadline, Launch, Pause, Workgroup};
+pub use launch::{Arg, Launch, Pause, Workgroup};
 pub use memory::{Access, Group, Memory, RegionId};
 pub use region::Region;

@@ -1,6 +1,6 @@
 //! One buffer or array, with its own bounds.
 
-use super::{Buffer, clock::Flag, history::History};
+use super::{Buffer, buffer::PAGE, clock::Flag, history::History};
 use crate::ir::Space;
 use rustc_hash::FxHashMap;
 
@@ -16,12 +16,24 @@ pub struct Region {
     pub(super) history: History,
     /// What has been published at each offset.
     pub(super) flags: FxHashMap<usize, Flag>,
+    /// For a private copy: the buffer that it stands for, and the pages that it has fetched.
+    original: Option<(Buffer, Vec<bool>)>,
 }
 
 impl Region {
     pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
         let (history, flags) = Default::default();
-        Self { name: name.into(), element, space: Space::Global, len: buffer.len(), writable, buffer, history, flags }
+        Self {
+            name: name.into(),
+            element,
+            space: Space::Global,
+            len: buffer.len(),
+            writable,
+            buffer,
+            history,
+            flags,
+            original: None,
+        }
     }
 
     pub fn shared(name: &str, element: usize, len: usize) -> Self {
@@ -31,6 +43,35 @@ impl Region {
     pub fn local(name: &str, element: usize, len: usize, threads: usize) -> Self {
         let buffer = Buffer::undefined(len.next_multiple_of(8) * threads);
         Self { space: Space::Local, len, ..Self::global(name, element, buffer, true) }
+    }
+
+    /// Of a global region that nothing has accessed.
+    pub(super) fn copy(&self) -> Self {
+        Self::global(&self.name, self.element, self.buffer.clone(), self.writable)
+    }
+
+    /// The same, but taking memory only for the pages that are used.
+    pub(super) fn private_copy(&self) -> Self {
+        if !self.writable {
+            return self.copy();
+        }
+        let original = Some((self.buffer.clone(), vec![false; self.len.div_ceil(PAGE)]));
+        Self { original, ..Self::global(&self.name, self.element, Buffer::undefined(self.len), true) }
+    }
+
+    /// Makes sure that a private copy holds the bytes at these offsets.
+    #[inline]
+    pub(super) fn fetch(&mut self, offsets: impl Iterator<Item = usize>) {
+        let Some((original, fetched)) = &mut self.original else { return };
+        for page in offsets.map(|offset| offset / PAGE) {
+            if !std::mem::replace(&mut fetched[page], true) {
+                self.buffer.fetch(page, original);
+            }
+        }
+    }
+
+    pub(super) fn has_page(&self, page: usize) -> bool {
+        self.original.as_ref().is_none_or(|(_, fetched)| fetched[page])
     }
 
     /// How far apart the threads' own copies lie.

@@ -75,6 +75,15 @@ impl Call<'_> {
         Ok(Options { call: self, map })
     }
 
+    /// Notes the failure as well, unless it is a mistake in the script, so that `try` cannot swallow it.
+    pub fn raise(&self, failure: Failure) -> Box<EvalAltResult> {
+        let failure = failure.at(&self.at());
+        if failure.findings.iter().any(|finding| finding.kind != Kind::Script) {
+            self.host.progress.borrow_mut().failures.push(failure.clone());
+        }
+        EvalAltResult::ErrorRuntime(Dynamic::from(failure), self.context.call_position()).into()
+    }
+
     pub fn invoke(&self, closure: &FnPtr, args: impl AsMut<[Dynamic]>) -> Outcome {
         closure.call_raw(self.context, None, args).map(Dynamic::flatten).map_err(Stop::Rhai)
     }
@@ -154,13 +163,7 @@ impl Api {
             };
             body(&call).map_err(|stop| match stop {
                 Stop::Rhai(error) => error,
-                Stop::Ours(failure) => {
-                    let failure = failure.at(&call.at());
-                    if failure.findings.iter().any(|finding| finding.kind != Kind::Script) {
-                        host.progress.borrow_mut().failures.push(failure.clone());
-                    }
-                    EvalAltResult::ErrorRuntime(Dynamic::from(failure), context.call_position()).into()
-                }
+                Stop::Ours(failure) => call.raise(failure),
             })
         });
         for types in signatures {

@@ -10,7 +10,7 @@ use rhai::{AST, Dynamic, Engine, EvalAltResult, GlobalRuntimeState, Module, Modu
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
     cell::{OnceCell, RefCell},
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     rc::Rc,
     sync::Arc,
 };
@@ -29,12 +29,13 @@ pub(super) struct Files {
     /// The closures that hold a `return`.
     pub returning: RefCell<FxHashSet<String>>,
     hex_literals: RefCell<OnceCell<FxHashSet<u64>>>,
+    writable: Vec<PathBuf>,
 }
 
 impl Files {
-    pub fn new(suite: Arc<Source>) -> Self {
+    pub fn new(suite: Arc<Source>, writable: Vec<PathBuf>) -> Self {
         let (placed, dependencies, syntax, returning, hex_literals) = Default::default();
-        Self { suite, placed, dependencies, syntax, returning, hex_literals }
+        Self { suite, placed, dependencies, syntax, returning, hex_literals, writable }
     }
 
     pub fn locate(&self, position: Position) -> Location {
@@ -102,12 +103,21 @@ impl Files {
 
     pub fn read(&self, path: &Path) -> Checked<Arc<Source>> {
         self.dependencies.borrow_mut().will_read(path);
-        Source::read(path).map_err(|error| {
-            Failure::mistake(
-                format!("cannot read {}: {error}", path.display()),
-                "check the path, which is relative to the script's file",
-            )
-        })
+        Source::read(path).map_err(|error| Failure::unreadable(path, &error))
+    }
+
+    /// Refuses a path outside the project, which is the working folder and the folders that the user named.
+    pub fn require_writable(&self, path: &Path) -> Checked<()> {
+        let real = |path: &Path| std::path::absolute(path.canonicalize().unwrap_or_else(|_| tidy_path(path))).ok();
+        let folder_of = |named: &PathBuf| if named.is_file() { named.with_file_name(".") } else { named.clone() };
+        let mut folders = self.writable.iter().map(folder_of).chain([".".into()]).filter_map(|folder| real(&folder));
+        // Links are resolved, so a `..` is left only after a folder that does not exist.
+        let target = real(path).filter(|target| target.components().all(|part| part != Component::ParentDir));
+        if target.is_some_and(|target| folders.any(|folder| target.starts_with(folder))) {
+            return Ok(());
+        }
+        let message = format!("{} is outside the project, so a script may not write it", path.display());
+        Err(Failure::mistake(message, "save below the working folder, or allow another with `--out-dir FOLDER`"))
     }
 
     fn find_import(&self, name: &str, at: &Location) -> Checked<Arc<Source>> {

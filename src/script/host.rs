@@ -31,11 +31,12 @@ pub(super) struct Progress {
     /// Kept here as well as thrown, so that `try` cannot swallow one.
     pub failures: Vec<Failure>,
     pub skipped: Option<String>,
+    pub expected_failure: Option<String>,
     pub launched: Vec<Rc<Kernel>>,
 }
 
 impl Progress {
     pub fn new(rng: Rng) -> Self {
-        Self { rng, failures: Vec::new(), skipped: None, launched: Vec::new() }
+        Self { rng, failures: Vec::new(), skipped: None, expected_failure: None, launched: Vec::new() }
     }
 }

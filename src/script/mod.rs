@@ -11,7 +11,9 @@ mod files;
 mod guards;
 mod host;
 mod isolate;
+mod outcome;
 mod recording;
 mod suite;
 
-pub use suite::{Outcome, Settings, Suite, Verdict};
+pub use outcome::{Outcome, Unsettled, Verdict};
+pub use suite::{Settings, Suite};

@@ -7,15 +7,16 @@ use super::{
     guards::SWITCH_GUARD,
     host::{Host, Progress},
     isolate::deep_copy,
+    outcome::{Outcome, Unsettled, Verdict},
 };
 use crate::{
-    check::{Bench, Checked, Failure, Kernel, Path, Tally},
+    check::{Bench, Checked, Failure, Path},
     data::{Dependencies, Location, Rng, Source, Type},
     device::Devices,
-    sanitize::Deadline,
+    sanitize::{Alarm, Deadline},
 };
 use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, OptimizationLevel};
-use std::{cell::Cell, rc::Rc, sync::Arc, time::Duration};
+use std::{cell::Cell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
 const MAX_CALL_DEPTH: usize = 400;
 const MAX_EXPRESSION_DEPTH: usize = 1000;
@@ -27,6 +28,8 @@ pub struct Settings {
     pub paths: Option<Vec<Path>>,
     pub seed: u64,
     pub timeout: Duration,
+    /// The suites and folders that the user named. Beside the working folder, scripts may write only there.
+    pub writable: Vec<PathBuf>,
 }
 
 /// The imports and constants that were in force at a declaration, which its closure needs later.
@@ -47,23 +50,12 @@ impl Surroundings {
 #[derive(Clone)]
 pub(super) struct Declared {
     pub name: String,
+    pub tags: Rc<[String]>,
     pub at: Location,
     pub closure: Rc<Dynamic>,
     /// A matrix's map for this test.
     pub case: Option<Dynamic>,
     pub surroundings: Rc<Surroundings>,
-}
-
-pub enum Verdict {
-    Passed,
-    Skipped(String),
-    Failed(Failure),
-}
-
-pub struct Outcome {
-    pub verdict: Verdict,
-    pub tally: Tally,
-    pub launched: Vec<Rc<Kernel>>,
 }
 
 pub struct Suite {
@@ -76,13 +68,13 @@ pub struct Suite {
 impl Suite {
     /// Runs the file's top level, which declares its tests. The outcome is that top level's.
     pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Outcome) {
-        let Settings { devices, paths, seed, timeout } = settings.clone();
+        let Settings { devices, paths, seed, timeout, writable } = settings.clone();
         let file_name = source.path.file_name().unwrap_or_default().to_string_lossy();
         let host = Rc::new(Host {
-            files: Files::new(source.clone()),
+            files: Files::new(source.clone(), writable),
             tests: Default::default(),
             is_loading: Cell::new(true),
-            bench: Bench { devices, paths, deadline: Deadline::after(timeout), tally: Tally::default() }.into(),
+            bench: Bench::new(devices, paths, timeout).into(),
             progress: Progress::new(Rng::named(seed, &file_name)).into(),
             recording: Default::default(),
             kernels_begun: Cell::new(0),
@@ -97,12 +89,13 @@ impl Suite {
             .and_then(run)
             .and_then(|()| suite.require_distinct_names());
         suite.host.is_loading.set(false);
-        let outcome = suite.conclude(result);
+        let outcome = suite.conclude(result, None).settle();
         (suite, outcome)
     }
 
-    pub fn test_names(&self) -> Vec<String> {
-        self.host.tests.borrow().iter().map(|test| test.name.clone()).collect()
+    /// Each test's name and tags.
+    pub fn tests(&self) -> Vec<(String, Rc<[String]>)> {
+        self.host.tests.borrow().iter().map(|test| (test.name.clone(), test.tags.clone())).collect()
     }
 
     /// The files beside its own that the suite has read or looked for since this was last asked.
@@ -111,13 +104,13 @@ impl Suite {
     }
 
     /// `name` guards against a top level that declares other tests each time that it runs.
-    pub fn run(&self, index: usize, name: &str) -> Outcome {
+    pub fn run(&self, index: usize, name: &str) -> Unsettled {
         let Some(test) = self.host.tests.borrow().get(index).filter(|test| test.name == name).cloned() else {
             let failure = Failure::mistake(
                 "the file declared other tests when it was loaded again",
                 "keep test names free of the time and of files that tests write",
             );
-            return self.conclude(Err(failure.at(&self.host.files.suite.at(1, 0))));
+            return self.conclude(Err(failure.at(&self.host.files.suite.at(1, 0))), None);
         };
         self.host.progress.replace(Progress::new(Rng::named(self.seed, name)));
         self.host.bench.borrow_mut().deadline = Deadline::after(self.timeout);
@@ -129,23 +122,25 @@ impl Suite {
         let result = match call() {
             Err(Stop::Rhai(error)) => Err(self.host.explain(&error)),
             Err(Stop::Ours(failure)) => Err(failure),
-            Ok(_) if self.host.bench.borrow().tally.verdicts == 0 => Err(Failure::mistake(
-                "this test compared and asserted nothing",
-                "`check` a launch, giving `expect` or `oracle` if the kernel is CUDA or PTX, or `assert` something",
-            )),
             Ok(_) => Ok(()),
         };
-        self.conclude(result.map_err(|failure| failure.at(&test.at)))
+        self.conclude(result.map_err(|failure| failure.at(&test.at)), Some(test.at))
     }
 
-    fn conclude(&self, result: Checked<()>) -> Outcome {
+    fn conclude(&self, result: Checked<()>, test: Option<Location>) -> Unsettled {
         let progress = self.host.progress.replace(Progress::new(Rng::new(0)));
         let verdict = match (progress.failures.into_iter().next(), progress.skipped, result) {
             (Some(failure), ..) | (None, None, Err(failure)) => Verdict::Failed(failure),
             (None, Some(why), _) => Verdict::Skipped(why),
             (None, None, Ok(())) => Verdict::Passed,
         };
-        Outcome { verdict, tally: std::mem::take(&mut self.host.bench.borrow_mut().tally), launched: progress.launched }
+        Unsettled {
+            verdict,
+            bench: self.host.bench.borrow_mut().take(),
+            launched: progress.launched,
+            expected_failure: progress.expected_failure,
+            test,
+        }
     }
 
     fn require_distinct_names(&self) -> Checked<()> {
@@ -193,11 +188,11 @@ fn engine(host: &Rc<Host>) -> Engine {
     let operations = Cell::new(0u64);
     engine.on_progress(move |_| {
         let is_time_to_look = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_LOOK);
-        (is_time_to_look && timed.bench.borrow().deadline.has_passed()).then_some(Dynamic::UNIT)
+        (Alarm::any() || is_time_to_look && timed.bench.borrow().deadline.has_passed()).then_some(Dynamic::UNIT)
     });
     let (printing, debugging) = (host.clone(), host.clone());
-    engine.on_print(move |text| printing.bench.borrow_mut().tally.printed.extend([text, "\n"]));
-    engine.on_debug(move |text, _, _| debugging.bench.borrow_mut().tally.printed.extend([text, "\n"]));
+    engine.on_print(move |text| printing.bench.borrow_mut().tally.print(&format!("{text}\n")));
+    engine.on_debug(move |text, _, _| debugging.bench.borrow_mut().tally.print(&format!("{text}\n")));
     bindings::install(&mut engine, host);
     engine
 }

@@ -18,10 +18,7 @@ use crate::{
 };
 use code::Program;
 use machine::{Machine, Run};
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-};
+use std::collections::BTreeMap;
 
 /// The most shared memory that any supported GPU gives a workgroup.
 const MAX_SHARED_BYTES: usize = 227 << 10;
@@ -65,16 +62,13 @@ impl Kernel {
         let run = Run {
             program,
             geometry: launch.geometry(),
-            deadline: launch.deadline,
+
             params: &params,
             buffers: buffers.len(),
             shared_bytes: setup.shared_bytes,
             strict_barriers: setup.strict_barriers,
-            attempts: Cell::new(0),
-            printed: RefCell::default(),
         };
-        let regions = || {
-            run.attempts.set(run.attempts.get() + 1);
+        let regions = {
             let hidden = [
                 Region::global("the kernel's parameters", 1, Buffer::defined(params.clone().into()), false),
                 Region::global("the grid's barrier", 4, Buffer::defined(vec![0; 8].into()), true),
@@ -85,8 +79,7 @@ impl Kernel {
             hidden.into_iter().chain(named).collect()
         };
         let outcome =
-            launch.run_keeping_variables(buffers, regions, program.synchronizes_finely, || Machine::new(&run));
-        setup.printed.push_str(&run.printed.borrow());
+            launch.run(buffers, regions, program.synchronizes_finely, &mut setup.printed, || Machine::new(&run));
         let place = |site: Site| program.places[site.0 as usize].clone();
         let kept = outcome.map_err(|faults| faults.into_iter().map(|fault| fault.locate(place)).collect::<Vec<_>>())?;
         let names = program.variables.iter().map(|variable| variable.name.clone());

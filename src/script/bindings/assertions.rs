@@ -147,8 +147,17 @@ fn first_difference<'a>(
 /// Gives the finding's `kind`, `message`, `fix`, `line` and the `related_lines`.
 fn expect_finding(call: &Call) -> Outcome {
     let (kind, closure): (Kind, _) = (call.arg(0)?, call.arg(1)?);
+    // A check that failed before the closure is not the one expected, and one inside it must not wait.
+    call.host.bench.borrow_mut().settle()?;
     let earlier = call.host.progress.borrow().failures.len();
-    let error = match call.invoke(&closure, []) {
+    let ended = call.invoke(&closure, []);
+    let settled = call.host.bench.borrow_mut().settle();
+    // Had the check not been queued, the closure would have ended there.
+    if settled.is_err() && ended.is_err() {
+        let failures = &mut call.host.progress.borrow_mut().failures;
+        failures.truncate(earlier.max(failures.len().saturating_sub(1)));
+    }
+    let error = match settled.map_err(|failure| Stop::Rhai(call.raise(failure))).and(ended) {
         Ok(_) => return conclude(call, Some(format!("a `{kind}` finding was expected, but there was none"))),
         Err(Stop::Rhai(error))
             if call.host.progress.borrow().skipped.is_none()

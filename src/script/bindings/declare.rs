@@ -15,30 +15,49 @@ use std::{ops::Range, rc::Rc};
 const MAX_TESTS: usize = 1_000_000;
 
 pub(super) fn bind(api: &mut Api) {
-    api.function("test(name, || …)", |call| declare(call, 1, vec![(call.arg(0)?, None)]));
-    api.function("matrix(name, #{ axis: [values] }, |c| …)", |call| {
+    api.function("test(name, #{ tags: [names] }?, || …)", |call| declare(call, 1, vec![(call.arg(0)?, None)]));
+    api.function("matrix(name, #{ axis: [values] }, #{ tags: [names] }?, |c| …)", |call| {
         declare(call, 2, cases(&call.arg::<String>(0)?, call.arg(1)?)?)
     });
     api.function("skip(why)", |call| {
         call.host.progress.borrow_mut().skipped = Some(call.arg(0)?);
         Err(Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, call.context.call_position()).into()))
     });
+    api.function("expect_failure(why)", |call| {
+        if call.host.is_loading.get() {
+            return mistake("only a test can be expected to fail", "call `expect_failure` inside the test");
+        }
+        // A check that has already failed is not what is expected.
+        call.host.bench.borrow_mut().settle()?;
+        let mut progress = call.host.progress.borrow_mut();
+        progress.expected_failure = Some(call.arg(0)?).filter(|_| progress.failures.is_empty());
+        Ok(Dynamic::UNIT)
+    });
     api.function("has_gpu()", |call| value(call.host.bench.borrow().devices.gpu().is_ok()));
     api.function("has_nvrtc()", |call| value(call.host.bench.borrow().devices.toolkit().is_ok()));
-    api.function("lanes_checked()", |call| value(call.host.bench.borrow().tally.lanes as INT));
+    api.function("lanes_checked()", |call| {
+        let mut bench = call.host.bench.borrow_mut();
+        bench.settle()?;
+        value(bench.tally.lanes as INT)
+    });
 }
 
-fn declare(call: &Call, closure: usize, cases: Vec<(String, Option<Dynamic>)>) -> Outcome {
+/// The options, if there are any, are argument `options`, and the closure is the last.
+fn declare(call: &Call, options: usize, cases: Vec<(String, Option<Dynamic>)>) -> Outcome {
     if !call.host.is_loading.get() {
         return mistake("a test cannot be declared inside another", "declare it at the top level of the file");
     }
     if call.host.tests.borrow().len() + cases.len() > MAX_TESTS {
         return too_many();
     }
-    let closure = Rc::new(deep_copy(&call.arg::<FnPtr>(closure)?.into())?);
+    let last = call.args.len() - 1;
+    let options = call.options(if last == options { usize::MAX } else { options }, &["tags"])?;
+    let tags: Rc<[String]> = options.get::<Vec<String>>("tags")?.unwrap_or_default().into();
+    let closure = Rc::new(deep_copy(&call.arg::<FnPtr>(last)?.into())?);
     let (at, surroundings) = (call.at(), Rc::new(Surroundings::of(call.context)));
     let tests = cases.into_iter().map(|(name, case)| Declared {
         name,
+        tags: tags.clone(),
         at: at.clone(),
         closure: closure.clone(),
         case,

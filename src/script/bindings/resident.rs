@@ -34,7 +34,7 @@ pub(super) fn bind(api: &mut Api) {
         if call.host.is_loading.get() {
             return mistake("resident buffers would be shared between tests", "call `resident()` inside the test");
         }
-        value(Rc::new(RefCell::new(Resident::new(&call.host.bench.borrow())?)))
+        value(Rc::new(RefCell::new(Resident::new(&mut call.host.bench.borrow_mut())?)))
     });
     api.method::<Session>("allocate(resident, TYPE, len)", |call| value(allocate(call, call.arg(1)?, call.arg(2)?)?));
     api.method::<Session>("upload(resident, handle?, tensor, byte_offset?)", |call| {
@@ -46,7 +46,7 @@ pub(super) fn bind(api: &mut Api) {
             own(call, &target)?,
             call.optional(3)?.unwrap_or(0),
             &tensor,
-            &call.host.bench.borrow(),
+            &mut call.host.bench.borrow_mut(),
         )?;
         value(target)
     });
@@ -66,13 +66,13 @@ pub(super) fn bind(api: &mut Api) {
         let tensors = session(call)?.borrow_mut().read(
             handle,
             ranges.as_deref().unwrap_or(std::slice::from_ref(&whole)),
-            &call.host.bench.borrow(),
+            &mut call.host.bench.borrow_mut(),
         )?;
         let mut tensors = tensors.into_iter().map(Dynamic::from);
         Ok(if ranges.is_some() { tensors.collect() } else { tensors.next().unwrap_or_default() })
     });
     api.method::<Session>("free(resident, handle)", |call| {
-        value(session(call)?.borrow_mut().free(own(call, &call.arg(1)?)?, &call.host.bench.borrow())?)
+        value(session(call)?.borrow_mut().free(own(call, &call.arg(1)?)?, &mut call.host.bench.borrow_mut())?)
     });
     api.method::<ScriptHandle>("len(handle)", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
 }
@@ -83,7 +83,7 @@ fn session(call: &Call) -> Outcome<Session> {
 
 fn allocate(call: &Call, ty: crate::data::Type, len: usize) -> Outcome<ScriptHandle> {
     let session = session(call)?;
-    let handle = session.borrow_mut().allocate(ty, len, &call.host.bench.borrow())?;
+    let handle = session.borrow_mut().allocate(ty, len, &mut call.host.bench.borrow_mut())?;
     Ok(ScriptHandle { handle, session: Rc::downgrade(&session) })
 }
 

@@ -150,7 +150,7 @@ fn check(call: &Call) -> Outcome {
             "give it something, or leave the option out",
         );
     }
-    by_name(call.host.bench.borrow_mut().check(&run, expectations)?)
+    by_name(call.host.bench.borrow_mut().check(run, expectations, &call.at())?)
 }
 
 /// `out[i] = op(a[i], b[i], …)` under `i < len`.

@@ -47,6 +47,7 @@ pub(super) fn bind(api: &mut Api) {
     });
     api.function("save(tensor, path)", |call| {
         let path = array_file(call, 1)?;
+        call.host.files.require_writable(&path)?;
         call.host.files.dependencies.borrow_mut().wrote(&path);
         value(npy::save(&call.arg(0)?, &path).map_err(|error| file_error("write", &path, &error))?)
     });

@@ -19,12 +19,11 @@ mod undefined;
 use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step};
 use crate::{
     lanes::{Active, Geometry, Mask},
-    sanitize::{Deadline, Fault, Group, Kind, Memory, Pause, Region, Site, Workgroup},
+    sanitize::{Fault, Group, Kind, Memory, Pause, Region, Site, Workgroup},
 };
 use paths::{Path, Paths, State};
 use registers::Registers;
 use rustc_hash::FxHashMap;
-use std::cell::{Cell, RefCell};
 
 /// How far the clock moves between two readings, so that a timed wait soon ends.
 const CLOCK_STEP: u64 = 1000;
@@ -33,14 +32,11 @@ const CLOCK_STEP: u64 = 1000;
 pub struct Run<'k> {
     pub program: &'k Program,
     pub geometry: Geometry,
-    pub deadline: Deadline,
+
     pub params: &'k [u8],
     pub buffers: usize,
     pub shared_bytes: usize,
     pub strict_barriers: bool,
-    /// How often the grid has been started: only the first run's output is kept.
-    pub attempts: Cell<u32>,
-    pub printed: RefCell<String>,
 }
 
 pub struct Machine<'k> {
@@ -233,7 +229,7 @@ impl<'k> Machine<'k> {
 
     /// Called wherever the kernel can repeat itself.
     fn keep_time(&mut self) -> Result<(), Fault> {
-        if self.spin.count_repeat() { self.run.deadline.check(self.site) } else { Ok(()) }
+        if self.spin.count_repeat() { self.group.deadline.check(self.site) } else { Ok(()) }
     }
 }
 
@@ -249,7 +245,7 @@ impl Workgroup for Machine<'_> {
     }
 
     fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
-        self.run.deadline.check(self.site)?;
+        self.group.deadline.check(self.site)?;
         if !std::mem::replace(&mut self.started, true) {
             self.start(memory)?;
         }

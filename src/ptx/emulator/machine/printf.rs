@@ -81,9 +81,8 @@ impl Machine<'_> {
                     }
                 }
             }
-            let mut printed = self.run.printed.borrow_mut();
-            if self.run.attempts.get() == 1 && printed.len() < MAX_PRINTED_BYTES {
-                *printed += &line;
+            if memory.printed.len() < MAX_PRINTED_BYTES {
+                memory.printed.push_str(&line);
             }
         }
         self.registers.fill(result, active, |lane| counts[lane]);

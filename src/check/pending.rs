@@ -1,0 +1,106 @@
+//! Checks that have been started, and their verdicts.
+//!
+//! A script goes on with the reference's outputs while the GPU works, so that the kernels of many
+//! checks are compiled together.
+
+use super::{
+    Bench, Checked, Path, Run,
+    engine::Answer,
+    judge::Wanted,
+    mismatch::Comparison,
+    selection::{Pieces, Selection},
+};
+use crate::data::{Location, Tensor, Tolerance};
+
+/// What the checks that one thread leaves waiting may hold.
+pub const MAX_WAITING_BYTES: usize = 64 << 20;
+/// Stands for a check's kernel and its code, so that the number of small checks is bounded too.
+const BYTES_BESIDE_BUFFERS: usize = 128 << 10;
+
+pub(super) struct Pending {
+    pub run: Run,
+    pub selection: Selection,
+    pub wanted: Vec<Wanted>,
+    /// The first is the path that leads.
+    pub answers: Vec<(Path, Answer)>,
+    pub tolerance: Tolerance,
+    /// Buffers whose elements may come in any order.
+    pub unordered: Vec<usize>,
+    pub at: Location,
+}
+
+impl Bench {
+    pub(super) fn enqueue(&mut self, check: Pending) -> Checked<()> {
+        self.pending.push_back(check);
+        let settled = self.settle_while(|bench, oldest| oldest.is_ready() || bench.waiting_bytes() > MAX_WAITING_BYTES);
+        // Kept, since a `try` around this check must not swallow an earlier one's failure.
+        if let Err(failure) = &settled
+            && !std::mem::take(&mut self.pending).is_empty()
+        {
+            self.overtaken.get_or_insert_with(|| failure.clone());
+        }
+        settled
+    }
+
+    /// Waits for every check so far. Fails as the first that fails, and drops those after it.
+    pub fn settle(&mut self) -> Checked<()> {
+        self.overtaken.take().map_or_else(|| self.settle_while(|_, _| true), Err).inspect_err(|_| self.pending.clear())
+    }
+
+    /// Whether [`Self::settle`] would have no need to wait.
+    pub fn is_ready(&self) -> bool {
+        self.pending.iter().all(Pending::is_ready)
+    }
+
+    pub fn waiting_bytes(&self) -> usize {
+        let buffers = |check: &Pending| check.run.buffers.iter().map(|buffer| buffer.bytes()).sum::<usize>();
+        self.pending.iter().map(|check| BYTES_BESIDE_BUFFERS + buffers(check) * check.answers.len()).sum()
+    }
+
+    fn settle_while(&mut self, is_due: impl Fn(&Self, &Pending) -> bool) -> Checked<()> {
+        while self.pending.front().is_some_and(|oldest| is_due(self, oldest))
+            && let Some(check) = self.pending.pop_front()
+        {
+            let at = check.at.clone();
+            check.judge(self).map_err(|failure| failure.at(&at))?;
+        }
+        Ok(())
+    }
+}
+
+impl Pending {
+    fn is_ready(&self) -> bool {
+        self.answers.iter().all(|(_, answer)| answer.is_ready())
+    }
+
+    fn judge(self, bench: &mut Bench) -> Checked<()> {
+        let Self { ref run, selection, wanted, answers, tolerance, unordered, .. } = self;
+        let answers = answers
+            .into_iter()
+            .map(|(path, answer)| Ok((path, answer.wait(run, &selection, bench)?)))
+            .collect::<Checked<Vec<_>>>()?;
+        let mut findings = Vec::new();
+        for (index, part) in selection.parts.iter().enumerate() {
+            let comparison = Comparison { run, part, tolerance, unordered: unordered.contains(&part.buffer) };
+            let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
+            let mut standards: Vec<(String, Pieces)> = wanted
+                .iter()
+                .filter(|wanted| wanted.buffer == part.buffer)
+                .map(|wanted| (wanted.author.into(), part.cut(&wanted.tensor)))
+                .collect();
+            // Against a standard of the script's own, every path answers for itself. Otherwise the first sets it.
+            let judged = if standards.is_empty() { &answers[1..] } else { &answers[..] };
+            if standards.is_empty() {
+                standards.push((answers[0].0.to_string(), answers[0].1.clone()));
+            }
+            let lanes = answers[0].1.iter().map(Tensor::len).sum::<usize>() as u64;
+            bench.tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
+            // That an empty buffer stays empty is all there is to know of it.
+            bench.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || run.buffers[part.buffer].len == 0));
+            for (author, standard) in &standards {
+                findings.extend(comparison.judge(author, standard, judged)?);
+            }
+        }
+        if findings.is_empty() { Ok(()) } else { Err(findings.into()) }
+    }
+}

@@ -1,0 +1,76 @@
+//! The limits that a user can adjust. They hold for the whole process.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use strum::EnumCount;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames, EnumCount)]
+#[strum(serialize_all = "lowercase")]
+pub enum Limit {
+    /// Bytes in one tensor or buffer.
+    Tensor,
+    /// Bytes that the process holds.
+    Memory,
+    /// Threads of one launch that the CPU runs.
+    Threads,
+    /// Statements in a scripted kernel.
+    Statements,
+    /// How deep a kernel's bodies nest.
+    Nesting,
+    /// Bytes in a script, a source file or a table.
+    File,
+    /// Bytes of compiled code kept on disk.
+    Cache,
+}
+
+/// Zero stands for the default.
+static CHOSEN: [AtomicU64; Limit::COUNT] = [const { AtomicU64::new(0) }; Limit::COUNT];
+
+impl Limit {
+    pub fn get(self) -> u64 {
+        match (CHOSEN[self as usize].load(Relaxed), self) {
+            (0, Self::Tensor) => 4 << 30,
+            (0, Self::Memory) => third_of_the_memory(),
+            (0, Self::Threads) => 1 << 32,
+            (0, Self::Statements) => 200_000,
+            (0, Self::Nesting) => 64,
+            (0, Self::File) => 64 << 20,
+            (0, Self::Cache) => 512 << 20,
+            (chosen, _) => chosen,
+        }
+    }
+
+    pub fn set(self, value: u64) {
+        CHOSEN[self as usize].store(value, Relaxed);
+    }
+
+    pub fn allows(self, amount: usize) -> bool {
+        amount as u64 <= self.get()
+    }
+
+    /// Completes "past …".
+    pub fn describe(self) -> String {
+        match self {
+            Self::Threads | Self::Statements | Self::Nesting => format!("the limit of {}", self.get()),
+            _ => format!("the limit of {}", bytesize::ByteSize(self.get())),
+        }
+    }
+
+    /// `advice`, and then the other way out.
+    pub fn fix(self, advice: &str) -> String {
+        format!("{advice}, or raise the limit with `--limit {self}=N`")
+    }
+}
+
+/// Of the machine's memory, the container's or the address space, whichever is least. A script that
+/// doubles a value can pass the limit by that much before it is stopped.
+fn third_of_the_memory() -> u64 {
+    static THIRD: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+        let mut system = sysinfo::System::new();
+        system.refresh_memory();
+        let total = system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory);
+        let address_space = rustix::process::getrlimit(rustix::process::Resource::As).current;
+        // The sanitizer reserves far more addresses than it touches.
+        (total / 3).min(address_space.map_or(u64::MAX, |bytes| bytes / 4))
+    });
+    *THIRD
+}

@@ -1,0 +1,189 @@
+//! The CUDA driver. Runs in a worker, on the one thread that holds the context.
+#![expect(unsafe_code, reason = "the driver is a C library")]
+
+mod memory;
+pub(super) mod module;
+
+use super::{Argument, Bytes, Command, DeviceError, GpuInfo, KernelLaunch};
+use cudarc::driver::{
+    DriverError, result,
+    sys::{self, CUdevice_attribute as Attribute},
+};
+use memory::{Allocation, read_fused, upload};
+use module::Module;
+use rustc_hash::FxHashMap;
+use std::{ffi::c_void, rc::Rc};
+
+impl From<DriverError> for DeviceError {
+    fn from(error: DriverError) -> Self {
+        if error.0 == sys::CUresult::CUDA_ERROR_ASSERT {
+            return Self::Assertion;
+        }
+        Self::Driver(format!("{} ({:?})", error.error_string().unwrap_or_default().to_string_lossy(), error.0))
+    }
+}
+
+pub(super) fn is_installed() -> bool {
+    // SAFETY: this only tries to load the driver's library.
+    unsafe { sys::is_culib_present() }
+}
+
+pub(super) fn probe() -> Result<Vec<GpuInfo>, DeviceError> {
+    result::init()?;
+    let mut version = 0;
+    // SAFETY: writes one integer.
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result()?;
+    let describe = |number: i32| {
+        let device = result::device::get(number)?;
+        let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        let minor = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let driver = format!("{}.{}", version / 1000, version % 1000 / 10);
+        Ok(GpuInfo {
+            number: number as u32,
+            name: result::device::get_name(device)?,
+            architecture: major * 10 + minor,
+            driver,
+        })
+    };
+    (0..result::device::get_count()?).map(describe).collect()
+}
+
+fn attribute(device: sys::CUdevice, attribute: Attribute) -> Result<u32, DeviceError> {
+    // SAFETY: `device` is the driver's own handle.
+    Ok(unsafe { result::device::get_attribute(device, attribute) }? as u32)
+}
+
+struct Kernel {
+    module: Rc<Module>,
+    function: sys::CUfunction,
+}
+
+pub(super) struct Gpu {
+    device: sys::CUdevice,
+    buffers: FxHashMap<usize, Allocation>,
+    kernels: FxHashMap<usize, Kernel>,
+    /// By digest.
+    kept: FxHashMap<[u8; 32], Rc<Module>>,
+}
+
+impl Gpu {
+    pub fn open(number: u32) -> Result<Self, DeviceError> {
+        result::init()?;
+        let device = result::device::get(number as i32)?;
+        // SAFETY: `device` is the driver's own handle, and the context is kept until the process ends.
+        unsafe { result::ctx::set_current(result::primary_ctx::retain(device)?) }?;
+        let (buffers, kernels, kept) = Default::default();
+        Ok(Self { device, buffers, kernels, kept })
+    }
+
+    pub fn execute(&mut self, commands: Vec<Command>) -> Result<Vec<Bytes>, DeviceError> {
+        let mut pieces = Vec::new();
+        for command in commands {
+            match command {
+                Command::Allocate { buffer, bytes } => drop(self.buffers.insert(buffer, Allocation::new(bytes)?)),
+                Command::Write { buffer, offset, data } => {
+                    upload(self.buffer(buffer)?.address(&(offset..offset + data.len()))?, &data)?
+                }
+                Command::Read { buffer, ranges } => {
+                    let allocation = self.buffer(buffer)?;
+                    pieces.extend(read_fused(&ranges, |span| allocation.read(span))?.into_iter().map(Bytes::from));
+                }
+                Command::Verify { buffer, digest } => {
+                    let allocation = self.buffer(buffer)?;
+                    if blake3::hash(&allocation.read(0..allocation.bytes)?) != digest {
+                        return Err(DeviceError::Changed { buffer });
+                    }
+                }
+                Command::Free { buffer } => drop(self.buffers.remove(&buffer)),
+                Command::Reupload { buffer } => {
+                    let old = self.buffer(buffer)?;
+                    let new = Allocation::new(old.bytes)?;
+                    upload(new.start(), &old.read(0..old.bytes)?)?;
+                    self.buffers.insert(buffer, new);
+                }
+                Command::Load { module: number, entry, keep_as, image } => {
+                    let module = match image {
+                        Some(image) => Rc::new(Module::load(&image)?),
+                        None => {
+                            keep_as.and_then(|digest| self.kept.get(&digest).cloned()).ok_or(DeviceError::Confused)?
+                        }
+                    };
+                    self.kept.extend(keep_as.map(|digest| (digest, module.clone())));
+                    self.kernels.insert(number, Kernel { function: module.function(&entry)?, module });
+                }
+                Command::ForgetModules => self.kept.clear(),
+                Command::SetVariable { module, name, data } => {
+                    self.kernel(module)?.module.set_variable(&name, &data)?
+                }
+                Command::Launch(launch) => self.launch(launch)?,
+                Command::Reset => {
+                    self.buffers.clear();
+                    self.kernels.clear();
+                }
+            }
+        }
+        Ok(pieces)
+    }
+
+    fn buffer(&self, buffer: usize) -> Result<&Allocation, DeviceError> {
+        self.buffers.get(&buffer).ok_or(DeviceError::Confused)
+    }
+
+    fn kernel(&self, module: usize) -> Result<&Kernel, DeviceError> {
+        self.kernels.get(&module).ok_or(DeviceError::Confused)
+    }
+
+    fn launch(&self, launch: KernelLaunch) -> Result<(), DeviceError> {
+        let function = self.kernel(launch.module)?.function;
+        if launch.shared_bytes > 0 {
+            // Past 48 KiB of shared memory in all, a kernel must ask.
+            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: `function` is the driver's own handle.
+            unsafe { sys::cuFuncSetAttribute(function, attribute, launch.shared_bytes as i32) }.result()?;
+        }
+        if launch.cooperative {
+            self.require_resident(function, &launch)?;
+        }
+
+        let bytes_of = |argument: &Argument| match argument {
+            Argument::Buffer(buffer) => Ok(self.buffer(*buffer)?.start().to_le_bytes().to_vec()),
+            Argument::Value(bytes) => Ok(bytes.clone()),
+        };
+        let mut values = launch.arguments.iter().map(bytes_of).collect::<Result<Vec<_>, DeviceError>>()?;
+        let mut pointers: Vec<*mut c_void> = values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect();
+        let start = if launch.cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
+        // SAFETY: the caller has matched the arguments to the kernel's parameters. Whatever the kernel
+        // does stays within this process's context.
+        unsafe {
+            start(
+                function,
+                launch.grid.into(),
+                launch.workgroup.into(),
+                launch.shared_bytes,
+                result::stream::null(),
+                &mut pointers,
+            )
+        }?;
+        result::ctx::synchronize()?;
+
+        for argument in &launch.arguments {
+            if let Argument::Buffer(buffer) = *argument
+                && !self.buffer(buffer)?.guards_are_intact()?
+            {
+                return Err(DeviceError::Trespass { buffer });
+            }
+        }
+        Ok(())
+    }
+
+    fn require_resident(&self, function: sys::CUfunction, launch: &KernelLaunch) -> Result<(), DeviceError> {
+        let threads = launch.workgroup.iter().product::<u32>() as i32;
+        // SAFETY: `function` is the driver's own handle.
+        let each = unsafe {
+            result::occupancy::max_active_block_per_multiprocessor(function, threads, launch.shared_bytes as usize)
+        }?;
+        let fit = each as u64 * u64::from(attribute(self.device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
+        let wanted = launch.grid.iter().map(|&extent| u64::from(extent)).product();
+        if wanted > fit { Err(DeviceError::NotResident { wanted, fit }) } else { Ok(()) }
+    }
+}

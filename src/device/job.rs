@@ -1,0 +1,98 @@
+//! Work for the GPU: it waits for its code, and then for a worker.
+
+use super::{
+    Building, Code, Command, DeviceError, Executed, Promise,
+    build::Order,
+    process::Process,
+    station::{Station, Work},
+};
+use crate::sanitize::Deadline;
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+#[derive(Default)]
+pub struct Job {
+    /// Each with the number that the commands know it by.
+    pub modules: Vec<(usize, Building)>,
+    pub commands: Vec<Command>,
+}
+
+impl Job {
+    /// Waits for every module.
+    pub(super) fn code(&self) -> Result<Vec<(usize, Code)>, DeviceError> {
+        self.modules.iter().map(|(module, building)| Ok((*module, building.wait().clone()?))).collect()
+    }
+}
+
+/// The microseconds that one test's jobs have spent on the GPU. Waiting for other tests is not counted.
+#[derive(Clone, Default)]
+pub struct DeviceTime(Arc<AtomicU64>);
+
+impl DeviceTime {
+    pub fn spent(&self) -> Duration {
+        Duration::from_micros(self.0.load(Relaxed))
+    }
+}
+
+pub(super) struct Submitted {
+    pub job: Job,
+    pub limit: Duration,
+    pub time: DeviceTime,
+    pub promise: Promise<Executed>,
+}
+
+pub(super) enum GpuWork {
+    Assemble(Box<Order>),
+    Run(Submitted),
+}
+
+impl Submitted {
+    pub fn enqueue_when_built(self, station: Arc<Station<GpuWork>>) {
+        match self.job.modules.iter().map(|(_, building)| building).find(|building| building.get().is_none()).cloned() {
+            Some(building) => building.then(move || self.enqueue_when_built(station)),
+            None => station.add(GpuWork::Run(self)),
+        }
+    }
+
+    fn run(self, process: Result<&mut Process, DeviceError>) {
+        let deadline = Deadline::after(self.limit.saturating_sub(self.time.spent()));
+        let ready = if deadline.has_passed() { Err(DeviceError::Timeout) } else { self.job.code() };
+        let executed = match ready.and_then(|code| Ok((code, process?))) {
+            Ok((code, process)) => process.execute(&code, self.job.commands, &deadline),
+            Err(error) => Executed::failed(error),
+        };
+        self.time.0.fetch_add(executed.time.as_micros() as u64, Relaxed);
+        self.promise.keep(executed);
+    }
+}
+
+impl Executed {
+    pub(super) fn failed(error: DeviceError) -> Self {
+        Self { pieces: Err(error), printed: String::new(), time: Duration::ZERO }
+    }
+}
+
+impl Work for GpuWork {
+    fn can_join(&self, first: &Self) -> bool {
+        matches!((self, first), (Self::Assemble(order), Self::Assemble(first)) if order.can_join(first))
+    }
+
+    fn perform(batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
+        let mut orders = Vec::new();
+        for work in batch {
+            match work {
+                Self::Assemble(order) => orders.push(*order),
+                Self::Run(submitted) => {
+                    submitted.run(process);
+                    return Vec::new();
+                }
+            }
+        }
+        Order::perform(orders, process).into_iter().map(|order| Self::Assemble(order.into())).collect()
+    }
+}

@@ -1,0 +1,40 @@
+//! Vector loops between a row and memory.
+
+use super::vector::for_each_processor;
+
+#[inline(always)]
+pub fn widened<const SIZE: usize>(element: &[u8]) -> u64 {
+    let mut bytes = [0; 8];
+    bytes[..SIZE].copy_from_slice(element);
+    u64::from_le_bytes(bytes)
+}
+
+for_each_processor! {
+    /// Whether each offset is `size` more than the one before.
+    pub fn is_contiguous(offsets: &[u64], size: u64) -> bool {
+        offsets.iter().zip(&offsets[1..]).fold(0, |gaps, (a, b)| gaps | (b.wrapping_sub(*a) ^ size)) == 0
+    }
+
+    /// Whether every offset is below `end`, which is below 2^63, and a multiple of the power of two `align`.
+    pub fn are_within(offsets: &[u64], end: u64, align: u64) -> bool {
+        let last = end.wrapping_sub(1);
+        let (any, past) = offsets.iter().fold((0, 0), |(any, past), offset| (any | offset, past | last.wrapping_sub(*offset)));
+        (any | past) >> 63 == 0 && any & (align - 1) == 0
+    }
+
+    pub fn widen<const SIZE: usize>(row: &mut [u64], bytes: &[u8]) {
+        for (value, element) in row.iter_mut().zip(bytes.as_chunks::<SIZE>().0) { *value = widened::<SIZE>(element); }
+    }
+
+    pub fn narrow<const SIZE: usize>(bytes: &mut [u8], row: &[u64]) {
+        for (element, value) in bytes.as_chunks_mut::<SIZE>().0.iter_mut().zip(row) {
+            element.copy_from_slice(&value.to_le_bytes()[..SIZE]);
+        }
+    }
+
+    /// The offsets are multiples of `SIZE`.
+    pub fn gather<const SIZE: usize>(row: &mut [u64], offsets: &[u64], bytes: &[u8]) {
+        let elements = bytes.as_chunks::<SIZE>().0;
+        for (value, &offset) in row.iter_mut().zip(offsets) { *value = widened::<SIZE>(&elements[offset as usize / SIZE]); }
+    }
+}

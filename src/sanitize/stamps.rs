@@ -1,0 +1,110 @@
+//! One stamp for each cell of a region, stored compactly where a warp touched neighbouring cells.
+
+use crate::ir::WARP;
+
+/// Marks a run whose cells have stamps of their own.
+const SCATTERED: u64 = u64::MAX;
+
+/// What the [`WARP`] cells of a run hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Run {
+    Empty,
+    /// This stamp, and then the same for each next thread.
+    Warp(u64),
+    Scattered,
+}
+
+/// Both arrays are allocated at their first use, as zeroed pages that cost nothing until they are touched.
+#[derive(Default)]
+pub(super) struct Stamps {
+    runs: Vec<u64>,
+    cells: Vec<u64>,
+}
+
+impl Stamps {
+    #[inline]
+    pub fn run(&self, run: usize) -> Run {
+        match self.runs.get(run) {
+            None | Some(0) => Run::Empty,
+            Some(&SCATTERED) => Run::Scattered,
+            Some(&first) => Run::Warp(first),
+        }
+    }
+
+    /// Zero stands for none.
+    #[inline]
+    pub fn get(&self, cell: usize) -> u64 {
+        match self.run(cell / WARP) {
+            Run::Empty => 0,
+            Run::Warp(first) => first + (cell % WARP) as u64,
+            Run::Scattered => self.cells[cell],
+        }
+    }
+
+    /// `len` is the number of cells in the region.
+    #[inline]
+    pub fn set(&mut self, len: usize, cell: usize, stamp: u64) {
+        if self.run(cell / WARP) != Run::Scattered {
+            self.scatter(len, cell / WARP);
+        }
+        self.cells[cell] = stamp;
+    }
+
+    #[inline]
+    pub fn set_run(&mut self, len: usize, run: usize, first: u64) {
+        if self.runs.is_empty() {
+            self.runs = vec![0; len.div_ceil(WARP)];
+        }
+        self.runs[run] = first;
+    }
+
+    #[inline]
+    pub fn clear_run(&mut self, run: usize) {
+        if self.run(run) != Run::Empty {
+            self.runs[run] = 0;
+        }
+    }
+
+    #[cold]
+    fn scatter(&mut self, len: usize, run: usize) {
+        if self.cells.is_empty() {
+            self.cells = vec![0; len.next_multiple_of(WARP)];
+        }
+        let stamps: [u64; WARP] = std::array::from_fn(|lane| self.get(run * WARP + lane));
+        self.cells[run * WARP..][..WARP].copy_from_slice(&stamps);
+        self.set_run(len, run, SCATTERED);
+    }
+
+    /// Whether `holds` is true of every stamp in the run and its lane. Of a warp's, the first speaks for all.
+    #[inline]
+    pub fn all(&self, run: usize, holds: impl Fn(u64, u64) -> bool) -> bool {
+        match self.run(run) {
+            Run::Empty => true,
+            Run::Warp(first) => holds(first, 0),
+            Run::Scattered => {
+                self.cells[run * WARP..][..WARP].iter().zip(0..).all(|(&stamp, lane)| stamp == 0 || holds(stamp, lane))
+            }
+        }
+    }
+
+    /// One bit for each cell of the run that has a stamp.
+    pub fn present(&self, run: usize) -> u32 {
+        match self.run(run) {
+            Run::Empty => 0,
+            Run::Warp(_) => u32::MAX,
+            Run::Scattered => {
+                self.cells[run * WARP..][..WARP].iter().rfold(0, |bits, &stamp| bits << 1 | u32::from(stamp != 0))
+            }
+        }
+    }
+
+    /// Turns each cell into `parts` cells with the same stamp, which makes `len` in all.
+    pub fn split(&mut self, parts: usize, len: usize) {
+        let old = std::mem::take(self);
+        let used =
+            (0..old.runs.len()).filter(|&run| old.run(run) != Run::Empty).flat_map(|run| run * WARP..(run + 1) * WARP);
+        for cell in used.filter(|&cell| old.get(cell) != 0) {
+            (cell * parts..(cell + 1) * parts).for_each(|part| self.set(len, part, old.get(cell)));
+        }
+    }
+}

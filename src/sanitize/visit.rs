@@ -1,0 +1,266 @@
+//! One instruction's accesses to one region: their bounds, their bytes, and their races.
+
+use super::{
+    Access, Fault, Kind, Region, RegionId, Scope, Strength, buffer,
+    clock::Flag,
+    history::{Judge, Race, Stamp},
+};
+use crate::{
+    ir::WARP,
+    lanes::{Active, Geometry, transfer},
+};
+
+pub(super) struct Visit<'a> {
+    pub region: &'a mut Region,
+    pub judge: Judge<'a>,
+    pub geometry: &'a Geometry,
+    pub raced_in: &'a mut Option<RegionId>,
+    pub access: &'a Access,
+    pub active: &'a Active,
+    pub offsets: &'a [u64],
+    /// Races are possible here.
+    pub tracked: bool,
+    /// The lanes are neighbours, and so are their elements.
+    pub contiguous: bool,
+}
+
+impl Visit<'_> {
+    pub fn check_addresses(&mut self, writes: bool) -> Result<(), Fault> {
+        let Access { size, align, .. } = *self.access;
+        let starts = (self.region.len + 1).saturating_sub(size) as u64;
+        let forbidden = writes && !self.region.writable;
+        let is_bad = |offset: u64| (offset >= starts) | (offset & (align as u64 - 1) != 0) | forbidden;
+        let offsets = &self.offsets[self.active.span.clone()];
+        if let (true, [first, .., last]) = (self.active.dense && align == size && self.region.stride() == 0, offsets) {
+            self.contiguous = last.wrapping_sub(*first) == ((offsets.len() - 1) * size) as u64
+                && !is_bad(*first)
+                && !is_bad(*last)
+                && transfer::is_contiguous(offsets, size as u64);
+            if self.contiguous {
+                self.region.fetch((*first as usize..*last as usize).step_by(buffer::PAGE).chain([*last as usize]));
+                return Ok(());
+            }
+        }
+        if (forbidden || !transfer::are_within(offsets, starts, align as u64))
+            && let Some(lane) = self.active.lanes().find(|&lane| is_bad(self.offsets[lane]))
+        {
+            return Err(self.bad_address(lane, starts, writes));
+        }
+        self.region.fetch(self.active.lanes().map(|lane| self.offsets[lane] as usize));
+        Ok(())
+    }
+
+    #[cold]
+    fn bad_address(&self, lane: usize, starts: u64, writes: bool) -> Fault {
+        let Access { size, align, site, .. } = *self.access;
+        let offset = self.offsets[lane];
+        let deed = format!("{} {} {}", self.thread(lane), verb(writes), self.region.describe(offset, size));
+        if offset >= starts {
+            let message = format!("{deed}, but {}", self.region.describe_extent(size));
+            Fault::new(
+                Kind::OutOfBounds,
+                site,
+                message,
+                "guard the access: the last workgroup often has more threads than there are elements",
+            )
+        } else if writes && !self.region.writable {
+            Fault::new(
+                Kind::OutOfBounds,
+                site,
+                format!("{deed}, which is read-only"),
+                "if the kernel is meant to change this buffer, declare it with `inout`",
+            )
+        } else {
+            let message =
+                format!("{deed} with an access that needs a multiple of {align} bytes, but it lies at byte {offset}");
+            Fault::new(
+                Kind::Misaligned,
+                site,
+                message,
+                "pad the rows, or use narrower accesses where the address is not aligned",
+            )
+        }
+    }
+
+    pub fn load<const SIZE: usize>(&mut self, values: &mut [u64]) -> Result<bool, Fault> {
+        let (buffer, stride, offsets) = (&self.region.buffer, self.region.stride(), self.offsets);
+        let (data, span) = (buffer.data().as_slice(), self.active.span.clone());
+        let undefined = if let Some(bytes) = self.contiguous_bytes() {
+            transfer::widen::<SIZE>(&mut values[span], &data[bytes.clone()]);
+            buffer.first_undefined(bytes).is_some()
+        } else {
+            let place = |lane: usize| lane * stride + offsets[lane] as usize;
+            if self.active.dense && stride == 0 {
+                transfer::gather::<SIZE>(&mut values[span.clone()], &offsets[span], data);
+            } else {
+                self.active.lanes().for_each(|lane| values[lane] = buffer::read::<SIZE>(data, place(lane)));
+            }
+            !buffer.is_all_defined() && self.active.lanes().any(|lane| buffer.undefined_bytes(place(lane), SIZE) != 0)
+        };
+        if self.tracked {
+            for lane in self.note_whole_warps(false).lanes() {
+                let (offset, stamp) = (offsets[lane] as usize, self.stamp(lane));
+                self.observe(lane, offset);
+                self.region
+                    .history
+                    .read(offset, SIZE, stamp, &mut self.judge)
+                    .map_err(|race| self.race(race, lane, false))?;
+            }
+        }
+        Ok(undefined)
+    }
+
+    pub fn store<const SIZE: usize>(&mut self, values: &[u64]) -> Result<(), Fault> {
+        if self.access.strength != Strength::Plain {
+            return self.active.lanes().try_for_each(|lane| self.write::<SIZE>(lane, values[lane], false));
+        }
+        let (stride, first, bytes) = (self.region.stride(), self.stamp(0), self.contiguous_bytes());
+        let doubtful = if self.tracked { self.note_whole_warps(true) } else { Active::NONE };
+        let mut writer = self.region.buffer.writer();
+        if let Some(bytes) = bytes.filter(|_| doubtful.is_empty()) {
+            transfer::narrow::<SIZE>(writer.claim(bytes), &values[self.active.span.clone()]);
+            return Ok(());
+        }
+        for lane in self.active.lanes() {
+            let offset = lane * stride + self.offsets[lane] as usize;
+            if doubtful.mask.contains(lane) {
+                let unchanged = (buffer::read::<SIZE>(writer.data, offset) ^ values[lane]) << (64 - SIZE * 8) == 0;
+                if let Err(race) =
+                    self.region.history.write(offset, SIZE, Stamp(first.0 | lane as u64), unchanged, &mut self.judge)
+                {
+                    return Err(self.race(race, lane, true));
+                }
+            }
+            writer.write::<SIZE>(offset, values[lane]);
+        }
+        Ok(())
+    }
+
+    fn contiguous_bytes(&self) -> Option<std::ops::Range<usize>> {
+        let start = self.offsets[self.active.span.start] as usize;
+        self.contiguous.then(|| start..start + self.active.span.len() * self.access.size)
+    }
+
+    /// Notes the warps whose accesses can be judged as one, and gives the lanes that are left. It
+    /// stops at the first that cannot, so that accesses are still noted in the order of their lanes.
+    #[inline]
+    fn note_whole_warps(&mut self, writes: bool) -> Active {
+        let (span, size, mut left) = (&self.active.span, self.access.size, self.active.mask);
+        for first in (span.start / WARP * WARP..span.end).step_by(WARP) {
+            let present = left.warp(first / WARP);
+            let is_regular = present == u32::MAX
+                && self.access.strength == Strength::Plain
+                && (self.contiguous || transfer::is_contiguous(&self.offsets[first..first + WARP], size as u64));
+            let stamp = self.stamp(first);
+            if is_regular
+                && self.region.history.note_warp(self.offsets[first] as usize, size, stamp, writes, &self.judge)
+            {
+                left.remove_warp(first / WARP);
+            } else if present != 0 {
+                return Active::new(left);
+            }
+        }
+        Active::NONE
+    }
+
+    pub fn update<const SIZE: usize>(
+        &mut self,
+        update: &mut dyn FnMut(usize, u64) -> Option<u64>,
+    ) -> Result<Option<usize>, Fault> {
+        let mut undefined = None;
+        for lane in self.active.lanes() {
+            let offset = lane * self.region.stride() + self.offsets[lane] as usize;
+            if self.region.buffer.undefined_bytes(offset, SIZE) != 0 {
+                undefined.get_or_insert(lane);
+            }
+            self.observe(lane, offset);
+            match update(lane, buffer::read::<SIZE>(self.region.buffer.data(), offset)) {
+                Some(value) => self.write::<SIZE>(lane, value, true)?,
+                None if self.tracked => {
+                    let stamp = self.stamp(lane);
+                    self.region
+                        .history
+                        .read(offset, SIZE, stamp, &mut self.judge)
+                        .map_err(|race| self.race(race, lane, false))?;
+                }
+                None => {}
+            }
+        }
+        Ok(undefined)
+    }
+
+    /// One lane's atomic write. An update passes on what earlier writers published; a store does not.
+    fn write<const SIZE: usize>(&mut self, lane: usize, value: u64, is_update: bool) -> Result<(), Fault> {
+        let offset = lane * self.region.stride() + self.offsets[lane] as usize;
+        self.region.buffer.writer().write::<SIZE>(offset, value);
+        if !self.tracked {
+            return Ok(());
+        }
+        let mut stamp = self.stamp(lane);
+        // After a fence, a volatile store is meant as a flag, even for the same warp.
+        if stamp.strength() == Strength::Volatile && self.judge.clock.has_fenced(self.judge.group, lane) {
+            stamp = Stamp::new(stamp.time(), stamp.site(), Strength::Atomic(Scope::Workgroup), lane);
+        }
+        self.region
+            .history
+            .write(offset, SIZE, stamp, false, &mut self.judge)
+            .map_err(|race| self.race(race, lane, true))?;
+        if let Some(scope) = self.access.scope().filter(|_| self.judge.clock.fine) {
+            let flag = self.region.flags.entry(offset).or_default();
+            if !is_update {
+                *flag = Flag::default();
+            }
+            self.judge.clock.publish(self.judge.group, lane, scope, self.access.release, flag);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn observe(&mut self, lane: usize, offset: usize) {
+        if self.access.strength != Strength::Plain
+            && let Some(&flag) = self.region.flags.get(&offset)
+        {
+            self.judge.clock.observe(self.judge.group, lane, self.access.acquire, flag);
+        }
+    }
+
+    #[inline]
+    fn stamp(&self, lane: usize) -> Stamp {
+        Stamp::new(self.judge.clock.now, self.access.site, self.access.strength, lane)
+    }
+
+    fn thread(&self, lane: usize) -> String {
+        self.geometry.name_thread(self.judge.group.id, lane)
+    }
+
+    #[cold]
+    fn race(&mut self, Race { earlier, wrote }: Race, lane: usize, writes: bool) -> Fault {
+        *self.raced_in = Some(self.access.region);
+        let group = self.judge.clock.group_of(earlier);
+        let both_atomic = earlier.strength() != Strength::Plain && self.access.strength != Strength::Plain;
+        let fix = match group == self.judge.group.id {
+            true if earlier.thread() / 32 == lane / 32 => {
+                "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep"
+            }
+            true => "put a barrier between the two, or make both atomic",
+            false if both_atomic => {
+                "give the atomics device scope: one of block scope is not atomic to other workgroups"
+            }
+            false => "a barrier does not order workgroups: use atomics, a grid barrier or a second launch",
+        };
+        let message = format!(
+            "{} {} {} and {} {} it, with nothing to order them",
+            self.thread(lane),
+            verb(writes),
+            self.region.describe(self.offsets[lane], self.access.size),
+            self.geometry.name_thread(group, earlier.thread()),
+            verb(wrote),
+        );
+        Fault::new(Kind::Race, self.access.site, message, fix)
+            .related(if wrote { "the other thread's write" } else { "the other thread's read" }, earlier.site())
+    }
+}
+
+fn verb(writes: bool) -> &'static str {
+    if writes { "writes" } else { "reads" }
+}

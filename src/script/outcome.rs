@@ -1,0 +1,61 @@
+//! How a test ended.
+
+use crate::{
+    check::{Bench, Failure, Kernel, Tally},
+    data::Location,
+    sanitize::{Finding, Kind},
+};
+use std::rc::Rc;
+
+pub enum Verdict {
+    Passed,
+    Skipped(String),
+    Failed(Failure),
+}
+
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub tally: Tally,
+    pub launched: Vec<Rc<Kernel>>,
+}
+
+/// A test whose script has ended, though the GPU may still be working on its checks.
+pub struct Unsettled {
+    pub bench: Bench,
+    /// What the script came to.
+    pub(super) verdict: Verdict,
+    pub(super) launched: Vec<Rc<Kernel>>,
+    pub(super) expected_failure: Option<String>,
+    /// The declaration; `None` for a file's top level.
+    pub(super) test: Option<Location>,
+}
+
+impl Unsettled {
+    pub fn settle(mut self) -> Outcome {
+        let verdict = match (self.bench.settle(), self.verdict, &self.test) {
+            // That check came before whatever else the script met.
+            (Err(failure), ..) => Verdict::Failed(failure),
+            (Ok(()), Verdict::Passed, Some(at)) if self.bench.tally.verdicts == 0 => {
+                let fix =
+                    "`check` a launch, giving `expect` or `oracle` if the kernel is CUDA or PTX, or `assert` something";
+                Verdict::Failed(Failure::mistake("this test compared and asserted nothing", fix).at(at))
+            }
+            (Ok(()), verdict, _) => verdict,
+        };
+        let verdict = match (verdict, self.expected_failure, &self.test) {
+            (Verdict::Passed, Some(why), Some(at)) => {
+                let finding =
+                    Finding::new(Kind::Assertion, format!("this test passed, but was expected to fail: {why}"));
+                Verdict::Failed(finding.at(at).fix("remove `expect_failure`").into())
+            }
+            // A mistake in the script would hide whether the known fault is still there.
+            (Verdict::Failed(failure), Some(why), _)
+                if !failure.unavailable && failure.findings[0].kind != Kind::Script =>
+            {
+                Verdict::Skipped(format!("fails as expected ({}): {why}", failure.findings[0].kind))
+            }
+            (verdict, ..) => verdict,
+        };
+        Outcome { verdict, tally: self.bench.tally, launched: self.launched }
+    }
+}
