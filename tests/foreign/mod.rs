@@ -1,1 +1,5 @@
 //! Users' own CUDA and PTX: the emulator, the lint, and other compilers' output.
+
+mod forms;
+mod lint;
+mod twins;

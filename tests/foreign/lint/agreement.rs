@@ -1,6 +1,6 @@
 //! The lint and `ptxas` on thousands of mutated instructions. `LINT_SEED` picks other mutants.
 
-use crate::{
+use super::{
     judges::{self, Refusals},
     mutate::{self, Header, Mutator},
 };

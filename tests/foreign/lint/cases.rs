@@ -1,6 +1,6 @@
 //! Each check's guilty module and its innocent twin, from `cases.txt`. `ptxas` confirms every verdict.
 
-use crate::judges::{self, Severity};
+use super::judges::{self, Severity};
 
 const CASES: &str = include_str!("cases.txt");
 const HEADER: &str = ".version 8.0\n.target sm_80\n.address_size 64\n";

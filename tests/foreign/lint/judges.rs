@@ -53,7 +53,15 @@ pub fn lint(text: &str) -> Refusals {
 
 pub fn remarks(text: &str) -> Vec<Remark> {
     let file = saved(text);
-    let o = Command::new("/tmp/lintx/target/debug/lintx").arg(file.path()).output().unwrap();
-    assert!(o.status.success());
-    String::from_utf8_lossy(&o.stdout).lines().map(|l| { let p: Vec<_> = l.splitn(4, ':').collect(); Remark { severity: if p[2] == "E" { Severity::Error } else { Severity::Warning }, line: p[1].parse().unwrap(), text: p[3].into() } }).collect()
+    let report = common::Report::of(common::vyre_script().arg("lint").arg(file.path()));
+    let verdict = report.all("lint")[0];
+    assert_eq!(report.code, i32::from(verdict["valid"] == false), "{}", report.text);
+    let listed = |key: &str, severity| {
+        verdict[key].as_array().unwrap().iter().map(move |finding| Remark {
+            severity,
+            line: finding["line"].as_u64().unwrap() as usize,
+            text: finding["message"].as_str().unwrap().into(),
+        })
+    };
+    listed("findings", Severity::Error).chain(listed("warnings", Severity::Warning)).collect()
 }

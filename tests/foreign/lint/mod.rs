@@ -2,5 +2,5 @@
 
 mod agreement;
 mod cases;
-mod judges;
+pub mod judges;
 mod mutate;
