@@ -1,6 +1,10 @@
 //! Users' own CUDA and PTX: compiling it, and holding it to what the script declared.
 
-use super::{Bench, Checked, Failure, includes::Includes, kernel::Linked};
+use super::{
+    Bench, Checked, Failure,
+    includes::{Includes, standard},
+    kernel::Linked,
+};
 use crate::{
     data::{Dependencies, Location, Source, tidy_path},
     device::{CompileJob, Compiled, DeviceError, Output},
@@ -45,6 +49,8 @@ impl CudaFile {
         Self { source, options, includes }
     }
 
+    /// A file's kernels share one compilation. Only a template, or a kernel that NVRTC would leave
+    /// out, needs one of its own.
     pub(super) fn compile(
         &self,
         entry: &str,
@@ -52,6 +58,21 @@ impl CudaFile {
         output: Output,
         bench: &mut Bench,
     ) -> Checked<Compiled> {
+        if !entry.contains('<') {
+            let whole = self.build("", &architecture.replace("sm_", "compute_"), Output::Ptx, bench)?;
+            let text = String::from_utf8_lossy(&whole.image);
+            let symbols: Vec<&str> =
+                text.lines().filter_map(|line| line.split_once(".entry ")?.1.split('(').next()).collect();
+            if let Ok(index) = find_symbol("kernel", entry, &symbols) {
+                let entry = symbols[index].to_owned();
+                let code = if output == Output::Ptx { whole } else { self.build("", &architecture, output, bench)? };
+                return Ok(Compiled { entry, ..code });
+            }
+        }
+        self.build(entry, &architecture, output, bench)
+    }
+
+    fn build(&self, entry: &str, architecture: &str, output: Output, bench: &mut Bench) -> Checked<Compiled> {
         let has = |flags: &[&str]| self.options.iter().any(|option| flags.iter().any(|flag| option.starts_with(flag)));
         let mut options = self.options.clone();
         if !has(&["-G", "--device-debug", "-lineinfo", "--generate-line-info"]) {
@@ -60,21 +81,33 @@ impl CudaFile {
         // The user's choice of architecture is for the PTX; a cubin must be for the GPU at hand.
         if output == Output::Cubin || !has(&ARCHITECTURE_FLAGS) {
             options.retain(|option| !ARCHITECTURE_FLAGS.iter().any(|flag| option.starts_with(flag)));
-            options.push(architecture);
+            options.push(architecture.into());
         }
-        let job = CompileJob {
-            file_name: self.source.path.display().to_string(),
-            source: self.source.text.clone(),
-            entry: entry.into(),
-            options,
-            output,
-        };
         let headers: Vec<&str> = self.includes.headers.iter().map(|header| header.text.as_str()).collect();
-        bench.devices.compile(job, (!self.includes.is_open).then_some(&headers), &mut bench.deadline).map_err(|error| {
-            match error {
-                DeviceError::Compile(log) => self.compile_errors(&log, entry).into(),
-                other => other.into(),
-            }
+        let mut attempt = |more: &[String]| {
+            let job = CompileJob {
+                file_name: self.source.path.display().to_string(),
+                source: self.source.text.clone(),
+                entry: entry.into(),
+                options: [&options, more].concat(),
+                output,
+            };
+            bench.devices.compile(job, (!self.includes.is_open).then_some(&headers), &mut bench.deadline)
+        };
+        let standard = || standard::folder().map(|folder| format!("--include-path={}", folder.display()));
+        let mut outcome = attempt(self.includes.wants_standard.then(standard).flatten().as_slice());
+        // nvcc declares `INFINITY` and `uint32_t` unasked. Here that is a last resort, as a file may have its own.
+        if matches!(&outcome, Err(DeviceError::Compile(log)) if log.contains("is undefined"))
+            && let Some(folder) = standard()
+        {
+            outcome = match attempt(&[folder, format!("--pre-include={}", standard::IMPLICIT)]) {
+                Err(DeviceError::Compile(log)) if log.contains("include-") => outcome,
+                second => second,
+            };
+        }
+        outcome.map_err(|error| match error {
+            DeviceError::Compile(log) => self.compile_errors(&log, entry).into(),
+            other => other.into(),
         })
     }
 
@@ -93,7 +126,15 @@ impl CudaFile {
                         .fix("give the name of a `__global__` function, with its template arguments"),
                 );
             }
-            let finding = Finding::new(Kind::Script, format!("NVRTC: {text}")).fix("correct the CUDA source");
+            let finding = Finding::new(Kind::Script, format!("NVRTC: {text}")).fix(match text {
+                _ if text.contains("host function") || text.contains("host variable") => {
+                    "NVRTC takes device code alone: put the rest between `#ifndef __CUDACC_RTC__` and `#endif`"
+                }
+                _ if text.contains("open source file") => {
+                    "name the header's folder in `include`, or keep a host header out with `#ifndef __CUDACC_RTC__`"
+                }
+                _ => "correct the CUDA source",
+            });
             Some(match self.file(file) {
                 Some(source) => finding.at(&source.at(number.parse().ok()?, 0)),
                 None => Finding { message: format!("NVRTC: {line}"), ..finding },
@@ -131,7 +172,7 @@ pub fn lint_ptx(source: &Arc<Source>) -> Lint {
 
 /// Fails only if NVRTC is missing.
 pub fn lint_cuda(file: &CudaFile, bench: &mut Bench) -> Checked<Lint> {
-    let compiled = match file.compile("", "-arch=compute_90".into(), Output::Ptx, bench) {
+    let compiled = match file.build("", "-arch=compute_90", Output::Ptx, bench) {
         Err(Failure { findings, unavailable: false }) => return Ok(Lint { errors: findings, warnings: Vec::new() }),
         other => other?,
     };

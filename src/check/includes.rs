@@ -1,6 +1,8 @@
 //! The user's own headers that a CUDA file includes: for the cache key, for `watch`, and for
 //! showing a finding at its line.
 
+pub mod standard;
+
 use crate::data::{Dependencies, Source, tidy_path};
 use std::{path::PathBuf, sync::Arc};
 
@@ -9,6 +11,8 @@ pub struct Includes {
     pub headers: Vec<Arc<Source>>,
     /// Some include is named by a macro, so there may be more.
     pub is_open: bool,
+    /// Some include names a header of the host's.
+    pub wants_standard: bool,
 }
 
 impl Includes {
@@ -28,6 +32,7 @@ impl Includes {
                     includes.is_open = true;
                     continue;
                 };
+                includes.wants_standard |= standard::covers(name);
                 let beside = file.path.parent().into_iter();
                 for path in
                     beside.chain(folders.iter().map(PathBuf::as_path)).map(|folder| tidy_path(&folder.join(name)))

@@ -1,5 +1,6 @@
 //! Users' own CUDA and PTX: the emulator, the lint, and other compilers' output.
 
+mod aprender;
 mod forms;
 mod lint;
 mod twins;

@@ -10,6 +10,7 @@
 //! | `3 << 40` | functions |
 //! | from `4 << 40`, one to each multiple | the emulator's own regions, the module's variables, the buffers |
 
+use super::code::Program;
 use crate::{ir::Space, sanitize::RegionId};
 
 const GLOBAL_SHIFT: u32 = 40;
@@ -86,18 +87,20 @@ pub struct Neighbourhood {
 
 impl Neighbourhood {
     /// `space` is `None` for a generic address. A workgroup's region may turn out not to exist.
-    pub fn of(address: u64, space: Option<Space>, variables: usize, buffers: usize) -> Option<Self> {
+    pub fn of(address: u64, space: Option<Space>, program: &Program, buffers: usize) -> Option<Self> {
         let (space, window) = match space {
             Some(space) => (space, 0),
             None => (space_of(address), window(space_of(address))),
         };
         if space != Space::Global {
-            let index = nearest(address.wrapping_sub(window + FIRST_GROUP_OFFSET), GROUP_SHIFT) as usize;
-            let start = of_group_region(index).wrapping_add(window);
+            let is_bare = space == Space::Shared && program.shared_starts_at_zero;
+            let first = window + if is_bare { 0 } else { FIRST_GROUP_OFFSET };
+            let index = nearest(address.wrapping_sub(first), GROUP_SHIFT) as usize;
+            let start = first.wrapping_add((index as u64) << GROUP_SHIFT);
             return Some(Self { region: RegionId::Group(index), space, start, reach: 1 << (GROUP_SHIFT - 1) });
         }
         let slot = nearest(address, GLOBAL_SHIFT).checked_sub(FIRST_GLOBAL_SLOT)? as usize;
-        let index = match slot.checked_sub(FIRST_VARIABLE + variables) {
+        let index = match slot.checked_sub(FIRST_VARIABLE + program.variables.len()) {
             Some(buffer) => (buffer < buffers).then_some(buffer)?,
             None => buffers + slot,
         };

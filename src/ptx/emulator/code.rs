@@ -15,6 +15,9 @@ pub const STAGING_ROWS: u32 = 6;
 /// As many as an H100 has.
 pub const MULTIPROCESSORS: u64 = 132;
 
+pub const UNSUPPORTED_FIX: &str =
+    "test this kernel on a GPU with `--paths direct`; docs/cuda-and-ptx.md lists what the emulator covers";
+
 pub struct Program {
     pub steps: Vec<Step>,
     /// The step that each label stands before.
@@ -28,8 +31,12 @@ pub struct Program {
     pub params: Vec<Range<usize>>,
     pub variables: Vec<Variable>,
     pub shared: Vec<Array>,
-    /// Which of `shared` takes its size from the launch.
+    /// Which of `shared` grows by the launch's `shared_bytes`.
     pub dynamic_shared: Option<usize>,
+    /// Which of `shared` the driver sets aside, for cooperative groups.
+    pub reserved_shared: Option<usize>,
+    /// The kernel names no shared variable, and reaches the one in `shared` by offsets from 0.
+    pub shared_starts_at_zero: bool,
     /// By site.
     pub places: Vec<Location>,
     pub at: Location,
@@ -41,7 +48,8 @@ pub struct Program {
 
 impl Program {
     pub fn static_shared_bytes(&self) -> usize {
-        self.shared.iter().map(|array| array.len).sum()
+        let own = self.shared.iter().enumerate().filter(|&(index, _)| Some(index) != self.reserved_shared);
+        own.map(|(_, array)| array.len).sum()
     }
 }
 
@@ -158,6 +166,8 @@ pub enum Op {
         message: Reg,
     },
     Trap,
+    /// Holds what to tell a thread that gets here.
+    Unsupported(String),
     Jump(usize),
     JumpTable {
         index: Reg,
@@ -223,6 +233,8 @@ pub struct Atomic {
     pub update: Update,
     /// The new value does not depend on the old.
     pub overwrites: bool,
+    /// The first operand is what the old value is expected to be.
+    pub compares: bool,
     /// Some instruction reads the old value.
     pub observed: bool,
 }

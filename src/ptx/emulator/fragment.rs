@@ -90,6 +90,28 @@ impl Fragment {
         Self { element, rows, columns, held }
     }
 
+    /// The half-precision `m8n8k4`, in which each eight lanes have a product of their own. Their
+    /// matrices are stacked, and for B put side by side.
+    pub fn of_octets(role: Role, element: Element, column_major: bool) -> Self {
+        let position = |place: usize, lane: usize| {
+            let (quad, first) = (lane % 4, lane / 4 % 4 * 8 + lane / 16 * 4);
+            let (row, column) = match role {
+                Role::A if column_major => (first + place, quad),
+                Role::B if column_major => (place, first + quad),
+                Role::B => (quad, first + place),
+                Role::Accumulator if element.bits() == 32 => {
+                    (first + (lane & 1) + (place & 2), (place & 5) + (lane & 2))
+                }
+                Role::A | Role::Accumulator => (first + quad, place),
+            };
+            (row as u16, column as u16)
+        };
+        let count = if role == Role::Accumulator { 8 } else { 4 };
+        let (rows, columns) = if role == Role::B { (count, 32) } else { (32, count) };
+        let held = (0..count).map(|place| std::array::from_fn(|lane| position(place, lane))).collect();
+        Self { element, rows, columns, held }
+    }
+
     pub fn per_register(&self) -> usize {
         (32 / self.element.bits() as usize).max(1)
     }
@@ -189,7 +211,10 @@ impl Product {
     /// Combines each row of A, column of B and element of C.
     pub fn each_cell<T>(&self, a: &[T], b: &[T], c: &[u64], cell: impl Fn(&[T], &[T], u64) -> u64) -> Vec<u64> {
         let depth = self.fragments[0].columns;
-        let pairs = a.chunks(depth).flat_map(|row| b.chunks(depth).map(move |column| (row, column)));
+        let of_one_b = depth * self.fragments[3].columns;
+        let products = a.chunks(a.len() / (b.len() / of_one_b)).zip(b.chunks(of_one_b));
+        let pairs = products
+            .flat_map(|(a, b)| a.chunks(depth).flat_map(move |row| b.chunks(depth).map(move |column| (row, column))));
         pairs.zip(c).map(|((row, column), &addend)| cell(row, column, addend)).collect()
     }
 }

@@ -6,11 +6,20 @@ use super::{
     scope::{Role, Scope, Symbol, Value},
     types::Type,
 };
-use crate::ptx::syntax::{Function, Instruction, Module, Operand, Variable};
+use crate::ptx::syntax::{Alias, Function, Instruction, Module, Operand, Variable};
 
 pub fn is_defined(name: &str, module: &Module) -> bool {
     module.functions.iter().any(|function| function.name == name && function.body.is_some())
         || module.aliases.iter().any(|alias| alias.name == name)
+}
+
+pub fn check_alias(Alias { name, target, .. }: &Alias, module: &Module) -> Checked {
+    let is_target = |function: &Function| function.name == *target && function.body.is_some() && !function.is_entry;
+    require!(
+        module.functions.iter().any(is_target),
+        "`{name}` is an alias of `{target}`, which is no `.func` with a body",
+        "Name a function that this module defines."
+    )
 }
 
 /// The functions that the driver links in.

@@ -52,6 +52,7 @@ pub fn lint(module: &Module) -> Lint {
         }
     }
     declaration::check_constant_bank(module, &mut report);
+    module.aliases.iter().for_each(|alias| report.check(alias.line, call::check_alias(alias, module)));
     check_text(module, &mut report);
     if !module.functions.iter().any(|function| function.is_entry && function.body.is_some()) {
         report.refuse(module.version_line, Problem::new("the module has no kernel", "Define one with `.entry`."));

@@ -138,7 +138,9 @@ impl Kernel {
     }
 
     pub fn input_data(&self) -> Vec<u64> {
-        let row = |(ty, position): &(String, usize)| Vec::from_iter((0..LANES).map(|lane| values::operand(ty, *position, lane)));
+        let row = |(ty, position): &(String, usize)| {
+            Vec::from_iter((0..LANES).map(|lane| values::operand(ty, *position, lane)))
+        };
         self.inputs.iter().flat_map(row).collect()
     }
 

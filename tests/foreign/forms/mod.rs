@@ -101,6 +101,7 @@ fn the_emulator_agrees_with_the_gpu_in_every_lane() {
         fs::write(file, String::from_iter(real.iter().map(line))).unwrap();
     }
     let emulated = answers(&kernels, "emulator", "forms-live");
-    let wrong = emulated.iter().zip(&real).filter_map(|((form, emulated), (_, real))| disagreement(form, emulated, real));
+    let wrong =
+        emulated.iter().zip(&real).filter_map(|((form, emulated), (_, real))| disagreement(form, emulated, real));
     assert_eq!(Vec::from_iter(wrong).join("\n"), "");
 }

@@ -73,7 +73,8 @@ fn mask(bits: u32) -> u64 {
 /// SplitMix64's finalizer.
 fn scramble(seed: u64) -> u64 {
     let round = |x: u64, shift: u32, factor: u64| (x ^ x >> shift).wrapping_mul(factor);
-    let x = round(round(seed.wrapping_add(0x9e37_79b9_7f4a_7c15), 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb);
+    let x =
+        round(round(seed.wrapping_add(0x9e37_79b9_7f4a_7c15), 30, 0xbf58_476d_1ce4_e5b9), 27, 0x94d0_49bb_1331_11eb);
     x ^ x >> 31
 }
 

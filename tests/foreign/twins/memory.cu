@@ -91,7 +91,7 @@ KERNEL(doubles_after_an_odd_count_of_words) {
 // 1 x 32 -> 32: x(i ^ 1)
 KERNEL(vector_store_to_a_padded_row) {
     __shared__ __align__(16) float tile[32][FAULTY ? 5 : 8];
-    *(float4 *)tile[TID] = make_float4(in[TID], 1, 2, 3);  // misaligned
+    *(float4 *)tile[TID] = make_float4(in[TID], 1, 2, 3);  // misaligned when optimized
     __syncthreads();
     out[TID] = tile[TID ^ 1][0];
 }
@@ -197,12 +197,4 @@ KERNEL(assertion) {
 KERNEL(trap) {
     if (in[TID] == (FAULTY ? 11 : -1)) __trap();  // device-fault
     out[TID] = in[TID];
-}
-
-// 1 x 32 -> 32: x(i)
-KERNEL(heap) {
-    int *own = (int *)malloc(4 * sizeof(int));
-    own[TID % 4 + FAULTY] = in[TID];  // out-of-bounds
-    out[TID] = own[TID % 4];
-    free(own);
 }

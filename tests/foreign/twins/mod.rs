@@ -14,8 +14,10 @@ const PRELUDE: &str = "
     fn product(r, c) { let total = 0; for k in 0..16 { total += (x(16 * r + k) % 4) * (x(256 + 16 * k + c) % 4); } total }
 ";
 
-/// Gives each test's name, with the finding that it must get and the lines at which.
-fn run(file: &str, args: &[&str]) -> (Report, BTreeMap<String, Option<(String, Vec<u64>)>>) {
+/// By each test's name: the finding that it must get, and the lines where it may.
+type Verdicts = BTreeMap<String, Option<(String, Vec<u64>)>>;
+
+fn run(file: &str, args: &[&str]) -> (Report, Verdicts) {
     let path = format!("{ROOT}/tests/foreign/twins/{file}.cu");
     let text = fs::read_to_string(&path).unwrap();
     let lines: Vec<&str> = text.lines().collect();
@@ -27,10 +29,13 @@ fn run(file: &str, args: &[&str]) -> (Report, BTreeMap<String, Option<(String, V
         let ["//", grid, "x", threads, "->", len] = Vec::from_iter(shape.split(' '))[..] else { panic!("{shape}") };
         let marks: Vec<(usize, &str)> =
             (start..end).filter_map(|line| Some((line + 1, lines[line].split_once(";  // ")?.1))).collect();
-        let fault = marks.first().map(|(_, kind)| (kind.to_string(), marks.iter().map(|mark| mark.0 as u64).collect()));
         for mode in MODES {
-            for verdict in [None].into_iter().chain(fault.clone().map(Some)) {
-                let (name, faulty) = (format!("{entry} {mode} {}", verdict.is_some()), verdict.is_some());
+            let kind = marks.first().filter(|(_, mark)| mode != "-G" || !mark.ends_with(" when optimized"));
+            let lines = marks.iter().map(|mark| mark.0 as u64).collect();
+            let fault = kind.map(|(_, mark)| (mark.trim_end_matches(" when optimized").to_owned(), lines));
+            for verdict in [None].into_iter().chain(fault.map(Some)) {
+                let faulty = verdict.is_some();
+                let name = format!("{entry} {mode} {}", if faulty { "guilty" } else { "innocent" });
                 suite += &format!(
                     r#"test("{name}", || {{
                         let options = #{{ workgroup: {threads}, defines: #{{ FAULTY: {faulty} }}, flags: ["{mode}"] }};
@@ -48,7 +53,8 @@ fn run(file: &str, args: &[&str]) -> (Report, BTreeMap<String, Option<(String, V
 
 fn judge(file: &str, args: &[&str]) {
     let (report, verdicts) = run(file, args);
-    assert_eq!(report.all("test").len(), verdicts.len(), "{}", report.text);
+    let selected = verdicts.values().filter(|verdict| verdict.is_none() || !args.contains(&"--filter"));
+    assert_eq!(report.all("test").len(), selected.count(), "{}", report.text);
     let is_right = |test: &&serde_json::Value| match (&verdicts[test["name"].as_str().unwrap()], &test["findings"][0]) {
         (None, _) => test["status"] == "passed",
         (Some((kind, lines)), found) => {
@@ -62,18 +68,20 @@ fn judge(file: &str, args: &[&str]) {
 }
 
 macro_rules! files {
-    ($($file:ident)*) => {
-        $(#[test]
-        fn $file() {
-            judge(stringify!($file), &["--paths", "emulator"]);
-        })*
+    ($($file:ident)*) => {$(
+        mod $file {
+            #[test]
+            fn gets_its_verdicts() {
+                super::judge(stringify!($file), &["--paths", "emulator"]);
+            }
 
-        #[test]
-        #[ignore = "needs a GPU"]
-        fn the_innocent_pass_on_the_gpu() {
-            $(judge(stringify!($file), &["--require-gpu"]);)*
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn passes_on_the_gpu() {
+                super::judge(stringify!($file), &["--require-gpu", "--filter", "innocent"]);
+            }
         }
-    };
+    )*};
 }
 
 files!(workgroup memory grid groups cub floats);

@@ -4,7 +4,7 @@ use super::Decoded;
 use crate::{
     data::{Format, Location, Rounding},
     ptx::{
-        emulator::numeric::Int,
+        emulator::{code::UNSUPPORTED_FIX, numeric::Int},
         syntax::{Instruction, Operand},
     },
     sanitize::{Finding, Kind},
@@ -26,18 +26,20 @@ impl Refusal {
         Self::Invalid("its operands are not of the number or the kind that it takes".into())
     }
 
+    pub fn message(&self, subject: &str) -> String {
+        match self {
+            Self::Form => format!("the emulator does not run `{subject}`"),
+            Self::Feature(what) => format!("the emulator does not run {what}"),
+            Self::Invalid(why) => format!("`{subject}` is not valid: {why}"),
+        }
+    }
+
     pub fn finding(self, subject: &str, at: &Location) -> Finding {
-        let unsupported = |what: String| {
-            Finding::new(Kind::Unsupported, format!("the emulator does not run {what}"))
-                .fix("test this kernel on a GPU with `--paths direct`; docs/emulator.md lists what the emulator covers")
+        let (kind, fix) = match self {
+            Self::Invalid(_) => (Kind::InvalidPtx, "correct the PTX; `vyre-script lint` checks all of a file"),
+            _ => (Kind::Unsupported, UNSUPPORTED_FIX),
         };
-        let finding = match self {
-            Self::Form => unsupported(format!("`{subject}`")),
-            Self::Feature(what) => unsupported(what),
-            Self::Invalid(why) => Finding::new(Kind::InvalidPtx, format!("`{subject}` is not valid: {why}"))
-                .fix("correct the PTX; `vyre-script lint` checks all of a file"),
-        };
-        finding.at(at)
+        Finding::new(kind, self.message(subject)).fix(fix).at(at)
     }
 }
 

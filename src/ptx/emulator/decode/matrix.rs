@@ -119,8 +119,7 @@ impl<'m> Decoder<'m> {
 
     fn multiply_matrices(&mut self, form: &mut Form<'m>, is_wmma: bool) -> Decoded<Matrix> {
         let layouts = [(); 2].map(|()| form.one_of(&["row", "col"]));
-        let shape =
-            form.claim(shape).filter(|_| is_wmma || layouts == [Some("row"), Some("col")]).ok_or(Refusal::Form)?;
+        let shape = form.claim(shape).ok_or(Refusal::Form)?;
         let [of_d, of_a, of_b, of_c] = match std::iter::from_fn(|| form.claim(element)).collect::<Vec<_>>()[..] {
             [of_d, of_c] if is_wmma => [of_d, F16, F16, of_c],
             [of_d, of_a, of_b, of_c] => [of_d, of_a, of_b, of_c],
@@ -133,7 +132,16 @@ impl<'m> Decoder<'m> {
                 form.one_of(&["and", "xor"]).map(|word| if word == "and" { BitProduct::And } else { BitProduct::Xor });
         }
         let roles = [(Role::A, of_a), (Role::B, of_b), (Role::Accumulator, of_c), (Role::Accumulator, of_d)];
-        let [a, b, c, d] = roles.map(|(role, element)| fragment(role, shape, element, is_wmma));
+        let has_octets = !is_wmma && shape == [8, 8, 4] && [of_a, of_b] == [F16; 2];
+        let [a, b, c, d] = roles.map(|(role, element)| match layouts {
+            _ if has_octets && [16, 32].contains(&element.bits()) => {
+                Ok(Fragment::of_octets(role, element, layouts[usize::from(role == Role::B)] == Some("col")))
+            }
+            _ if has_octets => Err(Refusal::Form),
+            _ if is_wmma => fragment(role, shape, element, true),
+            [Some("row"), Some("col")] => fragment(role, shape, element, false),
+            _ => Err(Refusal::Form),
+        });
         let fragments = [a?, b?, c?, d?];
         let [d, a, b, c] = form.exactly()?;
         let mut registers: [Vec<Reg>; 4] = Default::default();
@@ -148,6 +156,7 @@ impl<'m> Decoder<'m> {
             rounding: if of_d.bits() == 64 { form.rounding() } else { None }.unwrap_or(Rounding::NearestEven),
             bit_product,
             pass: match of_a {
+                _ if has_octets => 1,
                 Element::Tf32 if is_wmma => 4,
                 Element::Tf32 => 8,
                 _ => 16,

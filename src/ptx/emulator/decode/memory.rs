@@ -167,7 +167,8 @@ impl<'m> Decoder<'m> {
         };
         let elements = olds.into_iter().zip(values).map(|(old, value)| (old, [value, swapped])).collect();
         self.note_ordering(&access);
-        self.emit(Op::Atomic(Atomic { access, elements, update, overwrites: operation == "exch", observed: false }));
+        let (overwrites, compares) = (operation == "exch", operation == "cas");
+        self.emit(Op::Atomic(Atomic { access, elements, update, overwrites, compares, observed: false }));
         Ok(())
     }
 

@@ -1,7 +1,8 @@
 //! Turns a parsed module into steps: only the entry and the functions that it can reach.
 //!
 //! Every modifier of an instruction must be claimed by the code that decodes it, so a form that
-//! nobody thought of is refused instead of being run as something similar.
+//! nobody thought of is refused instead of being run as something similar. The refusal comes
+//! when a thread gets there: libraries carry branches for clusters and TMA that most launches never take.
 
 mod bits;
 mod compare;
@@ -9,6 +10,7 @@ mod control;
 mod convert;
 mod float;
 mod form;
+mod guesses;
 mod integer;
 mod matrix;
 mod memory;
@@ -16,6 +18,7 @@ mod movement;
 mod operands;
 mod symbols;
 mod synchronize;
+mod video;
 
 use super::code::{Callee, Compute, Fixed, Flow, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step};
 use crate::{
@@ -51,6 +54,8 @@ pub fn program(
             decoder.function(index)?;
         }
     }
+    decoder.place_unnamed_shared();
+    guesses::relax_first_guesses(&mut decoder.program);
     decoder.program.synchronizes_finely = decoder.ordering.is_fine();
     Ok(decoder.program)
 }
@@ -66,6 +71,8 @@ struct Decoder<'m> {
     wanted: Vec<usize>,
     /// Functions whose addresses lie in variables: wanted only if the kernel calls through a pointer.
     stored_functions: Vec<usize>,
+    /// The bytes of all shared variables in sight, whether or not an instruction names them.
+    declared_shared: Option<usize>,
     ordering: Ordering,
     frame: Frame,
     current: Current,
@@ -80,6 +87,7 @@ struct Frame {
     read: FxHashSet<u32>,
     temporaries: Vec<Reg>,
     carry: Option<Reg>,
+    last_mapped: Option<Location>,
 }
 
 /// The instruction being decoded.
@@ -122,6 +130,8 @@ impl<'m> Decoder<'m> {
             variables: Vec::new(),
             shared: Vec::new(),
             dynamic_shared: None,
+            reserved_shared: None,
+            shared_starts_at_zero: false,
             places: Vec::new(),
             at: module.source.at(function.line, 0),
             max_threads: extents("maxntid")
@@ -139,6 +149,7 @@ impl<'m> Decoder<'m> {
             fixed_rows,
             wanted: vec![entry],
             stored_functions,
+            declared_shared: None,
             ordering,
             frame,
             current,
@@ -190,14 +201,22 @@ impl<'m> Decoder<'m> {
                 Statement::Targets { .. } | Statement::Prototype { .. } => {}
                 Statement::Scope(inner) => self.block(inner)?,
                 Statement::Instruction(instruction) => {
-                    let at = (self.place)(instruction);
+                    let at = self.place_of(instruction);
                     self.begin(at.clone())?;
-                    self.instruction(instruction).map_err(|refusal| refusal.finding(&instruction.spelling(), &at))?;
+                    self.guarded(instruction).map_err(|refusal| refusal.finding(&instruction.spelling(), &at))?;
                 }
             }
         }
         self.scopes.pop();
         Ok(())
+    }
+
+    /// A debug build does not say where a header's code was inlined, but the line before it does.
+    fn place_of(&mut self, instruction: &Instruction) -> Location {
+        match (self.place)(instruction) {
+            at if Arc::ptr_eq(&at.source, &self.module.source) => self.frame.last_mapped.clone().unwrap_or(at),
+            at => self.frame.last_mapped.insert(at).clone(),
+        }
     }
 
     /// Opens a new site.
@@ -210,10 +229,23 @@ impl<'m> Decoder<'m> {
         Ok(())
     }
 
-    fn instruction(&mut self, instruction: &'m Instruction) -> Decoded {
+    fn guarded(&mut self, instruction: &'m Instruction) -> Decoded {
         if let Some((name, negated)) = &instruction.guard {
             self.current.guard = Some(Guard { predicate: self.read_register(name)?, negated: *negated });
         }
+        let (guard, start) = (self.current.guard, self.program.steps.len());
+        match self.instruction(instruction) {
+            Err(refusal @ (Refusal::Form | Refusal::Feature(_))) => {
+                self.program.steps.truncate(start);
+                self.current.guard = guard;
+                self.emit(Op::Unsupported(refusal.message(&instruction.spelling())));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn instruction(&mut self, instruction: &'m Instruction) -> Decoded {
         let form = &mut Form::new(instruction);
         match form.opcode {
             "add" | "sub" | "mul" | "mad" | "div" | "abs" | "neg" | "min" | "max" if !form.has_float_type() => {
@@ -240,6 +272,9 @@ impl<'m> Decoder<'m> {
             "mbarrier" => self.mbarrier(form),
             "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" => self.collective(form),
             "wmma" | "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix(form),
+            // A launch begins only when the one before it has ended.
+            "griddepcontrol" => form.one_of(&["wait", "launch_dependents"]).map(drop).ok_or(Refusal::Form),
+            opcode if opcode.starts_with('v') => self.video(form),
             _ => Err(Refusal::Form),
         }?;
         form.finish()

@@ -76,7 +76,8 @@ impl<'m> Decoder<'m> {
     /// `cvta` and `isspacep`.
     pub(super) fn address_conversion(&mut self, form: &mut Form<'m>) -> Decoded {
         if form.opcode == "isspacep" {
-            let space = space(form).ok_or(Refusal::Form)?;
+            // A launch without clusters makes each workgroup a cluster of its own.
+            let space = space(form).or(form.has("shared::cluster").then_some(Space::Shared)).ok_or(Refusal::Form)?;
             let is_inside = unary(move |generic| u64::from(generic != 0 && address::space_of(generic) == space));
             return self.simple(form, &[Ty::U64], is_inside, Flow::Whole);
         }

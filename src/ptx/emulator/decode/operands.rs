@@ -210,6 +210,7 @@ impl<'m> Decoder<'m> {
     fn special_register(&mut self, name: &str) -> Option<Decoded<Reg>> {
         let high = match name {
             "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => false,
+            "%reserved_smem_offset_1" => return Some(Ok(self.reserved_shared())),
             "%clock_hi" | "%globaltimer_hi" => true,
             _ => {
                 let refused =

@@ -22,6 +22,7 @@ use std::ops::Range;
 /// Larger variables and parameters are refused, lest a typo exhaust the machine's memory.
 const MAX_VARIABLE_BYTES: usize = 1 << 32;
 const MAX_PARAM_BYTES: usize = 32 << 10;
+const RESERVED_SHARED_BYTES: usize = 1024;
 
 #[derive(Clone)]
 pub enum Symbol<'m> {
@@ -105,6 +106,11 @@ impl<'m> Decoder<'m> {
                 self.bind(&function.name, Symbol::Function(index));
             }
         }
+        for alias in &module.aliases {
+            if let Ok(function) = self.lookup(&alias.target) {
+                self.bind(&alias.name, function);
+            }
+        }
         module.variables.iter().try_for_each(|variable| self.declare(variable))
     }
 
@@ -152,7 +158,10 @@ impl<'m> Decoder<'m> {
                 Ok(Symbol::CallParam(rows.collect()))
             }
             "local" if in_function => self.place_local(variable).map(|base| Symbol::Memory(Space::Local, base)),
-            "shared" => Ok(Symbol::Shared(variable)),
+            "shared" => {
+                *self.declared_shared.get_or_insert(0) += size_within(variable, MAX_VARIABLE_BYTES)?;
+                Ok(Symbol::Shared(variable))
+            }
             "global" | "const" => self.place_global(variable),
             space => Err(Refusal::Feature(format!("the `.{space}` variable `{}`", variable.name))),
         }
@@ -170,7 +179,7 @@ impl<'m> Decoder<'m> {
     fn place_shared(&mut self, variable: &Variable) -> Decoded<Symbol<'m>> {
         let is_dynamic = variable.is_extern || variable.dimensions.contains(&None);
         let index = self.program.dynamic_shared.filter(|_| is_dynamic).unwrap_or(self.program.shared.len());
-        if index == address::MAX_GROUP_REGIONS {
+        if index >= address::MAX_GROUP_REGIONS {
             return Err(Refusal::Feature(format!("a kernel with over {index} shared variables")));
         }
         if index == self.program.shared.len() {
@@ -181,6 +190,24 @@ impl<'m> Decoder<'m> {
             self.program.dynamic_shared = Some(index);
         }
         Ok(Symbol::Memory(Space::Shared, self.constant(address::of_group_region(index))))
+    }
+
+    /// Some generators declare shared memory and then use bare offsets, which works while they never
+    /// mix those with a variable's true address.
+    pub(super) fn place_unnamed_shared(&mut self) {
+        if let Some(len) = self.declared_shared.filter(|_| self.program.shared.is_empty()) {
+            self.program.shared.push(Array { label: "shared memory".into(), len });
+            (self.program.dynamic_shared, self.program.shared_starts_at_zero) = (Some(0), true);
+        }
+    }
+
+    pub(super) fn reserved_shared(&mut self) -> Reg {
+        let shared = &mut self.program.shared;
+        let index = *self.program.reserved_shared.get_or_insert_with(|| {
+            shared.push(Array { label: "the shared memory of cooperative groups".into(), len: RESERVED_SHARED_BYTES });
+            shared.len() - 1
+        });
+        self.constant(address::of_group_region(index))
     }
 
     fn place_global(&mut self, variable: &'m Variable) -> Decoded<Symbol<'m>> {

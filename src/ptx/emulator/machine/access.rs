@@ -5,7 +5,7 @@ use crate::{
     ir::Space,
     lanes::{Active, Mask},
     ptx::emulator::{
-        address::Neighbourhood,
+        address::{Neighbourhood, space_of},
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
@@ -88,22 +88,19 @@ impl Machine<'_> {
             RegionId::Global(_) => true,
             RegionId::Group(index) => self.group.regions.get(index).is_some_and(|region| region.space == near.space),
         };
-        Neighbourhood::of(address, space, self.run.program.variables.len(), self.run.buffers).filter(exists).ok_or_else(
-            || {
-                let deed = match space {
-                    None | Some(Space::Global) if address < 1024 => {
-                        format!("goes through a null pointer, to address {address}")
-                    }
-                    None => format!("uses the address {address:#x}, which lies in no buffer or variable"),
-                    Some(space) => {
-                        format!("uses the {space} address {address:#x}, which lies in nothing of that space")
-                    }
-                };
-                let fix =
-                    "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`";
-                self.fault(Kind::OutOfBounds, memory, lane, &deed, fix)
-            },
-        )
+        Neighbourhood::of(address, space, self.run.program, self.run.buffers).filter(exists).ok_or_else(|| {
+            let deed = match space {
+                None | Some(Space::Global) if address < 1024 => {
+                    format!("goes through a null pointer, to address {address}")
+                }
+                None => format!("uses the address {address:#x}, which lies in no buffer or variable"),
+                Some(space) => {
+                    format!("uses the {space} address {address:#x}, which lies in nothing of that space")
+                }
+            };
+            let fix = "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`";
+            self.fault(Kind::OutOfBounds, memory, lane, &deed, fix)
+        })
     }
 
     /// Moves on to the next element of a vector.
@@ -125,7 +122,18 @@ impl Machine<'_> {
         active: &Active,
     ) -> Result<(), Fault> {
         self.aim(memory, &transfer.address, active);
+        if transfer.strength != Strength::Plain {
+            self.watch(&transfer.address, active);
+        }
         self.load_aimed(memory, transfer, targets, signed, active)
+    }
+
+    /// The lanes poll the addresses that they have just aimed at.
+    pub(super) fn watch(&mut self, address: &Address, active: &Active) {
+        let first = self.addresses[active.span.start];
+        if address.space.unwrap_or_else(|| space_of(first)) == Space::Global {
+            self.spin.watch(first);
+        }
     }
 
     pub(super) fn load_aimed(

@@ -22,8 +22,20 @@ fn after_arrival(state: u64, count: u64, drop: bool) -> Option<u64> {
 }
 
 impl Machine<'_> {
+    /// Arriving at a grid's next barrier while others have yet to see the last one open would order all
+    /// that came between before them, and so hide its races. They get a turn first.
+    pub(super) fn comes_round_again(&mut self, atomic: &Atomic, active: &Active) -> bool {
+        self.spin.passed_counter().is_some_and(|counter| {
+            self.aim_blindly(&atomic.access.address, active);
+            self.addresses[active.span.start] == counter
+        })
+    }
+
     pub(super) fn atomic(&mut self, memory: &mut Memory, atomic: &Atomic, active: &Active) -> Result<(), Fault> {
         self.aim(memory, &atomic.access.address, active);
+        if atomic.observed {
+            self.watch(&atomic.access.address, active);
+        }
         for mut part in self.split(memory, &atomic.access, atomic.elements.len(), active)? {
             if part.space == Space::Local {
                 let (deed, fix) =
@@ -88,7 +100,9 @@ impl Machine<'_> {
         let plain = Transfer::plain(mbarrier.address, 8);
         let strong = Transfer { strength: Strength::Atomic(Scope::Workgroup), release: !mbarrier.relaxed, ..plain };
         let sets_up = matches!(mbarrier.action, MbarrierAction::Init | MbarrierAction::Invalidate);
-        for part in self.split(memory, if sets_up { &plain } else { &strong }, 1, active)? {
+        // libcu++ lets one lane end a barrier's life with only a vote between that and the others' last use.
+        let transfer = if mbarrier.action == MbarrierAction::Init { &plain } else { &strong };
+        for part in self.split(memory, transfer, 1, active)? {
             if part.space != Space::Shared {
                 let (deed, fix) = ("uses an mbarrier outside shared memory", "declare the barrier `__shared__`");
                 return Err(self.fault(Kind::DeviceFault, memory, part.active.span.start, deed, fix));

@@ -171,6 +171,7 @@ impl Machine<'_> {
         if is_full && lanes == pending.partial {
             self.account_for_absent(memory, &pending)?;
             memory.barrier(&mut self.group);
+            self.spin.note_barrier();
         } else {
             memory.arrive(&mut self.group, id, lanes);
             memory.depart(&mut self.group, id, lanes);

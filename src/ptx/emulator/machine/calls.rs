@@ -6,24 +6,33 @@ use super::{
     paths::{Frame, Path, State},
 };
 use crate::{
-    lanes::Active,
+    lanes::{Active, Mask},
     ptx::emulator::{
         address,
         code::{Call, Callee, Function, Op, Reg},
     },
-    sanitize::{Fault, Kind, Memory, Region},
+    sanitize::{Access, Fault, Kind, Memory, Region, RegionId},
 };
 
 /// A GPU's default stack of 1 KiB a thread is spent long before.
 const MAX_DEPTH: usize = 512;
+const RESERVED_BARRIER_BYTES: u64 = 32;
 
 impl<'k> Machine<'k> {
     fn function(&self, index: usize) -> Option<&'k Function> {
         self.run.program.functions.get(index)?.as_ref()
     }
 
-    pub(super) fn start(&mut self, memory: &Memory) -> Result<(), Fault> {
+    pub(super) fn start(&mut self, memory: &mut Memory) -> Result<(), Fault> {
         let program = self.run.program;
+        if let Some(region) = program.reserved_shared {
+            // The barriers that cooperative groups keep there start at zero.
+            let (access, first) = (Access::plain(RegionId::Group(region), 8, self.site), Active::new(Mask::first(1)));
+            for offset in (0..RESERVED_BARRIER_BYTES).step_by(8) {
+                memory.store(&mut self.group, &access, &first, &[offset], &[0])?;
+            }
+            memory.barrier(&mut self.group);
+        }
         let mut path =
             Path { pc: 0, base: program.fixed.len(), stack: Vec::new(), lanes: self.everyone, state: State::Ready };
         if let Some(entry) = self.function(program.entry) {

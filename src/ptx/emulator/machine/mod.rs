@@ -16,7 +16,7 @@ mod registers;
 mod spin;
 mod undefined;
 
-use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step};
+use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step, UNSUPPORTED_FIX};
 use crate::{
     lanes::{Active, Geometry, Mask},
     sanitize::{Fault, Group, Kind, Memory, Pause, Region, Site, Workgroup},
@@ -66,7 +66,7 @@ impl<'k> Machine<'k> {
         let (program, threads) = (run.program, run.geometry.threads());
         let mut group = Group::default();
         for (index, array) in program.shared.iter().enumerate() {
-            let len = if program.dynamic_shared == Some(index) { run.shared_bytes } else { array.len };
+            let len = array.len + if program.dynamic_shared == Some(index) { run.shared_bytes } else { 0 };
             group.regions.push(Region::shared(&array.label, 0, len));
         }
         let mut machine = Self {
@@ -153,6 +153,7 @@ impl<'k> Machine<'k> {
                     self.note_store(memory, path, active)?;
                 }
             }
+            Op::Atomic(atomic) if self.comes_round_again(atomic, active) => return Ok(false),
             Op::Atomic(atomic) => {
                 self.atomic(memory, atomic, active)?;
                 self.note_store(memory, path, active)?;
@@ -167,8 +168,11 @@ impl<'k> Machine<'k> {
             }
             Op::Print { format, arguments, result } => self.print(memory, *format, *arguments, *result, active)?,
             Op::AssertionFailed { message } => return Err(self.failed_assertion(memory, *message, active)),
+            Op::Unsupported(what) => {
+                return Err(Fault::new(Kind::Unsupported, self.site, what.clone(), UNSUPPORTED_FIX));
+            }
             Op::Trap => {
-                let fix = "find out why the kernel gives up here; a grid-wide sync traps unless it is launched as one";
+                let fix = "find out why the kernel gives up here";
                 return Err(self.fault(Kind::DeviceFault, memory, active.span.start, "reaches a trap", fix));
             }
             Op::Collective(collective) => return self.try_collective(memory, collective, active),
@@ -204,6 +208,11 @@ impl<'k> Machine<'k> {
             Op::Exit => {
                 self.live = self.live - path.lanes;
                 self.settle_barriers(memory)
+            }
+            Op::Atomic(_) => {
+                self.spin.give_way();
+                self.paths.park(Path { state: State::Yielded, ..path });
+                Ok(())
             }
             Op::Barrier(barrier) => self.arrive(memory, path, barrier, active),
             _ => {

@@ -24,6 +24,9 @@ pub struct Spin {
     polled_globally: bool,
     slice_ended: bool,
     idle_rounds: u32,
+    /// The global address that was polled last, and whether the workgroup has met at a barrier since.
+    watched: Option<(u64, bool)>,
+    gives_way: bool,
 }
 
 impl Spin {
@@ -40,6 +43,23 @@ impl Spin {
             self.polls += 1;
             self.idle_rounds = 0;
         }
+    }
+
+    pub fn watch(&mut self, address: u64) {
+        self.watched = Some((address, false));
+    }
+
+    pub fn note_barrier(&mut self) {
+        self.watched = self.watched.map(|(address, _)| (address, true));
+    }
+
+    /// The counter of a grid-wide barrier that the workgroup may just have passed.
+    pub fn passed_counter(&self) -> Option<u64> {
+        self.watched.filter(|&(_, has_met)| has_met).map(|(address, _)| address)
+    }
+
+    pub fn give_way(&mut self) {
+        (self.watched, self.gives_way) = (None, true);
     }
 
     pub fn sleep(&mut self) {
@@ -62,7 +82,8 @@ impl Spin {
     /// Asked each time that every thread has yielded or is blocked.
     pub fn waits_for_other_workgroups(&mut self) -> bool {
         self.idle_rounds = self.idle_rounds.saturating_add(1);
-        let waits = self.polled_globally && (self.slice_ended || self.idle_rounds >= PATIENCE);
+        let waits = std::mem::take(&mut self.gives_way)
+            || self.polled_globally && (self.slice_ended || self.idle_rounds >= PATIENCE);
         if waits {
             (self.polled_globally, self.slice_ended) = (false, false);
         }

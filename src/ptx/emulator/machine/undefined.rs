@@ -143,7 +143,10 @@ impl Machine<'_> {
         let mut bytes = (0..access.size as u64)
             .filter_map(|byte| Some((offset + byte, Taint { bits: taint.bits >> (byte * 8), ..taint }.only(0xff)?)));
         let RegionId::Group(index) = access.region else {
-            if bytes.next().is_some() {
+            // No check compares a module's variables, so padding may rest there.
+            if matches!(access.region, RegionId::Global(index) if index >= self.run.buffers) {
+                bytes.for_each(|(offset, _)| memory.region(&mut self.group, access.region).forget(lane, offset, 1));
+            } else if bytes.next().is_some() {
                 self.report_use(memory, lane, taint, "global memory");
             }
             return;

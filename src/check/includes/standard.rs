@@ -1,0 +1,48 @@
+//! Stand-ins for the host's standard headers, which kernels written for nvcc include and NVRTC lacks.
+
+use crate::{data::write_whole, device::Cache};
+use std::{fs, path::PathBuf, sync::OnceLock};
+
+/// Holds what nvcc gives every file unasked.
+pub const IMPLICIT: &str = "vyre_implicit.h";
+const INTEGERS: [&str; 6] = ["stdint.h", "cstdint", "stddef.h", "cstddef", "limits.h", "climits"];
+const FLOATS: [&str; 3] = ["math.h", "float.h", "cfloat"];
+/// NVRTC has built in what a kernel can use of the first; the rest serve host code alone.
+const EMPTY: &str =
+    "stdio.h cstdio stdlib.h cstdlib string.h cstring assert.h cassert stdbool.h iostream vector string";
+/// libcu++ has these under `cuda/std/`.
+const FORWARDED: [&str; 7] = ["cmath", "limits", "type_traits", "utility", "array", "tuple", "algorithm"];
+
+fn headers() -> Vec<(&'static str, String)> {
+    let forward = |name| {
+        let found = if name == "algorithm" { "__algorithm_" } else { name };
+        (name, format!("#include <cuda/std/{found}>\n#include <{IMPLICIT}>\n"))
+    };
+    let mut headers = vec![(IMPLICIT, "#include <stdint.h>\n#include <float.h>\n".to_owned())];
+    headers.extend(INTEGERS.map(|name| (name, include_str!("integers.h").to_owned())));
+    headers.extend(FLOATS.map(|name| (name, include_str!("floats.h").to_owned())));
+    headers.extend(EMPTY.split(' ').map(|name| (name, String::new())));
+    headers.extend(FORWARDED.map(forward));
+    headers
+}
+
+/// The folder that holds them, named by their contents. `None` if the cache cannot be written.
+pub fn folder() -> Option<&'static PathBuf> {
+    static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let write = || {
+        let headers = headers();
+        let digest = blake3::hash(format!("{headers:?}").as_bytes()).to_hex();
+        let folder = Cache::folder()?.join(format!("include-{}", &digest[..16]));
+        for (path, text) in headers.iter().map(|(name, text)| (folder.join(name), text)) {
+            if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
+                write_whole(&path, text.as_bytes()).ok()?;
+            }
+        }
+        Some(folder)
+    };
+    FOLDER.get_or_init(write).as_ref()
+}
+
+pub fn covers(name: &str) -> bool {
+    INTEGERS.iter().chain(&FLOATS).chain(&FORWARDED).copied().chain(EMPTY.split(' ')).any(|header| header == name)
+}
