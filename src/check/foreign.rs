@@ -45,7 +45,9 @@ impl CudaFile {
         includes.is_open |= options
             .iter()
             .any(|option| ["-I", "-include", "--include", "--pre-include"].iter().any(|flag| option.starts_with(flag)));
-        options.extend(folders.iter().map(|folder| format!("--include-path={}", folder.display())));
+        // The PTX names its files by whole paths, so a copy of the project must not find it in the cache.
+        let whole = folders.into_iter().map(|folder| std::path::absolute(&folder).unwrap_or(folder));
+        options.extend(whole.map(|folder| format!("--include-path={}", folder.display())));
         Self { source, options, includes }
     }
 

@@ -171,7 +171,7 @@ mod tests {
         for _ in 0..100_000 {
             let value = (rng.unit() - 0.5) * 2f64.powi((rng.bits() % 300) as i32 - 160);
             let exact = Format::F64.exact(value.to_bits());
-            assert_eq!(Format::F32.round(exact, NearestEven), (value as f32).to_bits().into());
+            assert_eq!(Format::F32.round(exact, NearestEven), u64::from((value as f32).to_bits()));
             let [down, up] = [Down, Up].map(|way| f32::from_bits(Format::F32.round(exact, way) as u32));
             assert!(f64::from(down) <= value && value <= f64::from(up));
             assert!(down == up || down.next_up() == up);

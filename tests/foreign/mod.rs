@@ -2,5 +2,6 @@
 
 mod aprender;
 mod forms;
+mod interface;
 mod lint;
 mod twins;

@@ -2,13 +2,13 @@
 #pragma once
 #include <cuda/std/cfloat>
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY __builtin_bit_cast(float, 0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __builtin_nanf("")
+#define NAN __builtin_bit_cast(float, 0x7fc00000)
 #endif
 #ifndef HUGE_VALF
-#define HUGE_VALF __builtin_huge_valf()
+#define HUGE_VALF __builtin_bit_cast(float, 0x7f800000)
 #endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846

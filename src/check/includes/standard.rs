@@ -10,6 +10,9 @@ const FLOATS: [&str; 3] = ["math.h", "float.h", "cfloat"];
 /// NVRTC has built in what a kernel can use of the first; the rest serve host code alone.
 const EMPTY: &str =
     "stdio.h cstdio stdlib.h cstdlib string.h cstring assert.h cassert stdbool.h iostream vector string";
+/// Of the driver's interface, a kernel can use only the version.
+const DRIVER: (&str, &str) =
+    ("cuda.h", "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n");
 /// libcu++ has these under `cuda/std/`.
 const FORWARDED: [&str; 7] = ["cmath", "limits", "type_traits", "utility", "array", "tuple", "algorithm"];
 
@@ -18,7 +21,8 @@ fn headers() -> Vec<(&'static str, String)> {
         let found = if name == "algorithm" { "__algorithm_" } else { name };
         (name, format!("#include <cuda/std/{found}>\n#include <{IMPLICIT}>\n"))
     };
-    let mut headers = vec![(IMPLICIT, "#include <stdint.h>\n#include <float.h>\n".to_owned())];
+    let mut headers =
+        vec![(IMPLICIT, "#include <stdint.h>\n#include <float.h>\n".to_owned()), (DRIVER.0, DRIVER.1.to_owned())];
     headers.extend(INTEGERS.map(|name| (name, include_str!("integers.h").to_owned())));
     headers.extend(FLOATS.map(|name| (name, include_str!("floats.h").to_owned())));
     headers.extend(EMPTY.split(' ').map(|name| (name, String::new())));
@@ -44,5 +48,5 @@ pub fn folder() -> Option<&'static PathBuf> {
 }
 
 pub fn covers(name: &str) -> bool {
-    INTEGERS.iter().chain(&FLOATS).chain(&FORWARDED).copied().chain(EMPTY.split(' ')).any(|header| header == name)
+    headers().iter().any(|(header, _)| *header == name)
 }

@@ -163,7 +163,7 @@ impl<'m> Decoder<'m> {
     fn lookup_with_predicate(&mut self, form: &mut Form<'m>) -> Decoded {
         let is_or = form.one_of(&["or", "and"]).ok_or(Refusal::Form)? == "or";
         let sources = self.inputs(form, &[Ty::B32, Ty::B32, Ty::B32, Ty::B32, Ty::Pred])?;
-        let (target, Some(predicate)) = self.target_pair(form.operand(0)?)? else { return Err(Refusal::operands()) };
+        let (target, Some(predicate)) = self.target_pair(form.operand(0)?)? else { return Err(Refusal::Operands) };
         self.compute(target, &sources[..4], quaternary(look_up), LOOKUP);
         let combine =
             binary(move |d, q| if is_or { u64::from(d & WORD != 0) | q } else { u64::from(d & WORD != 0) & q });

@@ -13,7 +13,7 @@ use crate::ptx::{
 fn name(operand: &Operand) -> Decoded<&str> {
     match operand {
         Operand::Name(name) => Ok(name),
-        _ => Err(Refusal::operands()),
+        _ => Err(Refusal::Operands),
     }
 }
 
@@ -25,7 +25,7 @@ impl<'m> Decoder<'m> {
             "brx" => {
                 form.require("idx")?;
                 let [index, table] = form.exactly()?;
-                let Symbol::Targets(names) = self.lookup(name(table)?)? else { return Err(Refusal::operands()) };
+                let Symbol::Targets(names) = self.lookup(name(table)?)? else { return Err(Refusal::Operands) };
                 let labels = names.iter().map(|name| self.label(name)).collect::<Decoded<_>>()?;
                 Op::JumpTable { index: self.source(index, Ty::U32)?, labels }
             }
@@ -47,7 +47,7 @@ impl<'m> Decoder<'m> {
         let (results, callee, rest) = match operands {
             [Operand::List(results), callee, rest @ ..] => (&results[..], name(callee)?, rest),
             [callee, rest @ ..] => (&[][..], name(callee)?, rest),
-            [] => return Err(Refusal::operands()),
+            [] => return Err(Refusal::Operands),
         };
         let arguments = if let Some(Operand::List(arguments)) = rest.first() { &arguments[..] } else { &[] };
         let Symbol::Function(index) = self.lookup(callee)? else {

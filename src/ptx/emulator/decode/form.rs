@@ -15,6 +15,8 @@ use std::str::FromStr;
 pub enum Refusal {
     /// This combination of opcode and modifiers is not covered.
     Form,
+    /// These operands are not. Whether they are valid is for the lint to say.
+    Operands,
     /// Something else is not covered.
     Feature(String),
     /// It is not valid PTX.
@@ -22,13 +24,10 @@ pub enum Refusal {
 }
 
 impl Refusal {
-    pub fn operands() -> Self {
-        Self::Invalid("its operands are not of the number or the kind that it takes".into())
-    }
-
     pub fn message(&self, subject: &str) -> String {
         match self {
             Self::Form => format!("the emulator does not run `{subject}`"),
+            Self::Operands => format!("the emulator does not run `{subject}` with these operands"),
             Self::Feature(what) => format!("the emulator does not run {what}"),
             Self::Invalid(why) => format!("`{subject}` is not valid: {why}"),
         }
@@ -183,11 +182,11 @@ impl<'m> Form<'m> {
     }
 
     pub fn operand(&self, index: usize) -> Decoded<&'m Operand> {
-        self.operands.get(index).ok_or_else(Refusal::operands)
+        self.operands.get(index).ok_or(Refusal::Operands)
     }
 
     pub fn exactly<const N: usize>(&self) -> Decoded<&'m [Operand; N]> {
-        self.operands.try_into().map_err(|_| Refusal::operands())
+        self.operands.try_into().map_err(|_| Refusal::Operands)
     }
 
     pub fn finish(&self) -> Decoded {

@@ -97,7 +97,7 @@ impl<'m> Decoder<'m> {
         let (place, data) =
             if stores { (form.operand(0)?, form.operand(1)?) } else { (form.operand(1)?, form.operand(0)?) };
         if form.operands.len() != 2 + usize::from(cache_hints(form)) {
-            return Err(Refusal::operands());
+            return Err(Refusal::Operands);
         }
         let registers = if stores { self.sources(data, ty, count)? } else { self.targets(data, count)? };
         let is_param = form.one_of(&["param", "param::entry", "param::func"]).is_some();
@@ -149,7 +149,7 @@ impl<'m> Decoder<'m> {
         };
         let first = usize::from(form.opcode == "atom");
         if form.operands.len() != first + 2 + usize::from(operation == "cas") + usize::from(cache_hints(form)) {
-            return Err(Refusal::operands());
+            return Err(Refusal::Operands);
         }
         let space = space(form);
         let access = Transfer {
@@ -206,8 +206,7 @@ impl<'m> Decoder<'m> {
         }
         let to = self.address(form.operand(0)?, Some(Space::Shared))?;
         let from = self.address(form.operand(1)?, Some(Space::Global))?;
-        let size =
-            Some(number(form.operand(2)?)?).filter(|size| [4, 8, 16].contains(size)).ok_or_else(Refusal::operands)?;
+        let size = Some(number(form.operand(2)?)?).filter(|size| [4, 8, 16].contains(size)).ok_or(Refusal::Operands)?;
         let filled = match form.operands.len() - usize::from(cache_hints(form)) {
             3 => self.constant(size),
             4 => match self.source(&form.operands[3], Ty::U32)? {
@@ -216,7 +215,7 @@ impl<'m> Decoder<'m> {
                 }
                 filled => filled,
             },
-            _ => return Err(Refusal::operands()),
+            _ => return Err(Refusal::Operands),
         };
         Ok(Async::Copy { to, from, size: size as usize, filled })
     }
@@ -224,7 +223,7 @@ impl<'m> Decoder<'m> {
 
 fn number(operand: &Operand) -> Decoded<u64> {
     match operand {
-        Operand::Number(Literal::Int(value)) => u64::try_from(*value).map_err(|_| Refusal::operands()),
-        _ => Err(Refusal::operands()),
+        Operand::Number(Literal::Int(value)) => u64::try_from(*value).map_err(|_| Refusal::Operands),
+        _ => Err(Refusal::Operands),
     }
 }

@@ -235,7 +235,7 @@ impl<'m> Decoder<'m> {
         }
         let (guard, start) = (self.current.guard, self.program.steps.len());
         match self.instruction(instruction) {
-            Err(refusal @ (Refusal::Form | Refusal::Feature(_))) => {
+            Err(refusal @ (Refusal::Form | Refusal::Operands | Refusal::Feature(_))) => {
                 self.program.steps.truncate(start);
                 self.current.guard = guard;
                 self.emit(Op::Unsupported(refusal.message(&instruction.spelling())));

@@ -125,7 +125,7 @@ impl<'m> Decoder<'m> {
     fn register(&mut self, name: &'m str) -> Decoded<Reg> {
         match self.rows_of(name)?[..] {
             [row] => Ok(row),
-            _ => Err(Refusal::operands()),
+            _ => Err(Refusal::Operands),
         }
     }
 
@@ -140,7 +140,7 @@ impl<'m> Decoder<'m> {
             Operand::Name(name) if name == "_" => Ok(self.temporary(64)),
             Operand::Name(name) => self.register(name),
             Operand::Vector(elements) if elements.len() == 1 => self.target(&elements[0]),
-            _ => Err(Refusal::operands()),
+            _ => Err(Refusal::Operands),
         }
     }
 
@@ -173,7 +173,7 @@ impl<'m> Decoder<'m> {
                 Ok(self.intermediate(64, &[base, index], element, Flow::Whole))
             }
             Operand::Vector(elements) if elements.len() == 1 => self.source(&elements[0], ty),
-            _ => Err(Refusal::operands()),
+            _ => Err(Refusal::Operands),
         }
     }
 
@@ -230,7 +230,7 @@ impl<'m> Decoder<'m> {
             Operand::Name(name) if count > 1 => self.rows_of(name)?,
             _ => vec![self.target(operand)?],
         };
-        if rows.len() == count { Ok(rows) } else { Err(Refusal::operands()) }
+        if rows.len() == count { Ok(rows) } else { Err(Refusal::Operands) }
     }
 
     pub(super) fn sources(&mut self, operand: &'m Operand, ty: Ty, count: usize) -> Decoded<Vec<Reg>> {
@@ -248,13 +248,13 @@ impl<'m> Decoder<'m> {
             _ => vec![self.source(operand, ty)?],
         };
         self.frame.read.extend(rows.iter().filter(|reg| !reg.fixed).map(|reg| reg.row));
-        if rows.len() == count { Ok(rows) } else { Err(Refusal::operands()) }
+        if rows.len() == count { Ok(rows) } else { Err(Refusal::Operands) }
     }
 
     /// The operands after the first, of these types.
     pub(super) fn inputs(&mut self, form: &Form<'m>, types: &[Ty]) -> Decoded<Vec<Reg>> {
         if form.operands.len() != types.len() + 1 {
-            return Err(Refusal::operands());
+            return Err(Refusal::Operands);
         }
         form.operands[1..].iter().zip(types).map(|(operand, &ty)| self.source(operand, ty)).collect()
     }
@@ -274,7 +274,7 @@ impl<'m> Decoder<'m> {
                 return Ok(Address { base: self.constant(0), offset: *offset, space });
             }
             Operand::Indexed(name, _) => (name, 0),
-            _ => return Err(Refusal::operands()),
+            _ => return Err(Refusal::Operands),
         };
         let base = match operand {
             Operand::Indexed(..) => self.source(operand, Ty::U64)?,

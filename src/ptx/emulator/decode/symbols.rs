@@ -87,7 +87,7 @@ impl<'m> Decoder<'m> {
 
     /// What the index of `name[index]` counts.
     pub(super) fn element_size(&self, name: &str) -> Decoded<u64> {
-        let array = self.scopes.iter().rev().find_map(|scope| scope.arrays.get(name)).ok_or_else(Refusal::operands)?;
+        let array = self.scopes.iter().rev().find_map(|scope| scope.arrays.get(name)).ok_or(Refusal::Operands)?;
         Ok(element_type(array)?.size() as u64 * u64::from(array.vector))
     }
 

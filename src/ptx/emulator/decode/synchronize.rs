@@ -33,6 +33,9 @@ impl<'m> Decoder<'m> {
             }));
             return Ok(());
         }
+        if form.has("cluster") {
+            return Err(Refusal::Form);
+        }
         form.has("cta");
         let aligned = form.has("aligned") || form.opcode == "bar";
         let action = form.one_of(&["sync", "arrive", "red"]).ok_or(Refusal::Form)?;
@@ -58,7 +61,7 @@ impl<'m> Decoder<'m> {
         let (id, threads) = match numbers {
             [id] => (self.source(id, Ty::U32)?, None),
             [id, threads] => (self.source(id, Ty::U32)?, Some(self.source(threads, Ty::U32)?)),
-            _ => return Err(Refusal::operands()),
+            _ => return Err(Refusal::Operands),
         };
         let barrier = Barrier { id, threads, aligned, waits: action != "arrive", reduction };
         self.ordering.other |= is_partial(&barrier);

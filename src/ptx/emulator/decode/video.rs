@@ -91,7 +91,7 @@ impl<'m> Decoder<'m> {
         let (target, written) = self.selected(form.operand(0)?, lanes, 0)?;
         let fits = fields.iter().all(|side| side.len() == lanes as usize) && !target.fixed;
         if !fits || written.parts.iter().any(|part| part * written.bits >= 32 || lanes > 1 && *part >= lanes) {
-            return Err(Refusal::operands());
+            return Err(Refusal::Operands);
         }
 
         let (result, word) = (Int::new(written.bits, is_signed), Int::new(32, is_signed));
