@@ -3,4 +3,4 @@
 mod agreement;
 mod cases;
 pub mod judges;
-mod mutate;
+pub mod mutate;
