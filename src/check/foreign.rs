@@ -175,7 +175,9 @@ pub fn lint_ptx(source: &Arc<Source>) -> Lint {
 /// Fails only if NVRTC is missing.
 pub fn lint_cuda(file: &CudaFile, bench: &mut Bench) -> Checked<Lint> {
     let compiled = match file.build("", "-arch=compute_90", Output::Ptx, bench) {
-        Err(Failure { findings, unavailable: false }) => return Ok(Lint { errors: findings, warnings: Vec::new() }),
+        Err(Failure { findings, unavailable: false, .. }) => {
+            return Ok(Lint { errors: findings, warnings: Vec::new() });
+        }
         other => other?,
     };
     let module = ptx::parse(&Source::new("nvrtc.ptx", String::from_utf8_lossy(&compiled.image)))?;

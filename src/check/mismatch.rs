@@ -135,7 +135,7 @@ impl Comparison<'_> {
     }
 
     /// A relative tolerance is meant for the floats, and would let a large count be far off.
-    fn tolerance(&self) -> Tolerance {
+    pub fn tolerance(&self) -> Tolerance {
         match self.tolerance {
             _ if self.run.buffers[self.part.buffer].ty.is_float() => self.tolerance,
             Tolerance::Near { abs, .. } if abs >= 1.0 => Tolerance::Near { abs, rel: 0.0 },

@@ -5,6 +5,7 @@
 mod bench;
 mod cpu;
 mod engine;
+mod evidence;
 mod foreign;
 mod gpu;
 mod includes;
@@ -18,6 +19,7 @@ mod run;
 mod selection;
 
 pub use bench::{Bench, Tally};
+pub use evidence::Evidence;
 pub use foreign::{CudaFile, lint_cuda, lint_ptx};
 pub use judge::{Expectations, Oracle};
 pub use kernel::{Code, Kernel};
@@ -40,6 +42,8 @@ pub struct Failure {
     pub findings: Vec<Finding>,
     /// The GPU or NVRTC was needed, and this machine lacks it.
     pub unavailable: bool,
+    /// For each mismatch between buffers.
+    pub evidence: Vec<Evidence>,
 }
 
 pub type Checked<T> = Result<T, Failure>;
@@ -67,7 +71,7 @@ impl Failure {
 
 impl From<Vec<Finding>> for Failure {
     fn from(findings: Vec<Finding>) -> Self {
-        Self { findings, unavailable: false }
+        Self { findings, unavailable: false, evidence: Vec::new() }
     }
 }
 
@@ -112,6 +116,6 @@ impl From<DeviceError> for Failure {
             }
         };
         let unavailable = matches!(error, DeviceError::NoGpu(_) | DeviceError::NoNvrtc(_));
-        Self { findings: vec![Finding::new(kind, error.to_string()).fix(fix)], unavailable }
+        Self { unavailable, ..Finding::new(kind, error.to_string()).fix(fix).into() }
     }
 }

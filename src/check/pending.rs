@@ -4,7 +4,7 @@
 //! checks are compiled together.
 
 use super::{
-    Bench, Checked, Path, Run,
+    Bench, Checked, Failure, Path, Run,
     engine::Answer,
     judge::Wanted,
     mismatch::Comparison,
@@ -79,7 +79,7 @@ impl Pending {
             .into_iter()
             .map(|(path, answer)| Ok((path, answer.wait(run, &selection, bench)?)))
             .collect::<Checked<Vec<_>>>()?;
-        let mut findings = Vec::new();
+        let (mut findings, mut evidence) = (Vec::new(), Vec::new());
         for (index, part) in selection.parts.iter().enumerate() {
             let comparison = Comparison { run, part, tolerance, unordered: unordered.contains(&part.buffer) };
             let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
@@ -98,9 +98,12 @@ impl Pending {
             // That an empty buffer stays empty is all there is to know of it.
             bench.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || run.buffers[part.buffer].len == 0));
             for (author, standard) in &standards {
-                findings.extend(comparison.judge(author, standard, judged)?);
+                if let Some(finding) = comparison.judge(author, standard, judged)? {
+                    findings.push(finding);
+                    evidence.extend(comparison.evidence(author, standard, judged)?);
+                }
             }
         }
-        if findings.is_empty() { Ok(()) } else { Err(findings.into()) }
+        if findings.is_empty() { Ok(()) } else { Err(Failure { evidence, ..findings.into() }) }
     }
 }

@@ -47,6 +47,8 @@ pub(super) struct RunBuffer {
     pub initial: Option<Tensor>,
     /// The last declaration that may write it.
     pub writer: Option<Location>,
+    /// How a report lays its lanes out.
+    pub shape: Option<Vec<usize>>,
 }
 
 impl RunBuffer {
@@ -196,7 +198,7 @@ impl Run {
                     self.buffers[index].name += &format!(" before step {}", self.steps.len() + 1);
                 }
                 let (ty, len) = initial.as_ref().map_or((param.ty, param.len), |tensor| (tensor.ty(), tensor.len()));
-                self.buffers.push(RunBuffer { name: name.clone(), ty, len, initial, writer: None });
+                self.buffers.push(RunBuffer { name: name.clone(), ty, len, initial, writer: None, shape: None });
                 self.buffers.len() - 1
             }
         };

@@ -13,6 +13,9 @@ use strum::VariantNames;
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+    /// Take no defaults from vyre-script.toml
+    #[arg(long, global = true)]
+    pub no_config: bool,
 }
 
 #[derive(Subcommand)]
@@ -27,6 +30,17 @@ pub(super) enum Command {
     Emit(EmitOptions),
     /// Check .ptx and .cu files without running them
     Lint(LintOptions),
+    /// Join the results of a run's shards, and fail if any is missing
+    Merge(MergeOptions),
+    /// Write a starter project
+    Init {
+        #[arg(value_name = "FOLDER", default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Say what this machine has, and try each path
+    Doctor,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     #[command(name = WORKER_COMMAND, hide = true)]
     Worker,
 }
@@ -90,6 +104,36 @@ pub(super) struct RunOptions {
     /// Show every test, and every failure in full
     #[arg(long, short)]
     pub verbose: bool,
+    #[command(flatten)]
+    pub files: ReportFiles,
+    /// A name that all the shards of this run share, and that `merge` checks
+    #[arg(long, value_name = "TEXT")]
+    pub run_id: Option<String>,
+}
+
+#[derive(Args, Default)]
+pub(super) struct ReportFiles {
+    /// Write JUnit XML here
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Write a self-contained page here
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct MergeOptions {
+    /// What each shard wrote with `--json`
+    #[arg(value_name = "FILE", required = true)]
+    pub results: Vec<PathBuf>,
+    /// Write the joined events here; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+    #[command(flatten)]
+    pub files: ReportFiles,
+    /// Show every test, and every failure in full
+    #[arg(long, short)]
+    pub verbose: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -128,7 +172,7 @@ pub(super) struct LintOptions {
 
 fn shard(text: &str) -> Result<Shard, &'static str> {
     match text.split_once('/').map(|(index, count)| (index.parse::<usize>(), count.parse())) {
-        Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Shard { index: index - 1, count }),
+        Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Shard { index, count }),
         _ => Err("write I/N with I from 1 to N, such as 2/4"),
     }
 }

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     check::Path,
     data::write_whole,
-    report::Terminal,
+    report::Reporter,
     runner::{self, Event, Exit, Listing, Mode, TestResult},
     sanitize::Kind,
 };
@@ -21,7 +21,7 @@ pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
         return Err(CliError::Usage("`emit` writes no JSON\nFix: use `--out FOLDER` to get files".into()));
     }
     let plan = runner::Plan { jobs: 1, ..options.choice.plan(Mode::Emit, Some(vec![Path::Reference])) };
-    let (mut seen, mut terminal) = (HashSet::new(), Terminal::new(Box::new(anstream::stderr()), String::new(), false));
+    let (mut seen, mut reporter) = (HashSet::new(), Reporter::new(Box::new(anstream::stderr()), false));
     let (summary, _) =
         runner::run(&plan, &Vec::from_iter(runner::discover(&options.choice.roots)?), &mut |event| match event {
             Event::Test(result) if !result.listings.is_empty() => result
@@ -30,11 +30,12 @@ pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
                 .filter(|listing| seen.insert(blake3::hash(listing.ptx.as_bytes())))
                 .try_for_each(|listing| print(options, result, listing)),
             Event::Test(result) if result.findings().iter().any(|finding| finding.kind == Kind::Script) => {
-                terminal.report(event)
+                reporter.report(event)
             }
-            Event::NotLoaded { .. } => terminal.report(event),
+            Event::NotLoaded { .. } => reporter.report(event),
             _ => Ok(()),
         })?;
+    reporter.print_failures()?;
     if seen.is_empty() {
         return Err(CliError::Usage(
             "no chosen test launches a scripted kernel\nFix: check the paths and `--filter`".into(),

@@ -1,20 +1,25 @@
 //! The commands: each turns its arguments into a plan, reporters and an exit code.
 
 mod arguments;
+mod config;
+mod doctor;
 mod emit;
+mod init;
 mod lint;
+mod reports;
 
 use crate::{
     check::{Failure, Path},
     device::{self, DeviceError, Devices},
-    report::{Json, Terminal},
-    runner::{self, Event, Exit, Mode, Plan, Report, RunError, TestSet},
+    report::{DestinationError, MergeError, Recorder, Reporter},
+    runner::{self, Event, Exit, Mode, Plan, RunError, TestSet},
     script::Settings,
 };
-use arguments::{Arguments, Choice, Command, RunOptions};
-use clap::Parser;
+use arguments::{Arguments, Choice, Command, ReportFiles, RunOptions};
+use clap::{CommandFactory, FromArgMatches, Parser};
+use config::Config;
+use reports::outputs;
 use std::{
-    fs::File,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -29,6 +34,10 @@ enum CliError {
     Unavailable(#[from] DeviceError),
     #[error("cannot {verb} {}: {source}\nFix: check the path and its permissions", path.display())]
     File { verb: &'static str, path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Destination(#[from] DestinationError),
+    #[error(transparent)]
+    Merge(#[from] MergeError),
     #[error("{0}")]
     Usage(String),
     #[error(transparent)]
@@ -37,7 +46,13 @@ enum CliError {
 
 /// Runs the `vyre-script` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = execute(Arguments::parse().command).unwrap_or_else(|error| {
+    let exit = command().and_then(execute).unwrap_or_else(|error| {
+        // As in `vyre-script list | head`, where the reader has seen enough.
+        if let CliError::Output(cause) | CliError::Run(RunError::Report(cause)) = &error
+            && cause.kind() == io::ErrorKind::BrokenPipe
+        {
+            return Exit::NothingToTrust;
+        }
         // There is nowhere left to say that standard error failed.
         let _ = writeln!(io::stderr(), "error: {error}");
         if matches!(error, CliError::Unavailable(_)) { Exit::Unavailable } else { Exit::NothingToTrust }
@@ -45,14 +60,42 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
+/// The command line, with the project's defaults.
+fn command() -> Result<Command, CliError> {
+    let matches = Arguments::command().get_matches();
+    let Arguments { command, no_config } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if no_config
+        || matches!(command, Command::Worker | Command::Doctor | Command::Init { .. } | Command::Completions { .. })
+    {
+        return Ok(command);
+    }
+    let with_defaults =
+        |config: Config| Arguments::parse_from(config.apply(std::env::args_os().collect(), &matches)).command;
+    Ok(Config::find()?.map_or(command, with_defaults))
+}
+
 fn execute(command: Command) -> Result<Exit, CliError> {
     match command {
-        Command::Run(options) => run_once(&options.plan()?, &options.choice, &mut options.reporter()?),
+        Command::Run(options) => {
+            let mut reporter = options.reporter()?;
+            run_once(&options.plan()?, &options.choice, &mut reporter)
+        }
         Command::Watch(options) => {
-            Ok(runner::watch(&options.plan()?, &options.choice.roots, &mut options.reporter()?)?)
+            let mut reporter = options.reporter()?;
+            Ok(runner::watch(&options.plan()?, &options.choice.roots, &mut |event| reporter.report(event))?)
         }
         Command::List(choice) => {
-            run_once(&choice.plan(Mode::List, None), &choice, &mut reporter(&choice, String::new(), false)?)
+            let mut reporter = reports::reporter(choice.json.as_ref(), &ReportFiles::default(), false)?;
+            run_once(&choice.plan(Mode::List, None), &choice, &mut reporter)
+        }
+        Command::Merge(options) => reports::merge(&options),
+        Command::Init { folder } => init::init(&folder),
+        Command::Doctor => doctor::doctor(),
+        Command::Completions { shell } => {
+            // It panics if it cannot write.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "vyre-script", &mut script);
+            Ok(io::stdout().write_all(&script).map(|()| Exit::Passed)?)
         }
         Command::Emit(options) => emit::emit(&options),
         Command::Lint(options) => lint::lint(&options),
@@ -60,17 +103,17 @@ fn execute(command: Command) -> Result<Exit, CliError> {
     }
 }
 
-fn run_once(plan: &Plan, choice: &Choice, report: Report) -> Result<Exit, CliError> {
+fn run_once(plan: &Plan, choice: &Choice, reporter: &mut Reporter) -> Result<Exit, CliError> {
     let mut files = Vec::from_iter(runner::discover(&choice.roots)?);
     files.retain(|file| plan.only.as_ref().is_none_or(|only| only.touches(file)));
     let mut failed = plan.first.clone();
     let (summary, _) = runner::run(plan, &files, &mut |event| {
         failed.follow(event);
-        report(event)
+        reporter.report(event)
     })?;
     failed.remember_as_failed();
     let exit = summary.exit();
-    report(&Event::Summary(summary))?;
+    reporter.report(&Event::Summary(summary))?;
     Ok(exit)
 }
 
@@ -96,7 +139,11 @@ impl Choice {
 
 impl RunOptions {
     fn plan(&self) -> Result<Plan, CliError> {
-        let plan = Plan { fail_fast: self.fail_fast, ..self.choice.plan(Mode::Run, self.paths.clone()) };
+        let plan = Plan {
+            fail_fast: self.fail_fast,
+            wants_listings: self.files.html.is_some(),
+            ..self.choice.plan(Mode::Run, self.paths.clone())
+        };
         runner::heed_interrupts()?;
         if self.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu())) {
             plan.settings.devices.warm_up();
@@ -108,41 +155,15 @@ impl RunOptions {
         Ok(plan)
     }
 
-    fn reporter(&self) -> Result<impl FnMut(&Event) -> io::Result<()>, CliError> {
-        let paths = self
-            .paths
-            .as_ref()
-            .map(|paths| format!(" --paths {}", paths.iter().map(Path::to_string).collect::<Vec<_>>().join(",")));
-        reporter(&self.choice, format!(" --seed {}{}", self.choice.seed, paths.unwrap_or_default()), self.verbose)
+    fn reporter(&self) -> Result<Reporter, CliError> {
+        let mut options = format!(" --seed {}", self.choice.seed);
+        options.extend(
+            self.paths
+                .iter()
+                .map(|paths| format!(" --paths {}", paths.iter().map(Path::to_string).collect::<Vec<_>>().join(","))),
+        );
+        let mut reporter = reports::reporter(self.choice.json.as_ref(), &self.files, self.verbose)?;
+        reporter.recorder = Recorder::new(options, self.run_id.clone());
+        Ok(reporter)
     }
-}
-
-fn reporter(
-    choice: &Choice,
-    repeat_flags: String,
-    verbose: bool,
-) -> Result<impl FnMut(&Event) -> io::Result<()> + use<>, CliError> {
-    let (text, mut json) = outputs(choice.json.as_ref())?;
-    let mut terminal = Terminal::new(text, repeat_flags, verbose);
-    Ok(move |event: &Event| {
-        json.as_mut().map_or(Ok(()), |json| json.report(event)).and_then(|()| terminal.report(event))
-    })
-}
-
-/// Where the text goes, and the JSON. JSON on standard output sends the text to standard error.
-fn outputs(json: Option<&PathBuf>) -> Result<(Box<dyn Write>, Option<Json>), CliError> {
-    let Some(path) = json else { return Ok((Box::new(anstream::stdout()), None)) };
-    if path.as_os_str() == "-" {
-        return Ok((Box::new(anstream::stderr()), Some(Json(Box::new(io::stdout())))));
-    }
-    // `--json scripts/a.rhai` is a forgotten file name, not a wish to lose that suite.
-    if path.extension().is_some_and(|extension| ["rhai", "cu", "ptx"].iter().any(|source| extension == *source)) {
-        return Err(CliError::Usage(format!(
-            "`--json` would overwrite {}\nFix: give it a file of its own, or - for standard output",
-            path.display()
-        )));
-    }
-    let create = || std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create(path));
-    let file = create().map_err(|source| CliError::File { verb: "write", path: path.clone(), source })?;
-    Ok((Box::new(anstream::stdout()), Some(Json(Box::new(file)))))
 }

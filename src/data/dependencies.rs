@@ -39,6 +39,11 @@ impl Dependencies {
         self.read.keys()
     }
 
+    /// Those that the suite did not write itself.
+    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.paths().filter(|path| !self.written.contains(*path))
+    }
+
     pub fn have_changed(&self) -> bool {
         self.read.iter().any(|(path, seen)| !self.written.contains(path) && version(path) != *seen)
     }

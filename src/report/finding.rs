@@ -46,7 +46,7 @@ fn excerpt(mut message: String, severity: Severity, places: Vec<(Option<String>,
     }
     let (mut text, handler) = (
         String::new(),
-        GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(0),
+        GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(1),
     );
     if handler.render_report(&mut text, report.as_ref()).is_err() {
         text = format!("  {report}\n");

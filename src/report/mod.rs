@@ -1,9 +1,24 @@
-//! Turns a run's events into text for people, and into JSON lines for programs.
+//! Turns a run's events into text for people, JSON lines, JUnit XML and an HTML page.
+//!
+//! Events become records first, so that `merge` makes the same reports from files as a run does.
 
+mod destination;
 mod finding;
+mod html;
 mod json;
+mod junit;
+mod merge;
+mod progress;
+mod record;
+mod recorder;
+mod reporter;
+mod results;
 mod terminal;
+pub mod words;
 
+pub use destination::{Destination, DestinationError, Format};
 pub use finding::{Severity, render};
 pub use json::Json;
-pub use terminal::Terminal;
+pub use merge::{MergeError, Merged};
+pub use recorder::Recorder;
+pub use reporter::Reporter;

@@ -1,141 +1,158 @@
-//! A run as a person follows it: failures in full, a line for each suite, and a summary.
+//! A run as a person follows it: a line for each suite, and at the end the slowest tests, each cause of failure once,
+//! and a summary.
+//!
+//! The text is in colour, which the stream that it is written to strips where none is wanted.
 
-use super::{Severity, render};
-use crate::{
-    runner::{Event, Exit, Stop, Summary, TestResult},
-    sanitize::Finding,
-    script::Verdict,
+use super::{
+    record::{Finding, Record, Status, Test},
+    results::{Results, by_cause, cause, counts},
+    words::{self, count},
 };
+use crate::runner::{Event, Exit, Summary};
 use anstyle::{AnsiColor, Style};
-use std::io::{self, Write};
+use std::collections::HashSet;
 
-/// Later failures get a line each, since one cause often fails a whole matrix.
-const FAILURES_IN_FULL: usize = 10;
+/// Later causes get their headline alone.
+const CAUSES_IN_FULL: usize = 10;
+const TESTS_NAMED_FOR_A_CAUSE: usize = 8;
+const SLOWEST_SHOWN: usize = 5;
+const SLOW_SECONDS: f64 = 0.5;
 const GOOD: Style = AnsiColor::Green.on_default().bold();
 const BAD: Style = AnsiColor::Red.on_default().bold();
 const NOTABLE: Style = AnsiColor::Yellow.on_default().bold();
 
-pub struct Terminal {
-    out: Box<dyn Write>,
-    /// The flags that a command needs to repeat a test of this run.
-    repeat_flags: String,
+pub(super) struct Terminal {
     verbose: bool,
-    failures: usize,
+    /// A long run tells of each cause when it first shows.
+    causes_told: HashSet<String>,
 }
 
 impl Terminal {
-    pub fn new(out: Box<dyn Write>, repeat_flags: String, verbose: bool) -> Self {
-        Self { out, repeat_flags, verbose, failures: 0 }
+    pub fn new(verbose: bool) -> Self {
+        Self { verbose, causes_told: HashSet::new() }
     }
 
-    pub fn report(&mut self, event: &Event) -> io::Result<()> {
+    /// For the events that leave no record.
+    pub fn aside(event: &Event) -> String {
         match event {
-            Event::Round(files) => {
-                self.failures = 0;
-                writeln!(self.out, "\n── running {}", count(files.len() as u64, "suite"))
-            }
-            Event::Cancelled => writeln!(self.out, "── cancelled"),
-            Event::Hint(text) => writeln!(self.out, "{text}"),
-            Event::Printed(text) => write!(self.out, "{text}"),
-            Event::Listed { name, .. } => writeln!(self.out, "{name}"),
-            Event::NotLoaded { file, failure } => {
-                writeln!(self.out, "{BAD}ERROR{BAD:#} {} does not load", file.display())?;
-                self.findings(&failure.findings)
-            }
-            Event::Test(result) => self.test(result),
-            Event::SuiteDone { file, counts } => {
-                let (style, word) = if counts.failed > 0 {
-                    (BAD, "FAIL")
-                } else if counts.passed > 0 {
-                    (GOOD, "  ok")
-                } else {
-                    (NOTABLE, "skip")
-                };
-                writeln!(self.out, "{style}{word}{style:#}  {}: {}", file.display(), counts_of(counts))
-            }
-            Event::Summary(summary) => self.summary(summary),
+            Event::Printed(text) => text.clone(),
+            Event::Hint(text) => format!("{text}\n"),
+            Event::SuiteDone { file, counts } => suite(&file.to_string_lossy(), counts),
+            _ => String::new(),
         }
     }
 
-    fn test(&mut self, result: &TestResult) -> io::Result<()> {
-        let TestResult { name, tally, .. } = result;
-        match &result.verdict {
-            Verdict::Passed if !self.verbose && tally.notes.is_empty() && tally.printed.is_empty() => return Ok(()),
-            Verdict::Passed => {
-                writeln!(self.out, "{GOOD}pass{GOOD:#}  {name} ({}, {:.1?})", count(tally.lanes, "lane"), result.time)?
-            }
-            Verdict::Skipped(why) => writeln!(self.out, "{NOTABLE}skip{NOTABLE:#}  {name}: {why}")?,
-            Verdict::Failed(failure) if self.failures >= FAILURES_IN_FULL && !self.verbose => {
-                let first = &failure.findings[0];
-                return writeln!(
-                    self.out,
-                    "{BAD}FAIL{BAD:#}  {name}: {}: {}",
-                    first.kind,
-                    first.message.lines().next().unwrap_or_default()
-                );
-            }
-            Verdict::Failed(_) => writeln!(self.out, "{BAD}FAIL{BAD:#}  {name}")?,
-        }
-        for line in tally.notes.iter().map(String::as_str).chain(tally.printed.lines()) {
-            writeln!(self.out, "      {line}")?;
-        }
-        if let Verdict::Failed(failure) = &result.verdict {
-            self.failures += 1;
-            self.findings(&failure.findings)?;
-            let quote = |text: &str| shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), String::from);
-            let joiner = if name.starts_with('-') { '=' } else { ' ' };
-            writeln!(
-                self.out,
-                "  Repeat: vyre-script run {} --filter{joiner}{}{}\n",
-                quote(&result.file.to_string_lossy()),
-                quote(name),
-                self.repeat_flags
-            )?;
-        }
-        Ok(())
+    pub fn suites(results: &Results) -> String {
+        let ran = results.suites.iter().filter(|(_, results)| !results.tests.is_empty());
+        ran.map(|(file, results)| suite(file, &counts(results.tests.values()))).collect()
     }
 
-    fn findings(&mut self, findings: &[Finding]) -> io::Result<()> {
-        findings.iter().try_for_each(|finding| write!(self.out, "{}", render(finding, Severity::Error)))
+    pub fn text(&mut self, record: &Record, results: &Results) -> String {
+        match record {
+            Record::Round { files } => {
+                self.causes_told.clear();
+                format!("\n── running {}\n", count(files.len(), "suite"))
+            }
+            Record::Cancelled => "── cancelled\n".into(),
+            Record::Listed { name, .. } => format!("{name}\n"),
+            Record::Test(test) => self.as_it_ends(test),
+            Record::Summary(summary) if summary.listed > 0 => self.failures(results),
+            Record::Summary(summary) => [self.slowest(results), self.failures(results), ending(summary)].concat(),
+            _ => String::new(),
+        }
     }
 
-    fn summary(&mut self, summary: &Summary) -> io::Result<()> {
-        if summary.listed > 0 {
-            return Ok(());
+    fn as_it_ends(&mut self, test: &Test) -> String {
+        let Test { name, seconds, .. } = test;
+        match test.status {
+            Status::Passed if !self.verbose && test.notes.is_empty() && test.output.is_empty() => String::new(),
+            Status::Passed => {
+                let lanes = count(test.lanes, "lane");
+                format!("{GOOD}pass{GOOD:#}  {name} ({lanes}, {:.1} ms)\n{}", seconds * 1e3, printed(test))
+            }
+            Status::Skipped => {
+                format!(
+                    "{NOTABLE}skip{NOTABLE:#}  {name}: {}\n{}",
+                    test.reason.as_deref().unwrap_or_default(),
+                    printed(test)
+                )
+            }
+            Status::Failed
+                if self.verbose || self.causes_told.len() < CAUSES_IN_FULL && self.causes_told.insert(cause(test)) =>
+            {
+                format!("{BAD}fail{BAD:#}  {name}\n")
+            }
+            Status::Failed => String::new(),
         }
-        let style = if summary.exit() == Exit::Passed && summary.still_failing == 0 { GOOD } else { BAD };
-        let paths: Vec<String> = summary.paths.iter().map(ToString::to_string).collect();
-        let paths = if paths.is_empty() { "no path".into() } else { paths.join(", ") };
-        let gpu = summary.gpu.as_ref().map(|gpu| format!(" ({gpu})")).unwrap_or_default();
-        writeln!(
-            self.out,
-            "\n{style}{}{style:#} in {:.2?}; {} compared on {paths}{gpu}",
-            counts_of(summary),
-            summary.time,
-            count(summary.lanes, "lane")
-        )?;
-        let remarks = [
-            summary.lacking.as_ref().map(|lacking| format!("Ran with {lacking}.")),
-            summary.stopped.map(|stop| match stop {
-                Stop::FailFast => "Stopped at the first failure: some tests did not run.".into(),
-                Stop::Interrupted | Stop::Cancelled => "Interrupted: some tests may not have run.".into(),
-            }),
-            (summary.not_loaded > 0).then(|| format!("{} did not load.", count(summary.not_loaded as u64, "file"))),
-            (summary.still_failing > 0).then(|| {
-                format!("Still failing from earlier rounds: {}.", count(summary.still_failing as u64, "suite"))
-            }),
-            (summary.passed + summary.failed + summary.not_loaded == 0 && summary.stopped.is_none()).then(|| {
-                "No test ran. Fix: check the paths and `--filter`; `vyre-script list` shows the tests.".into()
-            }),
-        ];
-        remarks.into_iter().flatten().try_for_each(|remark| writeln!(self.out, "{NOTABLE}{remark}{NOTABLE:#}"))
+    }
+
+    fn slowest(&self, results: &Results) -> String {
+        let tests = results.of_this_round().flat_map(|(_, suite)| suite.tests.values());
+        let mut slow: Vec<&Test> = tests.filter(|test| self.verbose || test.seconds >= SLOW_SECONDS).collect();
+        slow.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+        let line = |test: &&Test| format!("{:>9.3} s  {} ({})\n", test.seconds, test.name, test.file);
+        let lines: String = slow.iter().take(SLOWEST_SHOWN).map(line).collect();
+        if lines.is_empty() { lines } else { format!("\nSlowest:\n{lines}") }
+    }
+
+    pub fn failures(&self, results: &Results) -> String {
+        let causes = by_cause(results.of_this_round().flat_map(|(_, suite)| suite.tests.values()));
+        let cause = |(index, tests): (usize, &Vec<&Test>)| match index {
+            _ if self.verbose => tests.iter().map(|test| in_full(test, &[])).collect(),
+            ..CAUSES_IN_FULL => in_full(tests[0], &tests[1..]),
+            _ => {
+                let others = (tests.len() > 1).then(|| format!(" (and {} more)", tests.len() - 1)).unwrap_or_default();
+                let gap = if index == CAUSES_IN_FULL { "\n" } else { "" };
+                format!("{gap}{BAD}FAIL{BAD:#}  {}{others}\n", in_brief(tests[0]))
+            }
+        };
+        let not_loaded = results
+            .of_this_round()
+            .filter(|(_, suite)| !suite.errors.is_empty())
+            .map(|(file, suite)| format!("\n{BAD}ERROR{BAD:#} {file} does not load\n{}", rendered(&suite.errors)));
+        causes.iter().enumerate().map(cause).chain(not_loaded).collect()
     }
 }
 
-fn counts_of(summary: &Summary) -> String {
-    format!("{} passed, {} failed, {} skipped", summary.passed, summary.failed, summary.skipped)
+fn suite(file: &str, counts: &Summary) -> String {
+    let (style, word) = match counts {
+        Summary { failed: 1.., .. } => (BAD, "FAIL"),
+        Summary { passed: 1.., .. } => (GOOD, "  ok"),
+        _ => (NOTABLE, "skip"),
+    };
+    format!("{style}{word}{style:#}  {file}: {}\n", words::verdicts(counts))
 }
 
-fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+fn in_full(test: &Test, others: &[&Test]) -> String {
+    let mut lines = vec![format!("\n{BAD}FAIL{BAD:#}  {}\n", test.name), printed(test), rendered(&test.findings)];
+    lines.extend(test.repeat.iter().map(|repeat| format!("  Repeat: {repeat}\n")));
+    if !others.is_empty() {
+        lines.push(format!("  {BAD}The same cause fails {}:{BAD:#}\n", count(others.len(), "more test")));
+    }
+    lines.extend(others.iter().take(TESTS_NAMED_FOR_A_CAUSE).map(|other| format!("    {}\n", in_brief(other))));
+    if others.len() > TESTS_NAMED_FOR_A_CAUSE {
+        lines.push("    … `--verbose` shows them all\n".into());
+    }
+    lines.concat()
+}
+
+fn in_brief(test: &Test) -> String {
+    let first = test.findings.first().map(|first| format!(": {}: {}", first.kind, first.headline()));
+    format!("{}{}", test.name, first.unwrap_or_default())
+}
+
+fn printed(test: &Test) -> String {
+    test.notes.iter().map(String::as_str).chain(test.output.lines()).map(|line| format!("      {line}\n")).collect()
+}
+
+fn rendered(findings: &[Finding]) -> String {
+    findings.iter().map(|finding| finding.rendered.0.as_str()).collect()
+}
+
+fn ending(summary: &Summary) -> String {
+    let style = if summary.exit() == Exit::Passed && summary.still_failing == 0 { GOOD } else { BAD };
+    let (verdicts, compared) = (words::verdicts(summary), words::what_was_compared(summary));
+    let remarks: String =
+        words::remarks(summary).iter().map(|remark| format!("{NOTABLE}{remark}{NOTABLE:#}\n")).collect();
+    format!("\n{style}{verdicts}{style:#} in {:.2?}; {compared}\n{remarks}", summary.time)
 }

@@ -1,6 +1,6 @@
 //! What is left to do in a round, shared between its threads.
 
-use super::{Event, Summary};
+use super::{Event, Summary, shard::Deal};
 use crate::data::{Dependencies, Source};
 use std::{
     collections::VecDeque,
@@ -51,15 +51,16 @@ struct State {
 
 pub(super) struct Board<'a> {
     pub paths: &'a [PathBuf],
+    pub deal: Deal,
     fail_fast: bool,
     state: Mutex<State>,
     loaded: Condvar,
 }
 
 impl<'a> Board<'a> {
-    pub fn new(paths: &'a [PathBuf], fail_fast: bool) -> Self {
+    pub fn new(paths: &'a [PathBuf], deal: Deal, fail_fast: bool) -> Self {
         let state = State { files: paths.iter().map(|_| File::default()).collect(), ..State::default() };
-        Self { paths, fail_fast, state: state.into(), loaded: Condvar::new() }
+        Self { paths, deal, fail_fast, state: state.into(), loaded: Condvar::new() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -1,11 +1,19 @@
 //! What a run tells its reporters.
 
+use super::Dealt;
 use crate::{
     check::{Failure, Path, Tally},
+    data::{Location, Source},
     sanitize::Finding,
     script::Verdict,
 };
-use std::{collections::BTreeSet, path::PathBuf, time::Duration};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 pub enum Event {
     /// A round of `watch` begins, for these suites.
@@ -16,6 +24,16 @@ pub enum Event {
     Hint(String),
     /// What a file's top level printed.
     Printed(String),
+    /// Before any file is loaded to be run.
+    Began {
+        suites: usize,
+        shard: Option<Dealt>,
+    },
+    /// This many of the file's tests are to run.
+    Loaded {
+        source: Arc<Source>,
+        tests: usize,
+    },
     NotLoaded {
         file: PathBuf,
         failure: Failure,
@@ -36,10 +54,13 @@ pub enum Event {
 pub struct TestResult {
     pub name: String,
     pub file: PathBuf,
+    /// Its place among the tests of its file, and where it is declared.
+    pub index: usize,
+    pub at: Option<Location>,
     pub verdict: Verdict,
     pub tally: Tally,
     pub time: Duration,
-    /// The scripted kernels that it launched, if they were asked for.
+    /// The scripted kernels that it launched, if it failed or they were asked for.
     pub listings: Vec<Listing>,
 }
 
@@ -49,18 +70,20 @@ impl TestResult {
     }
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Listing {
     pub ir: String,
     pub ptx: String,
     pub cuda: String,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,
     pub listed: usize,
+    #[serde(rename = "errors")]
     pub not_loaded: usize,
     pub lanes: u64,
     pub paths: BTreeSet<Path>,
@@ -74,10 +97,30 @@ pub struct Summary {
     pub still_failing: usize,
     /// Why some chosen tests did not run.
     pub stopped: Option<Stop>,
+    #[serde(rename = "seconds", with = "seconds")]
     pub time: Duration,
+    /// What else a reader must know to trust the result.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+    /// For a shard: the digest of each file that it read.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+mod seconds {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+    use std::time::Duration;
+
+    pub fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(time.as_secs_f64())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        Duration::try_from_secs_f64(f64::deserialize(deserializer)?).map_err(Error::custom)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stop {
     FailFast,
@@ -117,6 +160,8 @@ impl Summary {
                 self.time += result.time;
             }
             Event::Round(_)
+            | Event::Began { .. }
+            | Event::Loaded { .. }
             | Event::Cancelled
             | Event::Hint(_)
             | Event::Printed(_)

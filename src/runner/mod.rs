@@ -9,6 +9,7 @@ mod failed;
 mod keys;
 mod plan;
 mod schedule;
+mod shard;
 mod watch;
 mod worker;
 
@@ -16,8 +17,9 @@ pub use board::FileResult;
 pub use discover::discover;
 pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
 pub use failed::TestSet;
-pub use plan::{Mode, Plan, Shard};
+pub use plan::{Mode, Plan};
 pub use schedule::{Report, run};
+pub use shard::{Dealt, Shard};
 pub use watch::watch;
 
 use crate::sanitize::Alarm;

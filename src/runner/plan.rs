@@ -1,6 +1,6 @@
 //! Which tests a round runs, and how.
 
-use super::TestSet;
+use super::{Shard, TestSet};
 use crate::script::Settings;
 use std::path::Path;
 
@@ -10,13 +10,6 @@ pub enum Mode {
     List,
     /// Run, and keep the text of the kernels.
     Emit,
-}
-
-/// Part `index` of `count`, from 0.
-#[derive(Clone, Copy)]
-pub struct Shard {
-    pub index: usize,
-    pub count: usize,
 }
 
 #[derive(Clone)]
@@ -33,25 +26,22 @@ pub struct Plan {
     pub shard: Option<Shard>,
     pub jobs: usize,
     pub fail_fast: bool,
+    /// Keep the text of the kernels of tests that pass, too.
+    pub wants_listings: bool,
 }
 
 impl Plan {
     /// Every test.
     pub fn new(settings: Settings, mode: Mode, jobs: usize) -> Self {
-        let (filter, tags, skipped_tags, only, first, shard, fail_fast) = Default::default();
-        Self { settings, mode, filter, tags, skipped_tags, only, first, shard, jobs, fail_fast }
+        let (filter, tags, skipped_tags, only, first, shard, fail_fast, wants_listings) = Default::default();
+        Self { settings, mode, filter, tags, skipped_tags, only, first, shard, jobs, fail_fast, wants_listings }
     }
 
-    pub(super) fn chooses(&self, file: &Path, index: usize, name: &str, tags: &[String]) -> bool {
-        // Dealt in turn, from a start that only the file's name decides.
-        let start = || {
-            crate::data::Rng::named(0, &file.file_name().unwrap_or_default().to_string_lossy()).bits() as u32 as usize
-        };
+    pub(super) fn chooses(&self, file: &Path, name: &str, tags: &[String]) -> bool {
         let has_one_of = |wanted: &[String]| wanted.iter().any(|tag| tags.contains(tag));
         self.filter.as_ref().is_none_or(|filter| name.contains(filter))
             && (self.tags.is_empty() || has_one_of(&self.tags))
             && !has_one_of(&self.skipped_tags)
             && self.only.as_ref().is_none_or(|only| only.contains(file, name))
-            && self.shard.is_none_or(|shard| (start() + index) % shard.count == shard.index)
     }
 }

@@ -3,6 +3,7 @@
 use super::{
     Event, FileResult, Mode, Plan, RunError, Stop, Summary,
     board::{Board, Job},
+    shard::{self, Deal},
     worker::Worker,
 };
 use crate::{
@@ -37,8 +38,12 @@ pub(super) fn run_while(
 ) -> Result<(Summary, Vec<FileResult>), RunError> {
     let started = Instant::now();
     Cores::allow(plan.jobs);
+    let deal = Deal::new(plan, files)?;
+    if plan.mode == Mode::Run {
+        report(&Event::Began { suites: files.len(), shard: deal.dealt.clone() })?;
+    }
     let mut round =
-        Round { plan, board: Board::new(files, plan.fail_fast), summary: Summary::default(), report, is_wanted };
+        Round { plan, board: Board::new(files, deal, plan.fail_fast), summary: Summary::default(), report, is_wanted };
     let stopped = round.run();
     Alarm::Cancelled.silence();
     let (mut summary, results) = (round.summary, round.board.into_results());
@@ -54,6 +59,9 @@ pub(super) fn run_while(
         let wants_nvrtc = plan.settings.paths.is_none() && !summary.paths.contains(&RunPath::Compiled);
         summary.lacking =
             gpu.err().or_else(|| wants_nvrtc.then(|| devices.toolkit().err())?).map(|error| error.to_string());
+    }
+    if plan.shard.is_some() {
+        summary.inputs = shard::inputs(&results);
     }
     summary.time = started.elapsed();
     Ok((summary, results))

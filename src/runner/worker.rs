@@ -18,6 +18,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+const LISTINGS_FOR_A_REPORT: usize = 8;
+
 /// A test whose script has run.
 struct Started {
     job: Job,
@@ -79,21 +81,22 @@ impl<'a> Worker<'a> {
         self.board.depend(job.file, own);
         self.suite = None;
         let source = Source::read(&file).map_err(|error| Failure::unreadable(&file, &error));
-        let (verdict, tally, mut tests) =
-            match source.and_then(|source| Ok((guarded(|| Suite::load(source.clone(), &plan.settings))?, source))) {
-                Ok(((suite, Outcome { verdict, tally, .. }), source)) => {
-                    let chosen = suite
-                        .tests()
-                        .into_iter()
-                        .enumerate()
-                        .filter(|(index, (name, tags))| plan.chooses(&file, *index, name, tags));
-                    let tests: Vec<Test> =
-                        chosen.map(|(index, (name, _))| Test { source: source.clone(), index, name }).collect();
-                    self.suite = Some((job.file, suite));
-                    (verdict, tally, tests)
-                }
-                Err(failure) => (Verdict::Failed(failure), Tally::default(), Vec::new()),
-            };
+        let (verdict, tally, mut tests) = match source
+            .clone()
+            .and_then(|source| Ok((guarded(|| Suite::load(source.clone(), &plan.settings))?, source)))
+        {
+            Ok(((suite, Outcome { verdict, tally, .. }), source)) => {
+                let chosen =
+                    suite.tests().into_iter().enumerate().filter(|(_, (name, tags))| {
+                        plan.chooses(&file, name, tags) && self.board.deal.holds(&file, name)
+                    });
+                let tests: Vec<Test> =
+                    chosen.map(|(index, (name, _))| Test { source: source.clone(), index, name }).collect();
+                self.suite = Some((job.file, suite));
+                (verdict, tally, tests)
+            }
+            Err(failure) => (Verdict::Failed(failure), Tally::default(), Vec::new()),
+        };
         let Some(verdict) = self.unless_cut_short(&job, verdict) else { return };
         let mut news: Vec<Event> =
             (!tally.printed.is_empty()).then_some(Event::Printed(tally.printed)).into_iter().collect();
@@ -105,13 +108,14 @@ impl<'a> Worker<'a> {
             }
             Verdict::Passed => {
                 tests.sort_by_cached_key(|test| !plan.first.contains(&file, &test.name));
+                news.extend(source.map(|source| Event::Loaded { source, tests: tests.len() }));
                 waiting = tests.into();
             }
             // A `skip` at the top level stands for the whole file.
             Verdict::Skipped(_) => {
                 let (name, tally, time, listings) =
                     (file.display().to_string(), Tally::default(), Duration::ZERO, Vec::new());
-                news.push(Event::Test(TestResult { name, file, verdict, tally, time, listings }));
+                news.push(Event::Test(TestResult { name, file, index: 0, at: None, verdict, tally, time, listings }));
             }
         }
         self.finish(&job, news, waiting);
@@ -134,6 +138,8 @@ impl<'a> Worker<'a> {
     }
 
     fn settle(&mut self, Started { job, name, unsettled, time, .. }: Started) {
+        let index = job.test.as_ref().map_or(0, |test| test.index);
+        let at = unsettled.as_ref().ok().and_then(|unsettled| unsettled.test.clone());
         let outcome = unsettled.and_then(|unsettled| guarded(|| unsettled.settle()));
         let Outcome { verdict, tally, launched } = outcome.unwrap_or_else(|failure| Outcome {
             verdict: Verdict::Failed(failure),
@@ -141,12 +147,18 @@ impl<'a> Worker<'a> {
             launched: Vec::new(),
         });
         let Some(verdict) = self.unless_cut_short(&job, verdict) else { return };
+        let wanted = match self.plan.mode {
+            Mode::Emit => usize::MAX,
+            _ if self.plan.wants_listings || matches!(verdict, Verdict::Failed(_)) => LISTINGS_FOR_A_REPORT,
+            _ => 0,
+        };
+        // A test that fails does so in the last kernels that it launched.
         let listings =
-            launched.iter().filter(|_| self.plan.mode == Mode::Emit).filter_map(|kernel| listing(kernel)).collect();
+            launched[launched.len().saturating_sub(wanted)..].iter().filter_map(|kernel| listing(kernel)).collect();
         let (file, time) = (self.board.paths[job.file].clone(), time + tally.device_time);
         self.finish(
             &job,
-            vec![Event::Test(TestResult { name, file, verdict, tally, time, listings })],
+            vec![Event::Test(TestResult { name, file, index, at, verdict, tally, time, listings })],
             VecDeque::new(),
         );
     }

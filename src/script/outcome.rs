@@ -27,7 +27,7 @@ pub struct Unsettled {
     pub(super) launched: Vec<Rc<Kernel>>,
     pub(super) expected_failure: Option<String>,
     /// The declaration; `None` for a file's top level.
-    pub(super) test: Option<Location>,
+    pub test: Option<Location>,
 }
 
 impl Unsettled {

@@ -32,6 +32,14 @@ pub struct Settings {
     pub writable: Vec<PathBuf>,
 }
 
+impl Settings {
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+    pub fn new(devices: Arc<Devices>) -> Self {
+        Self { devices, paths: None, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable: Vec::new() }
+    }
+}
+
 /// The imports and constants that were in force at a declaration, which its closure needs later.
 #[expect(deprecated, reason = "Rhai marks this as unstable, and has no other way to keep them")]
 pub(super) struct Surroundings(rhai::NativeCallContextStore);

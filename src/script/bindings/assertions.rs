@@ -167,7 +167,7 @@ fn expect_finding(call: &Call) -> Outcome {
         }
         Err(stop) => return Err(stop),
     };
-    let Failure { findings, unavailable } = call.host.explain(&error);
+    let Failure { findings, unavailable, .. } = call.host.explain(&error);
     let Some(finding) = findings.into_iter().find(|finding| finding.kind == kind && !unavailable) else {
         return Err(Stop::Rhai(error));
     };

@@ -118,8 +118,16 @@ fn binding(call: &Call, param: &Param, given: Dynamic) -> Outcome<Binding> {
 fn check(call: &Call) -> Outcome {
     let launches: Launches = call.arg(0)?;
     let options =
-        call.options(1, &["ulp", "abs", "rel", "expect", "oracle", "ranges", "paths", "sample", "unordered"])?;
-    let run = launches.run()?;
+        call.options(1, &["ulp", "abs", "rel", "expect", "oracle", "ranges", "paths", "sample", "unordered", "shape"])?;
+    let mut run = launches.run()?;
+    if options.get::<Dynamic>("shape")?.is_some_and(|given| given.is_map()) {
+        options
+            .entries::<Vec<usize>>("shape")?
+            .iter()
+            .try_for_each(|(name, shape)| run.set_shape(Some(name), shape))?;
+    } else if let Some(shape) = options.get::<Vec<usize>>("shape")? {
+        run.set_shape(None, &shape)?;
+    }
     let expected = |(name, given): (String, Dynamic)| match Vec::<Dynamic>::from_script(&given) {
         Some(items) => Ok((call.tensor(run.writable_type(&name, "expect")?, &items)?, name)),
         None => call.convert(&given, || format!("`{name}` in `expect`")).map(|tensor| (tensor, name)),

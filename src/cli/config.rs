@@ -1,0 +1,136 @@
+//! `vyre-script.toml`: a project's defaults. Each key is an option of `run`, and is read by that option's own parser.
+
+use super::{CliError, arguments::Arguments};
+use crate::{
+    data::{Source, tidy_path},
+    report::words::list,
+};
+use clap::{Arg, ArgMatches, CommandFactory, parser::ValueSource};
+use std::{collections::BTreeMap, ffi::OsString, sync::Arc};
+use toml::{Spanned, Value};
+
+pub(super) const FILE_NAME: &str = "vyre-script.toml";
+/// The key for `PATH…`, and clap's name for it.
+const SUITES: (&str, &str) = ("suites", "roots");
+/// Those that describe a project. The other options describe one run.
+const KEYS: [&str; 13] = [
+    SUITES.0,
+    "paths",
+    "require-gpu",
+    "seed",
+    "jobs",
+    "timeout",
+    "limit",
+    "gpus",
+    "out-dir",
+    "fail-fast",
+    "junit",
+    "html",
+    "golden",
+];
+
+pub(super) struct Config {
+    pub source: Arc<Source>,
+    /// For each option's id, the words that give it its value on a command line.
+    words: BTreeMap<String, Vec<OsString>>,
+}
+
+impl Config {
+    /// The nearest one, from the working folder upward.
+    pub fn find() -> Result<Option<Self>, CliError> {
+        let here = std::env::current_dir()?;
+        let Some(path) = here.ancestors().map(|folder| tidy_path(&folder.join(FILE_NAME))).find(|path| path.exists())
+        else {
+            return Ok(None);
+        };
+        let source = Source::read(&path).map_err(|source| CliError::File { verb: "read", path, source })?;
+        Self::parse(source).map(Some)
+    }
+
+    fn parse(source: Arc<Source>) -> Result<Self, CliError> {
+        let error = |offset: usize, what: String, fix: String| {
+            let line = source.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+            CliError::Usage(format!("{}:{line}: {what}\nFix: {fix}", source.path.display()))
+        };
+        let table: BTreeMap<Spanned<String>, Value> = toml::from_str(&source.text).map_err(|bad| {
+            error(
+                bad.span().map_or(0, |span| span.start),
+                bad.message().into(),
+                "write `key = value`, with text in quotes".into(),
+            )
+        })?;
+        let (grammar, mut words) = (Arguments::command(), BTreeMap::new());
+        let options: Vec<&Arg> =
+            grammar.find_subcommand("run").into_iter().flat_map(|run| run.get_arguments()).collect();
+        for (key, value) in &table {
+            let (offset, key) = (key.span().start, key.get_ref());
+            let is_named =
+                |option: &&&Arg| option.get_long().unwrap_or(SUITES.0) == key && KEYS.contains(&key.as_str());
+            let Some(option) = options.iter().find(is_named) else {
+                return Err(error(
+                    offset,
+                    format!("there is no setting `{key}`"),
+                    format!("use one of: {}", list(KEYS)),
+                ));
+            };
+            let refuse = |why: &str| {
+                error(
+                    offset,
+                    format!("`{key}` cannot be {value}: {why}"),
+                    format!("see `{key}` in `vyre-script run --help`"),
+                )
+            };
+            let given = spell(option, value, &source).map_err(refuse)?;
+            let trial = ["vyre-script", "run"].map(OsString::from).into_iter().chain(given.clone());
+            if let Err(bad) = grammar.clone().try_get_matches_from(trial) {
+                let why = std::error::Error::source(&bad).map_or_else(|| bad.kind().to_string(), ToString::to_string);
+                return Err(refuse(&why));
+            }
+            words.insert(option.get_id().to_string(), given);
+        }
+        Ok(Self { source, words })
+    }
+
+    /// The command line, with the settings that its command takes and it does not give itself.
+    pub fn apply(&self, mut line: Vec<OsString>, matches: &ArgMatches) -> Vec<OsString> {
+        let grammar = Arguments::command();
+        let Some((name, given)) = matches.subcommand() else { return line };
+        let takes = |id: &str| {
+            grammar
+                .find_subcommand(name)
+                .is_some_and(|command| command.get_arguments().any(|option| option.get_id() == id))
+        };
+        // A new recording is not held to the old one.
+        let is_overruled = |id: &str| id == "golden" && given.contains_id("record_golden");
+        let wanted = self.words.iter().filter(|(id, _)| {
+            takes(id) && given.value_source(id) != Some(ValueSource::CommandLine) && !is_overruled(id)
+        });
+        let end = line.iter().position(|word| word == "--").unwrap_or(line.len());
+        line.splice(end..end, wanted.flat_map(|(_, words)| words.clone()));
+        line
+    }
+}
+
+fn spell(option: &Arg, value: &Value, source: &Source) -> Result<Vec<OsString>, &'static str> {
+    let flag = option.get_long().map(|long| format!("--{long}"));
+    let is_path = option.get_value_names().is_some_and(|names| ["PATH", "FILE", "FOLDER"].contains(&names[0].as_str()));
+    let word = |item: &Value| {
+        let text: OsString = match item {
+            // From the file's folder, so that a command does the same anywhere in the project.
+            Value::String(path) if is_path => {
+                std::path::Path::new(".").join(tidy_path(&source.path.with_file_name(path))).into()
+            }
+            _ if is_path => return Err("it takes a path, in quotes"),
+            Value::String(text) => text.into(),
+            other => other.to_string().into(),
+        };
+        Ok(flag.iter().map(|flag| OsString::from(format!("{flag}="))).chain([text]).collect())
+    };
+    match (option.get_action().takes_values(), value) {
+        (false, Value::Boolean(is_on)) => Ok(flag.iter().filter(|_| *is_on).map(OsString::from).collect()),
+        (false, _) => Err("it is true or false"),
+        (true, Value::Array(items)) if items.is_empty() => Err("the list is empty"),
+        (true, Value::Array(items)) => items.iter().map(word).collect(),
+        (true, item) => Ok(vec![word(item)?]),
+    }
+}

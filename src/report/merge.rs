@@ -1,0 +1,208 @@
+//! Joins the result files of a run's shards, and refuses any set that is not exactly that run.
+
+use super::{
+    record::{FORMAT, Record, Start, Status, Test},
+    results::counts,
+    words::list,
+};
+use crate::{
+    data::Source,
+    runner::{Shard, Summary},
+};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    io,
+    path::PathBuf,
+};
+
+const MISSING_SHARDS_NAMED: usize = 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    #[error("cannot read {0}: {1}\nFix: name the file that each shard wrote with `--json`")]
+    Unreadable(String, io::Error),
+    #[error(
+        "{0}:{1}: this is not from one `vyre-script run`: {2}\nFix: name the file that each shard wrote with `--json`"
+    )]
+    Malformed(String, usize, String),
+    #[error(
+        "{0} is in format {1}, and this version reads format {FORMAT}\nFix: merge with the version that ran the shards"
+    )]
+    Format(String, u64),
+    #[error("{0} is incomplete: {1}\nFix: run that shard again")]
+    Incomplete(String, &'static str),
+    #[error(
+        "{0} and {1} are from different runs: they differ in {2}\nFix: run every shard from one checkout, with the same options"
+    )]
+    OtherRun(String, String, String),
+    #[error("{0} and {1} both hold {2}\nFix: name each shard's file once")]
+    Doubled(String, String, String),
+    #[error("of {count} shards, these are missing: {missing}\nFix: run them, and name their files too")]
+    Missing { missing: String, count: usize },
+}
+
+pub struct Merged {
+    pub(super) records: Vec<Record>,
+    pub summary: Summary,
+}
+
+/// One shard's file.
+struct Part {
+    path: String,
+    start: Start,
+    records: Vec<Record>,
+    summary: Summary,
+}
+
+impl Merged {
+    pub fn read(paths: &[PathBuf]) -> Result<Self, MergeError> {
+        let read = |path: &PathBuf| match Source::read(path) {
+            Ok(source) => Part::parse(path.display().to_string(), &source.text),
+            Err(error) => Err(MergeError::Unreadable(path.display().to_string(), error)),
+        };
+        let mut parts = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        parts.sort_by_key(|part| part.shard().index);
+        require_one_run(&parts)?;
+        require_every_shard(&parts)?;
+        let records = join(&parts)?;
+        Ok(Self { summary: sum(&parts, &records), records })
+    }
+}
+
+impl Part {
+    fn parse(path: String, text: &str) -> Result<Self, MergeError> {
+        let (mut start, mut records, mut summary) = (None, Vec::new(), None);
+        for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+            let malformed = |why: String| MergeError::Malformed(path.clone(), number, why);
+            let object: serde_json::Value =
+                serde_json::from_str(line).map_err(|error| match error.is_eof() && start.is_some() {
+                    true => MergeError::Incomplete(path.clone(), "a line is cut short"),
+                    false => malformed("the line is not JSON".into()),
+                })?;
+            if let Some(format) =
+                object["format"].as_u64().filter(|&format| start.is_none() && format != u64::from(FORMAT))
+            {
+                return Err(MergeError::Format(path, format));
+            }
+            match (serde_json::from_value(object).map_err(|error| malformed(error.to_string()))?, &start, &summary) {
+                (Record::Start(first), None, _) => start = Some(first),
+                (_, None, _) => return Err(malformed("it does not begin with a `start` event".into())),
+                (Record::Start(_), ..) | (.., Some(_)) => return Err(malformed("a second run begins here".into())),
+                (Record::Summary(last), ..) => summary = Some(last),
+                (record, ..) => records.push(record),
+            }
+        }
+        let (Some(start), Some(summary)) = (start, summary) else {
+            return Err(MergeError::Incomplete(path, "it has no summary, so its run did not end"));
+        };
+        let verdicts = |summary: &Summary| [summary.passed, summary.failed, summary.skipped];
+        if summary.stopped.is_some() {
+            Err(MergeError::Incomplete(path, "its run was stopped before every test had run"))
+        } else if verdicts(&counts(tests(&records))) != verdicts(&summary) || errors(&records) != summary.not_loaded {
+            Err(MergeError::Incomplete(path, "its events do not add up to its summary"))
+        } else {
+            Ok(Self { path, start, records, summary })
+        }
+    }
+
+    fn shard(&self) -> Shard {
+        self.start.shard.as_ref().map_or(Shard { index: 1, count: 1 }, |dealt| dealt.shard)
+    }
+
+    /// What the shards of one run agree on, as far as both know it.
+    fn traits(&self) -> impl Iterator<Item = (String, String)> {
+        let Start { version, run_id, options, shard, .. } = self.start.clone();
+        let own = [
+            ("the version of vyre-script", version),
+            ("`--run-id`", run_id.unwrap_or_default()),
+            ("their options", options),
+            ("the number of shards", self.shard().count.to_string()),
+        ];
+        let inputs =
+            self.summary.inputs.iter().map(|(file, digest)| (format!("the contents of {file}"), digest.clone()));
+        let chosen = ("the tests that were chosen".into(), shard.map(|dealt| dealt.digest).unwrap_or_default());
+        own.into_iter().map(|(name, value)| (name.into(), value)).chain(inputs).chain([chosen])
+    }
+}
+
+fn tests(records: &[Record]) -> impl Iterator<Item = &Test> {
+    records.iter().filter_map(|record| if let Record::Test(test) = record { Some(test) } else { None })
+}
+
+fn errors(records: &[Record]) -> usize {
+    records.iter().filter(|record| matches!(record, Record::Error { .. })).count()
+}
+
+fn require_one_run(parts: &[Part]) -> Result<(), MergeError> {
+    let mut known = HashMap::new();
+    for part in parts {
+        for (name, value) in part.traits() {
+            let (path, earlier) = known.entry(name.clone()).or_insert((&part.path, value.clone()));
+            if *earlier != value {
+                return Err(MergeError::OtherRun(path.to_string(), part.path.clone(), name));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `parts` are in order.
+fn require_every_shard(parts: &[Part]) -> Result<(), MergeError> {
+    if let Some([a, b]) = parts.windows(2).find(|pair| pair[0].shard().index == pair[1].shard().index) {
+        return Err(MergeError::Doubled(a.path.clone(), b.path.clone(), format!("shard {}", a.shard().index)));
+    }
+    let count = parts.first().map_or(1, |first| first.shard().count);
+    let present: HashSet<usize> = parts.iter().map(|part| part.shard().index).collect();
+    let missing = list((1..=count).filter(|index| !present.contains(index)).take(MISSING_SHARDS_NAMED));
+    if missing.is_empty() { Ok(()) } else { Err(MergeError::Missing { missing, count }) }
+}
+
+/// Every shard loads every file, so all of them tell of what concerns a whole file. That is kept once.
+fn join(parts: &[Part]) -> Result<Vec<Record>, MergeError> {
+    let start = parts.first().map(|first| Record::Start(Start { shard: None, ..first.start.clone() }));
+    let (mut joined, mut holders) = (Vec::from_iter(start), HashMap::new());
+    for part in parts {
+        for record in &part.records {
+            let key = match record {
+                Record::Source { file, .. } => ("source", file, ""),
+                Record::Error { file, .. } => ("error", file, ""),
+                Record::Code { id, .. } => ("code", id, ""),
+                Record::Test(test) => ("test", &test.file, test.name.as_str()),
+                _ => continue,
+            };
+            match (holders.insert(key, &part.path), record) {
+                (None, _) => joined.push(record.clone()),
+                (Some(other), Record::Test(test)) if !(test.status == Status::Skipped && test.name == test.file) => {
+                    return Err(MergeError::Doubled(
+                        other.clone(),
+                        part.path.clone(),
+                        format!("the test `{}`", test.name),
+                    ));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(joined)
+}
+
+fn sum(parts: &[Part], records: &[Record]) -> Summary {
+    let summaries = || parts.iter().map(|part| &part.summary);
+    let gpus: BTreeSet<&String> = summaries().flat_map(|summary| &summary.gpu).collect();
+    // One shard that fell back to the emulator must not hide behind the others' GPU.
+    let mut remarks = BTreeMap::<String, Vec<usize>>::new();
+    for part in parts {
+        let lacking = part.summary.lacking.iter().map(|lacking| format!("Ran with {lacking}."));
+        lacking
+            .chain(part.summary.remarks.clone())
+            .for_each(|remark| remarks.entry(remark).or_default().push(part.shard().index));
+    }
+    Summary {
+        not_loaded: errors(records),
+        unavailable: summaries().any(|summary| summary.unavailable),
+        gpu: (!gpus.is_empty()).then(|| list(gpus)),
+        remarks: remarks.into_iter().map(|(remark, shards)| format!("Shard {}: {remark}", list(shards))).collect(),
+        time: summaries().map(|summary| summary.time).max().unwrap_or_default(),
+        ..counts(tests(records))
+    }
+}

@@ -1,0 +1,63 @@
+//! The progress bar. It draws only on a terminal.
+
+use crate::{
+    runner::{Event, Summary},
+    script::Verdict,
+};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use std::{collections::HashMap, path::PathBuf, time::Duration};
+
+/// A file's tests are not known until it loads, so every file has the same part of the bar.
+const STEPS_FOR_A_SUITE: u64 = 1 << 20;
+const TICK: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub(super) struct Progress {
+    bar: Option<ProgressBar>,
+    steps_for_a_test: HashMap<PathBuf, u64>,
+    counts: Summary,
+}
+
+impl Progress {
+    pub fn follow(&mut self, event: &Event) {
+        let steps = match event {
+            Event::Began { suites, .. } => return *self = Self { bar: bar(*suites), ..Self::default() },
+            Event::Summary(_) | Event::Cancelled => return *self = Self::default(),
+            Event::Loaded { tests: 0, .. } | Event::NotLoaded { .. } => STEPS_FOR_A_SUITE,
+            Event::Loaded { source, tests } => {
+                self.steps_for_a_test.insert(source.path.clone(), STEPS_FOR_A_SUITE / *tests as u64);
+                0
+            }
+            Event::Test(result) => {
+                match result.verdict {
+                    Verdict::Failed(_) => self.counts.failed += 1,
+                    Verdict::Skipped(_) => self.counts.skipped += 1,
+                    _ => self.counts.passed += 1,
+                }
+                self.steps_for_a_test.get(&result.file).copied().unwrap_or(0)
+            }
+            _ => return,
+        };
+        if let Some(bar) = &self.bar {
+            bar.set_message(super::words::verdicts(&self.counts));
+            bar.inc(steps);
+        }
+    }
+
+    /// Takes the bar off the screen meanwhile.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+}
+
+fn bar(suites: usize) -> Option<ProgressBar> {
+    let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {wide_msg}").ok()?.progress_chars("=> ");
+    let target = Some(ProgressDrawTarget::stderr()).filter(|target| !target.is_hidden())?;
+    let bar = ProgressBar::with_draw_target(Some(suites as u64 * STEPS_FOR_A_SUITE), target);
+    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(TICK);
+    Some(bar)
+}

@@ -1,0 +1,135 @@
+//! A run as plain data. `--json` writes these, `merge` reads them back, and every report is made from them.
+
+use crate::{
+    check::{Evidence, Path},
+    runner::{Dealt, Listing, Summary},
+    sanitize::Kind,
+};
+use serde::{Deserialize, Serialize, Serializer};
+use std::collections::BTreeSet;
+
+/// Changes when a reader of the last format would misread a file. New events and fields do not change it.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Record {
+    Start(Start),
+    Round {
+        files: Vec<String>,
+    },
+    /// A round of `watch` that gets no summary.
+    Cancelled,
+    Listed {
+        name: String,
+        file: String,
+    },
+    /// A suite's text, before the first of its tests.
+    Source {
+        file: String,
+        text: String,
+    },
+    /// A kernel's generated code, before the first test that names it.
+    Code {
+        id: String,
+        #[serde(flatten)]
+        listing: Listing,
+    },
+    Test(Test),
+    /// A file that does not load.
+    Error {
+        file: String,
+        findings: Vec<Finding>,
+    },
+    Summary(Summary),
+    /// From a later version.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Start {
+    pub format: u32,
+    pub version: String,
+    /// The user's name for a run that has several shards.
+    pub run_id: Option<String>,
+    /// The options that decide the results, as a command takes them.
+    pub options: String,
+    pub shard: Option<Dealt>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    Passed,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Test {
+    pub name: String,
+    pub file: String,
+    pub status: Status,
+    pub paths: BTreeSet<Path>,
+    pub lanes: u64,
+    pub seconds: f64,
+    pub findings: Vec<Finding>,
+    /// Why it was skipped.
+    pub reason: Option<String>,
+    pub notes: Vec<String>,
+    pub output: String,
+    /// Its place among the tests of its file, from 0.
+    pub index: usize,
+    /// Of its declaration, if that is in `file`.
+    pub line: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<Evidence>,
+    /// The ids of its kernels' code.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code: Vec<String>,
+    /// The command that runs a failed test again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub message: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub related: Vec<Place>,
+    /// With the lines of source that it points at.
+    pub rendered: Coloured,
+}
+
+impl Finding {
+    pub fn headline(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Place {
+    pub label: String,
+    pub file: String,
+    pub line: u32,
+}
+
+/// Text whose colours are for a terminal alone.
+#[derive(Clone, Deserialize)]
+pub struct Coloured(pub String);
+
+impl Coloured {
+    pub fn plain(&self) -> String {
+        anstream::adapter::strip_str(&self.0).to_string()
+    }
+}
+
+impl Serialize for Coloured {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.plain())
+    }
+}

@@ -1,0 +1,44 @@
+//! Phrases that the reports share.
+
+use crate::runner::{Stop, Summary};
+
+pub fn count(number: impl ToString, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+pub fn list(items: impl IntoIterator<Item: ToString>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// As one word of a shell command.
+pub fn quote(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| format!("{text:?}"), String::from)
+}
+
+pub(super) fn verdicts(summary: &Summary) -> String {
+    format!("{} passed, {} failed, {} skipped", summary.passed, summary.failed, summary.skipped)
+}
+
+pub(super) fn what_was_compared(summary: &Summary) -> String {
+    let paths = if summary.paths.is_empty() { "no path".into() } else { list(&summary.paths) };
+    let gpu = summary.gpu.as_ref().map(|gpu| format!(" ({gpu})")).unwrap_or_default();
+    format!("{} compared on {paths}{gpu}", count(summary.lanes, "lane"))
+}
+
+/// What a reader must know beside the counts.
+pub(super) fn remarks(summary: &Summary) -> Vec<String> {
+    let remarks = [
+        summary.lacking.as_ref().map(|lacking| format!("Ran with {lacking}.")),
+        summary.stopped.map(|stop| match stop {
+            Stop::FailFast => "Stopped at the first failure: some tests did not run.".into(),
+            Stop::Interrupted | Stop::Cancelled => "Interrupted: some tests may not have run.".into(),
+        }),
+        (summary.not_loaded > 0).then(|| format!("{} did not load.", count(summary.not_loaded, "file"))),
+        (summary.still_failing > 0)
+            .then(|| format!("Still failing from earlier rounds: {}.", count(summary.still_failing, "suite"))),
+        (summary.passed + summary.failed + summary.not_loaded == 0 && summary.stopped.is_none())
+            .then(|| "No test ran. Fix: check the paths and `--filter`; `vyre-script list` shows the tests.".into()),
+    ];
+    remarks.into_iter().flatten().chain(summary.remarks.clone()).collect()
+}
