@@ -86,6 +86,10 @@ fn what_is_not_covered_is_refused_by_name_and_line_once_a_thread_gets_there() {
         "cp.async.bulk.commit_group",
         "barrier.cluster.arrive",
         "tex.1d.v4.u32.s32 {%r1, %r2, %r3, %r4}, [%d, {%r0}]",
+        "fma.rz.bf16x2 %r1, %r0, %r0, %r0",
+        "vadd.u32.u32.s32.sat %r1, %r0, %r0",
+        "vadd.u32.u32.u32.min %r1, %r0, %r0, %r0",
+        "vsub.u32.u32.u32 %r1.h1, %r0, %r0, %r0",
         "vmad.u32.u32.u32 %r1, %r0, %r0, %r0",
     ] {
         let report = run(&project("k.ptx", &module(true, instruction))).exits(1);

@@ -9,7 +9,7 @@ use super::{
     numeric::{
         Int, exact,
         minifloat::{Fp8, TF32, TF32_SHIFT},
-        tensor_core::{self, Term},
+        tensor_core::{Order, Term},
     },
 };
 use crate::data::{Format, Rounding};
@@ -173,8 +173,7 @@ pub struct Product {
     pub saturates: bool,
     pub rounding: Rounding,
     pub bit_product: Option<BitProduct>,
-    /// How many products the tensor core adds in one pass.
-    pub pass: usize,
+    pub order: Order,
 }
 
 impl Product {
@@ -188,14 +187,7 @@ impl Product {
             Element::Float(result) => {
                 let terms = |element: Element, bits: &[u64]| bits.iter().map(|&bits| element.term(bits)).collect();
                 let (a, b): (Vec<Term>, Vec<Term>) = (terms(of_a, a), terms(of_b, b));
-                self.each_cell(&a, &b, c, |row, column, addend| {
-                    let (mut addend, mut sum) = (of_c.term(addend), 0);
-                    for (row, column) in row.chunks(self.pass).zip(column.chunks(self.pass)) {
-                        sum = tensor_core::dot(row, column, addend, result);
-                        addend = Term::new(result, sum);
-                    }
-                    sum
-                })
+                self.each_cell(&a, &b, c, |row, column, addend| self.order.sum(row, column, of_c.term(addend), result))
             }
             _ => self.each_cell(a, b, c, |row, column, addend| {
                 let products = row.iter().zip(column).map(|(&a, &b)| match self.bit_product {

@@ -1,6 +1,6 @@
 //! Holds the emulator to a GPU on thousands of instruction forms.
 //!
-//! `recorded.txt` has an H100's answers: a digest for each exact form, and some lanes of each approximate one.
+//! `recorded.txt` has an H200's answers: a digest for each exact form, and some lanes of each approximate one.
 //! After a change to the forms, run the ignored test on a GPU with `RECORD_FORMS` naming that file.
 
 mod kernel;

@@ -83,7 +83,8 @@ pub fn width(word: &str) -> Option<u32> {
     match word {
         "pred" => Some(1),
         "e4m3x2" | "e5m2x2" => Some(16),
-        "count" | "lane" | "angle" | "tf32" | "u16x2" | "s16x2" | "f16x2" | "bf16x2" => Some(32),
+        "brink64" => Some(64),
+        "brink" | "unit" | "count" | "lane" | "angle" | "tf32" | "u16x2" | "s16x2" | "f16x2" | "bf16x2" => Some(32),
         _ => word.strip_prefix("bf").or(word.strip_prefix(['b', 'u', 's', 'f']))?.parse().ok(),
     }
 }
@@ -102,6 +103,9 @@ pub fn operand(ty: &str, position: usize, lane: usize) -> u64 {
     let bits = width(ty).unwrap();
     match (ty, Format::of(ty), edge) {
         ("pred", _, Some(edge)) => (edge as u64 ^ lane as u64 >> 7) & (lane as u64 >> 6) & 1 ^ lane as u64 >> 8 & 1,
+        ("brink", ..) => seed >> 63 << 31 | (u64::from(f32::MIN_POSITIVE.to_bits()) + seed % 6),
+        ("brink64", ..) => seed >> 63 << 63 | (f64::from(f32::MIN_POSITIVE).to_bits() - ((seed % 24) << 26)),
+        ("unit", ..) => u64::from(1f32.to_bits()) + seed % 18 - 12,
         ("lane", ..) => seed % 32,
         ("count", _, Some(edge @ 0..16)) => [0, 1, 7, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 255, 259, mask(32)][edge],
         ("count", ..) => seed % 70,

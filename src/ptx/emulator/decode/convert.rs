@@ -45,9 +45,13 @@ impl Refloat {
     fn apply(self, bits: u64) -> u64 {
         let Self { from, to, .. } = self;
         let bits = bits & (from.sign() | (from.sign() - 1));
-        let value = from.decode(flushed(from, self.ftz, bits));
+        // On the way to an f16, a subnormal still rounds away from zero.
+        let value = from.decode(flushed(from, self.ftz && to != Format::F16, bits));
         let mut result = match self.whole {
             _ if value.is_nan() => self.nan(bits),
+            None if self.ftz && to == Format::F32 => {
+                numeric::flush_result(to, to.encode(value, self.rounding), || to.encode(2.0 * value, self.rounding))
+            }
             Some(way) => to.encode(exact::to_whole(value, way), self.rounding),
             None => to.encode(value, self.rounding),
         };
@@ -64,9 +68,14 @@ impl Refloat {
     /// A NaN keeps its sign and what fits of its payload on the way to or from a double.
     fn nan(self, bits: u64) -> u64 {
         let Self { from, to, .. } = self;
+        // `.rna` is integer arithmetic, which takes a NaN for an infinity.
+        if self.rounding == Rounding::NearestAway {
+            return (bits >> TF32_SHIFT) - u64::from(self.finite);
+        }
         if from != Format::F64 && to != Format::F64 {
             return default_nan(to);
         }
+        let bits = if self.ftz && from == Format::F32 { default_nan(from) } else { bits };
         let payload = (bits & low_bits(from.fraction_bits)) << (52 - from.fraction_bits) >> (52 - to.fraction_bits);
         payload | to.quiet_nan() | if bits & from.sign() == 0 { 0 } else { to.sign() }
     }
@@ -135,7 +144,7 @@ impl<'m> Decoder<'m> {
                 let is_plain = how.whole.is_none() && !(how.ftz || how.sat);
                 match (from, to) {
                     (Format::BF16, Format::F32) if is_plain => unary(|a| a << 16),
-                    _ if from == to && is_plain => unary(|a| a),
+                    _ if from == to && is_plain && to.fraction_bits >= Format::F32.fraction_bits => unary(|a| a),
                     _ => unary(move |a| how.apply(a)),
                 }
             }

@@ -49,6 +49,16 @@ impl Treatment {
         }
     }
 
+    /// The same, for a function whose result doubles with its first and third operands.
+    fn scaling(self, count: usize, f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> LaneFn {
+        let (format, ftz) = (self.format, self.ftz);
+        let twice = move |bits| exact::add(format, NEAREST, bits, bits);
+        self.lift(count, move |a, b, c| match f(a, b, c) {
+            bits if ftz => numeric::flush_result(format, bits, || f(twice(a), b, twice(c))),
+            bits => bits,
+        })
+    }
+
     /// The same, for a function of real numbers.
     fn approximate(self, count: usize, f: fn(f64, f64) -> f64) -> LaneFn {
         let format = self.format;
@@ -93,14 +103,18 @@ fn native(opcode: &str, format: Format) -> Option<LaneFn> {
 
 fn rounded(form: &mut Form, mut how: Treatment) -> Decoded<(usize, LaneFn)> {
     let (format, opcode, way) = (how.format, form.opcode, form.rounding().unwrap_or(NEAREST));
+    // The assembler lets these through, though the ISA has no such form, and a GPU then computes something else.
+    if format == Format::BF16 && way != NEAREST {
+        return Err(Refusal::Form);
+    }
     how.sat = matches!(opcode, "add" | "sub" | "mul" | "fma" | "mad") && form.has("sat");
     how.relu = opcode == "fma" && form.has("relu");
     let (count, function) = match opcode {
         "add" => (2, how.lift(2, move |a, b, _| exact::add(format, way, a, b))),
         "sub" => (2, how.lift(2, move |a, b, _| exact::sub(format, way, a, b))),
-        "mul" => (2, how.lift(2, move |a, b, _| exact::mul(format, way, a, b))),
-        "div" => (2, how.lift(2, move |a, b, _| exact::div(format, way, a, b))),
-        "fma" | "mad" => (3, how.lift(3, move |a, b, c| exact::fma(format, way, a, b, c))),
+        "mul" => (2, how.scaling(2, move |a, b, _| exact::mul(format, way, a, b))),
+        "div" => (2, how.scaling(2, move |a, b, _| exact::div(format, way, a, b))),
+        "fma" | "mad" => (3, how.scaling(3, move |a, b, c| exact::fma(format, way, a, b, c))),
         "rcp" => (1, how.lift(1, move |a, _, _| exact::div(format, way, format.one(), a))),
         "sqrt" => (1, how.lift(1, move |a, _, _| exact::sqrt(format, way, a))),
         _ => return Err(Refusal::Form),
@@ -124,6 +138,11 @@ fn approximate(opcode: &str, how: Treatment) -> Decoded<(usize, LaneFn)> {
         "sin" => |a, _| a.sin(),
         "cos" => |a, _| a.cos(),
         "lg2" => |a, _| a.log2(),
+        // The hardware truncates these, which among subnormals is further from the nearest than the bound allows.
+        "ex2" if how.format == Format::F16 => |a, _| match a.exp2() {
+            tiny if tiny < 2f64.powi(-14) => (tiny * 2f64.powi(24)).floor() / 2f64.powi(24),
+            normal => normal,
+        },
         "ex2" => |a, _| a.exp2(),
         "tanh" => |a, _| a.tanh(),
         _ => return Err(Refusal::Form),

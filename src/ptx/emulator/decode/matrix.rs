@@ -11,7 +11,7 @@ use crate::{
         emulator::{
             code::{Matrix, Op, Reg},
             fragment::{BitProduct, Element, Fragment, Product, Role},
-            numeric::minifloat::Fp8,
+            numeric::{minifloat::Fp8, tensor_core::Order},
         },
         syntax::Operand,
     },
@@ -155,11 +155,12 @@ impl<'m> Decoder<'m> {
             saturates: matches!(of_d, Element::Int { .. }) && form.has("satfinite"),
             rounding: if of_d.bits() == 64 { form.rounding() } else { None }.unwrap_or(Rounding::NearestEven),
             bit_product,
-            pass: match of_a {
-                _ if has_octets => 1,
-                Element::Tf32 if is_wmma => 4,
-                Element::Tf32 => 8,
-                _ => 16,
+            order: match of_a {
+                _ if has_octets => Order::Scalar,
+                Element::Fp8(_) => Order::Widened,
+                Element::Tf32 if is_wmma => Order::Passes(4),
+                Element::Tf32 => Order::Passes(8),
+                _ => Order::Passes(16),
             },
         };
         Ok(Matrix::Multiply { product: Box::new(product), registers })

@@ -75,6 +75,12 @@ fn float_update(operation: &str, ty: Ty, format: Format) -> Decoded<Update> {
             |bits| if format == Format::F32 && space == Space::Global { numeric::flush(format, bits) } else { bits };
         match greater {
             Some(greater) => numeric::extreme(format, greater, old, b),
+            // Global memory's adder leaves a signalling NaN as it is, and shared memory prefers the old one.
+            None if format == Format::F64 && (format.is_nan(old) || format.is_nan(b)) => match space {
+                Space::Global if format.is_nan(b) => b,
+                Space::Global => old,
+                _ => numeric::nan_from(format, &[old, b]),
+            },
             None => flush(exact::add(format, Rounding::NearestEven, flush(old), flush(b))),
         }
     };

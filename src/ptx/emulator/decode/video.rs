@@ -1,4 +1,6 @@
-//! The video instructions, which work on parts of words. `vmad` is not covered.
+//! The video instructions, which work on parts of words.
+//!
+//! Not covered: `vmad`, and the kinds of scalar form for which an H100 does not give what the ISA describes.
 
 use super::{
     Decoded, Decoder,
@@ -69,11 +71,7 @@ impl<'m> Decoder<'m> {
         let operation = operation(form, stem)?;
         let is_signed = stem != "vset" && form.ty()?.is_signed();
         let (signs, saturates) = ([form.ty()?.is_signed(), form.ty()?.is_signed()], form.has("sat"));
-        let second = form.one_of(&["add", "min", "max"]).map(|word| match word {
-            "add" => |a: i128, b: i128| a + b,
-            "min" => i128::min,
-            _ => i128::max,
-        });
+        let accumulates = form.has("add");
 
         let mut sources = vec![self.constant(0); 3];
         let mut fields = [Vec::new(), Vec::new()];
@@ -94,7 +92,12 @@ impl<'m> Decoder<'m> {
             return Err(Refusal::Operands);
         }
 
-        let (result, word) = (Int::new(written.bits, is_signed), Int::new(32, is_signed));
+        let is_plainly_signed = is_signed && signs == [true; 2] && !accumulates && stem != "vshl";
+        if lanes == 1 && (written.bits < 32 || saturates && !is_plainly_signed) {
+            return Err(Refusal::Operands);
+        }
+
+        let result = Int::new(written.bits, is_signed);
         let function = ternary(move |a, b, c| {
             let both = a & low_bits(32) | b << 32;
             written.parts.iter().fold(c, |d, &part| {
@@ -102,9 +105,9 @@ impl<'m> Decoder<'m> {
                 let [a, b] = [0, 1].map(|side| fields[side][lane]).map(|field| field.int.value(both >> field.shift));
                 let value = if saturates { result.value(result.saturate(operation(a, b))) } else { operation(a, b) };
                 let shift = part * result.bits;
-                match second {
-                    Some(second) => second(value, word.value(d)) as u64,
-                    None => d & !(result.mask << shift) | (value as u64 & result.mask) << shift,
+                match accumulates {
+                    true => d.wrapping_add(value as u64),
+                    false => d & !(result.mask << shift) | (value as u64 & result.mask) << shift,
                 }
             })
         });

@@ -53,6 +53,14 @@ pub fn flush(format: Format, bits: u64) -> u64 {
     if format.magnitude(bits) < format.min_normal() { bits & format.sign() } else { bits }
 }
 
+/// Flushes a result that is below the normal numbers when rounded to full precision, even if the
+/// coarser rounding of subnormals lifted it. `doubled` is the rounding of twice the exact result.
+pub fn flush_result(format: Format, bits: u64, doubled: impl FnOnce() -> u64) -> u64 {
+    let least = format.min_normal();
+    let was_lifted = format.magnitude(bits) == least && format.magnitude(doubled()) < 2 * least;
+    if was_lifted { bits & format.sign() } else { flush(format, bits) }
+}
+
 /// The NaN that an invalid operation gives.
 pub const fn default_nan(format: Format) -> u64 {
     if format.fraction_bits == Format::F64.fraction_bits {

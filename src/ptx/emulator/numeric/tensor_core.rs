@@ -30,8 +30,47 @@ impl Term {
     }
 }
 
-/// `addend + a · b`, in the format `result`.
-pub fn dot(a: &[Term], b: &[Term], addend: Term, result: Format) -> u64 {
+/// The order of a product's additions, which shows in the last bits.
+#[derive(Clone, Copy)]
+pub enum Order {
+    /// The tensor core takes this many products at a time.
+    Passes(usize),
+    /// Eight-bit floats go through it as halves, every other pair in a pass, and the addend comes last.
+    Widened,
+    /// The half-precision `m8n8k4` has no tensor core any more, and runs as f32 arithmetic.
+    Scalar,
+}
+
+impl Order {
+    /// `addend + a · b`, in the format `result`.
+    pub fn sum(self, a: &[Term], b: &[Term], addend: Term, result: Format) -> u64 {
+        let then = |sum: u64| Term::new(result, sum);
+        let total = match self {
+            Self::Passes(size) => {
+                let mut passes = a.chunks(size).zip(b.chunks(size));
+                let first = passes.next().map_or(0, |(a, b)| dot(a, b, addend, result));
+                return passes.fold(first, |sum, (a, b)| dot(a, b, then(sum), result));
+            }
+            Self::Widened => {
+                let pairs = |terms: &[Term], first| terms.chunks(2).skip(first).step_by(2).flatten().copied().collect();
+                let pass = |sum, first| {
+                    let [a, b]: [Vec<Term>; 2] = [pairs(a, first), pairs(b, first)];
+                    dot(&a, &b, then(sum), result)
+                };
+                result.decode((0..2).fold(0, pass)) + addend.value
+            }
+            Self::Scalar => {
+                let product = |k: usize| a.get(k).zip(b.get(k)).map_or(0.0, |(a, b)| (a.value * b.value) as f32);
+                let ([p0, p1, p2, p3], addend) = ([0, 1, 2, 3].map(product), addend.value as f32);
+                f64::from(if result == Format::F16 { p0 + p1 + addend + (p2 + p3) } else { p0 + p1 + p2 + p3 + addend })
+            }
+        };
+        if total.is_nan() { default_nan(result) } else { result.encode(total, Rounding::NearestEven) }
+    }
+}
+
+/// One pass.
+fn dot(a: &[Term], b: &[Term], addend: Term, result: Format) -> u64 {
     let pairs = || a.iter().zip(b);
     let rough = pairs().fold(addend.value, |sum, (a, b)| sum + a.value * b.value);
     if !rough.is_finite() {
