@@ -2,6 +2,8 @@
 
 mod aprender;
 mod forms;
+mod fuzz;
 mod interface;
 mod lint;
+mod triton;
 mod twins;

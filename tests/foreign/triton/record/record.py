@@ -1,4 +1,4 @@
-"""Runs every workload on a GPU, and writes each kernel's PTX, its data and a suite into the folder named.
+"""Runs every workload on a GPU, and writes each kernel's PTX, its data and a suite for each into a folder.
 
 Needs PyTorch 2.11 and Triton 3.6: `python3 record.py ../recorded`.
 """
@@ -6,7 +6,6 @@ Needs PyTorch 2.11 and Triton 3.6: `python3 record.py ../recorded`.
 import multiprocessing
 import os
 import sys
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -108,7 +107,7 @@ def record(stem: Path, kernel: CompiledKernel, arguments: tuple[object, ...], la
 """
 
 
-def run_workload(folder: Path, name: str) -> list[str] | None:
+def run_workload(folder: Path, name: str) -> None:
     tests: list[str] = []
     kernels: dict[int, CompiledKernel] = {}
     load, call = CompiledKernel._init_handles, CudaLauncher.__call__
@@ -122,29 +121,26 @@ def run_workload(folder: Path, name: str) -> list[str] | None:
         tests.append(record(stem, kernels[id(launcher)], arguments, lambda: call(launcher, *arguments)))
 
     CompiledKernel._init_handles = load_and_remember
-    try:
-        # The first call compiles and tunes.
-        WORKLOADS[name]()
-        CudaLauncher.__call__ = call_and_record
-        torch.manual_seed(1)
-        WORKLOADS[name]()
-    except Exception:  # noqa: BLE001 (the other workloads are still worth recording)
-        traceback.print_exc()
-        return None
-    finally:
-        CompiledKernel._init_handles, CudaLauncher.__call__ = load, call
-    return tests
+    # The first call compiles and tunes.
+    WORKLOADS[name]()
+    CudaLauncher.__call__ = call_and_record
+    torch.manual_seed(1)
+    WORKLOADS[name]()
+    if not tests:
+        sys.exit(f"{name} launched no Triton kernel")
+    (folder / f"{name}.rhai").write_text("\n".join(["// Written by ../record/record.py.", *tests]))
 
 
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)
-    with multiprocessing.get_context("spawn").Pool(10) as pool:
-        suites = pool.starmap(run_workload, [(folder, name) for name in reversed(WORKLOADS)], chunksize=1)
-    tests = sorted(test for suite in suites for test in suite or [])
-    (folder / "suite.rhai").write_text("\n".join(["// Written by ../record/record.py.\n", *tests]))
-    if not all(suites):
-        sys.exit("a workload failed, or launched no Triton kernel")
+    spawn = multiprocessing.get_context("spawn")
+    processes = [spawn.Process(target=run_workload, args=(folder, name)) for name in WORKLOADS]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join()
+    sys.exit(any(process.exitcode for process in processes))
 
 
 if __name__ == "__main__":
