@@ -110,6 +110,7 @@ impl From<DeviceError> for Failure {
                 (Kind::OutOfBounds, "run it on the `emulator` path, which names the line")
             }
             DeviceError::Assertion => (Kind::Assertion, "run it on the `emulator` path, which names the line"),
+            DeviceError::OutOfMemory => (Kind::DeviceFault, "use smaller buffers, or stop other programs on the GPU"),
             DeviceError::Timeout => (Kind::Timeout, Deadline::FIX),
             DeviceError::Driver(_) | DeviceError::Lost(_) | DeviceError::Confused => {
                 (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")

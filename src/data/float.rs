@@ -169,7 +169,8 @@ mod tests {
     fn rounds_to_f32_as_the_processor_does() {
         let mut rng = Rng::new(1);
         for _ in 0..100_000 {
-            let value = (rng.unit() - 0.5) * 2f64.powi((rng.bits() % 300) as i32 - 160);
+            let value =
+                (((rng.bits() >> 11) as f64 / (1u64 << 53) as f64) - 0.5) * 2f64.powi((rng.bits() % 300) as i32 - 160);
             let exact = Format::F64.exact(value.to_bits());
             assert_eq!(Format::F32.round(exact, NearestEven), u64::from((value as f32).to_bits()));
             let [down, up] = [Down, Up].map(|way| f32::from_bits(Format::F32.round(exact, way) as u32));

@@ -6,9 +6,9 @@ mod compare;
 mod cores;
 pub mod corpus;
 mod dependencies;
+pub mod file;
 mod float;
 mod limits;
-pub mod npy;
 mod random;
 mod scalar;
 mod source;
@@ -37,6 +37,8 @@ pub enum DataError {
     Ragged { bytes: usize, ty: Type },
     #[error("the array's element type `{0}` is not supported")]
     ElementType(String),
+    #[error("{message}")]
+    Malformed { message: String, fix: String },
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }
@@ -51,8 +53,10 @@ impl DataError {
             Self::TooLarge { limit, .. } => limit.fix("use fewer elements"),
             Self::Ragged { ty, .. } => format!("slice or pad the tensor to a multiple of {} bytes", ty.size()),
             Self::ElementType(_) => "save the array as booleans, integers or floats of at most 64 bits".into(),
+            Self::Malformed { fix, .. } => fix.clone(),
+            Self::Io(error) if error.kind() == std::io::ErrorKind::FileTooLarge => Limit::File.fix("use a .npy file"),
             Self::Io(_) => {
-                "check the path, which is relative to the script's file, and that it names a .npy file".into()
+                "check the path, which is relative to the script's file, and that the file is what its name says".into()
             }
         }
     }

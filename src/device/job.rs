@@ -9,7 +9,7 @@ use super::{
 use crate::sanitize::Deadline;
 use std::{
     sync::{
-        Arc,
+        Arc, RwLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -44,7 +44,12 @@ pub(super) struct Submitted {
     pub limit: Duration,
     pub time: DeviceTime,
     pub promise: Promise<Executed>,
+    /// It found too little memory beside other jobs, which may have been their fault.
+    pub needs_all_memory: bool,
 }
+
+/// The GPUs' memory, which running jobs share.
+static MEMORY: RwLock<()> = RwLock::new(());
 
 pub(super) enum GpuWork {
     Assemble(Box<Order>),
@@ -59,15 +64,22 @@ impl Submitted {
         }
     }
 
-    fn run(self, process: Result<&mut Process, DeviceError>) {
+    /// Gives itself back if it must be tried again.
+    fn run(self, process: Result<&mut Process, DeviceError>) -> Option<Self> {
+        let _shared = (!self.needs_all_memory).then(|| MEMORY.read());
+        let _whole = self.needs_all_memory.then(|| MEMORY.write());
         let deadline = Deadline::after(self.limit.saturating_sub(self.time.spent()));
         let ready = if deadline.has_passed() { Err(DeviceError::Timeout) } else { self.job.code() };
         let executed = match ready.and_then(|code| Ok((code, process?))) {
-            Ok((code, process)) => process.execute(&code, self.job.commands, &deadline),
+            Ok((code, process)) => process.execute(&code, self.job.commands.clone(), &deadline),
             Err(error) => Executed::failed(error),
         };
+        if matches!(executed.pieces, Err(DeviceError::OutOfMemory)) && !self.needs_all_memory {
+            return Some(Self { needs_all_memory: true, ..self });
+        }
         self.time.0.fetch_add(executed.time.as_micros() as u64, Relaxed);
         self.promise.keep(executed);
+        None
     }
 }
 
@@ -87,10 +99,7 @@ impl Work for GpuWork {
         for work in batch {
             match work {
                 Self::Assemble(order) => orders.push(*order),
-                Self::Run(submitted) => {
-                    submitted.run(process);
-                    return Vec::new();
-                }
+                Self::Run(submitted) => return submitted.run(process).map(Self::Run).into_iter().collect(),
             }
         }
         Order::perform(orders, process).into_iter().map(|order| Self::Assemble(order.into())).collect()

@@ -219,7 +219,7 @@ impl Devices {
     /// All the jobs that share `time` may take `limit` together.
     pub fn submit(&self, job: Job, limit: Duration, time: &DeviceTime) -> Result<Promise<Executed>, DeviceError> {
         let promise = Promise::new();
-        Submitted { job, limit, time: time.clone(), promise: promise.clone() }
+        Submitted { job, limit, time: time.clone(), promise: promise.clone(), needs_all_memory: false }
             .enqueue_when_built(self.gpus()?.station.clone());
         Ok(promise)
     }

@@ -96,7 +96,7 @@ pub struct Compiled {
 }
 
 /// Buffers and modules go by numbers that the caller chooses.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Command {
     /// Poisoned, and between guard bands.
     Allocate {
@@ -145,7 +145,7 @@ pub enum Command {
     Reset,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct KernelLaunch {
     pub module: usize,
     pub grid: [u32; 3],
@@ -155,7 +155,7 @@ pub struct KernelLaunch {
     pub arguments: Vec<Argument>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Argument {
     Buffer(usize),
     Value(Vec<u8>),
@@ -174,6 +174,8 @@ pub enum DeviceError {
     Refused(String),
     #[error("{0}")]
     Driver(String),
+    #[error("the GPU has too little free memory")]
+    OutOfMemory,
     #[error("the kernel needs all {wanted} workgroups on the GPU at once, but only {fit} fit")]
     NotResident { wanted: u64, fit: u64 },
     #[error("the kernel wrote outside a buffer")]

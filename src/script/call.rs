@@ -84,6 +84,21 @@ impl Call<'_> {
         EvalAltResult::ErrorRuntime(Dynamic::from(failure), self.context.call_position()).into()
     }
 
+    fn throw(&self, stop: Stop) -> Box<EvalAltResult> {
+        match stop {
+            Stop::Rhai(error) => error,
+            Stop::Ours(failure) => self.raise(failure),
+        }
+    }
+
+    /// For long work between two of Rhai's own looks at the clock.
+    pub fn require_time(&self) -> Outcome<()> {
+        if !self.host.bench.borrow().deadline.has_passed() {
+            return Ok(());
+        }
+        Err(Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, self.context.call_position()).into()))
+    }
+
     pub fn invoke(&self, closure: &FnPtr, args: impl AsMut<[Dynamic]>) -> Outcome {
         closure.call_raw(self.context, None, args).map(Dynamic::flatten).map_err(Stop::Rhai)
     }
@@ -145,6 +160,29 @@ impl Api {
         self.overloads(name.trim_start_matches("corpus::"), usage, signatures, body);
     }
 
+    /// Takes the place of one of Rhai's own methods that change a `T`. The call's first argument is not given.
+    pub fn changing_method<T: Clone + 'static>(
+        &mut self,
+        name: &str,
+        others: [TypeId; 2],
+        body: fn(&Call, &mut T) -> Outcome<()>,
+    ) {
+        let host = self.host.clone();
+        let func = Rc::new(move |context: Option<NativeCallContext>, args: &mut [&mut Dynamic]| {
+            let context = context.ok_or("a call without a context")?;
+            let given = [Dynamic::UNIT].into_iter().chain(args[1..].iter().map(|arg| arg.flatten_clone())).collect();
+            let call = Call { context: &context, host: &host, args: given, usage: "" };
+            let mut this = args[0].write_lock::<T>().ok_or("a value that is in use")?;
+            body(&call, &mut this).map(Dynamic::from).map_err(|stop| call.throw(stop))
+        });
+        let function = RhaiFunc::Method { func, has_context: true, is_pure: false, is_volatile: true };
+        FuncRegistration::new(name).set_into_module_raw(
+            &mut self.module,
+            [TypeId::of::<T>(), others[0], others[1]],
+            function,
+        );
+    }
+
     pub fn overloads(
         &mut self,
         name: &str,
@@ -161,10 +199,7 @@ impl Api {
                 args: args.iter().map(|arg| arg.flatten_clone()).collect(),
                 usage: &usage,
             };
-            body(&call).map_err(|stop| match stop {
-                Stop::Rhai(error) => error,
-                Stop::Ours(failure) => call.raise(failure),
-            })
+            body(&call).map_err(|stop| call.throw(stop))
         });
         for types in signatures {
             // Not a method to Rhai, or `x[i].abs()` would store the element back.

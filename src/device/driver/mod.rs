@@ -14,12 +14,15 @@ use module::Module;
 use rustc_hash::FxHashMap;
 use std::{ffi::c_void, rc::Rc};
 
+const LARGE_JOB_BYTES: usize = 64 << 20;
+
 impl From<DriverError> for DeviceError {
     fn from(error: DriverError) -> Self {
-        if error.0 == sys::CUresult::CUDA_ERROR_ASSERT {
-            return Self::Assertion;
+        match error.0 {
+            sys::CUresult::CUDA_ERROR_ASSERT => Self::Assertion,
+            sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
+            code => Self::Driver(format!("{} ({code:?})", error.error_string().unwrap_or_default().to_string_lossy())),
         }
-        Self::Driver(format!("{} ({:?})", error.error_string().unwrap_or_default().to_string_lossy(), error.0))
     }
 }
 
@@ -77,6 +80,12 @@ impl Gpu {
     }
 
     pub fn execute(&mut self, commands: Vec<Command>) -> Result<Vec<Bytes>, DeviceError> {
+        // Refused before anything is taken, so that other workers do not run short meanwhile.
+        let wanted: usize =
+            commands.iter().map(|command| if let Command::Allocate { bytes, .. } = command { *bytes } else { 0 }).sum();
+        if wanted > LARGE_JOB_BYTES && wanted > result::mem_get_info()?.0 {
+            return Err(DeviceError::OutOfMemory);
+        }
         let mut pieces = Vec::new();
         for command in commands {
             match command {

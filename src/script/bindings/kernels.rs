@@ -91,8 +91,31 @@ fn source(call: &Call) -> Outcome<Arc<Source>> {
     Ok(call.host.files.read(&call.path(&call.arg::<String>(0)?))?)
 }
 
+/// Other flags can write files or load plug-ins, which a script must not.
+fn is_harmless(flag: &str) -> bool {
+    const NAMES: &str = "arch gpu-architecture G device-debug lineinfo generate-line-info dopt O Ofc Ofast-compile \
+        maxrregcount ftz prec-sqrt prec-div fmad use_fast_math extra-device-vectorization define-macro \
+        undefine-macro include-path include pre-include std builtin-move-forward builtin-initializer-list w \
+        disable-warnings restrict default-device device-as-default-execution-space device-int128 device-float128 \
+        diag-error diag-suppress diag-warn minimal no-source-include modify-stack-limit dw ewp extensible-whole-program";
+    let name = flag.trim_start_matches('-').split(['=', ' ']).next().unwrap_or_default();
+    let sets_a_level =
+        |value: &str| matches!(value.trim_start_matches(['=', ' ']), "-O0" | "-O1" | "-O2" | "-O3" | "-v");
+    let has_one_word = !flag.contains(" -");
+    has_one_word
+        && (["-D", "-U", "-I"].iter().any(|start| flag.starts_with(start))
+            || NAMES.split(' ').any(|known| known == name.trim_end_matches(['0', '1', '2', '3']) || known == name))
+        || ["-Xptxas", "--ptxas-options"].iter().any(|start| flag.strip_prefix(start).is_some_and(sets_a_level))
+}
+
 fn cuda_file(call: &Call, options: &Options) -> Outcome<CudaFile> {
     let mut flags: Vec<String> = options.get("flags")?.unwrap_or_default();
+    if let Some(flag) = flags.iter().find(|flag| !is_harmless(flag)) {
+        return mistake(
+            format!("the NVRTC flag `{flag}` is not supported"),
+            "use flags that only decide how code is compiled, each written `-name` or `-name=value`",
+        );
+    }
     for (name, given) in options.entries::<Dynamic>("defines")? {
         if given.is_variant() || given.is_array() || given.is_map() || given.is_fnptr() {
             return mistake(

@@ -1,6 +1,8 @@
 //! The functions that scripts call, one file for each part of the manual.
 
 mod assertions;
+mod bounded;
+mod bulk;
 mod control;
 mod declare;
 mod kernels;
@@ -8,6 +10,7 @@ mod memory;
 mod operations;
 mod resident;
 mod running;
+mod storage;
 mod tensors;
 
 use super::{
@@ -30,6 +33,8 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
     for bind in [
         declare::bind,
         tensors::bind,
+        storage::bind,
+        bulk::bind,
         kernels::bind,
         operations::bind,
         memory::bind,
@@ -38,6 +43,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
         resident::bind,
         assertions::bind,
         guards::bind,
+        bounded::bind,
         printing,
     ] {
         bind(&mut api);

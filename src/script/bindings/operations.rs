@@ -1,7 +1,7 @@
 //! Typed values, positions, and every operation of the table, by name and by operator.
 
 use crate::{
-    data::{Scalar, Type},
+    data::{Scalar, Tensor, Type},
     ir::{Expr, Op, Operand, Position, WarpOp},
     reference,
     script::{
@@ -15,11 +15,17 @@ use std::any::TypeId;
 use strum::VariantArray;
 
 pub(super) fn bind(api: &mut Api) {
-    let lane = TypeId::of::<Lane>();
+    let (lane, tensor) = (TypeId::of::<Lane>(), TypeId::of::<Tensor>());
     for &op in Op::ALL {
         let info = op.info();
         for name in info.names {
             let with_a_lane = if info.arity == 1 { vec![vec![lane]] } else { vec![vec![lane, ANY], vec![ANY, lane]] };
+            // Between tensors a comparison's symbol is about the whole, and gives one bool.
+            if !name.starts_with(char::is_alphabetic) && !["==", "!=", "<", "<=", ">", ">="].contains(name) {
+                let with_a_tensor =
+                    if info.arity == 1 { vec![vec![tensor]] } else { vec![vec![tensor, ANY], vec![ANY, tensor]] };
+                api.overloads(name, "", with_a_tensor, move |call| operate(call, op));
+            }
             match name.starts_with(char::is_alphabetic) {
                 true => api.function(&format!("{name}({})", ["a", "b", "c"][..info.arity].join(", ")), move |call| {
                     operate(call, op)
@@ -109,6 +115,11 @@ pub(super) fn bind(api: &mut Api) {
 }
 
 fn operate(call: &Call, op: Op) -> Outcome {
+    if let Some(tensor) = call.args.iter().find_map(|arg| arg.read_lock::<Tensor>())
+        && !call.is_recording()
+    {
+        return super::bulk::operate(call, op, &tensor);
+    }
     if !call.args.iter().any(|arg| arg.is::<Lane>()) {
         return on_plain_numbers(op, &call.args, call);
     }

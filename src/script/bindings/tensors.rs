@@ -1,8 +1,7 @@
-//! Making, reading and storing tensors, and the corpora.
+//! Making and reading tensors, and the corpora.
 
 use crate::{
-    check::Failure,
-    data::{DataError, Number, Scalar, Tensor, Type, corpus, npy},
+    data::{DataError, Number, Scalar, Tensor, Type, corpus},
     ir::Operand,
     reference,
     script::{
@@ -12,7 +11,7 @@ use crate::{
     },
 };
 use rhai::{Dynamic, FnPtr, INT};
-use std::{any::TypeId, ops::Range, path::Path};
+use std::{any::TypeId, ops::Range};
 
 pub(super) fn bind(api: &mut Api) {
     api.function("tensor(TYPE, [values])", |call| value(call.tensor(call.arg(0)?, &call.arg::<Vec<Dynamic>>(1)?)?));
@@ -40,17 +39,6 @@ pub(super) fn bind(api: &mut Api) {
     api.function("pack_nodes([ids], node_count)", pack_nodes);
     api.function("pack_struct([fields])", pack_struct);
     api.function("concat([tensors])", concat);
-    api.function("load(path)", |call| {
-        let path = array_file(call, 0)?;
-        call.host.files.dependencies.borrow_mut().will_read(&path);
-        value(npy::load(&path).map_err(|error| file_error("read", &path, &error))?)
-    });
-    api.function("save(tensor, path)", |call| {
-        let path = array_file(call, 1)?;
-        call.host.files.require_writable(&path)?;
-        call.host.files.dependencies.borrow_mut().wrote(&path);
-        value(npy::save(&call.arg(0)?, &path).map_err(|error| file_error("write", &path, &error))?)
-    });
     bind_methods(api);
 }
 
@@ -60,7 +48,11 @@ fn bind_methods(api: &mut Api) {
         api.method::<Tensor>(usage, move |call| value(this(call)?.len() as INT));
     }
     api.method::<Tensor>("element_type(tensor)", move |call| value(this(call)?.ty()));
-    api.method::<Tensor>("to_array(tensor)", move |call| value(this(call)?.iter().map(plain).collect::<rhai::Array>()));
+    api.method::<Tensor>("to_array(tensor)", move |call| {
+        let tensor = this(call)?;
+        super::bounded::require_room(tensor.len(), size_of::<Dynamic>())?;
+        value(tensor.iter().map(plain).collect::<rhai::Array>())
+    });
     api.method::<Tensor>("bits(tensor)", move |call| {
         this(call).and_then(|tensor| value(tensor.view(tensor.ty().unsigned())?))
     });
@@ -72,12 +64,9 @@ fn bind_methods(api: &mut Api) {
     api.method::<Tensor>("cast(tensor, TYPE)", move |call| {
         let (tensor, to) = (this(call)?, call.arg(1)?);
         let convert = reference::cast(tensor.ty(), to, false);
-        let bits = |scalar: Scalar| if scalar.ty == Type::Bool { (scalar.bits != 0).into() } else { scalar.bits };
-        value(Tensor::tabulate(to, tensor.len(), |index| reference::evaluate(&convert, &[bits(tensor.at(index))]))?)
-    });
-    api.method::<Tensor>("sum(tensor)", move |call| match this(call)? {
-        tensor if tensor.ty().is_float() => value(tensor.iter().map(|element| element.number().to_f64()).sum::<f64>()),
-        tensor => value(tensor.iter().map(Scalar::int).sum::<i128>() as INT),
+        value(Tensor::tabulate(to, tensor.len(), |index| {
+            reference::evaluate(&convert, &[super::bulk::lane_bits(tensor.at(index))])
+        })?)
     });
     api.method::<Tensor>("slice(tensor, a..b)", move |call| {
         let (tensor, range) = (this(call)?, call.arg::<Range<INT>>(1)?);
@@ -222,19 +211,4 @@ fn concat(call: &Call) -> Outcome {
     };
     Tensor::byte_len(ty, tensors.iter().map(Tensor::len).sum())?;
     value(Tensor::from_bytes(ty, tensors.iter().map(|tensor| tensor.bytes().as_slice()).collect::<Vec<_>>().concat())?)
-}
-
-fn array_file(call: &Call, index: usize) -> Outcome<std::path::PathBuf> {
-    let path = call.path(&call.arg::<String>(index)?);
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy")) {
-        return mistake(
-            format!("{} is not a .npy file, the one format that is supported", path.display()),
-            "use a name that ends in .npy",
-        );
-    }
-    Ok(path)
-}
-
-fn file_error(verb: &str, path: &Path, error: &DataError) -> Failure {
-    Failure::mistake(format!("cannot {verb} {}: {error}", path.display()), error.fix())
 }

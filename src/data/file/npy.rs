@@ -1,6 +1,6 @@
 //! NumPy's `.npy` files, read flat in C order.
 
-use super::{Class, DataError, Tensor, Type};
+use crate::data::{Class, DataError, Tensor, Type};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use std::{
     fs::File,
@@ -8,7 +8,7 @@ use std::{
     path::Path,
 };
 
-pub fn load(path: &Path) -> Result<Tensor, DataError> {
+pub(super) fn load(path: &Path) -> Result<Tensor, DataError> {
     let mut file = BufReader::new(File::open(path)?);
     let header = NpyHeader::from_reader(&mut file)?;
     let unsupported = || DataError::ElementType(header.dtype().descr());
@@ -39,7 +39,7 @@ pub fn load(path: &Path) -> Result<Tensor, DataError> {
 }
 
 /// NumPy has no bf16, so that type is stored as its bits.
-pub fn save(tensor: &Tensor, path: &Path) -> Result<(), DataError> {
+pub(super) fn encode(tensor: &Tensor) -> Result<Vec<u8>, DataError> {
     let ty = if tensor.ty() == Type::BF16 { Type::U16 } else { tensor.ty() };
     let (kind, size) = stored_as(ty);
     let name = format!("{}{}{size}", if size == 1 { '|' } else { '<' }, kind.to_str());
@@ -54,7 +54,7 @@ pub fn save(tensor: &Tensor, path: &Path) -> Result<(), DataError> {
         Type::Bool => file.extend(tensor.iter().map(|element| u8::from(element.bits != 0))),
         _ => file.extend_from_slice(tensor.bytes()),
     }
-    Ok(super::write_whole(path, &file)?)
+    Ok(file)
 }
 
 fn stored_as(ty: Type) -> (TypeChar, usize) {

@@ -1,0 +1,230 @@
+//! Tables of numbers as spreadsheets write them, read row by row.
+//!
+//! Every separator and decimal mark is tried. A file that two of them read differently is refused.
+
+use super::{Reading, choose_name, malformed};
+use crate::data::{DataError, Number, Scalar, Tensor, Type};
+
+/// A separator and a decimal mark.
+type Dialect = (char, char);
+
+const DIALECTS: [Dialect; 6] = [(',', '.'), (';', ','), (';', '.'), ('\t', '.'), ('\t', ','), (',', ',')];
+
+/// With the line that reading got to.
+type Refusal = (u64, DataError);
+
+struct Table {
+    header: Vec<String>,
+    /// Each with its line.
+    rows: Vec<(u64, Vec<Option<Number>>)>,
+}
+
+pub(super) fn parse(text: &str, reading: &Reading) -> Result<Tensor, DataError> {
+    let data = || text.lines().filter(|line| !line.contains(|c: char| c.is_alphabetic() && !"eE".contains(c)));
+    let is_split_by = |separator: char| data().any(|line| line.contains(separator));
+    let plausible = |&(separator, decimal): &Dialect| match (separator, decimal) {
+        _ if reading.decimal.is_some_and(|chosen| chosen != decimal) => false,
+        // A lone column has no separator to show that its commas are decimal.
+        (';', ',') => text.contains(';') || is_split_by(',') || reading.decimal.is_some(),
+        (',', ',') => data().any(|line| line.split('"').skip(1).step_by(2).any(|quoted| quoted.contains(','))),
+        (',', _) => true,
+        _ => text.contains(separator),
+    };
+    let mut readings: Vec<(Dialect, Tensor, bool)> = Vec::new();
+    let mut furthest: Option<Refusal> = None;
+    for dialect in DIALECTS.into_iter().filter(plausible) {
+        match Table::read(text, dialect).and_then(|table| Ok((table.tensor(reading)?, table))) {
+            Ok((tensor, table)) => {
+                readings.push((dialect, tensor, table.header.len() > 1 && table.header.len() == table.rows[0].1.len()))
+            }
+            Err(refusal) if furthest.as_ref().is_none_or(|(line, _)| refusal.0 > *line) => furthest = Some(refusal),
+            Err(_) => {}
+        }
+    }
+    // A header that fits the rows shows the separator.
+    if readings.iter().any(|&(.., fits_header)| fits_header) {
+        readings.retain(|&(.., fits_header)| fits_header);
+    }
+    let Some((first, tensor, _)) = readings.first() else {
+        return Err(furthest.map_or_else(
+            || malformed("the decimal mark must be `.` or `,`", "give one of the two"),
+            |(_, error)| error,
+        ));
+    };
+    // Spreadsheets use semicolons because their commas are decimal.
+    let is_usual = *first == (';', ',') && is_split_by(';') && !is_split_by('.');
+    if is_usual || readings.iter().all(|(_, other, _)| other == tensor) {
+        return Ok(tensor.clone());
+    }
+    let (line, example) = (1..)
+        .zip(text.lines())
+        .find(|(_, line)| line.contains([',', '.']) && !line.contains(char::is_alphabetic))
+        .unwrap_or((1, ""));
+    let message = format!("its decimal mark could be a point or a comma, as in `{example:.40}` on line {line}");
+    Err(malformed(message, "say which: `load(path, #{ decimal: \".\" })` or `#{ decimal: \",\" }`"))
+}
+
+impl Table {
+    fn read(text: &str, (separator, decimal): Dialect) -> Result<Self, Refusal> {
+        let mut reader = csv::ReaderBuilder::new();
+        reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator as u8);
+        let mut table = Self { header: Vec::new(), rows: Vec::new() };
+        for record in reader.from_reader(text.as_bytes()).into_records() {
+            let record = record.map_err(|error| (0, std::io::Error::from(error).into()))?;
+            let line = record.position().map_or(0, csv::Position::line);
+            let mut cells: Vec<&str> = record.iter().collect();
+            cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+            let numbers: Vec<Option<Number>> = cells.iter().map(|cell| number(cell, decimal)).collect();
+            let stray = cells.iter().zip(&numbers).find(|(cell, number)| !cell.is_empty() && number.is_none());
+            match stray {
+                _ if cells.is_empty() => {}
+                None => table.rows.push((line, numbers)),
+                Some(_)
+                    if table.rows.is_empty()
+                        && numbers.iter().all(Option::is_none)
+                        && cells.iter().all(|cell| is_wording(cell)) =>
+                {
+                    table.header = cells.into_iter().map(String::from).collect();
+                }
+                Some((cell, _)) => {
+                    return Err((
+                        line,
+                        malformed(
+                            format!("`{cell:.40}` on line {line} is not a number"),
+                            "keep only numbers below the title and the header",
+                        ),
+                    ));
+                }
+            }
+        }
+        if table.rows.is_empty() { Err((0, malformed("it holds no number", "check the file"))) } else { Ok(table) }
+    }
+
+    fn tensor(&self, reading: &Reading) -> Result<Tensor, Refusal> {
+        let width = self.rows.iter().map(|(_, row)| row.len()).max().unwrap_or(0);
+        let columns: Vec<usize> = match &reading.name {
+            Some(name) => {
+                let missing = || {
+                    (
+                        u64::MAX - 1,
+                        choose_name(format!("it has no column `{name}`"), self.header.iter().map(String::as_str)),
+                    )
+                };
+                vec![self.header.iter().position(|title| title == name).ok_or_else(missing)?]
+            }
+            None => (0..width)
+                .filter(|&column| self.rows.iter().any(|(_, row)| row.get(column).is_some_and(Option::is_some)))
+                .collect(),
+        };
+        let (ty, mut bits) = (reading.ty.unwrap_or(Type::F64), Vec::new());
+        for ((line, row), &column) in self.rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column))) {
+            let refuse = |what: String, fix: String| {
+                (*line, malformed(format!("on line {line}, column {} {what}", column + 1), fix))
+            };
+            let value = row
+                .get(column)
+                .copied()
+                .flatten()
+                .ok_or_else(|| refuse("is empty".into(), "fill it, or remove the row".into()))?;
+            if reading.ty.is_none() && matches!(value, Number::Int(int) if int as f64 as i128 != int) {
+                return Err(refuse(
+                    "has more digits than an f64".into(),
+                    "write `load(path, #{ type: I64 })`, or U64".into(),
+                ));
+            }
+            let value = match value {
+                Number::Bool(truth) if ty != Type::Bool => Number::Int(truth.into()),
+                value => value,
+            };
+            bits.push(Scalar::new(ty, value).map_err(|error| refuse(format!("is wrong: {error}"), error.fix()))?.bits);
+        }
+        Tensor::from_bits(ty, &bits).map_err(|error| (u64::MAX, error))
+    }
+}
+
+/// Not a mistyped number or a spreadsheet's `#N/A`, which must not be passed over as a title.
+fn is_wording(cell: &str) -> bool {
+    let starts_as_a_value = cell.starts_with(|c: char| c.is_ascii_digit() || "+-−.#$€".contains(c));
+    !starts_as_a_value || cell.contains(' ') && cell.chars().filter(|c| c.is_alphabetic()).count() > 3
+}
+
+fn number(cell: &str, decimal: char) -> Option<Number> {
+    if let Ok(truth) = cell.to_ascii_lowercase().parse() {
+        return Some(Number::Bool(truth));
+    }
+    let cell = cell.replace('−', "-");
+    let (whole, rest) = cell.split_at(cell.find([decimal, 'e', 'E']).unwrap_or(cell.len()));
+    let groups: Vec<&str> = whole.split(['.', ',', ' ', '\'', '\u{a0}', '\u{202f}']).collect();
+    let (lead, are_digits) =
+        (groups[0].trim_start_matches(['-', '+']), |group: &str| group.bytes().all(|byte| byte.is_ascii_digit()));
+    let is_grouped = (1..=3).contains(&lead.len())
+        && !lead.starts_with('0')
+        && groups[1..].iter().all(|group| group.len() == 3 && are_digits(group));
+    if groups.len() > 1 && !is_grouped {
+        return None;
+    }
+    let plain = groups.concat() + rest.replacen(decimal, ".", 1).as_str();
+    let int = plain.parse().ok().filter(|&int| int != 0 || !plain.starts_with('-'));
+    int.map(Number::Int).or_else(|| plain.parse().ok().map(Number::Float))
+}
+
+pub(super) fn encode(tensor: &Tensor) -> Vec<u8> {
+    let line = |element: Scalar| match element.number() {
+        Number::Float(float) => format!("{float:?}\n"),
+        other => format!("{other}\n"),
+    };
+    tensor.iter().map(line).collect::<String>().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str, reading: Reading) -> Result<Vec<f64>, String> {
+        let tensor = parse(text, &reading).map_err(|error| error.to_string())?;
+        Ok(tensor.iter().map(|element| element.number().to_f64()).collect())
+    }
+
+    #[test]
+    fn a_table_reads_the_same_however_it_was_saved() {
+        for text in [
+            "1.5,-2\n1234.25,3e-2\n",
+            "1,5;-2\r\n1234,25;3E-02\r\n",
+            "sep=;\nWeights, layer 1;;\n;;\nx;y;\n1,5;−2;\n\n;;\n1.234,25;0,03;\n",
+            "2024 results\nx,y\n\"1.5\", -2\n\"1,234.25\",0.03",
+            "x\ty\n1,5\t-2\n1\u{a0}234,25\t0,03\n",
+            ",x,y\n,1.5,-2\n,1234.25,0.03\n",
+            "x,y\n\"1,5\",-2\n\"1234,25\",\"0,03\"\n",
+            "x\n1,5\n-2\n1234,25\n0,03\n",
+            "1.5;-2\n1234.25;0.03\n",
+        ] {
+            assert_eq!(read(text, Reading::default()), Ok(vec![1.5, -2.0, 1234.25, 0.03]), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_clear_is_refused_with_its_cause() {
+        for (text, cause) in [
+            ("1,5\n2,25\n", "a point or a comma"),
+            ("1.234;5\n2.500;6\n", "a point or a comma"),
+            ("1.5,2,3\n4,,6\n", "line 2, column 2 is empty"),
+            ("1.5,2,3\n4,5\n", "line 2, column 3 is empty"),
+            ("1.5x\n2\n", "`1.5x` on line 1"),
+            ("#N/A\n2\n", "`#N/A` on line 1"),
+            ("x;y\n1,5;2\ntotal;2\n", "`total` on line 3"),
+            ("9007199254740993\n", "more digits"),
+            ("x,y\n", "no number"),
+        ] {
+            assert!(read(text, Reading::default()).is_err_and(|message| message.contains(cause)), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_header_or_an_option_settles_what_is_open() {
+        assert_eq!(read("a,b\n1,5\n", Reading::default()), Ok(vec![1.0, 5.0]));
+        assert_eq!(read("a,b\n1,5\n", Reading { name: Some("b".into()), ..Reading::default() }), Ok(vec![5.0]));
+        assert_eq!(read("1,5\n", Reading { decimal: Some('.'), ..Reading::default() }), Ok(vec![1.0, 5.0]));
+        assert_eq!(read("1,5\n", Reading { decimal: Some(','), ..Reading::default() }), Ok(vec![1.5]));
+        assert_eq!(read("1,5\n", Reading { ty: Some(Type::U8), ..Reading::default() }), Ok(vec![1.0, 5.0]));
+    }
+}

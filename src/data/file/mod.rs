@@ -1,0 +1,75 @@
+//! Tensors in files. The extension names the format.
+
+mod csv;
+mod npy;
+mod safetensors;
+
+use super::{DataError, Scalar, Tensor, Type, source::regular_file_len, write_whole};
+use std::path::Path;
+
+/// What a file may leave open.
+#[derive(Default)]
+pub struct Reading {
+    /// One of several tensors, or of a table's columns.
+    pub name: Option<String>,
+    /// The type that every value must fit.
+    pub ty: Option<Type>,
+    /// A table's decimal mark.
+    pub decimal: Option<char>,
+}
+
+enum Format {
+    Npy,
+    Safetensors,
+    Csv,
+}
+
+fn format(path: &Path) -> Result<Format, DataError> {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("npy") => Ok(Format::Npy),
+        Some("safetensors") => Ok(Format::Safetensors),
+        Some("csv" | "tsv") => Ok(Format::Csv),
+        _ => Err(malformed("its format is not supported", "use a .npy, .safetensors or .csv file")),
+    }
+}
+
+pub fn load(path: &Path, reading: &Reading) -> Result<Tensor, DataError> {
+    let (format, _) = (format(path)?, regular_file_len(path)?);
+    let stored = match format {
+        Format::Csv => return csv::parse(&super::Source::read(path)?.text, reading),
+        Format::Safetensors => safetensors::load(path, reading.name.as_deref())?,
+        Format::Npy if reading.name.is_some() => {
+            return Err(malformed("a .npy file has no names in it", "leave out `name`"));
+        }
+        Format::Npy => npy::load(path)?,
+    };
+    match reading.ty {
+        Some(ty) if ty != stored.ty() => {
+            Tensor::try_tabulate(ty, stored.len(), |index| Ok(Scalar::new(ty, stored.at(index).number())?.bits))
+        }
+        _ => Ok(stored),
+    }
+}
+
+pub fn save(tensor: &Tensor, path: &Path) -> Result<(), DataError> {
+    let bytes = match format(path)? {
+        Format::Npy => npy::encode(tensor)?,
+        Format::Safetensors => safetensors::encode(tensor)?,
+        Format::Csv => csv::encode(tensor),
+    };
+    Ok(write_whole(path, &bytes)?)
+}
+
+fn malformed(message: impl Into<String>, fix: impl Into<String>) -> DataError {
+    DataError::Malformed { message: message.into(), fix: fix.into() }
+}
+
+fn choose_name<'a>(message: String, names: impl Iterator<Item = &'a str>) -> DataError {
+    malformed(
+        message,
+        format!(
+            "write `load(path, #{{ name: \"…\" }})` with one of: {}",
+            names.take(20).collect::<Vec<_>>().join(", ")
+        ),
+    )
+}

@@ -1,0 +1,160 @@
+//! Whole-tensor arithmetic, so that an expected value needs no Rhai loop over lanes.
+
+use crate::{
+    data::{Number, Scalar, Tensor, Type},
+    ir::Op,
+    reference,
+    script::{
+        call::{Api, Call, Outcome, mistake, value},
+        convert::{FromScript, describe, plain},
+    },
+};
+use rhai::INT;
+
+const LANES_AT_ONCE: usize = 1024;
+
+pub(super) fn bind(api: &mut Api) {
+    let this = |call: &Call| call.arg::<Tensor>(0);
+    api.method::<Tensor>("sum(tensor)", move |call| match this(call)? {
+        tensor if tensor.ty().is_float() => value(floats(&tensor).sum::<f64>()),
+        tensor => value(tensor.iter().map(Scalar::int).sum::<i128>() as INT),
+    });
+    for op in [Op::Min, Op::Max] {
+        api.method::<Tensor>(&format!("{op}(tensor)"), move |call| {
+            let tensor = this(call)?;
+            match fold(op, &tensor, tensor.len().max(1), false)?.iter().next() {
+                Some(extreme) => Ok(plain(extreme)),
+                None => mistake(format!("an empty tensor has no `{op}`"), "check its length first"),
+            }
+        });
+    }
+    for (usage, keeps_steps) in [("reduce_rows(tensor, op, row_len)", false), ("scan_rows(tensor, op, row_len)", true)]
+    {
+        api.method::<Tensor>(usage, move |call| {
+            let (tensor, name) = (this(call)?, call.arg::<String>(1)?);
+            let Some(op) = Op::named(&name, 2).filter(|op| op.result(tensor.ty()) == tensor.ty()) else {
+                return mistake(
+                    format!("`{name}` cannot fold a row"),
+                    "use an operation of two operands, such as \"add\" or \"max\"",
+                );
+            };
+            value(fold(op, &tensor, row_len(&tensor, call.arg(2)?)?, keeps_steps)?)
+        });
+    }
+    api.method::<Tensor>("gather(tensor, indices)", move |call| {
+        let (tensor, indices): (_, Tensor) = (this(call)?, call.arg(1)?);
+        if !indices.ty().is_int() || indices.iter().any(|index| !(0..tensor.len() as i128).contains(&index.int())) {
+            return mistake(
+                format!("not all of {indices} are indices of a tensor of {}", tensor.len()),
+                format!("use integers within 0..{}", tensor.len()),
+            );
+        }
+        value(Tensor::tabulate(tensor.ty(), indices.len(), |index| tensor.at(indices.at(index).bits as usize).bits)?)
+    });
+    api.method::<Tensor>("transpose(tensor, row_len)", move |call| {
+        let tensor = this(call)?;
+        let columns = row_len(&tensor, call.arg(1)?)?;
+        let rows = tensor.len() / columns;
+        value(Tensor::tabulate(tensor.ty(), tensor.len(), |index| {
+            tensor.at(index % rows * columns + index / rows).bits
+        })?)
+    });
+    api.method::<Tensor>("matmul(a, b, inner_len)", matmul);
+}
+
+/// An operation of the table on every lane. A plain number stands for a tensor that is full of it.
+pub(super) fn operate(call: &Call, op: Op, like: &Tensor) -> Outcome {
+    require_domain(op, like.ty())?;
+    let operand = |given: &rhai::Dynamic| match Tensor::from_script(given) {
+        Some(tensor) if (tensor.ty(), tensor.len()) == (like.ty(), like.len()) => Ok(Ok(tensor)),
+        Some(_) => mistake(
+            format!("`{op}` cannot join {} and {}", describe(&rhai::Dynamic::from(like.clone())), describe(given)),
+            "give tensors of one length and type; `t.cast(TYPE)` converts one",
+        ),
+        None => Ok(Err(call.scalar(like.ty(), given)?.bits)),
+    };
+    let operands: Vec<Result<Tensor, u64>> = call.args.iter().map(operand).collect::<Outcome<_>>()?;
+    let (function, mut results) = (reference::operation(op, like.ty(), false), Vec::new());
+    let result = |index: usize| -> Outcome<u64> {
+        if index.is_multiple_of(LANES_AT_ONCE) {
+            let lanes = index..like.len().min(index + LANES_AT_ONCE);
+            let row = |operand: &Result<Tensor, u64>| {
+                lanes
+                    .clone()
+                    .map(|lane| operand.as_ref().map_or_else(|&bits| bits, |tensor| lane_bits(tensor.at(lane))))
+                    .collect()
+            };
+            let rows: Vec<Vec<u64>> = operands.iter().map(row).collect();
+            results.resize(lanes.len(), 0);
+            function(
+                &mut results,
+                &std::array::from_fn::<_, 3, _>(|operand| rows.get(operand).map_or(&[][..], Vec::as_slice)),
+            );
+        }
+        Ok(results[index % LANES_AT_ONCE])
+    };
+    value(Tensor::try_tabulate(op.result(like.ty()), like.len(), result)?)
+}
+
+/// Any word but 0 is true, and the operations take only 0 and 1.
+pub(super) fn lane_bits(scalar: Scalar) -> u64 {
+    if scalar.ty == Type::Bool { (scalar.bits != 0).into() } else { scalar.bits }
+}
+
+fn require_domain(op: Op, ty: Type) -> Outcome<()> {
+    match op.info().domain {
+        domain if domain.contains(ty) => Ok(()),
+        domain => mistake(format!("`{op}` takes {domain}, not {ty}"), "convert the tensor with `t.cast(TYPE)`"),
+    }
+}
+
+fn row_len(tensor: &Tensor, len: usize) -> Outcome<usize> {
+    if len > 0 && tensor.len().is_multiple_of(len) {
+        return Ok(len);
+    }
+    mistake(
+        format!("a tensor of {} is not made of rows of {len}", tensor.len()),
+        "give a length that divides the tensor's",
+    )
+}
+
+/// From left to right along each row, in the tensor's own type.
+fn fold(op: Op, tensor: &Tensor, row_len: usize, keeps_steps: bool) -> Outcome<Tensor> {
+    require_domain(op, tensor.ty())?;
+    let (function, mut total) = (reference::operation(op, tensor.ty(), false), 0);
+    let totals = tensor.iter().map(lane_bits).enumerate().filter_map(|(index, bits)| {
+        total = if index % row_len == 0 { bits } else { reference::evaluate(&function, &[total, bits]) };
+        (keeps_steps || index % row_len == row_len - 1).then_some(total)
+    });
+    Ok(Tensor::from_bits(tensor.ty(), &totals.collect::<Vec<_>>())?)
+}
+
+fn floats(tensor: &Tensor) -> impl Iterator<Item = f64> {
+    tensor.iter().map(|element| element.number().to_f64())
+}
+
+/// Sums in f64, and rounds once.
+fn matmul(call: &Call) -> Outcome {
+    let (a, b): (Tensor, Tensor) = (call.arg(0)?, call.arg(1)?);
+    let inner = row_len(&a, row_len(&b, call.arg(2)?)?)?;
+    if a.ty() != b.ty() || !a.ty().is_float() {
+        return mistake(
+            format!("`matmul` takes floats of one type, not {} and {}", a.ty(), b.ty()),
+            "convert them with `t.cast(TYPE)`",
+        );
+    }
+    let (rows, columns) = (a.len() / inner, b.len() / inner);
+    let (left, right): (Vec<f64>, Vec<f64>) = (floats(&a).collect(), floats(&b).collect());
+    let mut sums = vec![0.0; columns];
+    let element = |index: usize| -> Outcome<u64> {
+        if index.is_multiple_of(columns) {
+            call.require_time()?;
+            sums.fill(0.0);
+            for (x, row) in left[index / columns * inner..][..inner].iter().zip(right.chunks(columns)) {
+                sums.iter_mut().zip(row).for_each(|(sum, y)| *sum += x * y);
+            }
+        }
+        Ok(Scalar::new(a.ty(), Number::Float(sums[index % columns]))?.bits)
+    };
+    value(Tensor::try_tabulate(a.ty(), rows.saturating_mul(columns), element)?)
+}

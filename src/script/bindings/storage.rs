@@ -1,0 +1,31 @@
+//! `load` and `save`.
+
+use crate::{
+    check::Failure,
+    data::{
+        DataError,
+        file::{self, Reading},
+    },
+    script::call::{Api, value},
+};
+use std::path::Path;
+
+pub(super) fn bind(api: &mut Api) {
+    api.function("load(path, #{ name: text, type: TYPE, decimal: mark }?)", |call| {
+        let (path, options) = (call.path(&call.arg::<String>(0)?), call.options(1, &["name", "type", "decimal"])?);
+        let decimal = options.get::<String>("decimal")?.map(|mark| mark.parse().unwrap_or_default());
+        let reading = Reading { name: options.get("name")?, ty: options.get("type")?, decimal };
+        call.host.files.dependencies.borrow_mut().will_read(&path);
+        value(file::load(&path, &reading).map_err(|error| file_error("read", &path, &error))?)
+    });
+    api.function("save(tensor, path)", |call| {
+        let path = call.path(&call.arg::<String>(1)?);
+        call.host.files.require_writable(&path)?;
+        call.host.files.dependencies.borrow_mut().wrote(&path);
+        value(file::save(&call.arg(0)?, &path).map_err(|error| file_error("write", &path, &error))?)
+    });
+}
+
+fn file_error(verb: &str, path: &Path, error: &DataError) -> Failure {
+    Failure::mistake(format!("cannot {verb} {}: {error}", path.display()), error.fix())
+}
