@@ -1,11 +1,18 @@
 //! Runs the binary on files that a test writes, with NVIDIA's tools at hand.
 
+use rustix::process::{Pid, Signal};
 use serde_json::Value;
 use std::{
     fs,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
-    process::{Command, Output},
-    sync::OnceLock,
+    process::{Child, Command, Output, Stdio},
+    sync::{
+        OnceLock,
+        mpsc::{self, Receiver},
+    },
+    thread,
+    time::{Duration, Instant},
 };
 use tempfile::TempDir;
 
@@ -114,6 +121,14 @@ impl Report {
         self.all("summary").pop().unwrap()
     }
 
+    /// In the order of their names.
+    pub fn names(&self, status: &str) -> Vec<&str> {
+        let tests = self.all("test").into_iter().filter(|test| test["status"] == status);
+        let mut names: Vec<&str> = tests.map(|test| test["name"].as_str().unwrap()).collect();
+        names.sort();
+        names
+    }
+
     /// The first finding, of a test or of a file that did not load.
     #[track_caller]
     pub fn finding(&self) -> &Value {
@@ -122,4 +137,62 @@ impl Report {
             .find_map(|event| event["findings"].get(0))
             .unwrap_or_else(|| panic!("no finding: {}", self.text))
     }
+}
+
+/// A command that is still running, with its events as they come.
+pub struct Running {
+    pub child: Child,
+    events: Receiver<Value>,
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        command.args(["--json", "-"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let (mut child, (sender, events)) = (command.spawn().unwrap(), mpsc::channel());
+        let lines = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
+        thread::spawn(move || {
+            lines.map(|line| serde_json::from_str(&line).unwrap()).try_for_each(|event| sender.send(event))
+        });
+        Self { child, events }
+    }
+
+    /// The events up to the next one of this kind, which is the last of them.
+    #[track_caller]
+    pub fn until(&self, event: &str) -> Report {
+        let mut events: Vec<Value> = Vec::new();
+        while events.last().is_none_or(|last| last["event"] != event) {
+            events.push(self.events.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("no `{event}` after {events:?}")));
+        }
+        Report { code: 0, text: format!("{events:?}"), events }
+    }
+
+    /// Its worker processes' numbers.
+    pub fn workers(&self) -> Vec<u32> {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let lists: Vec<String> =
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+        lists.concat().split_whitespace().map(|pid| pid.parse().unwrap()).collect()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// Far more than anything needs: it only keeps a broken test from hanging.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "this never came to hold");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    rustix::process::kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
 }

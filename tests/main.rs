@@ -2,4 +2,6 @@
 
 mod common;
 mod foreign;
+mod manual;
 mod suites;
+mod trust;

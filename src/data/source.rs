@@ -31,6 +31,11 @@ impl Source {
         Ok(Self::new(path, text))
     }
 
+    /// With a first line of `#!` made a comment.
+    pub fn without_shebang(self: &Arc<Self>) -> Arc<Self> {
+        self.text.strip_prefix("#!").map_or_else(|| self.clone(), |rest| Self::new(&self.path, format!("//{rest}")))
+    }
+
     pub fn at(self: &Arc<Self>, line: u32, column: u32) -> Location {
         Location { source: self.clone(), line, column }
     }

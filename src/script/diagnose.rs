@@ -1,6 +1,6 @@
 //! Rhai's errors as findings that say what to do.
 
-use super::{files::Files, host::Host};
+use super::{files::Files, host::Host, recording::Lane};
 use crate::{
     check::Failure,
     data::{Location, Type},
@@ -10,6 +10,11 @@ use rhai::{EvalAltResult as Error, LexError, ParseErrorType, Position};
 
 /// The name of a kernel's value among Rhai's types.
 pub(super) const LANE: &str = "a lane's value";
+
+/// Some of Rhai's errors give the Rust name of a type.
+fn is_lane(type_name: &str) -> bool {
+    [LANE, std::any::type_name::<Lane>()].contains(&type_name)
+}
 
 fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let distances = names
@@ -71,6 +76,9 @@ pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
             format!("no module is imported as `{name}`"),
             nearest(name, ["corpus"]).unwrap_or(format!("add `import \"std/{name}\" as {name};`")),
         ),
+        ParseErrorType::AssignmentToInvalidLHS(_) => {
+            ("this cannot be assigned to".into(), "name it first, as in `let out = output(…); out[i] = v;`".into())
+        }
         ParseErrorType::LoopBreak => (
             "`break` and `continue` belong to Rhai's own loops".into(),
             "inside `each` or `repeat_while`, write `break_if(condition)`".into(),
@@ -119,11 +127,11 @@ impl Host {
                 let message = format!("the script was still running here when its {:?} ran out", self.bench.borrow().deadline.limit);
                 return Finding::new(Kind::Timeout, message).fix(Deadline::FIX).into();
             }
-            Error::ErrorMismatchDataType(wanted, given, _) if given == LANE && wanted == "bool" => (
+            Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => (
                 "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, so they cannot test a lane's value".into(),
                 "use `when(c, || …)`, `repeat_while` or `select(c, a, b)`, and join conditions with `&` and `|`".into(),
             ),
-            Error::ErrorMismatchDataType(_, given, _) if given == LANE => {
+            Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => {
                 ("a Rhai array exists only while the kernel is built, so a lane's value cannot index it".into(), "use `local_array`, or pass the table as an `input`".into())
             }
             Error::ErrorFor(_) => ("`for` cannot go over this".into(), "for a loop inside a kernel, write `each(a..b, |i| …)`".into()),

@@ -64,9 +64,8 @@ impl Files {
         self.placed.borrow_mut().push((before, source.clone()));
         self.hex_literals.take();
 
-        let script = source.text.strip_prefix("#!").map_or_else(|| source.text.clone(), |rest| format!("//{rest}"));
         // Carriage returns go, or a string of several lines would depend on how its file was saved.
-        let mut text = "\n".repeat(before) + script.replace("\r\n", "\n").as_str();
+        let mut text = "\n".repeat(before) + source.without_shebang().text.replace("\r\n", "\n").as_str();
         let mut constants = Scope::new();
         Type::ALL.iter().for_each(|ty| _ = constants.push_constant(ty.constant_name(), *ty));
         let parse = |text: &str| {

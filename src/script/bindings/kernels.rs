@@ -34,7 +34,7 @@ pub(super) fn bind(api: &mut Api) {
         finished(Code::Cuda(cuda_file(call, &options)?, declared_signature(call, &options)?))
     });
     api.function("ptx(path, name, #{ workgroup: 128 }, || …)", |call| {
-        finished(Code::Ptx(source(call)?, declared_signature(call, &call.options(2, &["workgroup"])?)?))
+        finished(Code::Ptx(runnable_ptx(call)?, declared_signature(call, &call.options(2, &["workgroup"])?)?))
     });
 
     for role in [Role::Input, Role::Output, Role::Inout] {
@@ -88,7 +88,18 @@ fn declared_signature(call: &Call, options: &Options) -> Outcome<Signature> {
 }
 
 fn source(call: &Call) -> Outcome<Arc<Source>> {
-    Ok(call.host.files.read(&call.path(&call.arg::<String>(0)?))?)
+    Ok(call.host.files.read(&call.path(&call.arg::<String>(0)?))?.without_shebang())
+}
+
+/// NVIDIA's assembler takes only ASCII, even in a comment. Outside one, a `?` is as wrong as what it replaces.
+fn runnable_ptx(call: &Call) -> Outcome<Arc<Source>> {
+    let source = source(call)?;
+    if source.text.is_ascii() {
+        return Ok(source);
+    }
+    let note = format!("{} ran without its characters outside ASCII, which ptxas refuses", source.path.display());
+    call.host.bench.borrow_mut().tally.notes.push(note);
+    Ok(Source::new(&source.path, source.text.replace(|c: char| !c.is_ascii(), "?")))
 }
 
 /// Other flags can write files or load plug-ins, which a script must not.

@@ -10,6 +10,7 @@ mod memory;
 mod operations;
 mod resident;
 mod running;
+mod searches;
 mod storage;
 mod tensors;
 
@@ -44,6 +45,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
         assertions::bind,
         guards::bind,
         bounded::bind,
+        searches::bind,
         printing,
     ] {
         bind(&mut api);

@@ -1,0 +1,84 @@
+//! A scratch folder with the scripts in it, and the two programs that run there.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Command, Stdio},
+    time::Instant,
+};
+use tempfile::TempDir;
+
+pub struct Stage {
+    binary: PathBuf,
+    folder: TempDir,
+}
+
+impl Stage {
+    pub fn new(binary: &str) -> Result<Self> {
+        let stage = Self { binary: fs::canonicalize(binary)?, folder: TempDir::new()? };
+        stage.write("workloads.rhai", include_str!("../../../scripts/workloads.rhai"))?;
+        stage.write("engine.rhai", include_str!("../../../scripts/engine.rhai"))?;
+        stage.write("corpora.rhai", include_str!("../../../scripts/corpora.rhai"))?;
+        stage.write("f32_matrix.rhai", include_str!("../../../../scripts/f32_matrix.rhai"))?;
+        Ok(stage)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        Ok(fs::write(self.path(name), text)?)
+    }
+
+    /// A suite of so many small tests, each with a kernel of its own.
+    pub fn write_distinct(&self, count: usize) -> Result<()> {
+        let test = "check(elementwise(|a| a * (2 * c.k + 3) + c.k, [iota(U32, 512)]))";
+        self.write("distinct.rhai", &format!("matrix(\"distinct\", #{{ k: 0..{count} }}, |c| {test});"))
+    }
+
+    /// Ours, vyre's and the driver's all lie in one folder.
+    pub fn empty_caches(&self) -> Result<()> {
+        fs::create_dir_all(self.path("caches"))?;
+        Ok(fs::remove_dir_all(self.path("caches"))?)
+    }
+
+    fn command(&self, program: PathBuf, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(&self.folder).stdin(Stdio::null()).env_remove("VYRE_SCRIPT_CACHE");
+        command.env("XDG_CACHE_HOME", self.path("caches")).env("CUDA_CACHE_PATH", self.path("caches/driver"));
+        command
+    }
+
+    pub fn ours(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command(self.binary.clone(), arguments);
+        command.args(["--json", "-"]);
+        command
+    }
+
+    /// The whole process's seconds, and its events.
+    pub fn run_ours(&self, arguments: &[&str]) -> Result<(f64, Vec<Value>)> {
+        let (seconds, text) = timed(self.ours(arguments))?;
+        Ok((seconds, text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?))
+    }
+
+    /// The whole process's seconds, and the number that it prints.
+    pub fn run_peer(&self, arguments: &[&str]) -> Result<(f64, f64)> {
+        let (seconds, text) = timed(self.command(std::env::current_exe()?.with_file_name("peer"), arguments))?;
+        Ok((seconds, text.trim().parse().context("the peer printed no number")?))
+    }
+
+    pub fn has_gpu(&self) -> Result<bool> {
+        Ok(self.ours(&["run", "corpora.rhai", "--require-gpu"]).output()?.status.success())
+    }
+}
+
+fn timed(mut command: Command) -> Result<(f64, String)> {
+    let started = Instant::now();
+    let output = command.output()?;
+    let seconds = started.elapsed().as_secs_f64();
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok((seconds, String::from_utf8(output.stdout)?))
+}

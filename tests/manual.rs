@@ -1,0 +1,31 @@
+//! Every Rhai example in the README and the docs is a suite that passes.
+
+use crate::common::{Project, ROOT};
+use std::{fs, os::unix::fs::symlink, path::Path};
+
+#[test]
+fn every_rhai_example_passes() {
+    let (root, project) = (Path::new(ROOT), Project::new(&[]));
+    // An example can name the kernels as a suite in `scripts/` would, or as one in the root.
+    fs::create_dir(project.path("scripts")).unwrap();
+    ["kernels", "scripts/kernels"]
+        .into_iter()
+        .for_each(|link| symlink(root.join("kernels"), project.path(link)).unwrap());
+    let mut examples = 0;
+    for page in
+        fs::read_dir(root.join("docs")).unwrap().map(|file| file.unwrap().path()).chain([root.join("README.md")])
+    {
+        let text = String::from_utf8_lossy(&fs::read(&page).unwrap()).into_owned();
+        for (index, block) in text.split("```rhai\n").skip(1).enumerate() {
+            project.write(
+                &format!("scripts/{}-{index}.rhai", page.file_stem().unwrap().display()),
+                block.split("```").next().unwrap(),
+            );
+            examples += 1;
+        }
+    }
+    let report = project.run(&["run", "--paths", "emulator"]).exits(0);
+    let files: std::collections::HashSet<_> =
+        report.all("test").into_iter().filter(|test| test["status"] == "passed").map(|test| &test["file"]).collect();
+    assert_eq!(files.len(), examples);
+}

@@ -1,0 +1,73 @@
+//! Each row of `mistakes.txt` is a mistake, what its error must say, and the innocent twin.
+
+use crate::common::Project;
+
+/// Statements for a kernel's body stand after `kernel:`, and those for a file's top level after `file:`.
+fn suite(code: &str) -> String {
+    let kernel = |body| {
+        let declarations = r#"let x = input("x", U32, 4); let out = output("out", U32, 4); let i = gid(); out[i] = 0;"#;
+        format!(
+            r#"check(launch(kernel("k", #{{ workgroup: 4 }}, || {{ {declarations} {body} }}), #{{ x: iota(U32, 4) }}));"#
+        )
+    };
+    let in_a_test = || {
+        format!(
+            "let t = iota(F32, 4);\ntest(\"t\", || {{ {} }});",
+            code.strip_prefix("kernel:").map_or(code.into(), kernel)
+        )
+    };
+    code.strip_prefix("file:").map_or_else(in_a_test, |top| format!("\n{top}"))
+}
+
+#[test]
+fn each_fails_at_its_line_and_teaches_and_its_twin_passes() {
+    let mut wrong = Vec::new();
+    for entry in include_str!("mistakes.txt").trim().split("\n\n") {
+        let [guilty, lesson, innocent] = entry.lines().collect::<Vec<_>>()[..] else { panic!("three lines: {entry}") };
+        let run = |code| Project::of(&suite(code)).run(&["run", "--paths", "emulator"]);
+        let (failed, passed) = (run(guilty), run(innocent));
+        let teaches = |message: &str| message.contains(lesson) && message.contains("Fix:");
+        if failed.code == 0 || failed.finding()["line"] != 2 || !teaches(failed.finding()["message"].as_str().unwrap())
+        {
+            wrong.push(format!("{guilty}\n{}", failed.text));
+        }
+        wrong.extend((passed.code != 0).then(|| format!("{innocent}\n{}", passed.text)));
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn a_mismatch_shows_its_lanes_and_a_command_that_repeats_it() {
+    let project = Project::of(
+        r#"matrix("it's", #{ n: [3] }, |c| check(elementwise("neg", [iota(F32, c.n)]), #{ expect: #{ out: [-0.0, -1.0, 2.0] } }));"#,
+    );
+    let report = project.run(&["run", "--paths", "emulator"]).exits(1);
+    for part in ["a.rhai:1", "1 of 3 lanes", "lane 2", "0xc0000000", "ULP", "reference = emulator"] {
+        assert!(report.text.contains(part), "no `{part}` in {}", report.text);
+    }
+    let repeat =
+        shlex::split(report.text.split("Repeat: vyre-script").nth(1).unwrap().lines().next().unwrap()).unwrap();
+    assert_eq!(project.run(&repeat.iter().map(String::as_str).collect::<Vec<_>>()).names("failed"), ["it's[n=3]"]);
+}
+
+#[test]
+fn nothing_run_is_no_pass() {
+    Project::of("").run(&["run"]).exits(2);
+    Project::of(super::GOOD).run(&["run", "--filter", "absent"]).exits(2);
+    Project::of(super::GOOD).run(&["run", "absent"]).exits(2);
+    Project::of(r#"test("t", || skip("why"));"#).run(&["run"]).exits(2);
+}
+
+#[test]
+fn a_missing_gpu_or_nvrtc_is_said_and_is_no_pass_where_needed() {
+    let project = Project::of(super::GOOD);
+    let run = |args: &[&str]| {
+        crate::common::Report::of(
+            project.command().arg("run").args(args).env("CUDA_VISIBLE_DEVICES", "").env("VYRE_SCRIPT_NVRTC", "absent"),
+        )
+    };
+    assert!(run(&[]).exits(0).text.contains("no GPU"));
+    for args in [&["--require-gpu"][..], &["--paths", "direct"], &["--paths", "emulator-nvrtc"], &["--gpus", "0"]] {
+        assert!(run(args).exits(3).text.contains("Fix:"));
+    }
+}
