@@ -1,6 +1,10 @@
 //! Tests GPU kernels from short Rhai scripts, with or without a GPU.
 //!
+//! Most users want the `vyre-script` command. [`Harness`] runs suites under `cargo test`, with functions written in Rust.
+//!
 //! Each module uses only those that come before it in `docs/architecture.md`.
+
+#![deny(missing_docs)]
 
 mod check;
 mod cli;
@@ -16,4 +20,5 @@ mod runner;
 mod sanitize;
 mod script;
 
-pub use cli::main;
+pub use cli::{Harness, main};
+pub use script::Value;

@@ -5,3 +5,4 @@ mod foreign;
 mod manual;
 mod suites;
 mod trust;
+mod workflow;

@@ -1,6 +1,6 @@
 //! What one test has to work with, and the account of what it did.
 
-use super::{Checked, Failure, Path, Run, engine::engine, pending::Pending, selection::Selection};
+use super::{Checked, Failure, Ledger, Path, Run, engine::engine, pending::Pending, selection::Selection};
 use crate::{
     data::Tensor,
     device::{DeviceTime, Devices},
@@ -47,6 +47,8 @@ pub struct Bench {
     pub paths: Option<Vec<Path>>,
     pub deadline: Deadline,
     pub tally: Tally,
+    /// When golden results are recorded or compared.
+    pub ledger: Option<Ledger>,
     pub(super) device_time: DeviceTime,
     /// Checks that wait for the GPU, the oldest first.
     pub(super) pending: VecDeque<Pending>,
@@ -57,7 +59,16 @@ pub struct Bench {
 impl Bench {
     pub fn new(devices: Arc<Devices>, paths: Option<Vec<Path>>, timeout: Duration) -> Self {
         let (tally, device_time, pending, overtaken) = Default::default();
-        Self { devices, paths, deadline: Deadline::after(timeout), tally, device_time, pending, overtaken }
+        Self {
+            devices,
+            paths,
+            deadline: Deadline::after(timeout),
+            tally,
+            ledger: None,
+            device_time,
+            pending,
+            overtaken,
+        }
     }
 
     /// Takes all that has happened, and leaves a fresh bench for the next test.

@@ -61,6 +61,13 @@ impl Kernel {
         if let Code::Scripted(program) = &self.code { Some(program) } else { None }
     }
 
+    /// In the PTX that has been linked so far.
+    pub(super) fn has_atomic_instructions(&self) -> bool {
+        let mut instructions =
+            self.linked.iter().filter_map(OnceCell::get).flat_map(|linked| linked.module.all_instructions());
+        instructions.any(|instruction| matches!(instruction.spelling().split('.').next(), Some("atom" | "red")))
+    }
+
     fn generate(&self, program: &Validated, cuda: bool) -> &Generated {
         self.generated[usize::from(cuda)]
             .get_or_init(|| if cuda { codegen::cuda::generate(program) } else { codegen::ptx::generate(program) })

@@ -74,7 +74,7 @@ impl Pending {
     }
 
     fn judge(self, bench: &mut Bench) -> Checked<()> {
-        let Self { ref run, selection, wanted, answers, tolerance, unordered, .. } = self;
+        let Self { ref run, selection, wanted, answers, tolerance, unordered, at } = self;
         let answers = answers
             .into_iter()
             .map(|(path, answer)| Ok((path, answer.wait(run, &selection, bench)?)))
@@ -102,6 +102,9 @@ impl Pending {
                     findings.push(finding);
                     evidence.extend(comparison.evidence(author, standard, judged)?);
                 }
+            }
+            if let Some(ledger) = bench.ledger.as_mut().filter(|_| findings.is_empty()) {
+                ledger.observe(&comparison, &answers, &at)?;
             }
         }
         if findings.is_empty() { Ok(()) } else { Err(Failure { evidence, ..findings.into() }) }

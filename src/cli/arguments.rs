@@ -39,6 +39,8 @@ pub(super) enum Command {
     },
     /// Say what this machine has, and try each path
     Doctor,
+    /// Explain a script function, an operation, a corpus or a part of the standard library
+    Docs(DocsOptions),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     #[command(name = WORKER_COMMAND, hide = true)]
@@ -109,6 +111,28 @@ pub(super) struct RunOptions {
     /// A name that all the shards of this run share, and that `merge` checks
     #[arg(long, value_name = "TEXT")]
     pub run_id: Option<String>,
+    /// Fail each test whose outputs are not those recorded in this file
+    #[arg(long, value_name = "FILE")]
+    pub golden: Option<PathBuf>,
+    /// Record the outputs of the tests that pass in this file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["golden", "shard"])]
+    pub record_golden: Option<PathBuf>,
+    /// Record only a digest of an output that has more lanes than this
+    #[arg(long, value_name = "N", default_value_t = 1 << 16, requires = "record_golden")]
+    pub golden_lanes: usize,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub(super) struct DocsOptions {
+    /// Such as check, fma, corpus::edges or std/ml [default: list the names]
+    pub name: Option<String>,
+    /// Print the whole reference as Markdown
+    #[arg(long)]
+    pub markdown: bool,
+    /// Write Rhai definition files here, for an editor
+    #[arg(long, value_name = "FOLDER")]
+    pub definitions: Option<PathBuf>,
 }
 
 #[derive(Args, Default)]

@@ -52,7 +52,7 @@ pub(super) fn doctor() -> Result<Exit, CliError> {
         },
     )?;
 
-    row("\npaths", "")?;
+    writeln!(io::stdout(), "\nPaths:")?;
     let mut is_sound = config.is_ok();
     for path in Path::VARIANTS.iter().filter_map(|name| name.parse::<Path>().ok()) {
         let state = match path.require(&devices).map(|()| try_out(path, &devices)) {

@@ -2,16 +2,20 @@
 
 mod arguments;
 mod config;
+mod docs;
 mod doctor;
 mod emit;
+mod harness;
 mod init;
 mod lint;
 mod reports;
 
+pub use harness::Harness;
+
 use crate::{
-    check::{Failure, Path},
+    check::{Failure, Golden, Origin, Path},
     device::{self, DeviceError, Devices},
-    report::{DestinationError, MergeError, Recorder, Reporter},
+    report::{DestinationError, MergeError, Recorder, Reporter, words::quote},
     runner::{self, Event, Exit, Mode, Plan, RunError, TestSet},
     script::Settings,
 };
@@ -20,6 +24,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use config::Config;
 use reports::outputs;
 use std::{
+    ffi::OsString,
     io::{self, Write},
     path::PathBuf,
     process::ExitCode,
@@ -46,7 +51,11 @@ enum CliError {
 
 /// Runs the `vyre-script` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let exit = command().and_then(execute).unwrap_or_else(|error| {
+    conclude(command(std::env::args_os().collect()).and_then(execute))
+}
+
+fn conclude(result: Result<Exit, CliError>) -> ExitCode {
+    let exit = result.unwrap_or_else(|error| {
         // As in `vyre-script list | head`, where the reader has seen enough.
         if let CliError::Output(cause) | CliError::Run(RunError::Report(cause)) = &error
             && cause.kind() == io::ErrorKind::BrokenPipe
@@ -61,16 +70,18 @@ pub fn main() -> ExitCode {
 }
 
 /// The command line, with the project's defaults.
-fn command() -> Result<Command, CliError> {
-    let matches = Arguments::command().get_matches();
+fn command(line: Vec<OsString>) -> Result<Command, CliError> {
+    let matches = Arguments::command().get_matches_from(&line);
     let Arguments { command, no_config } = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     if no_config
-        || matches!(command, Command::Worker | Command::Doctor | Command::Init { .. } | Command::Completions { .. })
+        || matches!(
+            command,
+            Command::Worker | Command::Doctor | Command::Docs(_) | Command::Init { .. } | Command::Completions { .. }
+        )
     {
         return Ok(command);
     }
-    let with_defaults =
-        |config: Config| Arguments::parse_from(config.apply(std::env::args_os().collect(), &matches)).command;
+    let with_defaults = |config: Config| Arguments::parse_from(config.apply(line, &matches)).command;
     Ok(Config::find()?.map_or(command, with_defaults))
 }
 
@@ -79,6 +90,9 @@ fn execute(command: Command) -> Result<Exit, CliError> {
         Command::Run(options) => {
             let mut reporter = options.reporter()?;
             run_once(&options.plan()?, &options.choice, &mut reporter)
+        }
+        Command::Watch(RunOptions { record_golden: Some(_), .. }) => {
+            Err(CliError::Usage("`watch` would record every change as right\nFix: record with `run`".into()))
         }
         Command::Watch(options) => {
             let mut reporter = options.reporter()?;
@@ -90,6 +104,7 @@ fn execute(command: Command) -> Result<Exit, CliError> {
         }
         Command::Merge(options) => reports::merge(&options),
         Command::Init { folder } => init::init(&folder),
+        Command::Docs(options) => docs::docs(&options),
         Command::Doctor => doctor::doctor(),
         Command::Completions { shell } => {
             // It panics if it cannot write.
@@ -103,11 +118,14 @@ fn execute(command: Command) -> Result<Exit, CliError> {
     }
 }
 
+fn files(plan: &Plan, choice: &Choice) -> Result<Vec<PathBuf>, CliError> {
+    let is_chosen = |file: &PathBuf| plan.only.as_ref().is_none_or(|only| only.touches(file));
+    Ok(runner::discover(&choice.roots)?.into_iter().filter(is_chosen).collect())
+}
+
 fn run_once(plan: &Plan, choice: &Choice, reporter: &mut Reporter) -> Result<Exit, CliError> {
-    let mut files = Vec::from_iter(runner::discover(&choice.roots)?);
-    files.retain(|file| plan.only.as_ref().is_none_or(|only| only.touches(file)));
     let mut failed = plan.first.clone();
-    let (summary, _) = runner::run(plan, &files, &mut |event| {
+    let (summary, _) = runner::run(plan, &files(plan, choice)?, &mut |event| {
         failed.follow(event);
         reporter.report(event)
     })?;
@@ -123,7 +141,7 @@ impl Choice {
         self.limit.iter().for_each(|&(limit, amount)| limit.set(amount));
         let devices = Arc::new(Devices::new(jobs).with_gpus(self.gpus.clone()));
         let writable = self.roots.iter().cloned().chain(self.out_dir.clone()).collect();
-        let settings = Settings { devices, paths, seed: self.seed, timeout: self.timeout, writable };
+        let settings = Settings { devices, paths, seed: self.seed, timeout: self.timeout, writable, golden: None };
         let first = TestSet::last_failed();
         Plan {
             filter: self.filter.clone(),
@@ -139,7 +157,7 @@ impl Choice {
 
 impl RunOptions {
     fn plan(&self) -> Result<Plan, CliError> {
-        let plan = Plan {
+        let mut plan = Plan {
             fail_fast: self.fail_fast,
             wants_listings: self.files.html.is_some(),
             ..self.choice.plan(Mode::Run, self.paths.clone())
@@ -152,7 +170,25 @@ impl RunOptions {
             plan.settings.devices.gpu()?;
         }
         self.paths.iter().flatten().try_for_each(|path| path.require(&plan.settings.devices))?;
+        plan.settings.golden = self.golden(&plan.settings.devices)?.map(Arc::new);
         Ok(plan)
+    }
+
+    fn golden(&self, devices: &Devices) -> Result<Option<Golden>, CliError> {
+        let golden = match (&self.golden, &self.record_golden) {
+            (_, Some(file)) => {
+                // Only a user who has chosen the CPU's paths gets a recording without the GPU's.
+                let wants_gpu = self.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu()));
+                let gpu = wants_gpu
+                    .then(|| devices.gpu())
+                    .transpose()?
+                    .map(|gpu| format!("{} with CUDA {}", gpu.name, gpu.driver));
+                Golden::to_record(file, Origin { gpu, seed: self.choice.seed }, self.golden_lanes)
+            }
+            (Some(file), _) => Golden::to_compare(file, self.choice.seed),
+            _ => return Ok(None),
+        };
+        Ok(Some(golden.map_err(RunError::from)?))
     }
 
     fn reporter(&self) -> Result<Reporter, CliError> {
@@ -162,6 +198,9 @@ impl RunOptions {
                 .iter()
                 .map(|paths| format!(" --paths {}", paths.iter().map(Path::to_string).collect::<Vec<_>>().join(","))),
         );
+        options.extend(self.golden.iter().map(|file| format!(" --golden {}", quote(&file.to_string_lossy()))));
+        let written = [&self.choice.json, &self.files.junit, &self.files.html, &self.record_golden];
+        reports::require_distinct(written.into_iter().flatten())?;
         let mut reporter = reports::reporter(self.choice.json.as_ref(), &self.files, self.verbose)?;
         reporter.recorder = Recorder::new(options, self.run_id.clone());
         Ok(reporter)

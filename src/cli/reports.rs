@@ -26,7 +26,6 @@ pub(super) fn outputs(json: Option<&PathBuf>) -> Result<(Box<dyn Write>, Option<
 }
 
 pub(super) fn reporter(json: Option<&PathBuf>, files: &ReportFiles, verbose: bool) -> Result<Reporter, CliError> {
-    require_distinct(json.into_iter().chain(&files.junit).chain(&files.html))?;
     let [junit, html] = destinations(files)?;
     let (text, json) = outputs(json)?;
     let mut reporter = Reporter::new(text, verbose);
@@ -54,7 +53,7 @@ pub(super) fn merge(MergeOptions { results, json, files, verbose }: &MergeOption
     // A merge that fails leaves no earlier report behind. It does leave `--json`'s file, which may be a shard's.
     destinations(files)?;
     let merged = Merged::read(results)?;
-    require_distinct(results.iter().chain(json))?;
+    require_distinct(results.iter().chain(json).chain(&files.junit).chain(&files.html))?;
     let exit = merged.summary.exit();
     reporter(json.as_ref(), files, *verbose)?.replay(merged)?;
     Ok(exit)

@@ -8,7 +8,8 @@ use super::{DataError, Format, Rng, Rounding, Tensor, Type};
 pub struct Corpus {
     pub name: &'static str,
     pub salted: bool,
-    ty: Type,
+    pub ty: Type,
+    pub about: &'static str,
     lane: fn(u32, u32) -> u32,
 }
 
@@ -18,31 +19,45 @@ impl Corpus {
     }
 }
 
-const fn plain(name: &'static str, ty: Type, lane: fn(u32, u32) -> u32) -> Corpus {
-    Corpus { name, salted: false, ty, lane }
+const fn plain(name: &'static str, about: &'static str, ty: Type, lane: fn(u32, u32) -> u32) -> Corpus {
+    Corpus { name, salted: false, ty, about, lane }
 }
 
-const fn salted(name: &'static str, ty: Type, lane: fn(u32, u32) -> u32) -> Corpus {
-    Corpus { name, salted: true, ty, lane }
+const fn salted(name: &'static str, about: &'static str, ty: Type, lane: fn(u32, u32) -> u32) -> Corpus {
+    Corpus { name, salted: true, ty, about, lane }
 }
 
 pub const CORPORA: &[Corpus] = &[
-    plain("cast_u32", Type::U32, |i, _| cast_u32(i)),
-    plain("cast_i32", Type::I32, |i, _| every(14, &CAST_I32, i).map_or(cast_u32(i), |edge| edge as u32)),
-    plain("cast_f32", Type::F32, |i, _| CAST_F32[i as usize % 15]),
-    plain("cast_bool", Type::Bool, |i, _| matches!(scatter(i, i % 8) & 0xb, 1 | 3 | 9).into()),
-    plain("classify_f32", Type::F32, |i, _| CLASSIFY_F32[i as usize % 19]),
-    salted("mixed_u32", Type::U32, |i, salt| every(16, &MIXED_U32, i).unwrap_or(golden(i) ^ salt.rotate_right(i))),
-    salted("mixed_bool", Type::Bool, |i, salt| {
+    plain("cast_u32", "the limits of the narrower types, among scattered values", Type::U32, |i, _| cast_u32(i)),
+    plain("cast_i32", "the limits of either sign, among scattered values", Type::I32, |i, _| {
+        every(14, &CAST_I32, i).map_or(cast_u32(i), |edge| edge as u32)
+    }),
+    plain("cast_f32", "zeros, values near the limits of the integers, infinities and a NaN", Type::F32, |i, _| {
+        CAST_F32[i as usize % 15]
+    }),
+    plain("cast_bool", "a scattered pattern", Type::Bool, |i, _| matches!(scatter(i, i % 8) & 0xb, 1 | 3 | 9).into()),
+    plain("classify_f32", "zeros, subnormals, normals, infinities and NaNs, of both signs", Type::F32, |i, _| {
+        CLASSIFY_F32[i as usize % 19]
+    }),
+    salted("mixed_u32", "edge values, among hashed ones", Type::U32, |i, salt| {
+        every(16, &MIXED_U32, i).unwrap_or(golden(i) ^ salt.rotate_right(i))
+    }),
+    salted("mixed_bool", "a scattered pattern", Type::Bool, |i, salt| {
         ((scatter(i, i % 8 + 1) ^ salt.rotate_right(i)) & 0xb == 1 || i % 13 == 0).into()
     }),
-    salted("fma_f32", Type::F32, |i, salt| every(12, &ARITH_F32[..8], i).unwrap_or(finite(i, salt))),
-    salted("sequence_f32", Type::F32, |i, salt| every(14, &ARITH_F32[..12], i).unwrap_or(finite(i, salt))),
-    salted("arith_f32", Type::F32, arith_f32),
-    salted("sqrt_f32", Type::F32, |i, salt| arith_f32(i, salt) & 0x7fff_ffff),
-    salted("nonzero_f32", Type::F32, |i, salt| match arith_f32(i, salt) {
-        bits if bits << 1 == 0 || i % 17 == 0 => 0x3f80_0000 ^ (i << 12),
-        bits => bits,
+    salted("fma_f32", "zeros and small powers of two, among finite values", Type::F32, |i, salt| {
+        every(12, &ARITH_F32[..8], i).unwrap_or(finite(i, salt))
+    }),
+    salted("sequence_f32", "edge values, among other finite ones", Type::F32, |i, salt| {
+        every(14, &ARITH_F32[..12], i).unwrap_or(finite(i, salt))
+    }),
+    salted("arith_f32", "zeros, limits, infinities, NaNs and ordinary values", Type::F32, arith_f32),
+    salted("sqrt_f32", "`arith_f32` without its signs", Type::F32, |i, salt| arith_f32(i, salt) & 0x7fff_ffff),
+    salted("nonzero_f32", "`arith_f32` without its zeros, as divisors", Type::F32, |i, salt| {
+        match arith_f32(i, salt) {
+            bits if bits << 1 == 0 || i % 17 == 0 => 0x3f80_0000 ^ (i << 12),
+            bits => bits,
+        }
     }),
 ];
 

@@ -11,7 +11,7 @@ mod steering;
 mod validate;
 
 pub use build::Builder;
-pub use op::{AtomicOp, Op, WarpOp};
+pub use op::{AtomicOp, Gives, Op, WarpOp};
 pub(crate) use op::{float_only, integer_only};
 pub use program::*;
 pub use signature::{Param, Role, Signature};

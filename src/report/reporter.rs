@@ -12,7 +12,7 @@ pub struct Reporter {
     pub json: Option<Json>,
     pub junit: Option<Destination>,
     pub html: Option<Destination>,
-    out: Box<dyn Write>,
+    pub out: Box<dyn Write>,
     terminal: Terminal,
     progress: Progress,
     results: Results,

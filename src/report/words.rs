@@ -20,14 +20,14 @@ pub(super) fn verdicts(summary: &Summary) -> String {
     format!("{} passed, {} failed, {} skipped", summary.passed, summary.failed, summary.skipped)
 }
 
-pub(super) fn what_was_compared(summary: &Summary) -> String {
+pub fn what_was_compared(summary: &Summary) -> String {
     let paths = if summary.paths.is_empty() { "no path".into() } else { list(&summary.paths) };
     let gpu = summary.gpu.as_ref().map(|gpu| format!(" ({gpu})")).unwrap_or_default();
     format!("{} compared on {paths}{gpu}", count(summary.lanes, "lane"))
 }
 
 /// What a reader must know beside the counts.
-pub(super) fn remarks(summary: &Summary) -> Vec<String> {
+pub fn remarks(summary: &Summary) -> Vec<String> {
     let remarks = [
         summary.lacking.as_ref().map(|lacking| format!("Ran with {lacking}.")),
         summary.stopped.map(|stop| match stop {

@@ -9,7 +9,9 @@ pub fn discover(roots: &[PathBuf]) -> Result<BTreeSet<PathBuf>, RunError> {
     // Editors keep their locks and backups in hidden files.
     let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
     let is_suite = |entry: &DirEntry| {
-        entry.depth() == 0 || entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("rhai"))
+        let name = entry.file_name().as_encoded_bytes().to_ascii_lowercase();
+        // A `.d.rhai` file holds definitions for an editor.
+        entry.depth() == 0 || name.ends_with(b".rhai") && !name.ends_with(b".d.rhai")
     };
     let mut suites = BTreeSet::new();
     for root in roots {

@@ -53,6 +53,14 @@ impl TestSet {
     }
 }
 
+impl FromIterator<(PathBuf, String)> for TestSet {
+    fn from_iter<Tests: IntoIterator<Item = (PathBuf, String)>>(tests: Tests) -> Self {
+        let mut set = Self::default();
+        tests.into_iter().for_each(|(file, name)| _ = set.0.entry(file).or_default().insert(name));
+        set
+    }
+}
+
 fn memo() -> Option<PathBuf> {
     let here = blake3::hash(std::env::current_dir().ok()?.as_os_str().as_encoded_bytes());
     Some(Cache::folder()?.join(format!("failed-{:.16}.json", here.to_hex())))

@@ -33,6 +33,8 @@ pub enum RunError {
     Watch(#[from] notify::Error),
     #[error("cannot write the report: {0}\nFix: check the path, and the space on the disk")]
     Report(#[from] io::Error),
+    #[error(transparent)]
+    Golden(#[from] crate::check::GoldenError),
     #[error("cannot start a thread: {0}\nFix: use fewer `--jobs`")]
     Thread(io::Error),
 }

@@ -53,6 +53,7 @@ pub(super) fn run_while(
 
     let devices = &plan.settings.devices;
     if plan.mode == Mode::Run {
+        summary.remarks.extend(plan.settings.golden.as_ref().map(|golden| golden.conclude()).transpose()?);
         let gpu = devices.gpu();
         summary.gpu =
             gpu.as_ref().ok().filter(|_| summary.paths.iter().any(|path| path.is_on_gpu())).map(|gpu| gpu.name.clone());

@@ -4,6 +4,7 @@ use super::{
     convert::{FromScript, describe},
     diagnose,
     host::Host,
+    manual::{Chapter, Entry, parameters},
 };
 use crate::{check::Failure, data::Location, sanitize::Kind};
 use rhai::{Dynamic, EvalAltResult, FnNamespace, FnPtr, FuncRegistration, Map, Module, NativeCallContext, RhaiFunc};
@@ -126,7 +127,9 @@ impl Options<'_> {
 /// Collects script functions into a module.
 pub(super) struct Api {
     pub module: Module,
-    pub host: Rc<Host>,
+    host: Rc<Host>,
+    /// The help for the next function.
+    about: Option<String>,
 }
 
 pub(super) const ANY: TypeId = TypeId::of::<Dynamic>();
@@ -135,6 +138,45 @@ pub(super) const INDEX_GET: &str = "index$get$";
 pub(super) const INDEX_SET: &str = "index$set$";
 
 impl Api {
+    pub fn new(host: &Rc<Host>) -> Self {
+        Self { module: Module::new(), host: host.clone(), about: None }
+    }
+
+    /// Begins a part of the manual.
+    pub fn chapter(&mut self, name: &str, text: &str) {
+        self.host.chapters.borrow_mut().push(Chapter { name: name.into(), text: text.into(), entries: Vec::new() });
+    }
+
+    /// The help for the next function. Each name needs it once; `docs/reference.md` is made from it.
+    pub fn about(&mut self, text: impl Into<String>) {
+        self.about = Some(text.into());
+    }
+
+    /// Lets `name` share the help of the last function.
+    pub fn also(&mut self, name: &str) {
+        if let Some(entry) = self.host.chapters.borrow_mut().last_mut().and_then(|chapter| chapter.entries.last_mut()) {
+            entry.aliases.push(name.into());
+        }
+    }
+
+    /// A new name with no help gets an empty entry, which a test refuses.
+    fn document(&mut self, name: &str, usage: &str) {
+        let mut chapters = self.host.chapters.borrow_mut();
+        let Some(chapter) = chapters.last_mut() else { return };
+        let is_covered = || {
+            name.contains('$')
+                || self.host.usages.borrow().contains_key(name)
+                || chapter.entries.last().is_some_and(|last| last.answers_to(name))
+        };
+        if self.about.is_some() || !is_covered() {
+            chapter.entries.push(Entry {
+                usage: usage.into(),
+                aliases: Vec::new(),
+                text: self.about.take().unwrap_or_default(),
+            });
+        }
+    }
+
     /// `usage` is the call as the manual writes it, and gives the name and the number of
     /// arguments: `zeros(TYPE, len)`. A `?` marks one that may be left out.
     pub fn function(&mut self, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
@@ -147,16 +189,12 @@ impl Api {
     }
 
     fn on(&mut self, first: TypeId, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
-        let (name, params) = usage.split_once('(').unwrap_or((usage, ")"));
-        let mut depth = 0;
-        let separators = params.chars().filter(|&c| {
-            depth += i32::from("[{(".contains(c)) - i32::from("]})".contains(c));
-            c == ',' && depth == 0
-        });
-        let most = separators.count() + usize::from(params != ")");
+        let (name, parameters) = (usage.split('(').next().unwrap_or_default(), parameters(usage));
+        let (least, most) = (parameters.iter().filter(|parameter| !parameter.ends_with('?')).count(), parameters.len());
+        self.document(name, usage);
         self.host.usages.borrow_mut().entry(name.into()).or_insert_with(|| usage.into());
-        let signatures = (most - params.matches('?').count()..=most)
-            .map(|count| (0..count).map(|index| if index == 0 { first } else { ANY }).collect());
+        let signatures =
+            (least..=most).map(|count| (0..count).map(|index| if index == 0 { first } else { ANY }).collect());
         self.overloads(name.trim_start_matches("corpus::"), usage, signatures, body);
     }
 

@@ -15,7 +15,7 @@ use std::{
     sync::Arc,
 };
 
-static STDLIB: Dir = include_dir!("$CARGO_MANIFEST_DIR/stdlib");
+pub(super) static STDLIB: Dir = include_dir!("$CARGO_MANIFEST_DIR/stdlib");
 /// What stands for the built-in library's folder in a report.
 const STDLIB_FOLDER: &str = "<std>";
 

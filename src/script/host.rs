@@ -1,6 +1,6 @@
 //! What the bindings of one loaded suite share.
 
-use super::{files::Files, recording::Recording, suite::Declared};
+use super::{files::Files, manual::Chapter, recording::Recording, suite::Declared};
 use crate::{
     check::{Bench, Failure, Kernel},
     data::Rng,
@@ -23,6 +23,7 @@ pub(super) struct Host {
     pub kernels_begun: Cell<u64>,
     /// How each of our functions is called, by name.
     pub usages: RefCell<BTreeMap<String, String>>,
+    pub chapters: RefCell<Vec<Chapter>>,
 }
 
 /// What has happened in the running test, or in the file's top level.

@@ -7,6 +7,7 @@ use crate::{
 };
 use std::rc::Rc;
 
+#[derive(Clone)]
 pub enum Verdict {
     Passed,
     Skipped(String),
@@ -53,6 +54,12 @@ impl Unsettled {
                 if !failure.unavailable && failure.findings[0].kind != Kind::Script =>
             {
                 Verdict::Skipped(format!("fails as expected ({}): {why}", failure.findings[0].kind))
+            }
+            (verdict, ..) => verdict,
+        };
+        let verdict = match (verdict, self.bench.ledger.take(), &self.test) {
+            (Verdict::Passed, Some(ledger), Some(at)) => {
+                ledger.close().map_or_else(|failure| Verdict::Failed(failure.at(at)), |()| Verdict::Passed)
             }
             (verdict, ..) => verdict,
         };

@@ -7,10 +7,11 @@ use super::{
     guards::SWITCH_GUARD,
     host::{Host, Progress},
     isolate::deep_copy,
+    manual::Chapter,
     outcome::{Outcome, Unsettled, Verdict},
 };
 use crate::{
-    check::{Bench, Checked, Failure, Path},
+    check::{Bench, Checked, Failure, Golden, Ledger, Path},
     data::{Dependencies, Location, Rng, Source, Type},
     device::Devices,
     sanitize::{Alarm, Deadline},
@@ -30,13 +31,14 @@ pub struct Settings {
     pub timeout: Duration,
     /// The suites and folders that the user named. Beside the working folder, scripts may write only there.
     pub writable: Vec<PathBuf>,
+    pub golden: Option<Arc<Golden>>,
 }
 
 impl Settings {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     pub fn new(devices: Arc<Devices>) -> Self {
-        Self { devices, paths: None, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable: Vec::new() }
+        Self { devices, paths: None, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable: Vec::new(), golden: None }
     }
 }
 
@@ -71,12 +73,13 @@ pub struct Suite {
     host: Rc<Host>,
     seed: u64,
     timeout: Duration,
+    golden: Option<Arc<Golden>>,
 }
 
 impl Suite {
     /// Runs the file's top level, which declares its tests. The outcome is that top level's.
     pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Outcome) {
-        let Settings { devices, paths, seed, timeout, writable } = settings.clone();
+        let Settings { devices, paths, seed, timeout, writable, golden } = settings.clone();
         let file_name = source.path.file_name().unwrap_or_default().to_string_lossy();
         let host = Rc::new(Host {
             files: Files::new(source.clone(), writable),
@@ -87,8 +90,9 @@ impl Suite {
             recording: Default::default(),
             kernels_begun: Cell::new(0),
             usages: Default::default(),
+            chapters: Default::default(),
         });
-        let suite = Self { engine: engine(&host), host, seed, timeout };
+        let suite = Self { engine: engine(&host), host, seed, timeout, golden };
         let run = |ast| suite.engine.run_ast(&ast).map_err(|error| suite.host.explain(&error));
         let result = suite
             .host
@@ -104,6 +108,11 @@ impl Suite {
     /// Each test's name and tags.
     pub fn tests(&self) -> Vec<(String, Rc<[String]>)> {
         self.host.tests.borrow().iter().map(|test| (test.name.clone(), test.tags.clone())).collect()
+    }
+
+    /// What the bindings say of themselves.
+    pub(super) fn chapters(&self) -> Vec<Chapter> {
+        self.host.chapters.borrow().iter().filter(|chapter| !chapter.entries.is_empty()).cloned().collect()
     }
 
     /// The files beside its own that the suite has read or looked for since this was last asked.
@@ -122,6 +131,8 @@ impl Suite {
         };
         self.host.progress.replace(Progress::new(Rng::named(self.seed, name)));
         self.host.bench.borrow_mut().deadline = Deadline::after(self.timeout);
+        self.host.bench.borrow_mut().ledger =
+            self.golden.clone().map(|golden| Ledger::new(golden, &self.host.files.suite.path, name));
         let call = || {
             let closure: FnPtr = deep_copy(&test.closure)?.cast();
             let case: Vec<Dynamic> = test.case.iter().map(deep_copy).collect::<Result<_, _>>()?;

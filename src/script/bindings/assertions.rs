@@ -14,6 +14,9 @@ use crate::{
 use rhai::{Dynamic, EvalAltResult, Map};
 
 pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "Fails the test unless the condition holds. On a lane's value, it is checked in the kernel by each thread.",
+    );
     api.function("assert(condition, why?)", |call| {
         let why = call.optional::<String>(1)?.unwrap_or("the assertion does not hold".into());
         if call.args[0].is::<Lane>() {
@@ -21,6 +24,7 @@ pub(super) fn bind(api: &mut Api) {
         }
         conclude(call, (!call.arg::<bool>(0)?).then_some(why))
     });
+    api.about("Fails the test unless the two are equal: numbers, strings, arrays, maps or tensors.");
     api.function("assert_eq(a, b, why?)", |call| {
         let why = call.optional::<String>(2)?.map(|why| why + ": ").unwrap_or_default();
         conclude(
@@ -28,6 +32,10 @@ pub(super) fn bind(api: &mut Api) {
             difference(call, &call.args[0], &call.args[1], None)?.map(|difference| why + difference.as_str()),
         )
     });
+    api.about(
+        "As `assert_eq`, within `#{ ulp: n }` or `#{ abs: x, rel: y }`. A bare number is `abs`. `b` is the expected \
+         value.",
+    );
     api.function("assert_close(a, b, tolerance)", |call| {
         let stated = match f64::from_script(&call.args[2]) {
             Some(abs) => Some(near(abs, 0.0)?),
@@ -38,6 +46,10 @@ pub(super) fn bind(api: &mut Api) {
         }
         conclude(call, difference(call, &call.args[0], &call.args[1], stated)?)
     });
+    api.about(
+        "Fails the test unless the closure fails with a finding of this kind, such as \"race\". Gives its `kind`, \
+         `message`, `fix`, `line` and `related_lines`.",
+    );
     api.function("expect_finding(kind, || …)", expect_finding);
 }
 

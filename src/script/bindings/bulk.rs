@@ -15,11 +15,13 @@ const LANES_AT_ONCE: usize = 1024;
 
 pub(super) fn bind(api: &mut Api) {
     let this = |call: &Call| call.arg::<Tensor>(0);
+    api.about("The sum of its lanes, as a plain number.");
     api.method::<Tensor>("sum(tensor)", move |call| match this(call)? {
         tensor if tensor.ty().is_float() => value(floats(&tensor).sum::<f64>()),
         tensor => value(tensor.iter().map(Scalar::int).sum::<i128>() as INT),
     });
     for op in [Op::Min, Op::Max] {
+        api.about(format!("The `{op}` of all its lanes, as a plain number."));
         api.method::<Tensor>(&format!("{op}(tensor)"), move |call| {
             let tensor = this(call)?;
             match fold(op, &tensor, tensor.len().max(1), false)?.iter().next() {
@@ -30,6 +32,10 @@ pub(super) fn bind(api: &mut Api) {
     }
     for (usage, keeps_steps) in [("reduce_rows(tensor, op, row_len)", false), ("scan_rows(tensor, op, row_len)", true)]
     {
+        api.about(format!(
+            "Folds each row from the left by an operation such as \"add\", and gives {}.",
+            if keeps_steps { "every step" } else { "a lane for each row" }
+        ));
         api.method::<Tensor>(usage, move |call| {
             let (tensor, name) = (this(call)?, call.arg::<String>(1)?);
             let Some(op) = Op::named(&name, 2).filter(|op| op.result(tensor.ty()) == tensor.ty()) else {
@@ -41,6 +47,7 @@ pub(super) fn bind(api: &mut Api) {
             value(fold(op, &tensor, row_len(&tensor, call.arg(2)?)?, keeps_steps)?)
         });
     }
+    api.about("The lanes that an integer tensor names.");
     api.method::<Tensor>("gather(tensor, indices)", move |call| {
         let (tensor, indices): (_, Tensor) = (this(call)?, call.arg(1)?);
         if !indices.ty().is_int() || indices.iter().any(|index| !(0..tensor.len() as i128).contains(&index.int())) {
@@ -51,6 +58,7 @@ pub(super) fn bind(api: &mut Api) {
         }
         value(Tensor::tabulate(tensor.ty(), indices.len(), |index| tensor.at(indices.at(index).bits as usize).bits)?)
     });
+    api.about("The transpose of a row-major matrix.");
     api.method::<Tensor>("transpose(tensor, row_len)", move |call| {
         let tensor = this(call)?;
         let columns = row_len(&tensor, call.arg(1)?)?;
@@ -59,6 +67,7 @@ pub(super) fn bind(api: &mut Api) {
             tensor.at(index % rows * columns + index / rows).bits
         })?)
     });
+    api.about("The product of two row-major float matrices, summed in f64 and rounded once.");
     api.method::<Tensor>("matmul(a, b, inner_len)", matmul);
 }
 

@@ -41,8 +41,14 @@ pub(super) fn bind(api: &mut Api) {
             value(LaneRange { start: call.args[0].clone(), end: call.args[1].clone(), includes_end })
         });
     }
+    api.about(
+        "Runs the first closure in the threads where the condition holds, and the second in the others. If both end \
+         in values of one type, it gives the one that ran.",
+    );
     api.function("when(condition, || …, || …?)", when);
+    api.about("Runs the closure for each value of the range, whose bounds may differ from thread to thread.");
     api.function("each(a..b, step?, |i| …)", each);
+    api.about("Runs the second closure for as long as the first gives true.");
     api.function("repeat_while(|| condition, || …)", |call| {
         let (condition, body) = (call.arg::<FnPtr>(0)?, body(call, 1)?);
         let round = || {
@@ -52,7 +58,9 @@ pub(super) fn bind(api: &mut Api) {
         };
         repeat(call, &[&condition, &body], round)
     });
+    api.about("Leaves the innermost `each` or `repeat_while`.");
     api.function("break_loop()", |call| leave_loop(call, None));
+    api.about("Leaves the innermost loop, in the threads where the condition holds.");
     api.function("break_if(condition)", |call| leave_loop(call, Some(call.operand(&call.args[0], Type::Bool)?)));
 }
 

@@ -15,14 +15,24 @@ use std::{ops::Range, rc::Rc};
 const MAX_TESTS: usize = 1_000_000;
 
 pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "Declares a test, at the top level of a file. It gets its own copy of what the closure captures, and fails \
+         if it compares and asserts nothing.",
+    );
     api.function("test(name, #{ tags: [names] }?, || …)", |call| declare(call, 1, vec![(call.arg(0)?, None)]));
+    api.about(
+        "Declares a test for each combination of the axes, named as in `name[n=127,op=add]`. `c` has a field for \
+         each axis. An axis is an array or a range.",
+    );
     api.function("matrix(name, #{ axis: [values] }, #{ tags: [names] }?, |c| …)", |call| {
         declare(call, 2, cases(&call.arg::<String>(0)?, call.arg(1)?)?)
     });
+    api.about("Ends the test as skipped. At the top level it skips the whole file.");
     api.function("skip(why)", |call| {
         call.host.progress.borrow_mut().skipped = Some(call.arg(0)?);
         Err(Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, call.context.call_position()).into()))
     });
+    api.about("Marks a known fault: the test is skipped if it fails after this call, and fails if it passes.");
     api.function("expect_failure(why)", |call| {
         if call.host.is_loading.get() {
             return mistake("only a test can be expected to fail", "call `expect_failure` inside the test");
@@ -33,8 +43,11 @@ pub(super) fn bind(api: &mut Api) {
         progress.expected_failure = Some(call.arg(0)?).filter(|_| progress.failures.is_empty());
         Ok(Dynamic::UNIT)
     });
+    api.about("Whether this machine has a GPU that can be used.");
     api.function("has_gpu()", |call| value(call.host.bench.borrow().devices.gpu().is_ok()));
+    api.about("Whether NVRTC was found, which a .cu file needs.");
     api.function("has_nvrtc()", |call| value(call.host.bench.borrow().devices.toolkit().is_ok()));
+    api.about("How many lanes this test has compared so far, counted once for each path beside the reference.");
     api.function("lanes_checked()", |call| {
         let mut bench = call.host.bench.borrow_mut();
         bench.settle()?;

@@ -17,6 +17,10 @@ use std::{rc::Rc, sync::Arc};
 pub(super) const DEFAULT_WORKGROUP: [u32; 3] = [128, 1, 1];
 
 pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "Runs the closure once, and records a kernel. Options: `workgroup` (a number or `[x, y, z]`), and `ftz`, \
+         which flushes f32 subnormals on every path.",
+    );
     api.function("kernel(name, #{ workgroup: 128 }?, || …)", |call| {
         let last = call.args.len() - 1;
         let options = call.options(if last == 1 { usize::MAX } else { 1 }, &["workgroup", "ftz"])?;
@@ -29,19 +33,33 @@ pub(super) fn bind(api: &mut Api) {
         let (builder, _) = call.record(builder, false, || call.invoke(&call.arg(last)?, []))?;
         finished(Code::Scripted(builder.finish()?))
     });
+    api.about(
+        "A kernel from a .cu file. The closure declares its parameters, in order. Options: `workgroup`, `defines` \
+         (macros by name), `include` (folders), `flags` (for NVRTC).",
+    );
     api.function("cuda(path, name, #{ workgroup: 128 }, || …)", |call| {
         let options = call.options(2, &["workgroup", "defines", "include", "flags"])?;
         finished(Code::Cuda(cuda_file(call, &options)?, declared_signature(call, &options)?))
     });
+    api.about("A kernel from a .ptx file. The closure declares its parameters, in order.");
     api.function("ptx(path, name, #{ workgroup: 128 }, || …)", |call| {
         finished(Code::Ptx(runnable_ptx(call)?, declared_signature(call, &call.options(2, &["workgroup"])?)?))
     });
 
-    for role in [Role::Input, Role::Output, Role::Inout] {
+    for (role, about) in [
+        (Role::Input, "is only read"),
+        (Role::Output, "starts undefined, and must be written in full"),
+        (Role::Inout, "starts with the launch's value, and may be written"),
+    ] {
+        api.about(format!("Declares a buffer that {about}."));
         api.function(&format!("{role}(name, TYPE, len)"), move |call| {
             call.array(Memory::Buffer(declare(call, role, call.arg(2)?)?))
         });
     }
+    api.about(
+        "Declares a value that is the same in every thread. A CUDA or PTX kernel takes a struct as `len` lanes of \
+         U8.",
+    );
     api.function("param(name, TYPE, len?)", |call| {
         let len = call.optional(2)?.unwrap_or(1);
         let index = declare(call, Role::Scalar, len)?;
@@ -56,12 +74,19 @@ pub(super) fn bind(api: &mut Api) {
         }
     });
 
+    api.about(
+        "Checks a .ptx file, a .cu file or a kernel without running it. Gives `valid`, `errors` and `warnings`. The \
+         options are `defines`, `include` and `flags`, as for `cuda`.",
+    );
     api.function("lint(path_or_kernel, options?)", lint);
+    api.about("The kernel's PTX.");
     api.method::<Rc<Kernel>>("ptx_text(kernel)", |call| value(ptx_of(call)?.text.clone()));
+    api.about("The CUDA C++ that is generated for a scripted kernel.");
     api.method::<Rc<Kernel>>("cuda_text(kernel)", |call| match call.arg::<Rc<Kernel>>(0)?.program() {
         Some(program) => value(codegen::cuda::generate(program).text),
         None => mistake("only a scripted kernel has generated CUDA C++", "use `ptx_text`"),
     });
+    api.about("The spelling of each instruction in the kernel's PTX, such as \"add.rn.f32\".");
     api.method::<Rc<Kernel>>("instructions(kernel)", |call| {
         let module = crate::ptx::parse(&ptx_of(call)?)?;
         let spelt = module.all_instructions().into_iter().map(|instruction| instruction.spelling());

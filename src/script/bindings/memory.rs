@@ -1,7 +1,7 @@
 //! A kernel's arrays, elements, atomics, barriers and tiles.
 
 use crate::{
-    data::Location,
+    data::{Location, Type},
     ir::{Action, AtomicOp, Element, Expr, Space, Tile},
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, value},
@@ -23,7 +23,8 @@ struct ScriptTile {
 from_script! { ScriptTile, "a `tile(…)`"; }
 
 pub(super) fn bind(api: &mut Api) {
-    for space in [Space::Shared, Space::Local] {
+    for (space, owner) in [(Space::Shared, "workgroup"), (Space::Local, "thread")] {
+        api.about(format!("An array for each {owner}, which is undefined at first."));
         api.function(&format!("{space}_array(TYPE, len)"), move |call| {
             let at = call.at();
             let memory = call.recording()?.builder.array(space, variable_at(&at), call.arg(0)?, call.arg(1)?, &at);
@@ -31,9 +32,11 @@ pub(super) fn bind(api: &mut Api) {
         });
     }
     let array = TypeId::of::<Array>();
+    api.about("The number of its elements, as a plain number.");
     for usage in ["len(buffer)", "get$len(buffer)"] {
         api.method::<Array>(usage, |call| value(call.arg::<Array>(0)?.len as INT));
     }
+    api.about("The type of its elements.");
     api.method::<Array>("element_type(buffer)", |call| value(call.arg::<Array>(0)?.ty));
     api.overloads(INDEX_GET, "buffer[index]", [vec![array, ANY]], |call| call.define(Expr::Load(call.element()?.0)));
     api.overloads(INDEX_SET, "buffer[index] = value", [vec![array, ANY, ANY]], |call| {
@@ -43,17 +46,29 @@ pub(super) fn bind(api: &mut Api) {
 
     for &op in AtomicOp::VARIANTS {
         let operands = ["", ", value", ", expected, value"][op.arity()];
+        let types: Vec<String> = Type::ALL.iter().filter(|&&ty| op.accepts(ty)).map(|ty| ty.constant_name()).collect();
+        api.about(format!("{} atomically, and gives the old value. For {}.", deed(op), types.join(", ")));
         api.function(&format!("{op}(buffer, index{operands})"), move |call| atomic(call, op));
     }
+    api.about("The same as `atomic_compare_exchange`.");
     api.function("atomic_cas(buffer, index, expected, value)", |call| atomic(call, AtomicOp::CompareExchange));
+    api.about("The same as `atomic_exchange`.");
     api.function("atomic_exch(buffer, index, value)", |call| atomic(call, AtomicOp::Exchange));
+    api.about("Stores the value atomically, and gives nothing.");
     api.function("atomic_store(buffer, index, value)", |call| atomic(call, AtomicOp::Exchange).map(|_| Dynamic::UNIT));
+    api.about("Waits for every thread of the workgroup, and orders their accesses. All must reach the same call.");
     api.function("barrier()", |call| call.act(Action::Barrier));
+    api.about("As `barrier`, for the whole grid, which must fit on the GPU at once.");
     api.function("grid_barrier()", |call| call.act(Action::GridBarrier));
 
+    api.about("16 rows of 16 elements in a buffer or a shared array, for `mma`.");
     api.function("tile(buffer, start, row_stride)", |call| {
         value(ScriptTile { array: call.arg(0)?, tile: Tile { start: call.element()?.0, stride: call.arg(2)? } })
     });
+    api.about(
+        "Adds the product of the F16 tiles `a` and `b` to the F32 tile `sum`, on tensor cores. A whole warp calls \
+         it.",
+    );
     api.function("mma(sum, a, b)", |call| {
         let tile = |index| {
             call.arg::<ScriptTile>(index)
@@ -78,4 +93,20 @@ fn atomic(call: &Call, op: AtomicOp) -> Outcome {
         element,
         call.args[2..].iter().map(|given| call.operand(given, ty)).collect::<Outcome<_>>()?,
     ))
+}
+
+fn deed(op: AtomicOp) -> &'static str {
+    match op {
+        AtomicOp::Add => "Adds to the element",
+        AtomicOp::Sub => "Subtracts from the element",
+        AtomicOp::Min => "Keeps the smaller of the two",
+        AtomicOp::Max => "Keeps the larger of the two",
+        AtomicOp::And => "Stores `old & value`",
+        AtomicOp::Or => "Stores `old | value`",
+        AtomicOp::Xor => "Stores `old ^ value`",
+        AtomicOp::Nand => "Stores `!(old & value)`",
+        AtomicOp::Exchange => "Stores the value",
+        AtomicOp::CompareExchange => "Stores the value if the element is `expected`,",
+        AtomicOp::Load => "Reads the element",
+    }
 }

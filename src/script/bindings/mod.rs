@@ -5,6 +5,7 @@ mod bounded;
 mod bulk;
 mod control;
 mod declare;
+pub(super) mod embedded;
 mod kernels;
 mod memory;
 mod operations;
@@ -26,33 +27,61 @@ use crate::{
     check::{Failure, Kernel},
     data::{Tensor, Type},
 };
-use rhai::{Engine, Module};
+use rhai::Engine;
 use std::rc::Rc;
 
 pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
-    let mut api = Api { module: Module::new(), host: host.clone() };
-    for bind in [
-        declare::bind,
-        tensors::bind,
-        storage::bind,
-        bulk::bind,
-        kernels::bind,
-        operations::bind,
-        memory::bind,
-        control::bind,
-        running::bind,
-        resident::bind,
-        assertions::bind,
-        guards::bind,
-        bounded::bind,
-        searches::bind,
-        printing,
-    ] {
+    let mut api = Api::new(host);
+    let chapters: [(_, _, fn(&mut Api)); _] = [
+        ("tests", "Declaring tests, and asking about the machine.", declare::bind),
+        ("running", "Describing a run, and checking it.", running::bind),
+        ("assertions", "Verdicts beside those of `check`.", assertions::bind),
+        (
+            "tensors",
+            "Flat, typed arrays on the host. `t[i]` gives a plain number, and `for` goes over the lanes.",
+            tensors::bind,
+        ),
+        ("files", "Tensors in files. A path is relative to the script's file.", storage::bind),
+        (
+            "arithmetic",
+            "Expected values without a loop. Every operation also takes whole tensors, as in `2.0 * x + y`.",
+            bulk::bind,
+        ),
+        ("kernels", "Defining a kernel and its parameters, and looking at its code.", kernels::bind),
+        (
+            "control",
+            "Branches and loops on a lane's value. Rhai's own `if` and `for` run while the kernel is built.",
+            control::bind,
+        ),
+        (
+            "memory",
+            "A kernel's arrays, atomics and barriers. `buffer[i]` loads, and `buffer[i] = v` stores.",
+            memory::bind,
+        ),
+        ("values", "Typed values, a thread's position, and warps.", operations::bind),
+        (
+            "operations",
+            "The operands of each have one type. `elementwise` takes any of them by name.",
+            operations::bind_table,
+        ),
+        ("residents", "Buffers that a test keeps on the device by hand.", resident::bind),
+        ("printing", "What a test prints is shown with its result.", printing),
+        ("host", "Added by the program that runs the suites.", embedded::bind),
+    ];
+    for (name, text, bind) in chapters {
+        api.chapter(name, text);
         bind(&mut api);
     }
+    guards::bind(&mut api);
+    bounded::bind(&mut api);
+    searches::bind(&mut api);
     engine.register_global_module(api.module.into());
 
-    let mut corpora = Api { module: Module::new(), host: host.clone() };
+    let mut corpora = Api::new(host);
+    corpora.chapter(
+        "corpus",
+        "Ready-made inputs that are dense in edge values. Those that name a type are vyre's, bit for bit.",
+    );
     tensors::bind_corpora(&mut corpora);
     engine.register_static_module("corpus", corpora.module.into());
 
@@ -78,7 +107,8 @@ fn printing(api: &mut Api) {
                 .join("\n"),
         )
     }
-    for usage in ["to_string(value)", "to_debug(value)"] {
+    for (usage, user) in [("to_string(value)", "print"), ("to_debug(value)", "debug")] {
+        api.about(format!("A tensor's first lanes, a type's name or a caught failure, as `{user}` shows it."));
         api.method::<Tensor>(usage, |call| value(call.arg::<Tensor>(0)?.to_string()));
         api.method::<Type>(usage, |call| value(call.arg::<Type>(0)?.constant_name()));
         api.method::<Lane>(usage, |call| value(describe(&call.args[0])));

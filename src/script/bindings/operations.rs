@@ -2,7 +2,7 @@
 
 use crate::{
     data::{Scalar, Tensor, Type},
-    ir::{Expr, Op, Operand, Position, WarpOp},
+    ir::{Expr, Gives, Op, Operand, Position, WarpOp},
     reference,
     script::{
         call::{ANY, Api, Call, Outcome, mistake, value},
@@ -14,11 +14,16 @@ use rhai::{Dynamic, FLOAT, INT, Map};
 use std::any::TypeId;
 use strum::VariantArray;
 
-pub(super) fn bind(api: &mut Api) {
+pub(super) fn bind_table(api: &mut Api) {
     let (lane, tensor) = (TypeId::of::<Lane>(), TypeId::of::<Tensor>());
     for &op in Op::ALL {
         let info = op.info();
         for name in info.names {
+            if *name == op.name() {
+                api.about(about_operation(op))
+            } else {
+                api.also(name)
+            }
             let with_a_lane = if info.arity == 1 { vec![vec![lane]] } else { vec![vec![lane, ANY], vec![ANY, lane]] };
             // Between tensors a comparison's symbol is about the whole, and gives one bool.
             if !name.starts_with(char::is_alphabetic) && !["==", "!=", "<", "<=", ">", ">="].contains(name) {
@@ -34,6 +39,13 @@ pub(super) fn bind(api: &mut Api) {
             }
         }
     }
+    // Rhai's own `log` is to base 10, and an expected value must mean what the kernel's does.
+    api.method::<FLOAT>("log(a)", |call| operate(call, Op::Log));
+}
+
+pub(super) fn bind(api: &mut Api) {
+    let lane = TypeId::of::<Lane>();
+    api.about("`min(max(value, low), high)`.");
     api.function("clamp(value, low, high)", |call| {
         if !call.args.iter().any(|arg| arg.is::<Lane>()) {
             let raised = on_plain_numbers(Op::Max, &call.args[..2], call)?;
@@ -46,6 +58,9 @@ pub(super) fn bind(api: &mut Api) {
     api.overloads("**", "", [vec![lane, ANY], vec![ANY, lane]], |_| {
         mistake("a kernel has no `**`", "multiply, as in `x * x`, or write `exp(y * log(x))`")
     });
+    api.about(
+        "The operations that take this type, as an axis for a matrix. Each has `name`, `arity`, `ulp` and `edges`.",
+    );
     api.function("operations(TYPE)", |call| {
         let ty: Type = call.arg(0)?;
         value(
@@ -56,15 +71,17 @@ pub(super) fn bind(api: &mut Api) {
                 .collect::<rhai::Array>(),
         )
     });
-    // Rhai's own `log` is to base 10, and an expected value must mean what the kernel's does.
-    api.method::<FLOAT>("log(a)", |call| operate(call, Op::Log));
-
     for &ty in Type::ALL {
+        api.about(format!("A constant of {}. Given a lane's value, the same as `cast`.", ty.constant_name()));
         api.function(&format!("{ty}(value)"), move |call| match call.args[0].is::<Lane>() {
             true => call.define(Expr::Cast(call.operand(&call.args[0], ty)?, ty)),
             false => value(Lane::constant(call.scalar(ty, &call.args[0])?)),
         });
     }
+    api.about(
+        "The value converted. Integers wrap. A float becomes an integer by truncating and saturating, and a NaN \
+         becomes 0.",
+    );
     api.function("cast(value, TYPE)", |call| {
         let to: Type = call.arg(1)?;
         let literal = if call.args[0].is_float() {
@@ -76,12 +93,14 @@ pub(super) fn bind(api: &mut Api) {
         };
         call.define(Expr::Cast(call.operand(&call.args[0], literal)?, to))
     });
+    api.about("The same bits as another type of that width.");
     api.function("bitcast(value, TYPE)", |call| {
         let to: Type = call.arg(1)?;
         let literal =
             if call.args[0].is_float() { if to.size() == 8 { Type::F64 } else { Type::F32 } } else { to.unsigned() };
         call.define(Expr::Bitcast(call.operand(&call.args[0], literal)?, to))
     });
+    api.about("`a` where the condition holds, and else `b`. Both are computed, so it cannot guard an access.");
     api.function("select(condition, a, b)", |call| {
         if let Ok(known) = call.args[0].as_bool()
             && !call.args[1..].iter().any(|arg| arg.is::<Lane>())
@@ -99,13 +118,17 @@ pub(super) fn bind(api: &mut Api) {
     });
 
     for &position in Position::VARIANTS {
+        api.about(format!("{}, as a U32, along axis 0 or the one given.", about_position(position)));
         api.function(&format!("{position}(axis?)"), move |call| {
             call.define(Expr::Position(position, call.optional(0)?.unwrap_or(0)))
         });
     }
+    api.about("The type of a lane's value.");
     api.method::<Lane>("element_type(value)", |call| value(call.type_among(&call.args)));
+    api.about("The thread's place in its warp, from 0 to 31.");
     api.function("lane_id()", |call| call.define(Expr::LaneId));
     for (name, op) in WarpOp::ALL {
+        api.about(about_warp(op));
         api.function(&format!("{name}({})", ["value", "lane"][..op.arity()].join(", ")), move |call| {
             let mut operands = call.operands(&call.args[..1])?;
             operands.extend(call.args.get(1).map(|lane| call.operand(lane, Type::U32)).transpose()?);
@@ -189,4 +212,44 @@ fn table_row(op: Op, ty: Type) -> Dynamic {
         ("edges", info.edges.into()),
     ];
     fields.into_iter().map(|(key, field)| (key.into(), field)).collect::<Map>().into()
+}
+
+fn about_operation(op: Op) -> String {
+    let info = op.info();
+    let gives = match info.gives {
+        Gives::Same => "exact".into(),
+        Gives::Bool => "gives a bool".into(),
+        Gives::Within(single, double) if info.domain.contains(Type::F64) => {
+            format!("within {single} ULP in f32, and {double} in f64")
+        }
+        Gives::Within(single, _) => format!("within {single} ULP in f32"),
+    };
+    format!("For {}; {gives}. {}", info.domain, info.edges).trim_end().into()
+}
+
+fn about_position(position: Position) -> &'static str {
+    match position {
+        Position::Gid => "The thread's number in the whole grid",
+        Position::Lid => "The thread's number in its workgroup",
+        Position::GroupId => "The workgroup's number",
+        Position::GroupSize => "The number of threads in a workgroup",
+        Position::GroupCount => "The number of workgroups",
+    }
+}
+
+fn about_warp(op: WarpOp) -> String {
+    match op {
+        WarpOp::Shuffle => "The value that this lane of the warp has.".into(),
+        WarpOp::ShuffleUp => {
+            "The value from this many lanes lower, or the thread's own if there is no such lane.".into()
+        }
+        WarpOp::ShuffleDown => {
+            "The value from this many lanes higher, or the thread's own if there is no such lane.".into()
+        }
+        WarpOp::ShuffleXor => "The value that lane `lane_id() ^ lane` has.".into(),
+        WarpOp::Ballot => "A U32 with a bit for each lane of the warp where the value is true.".into(),
+        WarpOp::Reduce(op) => format!(
+            "Combines the value by `{op}` over the lanes of the warp that reach the call, and gives each the result."
+        ),
+    }
 }

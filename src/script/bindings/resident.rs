@@ -30,13 +30,18 @@ from_script! {
 }
 
 pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "Gives an owner of device buffers. Its launches run on the emulator, and then on the GPU if there is one.",
+    );
     api.function("resident()", |call| {
         if call.host.is_loading.get() {
             return mistake("resident buffers would be shared between tests", "call `resident()` inside the test");
         }
         value(Rc::new(RefCell::new(Resident::new(&mut call.host.bench.borrow_mut())?)))
     });
+    api.about("A handle to a new buffer, which is undefined until it is written.");
     api.method::<Session>("allocate(resident, TYPE, len)", |call| value(allocate(call, call.arg(1)?, call.arg(2)?)?));
+    api.about("Copies a tensor to a new buffer, or into the handle's, and gives the handle.");
     api.method::<Session>("upload(resident, handle?, tensor, byte_offset?)", |call| {
         let (target, tensor): (_, Tensor) = match call.args.len() {
             2 => call.arg::<Tensor>(1).and_then(|tensor| Ok((allocate(call, tensor.ty(), tensor.len())?, tensor)))?,
@@ -50,6 +55,7 @@ pub(super) fn bind(api: &mut Api) {
         )?;
         value(target)
     });
+    api.about("Launches a kernel, with a handle for each of its buffers. The options are those of `launch`.");
     api.method::<Session>("dispatch(resident, kernel, #{ name: handle }, options?)", |call| {
         let resident = |given: &Dynamic| match ScriptHandle::from_script(given) {
             None if given.is_string() => {
@@ -60,6 +66,7 @@ pub(super) fn bind(api: &mut Api) {
         let invocation = invocation(call, 1, resident)?;
         value(session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.bench.borrow_mut())?)
     });
+    api.about("The buffer as a tensor, or an array with a tensor for each range.");
     api.method::<Session>("read(resident, handle, [[byte_offset, byte_len]]?)", |call| {
         let (handle, ranges) = (own(call, &call.arg(1)?)?, call.optional::<Vec<Range<usize>>>(2)?);
         let whole = 0..handle.len * handle.ty.size();
@@ -71,9 +78,11 @@ pub(super) fn bind(api: &mut Api) {
         let mut tensors = tensors.into_iter().map(Dynamic::from);
         Ok(if ranges.is_some() { tensors.collect() } else { tensors.next().unwrap_or_default() })
     });
+    api.about("Releases the buffer. Any later use of the handle is an error.");
     api.method::<Session>("free(resident, handle)", |call| {
         value(session(call)?.borrow_mut().free(own(call, &call.arg(1)?)?, &mut call.host.bench.borrow_mut())?)
     });
+    api.about("The number of elements in a resident buffer.");
     api.method::<ScriptHandle>("len(handle)", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
 }
 

@@ -36,10 +36,23 @@ impl Launches {
 }
 
 pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "Describes a run, with a value for each parameter but the outputs. Options: `grid` (workgroups, a number or \
+         `[x, y, z]`; by default enough for the longest writable buffer), `shared_bytes`, `cooperative`, and \
+         `globals` (tensors for a CUDA or PTX file's variables, by name).",
+    );
     api.function("launch(kernel, #{ name: value }?, options?)", |call| {
         Launches::single(invocation(call, 0, |_| None)?, 0)
     });
+    api.about(
+        "A ready launch whose `out[i]` is `op` of lane `i` of each tensor. `op` is an operation's name, or a closure \
+         such as `|a, b| a * b + 1`. Options: `ftz`, `workgroup`.",
+    );
     api.function("elementwise(op, [tensors], options?)", elementwise);
+    api.about(
+        "Launches that run in turn over buffers that stay on the device. A buffer left unbound is the earlier step's \
+         of that name; binding a string gives it another name.",
+    );
     api.function("sequence([launches])", |call| {
         let invocations: Rc<[Invocation]> =
             call.arg::<Vec<Launches>>(0)?.iter().flat_map(|launches| launches.invocations.iter().cloned()).collect();
@@ -48,7 +61,16 @@ pub(super) fn bind(api: &mut Api) {
         }
         value(Launches { invocations, is_sequence: true, ulp: 0 })
     });
+    api.about(
+        "Runs the reference and every chosen path, compares every lane of every writable buffer, and gives the \
+         outputs by name. Options: `ulp`, or `abs` and `rel` (by default exact, or the bound of an `elementwise` \
+         operation); `expect` (tensors by name); `oracle` (a scripted kernel or a launch); `ranges` (`[[byte_offset, \
+         byte_len]]` by name); `unordered` (names of buffers whose order does not matter); `paths`; `sample` (how \
+         many workgroups the CPU computes); `shape` (`[rows, columns]`, or such shapes by name, for the report's \
+         heat map).",
+    );
     api.function("check(run, options?)", check);
+    api.about("One path's outputs by name, not compared with anything.");
     api.function("dispatch(run, path)", |call| {
         let (run, path) = (call.arg::<Launches>(0)?.run()?, call.arg(1)?);
         by_name(call.host.bench.borrow_mut().dispatch(&run, path)?)

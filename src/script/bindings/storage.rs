@@ -11,6 +11,10 @@ use crate::{
 use std::path::Path;
 
 pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "Reads a .npy, .safetensors or .csv file. `name` chooses one of its tensors or columns. For a .csv file, \
+         `type` is the type of the lanes and `decimal` the decimal mark.",
+    );
     api.function("load(path, #{ name: text, type: TYPE, decimal: mark }?)", |call| {
         let (path, options) = (call.path(&call.arg::<String>(0)?), call.options(1, &["name", "type", "decimal"])?);
         let decimal = options.get::<String>("decimal")?.map(|mark| mark.parse().unwrap_or_default());
@@ -18,6 +22,7 @@ pub(super) fn bind(api: &mut Api) {
         call.host.files.dependencies.borrow_mut().will_read(&path);
         value(file::load(&path, &reading).map_err(|error| file_error("read", &path, &error))?)
     });
+    api.about("Writes a tensor, in the format that the path's ending names.");
     api.function("save(tensor, path)", |call| {
         let path = call.path(&call.arg::<String>(1)?);
         call.host.files.require_writable(&path)?;

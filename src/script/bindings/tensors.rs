@@ -14,53 +14,76 @@ use rhai::{Dynamic, FnPtr, INT};
 use std::{any::TypeId, ops::Range};
 
 pub(super) fn bind(api: &mut Api) {
+    api.about("A tensor of these values. A float rounds to nearest, and an integer that does not fit is an error.");
     api.function("tensor(TYPE, [values])", |call| value(call.tensor(call.arg(0)?, &call.arg::<Vec<Dynamic>>(1)?)?));
+    api.about("A tensor whose lanes have these bit patterns.");
     api.function("from_bits(TYPE, [patterns])", from_bits);
+    api.about("A tensor of zeros.");
     api.function("zeros(TYPE, len)", |call| value(Tensor::tabulate(call.arg(0)?, call.arg(1)?, |_| 0)?));
+    api.about("A tensor with one value in every lane.");
     api.function("full(TYPE, len, value)", |call| {
         let scalar = call.scalar(call.arg(0)?, &call.args[2])?;
         value(Tensor::tabulate(scalar.ty, call.arg(1)?, |_| scalar.bits)?)
     });
+    api.about("A tensor of 0, 1, 2 and so on.");
     api.function("iota(TYPE, len)", |call| {
         let ty = call.arg(0)?;
         value(Tensor::try_tabulate(ty, call.arg(1)?, |index| {
             Scalar::new(ty, Number::Int(index as i128)).map(|scalar| scalar.bits)
         })?)
     });
+    api.about("A tensor whose lane `i` is what the closure gives for `i`.");
     api.function("tabulate(TYPE, len, |i| …)", |call| {
         tabulate(call, call.arg(0)?, call.arg(1)?, |index| (index as INT).into())
     });
+    api.about(
+        "Uniform values from `low` up to, but not including, `high`. They are fixed by `--seed`, the test's name and \
+         the order of the calls.",
+    );
     api.function("random(TYPE, len, low, high)", random);
+    api.about("The text's UTF-8 as a U8 tensor.");
     // Only a method on strings comes before Rhai's own `bytes`, which counts them.
     api.method::<rhai::ImmutableString>("bytes(text)", |call| {
         value(Tensor::from_bytes(Type::U8, call.arg::<String>(0)?.into_bytes())?)
     });
+    api.about("The bytes as a U32 tensor, four to a word and padded with zeros.");
     api.function("pack_bytes(text_or_tensor)", pack_bytes);
+    api.about("A U32 bitset of `node_count` bits, with those in `ids` set.");
     api.function("pack_nodes([ids], node_count)", pack_nodes);
+    api.about("Typed constants and tensors laid out as a C struct, in a U8 tensor.");
     api.function("pack_struct([fields])", pack_struct);
+    api.about("Tensors of one type, joined end to end.");
     api.function("concat([tensors])", concat);
     bind_methods(api);
 }
 
 fn bind_methods(api: &mut Api) {
     let this = |call: &Call| call.arg::<Tensor>(0);
+    api.about("The number of its lanes.");
     for usage in ["len(tensor)", "get$len(tensor)"] {
         api.method::<Tensor>(usage, move |call| value(this(call)?.len() as INT));
     }
+    api.about("The type of its lanes.");
     api.method::<Tensor>("element_type(tensor)", move |call| value(this(call)?.ty()));
+    api.about("Its lanes as plain numbers.");
     api.method::<Tensor>("to_array(tensor)", move |call| {
         let tensor = this(call)?;
         super::bounded::require_room(tensor.len(), size_of::<Dynamic>())?;
         value(tensor.iter().map(plain).collect::<rhai::Array>())
     });
+    api.about("The unsigned tensor that has the same bits.");
     api.method::<Tensor>("bits(tensor)", move |call| {
         this(call).and_then(|tensor| value(tensor.view(tensor.ty().unsigned())?))
     });
+    api.about("The same bytes as a tensor of another type.");
     api.method::<Tensor>("view(tensor, TYPE)", move |call| value(this(call)?.view(call.arg(1)?)?));
+    api.about("Its lanes in ascending order, with NaNs last.");
     api.method::<Tensor>("sorted(tensor)", move |call| value(this(call)?.sorted()?));
+    api.about("A tensor of what the closure gives for each lane.");
     api.method::<Tensor>("map(tensor, TYPE, |x| …)", move |call| {
         this(call).and_then(|tensor| tabulate(call, call.arg(1)?, tensor.len(), |index| plain(tensor.at(index))))
     });
+    api.about("Each lane converted, as a kernel's `cast` does.");
     api.method::<Tensor>("cast(tensor, TYPE)", move |call| {
         let (tensor, to) = (this(call)?, call.arg(1)?);
         let convert = reference::cast(tensor.ty(), to, false);
@@ -68,6 +91,7 @@ fn bind_methods(api: &mut Api) {
             reference::evaluate(&convert, &[super::bulk::lane_bits(tensor.at(index))])
         })?)
     });
+    api.about("A tensor of the lanes in the range.");
     api.method::<Tensor>("slice(tensor, a..b)", move |call| {
         let (tensor, range) = (this(call)?, call.arg::<Range<INT>>(1)?);
         if range.start < 0 || range.start > range.end || range.end > tensor.len() as INT {
@@ -106,15 +130,23 @@ fn bind_methods(api: &mut Api) {
 pub(super) fn bind_corpora(api: &mut Api) {
     for corpus in corpus::CORPORA {
         let usage = format!("corpus::{}(len{})", corpus.name, if corpus.salted { ", salt" } else { "" });
+        api.about(format!("{} lanes: {}.", corpus.ty.constant_name(), corpus.about));
         api.function(&usage, |call| value(corpus.generate(call.arg(0)?, call.optional(1)?.unwrap_or(0))?));
     }
+    api.about("F32 values from -1 to 1, from a xorshift generator.");
     api.function("corpus::xorshift_f32(len, seed)", |call| {
         value(corpus::xorshift_f32(call.arg(0)?, call.arg::<INT>(1)? as u64)?)
     });
+    api.about(
+        "Random bit patterns, so that a float has every exponent equally often. They are fixed as those of `random` \
+         are.",
+    );
     api.function("corpus::patterns(TYPE, len)", |call| {
         value(corpus::patterns(call.arg(0)?, call.arg(1)?, call.host.progress.borrow_mut().rng.bits())?)
     });
+    api.about("The values of the type at which operations and casts change behaviour.");
     api.function("corpus::edges(TYPE)", |call| value(corpus::edges(call.arg(0)?)?));
+    api.about("An array of `count` tensors, whose lanes together hold every combination of the tensor's values.");
     api.function("corpus::combinations(tensor, count)", |call| {
         let (values, count @ 1..=8): (Tensor, u32) = (call.arg(0)?, call.arg(1)?) else {
             return mistake("the count of operands must be from 1 to 8", "give the operation's own");

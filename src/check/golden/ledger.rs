@@ -1,0 +1,207 @@
+//! One test's outputs, as they are recorded or compared.
+
+use super::{
+    Golden, Purpose,
+    file::{Answer, Output},
+};
+use crate::{
+    check::{Checked, Failure, Path, Run, mismatch::Comparison, selection::Pieces},
+    data::{Location, Tensor, Tolerance},
+    ir::{Action, Expr},
+    sanitize::{Arg, Finding, Kind},
+};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use std::{path::PathBuf, sync::Arc};
+
+const FIX: &str = "if the change is meant, record again with `--record-golden`";
+
+pub struct Ledger {
+    golden: Arc<Golden>,
+    /// The suite and the test, as the file names them.
+    key: (PathBuf, String),
+    outputs: Vec<Output>,
+    /// The first. It is kept until the end, so that the script can neither catch nor expect it.
+    difference: Option<Failure>,
+}
+
+impl Ledger {
+    pub fn new(golden: Arc<Golden>, suite: &std::path::Path, test: &str) -> Self {
+        let key = golden.find(suite, test).map_or_else(|| (suite.into(), test.into()), |(key, _)| key.clone());
+        Self { golden, key, outputs: Vec::new(), difference: None }
+    }
+
+    /// For each writable buffer of a check on which the paths agree.
+    pub(in crate::check) fn observe(
+        &mut self,
+        comparison: &Comparison,
+        answers: &[(Path, &Pieces)],
+        at: &Location,
+    ) -> Checked<()> {
+        let keeps_values = |lanes| match self.golden.purpose {
+            Purpose::Record { most_lanes, .. } => lanes <= most_lanes || may_vary(comparison),
+            Purpose::Compare => false,
+        };
+        let output = describe(comparison, answers, keeps_values)?;
+        if let (Purpose::Compare, None, Some(recorded)) =
+            (&self.golden.purpose, &self.difference, self.golden.recorded.get(&self.key))
+        {
+            let compared = match recorded.get(self.outputs.len()) {
+                Some(old) if old.buffer == output.buffer => compare(comparison, answers, &output, old),
+                Some(old) => Err(differs(format!(
+                    "this check gives `{}`, where the recorded one gave `{}`",
+                    output.buffer, old.buffer
+                ))),
+                None => Err(differs(format!("the output `{}` of this check was not recorded", output.buffer))),
+            };
+            self.difference = compared.err().map(|failure| failure.at(at));
+        }
+        self.outputs.push(output);
+        Ok(())
+    }
+
+    /// For a test that has passed in every other way.
+    pub fn close(mut self) -> Checked<()> {
+        let made = self.outputs.len();
+        let verdict = match (&self.golden.purpose, self.golden.recorded.get(&self.key)) {
+            (Purpose::Record { .. }, _) => Ok(()),
+            (Purpose::Compare, None) => {
+                let finding =
+                    Finding::new(Kind::Mismatch, format!("this test is not in {}", self.golden.path.display()));
+                return Err(finding.fix("record it with `--record-golden`").into());
+            }
+            (Purpose::Compare, Some(recorded)) => {
+                self.outputs.clear();
+                let lost = recorded
+                    .get(made)
+                    .map(|old| differs(format!("the recorded output `{}` is no longer checked", old.buffer)));
+                self.difference.or(lost).map_or(Ok(()), Err)
+            }
+        };
+        let mut done = self.golden.done();
+        done.0.insert(self.key, self.outputs);
+        done.1 += made;
+        verdict
+    }
+}
+
+fn differs(message: String) -> Failure {
+    Finding::new(Kind::Mismatch, message).fix(FIX).into()
+}
+
+fn describe(
+    comparison: &Comparison,
+    answers: &[(Path, &Pieces)],
+    keeps_values: impl Fn(usize) -> bool,
+) -> Checked<Output> {
+    let buffer = &comparison.run.buffers[comparison.part.buffer];
+    let lanes = comparison.part.ranges.iter().map(|range| range.len() / buffer.ty.size()).sum();
+    let mut distinct: Vec<Answer> = Vec::new();
+    for &(path, pieces) in answers {
+        let digest = digest(pieces, comparison.unordered)?;
+        match distinct.iter_mut().find(|answer| answer.digest == digest) {
+            Some(same) => same.paths.push(path),
+            None => {
+                let bytes = || pieces.iter().map(|piece| piece.bytes().as_slice()).collect::<Vec<_>>().concat();
+                let values = keeps_values(lanes).then(|| BASE64_STANDARD.encode(bytes()));
+                distinct.push(Answer { paths: vec![path], digest, values });
+            }
+        }
+    }
+    Ok(Output {
+        buffer: format!("{}: {}[{lanes}]", buffer.name, buffer.ty),
+        inputs: inputs(comparison.run),
+        answers: distinct,
+    })
+}
+
+/// The same for answers that an exact comparison takes as equal, and so for every NaN.
+fn digest(pieces: &Pieces, unordered: bool) -> Checked<String> {
+    let mut hasher = blake3::Hasher::new();
+    for piece in pieces {
+        let piece = if unordered { piece.sorted()? } else { piece.clone() };
+        let is_nan = |bits| piece.ty().format().is_some_and(|format| format.is_nan(bits));
+        let bits = |lane| Some(piece.at(lane).bits).filter(|&bits| !is_nan(bits)).unwrap_or(u64::MAX);
+        hasher.update(Tensor::tabulate(piece.ty(), piece.len(), bits)?.bytes());
+    }
+    Ok(format!("{:.32}", hasher.finalize().to_hex()))
+}
+
+fn inputs(run: &Run) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for tensor in run.buffers.iter().filter_map(|buffer| buffer.initial.as_ref()) {
+        hasher.update(tensor.bytes());
+    }
+    for arg in run.steps.iter().flat_map(|step| &step.args) {
+        if let Arg::Value(bytes) = arg {
+            hasher.update(bytes);
+        }
+    }
+    format!("{:.8}", hasher.finalize().to_hex())
+}
+
+/// With atomics and a tolerance, one path need not give the same bits twice.
+fn may_vary(comparison: &Comparison) -> bool {
+    let has_atomics = |kernel: &crate::check::Kernel| {
+        let mut found = kernel.has_atomic_instructions();
+        kernel
+            .program()
+            .iter()
+            .for_each(|program| program.walk(|stmt| found |= matches!(stmt.action, Action::Let(_, Expr::Atomic(..)))));
+        found
+    };
+    comparison.tolerance() != Tolerance::EXACT && comparison.run.steps.iter().any(|step| has_atomics(&step.kernel))
+}
+
+/// A path that was recorded must give the same bits. Another is held to the GPU's recorded answer: the check let
+/// each of the two be its tolerance away from a third, so they may be twice that apart.
+fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, old: &Output) -> Checked<()> {
+    let varies = may_vary(comparison);
+    let own_answer = |path: &Path| old.answers.iter().find(|answer| !varies && answer.paths.contains(path));
+    let is_anchored = answers.iter().any(|(path, _)| own_answer(path).is_some());
+    let from_the_gpu =
+        old.answers.iter().find(|answer| answer.paths.iter().any(|path| path.is_on_gpu())).unwrap_or(&old.answers[0]);
+    for &(path, pieces) in answers {
+        let equals = |old: &Answer| new.answers.iter().any(|new| new.digest == old.digest && new.paths.contains(&path));
+        let (standard, tolerance) = match (own_answer(&path), comparison.tolerance()) {
+            (Some(own), _) if equals(own) => continue,
+            (Some(own), _) => (own, Tolerance::EXACT),
+            (None, _) if old.answers.iter().any(equals) => continue,
+            (None, Tolerance::Ulp(most)) => (from_the_gpu, Tolerance::Ulp(most.saturating_mul(2))),
+            (None, Tolerance::Near { abs, rel }) => (from_the_gpu, Tolerance::Near { abs: 2.0 * abs, rel: 2.0 * rel }),
+        };
+        let author =
+            format!("the recorded {}", standard.paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" = "));
+        let mut failure = match values(standard, pieces, comparison.unordered) {
+            Some(values) => {
+                let (comparison, answer) = (Comparison { tolerance, ..*comparison }, [(path, pieces)]);
+                let Some(finding) = comparison.judge(&author, &values, &answer)? else { continue };
+                Failure {
+                    evidence: Vec::from_iter(comparison.evidence(&author, &values, &answer)?),
+                    ..finding.fix(FIX).into()
+                }
+            }
+            // The check has held this path to the same standard as one that must give its recorded bits.
+            None if tolerance != Tolerance::EXACT && is_anchored => continue,
+            None => differs(format!(
+                "`{}` differs between {path} and {author}\nOnly its digest is known; `--golden-lanes` decides which values are recorded.",
+                new.buffer
+            )),
+        };
+        if new.inputs != old.inputs {
+            failure.findings[0].message += "\nThe inputs are not the recorded ones either.";
+        }
+        return Err(failure);
+    }
+    Ok(())
+}
+
+/// The recorded values, cut as `like` is, if they are there and undamaged.
+fn values(answer: &Answer, like: &Pieces, unordered: bool) -> Option<Pieces> {
+    let bytes = BASE64_STANDARD.decode(answer.values.as_ref()?).ok()?;
+    let mut rest = &bytes[..];
+    let piece = |like: &Tensor| Tensor::from_bytes(like.ty(), rest.split_off(..like.bytes().len())?.to_vec()).ok();
+    like.iter()
+        .map(piece)
+        .collect::<Option<Pieces>>()
+        .filter(|pieces| digest(pieces, unordered).is_ok_and(|digest| digest == answer.digest))
+}

@@ -1,0 +1,84 @@
+//! Golden results: what each path answered in one run, kept so that later runs can be held to it.
+
+mod file;
+mod ledger;
+
+pub use file::{GoldenError, Origin};
+pub use ledger::Ledger;
+
+use file::{Output, Tests};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+enum Purpose {
+    Compare,
+    /// An output of more lanes than these is kept as a digest alone.
+    Record {
+        origin: Origin,
+        most_lanes: usize,
+    },
+}
+
+pub struct Golden {
+    path: PathBuf,
+    purpose: Purpose,
+    /// What the file held.
+    origin: Origin,
+    recorded: Tests,
+    /// The tests of this round that have been recorded, or compared. Those compared have their outputs only counted.
+    done: Mutex<(Tests, usize)>,
+}
+
+impl Golden {
+    pub fn to_compare(path: &Path, seed: u64) -> Result<Self, GoldenError> {
+        let (origin, recorded) = file::read(path)?;
+        if origin.seed != seed {
+            return Err(GoldenError::Seed(path.display().to_string(), origin.seed));
+        }
+        Ok(Self { path: path.into(), purpose: Purpose::Compare, origin, recorded, done: Mutex::default() })
+    }
+
+    pub fn to_record(path: &Path, origin: Origin, most_lanes: usize) -> Result<Self, GoldenError> {
+        let is_new = path.metadata().map_or(true, |file| file.is_file() && file.len() == 0);
+        let (earlier, recorded) = if is_new { (origin.clone(), Tests::new()) } else { file::read(path)? };
+        let purpose = Purpose::Record { origin, most_lanes };
+        Ok(Self { path: path.into(), purpose, origin: earlier, recorded, done: Mutex::default() })
+    }
+
+    /// Ends a round: writes the file if it is being recorded, and says what was done.
+    pub fn conclude(&self) -> Result<String, GoldenError> {
+        let ((mut tests, outputs), file) = (std::mem::take(&mut *self.done()), self.path.display());
+        let done = format!("outputs: {outputs}, tests: {}", tests.len());
+        let others: Vec<_> = self.recorded.iter().filter(|(key, _)| !tests.contains_key(key)).collect();
+        let of_the_others =
+            |what: &str| if others.is_empty() { String::new() } else { format!(" {what}: {}.", others.len()) };
+        let Purpose::Record { origin, .. } = &self.purpose else {
+            let gpu = self.origin.gpu.as_deref().unwrap_or("no GPU");
+            let others = of_the_others("Recorded tests that were not compared");
+            return Ok(format!("Compared with {file}, recorded on {gpu} ({done}).{others}"));
+        };
+        if tests.is_empty() {
+            return Ok(format!("No test passed, so {file} was not written."));
+        }
+        if !others.is_empty() && *origin != self.origin {
+            return Err(GoldenError::Mixed(file.to_string()));
+        }
+        let kept = of_the_others("Tests kept from an earlier recording");
+        tests.extend(others.into_iter().map(|(key, outputs)| (key.clone(), outputs.clone())));
+        file::write(&self.path, origin, &tests)?;
+        Ok(format!("Recorded {file} on {} ({done}).{kept}", origin.gpu.as_deref().unwrap_or("no GPU")))
+    }
+
+    /// The recording may be from a folder above or below the working one: the longest tail of the path decides.
+    fn find(&self, suite: &Path, test: &str) -> Option<(&(PathBuf, String), &Vec<Output>)> {
+        let whole = std::path::absolute(suite).ok()?;
+        let mut tails = (0..whole.iter().count()).map(|start| whole.iter().skip(start).collect());
+        tails.find_map(|tail| self.recorded.get_key_value(&(tail, test.into())))
+    }
+
+    fn done(&self) -> MutexGuard<'_, (Tests, usize)> {
+        self.done.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

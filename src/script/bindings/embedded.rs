@@ -1,0 +1,103 @@
+//! The functions that a host program adds. They see plain values, and nothing of Rhai.
+
+use crate::{
+    data::{Tensor, Type},
+    script::{
+        call::{Api, Call, Outcome, mistake, value},
+        convert::{FromScript, describe},
+    },
+};
+use rhai::Dynamic;
+use std::sync::OnceLock;
+
+macro_rules! values {
+    ($($ty:ident $element:ident,)*) => {
+        /// What a script passes to a function of the host's, and what it gets back.
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum Value {
+            /// Rhai's `()`.
+            Nothing,
+            /// `true` or `false`.
+            Bool(bool),
+            /// A whole number.
+            Int(i64),
+            /// A number written with a point.
+            Float(f64),
+            /// A string.
+            Text(String),
+            /// An array.
+            Array(Vec<Value>),
+            $(#[doc = concat!("A tensor of `", stringify!($ty), "`.")] $ty(Vec<$element>),)*
+        }
+
+        impl Value {
+            fn of_tensor(tensor: &Tensor) -> Option<Self> {
+                match tensor.ty() {
+                    $(Type::$ty => Some(Self::$ty(tensor.bytes().as_chunks().0.iter().map(|&bytes| $element::from_le_bytes(bytes)).collect())),)*
+                    Type::Bool | Type::F16 | Type::BF16 => None,
+                }
+            }
+
+            fn into_script(self) -> Outcome {
+                match self {
+                    Self::Nothing => value(()),
+                    Self::Bool(truth) => value(truth),
+                    Self::Int(int) => value(int),
+                    Self::Float(float) => value(float),
+                    Self::Text(text) => value(text),
+                    Self::Array(items) => value(items.into_iter().map(Self::into_script).collect::<Outcome<rhai::Array>>()?),
+                    $(Self::$ty(items) => value(Tensor::from_bytes(Type::$ty, items.into_iter().flat_map($element::to_le_bytes).collect::<Vec<u8>>())?),)*
+                }
+            }
+        }
+    };
+}
+
+values! { U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64, F32 f32, F64 f64, }
+
+impl Value {
+    fn of(given: &Dynamic) -> Option<Self> {
+        if let Some(items) = Vec::<Dynamic>::from_script(given) {
+            return items.iter().map(Self::of).collect::<Option<_>>().map(Self::Array);
+        }
+        (given.is_unit().then_some(Self::Nothing))
+            .or_else(|| bool::from_script(given).map(Self::Bool))
+            .or_else(|| i64::from_script(given).map(Self::Int))
+            .or_else(|| f64::from_script(given).map(Self::Float))
+            .or_else(|| String::from_script(given).map(Self::Text))
+            .or_else(|| Self::of_tensor(&Tensor::from_script(given)?))
+    }
+}
+
+type Body = dyn Fn(&[Value]) -> Result<Value, String> + Send + Sync;
+
+pub struct HostFunction {
+    pub usage: String,
+    pub about: String,
+    pub body: Box<Body>,
+}
+
+/// Like the command line, they are the process's.
+pub static HOST_FUNCTIONS: OnceLock<Vec<HostFunction>> = OnceLock::new();
+
+pub(super) fn bind(api: &mut Api) {
+    for function in HOST_FUNCTIONS.get().into_iter().flatten() {
+        api.about(&function.about);
+        api.function(&function.usage, |call| invoke(function, call));
+    }
+}
+
+fn invoke(HostFunction { usage, about, body }: &HostFunction, call: &Call) -> Outcome {
+    let argument = |given: &Dynamic| match Value::of(given) {
+        Some(value) => Ok(value),
+        None => mistake(
+            format!("`{usage}` cannot take {}", describe(given)),
+            "pass numbers, strings, arrays and tensors; for BOOL, F16 and BF16 pass `t.bits()` or `t.cast(F32)`",
+        ),
+    };
+    match body(&call.args.iter().map(argument).collect::<Outcome<Vec<_>>>()?) {
+        Ok(result) => result.into_script(),
+        Err(why) => mistake(why, format!("see `{usage}`: {about}")),
+    }
+}

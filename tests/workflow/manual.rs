@@ -1,0 +1,77 @@
+//! `docs`, and the examples in the pages about the command line.
+
+use super::{holds, printed};
+use crate::common::{Project, ROOT};
+
+fn page(name: &str) -> String {
+    std::fs::read_to_string(format!("{ROOT}/docs/{name}.md")).unwrap()
+}
+
+fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+#[test]
+fn the_reference_page_is_what_the_bindings_say() {
+    let made = Project::new(&[]).exits(0, "docs --markdown");
+    let unexplained: Vec<&str> = made.lines().filter(|line| line.ends_with("|  |")).collect();
+    assert!(unexplained.is_empty(), "these need `api.about(…)` before them, or a `///` comment: {unexplained:#?}");
+    assert!(made == page("reference"), "run `cargo run -- docs --markdown > docs/reference.md`");
+}
+
+#[test]
+fn docs_explains_each_kind_of_name() {
+    let project = Project::new(&[]);
+    for (name, part) in [
+        ("check", "`unordered`"),
+        ("tan", "within 4 ULP"),
+        ("%", "rem(a, b)"),
+        ("rotl", "rotate_left(a, b)"),
+        ("corpus::arith_f32", "(len, salt)"),
+        ("edges", "corpus::edges(TYPE)"),
+        ("std/ml::softmax", "each row"),
+        ("std/types", "types::FLOATS"),
+        ("dispatch", "dispatch(resident"),
+    ] {
+        holds(&project.exits(0, &format!("docs {name}")), &[part]);
+    }
+    holds(&project.exits(2, "docs tabluate"), &["Fix: try tabulate"]);
+    holds(&project.exits(0, "docs"), &["std/graph", "atomic_add"]);
+}
+
+#[test]
+fn definition_files_declare_each_arity_and_are_not_taken_for_suites() {
+    let project = Project::of(r#"test("t", || assert(true));"#);
+    (0..2).for_each(|_| _ = project.exits(0, "docs --definitions scripts/editor"));
+    let own = project.read("scripts/editor/vyre-script.d.rhai");
+    holds(
+        &own,
+        &[
+            "module static;",
+            "fn check(run: ?) -> ?;",
+            "fn check(run: ?, options: ?) -> ?;",
+            "fn kernel(name: ?, closure3: FnPtr)",
+            "const F32: ?;",
+        ],
+    );
+    holds(&project.read("scripts/editor/std-ml.d.rhai"), &["module \"std/ml\";", "fn softmax(x: ?, columns: ?)"]);
+    project.exits(0, "run");
+    project.write("scripts/editor/corpus.d.rhai", "mine");
+    holds(&project.exits(2, "docs --definitions scripts/editor"), &["exists"]);
+}
+
+#[test]
+fn the_examples_in_the_pages_run_in_a_starter_project() {
+    for name in ["command-line", "reports", "golden", "ci"] {
+        let (project, page) = (Project::new(&[]), page(name));
+        project.exits(0, "init");
+        blocks(&page, "toml").iter().for_each(|settings| project.write("vyre-script.toml", settings));
+        let script = blocks(&page, "sh").concat();
+        holds(&printed(&mut project.shell(&script), 0), &[" passed, 0 failed"]);
+    }
+}
+
+#[test]
+fn the_embedding_page_shows_the_example() {
+    assert!(include_str!("../../examples/embedding/main.rs").ends_with(blocks(&page("embedding"), "rust")[0]));
+}
