@@ -13,6 +13,7 @@ mod data;
 mod device;
 mod ir;
 mod lanes;
+mod probe;
 mod ptx;
 mod reference;
 mod report;

@@ -49,6 +49,7 @@ pub struct Bench {
     pub tally: Tally,
     /// When golden results are recorded or compared.
     pub ledger: Option<Ledger>,
+    pub probing: super::Probing,
     pub(super) device_time: DeviceTime,
     /// Checks that wait for the GPU, the oldest first.
     pub(super) pending: VecDeque<Pending>,
@@ -58,17 +59,9 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(devices: Arc<Devices>, paths: Option<Vec<Path>>, timeout: Duration) -> Self {
-        let (tally, device_time, pending, overtaken) = Default::default();
-        Self {
-            devices,
-            paths,
-            deadline: Deadline::after(timeout),
-            tally,
-            ledger: None,
-            device_time,
-            pending,
-            overtaken,
-        }
+        let (tally, ledger, probing, device_time, pending, overtaken) = Default::default();
+        let deadline = Deadline::after(timeout);
+        Self { devices, paths, deadline, tally, ledger, probing, device_time, pending, overtaken }
     }
 
     /// Takes all that has happened, and leaves a fresh bench for the next test.

@@ -20,10 +20,12 @@ use std::{
     sync::Arc,
 };
 
+#[derive(Clone)]
 pub struct CudaFile {
-    source: Arc<Source>,
-    options: Vec<String>,
-    includes: Includes,
+    pub source: Arc<Source>,
+    /// The flags, and then an `--include-path` for the file's own folder and for each other.
+    pub options: Vec<String>,
+    pub(super) includes: Includes,
 }
 
 impl CudaFile {

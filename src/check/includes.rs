@@ -6,7 +6,7 @@ pub mod standard;
 use crate::data::{Dependencies, Source, tidy_path};
 use std::{path::PathBuf, sync::Arc};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Includes {
     pub headers: Vec<Arc<Source>>,
     /// Some include is named by a macro, so there may be more.

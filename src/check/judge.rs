@@ -14,12 +14,14 @@ use crate::{
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 
+#[derive(Clone)]
 pub enum Oracle {
     /// Takes the run's own values, by parameter name.
     Kernel(Rc<Kernel>),
     Run(Run),
 }
 
+#[derive(Clone)]
 pub struct Expectations {
     pub tolerance: Tolerance,
     pub expect: Vec<(String, Tensor)>,

@@ -106,7 +106,7 @@ impl Kernel {
         })
     }
 
-    pub(super) fn emulated(&self, path: Path, bench: &mut Bench) -> Checked<&emulator::Kernel> {
+    pub fn emulated(&self, path: Path, bench: &mut Bench) -> Checked<&emulator::Kernel> {
         let through_nvrtc = self.goes_through_nvrtc(path);
         get_or_try(&self.emulated[usize::from(through_nvrtc)], || {
             let Linked { module, entry } = self.linked(path, bench)?;
@@ -144,7 +144,7 @@ impl Kernel {
     }
 
     /// The line that the user wrote for an instruction.
-    fn place(&self, module: &Module, instruction: &Instruction, through_nvrtc: bool) -> Location {
+    pub fn place(&self, module: &Module, instruction: &Instruction, through_nvrtc: bool) -> Location {
         match &self.code {
             Code::Ptx(source, _) => source.at(instruction.line, 0),
             Code::Cuda(file, _) => {

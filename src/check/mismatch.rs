@@ -1,7 +1,7 @@
 //! Compares answers lane by lane, and says how they differ.
 
 use super::{
-    Checked, Path, Run,
+    Bench, Checked, Mismatch, Path, Run,
     selection::{Part, Pieces},
 };
 use crate::{
@@ -90,11 +90,28 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    pub fn judge(&self, author: &str, standard: &Pieces, answers: &[(Path, &Pieces)]) -> Checked<Option<Finding>> {
+    pub fn judge(
+        &self,
+        author: &str,
+        standard: &Pieces,
+        answers: &[(Path, &Pieces)],
+        bench: &mut Bench,
+    ) -> Checked<Option<Finding>> {
         let differences =
             answers.iter().map(|(_, answer)| self.compare(answer, standard)).collect::<Checked<Vec<_>>>()?;
         let Some(worst) = differences.iter().position(|differences| differences.count > 0) else { return Ok(None) };
         let (declared, path) = (&self.run.buffers[self.part.buffer], answers[worst].0.to_string());
+        if let Some(&Difference { lane, want, .. }) = differences[worst].first.first() {
+            let (buffer, path, tolerance) = (declared.name.clone(), answers[worst].0, self.tolerance());
+            bench.probing.first_mismatch.get_or_insert(Mismatch {
+                buffer,
+                path,
+                author: author.into(),
+                first_lane: lane,
+                want,
+                tolerance,
+            });
+        }
         let lanes: usize = standard.iter().map(Tensor::len).sum();
         let order = if self.unordered { ", once sorted" } else { "" };
         let mut message = format!(

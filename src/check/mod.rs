@@ -18,6 +18,7 @@ mod pending;
 mod resident;
 mod run;
 mod selection;
+mod watch;
 
 pub use bench::{Bench, Tally};
 pub use evidence::Evidence;
@@ -30,6 +31,7 @@ pub use path::Path;
 pub use pending::MAX_WAITING_BYTES;
 pub use resident::{Handle, Resident};
 pub use run::{Binding, Invocation, LaunchOptions, Run};
+pub use watch::{Case, Mismatch, Outputs, Probing, Watcher};
 
 use crate::{
     device::{DeviceError, INSTALL_NVRTC},

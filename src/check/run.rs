@@ -40,6 +40,13 @@ pub struct Invocation {
     pub at: Location,
 }
 
+impl Invocation {
+    pub fn grid(&self) -> [u32; 3] {
+        self.options.grid.unwrap_or_else(|| covering_grid(&self.kernel))
+    }
+}
+
+#[derive(Clone)]
 pub(super) struct RunBuffer {
     pub name: String,
     pub ty: Type,
@@ -63,6 +70,7 @@ impl RunBuffer {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Step {
     pub kernel: Rc<Kernel>,
     pub grid: [u32; 3],
@@ -87,13 +95,8 @@ impl Step {
         };
         let args =
             kernel.signature().params.iter().map(&mut arg).collect::<Checked<_>>().map_err(|failure| failure.at(at))?;
-        let step = Self {
-            kernel: kernel.clone(),
-            grid: options.grid.unwrap_or_else(|| covering_grid(kernel)),
-            args,
-            options: options.clone(),
-            at: at.clone(),
-        };
+        let step =
+            Self { kernel: kernel.clone(), grid: invocation.grid(), args, options: options.clone(), at: at.clone() };
         step.validate().map_err(|failure| failure.at(at))?;
         Ok(step)
     }
@@ -163,15 +166,17 @@ pub(super) fn require_shape(param: &Param, ty: Type, len: usize) -> Checked<()> 
     Err(finding.fix("make the two agree; `t.view(TYPE)` reinterprets a tensor, and `t.cast(TYPE)` converts it").into())
 }
 
+#[derive(Clone)]
 pub struct Run {
     pub(super) buffers: Vec<RunBuffer>,
     pub(super) steps: Vec<Step>,
-    pub(super) is_sequence: bool,
+    pub invocations: Vec<Invocation>,
+    pub is_sequence: bool,
 }
 
 impl Run {
     pub fn new(invocations: &[Invocation], is_sequence: bool) -> Checked<Self> {
-        let mut run = Self { buffers: Vec::new(), steps: Vec::new(), is_sequence };
+        let mut run = Self { buffers: Vec::new(), steps: Vec::new(), invocations: invocations.to_vec(), is_sequence };
         for invocation in invocations {
             let step = Step::new(invocation, |param, binding| run.bind(param, binding))?;
             run.steps.push(step);

@@ -30,6 +30,12 @@ pub(super) enum Command {
     Emit(EmitOptions),
     /// Check .ptx and .cu files without running them
     Lint(LintOptions),
+    /// Cut a failing test down to a small one that fails in the same way
+    Shrink(super::shrink::Options),
+    /// Plant faults in the kernels, and show those that no test notices
+    Mutate(super::mutate::Options),
+    /// Compare the paths on random programs
+    Fuzz(super::fuzz::Options),
     /// Join the results of a run's shards, and fail if any is missing
     Merge(MergeOptions),
     /// Write a starter project
@@ -201,7 +207,7 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
 }

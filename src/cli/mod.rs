@@ -2,19 +2,24 @@
 
 mod arguments;
 mod config;
+mod console;
 mod docs;
 mod doctor;
 mod emit;
+mod fuzz;
 mod harness;
 mod init;
 mod lint;
+mod mutate;
 mod reports;
+mod shrink;
 
 pub use harness::Harness;
 
 use crate::{
     check::{Failure, Golden, Origin, Path},
     device::{self, DeviceError, Devices},
+    probe::ProbeError,
     report::{DestinationError, MergeError, Recorder, Reporter, words::quote},
     runner::{self, Event, Exit, Mode, Plan, RunError, TestSet},
     script::Settings,
@@ -43,6 +48,8 @@ enum CliError {
     Destination(#[from] DestinationError),
     #[error(transparent)]
     Merge(#[from] MergeError),
+    #[error(transparent)]
+    Probe(#[from] ProbeError),
     #[error("{0}")]
     Usage(String),
     #[error(transparent)]
@@ -57,14 +64,21 @@ pub fn main() -> ExitCode {
 fn conclude(result: Result<Exit, CliError>) -> ExitCode {
     let exit = result.unwrap_or_else(|error| {
         // As in `vyre-script list | head`, where the reader has seen enough.
-        if let CliError::Output(cause) | CliError::Run(RunError::Report(cause)) = &error
+        if let CliError::Output(cause)
+        | CliError::Run(RunError::Report(cause))
+        | CliError::Probe(ProbeError::Run(RunError::Report(cause))) = &error
             && cause.kind() == io::ErrorKind::BrokenPipe
         {
             return Exit::NothingToTrust;
         }
         // There is nowhere left to say that standard error failed.
         let _ = writeln!(io::stderr(), "error: {error}");
-        if matches!(error, CliError::Unavailable(_)) { Exit::Unavailable } else { Exit::NothingToTrust }
+        match error {
+            CliError::Unavailable(_) | CliError::Probe(ProbeError::Refused(Failure { unavailable: true, .. })) => {
+                Exit::Unavailable
+            }
+            _ => Exit::NothingToTrust,
+        }
     });
     ExitCode::from(exit as u8)
 }
@@ -114,6 +128,9 @@ fn execute(command: Command) -> Result<Exit, CliError> {
         }
         Command::Emit(options) => emit::emit(&options),
         Command::Lint(options) => lint::lint(&options),
+        Command::Shrink(options) => shrink::shrink(&options),
+        Command::Mutate(options) => mutate::mutate(&options),
+        Command::Fuzz(options) => fuzz::fuzz(&options),
         Command::Worker => Ok(device::serve().map(|()| Exit::Passed)?),
     }
 }

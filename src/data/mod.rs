@@ -11,6 +11,7 @@ mod float;
 mod limits;
 mod random;
 mod scalar;
+pub mod shrink;
 mod source;
 mod tensor;
 mod types;

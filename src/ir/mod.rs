@@ -3,6 +3,7 @@
 //! Knows nothing of Rhai, nor of how a program is run or compiled.
 
 mod build;
+mod edit;
 mod op;
 mod print;
 mod program;
@@ -11,6 +12,7 @@ mod steering;
 mod validate;
 
 pub use build::Builder;
+pub use edit::Editor;
 pub use op::{AtomicOp, Gives, Op, WarpOp};
 pub(crate) use op::{float_only, integer_only};
 pub use program::*;

@@ -5,6 +5,7 @@
 pub mod emulator;
 mod lint;
 mod parse;
+pub mod rewrite;
 pub mod syntax;
 
 pub use lint::{Lint, lint};

@@ -139,7 +139,7 @@ pub enum Exit {
 }
 
 impl Summary {
-    pub(super) fn add(&mut self, event: &Event) {
+    pub fn add(&mut self, event: &Event) {
         match event {
             Event::NotLoaded { failure, .. } => {
                 self.not_loaded += 1;

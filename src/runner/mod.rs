@@ -18,9 +18,10 @@ pub use discover::discover;
 pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
 pub use failed::TestSet;
 pub use plan::{Mode, Plan};
-pub use schedule::{Report, run};
+pub use schedule::{Report, STACK_BYTES, run};
 pub use shard::{Dealt, Shard};
 pub use watch::watch;
+pub use worker::guarded;
 
 use crate::sanitize::Alarm;
 use std::{io, path::PathBuf};

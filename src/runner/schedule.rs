@@ -20,7 +20,7 @@ use std::{
 };
 
 /// Rhai recurses on the native stack. Only what is used takes memory.
-const STACK_BYTES: usize = 256 << 20;
+pub const STACK_BYTES: usize = 256 << 20;
 /// How often the memory in use is measured, and a round is asked whether it is still wanted.
 const TICK: Duration = Duration::from_millis(10);
 

@@ -199,7 +199,7 @@ fn listing(kernel: &Kernel) -> Option<Listing> {
 }
 
 /// A panic of ours costs one test.
-fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
+pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
         let what = payload
             .downcast_ref::<String>()

@@ -16,9 +16,11 @@ mod manual;
 mod outcome;
 mod recording;
 mod suite;
+mod transcript;
 
 pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, Value};
 pub use definitions::{DEFINITIONS_MARK, definitions};
 pub use manual::{Chapter, Entry, manual};
 pub use outcome::{Outcome, Unsettled, Verdict};
 pub use suite::{Settings, Suite};
+pub use transcript::transcript;

@@ -120,6 +120,11 @@ impl Suite {
         self.host.files.dependencies.take()
     }
 
+    /// For the next test that runs.
+    pub fn probe(&mut self, probing: crate::check::Probing, timeout: Duration) {
+        (self.host.bench.borrow_mut().probing, self.timeout) = (probing, timeout);
+    }
+
     /// `name` guards against a top level that declares other tests each time that it runs.
     pub fn run(&self, index: usize, name: &str) -> Unsettled {
         let Some(test) = self.host.tests.borrow().get(index).filter(|test| test.name == name).cloned() else {

@@ -64,7 +64,7 @@ fn stored(ty: Type) -> Type {
 }
 
 /// A string literal that holds exactly `text`.
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     let escape = |byte: u8| {
         if byte.is_ascii_alphanumeric() || b" ,.:_-<>=".contains(&byte) {
             char::from(byte).to_string()

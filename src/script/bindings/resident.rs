@@ -64,6 +64,7 @@ pub(super) fn bind(api: &mut Api) {
             handle => handle.map(|handle| own(call, &handle).map(Handle::binding)),
         };
         let invocation = invocation(call, 1, resident)?;
+        let invocation = call.host.bench.borrow().watched(invocation);
         value(session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.bench.borrow_mut())?)
     });
     api.about("The buffer as a tensor, or an array with a tensor for each range.");

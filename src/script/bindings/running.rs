@@ -72,7 +72,13 @@ pub(super) fn bind(api: &mut Api) {
     api.function("check(run, options?)", check);
     api.about("One path's outputs by name, not compared with anything.");
     api.function("dispatch(run, path)", |call| {
-        let (run, path) = (call.arg::<Launches>(0)?.run()?, call.arg(1)?);
+        let (mut launches, path): (Launches, _) = (call.arg(0)?, call.arg(1)?);
+        // What the reference gives by hand serves as an oracle.
+        if path != Path::Reference {
+            let bench = call.host.bench.borrow();
+            launches.invocations = launches.invocations.iter().map(|launch| bench.watched(launch.clone())).collect();
+        }
+        let run = launches.run()?;
         by_name(call.host.bench.borrow_mut().dispatch(&run, path)?)
     });
 }
@@ -180,7 +186,7 @@ fn check(call: &Call) -> Outcome {
             "give it something, or leave the option out",
         );
     }
-    by_name(call.host.bench.borrow_mut().check(run, expectations, &call.at())?)
+    by_name(call.host.bench.borrow_mut().check_watched(run, expectations, &call.at())?)
 }
 
 /// `out[i] = op(a[i], b[i], …)` under `i < len`.

@@ -1,0 +1,158 @@
+//! How a probe sees the launches of a test, and puts its own in their place.
+
+use super::{Bench, Checked, Expectations, Invocation, Path, Run};
+use crate::data::{Location, Scalar, Tensor, Tolerance, Type};
+use std::rc::Rc;
+
+/// The writable buffers, by name.
+pub type Outputs = Vec<(String, Tensor)>;
+
+/// One `check`, as data that can be changed and run again.
+#[derive(Clone)]
+pub struct Case {
+    pub invocations: Vec<Invocation>,
+    pub is_sequence: bool,
+    pub expectations: Expectations,
+    pub at: Location,
+}
+
+impl Case {
+    pub fn run(&self) -> Checked<Run> {
+        Run::new(&self.invocations, self.is_sequence)
+    }
+
+    /// Waits for the verdict.
+    pub fn check(&self, bench: &mut Bench) -> Checked<Outputs> {
+        let outputs = bench.check(self.run()?, self.expectations.clone(), &self.at)?;
+        bench.settle().map(|()| outputs)
+    }
+
+    pub fn is_scripted(&self) -> bool {
+        self.invocations.iter().all(|invocation| invocation.kernel.program().is_some())
+    }
+
+    /// The fastest path on the CPU that can run it.
+    pub fn cpu_path(&self) -> Path {
+        if self.is_scripted() { Path::Reference } else { Path::Emulator }
+    }
+}
+
+pub trait Watcher {
+    /// Stands in for a script's `check`.
+    fn check(&self, case: Case, bench: &mut Bench) -> Checked<Outputs>;
+
+    /// Sees a launch that the script makes with `dispatch`.
+    fn dispatch(&self, _invocation: &mut Invocation) {}
+
+    /// Sees an assertion fail on two tensors of one shape.
+    fn tensors_differ(&self, _tensors: [&Tensor; 2], _tolerance: Tolerance) {}
+
+    /// Whether the script's results are its own, and so may be saved.
+    fn is_faithful(&self) -> bool {
+        true
+    }
+}
+
+/// A buffer that did not hold what it should.
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    pub buffer: String,
+    pub path: Path,
+    /// `expect`, `oracle` or a path.
+    pub author: String,
+    pub first_lane: usize,
+    /// What that lane should hold.
+    pub want: Scalar,
+    pub tolerance: Tolerance,
+}
+
+#[derive(Default)]
+pub struct Probing {
+    pub watcher: Option<Rc<dyn Watcher>>,
+    /// Mismatches are not looked into, as nobody will read of them.
+    pub is_terse: bool,
+    pub first_mismatch: Option<Mismatch>,
+}
+
+impl Bench {
+    /// A check that a script asks for.
+    pub fn check_watched(&mut self, run: Run, expectations: Expectations, at: &Location) -> Checked<Outputs> {
+        let Some(watcher) = self.probing.watcher.clone() else { return self.check(run, expectations, at) };
+        let Run { invocations, is_sequence, .. } = run;
+        watcher.check(Case { invocations, is_sequence, expectations, at: at.clone() }, self)
+    }
+
+    /// A launch that a script dispatches by hand.
+    pub fn watched(&self, mut invocation: Invocation) -> Invocation {
+        self.probing.watcher.iter().for_each(|watcher| watcher.dispatch(&mut invocation));
+        invocation
+    }
+
+    /// A bench for experiments, which leave no trace on this one.
+    pub fn scratch(&self, timeout: std::time::Duration) -> Self {
+        let mut bench = Self::new(self.devices.clone(), self.paths.clone(), timeout);
+        bench.probing.is_terse = true;
+        bench
+    }
+}
+
+impl Expectations {
+    /// No more than that the paths agree.
+    pub fn within(tolerance: Tolerance) -> Self {
+        let (expect, oracle, ranges, unordered, paths, sample) = Default::default();
+        Self { tolerance, expect, oracle, ranges, unordered, paths, sample }
+    }
+}
+
+impl Run {
+    /// The name, the type and the length of each.
+    pub fn writable_buffers(&self) -> impl Iterator<Item = (&str, Type, usize)> {
+        self.buffers
+            .iter()
+            .filter(|buffer| buffer.writer.is_some())
+            .map(|buffer| (buffer.name.as_str(), buffer.ty, buffer.len))
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.steps.iter().any(|step| step.is_cooperative())
+    }
+}
+
+const INCLUDE_PATH: &str = "--include-path=";
+
+impl super::CudaFile {
+    pub fn flags(&self) -> Vec<String> {
+        self.options.iter().filter(|option| !option.starts_with(INCLUDE_PATH)).cloned().collect()
+    }
+
+    /// Beside the file's own.
+    pub fn include_folders(&self) -> Vec<std::path::PathBuf> {
+        let own = crate::data::tidy_path(&self.source.path.with_file_name("file"));
+        let folders =
+            self.options.iter().filter_map(|option| option.strip_prefix(INCLUDE_PATH)).map(std::path::PathBuf::from);
+        folders.filter(|folder| crate::data::tidy_path(&folder.join("file")) != own).collect()
+    }
+
+    /// The text, with each of the user's headers in the place of its first `#include`.
+    pub fn text_with_headers(&self) -> String {
+        let (mut pending, mut headers, mut text) =
+            (vec![self.source.text.lines()], Vec::from_iter(&self.includes.headers), String::new());
+        while let Some(lines) = pending.last_mut() {
+            let Some(line) = lines.next() else {
+                pending.pop();
+                continue;
+            };
+            let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
+            let name = directive.and_then(|directive| directive.strip_prefix("include")?.split(['"', '<', '>']).nth(1));
+            let is_named = |header: &crate::data::Source| {
+                name.is_some_and(|name| header.path.ends_with(name.trim_start_matches(['.', '/'])))
+            };
+            if let Some(index) = headers.iter().position(|header| is_named(header)) {
+                pending.push(headers.remove(index).text.lines());
+            } else if !self.includes.headers.iter().any(|header| is_named(header)) && directive != Some("pragma once") {
+                text.extend([line, "\n"]);
+            }
+        }
+        text
+    }
+}

@@ -1,0 +1,102 @@
+//! `fuzz`: each random program is a test.
+
+use super::{
+    CliError,
+    arguments::{ReportFiles, seconds},
+    console::PathChoice,
+    reports,
+};
+use crate::{
+    check::Path,
+    data::Source,
+    device::Devices,
+    probe::fuzz::Fuzz,
+    runner::{self, Event, Exit, Stop, Summary},
+    sanitize::Alarm,
+    script::Settings,
+};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    /// How many programs
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    count: u64,
+    /// Decides the programs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// The number of the first program
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    first: u64,
+    #[command(flatten)]
+    paths: PathChoice,
+    /// Where each program that fails is written, shrunk
+    #[arg(long, value_name = "FOLDER", default_value = "fuzz-failures")]
+    out: PathBuf,
+    /// The time allowed for shrinking each
+    #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
+    budget: Duration,
+    /// Programs to run at once [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// The time allowed for each program
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
+    /// Write events here, one JSON object a line; - is standard output
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    #[command(flatten)]
+    files: ReportFiles,
+}
+
+pub(super) fn fuzz(options: &Options) -> Result<Exit, CliError> {
+    let &Options { count, seed, first, budget, timeout, .. } = options;
+    let (started, mut reporter) = (Instant::now(), reports::reporter(options.json.as_ref(), &options.files, false)?);
+    let jobs = options.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let devices = Arc::new(Devices::new(jobs));
+    options.paths.require(&devices)?;
+    let paths =
+        options.paths.paths.clone().unwrap_or_else(|| PathChoice::on_gpu(&devices).chain([Path::Emulator]).collect());
+    if paths.iter().all(|&path| path == Path::Reference) {
+        return Err(CliError::Usage(
+            "the reference alone has nothing to be compared with\nFix: add a path, such as `emulator`".into(),
+        ));
+    }
+    runner::heed_interrupts()?;
+
+    reporter.report(&Event::Began { suites: 1, shard: None })?;
+    reporter.report(&Event::Loaded { source: Source::new("fuzz", ""), tests: count as usize })?;
+    let settings = Settings { paths: Some(paths), seed, timeout, ..Settings::new(devices.clone()) };
+    let (mut summary, mut compared) = (Summary::default(), 0);
+    let outcome = Fuzz { settings, jobs, first, count, folder: &options.out, budget }.run(|result| {
+        // What was running then has failed for that reason alone.
+        if Alarm::any() {
+            return Ok(());
+        }
+        compared += u64::from(result.tally.lanes > 0);
+        let event = Event::Test(result);
+        summary.add(&event);
+        reporter.report(&event)
+    });
+    if Alarm::Interrupted.is_ringing() {
+        summary.stopped = Some(Stop::Interrupted);
+    } else {
+        outcome?;
+    }
+    summary.gpu =
+        summary.paths.iter().any(|path| path.is_on_gpu()).then(|| Some(devices.gpu().ok()?.name.clone())).flatten();
+    if options.paths.paths.is_none() {
+        summary.lacking = Path::Compiled.require(&devices).err().map(|error| error.to_string());
+    }
+    summary.remarks.push(format!("{compared} of {count} programs were compared."));
+    summary.time = started.elapsed();
+    let (exit, totals) =
+        (summary.exit(), serde_json::json!({ "event": "fuzz", "seed": seed, "programs": count, "compared": compared }));
+    reporter.json.iter_mut().try_for_each(|json| json.line(&totals))?;
+    reporter.report(&Event::Summary(summary))?;
+    Ok(exit)
+}

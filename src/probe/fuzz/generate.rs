@@ -1,0 +1,279 @@
+//! Random programs that have one right answer: free of races, of accesses out of bounds, and of
+//! anything that depends on the order of threads or on a NaN's payload.
+//!
+//! This file holds the frame and the control flow; `values` and `together` fill it.
+
+use crate::{
+    check::{Binding, Case, Checked, Code, Expectations, Invocation, Kernel, LaunchOptions},
+    data::{Rng, Source, Tolerance, Type},
+    ir::*,
+};
+use std::{collections::BTreeMap, rc::Rc};
+
+const WORKGROUPS: [[u32; 3]; 12] = [
+    [1, 1, 1],
+    [7, 1, 1],
+    [32, 1, 1],
+    [32, 1, 1],
+    [33, 1, 1],
+    [64, 1, 1],
+    [64, 1, 1],
+    [95, 1, 1],
+    [128, 1, 1],
+    [8, 4, 1],
+    [5, 3, 3],
+    [4, 4, 4],
+];
+const GRIDS: [[u32; 3]; 8] = [[1, 1, 1], [1, 1, 1], [1, 1, 1], [2, 1, 1], [2, 1, 1], [3, 1, 1], [1, 2, 1], [2, 1, 2]];
+const MAX_DEPTH: usize = 4;
+
+/// The threads that are sure to be in a block together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Company {
+    Unknown,
+    Workgroup,
+    Grid,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub company: Company,
+    /// In a loop that threads leave one by one.
+    may_break: bool,
+    depth: usize,
+}
+
+/// What the statements here can use. A block takes its own additions away as it ends.
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    pub values: Vec<Value>,
+    pub variables: Vec<Value>,
+    /// Nobody writes these meanwhile.
+    pub readable: Vec<Memory>,
+    /// Any thread may update these, each with its one operation that commutes.
+    pub contended: Vec<(Memory, AtomicOp)>,
+}
+
+pub(super) struct Generator {
+    pub rng: Rng,
+    pub editor: Editor,
+    pub bindings: BTreeMap<String, Binding>,
+    pub grid: [u32; 3],
+    /// In the grid, and in the workgroup.
+    pub thread: Operand,
+    pub local_thread: Operand,
+    /// Few, so that operations feed each other.
+    pub types: Vec<Type>,
+    pub scope: Scope,
+    /// Values that nothing has read yet. They are stored as their block ends, so that every one counts.
+    pub unread: Vec<Value>,
+    /// The one operation with an error bound, if the program has any. Nothing computes with its results.
+    pub approximate: Option<(Op, Type)>,
+    pub statements_left: usize,
+}
+
+pub fn generate(seed: u64, number: u64) -> Checked<Case> {
+    let mut rng = Rng::named(seed, &format!("program {number}"));
+    let at = Source::new("fuzz", "").at(1, 0);
+    let mut pick = |choices: &[[u32; 3]]| choices[rng.bits() as usize % choices.len()];
+    let (workgroup, grid) = (pick(&WORKGROUPS), pick(&GRIDS));
+    let mut editor = Editor::new(Signature { name: "fuzz".into(), workgroup, params: Vec::new(), at: at.clone() });
+    let (thread, local_thread) = (editor.thread(grid), editor.flat(Position::Lid, workgroup));
+    let (bindings, types, scope, unread) = Default::default();
+    let mut generator = Generator {
+        rng,
+        editor,
+        bindings,
+        grid,
+        thread,
+        local_thread,
+        types,
+        scope,
+        unread,
+        approximate: None,
+        statements_left: 0,
+    };
+    generator.program();
+
+    let Generator { editor, bindings, approximate, .. } = generator;
+    let kernel = Rc::new(Kernel::new(Code::Scripted(editor.finish()?)));
+    let options = LaunchOptions { grid: Some(grid), ..LaunchOptions::default() };
+    let tolerance = Tolerance::Ulp(approximate.map_or(0, |(op, ty)| op.bound(ty)));
+    let invocations = vec![Invocation { kernel, bindings, options, at: at.clone() }];
+    Ok(Case { invocations, is_sequence: false, expectations: Expectations::within(tolerance), at })
+}
+
+impl Generator {
+    pub fn below(&mut self, count: usize) -> usize {
+        (self.rng.bits() % count as u64) as usize
+    }
+
+    pub fn one_in(&mut self, count: usize) -> bool {
+        self.below(count) == 0
+    }
+
+    pub fn any<T: Copy>(&mut self, choices: impl IntoIterator<Item = T>) -> Option<T> {
+        let choices: Vec<T> = choices.into_iter().collect();
+        (!choices.is_empty()).then(|| choices[self.below(choices.len())])
+    }
+
+    pub fn pick<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices[self.below(N)]
+    }
+
+    pub fn workgroup_threads(&self) -> usize {
+        self.editor.program.signature.threads()
+    }
+
+    pub fn threads(&self) -> usize {
+        self.workgroup_threads() * self.grid.iter().product::<u32>() as usize
+    }
+
+    fn program(&mut self) {
+        self.types = (0..1 + self.below(4)).map(|_| Type::ALL[self.below(Type::ALL.len())]).collect();
+        if self.one_in(5) {
+            let ty = self.pick([Type::F16, Type::BF16, Type::F32, Type::F32, Type::F64]);
+            let ops = Op::ALL.iter().copied().filter(|op| op.info().domain.contains(ty) && op.bound(ty) > 0);
+            self.approximate = self.any(ops).map(|op| (op, ty));
+            self.types.push(ty);
+        }
+        self.editor.program.ftz = self.types.contains(&Type::F32) && self.one_in(4);
+        self.statements_left = 8 + self.below(40);
+        let place = Place { company: Company::Grid, may_break: false, depth: 0 };
+        self.editor.program.body = [
+            std::mem::take(&mut self.editor.program.body),
+            self.block(|generator| {
+                while generator.statements_left > 0 {
+                    generator.statement(place);
+                }
+                let ty = generator.ty();
+                let last = generator.value(ty);
+                generator.store(last);
+            }),
+        ]
+        .concat();
+    }
+
+    /// What `write` writes, and then a store of each new value that is still unread.
+    pub fn block(&mut self, write: impl FnOnce(&mut Self)) -> Block {
+        let (scope, first) = (self.scope.clone(), self.editor.program.value_count);
+        let outer = std::mem::take(&mut self.editor.program.body);
+        write(self);
+        let own = |value: &Value| value.id >= first;
+        let changing: Vec<Value> = self.scope.variables.iter().copied().filter(own).collect();
+        for value in self.unread.extract_if(.., |value| own(value)).chain(changing).collect::<Vec<_>>() {
+            self.store(Operand::Value(value));
+        }
+        self.scope = scope;
+        std::mem::replace(&mut self.editor.program.body, outer)
+    }
+
+    pub fn some_statements(&mut self, place: Place) {
+        for _ in 0..1 + self.below(6) {
+            self.statement(Place { depth: place.depth + 1, ..place });
+        }
+    }
+
+    fn statement(&mut self, place: Place) {
+        self.statements_left = self.statements_left.saturating_sub(1);
+        let may_nest = place.depth < MAX_DEPTH && self.statements_left > 0;
+        match self.below(100) {
+            0..7 if may_nest => self.branch(place),
+            7..11 if may_nest => self.repeat(place),
+            11..14 if may_nest && place.company >= Company::Workgroup => self.exchange(place),
+            14..16 if may_nest && place.company >= Company::Workgroup => self.gather_in_shared(place),
+            16..17 if place.company >= Company::Workgroup && self.workgroup_threads().is_multiple_of(WARP) => {
+                self.mma()
+            }
+            17..22 if place.may_break => {
+                let condition = self.condition();
+                let mut then = self.block(|generator| (0..generator.below(2)).for_each(|_| generator.assignment()));
+                then.push(Stmt { action: Action::Break, span: self.editor.span });
+                self.editor.push(Action::If { condition, then, otherwise: Vec::new() });
+            }
+            22..30 => self.assignment(),
+            30..36 => self.warp_operation(),
+            36..39 => self.private_atomic(),
+            39..42 => self.contended_atomic(),
+            42..44 => self.local_array(),
+            44..45 => self.assertion(),
+            45..55 if self.approximate.is_some() => self.approximation(),
+            _ => self.computation(),
+        }
+    }
+
+    /// A number from 0 to 3 that is the same throughout the company that it gives.
+    fn uniform_number(&mut self) -> (Operand, Company) {
+        let (number, company) = if self.one_in(2) {
+            (self.scalar_parameter(Type::U32), Company::Grid)
+        } else {
+            (self.editor.flat(Position::GroupId, self.grid), Company::Workgroup)
+        };
+        (self.editor.op(Op::And, [number, Operand::word(3)]), company)
+    }
+
+    fn branch(&mut self, place: Place) {
+        let (condition, company) = if self.one_in(4) {
+            let ((number, company), other) = (self.uniform_number(), Operand::word(self.below(4)));
+            (self.editor.op(Op::Ne, [number, other]), company)
+        } else {
+            (self.condition(), Company::Unknown)
+        };
+        let inner = Place { company: company.min(place.company), ..place };
+        let then = self.block(|generator| generator.some_statements(inner));
+        let otherwise =
+            if self.one_in(2) { self.block(|generator| generator.some_statements(inner)) } else { Vec::new() };
+        self.editor.push(Action::If { condition, then, otherwise });
+    }
+
+    fn repeat(&mut self, place: Place) {
+        let (rounds, company) = if self.one_in(3) {
+            self.uniform_number()
+        } else {
+            let number = self.value(Type::U32);
+            (self.editor.op(Op::And, [number, Operand::word(3)]), Company::Unknown)
+        };
+        self.variable();
+        let inner = Place { company: company.min(place.company), may_break: company == Company::Unknown, ..place };
+        let counter = self.editor.variable(Expr::Copy(Operand::word(0)));
+        let body = self.block(|generator| {
+            let is_done = generator.editor.op(Op::Gt, [Operand::Value(counter), rounds]);
+            generator.editor.when(is_done, |editor| editor.push(Action::Break));
+            let next = generator.editor.op(Op::Add, [Operand::Value(counter), Operand::word(1)]);
+            generator.editor.push(Action::Set(counter, next));
+            generator.scope.values.push(counter);
+            generator.some_statements(inner);
+            generator.assignment();
+        });
+        self.editor.push(Action::Loop(body));
+    }
+
+    fn variable(&mut self) -> Value {
+        let ty = self.ty();
+        let first = self.operand(ty);
+        let variable = self.editor.variable(Expr::Copy(first));
+        self.scope.values.push(variable);
+        self.scope.variables.push(variable);
+        variable
+    }
+
+    fn assignment(&mut self) {
+        let known = self.any(self.scope.variables.clone());
+        let variable = known.filter(|_| !self.one_in(4)).unwrap_or_else(|| self.variable());
+        let source = self.operand(variable.ty);
+        let keeps_type = |op: &Op| op.info().arity == 2 && op.result(variable.ty) == variable.ty;
+        let source = match self.any(Self::exact_operations(variable.ty).filter(keeps_type)) {
+            Some(op) if !self.one_in(3) => self.editor.op(op, [Operand::Value(variable), source]),
+            _ => source,
+        };
+        self.editor.push(Action::Set(variable, source));
+    }
+
+    /// One that always holds.
+    fn assertion(&mut self) {
+        let (a, b) = (self.value(Type::U32), self.operand(Type::U32));
+        let least = self.editor.op(Op::Min, [a, b]);
+        let holds = self.editor.op(Op::Le, [least, a]);
+        self.editor.push(Action::Assert(holds, "the least of two is not above either".into()));
+    }
+}

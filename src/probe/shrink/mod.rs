@@ -1,0 +1,177 @@
+//! Cuts a failing check down to the least that still fails in the same way, and writes that as a test.
+
+mod lanes;
+mod program;
+mod search;
+mod standalone;
+
+use super::{
+    ProbeError, Survey, refuse,
+    survey::{Chosen, Loader, Record, with_stack},
+};
+use crate::{
+    check::{Case, Failure, Probing},
+    data::{Source, write_whole},
+    runner::TestResult,
+    sanitize::{Finding, Kind},
+    script::transcript,
+};
+use search::Search;
+use std::{path::Path, sync::Arc, time::Duration};
+
+/// How the script and the CUDA program begin.
+pub const MARKS: [&str; 2] = ["// Shrunk from ", "// Build and run: "];
+
+pub struct Request<'a> {
+    pub out: &'a Path,
+    /// For a stand-alone CUDA program.
+    pub cuda: Option<&'a Path>,
+    pub budget: Duration,
+    /// Called at each trial.
+    pub tick: &'a (dyn Fn() + Sync),
+}
+
+#[derive(Clone, Copy, serde::Serialize)]
+pub struct Size {
+    /// That are compared.
+    pub lanes: usize,
+    /// In the scripted kernels.
+    pub statements: usize,
+}
+
+pub struct Shrunk {
+    pub before: Size,
+    pub after: Size,
+    pub trials: usize,
+    /// The budget ran out, so it might be made smaller.
+    pub was_cut_short: bool,
+    pub script: String,
+    /// Of the test that was written.
+    pub result: TestResult,
+}
+
+/// Shrinks the first of the tests that fails; one whose whole name is `wanted` goes before the others.
+pub fn shrink(survey: &Survey, wanted: Option<&str>, request: &Request) -> Result<Shrunk, ProbeError> {
+    with_stack(|| {
+        let (mut loader, mut tests) = (Loader::new(&survey.settings), Vec::from_iter(&survey.tests));
+        tests.sort_by_key(|test| Some(test.name.as_str()) != wanted);
+        for test in tests {
+            let (result, record) = loader.record(test);
+            if let crate::script::Verdict::Failed(failure) = result.verdict {
+                let origin = format!("Shrunk from {}.", test.file.file_name().unwrap_or_default().to_string_lossy());
+                return shrink_case(failing_case(failure, record)?, &test.name, &origin, &mut loader, request);
+            }
+        }
+        refuse(
+            "no chosen test fails, so there is nothing to shrink",
+            "give the `--filter`, `--seed` and `--paths` that it failed with",
+        )
+    })
+}
+
+fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Result<Case, ProbeError> {
+    let finding = &failure.findings[0];
+    if failure.unavailable {
+        return Err(failure.into());
+    }
+    let is_the_one = |other: &Failure| other.findings[0].message == finding.message;
+    let failed =
+        checks.iter().rfind(|check| check.outcome.as_ref().is_err_and(is_the_one)).map(|check| check.case.clone());
+    // `assert_eq(check(…).out, want)` says the same as `expect`.
+    let asserted = unequal.filter(|_| finding.kind == Kind::Assertion).and_then(|([a, b], tolerance)| {
+        checks.iter().rev().find_map(|check| {
+            let outputs = check.outcome.as_ref().ok()?;
+            let named = |got: &crate::data::Tensor| {
+                outputs.iter().find(|(_, output)| Arc::ptr_eq(output.bytes(), got.bytes()) && output.ty() == got.ty())
+            };
+            let ((name, _), want) = named(&a).zip(Some(&b)).or(named(&b).zip(Some(&a)))?;
+            let expectations = crate::check::Expectations {
+                expect: vec![(name.clone(), want.clone())],
+                ..crate::check::Expectations::within(tolerance)
+            };
+            Some(Case { expectations, ..check.case.clone() })
+        })
+    });
+    let headline = finding.message.lines().next().unwrap_or_default();
+    match failed.or(asserted) {
+        _ if matches!(finding.kind, Kind::Script | Kind::Unsupported | Kind::InvalidPtx) => refuse(
+            format!("the test fails before its kernel gives an answer ({}: {headline})", finding.kind),
+            "correct that first; `vyre-script run` shows the line",
+        ),
+        Some(case) => Ok(case),
+        None => refuse(
+            format!(
+                "only a `check`, or an assertion on a whole output of one, can be shrunk, and this is neither ({}: {headline})",
+                finding.kind
+            ),
+            "state the answer in `check`, with `expect` or `oracle`",
+        ),
+    }
+}
+
+pub(super) fn shrink_case(
+    case: Case,
+    name: &str,
+    origin: &str,
+    loader: &mut Loader,
+    request: &Request,
+) -> Result<Shrunk, ProbeError> {
+    let (bench, before) = (loader.bench(), size(&case));
+    let Some(mut search) = Search::start(case.clone(), &bench, request.budget, request.tick) else {
+        return refuse(
+            "the check passed when it was run again",
+            "look for what differs from run to run, such as the order of atomics",
+        );
+    };
+    search.shrink();
+    let (kind, was_cut_short) = (search.symptom.kind, search.is_over());
+    let folder = request.out.parent().unwrap_or(request.out);
+    let unwritable = |path: &Path, error| {
+        Failure::mistake(format!("cannot write {}: {error}", path.display()), "check the path and its permissions")
+    };
+    std::fs::create_dir_all(folder).map_err(|error| unwritable(request.out, error))?;
+
+    // The text is what must fail, so it is run before it is written.
+    let test = Chosen { file: request.out.into(), name: name.into() };
+    let mut last = Vec::new();
+    for case in [&search.best, &case] {
+        let script = transcript(
+            case,
+            name,
+            &format!("{origin} It fails with a `{kind}` finding until the fault is mended."),
+            folder,
+        );
+        loader.load(Source::new(request.out, &script))?;
+        let result = loader.run(&test, Probing::default(), None);
+        if result.findings().first().is_none_or(|finding| finding.kind != kind) {
+            last = result.findings().iter().map(Finding::to_string).collect();
+            continue;
+        }
+        let program = request
+            .cuda
+            .map(|path| standalone::program(case, &search.symptom, &mut loader.bench(), path).map(|text| (path, text)))
+            .transpose()?;
+        for (path, text) in
+            [(request.out, &script)].into_iter().chain(program.as_ref().map(|(path, text)| (*path, text)))
+        {
+            write_whole(path, text.as_bytes()).map_err(|error| unwritable(path, error))?;
+        }
+        return Ok(Shrunk { before, after: size(case), trials: search.trials, was_cut_short, script, result });
+    }
+    refuse(
+        format!("written out as a script, the check does not give its `{kind}` finding again\n{}", last.join("\n")),
+        "if it fails on every run, please report this, with the suite",
+    )
+}
+
+fn size(case: &Case) -> Size {
+    let compared = |(name, ty, len): (&str, crate::data::Type, usize)| {
+        let ranges = case.expectations.ranges.iter().find(|(ranged, _)| ranged == name);
+        ranges.map_or(len, |(_, ranges)| ranges.iter().map(|range| range.len() / ty.size()).sum())
+    };
+    let programs = case.invocations.iter().filter_map(|step| step.kernel.program());
+    Size {
+        lanes: case.run().map_or(0, |run| run.writable_buffers().map(compared).sum()),
+        statements: programs.map(|program| program.statements().len()).sum(),
+    }
+}

@@ -1,0 +1,236 @@
+//! The smallest case so far, and what it takes for another to fail in the same way.
+
+use crate::{
+    check::{Bench, Binding, Case, Failure, Mismatch, Path},
+    data::{Location, Tensor, shrink},
+    sanitize::{Alarm, Kind},
+};
+use std::time::{Duration, Instant};
+
+const MOST_ROUNDS: usize = 4;
+
+#[derive(Clone)]
+pub(super) struct Symptom {
+    pub kind: Kind,
+    headline: String,
+    places: Vec<Location>,
+    pub mismatch: Option<Mismatch>,
+}
+
+/// What says that the answer is wrong, which decides what may change.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Witness {
+    /// Stated values, which hold only for the inputs and the computation as they are.
+    Expect,
+    /// It answers for any input, but only for the computation as it is.
+    Oracle,
+    /// Another path, which answers for any program.
+    Path,
+    Sanitizer,
+}
+
+impl Symptom {
+    fn of(failure: &Failure, mismatch: Option<Mismatch>) -> Self {
+        let finding = &failure.findings[0];
+        Self {
+            kind: finding.kind,
+            headline: finding.message.lines().next().unwrap_or_default().into(),
+            places: finding.at.iter().chain(finding.related.iter().map(|(_, at)| at)).cloned().collect(),
+            mismatch,
+        }
+    }
+
+    pub fn witness(&self) -> Witness {
+        match self.mismatch.as_ref().map(|mismatch| mismatch.author.as_str()) {
+            Some("expect") => Witness::Expect,
+            Some("oracle") => Witness::Oracle,
+            Some(_) => Witness::Path,
+            None => Witness::Sanitizer,
+        }
+    }
+
+    /// Leaving out a store or an index makes such a fault in any kernel, so its numbers must stay
+    /// unless the size has changed.
+    fn is_like(&self, other: &Self, is_resized: bool) -> bool {
+        let words = |symptom: &Self| symptom.headline.replace(|c: char| c.is_ascii_digit(), "");
+        match (&self.mismatch, &other.mismatch) {
+            (Some(a), Some(b)) => {
+                (a.path, &a.author) == (b.path, &b.author) && (a.buffer == b.buffer || self.witness() == Witness::Path)
+            }
+            _ if (self.kind, &self.places) != (other.kind, &other.places) => false,
+            _ if is_resized => self.kind == Kind::Race || words(self) == words(other),
+            _ => self.kind == Kind::Race || self.headline == other.headline,
+        }
+    }
+}
+
+pub(super) struct Search<'a> {
+    pub best: Case,
+    pub symptom: Symptom,
+    pub trials: usize,
+    pub kept: usize,
+    bench: &'a Bench,
+    /// For a candidate on the CPU, which may have lost the end of a loop.
+    patience: Duration,
+    ends: Instant,
+    tick: &'a dyn Fn(),
+}
+
+impl<'a> Search<'a> {
+    /// `None` if the case passes.
+    pub fn start(case: Case, bench: &'a Bench, budget: Duration, tick: &'a dyn Fn()) -> Option<Self> {
+        let (started, mut first) = (Instant::now(), bench.scratch(bench.deadline.limit));
+        let symptom = Symptom::of(&case.check(&mut first).err()?, first.probing.first_mismatch);
+        let patience = (started.elapsed() * 4 + Duration::from_millis(50)).min(bench.deadline.limit);
+        Some(Self {
+            best: case,
+            symptom,
+            trials: 0,
+            kept: 0,
+            bench,
+            patience,
+            ends: started + budget.min(Duration::from_secs(1 << 30)),
+            tick,
+        })
+    }
+
+    pub fn is_over(&self) -> bool {
+        Instant::now() >= self.ends || Alarm::any()
+    }
+
+    pub fn shrink(&mut self) {
+        let paths = self.focus();
+        for _ in 0..MOST_ROUNDS {
+            let before = self.kept;
+            // While all the lanes are there, they show what the computation needs.
+            if matches!(self.symptom.witness(), Witness::Expect | Witness::Oracle) {
+                self.smaller_programs();
+                self.fewer_lanes();
+                self.simpler_values();
+                break;
+            }
+            self.fewer_lanes();
+            self.smaller_programs();
+            self.simpler_values();
+            if self.kept == before {
+                break;
+            }
+        }
+        self.ends += self.patience * 8;
+        self.compare_one_lane();
+        self.best.expectations.paths = paths;
+    }
+
+    /// Drops the standards and the paths that have no part in the failure. Gives the paths that the test must name.
+    fn focus(&mut self) -> Option<Vec<Path>> {
+        let mut bare = self.best.clone();
+        (bare.expectations.expect, bare.expectations.oracle) = (Vec::new(), None);
+        if let Some(symptom) = self.symptom_of(&bare).filter(|symptom| symptom.kind == self.symptom.kind) {
+            (self.best, self.symptom) = (bare, symptom);
+        }
+        let (named, mut narrow) = (self.best.expectations.paths.clone(), self.best.clone());
+        let Some(mismatch) = self.symptom.mismatch.clone() else {
+            narrow.expectations.paths = Some(vec![narrow.cpu_path()]);
+            return if self.attempt(narrow) { named } else { named.or_else(|| self.bench.paths.clone()) };
+        };
+        narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.author == "expect");
+        narrow.expectations.oracle.take_if(|_| mismatch.author != "oracle");
+        let author = mismatch.author.parse().ok().filter(|&author| author != Path::Reference);
+        narrow.expectations.paths = Some(author.into_iter().chain([mismatch.path]).collect());
+        let is_particular = author.is_some() || mismatch.path != narrow.cpu_path();
+        if self.attempt(narrow) && is_particular { self.best.expectations.paths.clone() } else { named }
+    }
+
+    /// `None` if it passes, or if the time is up.
+    pub fn symptom_of(&mut self, case: &Case) -> Option<Symptom> {
+        if self.is_over() {
+            return None;
+        }
+        self.trials += 1;
+        (self.tick)();
+        let only_cpu = case.expectations.paths.as_ref().is_some_and(|paths| paths.iter().all(|path| !path.is_on_gpu()));
+        // A GPU's worker needs the whole time limit, so a loop without an end is caught before.
+        if !only_cpu && case.is_scripted() && case.expectations.sample.is_none() {
+            let ran = case.run().and_then(|run| self.bench.scratch(self.patience).dispatch(&run, Path::Reference));
+            if let Err(failure) = ran {
+                return Some(Symptom::of(&failure.at(&case.at), None));
+            }
+        }
+        let mut bench = self.bench.scratch(if only_cpu { self.patience } else { self.bench.deadline.limit });
+        let failure = case.check(&mut bench).err()?;
+        Some(Symptom::of(&failure, bench.probing.first_mismatch))
+    }
+
+    pub fn recurs_in(&mut self, case: &Case, is_resized: bool) -> Option<Symptom> {
+        self.symptom_of(case).filter(|symptom| self.symptom.is_like(symptom, is_resized))
+    }
+
+    pub fn keep(&mut self, case: Case, symptom: Symptom) {
+        (self.best, self.symptom, self.kept) = (case, symptom, self.kept + 1);
+    }
+
+    /// Keeps `case` if it fails in the same way.
+    pub fn attempt(&mut self, case: Case) -> bool {
+        self.recurs_in(&case, false).map(|symptom| self.keep(case, symptom)).is_some()
+    }
+
+    pub fn output(&self, case: &Case, path: Path, buffer: &str) -> Option<Tensor> {
+        let limit = if path.is_on_gpu() { self.bench.deadline.limit } else { self.patience };
+        let outputs = self.bench.scratch(limit).dispatch(&case.run().ok().filter(|_| !self.is_over())?, path).ok()?;
+        outputs.into_iter().find(|(name, _)| name == buffer).map(|(_, tensor)| tensor)
+    }
+
+    /// What the path at fault leaves in the buffer at fault.
+    pub fn wrong_answer(&self, case: &Case) -> Option<Tensor> {
+        self.symptom.mismatch.as_ref().and_then(|mismatch| self.output(case, mismatch.path, &mismatch.buffer))
+    }
+
+    fn simpler_values(&mut self) {
+        if self.symptom.witness() == Witness::Expect {
+            return self.clear_other_lanes();
+        }
+        let steps = self.best.invocations.clone();
+        for (step, invocation) in steps.iter().enumerate() {
+            for (name, binding) in &invocation.bindings {
+                let is_scalar = |param: &crate::ir::Param| param.name == *name && param.role == crate::ir::Role::Scalar;
+                // It may be a size, which the buffers and the grid must agree with.
+                let may_be_size = |data: &Tensor| {
+                    !data.ty().is_float()
+                        && self.symptom.witness() != Witness::Path
+                        && invocation.kernel.signature().params.iter().any(is_scalar)
+                };
+                if let Binding::Data(data) = binding
+                    && !may_be_size(data)
+                {
+                    let base = self.best.clone();
+                    let with = |data: &Tensor| with_value(&base, step, name, data);
+                    let simplest = shrink::simplest_tensor(data, |data| self.recurs_in(&with(data), false).is_some());
+                    let _ = simplest != *data && self.attempt(with(&simplest));
+                }
+            }
+        }
+    }
+}
+
+/// An oracle that is a launch of its own is given the value too, wherever it had the same.
+fn with_value(case: &Case, step: usize, name: &str, data: &Tensor) -> Case {
+    let mut changed = case.clone();
+    let old = changed.invocations[step].bindings.insert(name.into(), Binding::Data(data.clone()));
+    if let (Some(crate::check::Oracle::Run(run)), Some(Binding::Data(old))) = (&mut changed.expectations.oracle, old) {
+        let mut invocations = run.invocations.clone();
+        let same = |binding: &&mut Binding| matches!(binding, Binding::Data(held) if *held == old);
+        let mut twins = invocations
+            .iter_mut()
+            .flat_map(|invocation| invocation.bindings.values_mut())
+            .filter(same)
+            .collect::<Vec<_>>();
+        // Otherwise there is no telling what the oracle should be given.
+        let [twin] = &mut twins[..] else { return case.clone() };
+        **twin = Binding::Data(data.clone());
+        match crate::check::Run::new(&invocations, run.is_sequence) {
+            Ok(rebuilt) => *run = rebuilt,
+            Err(_) => return case.clone(),
+        }
+    }
+    changed
+}

@@ -1,0 +1,209 @@
+//! A failing case as a CUDA program that needs only nvcc.
+
+use super::search::Symptom;
+use crate::{
+    check::{Bench, Binding, Case, Checked, Code, Failure, Path},
+    codegen::{self, cuda::quoted},
+    data::{Scalar, Tensor, Tolerance},
+    ir::Role,
+};
+
+const SUPPORT: &str = include_str!("../../../kernels/support/report.cuh");
+/// What an output holds before the kernel runs.
+const POISON: u8 = 0xcd;
+
+pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &std::path::Path) -> Checked<String> {
+    let [step] = &case.invocations[..] else {
+        return Err(Failure::mistake(
+            "a stand-alone program is written for one launch, and this fault needs a sequence",
+            "leave out `--cuda`",
+        ));
+    };
+    if !step.options.globals.is_empty() {
+        return Err(Failure::mistake("a stand-alone program cannot set `globals`", "leave out `--cuda`"));
+    }
+    let (signature, run) = (step.kernel.signature(), case.run()?);
+    let is_in_ptx = symptom
+        .mismatch
+        .as_ref()
+        .is_some_and(|found| matches!(found.path, Path::Emulator | Path::Direct | Path::Resident));
+    let (code, kernel, flags) = match &step.kernel.code {
+        Code::Cuda(file, _) => (file.text_with_headers(), format!("(const void*){}", signature.name), file.flags()),
+        Code::Scripted(program) if !is_in_ptx => {
+            let generated = codegen::cuda::generate(program);
+            (
+                generated.text,
+                format!("(const void*){}", generated.entry),
+                codegen::cuda::OPTIONS.iter().map(|flag| flag.to_string()).collect(),
+            )
+        }
+        _ => {
+            let linked = step.kernel.linked(Path::Emulator, bench)?;
+            (embedded(&linked.module.source.text, &linked.entry), "load_kernel()".into(), Vec::new())
+        }
+    };
+
+    let (mut main, mut arguments) = (Vec::new(), Vec::new());
+    for (index, param) in signature.params.iter().enumerate() {
+        let (first, rest) = match step.bindings.get(&param.name) {
+            Some(Binding::Data(data)) => (patterns(data), 0),
+            _ => (String::new(), POISON),
+        };
+        let bytes = format!("report::bytes({}, {}, {{{first}}}, {rest:#04x})", param.len, param.ty.size());
+        let (line, argument) = match param.role {
+            Role::Scalar => (format!("auto p{index} = {bytes};"), format!("p{index}.data()")),
+            _ => (format!("void* p{index} = report::upload({bytes});"), format!("&p{index}")),
+        };
+        main.push(format!("{line}  // {} {} {}", param.role, param.ty, quoted(&param.name)));
+        arguments.push(argument);
+    }
+    let dim = |[x, y, z]: [u32; 3]| format!("dim3({x}, {y}, {z})");
+    let (launch, shared) = (
+        if run.is_cooperative() { "cudaLaunchCooperativeKernel" } else { "cudaLaunchKernel" },
+        step.options.shared_bytes,
+    );
+    main.push(format!(
+        "void* arguments[] = {{{}}};",
+        arguments.into_iter().chain(["nullptr".into()]).collect::<Vec<_>>().join(", ")
+    ));
+    main.push(format!("const void* kernel = {kernel};"));
+    if shared > 48 << 10 {
+        main.push(format!(
+            "report::require(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, {shared}));"
+        ));
+    }
+    main.push(format!(
+        "report::require({launch}(kernel, {}, {}, arguments, {shared}, 0));",
+        dim(step.grid()),
+        dim(signature.workgroup)
+    ));
+    main.push("report::require(cudaDeviceSynchronize());".into());
+    let verdict = match wrong_lane(case, bench)? {
+        Some(lines) => {
+            main.extend(lines);
+            "It exits with 1 while the answer is wrong.".into()
+        }
+        None => format!(
+            "The fault is a `{}` finding, which a GPU may not show: try it under compute-sanitizer.",
+            symptom.kind
+        ),
+    };
+
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let words = ["nvcc", "-arch=native"].map(String::from).into_iter().chain(flags).chain([name]);
+    let command: Vec<String> =
+        words
+            .map(|word| {
+                if word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=.,/".contains(c)) {
+                    word
+                } else {
+                    quoted(&word)
+                }
+            })
+            .collect();
+    let main: String = main.iter().map(|line| format!("    {line}\n")).collect();
+    Ok(format!(
+        "{}{} && ./a.out\n// {verdict}\n{SUPPORT}\n{code}\nint main() {{\n{main}}}\n",
+        super::MARKS[1],
+        command.join(" ")
+    ))
+}
+
+fn embedded(ptx: &str, entry: &str) -> String {
+    let line = |line: &str| {
+        let is_plain = line.chars().all(|c| (c.is_ascii_graphic() || c == ' ' || c == '\t') && !"\"\\?".contains(c));
+        if is_plain { format!("    \"{line}\\n\"\n") } else { format!("    {} \"\\n\"\n", quoted(line)) }
+    };
+    format!(
+        "static const char PTX[] =\n{};\n\n// Needs CUDA 12.8 or later.\nstatic const void* load_kernel() {{\n    cudaLibrary_t library;\n    cudaKernel_t kernel;\n    \
+         report::require(cudaLibraryLoadData(&library, PTX, nullptr, nullptr, 0, nullptr, nullptr, 0));\n    \
+         report::require(cudaLibraryGetKernel(&kernel, library, {}));\n    return kernel;\n}}\n",
+        ptx.lines().map(line).collect::<String>(),
+        quoted(entry)
+    )
+}
+
+/// Without the zeros at the end.
+fn patterns(data: &Tensor) -> String {
+    let len = (0..data.len()).rfind(|&index| data.at(index).bits != 0).map_or(0, |last| last + 1);
+    let all: Vec<String> = data.iter().take(len).map(|element| format!("{:#x}ull", element.bits)).collect();
+    all.chunks(8).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n        ")
+}
+
+/// The lines that read back the first wrong lane, and judge it.
+fn wrong_lane(case: &Case, bench: &mut Bench) -> Checked<Option<Vec<String>>> {
+    let mut trial = bench.scratch(bench.deadline.limit);
+    let _ = case.check(&mut trial);
+    let Some(mismatch) = trial.probing.first_mismatch else { return Ok(None) };
+    let params = &case.invocations[0].kernel.signature().params;
+    let index = params.iter().position(|param| param.name == mismatch.buffer);
+    let Some(index) = index.filter(|_| !case.expectations.unordered.contains(&mismatch.buffer)) else {
+        return Err(Failure::mistake(
+            "a stand-alone program cannot judge a buffer that is renamed or `unordered`",
+            "leave out `--cuda`",
+        ));
+    };
+    let (want, lane) = (mismatch.want, mismatch.first_lane);
+    let accepted: Vec<String> = accepted(want, mismatch.tolerance)
+        .iter()
+        .map(|(low, high)| format!("(got >= {low:#x}ull && got <= {high:#x}ull)"))
+        .collect();
+    Ok(Some(vec![
+        format!("report::Bits got = report::element(p{index}, {}, {lane});", want.ty.size()),
+        format!("bool is_right = {};", accepted.join(" || ")),
+        format!(
+            "std::printf(\"%s: %s[{lane}] is 0x%llx, and should be {} ({want}), {}\\n\", is_right ? \"right\" : \"WRONG\", {}, got);",
+            want.hex(),
+            mismatch.tolerance,
+            quoted(&mismatch.buffer)
+        ),
+        "return is_right ? 0 : 1;".into(),
+    ]))
+}
+
+/// The ranges of bit patterns that pass for `want`: one for each value of the top bit, at most.
+fn accepted(want: Scalar, tolerance: Tolerance) -> Vec<(u64, u64)> {
+    let (ty, top) = (want.ty, want.ty.mask() / 2 + 1);
+    let passes = |bits| tolerance.accepts(Scalar::from_bits(ty, bits), want);
+    // In each half the values rise or fall steadily, so what passes lies around one of these.
+    let range = |first: u64| {
+        let last = first + (top - 1);
+        let inside = [first | want.bits & (top - 1), first, last].into_iter().find(|&bits| passes(bits))?;
+        let edge = |end: u64| {
+            let (mut good, mut bad) = (inside, end);
+            while !passes(bad) && good.abs_diff(bad) > 1 {
+                let middle = good.midpoint(bad);
+                *(if passes(middle) { &mut good } else { &mut bad }) = middle;
+            }
+            if passes(bad) { bad } else { good }
+        };
+        Some((edge(first), edge(last)))
+    };
+    [0, top].into_iter().filter_map(range).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Type;
+
+    #[test]
+    fn the_ranges_hold_exactly_what_the_tolerance_accepts() {
+        for ty in [Type::F16, Type::I16, Type::U16] {
+            for bits in [0, 1, 0x3c00, 0x7c00, 0x7e00, 0x7fff, 0x8000, 0x8002, 0xc500, 0xffff] {
+                for tolerance in [Tolerance::EXACT, Tolerance::Ulp(3), Tolerance::Near { abs: 2.5, rel: 0.1 }] {
+                    let (want, ranges) =
+                        (Scalar::from_bits(ty, bits), accepted(Scalar::from_bits(ty, bits), tolerance));
+                    for got in 0..=0xffff {
+                        let is_inside = ranges.iter().any(|range| (range.0..=range.1).contains(&got));
+                        assert_eq!(
+                            is_inside,
+                            tolerance.accepts(Scalar::from_bits(ty, got), want),
+                            "{got:#x} for {want:?}"
+                        );
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Runs the chosen tests under a probe's eye, on threads.
+
+use super::ProbeError;
+use crate::{
+    check::{Bench, Case, Checked, Failure, Invocation, Outputs, Probing, Tally, Watcher},
+    data::{Cores, Source, Tensor, Tolerance},
+    runner::{self, Event, Mode, Plan, RunError, TestResult},
+    sanitize::Alarm,
+    script::{Outcome, Settings, Suite, Verdict},
+};
+use std::{
+    cell::RefCell,
+    io,
+    path::PathBuf,
+    rc::Rc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+        mpsc,
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+pub struct Chosen {
+    pub file: PathBuf,
+    pub name: String,
+}
+
+/// The tests that a plan chooses.
+pub struct Survey {
+    pub tests: Vec<Chosen>,
+    pub settings: Settings,
+    pub jobs: usize,
+}
+
+impl Survey {
+    /// Fails if a file does not load, of which `report` is told, or if no test is chosen.
+    pub fn new(
+        plan: Plan,
+        files: &[PathBuf],
+        report: &mut dyn FnMut(&Event) -> io::Result<()>,
+    ) -> Result<Self, ProbeError> {
+        let (plan, mut tests) = (Plan { mode: Mode::List, ..plan }, Vec::new());
+        let (summary, _) = runner::run(&plan, files, &mut |event| match event {
+            Event::Listed { file, name } => {
+                tests.push(Chosen { file: file.clone(), name: name.clone() });
+                Ok(())
+            }
+            Event::NotLoaded { .. } => report(event),
+            _ => Ok(()),
+        })?;
+        if summary.not_loaded > 0 {
+            let failure = Failure::mistake("a suite does not load", "correct it, or leave it out");
+            return Err(Failure { unavailable: summary.unavailable, ..failure }.into());
+        }
+        if tests.is_empty() {
+            return super::refuse(
+                "no test is chosen",
+                "check the paths and `--filter`; `vyre-script list` shows the tests",
+            );
+        }
+        tests.sort_by(|a, b| a.file.cmp(&b.file));
+        Ok(Self { tests, settings: plan.settings, jobs: plan.jobs })
+    }
+
+    pub(super) fn for_each<E: Send>(
+        &self,
+        work: impl Fn(&mut Loader, &Chosen, &dyn Fn(E)) + Sync,
+        receive: impl FnMut(E) -> io::Result<()>,
+    ) -> Result<(), ProbeError> {
+        let work = |queue: &Queue<E>| {
+            let mut loader = Loader::new(&self.settings);
+            while let Some(number) = queue.next() {
+                work(&mut loader, &self.tests[number as usize], &|news| queue.tell(news));
+            }
+        };
+        share(self.tests.len() as u64, self.jobs, work, receive)
+    }
+}
+
+/// Deals the numbers below a count to threads, and takes their news.
+pub(super) struct Queue<'a, E> {
+    next: &'a AtomicU64,
+    count: u64,
+    sender: mpsc::Sender<E>,
+}
+
+impl<E> Queue<'_, E> {
+    pub fn next(&self) -> Option<u64> {
+        self.next
+            .fetch_update(Relaxed, Relaxed, |next| (next < self.count).then(|| next + 1))
+            .ok()
+            .filter(|_| !Alarm::any())
+    }
+
+    /// If nobody listens any more, the work ends.
+    pub fn tell(&self, news: E) {
+        if self.sender.send(news).is_err() {
+            self.next.store(self.count, Relaxed);
+        }
+    }
+}
+
+pub(super) fn share<E: Send>(
+    count: u64,
+    jobs: usize,
+    work: impl Fn(&Queue<E>) + Sync,
+    receive: impl FnMut(E) -> io::Result<()>,
+) -> Result<(), ProbeError> {
+    let next = AtomicU64::new(0);
+    Cores::allow(jobs);
+    thread::scope(|scope| {
+        let (sender, news) = mpsc::channel();
+        for _ in 0..count.min(jobs as u64) {
+            let (queue, work) = (Queue { next: &next, count, sender: sender.clone() }, &work);
+            let run = move || {
+                let _core = Cores::one();
+                work(&queue);
+            };
+            thread::Builder::new()
+                .stack_size(runner::STACK_BYTES)
+                .spawn_scoped(scope, run)
+                .map_err(RunError::Thread)?;
+        }
+        drop(sender);
+        Ok::<_, ProbeError>(news.into_iter().try_for_each(receive)?)
+    })?;
+    if Alarm::any() {
+        return super::refuse(
+            "the work was stopped before its end",
+            "run it again; if memory ran out, with fewer `--jobs`",
+        );
+    }
+    Ok(())
+}
+
+/// Runs `work` on a thread whose stack can hold a script.
+pub(super) fn with_stack<T: Send>(work: impl FnOnce() -> Result<T, ProbeError> + Send) -> Result<T, ProbeError> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new()
+            .stack_size(runner::STACK_BYTES)
+            .spawn_scoped(scope, work)
+            .map_err(RunError::Thread)?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Keeps the suite that a thread has loaded last.
+pub(super) struct Loader<'a> {
+    settings: &'a Settings,
+    loaded: Option<(PathBuf, Suite, Vec<String>)>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, loaded: None }
+    }
+
+    pub fn bench(&self) -> Bench {
+        Bench::new(self.settings.devices.clone(), self.settings.paths.clone(), self.settings.timeout)
+    }
+
+    /// Takes `source` for the file of its path.
+    pub fn load(&mut self, source: Arc<Source>) -> Checked<()> {
+        self.loaded = None;
+        let (path, (suite, outcome)) = (source.path.clone(), Suite::load(source, self.settings));
+        if let Verdict::Failed(failure) = outcome.verdict {
+            return Err(failure);
+        }
+        let names = suite.tests().into_iter().map(|(name, _)| name).collect();
+        self.loaded = Some((path, suite, names));
+        Ok(())
+    }
+
+    pub fn run(&mut self, test: &Chosen, probing: Probing, timeout: Option<Duration>) -> TestResult {
+        let mut started = Instant::now();
+        let run = || {
+            if self.loaded.as_ref().is_none_or(|(file, ..)| *file != test.file) {
+                let unreadable = |error| Failure::unreadable(&test.file, &error);
+                self.load(Source::read(&test.file).map_err(unreadable)?)?;
+            }
+            started = Instant::now();
+            let found = self
+                .loaded
+                .as_mut()
+                .and_then(|(_, suite, names)| Some((suite, names.iter().position(|name| *name == test.name)?)));
+            let (suite, index) = found
+                .ok_or_else(|| Failure::mistake("the file no longer declares this test", "run the command again"))?;
+            suite.probe(probing, timeout.unwrap_or(self.settings.timeout));
+            Ok(suite.run(index, &test.name).settle())
+        };
+        let (verdict, tally) = match runner::guarded(run).and_then(|outcome: Checked<Outcome>| outcome) {
+            Ok(Outcome { verdict, tally, .. }) => (verdict, tally),
+            Err(failure) => {
+                self.loaded = None;
+                (Verdict::Failed(failure), Tally::default())
+            }
+        };
+        test.result(verdict, tally, started.elapsed())
+    }
+
+    pub fn record(&mut self, test: &Chosen) -> (TestResult, Record) {
+        let recorder = Rc::new(Recorder::default());
+        let result = self.run(test, Probing { watcher: Some(recorder.clone()), ..Probing::default() }, None);
+        (result, recorder.0.take())
+    }
+}
+
+impl Chosen {
+    pub(super) fn result(&self, verdict: Verdict, tally: Tally, time: Duration) -> TestResult {
+        TestResult {
+            name: self.name.clone(),
+            file: self.file.clone(),
+            index: 0,
+            at: None,
+            verdict,
+            tally,
+            time,
+            listings: Vec::new(),
+        }
+    }
+}
+
+/// What a test launched.
+#[derive(Default)]
+pub(super) struct Record {
+    pub checks: Vec<RecordedCheck>,
+    pub dispatched: Vec<Invocation>,
+    /// Of the last assertion that failed on tensors.
+    pub unequal: Option<([Tensor; 2], Tolerance)>,
+}
+
+pub(super) struct RecordedCheck {
+    pub case: Case,
+    pub outcome: Checked<Outputs>,
+    pub time: Duration,
+}
+
+#[derive(Default)]
+struct Recorder(RefCell<Record>);
+
+impl Watcher for Recorder {
+    fn check(&self, case: Case, bench: &mut Bench) -> Checked<Outputs> {
+        let started = Instant::now();
+        let outcome = case.check(bench);
+        self.0.borrow_mut().checks.push(RecordedCheck { case, outcome: outcome.clone(), time: started.elapsed() });
+        outcome
+    }
+
+    fn dispatch(&self, invocation: &mut Invocation) {
+        self.0.borrow_mut().dispatched.push(invocation.clone());
+    }
+
+    fn tensors_differ(&self, tensors: [&Tensor; 2], tolerance: Tolerance) {
+        self.0.borrow_mut().unequal = Some((tensors.map(Tensor::clone), tolerance));
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds instructions in a module's text, so that they can be changed with every line left in its place.
+
+use super::syntax::{Function, Instruction, Module, Operand, Statement};
+use std::ops::Range;
+
+pub struct Written<'m> {
+    pub instruction: &'m Instruction,
+    /// From its guard to its semicolon.
+    pub place: Range<usize>,
+    /// With its `@` and a space after it, or empty.
+    pub guard: String,
+    pub operands: Vec<String>,
+}
+
+impl Written<'_> {
+    /// Another instruction under the same guard.
+    pub fn with(&self, spelling: &str, operands: &[String]) -> String {
+        format!("{}{spelling} {};", self.guard, operands.join(", "))
+    }
+}
+
+impl Module {
+    /// The instructions of `entry` and of the functions that it names, however indirectly, in the text's order.
+    pub fn written(&self, entry: &str) -> Vec<Written<'_>> {
+        let text = without_comments(&self.source.text);
+        let line_starts: Vec<usize> =
+            [0].into_iter().chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
+        let (reached, mut cursor, mut all) = (self.reached_from(entry), 0, Vec::new());
+        for function in &self.functions {
+            for instruction in instructions(function) {
+                let line = (instruction.line as usize).saturating_sub(1);
+                let found = line_starts.get(line).and_then(|&start| locate(&text, start.max(cursor), instruction));
+                cursor = found.as_ref().map_or(cursor, |found| found.place.end);
+                all.extend(found.filter(|_| reached.contains(&function.name.as_str())));
+            }
+        }
+        all
+    }
+
+    fn reached_from<'m>(&'m self, entry: &'m str) -> Vec<&'m str> {
+        let (mut reached, mut done) = (vec![entry], 0);
+        while let Some(&name) = reached.get(done) {
+            let bodies = self.functions.iter().filter(|function| function.name == name).flat_map(instructions);
+            for operand in bodies.flat_map(|instruction| &instruction.operands) {
+                if let Operand::Name(name) = operand
+                    && !reached.contains(&name.as_str())
+                    && self.functions.iter().any(|function| function.name == *name)
+                {
+                    reached.push(name);
+                }
+            }
+            done += 1;
+        }
+        reached
+    }
+
+    /// The text, with each of the places, which come in order, replaced.
+    pub fn rewritten(&self, changes: impl IntoIterator<Item = (Range<usize>, String)>) -> String {
+        let (old, mut new, mut cursor) = (&self.source.text, String::new(), 0);
+        for (place, replacement) in changes {
+            new.extend([&old[cursor..place.start], &replacement]);
+            new.extend(old[place.clone()].matches('\n'));
+            cursor = place.end;
+        }
+        new + &old[cursor..]
+    }
+}
+
+fn instructions(function: &Function) -> Vec<&Instruction> {
+    let (mut pending, mut found): (Vec<&Statement>, _) = (function.body.iter().flatten().rev().collect(), Vec::new());
+    while let Some(statement) = pending.pop() {
+        match statement {
+            Statement::Instruction(instruction) => found.push(instruction),
+            Statement::Scope(inner) => pending.extend(inner.iter().rev()),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// `None` for one that is spelt with spaces between its words.
+fn locate<'m>(text: &str, from: usize, instruction: &'m Instruction) -> Option<Written<'m>> {
+    let spelling = instruction.spelling();
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || "_$%.:".contains(c);
+    let line_end = text[from..].find('\n').map_or(text.len(), |offset| from + offset);
+    let nearby = &text[from..text[line_end..].find(';').map_or(text.len(), |offset| line_end + offset)];
+    let stands_alone = |&start: &usize| {
+        !text[..start].ends_with(|c| is_in_word(c) && c != ':')
+            && !text[start + spelling.len()..].starts_with(is_in_word)
+    };
+    let start = nearby.match_indices(&spelling).map(|(offset, _)| from + offset).find(stands_alone)?;
+    let (after, end) = (start + spelling.len(), start + text[start..].find(';')?);
+    let first = if instruction.guard.is_some() { text[..start].rfind('@').filter(|&at| at >= from)? } else { start };
+    let mut depth = 0;
+    let operands = text[after..end].split(|c| {
+        depth += i32::from("[{(".contains(c)) - i32::from("]})".contains(c));
+        c == ',' && depth == 0
+    });
+    let on_one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let operands = operands.map(on_one_line).filter(|operand| !operand.is_empty()).collect();
+    let guard = if first < start { on_one_line(&text[first..start]) + " " } else { String::new() };
+    Some(Written { instruction, place: first..end + 1, guard, operands })
+}
+
+/// Comments and strings become as many spaces.
+fn without_comments(text: &str) -> String {
+    let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(start) = rest.find(['/', '"']) {
+        let tail = &rest[start..];
+        let end_of = |opening: usize, closing: &str| {
+            tail[opening..].find(closing).map_or(tail.len(), |end| opening + end + closing.len())
+        };
+        let len = match tail.as_bytes() {
+            [b'/', b'/', ..] => end_of(2, "\n"),
+            [b'/', b'*', ..] => end_of(2, "*/"),
+            [b'"', ..] => end_of(1, "\""),
+            _ => 0,
+        };
+        plain += &rest[..start + usize::from(len == 0)];
+        plain.extend(tail[..len].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
+        rest = &tail[len.max(1)..];
+    }
+    plain + rest
+}

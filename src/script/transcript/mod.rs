@@ -1,0 +1,177 @@
+//! Writes a check back out as a script that needs no other.
+
+mod kernel;
+mod values;
+
+use crate::{
+    check::{Binding, Case, Code, Invocation, Kernel, Oracle},
+    data::{Tolerance, tidy_path},
+    ir::Role,
+};
+use kernel::Names;
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+use values::{extents, key, quoted, tensor};
+
+/// Longer lines are broken where they can be.
+const WIDTH: usize = 116;
+const INDENT: &str = "    ";
+
+/// A suite of one test, for a file in `folder`.
+pub fn transcript(case: &Case, name: &str, comment: &str, folder: &Path) -> String {
+    let mut writer = Writer { folder, kernels: Vec::new(), names: Names::default(), lines: Vec::new() };
+    let run = writer.run(&case.invocations, case.is_sequence, "k");
+    let options = writer.options(case);
+    let options = if options.is_empty() { String::new() } else { format!(", {}", map(options)) };
+    if run.len() + options.len() < WIDTH - 12 {
+        writer.lines.push(format!("check({run}{options});"));
+    } else {
+        let variable = writer.names.claim("run");
+        writer.lines.extend([format!("let {variable} = {run};"), format!("check({variable}{options});")]);
+    }
+    let comment: String = comment.lines().map(|line| format!("// {line}\n")).collect();
+    let body: String =
+        writer.lines.iter().flat_map(|text| text.lines()).map(|line| format!("{INDENT}{line}\n")).collect();
+    format!("{comment}test({}, || {{\n{body}}});\n", quoted(name))
+}
+
+struct Writer<'a> {
+    folder: &'a Path,
+    kernels: Vec<(Rc<Kernel>, String)>,
+    names: Names,
+    lines: Vec<String>,
+}
+
+impl Writer<'_> {
+    fn run(&mut self, invocations: &[Invocation], is_sequence: bool, stem: &str) -> String {
+        let launches: Vec<String> = invocations.iter().map(|invocation| self.launch(invocation, stem)).collect();
+        if is_sequence { format!("sequence({})", list("[", launches, "]")) } else { launches.concat() }
+    }
+
+    fn launch(&mut self, Invocation { kernel, bindings, options, .. }: &Invocation, stem: &str) -> String {
+        let signature = kernel.signature();
+        let values = signature.params.iter().filter_map(|param| {
+            let value = match bindings.get(&param.name)? {
+                Binding::Named(name) => quoted(name),
+                Binding::Data(data) if param.role == Role::Scalar && data.len() == 1 => {
+                    values::literal(data.at(0)).unwrap_or_else(|| tensor(data))
+                }
+                Binding::Data(data) => tensor(data),
+            };
+            Some(entry(&param.name, value))
+        });
+        let longest = signature.params.iter().filter(|param| param.role.is_writable()).map(|param| param.len).max();
+        let covering = [longest.unwrap_or(1).div_ceil(signature.threads()).max(1) as u32, 1, 1];
+        let globals = options.globals.iter().map(|(name, data)| entry(name, tensor(data)));
+        let options = [
+            options.grid.filter(|&grid| grid != covering).map(|grid| entry("grid", extents(grid))),
+            (options.shared_bytes > 0).then(|| entry("shared_bytes", options.shared_bytes)),
+            options.cooperative.then(|| entry("cooperative", true)),
+            named("globals", globals.collect()),
+        ];
+        let options: Vec<String> = options.into_iter().flatten().collect();
+        let options = if options.is_empty() { String::new() } else { format!(", {}", map(options)) };
+        format!("launch({}, {}{options})", self.kernel(kernel, stem), map(values.collect()))
+    }
+
+    /// The variable that holds it.
+    fn kernel(&mut self, kernel: &Rc<Kernel>, stem: &str) -> String {
+        if let Some((_, variable)) = self.kernels.iter().find(|(known, _)| Rc::ptr_eq(known, kernel)) {
+            return variable.clone();
+        }
+        let (signature, variable) = (kernel.signature(), self.names.claim(stem));
+        let mut options = vec![entry("workgroup", extents(signature.workgroup))];
+        let declarations = || kernel::packed(signature.params.iter().map(|param| kernel::declaration(param) + ";"));
+        let (opening, body) = match &kernel.code {
+            Code::Scripted(program) => {
+                options.extend(program.ftz.then(|| entry("ftz", true)));
+                ("kernel(".into(), kernel::body(program))
+            }
+            Code::Ptx(source, _) => (format!("ptx({}, ", self.path(&source.path)), declarations()),
+            Code::Cuda(file, _) => {
+                let flags: Vec<String> = file.flags().iter().map(|flag| quoted(flag)).collect();
+                let folders: Vec<String> = file.include_folders().iter().map(|folder| self.path(folder)).collect();
+                for (option, items) in [("flags", flags), ("include", folders)] {
+                    options.extend((!items.is_empty()).then(|| entry(option, list("[", items, "]"))));
+                }
+                (format!("cuda({}, ", self.path(&file.source.path)), declarations())
+            }
+        };
+        self.lines.push(format!("let {variable} = {opening}{}, {}, || {{", quoted(&signature.name), map(options)));
+        self.lines.extend(body.into_iter().map(|line| format!("{INDENT}{line}")));
+        self.lines.push("});".into());
+        self.kernels.push((kernel.clone(), variable.clone()));
+        variable
+    }
+
+    fn options(&mut self, case: &Case) -> Vec<String> {
+        let expectations = &case.expectations;
+        let expect = expectations.expect.iter().map(|(name, data)| entry(name, tensor(data)));
+        let oracle = expectations.oracle.as_ref().map(|oracle| match oracle {
+            Oracle::Kernel(kernel) => self.kernel(kernel, "oracle"),
+            Oracle::Run(run) => self.run(&run.invocations, run.is_sequence, "oracle"),
+        });
+        let ranges = expectations.ranges.iter().map(|(name, ranges)| {
+            entry(
+                name,
+                list("[", ranges.iter().map(|range| format!("[{}, {}]", range.start, range.len())).collect(), "]"),
+            )
+        });
+        let texts = |texts: Vec<String>| list("[", texts.iter().map(|text| quoted(text)).collect(), "]");
+        let options = [
+            named("expect", expect.collect()),
+            oracle.map(|oracle| entry("oracle", oracle)),
+            match expectations.tolerance {
+                Tolerance::Ulp(0) => None,
+                Tolerance::Ulp(most) => Some(entry("ulp", most)),
+                Tolerance::Near { abs, rel } => Some(format!("abs: {abs:?}, rel: {rel:?}")),
+            },
+            named("ranges", ranges.collect()),
+            (!expectations.unordered.is_empty()).then(|| entry("unordered", texts(expectations.unordered.clone()))),
+            expectations.sample.map(|count| entry("sample", count)),
+            expectations
+                .paths
+                .as_ref()
+                .map(|paths| entry("paths", texts(paths.iter().map(ToString::to_string).collect()))),
+        ];
+        options.into_iter().flatten().collect()
+    }
+
+    /// From the script's folder if both lie in the working folder, so that the project can move.
+    fn path(&self, path: &Path) -> String {
+        let (target, script) = (tidy_path(path), tidy_path(&self.folder.join("script")));
+        let path: PathBuf = if target.is_relative() && script.is_relative() {
+            let folder = script.parent().unwrap_or(&script);
+            let common = folder.iter().zip(&target).take_while(|(a, b)| a == b).count();
+            folder.iter().skip(common).map(|_| "..".as_ref()).chain(target.iter().skip(common)).collect()
+        } else {
+            std::path::absolute(&target).unwrap_or(target)
+        };
+        quoted(&path.to_string_lossy())
+    }
+}
+
+fn entry(name: &str, value: impl std::fmt::Display) -> String {
+    format!("{}: {value}", key(name))
+}
+
+fn named(option: &str, entries: Vec<String>) -> Option<String> {
+    (!entries.is_empty()).then(|| entry(option, map(entries)))
+}
+
+fn map(entries: Vec<String>) -> String {
+    if entries.is_empty() { "#{}".into() } else { list("#{ ", entries, " }") }
+}
+
+/// On one line if the items fit, and otherwise as many to a line as do.
+fn list(open: &str, items: Vec<String>, close: &str) -> String {
+    let line = items.join(", ");
+    if line.len() <= WIDTH - 24 && !line.contains('\n') {
+        return format!("{open}{line}{close}");
+    }
+    let lines = kernel::packed(items.into_iter().map(|item| item + ","));
+    let lines: String = lines.iter().flat_map(|text| text.lines()).map(|line| format!("{INDENT}{line}\n")).collect();
+    format!("{}\n{lines}{}", open.trim_end(), close.trim_start())
+}
