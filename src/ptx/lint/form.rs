@@ -10,6 +10,7 @@
 //! | `*` | any other modifiers, unchecked |
 //!
 //! As in `ptxas`, only types, layouts and state spaces must keep their order. [`Rule`] explains the operands.
+//! Where `ptxas` takes more than the ISA describes, such as `any` for an address, so does the table.
 //! An opcode's rows are compiled when it is first met, so a kernel pays only for what it uses.
 
 use super::{rule::Rule, target::Gate, types::Type};

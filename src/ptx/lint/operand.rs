@@ -106,7 +106,7 @@ impl<'a> Operands<'a> {
                     let sized = if ty.class == Class::Format { held } else { Type { bits: ty.bits, ..held } };
                     if ty.accepts(sized, false) { Ok(()) } else { Err(mismatch(name, held, ty)) }
                 }
-                Value::Memory(variable, role) => self.address_of(variable, role, ty),
+                Value::Memory(variable, role) => self.address_of(variable, role, Type { bits: 64, ..ty }),
                 Value::Function | Value::Label => Ok(()),
             },
             Operand::Indexed(name, index) if rule.takes_variable => {
@@ -241,7 +241,7 @@ impl<'a> Operands<'a> {
         let mut previous = Class::Bits;
         for item in items {
             let class = match item {
-                _ if rule.is_result && is_sink(item) => continue,
+                _ if is_sink(item) && (rule.is_result || rule.shape == Shape::Packed) => continue,
                 Operand::Number(Literal::Int(_)) if !rule.is_result => Class::Integer,
                 Operand::Number(_) if !rule.is_result => Class::Float,
                 Operand::Name(name) => {

@@ -15,8 +15,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-const BATCH: usize = 200;
-const TIME_LIMIT: &str = "0.3";
+const BATCH: usize = 500;
+const TIME_LIMIT: &str = "1";
 /// Far above the limit, so that a busy machine is not taken for a hang.
 const HANG: Duration = Duration::from_secs(30);
 /// The finding for a file that the parser or the lint refuses.
@@ -42,8 +42,9 @@ fn mutant(name: usize, seed: &[String], mutator: &mut Mutator) -> (String, Strin
     let required = rest.split_once(".reqntid ").and_then(|(_, rest)| rest.split([' ', ',']).next()?.parse().ok());
     let threads = required.unwrap_or([32, 40, 64, 128][mutator.below(4)]);
     let (mut lines, mut changes) = (seed.to_vec(), 1 + mutator.below(4));
+    let is_gentle = mutator.below(3) > 0;
     while changes > 0 {
-        changes -= usize::from(mutator.change(&mut lines, &kernel).is_some());
+        changes -= usize::from(mutator.change(&mut lines, &kernel, is_gentle).is_some());
     }
     let test = format!(
         r#"test("{name}", || {{
@@ -61,7 +62,7 @@ fn mutant(name: usize, seed: &[String], mutator: &mut Mutator) -> (String, Strin
 
 /// How each mutant of one batch ended.
 fn run_batch(seeds: &[Vec<String>], seed: u64) -> Vec<String> {
-    let (folder, mut mutator, mut suite) = (kept("fuzz"), Mutator(seed), String::new());
+    let (folder, mut mutator) = (kept("fuzz"), Mutator(seed));
     fs::create_dir_all(&folder).unwrap();
     // A file is drawn as often as it has kernels.
     let weighted =
@@ -70,12 +71,12 @@ fn run_batch(seeds: &[Vec<String>], seed: u64) -> Vec<String> {
     for name in 0..BATCH {
         let (ptx, test) = mutant(name, mutator.pick(&weighted).unwrap(), &mut mutator);
         fs::write(folder.join(format!("{name}.ptx")), ptx).unwrap();
-        suite += &test;
+        // A file each, as the time limit holds for loading one too.
+        fs::write(folder.join(format!("{name:03}.rhai")), test).unwrap();
     }
-    let [script, events, log] = ["fuzz.rhai", "events.json", "log.txt"].map(|name| folder.join(name));
-    fs::write(&script, suite).unwrap();
+    let [events, log] = ["events.json", "log.txt"].map(|name| folder.join(name));
     let (mut command, output) = (vyre_script(), fs::File::create(&log).unwrap());
-    command.args(["run", "--jobs", "1", "--timeout", TIME_LIMIT, "--json"]).arg(&events).arg(&script);
+    command.args(["run", "--jobs", "1", "--timeout", TIME_LIMIT, "--json"]).arg(&events).arg(&folder);
     let mut child = command.stdout(output.try_clone().unwrap()).stderr(output).spawn().unwrap();
     let (mut written, mut since) = (0, Instant::now());
     while child.try_wait().unwrap().is_none() {

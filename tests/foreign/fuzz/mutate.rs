@@ -36,14 +36,20 @@ impl Mutator {
     }
 
     /// Makes one change, nearly always within `kernel`, a range of `lines`. Some changes find nothing to apply to.
-    pub fn change(&mut self, lines: &mut [String], kernel: &Range<usize>) -> Option<()> {
+    /// A gentle one keeps to whole instructions.
+    pub fn change(&mut self, lines: &mut [String], kernel: &Range<usize>, is_gentle: bool) -> Option<()> {
         let range = if self.below(12) == 0 { 0..lines.len() } else { kernel.clone() };
         let [at, other] = [(); 2].map(|()| range.start + self.below(range.len()));
         let (line, donor) = (lines[at].clone(), lines[other].clone());
         let among = |is_wanted: fn(&str) -> bool| {
             Vec::from_iter(words(&line).into_iter().filter(|word| is_wanted(&line[word.clone()])))
         };
-        let (span, new) = match self.below(20) {
+        let is_instruction = |line: &str| line.ends_with(';') && !line.starts_with(['.', '{', ')']);
+        let kind = self.below(20);
+        if is_gentle && (matches!(kind, 12 | 13) || !is_instruction(&line) || kind > 15 && !is_instruction(&donor)) {
+            return None;
+        }
+        let (span, new) = match kind {
             0..=5 => {
                 let span = self.pick(&among(|word| word.starts_with(['%', '$'])))?.clone();
                 let all = lines[range].iter().flat_map(|line| words(line).into_iter().map(|word| &line[word]));

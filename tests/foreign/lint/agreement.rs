@@ -6,7 +6,7 @@ use super::{
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-const MUTANTS: usize = 4000;
+const MUTANTS: usize = 8000;
 
 /// Each instruction gets a kernel of its own, on a line of its own, so that no verdict depends on a neighbour.
 fn module((version, target): Header, instructions: &[&str]) -> String {

@@ -75,7 +75,7 @@ impl<'m> Decoder<'m> {
             self.scopes[depth].symbols.insert(name, symbol.clone());
             return Ok(symbol);
         }
-        Err(Refusal::Invalid(format!("`{name}` is not declared")))
+        Err(if name == "_" { Refusal::Operands } else { Refusal::Invalid(format!("`{name}` is not declared")) })
     }
 
     pub(super) fn label(&mut self, name: &'m str) -> Decoded<usize> {
