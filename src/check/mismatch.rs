@@ -1,7 +1,7 @@
 //! Compares answers lane by lane, and says how they differ.
 
 use super::{
-    Bench, Checked, Mismatch, Path, Run,
+    Checked, Mismatch, Path, Probing, Run,
     selection::{Part, Pieces},
 };
 use crate::{
@@ -95,7 +95,7 @@ impl Comparison<'_> {
         author: &str,
         standard: &Pieces,
         answers: &[(Path, &Pieces)],
-        bench: &mut Bench,
+        probing: &mut Probing,
     ) -> Checked<Option<Finding>> {
         let differences =
             answers.iter().map(|(_, answer)| self.compare(answer, standard)).collect::<Checked<Vec<_>>>()?;
@@ -103,7 +103,7 @@ impl Comparison<'_> {
         let (declared, path) = (&self.run.buffers[self.part.buffer], answers[worst].0.to_string());
         if let Some(&Difference { lane, want, .. }) = differences[worst].first.first() {
             let (buffer, path, tolerance) = (declared.name.clone(), answers[worst].0, self.tolerance());
-            bench.probing.first_mismatch.get_or_insert(Mismatch {
+            probing.first_mismatch.get_or_insert(Mismatch {
                 buffer,
                 path,
                 author: author.into(),

@@ -98,7 +98,7 @@ impl Pending {
             // That an empty buffer stays empty is all there is to know of it.
             bench.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || run.buffers[part.buffer].len == 0));
             for (author, standard) in &standards {
-                if let Some(finding) = comparison.judge(author, standard, judged, bench)? {
+                if let Some(finding) = comparison.judge(author, standard, judged, &mut bench.probing)? {
                     findings.push(finding);
                     evidence.extend(comparison.evidence(author, standard, judged)?);
                 }

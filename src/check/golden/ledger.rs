@@ -174,7 +174,9 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
         let mut failure = match values(standard, pieces, comparison.unordered) {
             Some(values) => {
                 let (comparison, answer) = (Comparison { tolerance, ..*comparison }, [(path, pieces)]);
-                let Some(finding) = comparison.judge(&author, &values, &answer)? else { continue };
+                let Some(finding) = comparison.judge(&author, &values, &answer, &mut Default::default())? else {
+                    continue;
+                };
                 Failure {
                     evidence: Vec::from_iter(comparison.evidence(&author, &values, &answer)?),
                     ..finding.fix(FIX).into()
