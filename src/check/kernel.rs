@@ -137,6 +137,10 @@ impl Kernel {
                         file.compile(&signature.name, architecture(Output::Cubin, bench)?, Output::Cubin, bench)?;
                     Building::of_image(image, entry)
                 }
+                Code::Cuda(..) => {
+                    bench.devices.require_nvrtc_for_gpu(Output::Ptx)?;
+                    Building::of_image(module.source.text.clone().into(), entry.clone())
+                }
                 _ if is_compiled => bench.devices.assemble(&module.source.text, entry, None, &bench.deadline)?,
                 _ => Building::of_image(module.source.text.clone().into(), entry.clone()),
             })
@@ -164,7 +168,7 @@ impl Kernel {
 }
 
 fn architecture(output: Output, bench: &Bench) -> Checked<String> {
-    let gpu = bench.devices.gpu().map(|gpu| gpu.architecture);
+    let gpu = bench.devices.require_nvrtc_for_gpu(Output::Cubin).and_then(|()| Ok(bench.devices.gpu()?.architecture));
     Ok(match output {
         Output::Cubin => format!("-arch=sm_{}", gpu?),
         Output::Ptx => format!("-arch=compute_{}", gpu.unwrap_or(EMULATED_ARCHITECTURE).min(EMULATED_ARCHITECTURE)),

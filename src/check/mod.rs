@@ -104,6 +104,10 @@ impl From<DeviceError> for Failure {
                 (Kind::Unsupported, "run on a machine with an NVIDIA GPU, or choose the `emulator` path")
             }
             DeviceError::NoNvrtc(_) => (Kind::Unsupported, INSTALL_NVRTC),
+            DeviceError::NvrtcTooNew(_) => (
+                Kind::Unsupported,
+                "install the NVRTC of an older CUDA release, and name its folder in VYRE_SCRIPT_NVRTC",
+            ),
             DeviceError::Compile(_) => (Kind::Script, "correct the source"),
             DeviceError::Refused(_) => (
                 Kind::InvalidPtx,
@@ -120,7 +124,8 @@ impl From<DeviceError> for Failure {
                 (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")
             }
         };
-        let unavailable = matches!(error, DeviceError::NoGpu(_) | DeviceError::NoNvrtc(_));
+        let unavailable =
+            matches!(error, DeviceError::NoGpu(_) | DeviceError::NoNvrtc(_) | DeviceError::NvrtcTooNew(_));
         Self { unavailable, ..Finding::new(kind, error.to_string()).fix(fix).into() }
     }
 }

@@ -1,6 +1,6 @@
 //! Finds NVRTC and its headers: where the user says, in a toolkit, or in pip's wheels.
 
-use super::DeviceError;
+use super::{DeviceError, GpuInfo, Output};
 use serde::{Deserialize, Serialize};
 use std::{
     env,
@@ -52,6 +52,23 @@ impl Toolkit {
             .ok_or_else(|| DeviceError::NoNvrtc("it is in no CUDA toolkit and no pip wheel".into()))
     }
 
+    /// Whether `gpu` can load what this NVRTC makes.
+    pub fn require_suited(&self, gpu: &GpuInfo, output: Output) -> Result<(), DeviceError> {
+        // A wheel's library has only the major version in its name.
+        let name = self.builtins.as_ref().unwrap_or(&self.library).to_string_lossy();
+        let own = name.rsplit_once(".so.").and_then(|(_, number)| version(number));
+        let (Some(own), Some(driver)) = (own, version(&gpu.driver)) else { return Ok(()) };
+        // A driver loads any cubin of its major release, but no PTX that is newer than itself.
+        let why = if own.0 > driver.0 || output == Output::Ptx && own > driver {
+            format!("the driver is for CUDA {}", gpu.driver)
+        } else if own.0 >= 13 && gpu.architecture < 75 {
+            format!("the GPU is sm_{}", gpu.architecture)
+        } else {
+            return Ok(());
+        };
+        Err(DeviceError::NvrtcTooNew(format!("it is of CUDA {}.{}, and {why}", own.0, own.1)))
+    }
+
     fn below(root: &Path) -> Option<Self> {
         LIBRARY_FOLDERS.iter().find_map(|folder| Self::of_library(&file_named(&root.join(folder), "libnvrtc.so")?))
     }
@@ -66,6 +83,11 @@ impl Toolkit {
             library,
         })
     }
+}
+
+fn version(text: &str) -> Option<(u32, u32)> {
+    let mut parts = text.split('.').map_while(|part| part.parse().ok());
+    Some((parts.next()?, parts.next().unwrap_or(0)))
 }
 
 /// The one with the highest version, where there are several.
@@ -84,4 +106,24 @@ fn wheel_folders() -> Vec<PathBuf> {
     answer
         .map(|answer| String::from_utf8_lossy(&answer.stdout).lines().map(PathBuf::from).collect())
         .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_nvrtc_that_is_too_new_for_the_driver_or_the_gpu_is_refused() {
+        let suits = |nvrtc: &str, driver: &str, architecture| {
+            let library = format!("/lib/libnvrtc.so.{nvrtc}").into();
+            let toolkit = Toolkit { library, builtins: None, includes: Vec::new(), build: (0, None) };
+            let gpu = GpuInfo { number: 0, name: String::new(), architecture, driver: driver.into() };
+            [Output::Cubin, Output::Ptx].map(|output| toolkit.require_suited(&gpu, output).is_ok())
+        };
+        assert_eq!(suits("13.0.88", "13.0", 90), [true, true]);
+        assert_eq!(suits("12.9.41", "13.0", 70), [true, true]);
+        assert_eq!(suits("12.10", "12.4", 80), [true, false]);
+        assert_eq!(suits("13", "12.8", 90), [false, false]);
+        assert_eq!(suits("13.0", "13.0", 70), [false, false]);
+    }
 }

@@ -128,6 +128,12 @@ impl Devices {
         self.toolkit.get_or_init(Toolkit::locate).as_ref().map_err(Clone::clone)
     }
 
+    /// Whether there are a GPU and an NVRTC, and the one can load what the other makes.
+    pub fn require_nvrtc_for_gpu(&self, output: Output) -> Result<(), DeviceError> {
+        let gpu = self.gpu()?;
+        self.toolkit()?.require_suited(gpu, output)
+    }
+
     fn compilers(&self, eager: usize) -> Result<&Arc<Station<Order>>, DeviceError> {
         let open = || {
             let toolkit = self.toolkit()?.clone();

@@ -167,6 +167,8 @@ pub enum DeviceError {
     NoGpu(String),
     #[error("no NVRTC: {0}")]
     NoNvrtc(String),
+    #[error("NVRTC is too new for this machine: {0}")]
+    NvrtcTooNew(String),
     /// NVRTC's log.
     #[error("{0}")]
     Compile(String),

@@ -54,13 +54,13 @@ fn excerpt(mut message: String, severity: Severity, places: Vec<(Option<String>,
     text.trim_start_matches('\n').into()
 }
 
-/// The word at the column, or the whole line.
+/// The word at the column, or the whole line if the column is at its start or is not known.
 fn span(at: &Location) -> Option<SourceSpan> {
     let mut lines = at.source.text.split_inclusive('\n');
     let start: usize = lines.by_ref().take((at.line as usize).checked_sub(1)?).map(str::len).sum();
     let line = lines.next().map(str::trim_end).filter(|line| line.len() <= LONGEST_LINE_SHOWN && !line.is_empty())?;
-    let Some((offset, first)) = (at.column as usize).checked_sub(1).and_then(|column| line.char_indices().nth(column))
-    else {
+    let column = (at.column as usize).checked_sub(1).and_then(|column| line.char_indices().nth(column));
+    let Some((offset, first)) = column.filter(|&(offset, _)| !line[..offset].trim_start().is_empty()) else {
         return Some((start + line.len() - line.trim_start().len(), line.trim_start().len()).into());
     };
     let word = line[offset..].split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();

@@ -30,8 +30,6 @@ use std::{io, path::PathBuf};
 pub enum RunError {
     #[error("cannot look in {}: {source}\nFix: name a .rhai file, or a folder that holds some", path.display())]
     Discovery { path: PathBuf, source: io::Error },
-    #[error("cannot watch for changes: {0}\nFix: watch fewer folders, or raise the system's limit on watches")]
-    Watch(#[from] notify::Error),
     #[error("cannot write the report: {0}\nFix: check the path, and the space on the disk")]
     Report(#[from] io::Error),
     #[error(transparent)]

@@ -58,8 +58,10 @@ pub(super) fn run_while(
         summary.gpu =
             gpu.as_ref().ok().filter(|_| summary.paths.iter().any(|path| path.is_on_gpu())).map(|gpu| gpu.name.clone());
         let wants_nvrtc = plan.settings.paths.is_none() && !summary.paths.contains(&RunPath::Compiled);
-        summary.lacking =
-            gpu.err().or_else(|| wants_nvrtc.then(|| devices.toolkit().err())?).map(|error| error.to_string());
+        summary.lacking = gpu
+            .err()
+            .or_else(|| wants_nvrtc.then(|| RunPath::Compiled.require(devices).err())?)
+            .map(|error| error.to_string());
     }
     if plan.shard.is_some() {
         summary.inputs = shard::inputs(&results);

@@ -24,7 +24,7 @@ use std::{
 /// One save is several notices.
 const QUIET: Duration = Duration::from_millis(4);
 const MOST_QUIET_WAITS: usize = 50;
-/// For file systems that send no notices.
+/// For file systems that send no notices, and systems that have run out of watches.
 const POLL: Duration = Duration::from_millis(250);
 /// No test can write one of these, so a change to one is a person's, and is worth ending a round for.
 const SOURCES: [&str; 6] = ["rhai", "cu", "cuh", "h", "hpp", "ptx"];
@@ -43,14 +43,15 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
     let watcher = notify::recommended_watcher(move |notice: notify::Result<notify::Event>| match notice {
         Ok(notice) if notice.kind.is_access() => {}
         notice => noticed(notice.is_ok_and(|notice| notice.paths.iter().any(|path| is_source(path)))),
-    })?;
+    })
+    .ok();
     let keyboard = Keyboard::listen(move |key| wake(press.send(key).is_ok()));
 
     let mut suites = discover(roots)?;
     let mut watch =
         Watch { plan: plan.clone(), roots, watcher, watched: BTreeSet::new(), results: BTreeMap::new(), is_due: true };
     for root in roots.iter().filter(|root| root.is_dir()) {
-        watch.watcher.watch(root, RecursiveMode::Recursive)?;
+        watch.ask_for_notices(root, RecursiveMode::Recursive);
     }
     while !Alarm::Interrupted.is_ringing() {
         for key in keys.try_iter() {
@@ -90,7 +91,7 @@ fn has_failed(result: &FileResult) -> bool {
 struct Watch<'a> {
     plan: Plan,
     roots: &'a [PathBuf],
-    watcher: RecommendedWatcher,
+    watcher: Option<RecommendedWatcher>,
     /// Folders outside the roots that hold something which a suite reads.
     watched: BTreeSet<PathBuf>,
     results: BTreeMap<PathBuf, FileResult>,
@@ -146,12 +147,17 @@ impl Watch<'_> {
         let is_covered = |folder: &Path| self.roots.iter().any(|root| root.is_dir() && folder.starts_with(root));
         let folders =
             self.results.values().flat_map(|result| result.dependencies.paths()).filter_map(|file| file.parent());
-        for folder in folders.filter(|folder| !is_covered(folder)).map(|folder| Path::new(".").join(folder)) {
-            // Polling covers a folder that does not exist yet.
-            if !self.watched.contains(&folder) && self.watcher.watch(&folder, RecursiveMode::NonRecursive).is_ok() {
+        let folders = folders.filter(|folder| !is_covered(folder)).map(|folder| Path::new(".").join(folder));
+        for folder in folders.collect::<BTreeSet<_>>() {
+            if !self.watched.contains(&folder) && self.ask_for_notices(&folder, RecursiveMode::NonRecursive) {
                 self.watched.insert(folder);
             }
         }
+    }
+
+    /// Polling covers a folder for which this fails, such as one that does not exist yet.
+    fn ask_for_notices(&mut self, folder: &Path, mode: RecursiveMode) -> bool {
+        self.watcher.as_mut().is_some_and(|watcher| watcher.watch(folder, mode).is_ok())
     }
 
     fn exit(&self) -> Exit {
