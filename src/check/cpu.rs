@@ -25,6 +25,10 @@ pub(super) struct CpuMemory {
 
 impl Cpu {
     pub fn run(&self, run: &Run, sample: Option<usize>, bench: &mut Bench) -> Checked<Vec<Buffer>> {
+        Ok(self.memory_after(run, sample, bench)?.buffers)
+    }
+
+    fn memory_after(&self, run: &Run, sample: Option<usize>, bench: &mut Bench) -> Checked<CpuMemory> {
         let bytes = run.buffers.iter().filter(|buffer| buffer.writer.is_some()).map(|buffer| buffer.bytes()).sum();
         if sample.is_none() && !Limit::Memory.allows(bytes) {
             let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
@@ -38,7 +42,7 @@ impl Cpu {
         if sample.is_none() {
             require_written(run, &Selection::everything(run), &memory.buffers)?;
         }
-        Ok(memory.buffers)
+        Ok(memory)
     }
 
     pub fn step(&self, step: &Step, memory: &mut CpuMemory, sample: Option<usize>, bench: &mut Bench) -> Checked<()> {
@@ -83,6 +87,15 @@ impl Cpu {
         bench.tally.print(&setup.printed);
         memory.variables.push((step.kernel.clone(), setup.variables));
         Ok(outcome?)
+    }
+}
+
+impl Bench {
+    /// What a run on the CPU leaves in its buffers and in its kernels' own variables, by name.
+    pub fn leftovers(&mut self, run: &Run, path: Path, sample: Option<usize>) -> Checked<BTreeMap<String, Buffer>> {
+        let CpuMemory { buffers, variables } = Cpu(path).memory_after(run, sample, self)?;
+        let buffers = run.buffers.iter().map(|declared| declared.name.clone()).zip(buffers);
+        Ok(buffers.chain(variables.into_iter().flat_map(|(_, own)| own)).collect())
     }
 }
 

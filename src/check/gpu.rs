@@ -70,7 +70,7 @@ impl Engine for Gpu {
             }));
         }
         for (index, step) in run.steps.iter().enumerate() {
-            if index > 0 && self.0 != Path::Resident {
+            if index > 0 && run.is_sequence && self.0 != Path::Resident {
                 job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
             }
             modules.launch(step, self.0, &mut job, bench)?;

@@ -1,7 +1,8 @@
 //! Compares answers lane by lane, and says how they differ.
 
 use super::{
-    Checked, Mismatch, Path, Probing, Run,
+    Bench, Checked, Mismatch, Path, Run,
+    blame::{Dispute, culprit},
     selection::{Part, Pieces},
 };
 use crate::{
@@ -87,23 +88,25 @@ pub(super) struct Comparison<'a> {
     pub part: &'a Part,
     pub tolerance: Tolerance,
     pub unordered: bool,
+    pub is_sampled: bool,
 }
 
 impl Comparison<'_> {
+    /// Without a `bench`, no experiment is made to explain a mismatch.
     pub fn judge(
         &self,
         author: &str,
         standard: &Pieces,
         answers: &[(Path, &Pieces)],
-        probing: &mut Probing,
+        mut bench: Option<&mut Bench>,
     ) -> Checked<Option<Finding>> {
         let differences =
             answers.iter().map(|(_, answer)| self.compare(answer, standard)).collect::<Checked<Vec<_>>>()?;
         let Some(worst) = differences.iter().position(|differences| differences.count > 0) else { return Ok(None) };
         let (declared, path) = (&self.run.buffers[self.part.buffer], answers[worst].0.to_string());
-        if let Some(&Difference { lane, want, .. }) = differences[worst].first.first() {
+        if let (Some(&Difference { lane, want, .. }), Some(bench)) = (differences[worst].first.first(), &mut bench) {
             let (buffer, path, tolerance) = (declared.name.clone(), answers[worst].0, self.tolerance());
-            probing.first_mismatch.get_or_insert(Mismatch {
+            bench.probing.first_mismatch.get_or_insert(Mismatch {
                 buffer,
                 path,
                 author: author.into(),
@@ -121,24 +124,9 @@ impl Comparison<'_> {
             self.tolerance()
         );
 
-        let aligned = self.run.buffers.iter().filter(|input| input.len == declared.len && !self.unordered);
-        let inputs: Vec<(&str, &Tensor)> = aligned
-            .filter_map(|input| Some((input.name.as_str(), input.initial.as_ref()?)))
-            .take(INPUTS_SHOWN)
-            .collect();
+        let inputs: Vec<(&str, &Tensor)> = self.aligned_inputs().take(INPUTS_SHOWN).collect();
         message += &differences[worst].table([&path, author], &inputs);
-
-        let (mut with_standard, mut with_worst, mut alone) = (vec![author.to_string()], Vec::new(), Vec::new());
-        for ((path, answer), differences) in answers.iter().zip(&differences) {
-            let camp = match differences.count {
-                0 => &mut with_standard,
-                _ if self.compare(answer, answers[worst].1)?.count == 0 => &mut with_worst,
-                _ => &mut alone,
-            };
-            camp.push(path.to_string());
-        }
-        let camps: Vec<String> = [with_standard.join(" = "), with_worst.join(" = ")].into_iter().chain(alone).collect();
-        message += &format!("\nwho agrees: {}", camps.join("  ≠  "));
+        message += &self.camps(author, answers, &differences, worst);
 
         let fix = match author {
             "expect" | "oracle" => {
@@ -148,16 +136,43 @@ impl Comparison<'_> {
                 "if the kernel uses approximate operations or depends on order, state `ulp`, `abs` and `rel`, or `unordered`; otherwise a path is wrong"
             }
         };
-        Ok(Some(self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix))))
+        let finding = self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix));
+        let ((path, answer), first_lane) = (answers[worst], differences[worst].first[0].lane);
+        let dispute = Dispute { comparison: self, path, answer, standard, first_lane };
+        Ok(Some(dispute.explain(finding, bench.as_deref())))
     }
 
-    /// A relative tolerance is meant for the floats, and would let a large count be far off.
-    pub fn tolerance(&self) -> Tolerance {
-        match self.tolerance {
-            _ if self.run.buffers[self.part.buffer].ty.is_float() => self.tolerance,
-            Tolerance::Near { abs, .. } if abs >= 1.0 => Tolerance::Near { abs, rel: 0.0 },
-            _ => Tolerance::EXACT,
+    /// Which paths give the same answer, and what that says of where the fault is.
+    fn camps(&self, author: &str, answers: &[(Path, &Pieces)], differences: &[Differences], worst: usize) -> String {
+        let (mut right, mut with_worst, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+        for (&(path, answer), differences) in answers.iter().zip(differences) {
+            let camp = match differences.count {
+                0 => &mut right,
+                _ if self.agree(answer, answers[worst].1) => &mut with_worst,
+                _ => &mut alone,
+            };
+            camp.push(path);
         }
+        let names = |paths: &[Path]| Vec::from_iter(paths.iter().map(Path::to_string));
+        let camps = [[vec![author.into()], names(&right)].concat().join(" = "), names(&with_worst).join(" = ")];
+        right.extend(author.parse::<Path>());
+        let culprit = culprit(&right, &[&with_worst[..], &alone].concat(), alone.is_empty(), self.run.is_scripted());
+        format!("\nwho agrees: {}\nsuspect: {culprit}", [camps.to_vec(), names(&alone)].concat().join("  ≠  "))
+    }
+
+    /// The buffers that start with a lane for each lane of this one.
+    pub fn aligned_inputs(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        let len = self.run.buffers[self.part.buffer].len;
+        let aligned = self.run.buffers.iter().filter(move |input| input.len == len && !self.unordered);
+        aligned.filter_map(|input| Some((input.name.as_str(), input.initial.as_ref()?)))
+    }
+
+    pub fn tolerance(&self) -> Tolerance {
+        self.tolerance.for_type(self.run.buffers[self.part.buffer].ty)
+    }
+
+    pub fn agree(&self, got: &Pieces, want: &Pieces) -> bool {
+        self.compare(got, want).is_ok_and(|differences| differences.count == 0)
     }
 
     fn compare(&self, got: &Pieces, want: &Pieces) -> Checked<Differences> {

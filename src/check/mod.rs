@@ -3,6 +3,7 @@
 //! Knows nothing of Rhai, or of how a verdict is shown.
 
 mod bench;
+mod blame;
 mod cpu;
 mod engine;
 mod evidence;
@@ -15,10 +16,10 @@ mod kernel;
 mod mismatch;
 mod path;
 mod pending;
+mod probing;
 mod resident;
 mod run;
 mod selection;
-mod watch;
 
 pub use bench::{Bench, Tally};
 pub use evidence::Evidence;
@@ -29,9 +30,9 @@ pub use kernel::{Code, Kernel};
 pub use mismatch::describe_difference;
 pub use path::Path;
 pub use pending::MAX_WAITING_BYTES;
+pub use probing::{Begun, Case, Mismatch, Outputs, Probing, Watcher};
 pub use resident::{Handle, Resident};
 pub use run::{Binding, Invocation, LaunchOptions, Run};
-pub use watch::{Case, Mismatch, Outputs, Probing, Watcher};
 
 use crate::{
     device::{DeviceError, INSTALL_NVRTC},

@@ -81,7 +81,8 @@ impl Pending {
             .collect::<Checked<Vec<_>>>()?;
         let (mut findings, mut evidence) = (Vec::new(), Vec::new());
         for (index, part) in selection.parts.iter().enumerate() {
-            let comparison = Comparison { run, part, tolerance, unordered: unordered.contains(&part.buffer) };
+            let (unordered, is_sampled) = (unordered.contains(&part.buffer), selection.sample.is_some());
+            let comparison = Comparison { run, part, tolerance, unordered, is_sampled };
             let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
             let mut standards: Vec<(String, Pieces)> = wanted
                 .iter()
@@ -98,9 +99,11 @@ impl Pending {
             // That an empty buffer stays empty is all there is to know of it.
             bench.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || run.buffers[part.buffer].len == 0));
             for (author, standard) in &standards {
-                if let Some(finding) = comparison.judge(author, standard, judged, &mut bench.probing)? {
+                if let Some(finding) = comparison.judge(author, standard, judged, Some(bench))? {
                     findings.push(finding);
-                    evidence.extend(comparison.evidence(author, standard, judged)?);
+                    if !bench.probing.is_terse {
+                        evidence.extend(comparison.evidence(author, standard, judged)?);
+                    }
                 }
             }
             if let Some(ledger) = bench.ledger.as_mut().filter(|_| findings.is_empty()) {

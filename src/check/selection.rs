@@ -24,13 +24,13 @@ pub(super) struct Selection {
 
 impl Selection {
     pub fn everything(run: &Run) -> Self {
-        let writable = run.buffers.iter().enumerate().filter(|(_, buffer)| buffer.writer.is_some());
-        Self {
-            parts: writable
-                .map(|(index, buffer)| Part { buffer: index, ranges: std::iter::once(0..buffer.bytes()).collect() })
-                .collect(),
-            sample: None,
-        }
+        Self::of(run, (0..run.buffers.len()).filter(|&buffer| run.buffers[buffer].writer.is_some()))
+    }
+
+    /// The whole of each of these buffers.
+    pub fn of(run: &Run, buffers: impl IntoIterator<Item = usize>) -> Self {
+        let whole = |buffer: usize| Part { buffer, ranges: std::iter::once(0..run.buffers[buffer].bytes()).collect() };
+        Self { parts: buffers.into_iter().map(whole).collect(), sample: None }
     }
 
     /// Keeps only the elements of `buffer` for which `keep` holds, by their byte offset.

@@ -36,6 +36,10 @@ pub(super) enum Command {
     Mutate(super::mutate::Options),
     /// Compare the paths on random programs
     Fuzz(super::fuzz::Options),
+    /// Measure a function's error on every input, or on a sample
+    Sweep(super::sweep::Options),
+    /// Show which operations, edge values and branches the tests reach
+    Coverage(super::coverage::Options),
     /// Join the results of a run's shards, and fail if any is missing
     Merge(MergeOptions),
     /// Write a starter project
@@ -53,7 +57,7 @@ pub(super) enum Command {
     Worker,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Choice {
     /// Suites, or folders of them
     #[arg(value_name = "PATH", default_value = "scripts")]

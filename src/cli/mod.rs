@@ -3,6 +3,7 @@
 mod arguments;
 mod config;
 mod console;
+mod coverage;
 mod docs;
 mod doctor;
 mod emit;
@@ -13,6 +14,7 @@ mod lint;
 mod mutate;
 mod reports;
 mod shrink;
+mod sweep;
 
 pub use harness::Harness;
 
@@ -131,6 +133,8 @@ fn execute(command: Command) -> Result<Exit, CliError> {
         Command::Shrink(options) => shrink::shrink(&options),
         Command::Mutate(options) => mutate::mutate(&options),
         Command::Fuzz(options) => fuzz::fuzz(&options),
+        Command::Sweep(options) => sweep::sweep(&options),
+        Command::Coverage(options) => coverage::coverage(&options),
         Command::Worker => Ok(device::serve().map(|()| Exit::Passed)?),
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a value is close enough to the expected one.
 
-use super::{Number, Scalar};
+use super::{Number, Scalar, Type};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,6 +13,15 @@ pub enum Tolerance {
 
 impl Tolerance {
     pub const EXACT: Self = Self::Ulp(0);
+
+    /// A relative tolerance is meant for the floats, and would let a large count be far off.
+    pub fn for_type(self, ty: Type) -> Self {
+        match self {
+            _ if ty.is_float() => self,
+            Self::Near { abs, .. } if abs >= 1.0 => Self::Near { abs, rel: 0.0 },
+            _ => Self::EXACT,
+        }
+    }
 
     pub fn accepts(self, got: Scalar, want: Scalar) -> bool {
         if got.bits == want.bits {
@@ -63,7 +72,6 @@ pub fn ulp_distance(a: Scalar, b: Scalar) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Type;
 
     fn accepts(tolerance: Tolerance, got: f32, want: f32) -> bool {
         let scalar = |value: f32| Scalar::from_bits(Type::F32, value.to_bits().into());

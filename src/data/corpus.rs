@@ -135,6 +135,20 @@ pub fn edges(ty: Type) -> Result<Tensor, DataError> {
     Tensor::from_bits(ty, &bits)
 }
 
+/// Edge values, small numbers and bit patterns, mixed.
+pub fn awkward(ty: Type, len: usize, rng: &mut Rng) -> Result<Tensor, DataError> {
+    let edges = edges(ty)?;
+    Tensor::try_tabulate(ty, len, |_| {
+        Ok(match (rng.bits() % 3, rng.bits(), ty.format()) {
+            (0, bits, _) => edges.at(bits as usize % edges.len()).bits,
+            (_, bits, _) if ty == Type::Bool => bits % 2,
+            (1, bits, Some(format)) => format.encode((bits % 1025) as f64 / 64.0 - 8.0, Rounding::NearestEven),
+            (1, bits, None) => (bits % 80).wrapping_sub(if ty.is_signed() { 40 } else { 0 }),
+            (_, bits, _) => bits,
+        })
+    })
+}
+
 fn int_edges(ty: Type) -> Vec<u64> {
     let width = u64::from(ty.width());
     let around = |power: u32| [(1u64 << power) - 1, 1 << power, (1 << power) + 1];

@@ -55,6 +55,19 @@ pub struct Location {
     pub column: u32,
 }
 
+impl Location {
+    /// What places are put in order by.
+    pub fn key(&self) -> (&std::ffi::OsStr, u32, u32) {
+        (self.source.path.as_os_str(), self.line, self.column)
+    }
+}
+
+impl std::hash::Hash for Location {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.source.path.display(), self.line)

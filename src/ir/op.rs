@@ -235,7 +235,7 @@ impl fmt::Display for Op {
 }
 
 /// An indivisible update of one element, which gives the old value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case", prefix = "atomic_")]
 pub enum AtomicOp {
     Add,
@@ -268,7 +268,7 @@ impl AtomicOp {
 }
 
 /// An operation over the lanes of a warp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WarpOp {
     Shuffle,
     ShuffleUp,

@@ -3,13 +3,15 @@
 //!
 //! It works on checks as data, and knows neither Rhai nor how its results are shown.
 
+pub mod coverage;
 pub mod fuzz;
 pub mod mutate;
 mod resize;
 pub mod shrink;
 mod survey;
+pub mod sweep;
 
-pub use survey::Survey;
+pub use survey::{Chosen, Survey};
 
 use crate::{check::Failure, runner::RunError};
 
@@ -18,7 +20,7 @@ pub enum ProbeError {
     #[error(transparent)]
     Run(#[from] RunError),
     /// What was asked cannot be done.
-    #[error("{}\nFix: {}", .0.findings[0], .0.findings[0].fix.as_deref().unwrap_or_default())]
+    #[error("{}{}\nFix: {}", .0.findings[0].at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default(), .0.findings[0], .0.findings[0].fix.as_deref().unwrap_or_default())]
     Refused(Failure),
 }
 

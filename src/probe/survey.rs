@@ -97,8 +97,13 @@ impl<E> Queue<'_, E> {
     /// If nobody listens any more, the work ends.
     pub fn tell(&self, news: E) {
         if self.sender.send(news).is_err() {
-            self.next.store(self.count, Relaxed);
+            self.close();
         }
+    }
+
+    /// No thread gets another number.
+    pub fn close(&self) {
+        self.next.store(self.count, Relaxed);
     }
 }
 

@@ -37,6 +37,13 @@ impl Module {
         all
     }
 
+    /// Where a declaration can go that every function sees: just after `.address_size`.
+    pub fn end_of_header(&self) -> Option<usize> {
+        let text = without_comments(&self.source.text);
+        let start = text.find(".address_size")?;
+        Some(start + text[start..].find("64")? + 2)
+    }
+
     fn reached_from<'m>(&'m self, entry: &'m str) -> Vec<&'m str> {
         let (mut reached, mut done) = (vec![entry], 0);
         while let Some(&name) = reached.get(done) {

@@ -174,7 +174,7 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
         let mut failure = match values(standard, pieces, comparison.unordered) {
             Some(values) => {
                 let (comparison, answer) = (Comparison { tolerance, ..*comparison }, [(path, pieces)]);
-                let Some(finding) = comparison.judge(&author, &values, &answer, &mut Default::default())? else {
+                let Some(finding) = comparison.judge(&author, &values, &answer, None)? else {
                     continue;
                 };
                 Failure {

@@ -3,7 +3,7 @@
 use super::generate::Generator;
 use crate::{
     check::Binding,
-    data::{Number, Scalar, Tensor, Type, corpus},
+    data::{Tensor, Type, corpus},
     ir::*,
 };
 use strum::VariantArray;
@@ -14,19 +14,10 @@ impl Generator {
         choices[self.below(choices.len())]
     }
 
-    /// Edge values, small numbers and bit patterns, mixed.
     pub fn data(&mut self, ty: Type, len: usize) -> Vec<u64> {
-        let edges: Vec<Scalar> = corpus::edges(ty).iter().flat_map(Tensor::iter).collect();
-        let mut element = |_| match self.below(3) {
-            0 => self.any(edges.iter()).map_or(0, |edge| edge.bits),
-            _ if ty == Type::Bool => self.below(2) as u64,
-            1 if ty.is_float() => {
-                Scalar::new(ty, Number::Float(self.below(1025) as f64 / 64.0 - 8.0)).map_or(0, |small| small.bits)
-            }
-            1 => (self.below(80) as u64).wrapping_sub(if ty.is_signed() { 40 } else { 0 }) & ty.mask(),
-            _ => self.rng.bits() & ty.mask(),
-        };
-        (0..len).map(&mut element).collect()
+        // Only a size can be refused, and these are small.
+        let data = corpus::awkward(ty, len, &mut self.rng);
+        data.map_or_else(|_| vec![0; len], |data| data.iter().map(|element| element.bits).collect())
     }
 
     pub fn parameter(&mut self, stem: &str, role: Role, ty: Type, bits: &[u64]) -> usize {

@@ -39,9 +39,7 @@ pub struct Mutant {
 
 impl Ord for Mutant {
     fn cmp(&self, other: &Self) -> Ordering {
-        let [own, other] =
-            [self, other].map(|Self { at, what }| (at.source.path.as_os_str(), at.line, at.column, what));
-        own.cmp(&other)
+        (self.at.key(), &self.what).cmp(&(other.at.key(), &other.what))
     }
 }
 

@@ -74,7 +74,8 @@ fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Res
     if failure.unavailable {
         return Err(failure.into());
     }
-    let is_the_one = |other: &Failure| other.findings[0].message == finding.message;
+    // `for_all` adds its inputs to the message.
+    let is_the_one = |other: &Failure| finding.message.starts_with(&other.findings[0].message);
     let failed =
         checks.iter().rfind(|check| check.outcome.as_ref().is_err_and(is_the_one)).map(|check| check.case.clone());
     // `assert_eq(check(…).out, want)` says the same as `expect`.

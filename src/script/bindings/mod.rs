@@ -9,6 +9,7 @@ pub(super) mod embedded;
 mod kernels;
 mod memory;
 mod operations;
+mod property;
 mod resident;
 mod running;
 mod searches;
@@ -35,6 +36,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
     let chapters: [(_, _, fn(&mut Api)); _] = [
         ("tests", "Declaring tests, and asking about the machine.", declare::bind),
         ("running", "Describing a run, and checking it.", running::bind),
+        ("properties", "Tests over generated inputs.", property::bind),
         ("assertions", "Verdicts beside those of `check`.", assertions::bind),
         (
             "tensors",
@@ -92,6 +94,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
     engine
         .register_type_with_name::<Type>("type")
         .register_type_with_name::<Rc<Kernel>>("kernel")
+        .register_type_with_name::<property::Tensors>("tensors")
         .register_type_with_name::<running::Launches>("launch");
 }
 

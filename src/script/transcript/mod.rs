@@ -13,7 +13,8 @@ use std::{
     path::{Path, PathBuf},
     rc::Rc,
 };
-use values::{extents, key, quoted, tensor};
+pub(super) use values::tensor;
+use values::{extents, key, quoted};
 
 /// Longer lines are broken where they can be.
 const WIDTH: usize = 116;

@@ -60,7 +60,7 @@ pub(super) fn constant(scalar: Scalar) -> String {
     }
 }
 
-pub(super) fn tensor(tensor: &Tensor) -> String {
+pub(in crate::script) fn tensor(tensor: &Tensor) -> String {
     let (ty, len) = (tensor.ty().constant_name(), tensor.len());
     let elements: Vec<Scalar> = tensor.iter().collect();
     let runs: Vec<&[Scalar]> = elements.chunk_by(|a, b| a == b).take(MOST_RUNS + 1).collect();

@@ -1,7 +1,14 @@
 //! How a probe sees the launches of a test, and puts its own in their place.
 
-use super::{Bench, Checked, Expectations, Invocation, Path, Run};
-use crate::data::{Location, Scalar, Tensor, Tolerance, Type};
+use super::{
+    Bench, Binding, Checked, Code, Expectations, Invocation, Kernel, Path, Run,
+    engine::{Answer, engine},
+    selection::Selection,
+};
+use crate::{
+    data::{Location, Scalar, Tensor, Tolerance, Type},
+    ir::Editor,
+};
 use std::rc::Rc;
 
 /// The writable buffers, by name.
@@ -88,11 +95,44 @@ impl Bench {
         invocation
     }
 
+    /// Starts a run on one path, to read back only the buffers that are named.
+    pub fn begin(&mut self, run: Run, path: Path, wanted: &[&str]) -> Checked<Begun> {
+        let buffers = wanted.iter().map(|name| run.writable(name, "a probe")).collect::<Checked<Vec<_>>>()?;
+        let selection = Selection::of(&run, buffers);
+        Ok(Begun { answer: engine(path).start(&run, &selection, self)?, run, selection })
+    }
+
     /// A bench for experiments, which leave no trace on this one.
     pub fn scratch(&self, timeout: std::time::Duration) -> Self {
         let mut bench = Self::new(self.devices.clone(), self.paths.clone(), timeout);
         bench.probing.is_terse = true;
         bench
+    }
+}
+
+/// A run that the GPU may still be working on.
+pub struct Begun {
+    run: Run,
+    selection: Selection,
+    answer: Answer,
+}
+
+impl Begun {
+    /// The buffers, in the order in which they were named.
+    pub fn finish(self, bench: &mut Bench) -> Checked<Vec<Tensor>> {
+        Ok(self.answer.wait(&self.run, &self.selection, bench)?.concat())
+    }
+}
+
+impl Invocation {
+    /// The same launch of an edited program, whose added buffer `log` starts as zeros.
+    pub fn with_log(&self, edited: Editor, log: &str) -> Checked<Self> {
+        let (program, mut launch) = (edited.finish()?, self.clone());
+        for param in program.signature.params.iter().filter(|param| param.name == log) {
+            launch.bindings.insert(log.into(), Binding::Data(Tensor::tabulate(param.ty, param.len, |_| 0)?));
+        }
+        (launch.kernel, launch.options.grid) = (Rc::new(Kernel::new(Code::Scripted(program))), Some(self.grid()));
+        Ok(launch)
     }
 }
 

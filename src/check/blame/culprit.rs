@@ -1,0 +1,58 @@
+//! Where a fault lies, to judge by which paths have it.
+
+use crate::check::Path;
+
+/// `right` and `wrong` are the paths that meet the standard and those that do not. With `is_unanimous`, the wrong
+/// ones all give one answer.
+pub(in crate::check) fn culprit(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scripted: bool) -> &'static str {
+    use Path::*;
+    let only = |suspects: &[Path]| wrong.iter().all(|path| suspects.contains(path));
+    let is_right = |witnesses: &[Path]| right.iter().any(|path| witnesses.contains(path));
+    match () {
+        () if right.is_empty() && is_unanimous => "the kernel, or what is expected of it; no path answers otherwise",
+        () if right.is_empty() => "the kernel or what is expected of it, and the paths differ among themselves too",
+        () if wrong.contains(&Reference) => {
+            "a tolerance too tight for the kernel's approximate operations, or a result that depends on order"
+        }
+        () if only(&[Resident]) && is_right(&[Direct]) => "what one step leaves on the device for the next",
+        () if only(&[Direct, Compiled, Resident]) && !is_scripted => {
+            "what the emulator does otherwise than a GPU: fusing, approximate instructions, or the order of threads"
+        }
+        () if only(&[Emulator, EmulatorNvrtc]) && is_right(&[Direct, Compiled, Resident]) => {
+            "the emulator, or an approximate instruction or order that it has its own way; the GPU is right"
+        }
+        () if only(&[Compiled, EmulatorNvrtc]) && is_right(&[Emulator, Direct]) => {
+            "the generated CUDA C++, CUDA's math library or NVRTC; the generated PTX is right"
+        }
+        () if only(&[Emulator, Direct, Resident]) && is_right(&[Compiled, EmulatorNvrtc]) => {
+            "the generated PTX or its math routines; the generated CUDA C++ is right"
+        }
+        () if only(&[Direct, Compiled, Resident]) && is_right(&[Emulator, EmulatorNvrtc]) => {
+            "the GPU's assembler, its approximate instructions or its order of threads; the same PTX is right on the CPU"
+        }
+        () => {
+            "an approximate operation, a result that depends on order, or the generated code; more `--paths` tell more"
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Path::*, *};
+
+    #[test]
+    fn the_paths_that_are_right_clear_what_they_share() {
+        let cases: [(&[Path], &[Path], &str); 7] = [
+            (&[], &[Reference, Direct], "the kernel, or"),
+            (&[Reference, Direct], &[Compiled], "the generated CUDA"),
+            (&[Reference, Compiled], &[Emulator, Direct], "the generated PTX"),
+            (&[Reference, Emulator], &[Direct, Compiled], "the GPU's assembler"),
+            (&[Reference, Direct], &[Emulator], "the emulator"),
+            (&[Reference, Direct], &[Resident], "what one step"),
+            (&[Reference], &[Emulator], "an approximate operation"),
+        ];
+        for (right, wrong, start) in cases {
+            assert!(culprit(right, wrong, true, true).starts_with(start), "{right:?} against {wrong:?}");
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Looks into a mismatch: whom it points at, what the wrong lanes share, and what would explain it.
+//!
+//! It only adds to a finding, and never decides a verdict. An experiment that fails is left unsaid.
+
+mod culprit;
+mod patterns;
+mod rounding;
+mod trace;
+
+pub(super) use culprit::culprit;
+
+use super::{Bench, Invocation, Outputs, Path, Run, mismatch::Comparison, selection::Pieces};
+use crate::sanitize::Finding;
+use std::time::Duration;
+
+/// For all the experiments on one mismatch.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A path's answer, and the standard that it does not meet.
+pub(super) struct Dispute<'a> {
+    pub comparison: &'a Comparison<'a>,
+    pub path: Path,
+    pub answer: &'a Pieces,
+    pub standard: &'a Pieces,
+    pub first_lane: usize,
+}
+
+impl Dispute<'_> {
+    pub fn explain(&self, mut finding: Finding, bench: Option<&Bench>) -> Finding {
+        // Sorted lanes have neither a place nor a thread.
+        if self.comparison.unordered || bench.is_some_and(|bench| bench.probing.is_terse) {
+            return finding;
+        }
+        finding.message.extend(self.patterns().iter().map(|pattern| format!("\npattern: {pattern}")));
+        let Some(bench) = bench.filter(|_| !self.comparison.is_sampled) else { return finding };
+        let mut bench = bench.scratch(PATIENCE.min(bench.deadline.limit));
+        if let Some(cause) = self.rounding(&mut bench) {
+            finding.message += &format!("\nexplained: {cause}");
+        }
+        match self.first_difference(&mut bench) {
+            Some((what, at)) => {
+                finding.message += &format!("\nfirst difference: {what}");
+                finding.related("the paths first differ here", &at)
+            }
+            None => finding,
+        }
+    }
+
+    fn rerun(&self, invocations: &[Invocation], path: Path, bench: &mut Bench) -> Option<Outputs> {
+        bench.dispatch(&Run::new(invocations, self.comparison.run.is_sequence).ok()?, path).ok()
+    }
+}

@@ -1,0 +1,139 @@
+//! Whether a mismatch goes once the kernel fuses or flushes otherwise.
+
+use super::Dispute;
+use crate::{
+    check::{Bench, Code, Invocation, Kernel, Path},
+    data::Source,
+    ir::*,
+    ptx::rewrite::Written,
+};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+#[derive(Clone, Copy)]
+enum Variant {
+    Fused,
+    Unfused,
+    Flushed,
+    Unflushed,
+}
+
+impl Dispute<'_> {
+    pub(super) fn rounding(&self, bench: &mut Bench) -> Option<String> {
+        let run = self.comparison.run;
+        // The reference is varied until it gives the side that it is not on.
+        let (path, goal, whose) = match self.path {
+            path if path == Path::Reference || !run.is_scripted() => (path, self.standard, "what is expected".into()),
+            path => (Path::Reference, self.answer, format!("what {path} gives")),
+        };
+        let variants = [
+            (Variant::Fused, "fusing", "each multiplication and addition as one `fma`"),
+            (Variant::Unfused, "fusing", "every product rounded before it is added"),
+            (Variant::Flushed, "flushing", "f32 subnormals flushed to zero"),
+            (Variant::Unflushed, "flushing", "f32 subnormals kept"),
+        ];
+        let explains = |&(variant, ..): &(Variant, &str, &str)| {
+            let kernels: Vec<_> = run.invocations.iter().map(|step| variant.of(&step.kernel, path, bench)).collect();
+            let vary = |(step, kernel): (&Invocation, &Option<Rc<Kernel>>)| Invocation {
+                kernel: kernel.as_ref().unwrap_or(&step.kernel).clone(),
+                ..step.clone()
+            };
+            let steps: Vec<Invocation> = run.invocations.iter().zip(&kernels).map(vary).collect();
+            let outputs = kernels.iter().any(Option::is_some).then(|| self.rerun(&steps, path, bench)).flatten();
+            let name = &run.buffers[self.comparison.part.buffer].name;
+            let varied = outputs.into_iter().flatten().find(|(output, _)| output == name);
+            varied.is_some_and(|(_, varied)| self.comparison.agree(&self.comparison.part.cut(&varied), goal))
+        };
+        let (_, cause, how) = variants.into_iter().find(explains)?;
+        Some(format!("by {cause}; with {how}, {path} gives {whose}"))
+    }
+}
+
+impl Variant {
+    /// `None` if it makes no difference to the kernel.
+    fn of(self, kernel: &Kernel, path: Path, bench: &mut Bench) -> Option<Rc<Kernel>> {
+        if let Some(program) = kernel.program() {
+            return Some(Rc::new(Kernel::new(Code::Scripted(Validated::new(self.program(program)?).ok()?))));
+        }
+        let linked = kernel.linked(path, bench).ok()?;
+        let change = |written: &Written| Some((written.place.clone(), self.instruction(written)?));
+        let changes: Vec<_> = linked.module.written(&linked.entry).iter().filter_map(change).collect();
+        let source = (!changes.is_empty()).then(|| Source::new("varied.ptx", linked.module.rewritten(changes)))?;
+        let signature = Signature { name: linked.entry.clone(), ..kernel.signature().clone() };
+        Some(Rc::new(Kernel::new(Code::Ptx(source, signature))))
+    }
+
+    fn program(self, program: &Program) -> Option<Program> {
+        let varied = match self {
+            Self::Flushed | Self::Unflushed => {
+                let ftz = matches!(self, Self::Flushed);
+                return (program.ftz != ftz).then(|| Program { ftz, ..program.clone() });
+            }
+            Self::Fused => fused(program),
+            Self::Unfused => program.edited(|editor, _, action| match action {
+                Action::Let(value, Expr::Op(Op::Fma, operands)) => {
+                    let product = editor.op(Op::Mul, [operands[0], operands[1]]);
+                    editor.push(Action::Let(value, Expr::Op(Op::Add, vec![product, operands[2]])));
+                }
+                _ => editor.push(action),
+            }),
+        };
+        (varied.value_count > program.value_count).then_some(varied)
+    }
+
+    fn instruction(self, written: &Written) -> Option<String> {
+        let Written { instruction, operands, .. } = written;
+        let (opcode, spelling) = (instruction.opcode.as_str(), instruction.spelling());
+        let ty = instruction.modifiers.last().filter(|ty| ["f32", "f64"].contains(&ty.as_str()))?;
+        let is_flushed = spelling.contains(".ftz");
+        let can_flush = ["add", "sub", "mul", "fma", "div", "min", "max", "sqrt", "rcp", "setp"].contains(&opcode);
+        match (self, opcode, &operands[..]) {
+            (Self::Unfused, "fma", [to, a, b, c]) => {
+                let product = String::from("%unfused");
+                let multiply = written.with(&spelling.replacen("fma", "mul", 1), &[&product, a, b].map(String::clone));
+                let add = written.with(&spelling.replacen("fma", "add", 1), &[to, &product, c].map(String::clone));
+                Some(format!("{{ .reg .{ty} {product}; {multiply} {add} }}"))
+            }
+            // The assembler fuses only where no rounding is named.
+            (Self::Unfused, "mul", _) if !spelling.contains(".r") => {
+                Some(written.with(&spelling.replacen("mul", "mul.rn", 1), operands))
+            }
+            (Self::Flushed, ..) if can_flush && !is_flushed && ty == "f32" && !spelling.contains(".sat") => {
+                Some(written.with(&spelling.replacen(".f32", ".ftz.f32", 1), operands))
+            }
+            (Self::Unflushed, ..) if is_flushed && ty == "f32" => {
+                Some(written.with(&spelling.replacen(".ftz", "", 1), operands))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Each sum or difference of a float product is an `fma`.
+fn fused(program: &Program) -> Program {
+    let (variables, mut products) = (assigned_in(&program.body), FxHashMap::default());
+    program.edited(|editor, _, mut action| {
+        if let Action::Let(value, Expr::Op(op, operands)) = &mut action
+            && value.ty.is_float()
+        {
+            let side = operands.iter().position(|operand| products.contains_key(operand));
+            match (*op, side) {
+                // The factors may be variables, which change before the sum.
+                (Op::Mul, _) if !variables.contains(&Operand::Value(*value)) => {
+                    let factors = [operands[0], operands[1]].map(|factor| editor.define(Expr::Copy(factor)));
+                    products.insert(Operand::Value(*value), factors);
+                }
+                (Op::Add | Op::Sub, Some(side)) => {
+                    let ([mut a, b], mut addend) = (products[&operands[side]], operands[1 - side]);
+                    if *op == Op::Sub {
+                        let negated = if side == 0 { &mut addend } else { &mut a };
+                        *negated = editor.op(Op::Neg, [*negated]);
+                    }
+                    (*op, *operands) = (Op::Fma, vec![a, b, addend]);
+                }
+                _ => {}
+            }
+        }
+        editor.push(action);
+    })
+}

@@ -1,0 +1,126 @@
+//! The first statement that gives another value on a path than on the reference, in the thread of a wrong lane.
+
+use super::Dispute;
+use crate::{
+    check::{Bench, Path},
+    data::{Location, Scalar, Tensor, Type, ulp_distance},
+    ir::*,
+    sanitize::Arg,
+};
+
+/// A thread's later values are not looked at.
+const MOST_VALUES: usize = 1 << 14;
+/// Tracing makes a kernel ten times as long.
+const MOST_STATEMENTS: usize = 4000;
+const LOG: &str = "blame log";
+
+impl Dispute<'_> {
+    pub(super) fn first_difference(&self, bench: &mut Bench) -> Option<(String, Location)> {
+        let run = self.comparison.run;
+        if self.path == Path::Reference || !run.is_scripted() {
+            return None;
+        }
+        let (step, thread) =
+            (0..run.steps.len()).rev().find_map(|step| Some((step, self.storing_thread(step, bench)?)))?;
+        let program = run.steps[step].kernel.program()?;
+        let [right, wrong] = [Path::Reference, self.path].map(|path| self.values(step, thread, path, bench));
+        let (right, wrong) = (right?, wrong?);
+        let (&(number, want), &(other, got)) = right.iter().zip(&wrong).find(|(right, wrong)| right != wrong)?;
+        let stmt = *program.statements().get(number)?;
+        let Action::Let(value, expr) = &stmt.action else { return None };
+        let (at, path) = (program.location(stmt.span), self.path);
+        if number != other {
+            return Some((
+                format!("thread {thread} comes to {at} on reference, and goes another way on {path}"),
+                at.clone(),
+            ));
+        }
+        let [want, got] = [want, got].map(|bits| Scalar::from_bits(value.ty, bits));
+        let (what, remark) = match expr {
+            Expr::Op(op, _) if ulp_distance(got, want).is_some_and(|apart| apart <= op.bound(value.ty)) => (
+                format!("`{op}`"),
+                ", which is within its bound; what follows magnifies that, or the tolerance allows none",
+            ),
+            Expr::Op(op, _) => (format!("`{op}`"), ""),
+            Expr::Warp(op, _) => (format!("`{op}`"), "; the cause may be in another lane"),
+            Expr::Atomic(op, ..) => (format!("`{op}`"), "; it depends on the order of threads"),
+            Expr::Load(element) => {
+                (format!("the load from `{}`", program.memory_name(element.memory)), "; look at what stored it")
+            }
+            _ => ("the statement".into(), ""),
+        };
+        Some((
+            format!("in thread {thread}, {what} at {at} gives {want} on reference and {got} on {path}{remark}"),
+            at.clone(),
+        ))
+    }
+
+    /// The one that stores to the first wrong lane in this step.
+    fn storing_thread(&self, step: usize, bench: &mut Bench) -> Option<u64> {
+        let args = &self.comparison.run.steps[step].args;
+        let is_disputed = |memory| matches!(memory, Memory::Buffer(param) if matches!(args[param], Arg::Buffer(buffer) if buffer == self.comparison.part.buffer));
+        let log = self.logged(step, 1, Path::Reference, bench, |editor, body, memory, thread| {
+            editor.copy(body, &mut |editor, _, action| {
+                if let Action::Store(element, _) = action
+                    && is_disputed(element.memory)
+                {
+                    let index = editor.cast(element.index, Type::U64);
+                    let is_the_lane = editor.op(Op::Eq, [index, Operand::of(Type::U64, self.first_lane as u64)]);
+                    editor.when(is_the_lane, |editor| {
+                        let from_one = editor.op(Op::Add, [thread, Operand::of(Type::U64, 1)]);
+                        let first = Element { memory, index: Operand::word(0) };
+                        editor.define(Expr::Atomic(AtomicOp::Max, first, vec![from_one]));
+                    });
+                }
+                editor.push(action);
+            })
+        })?;
+        log.at(0).bits.checked_sub(1)
+    }
+
+    /// The number of each statement that gives `traced` a value, and that value's bits, in the thread's order.
+    fn values(&self, step: usize, traced: u64, path: Path, bench: &mut Bench) -> Option<Vec<(usize, u64)>> {
+        let log = self.logged(step, 2 * MOST_VALUES, path, bench, |editor, body, memory, thread| {
+            // The others start with a full log.
+            let is_traced = editor.op(Op::Eq, [thread, Operand::of(Type::U64, traced)]);
+            let end = Operand::word(2 * MOST_VALUES);
+            let next = editor.variable(Expr::Select([is_traced, Operand::word(0), end]));
+            editor.copy(body, &mut |editor, number, action| {
+                let defined = if let Action::Let(value, _) = action { Some(Operand::Value(value)) } else { None };
+                editor.push(action);
+                let Some(value) = defined else { return };
+                let has_room = editor.op(Op::Lt, [Operand::Value(next), end]);
+                editor.when(has_room, |editor| {
+                    let bits = editor.portable_bits(value);
+                    for entry in [Operand::of(Type::U64, number as u64 + 1), editor.cast(bits, Type::U64)] {
+                        editor.push(Action::Store(Element { memory, index: Operand::Value(next) }, entry));
+                        let after = editor.op(Op::Add, [Operand::Value(next), Operand::word(1)]);
+                        editor.push(Action::Set(next, after));
+                    }
+                });
+            })
+        })?;
+        let entry = |index| Some(((log.at(2 * index).bits as usize).checked_sub(1)?, log.at(2 * index + 1).bits));
+        Some((0..MOST_VALUES).map_while(entry).collect())
+    }
+
+    /// Runs up to `step`, whose body `write` writes with a log of `len` u64 and the thread's number at hand.
+    fn logged(
+        &self,
+        step: usize,
+        len: usize,
+        path: Path,
+        bench: &mut Bench,
+        write: impl FnOnce(&mut Editor, &Block, Memory, Operand),
+    ) -> Option<Tensor> {
+        let mut steps = self.comparison.run.invocations[..=step].to_vec();
+        let (kernel, grid) = (steps[step].kernel.clone(), steps[step].grid());
+        let program = kernel.program().filter(|program| program.statements().len() <= MOST_STATEMENTS)?;
+        let mut editor = Editor::like(program);
+        let (memory, thread) = (Memory::Buffer(editor.declare(LOG, Role::Inout, Type::U64, len)), editor.thread(grid));
+        let thread = editor.cast(thread, Type::U64);
+        write(&mut editor, &program.body, memory, thread);
+        steps[step] = steps[step].with_log(editor, LOG).ok()?;
+        self.rerun(&steps, path, bench)?.into_iter().find(|(name, _)| name == LOG).map(|(_, log)| log)
+    }
+}

@@ -1,0 +1,85 @@
+//! Tests that reach the operations which the suites do not.
+
+use crate::{
+    data::Type,
+    ir::WarpOp,
+    probe::coverage::{Form, Operation},
+    report::words::list,
+};
+
+/// What a form is called in its matrix, and the body that tests it as `c.op` in `c.type`.
+fn recipe(form: Form) -> (&'static str, String, String) {
+    let name = format!("\"{form}\"");
+    let of_edges = |closure: &str| format!("check(elementwise({closure}, [corpus::edges(c.type)]));");
+    let of_warps =
+        |call: &str| format!("check(elementwise(|x| Fn(c.op).call({call}), [corpus::patterns(c.type, 128)]));");
+    match form {
+        Form::Table(op) => {
+            let arity = op.info().arity;
+            let body = format!("check(elementwise(c.op, corpus::combinations(corpus::edges(c.type), {arity})));");
+            (["unary", "binary", "ternary"][arity - 1], name, body)
+        }
+        Form::Select => {
+            let operands = "[BOOL, c.type, c.type].map(|T| corpus::patterns(T, 128))";
+            ("select", name, format!("check(elementwise(c.op, {operands}));"))
+        }
+        Form::Cast(to) => ("cast", to.constant_name(), of_edges("|x| cast(x, c.op)")),
+        Form::Bitcast(to) => ("bitcast", to.constant_name(), of_edges("|x| bitcast(x, c.op)")),
+        Form::Warp(WarpOp::Ballot | WarpOp::Reduce(_)) => ("warp", name, of_warps("x")),
+        Form::Warp(_) => ("shuffle", name, of_warps("x, 3")),
+        Form::Atomic(op) => {
+            let operands = ["", ", x[127 - i]", ", x[i - i % 2], x[127 - i]"][op.arity()];
+            let body = format!(
+                r#"let k = kernel(c.op, #{{ workgroup: 128 }}, || {{
+        let x = input("x", c.type, 128);
+        let cells = inout("cells", c.type, 128);
+        let old = output("old", c.type, 128);
+        let i = gid();
+        old[i] = Fn(c.op).call(cells, i{operands});
+    }});
+    let x = random(c.type, 128, 1, 100);
+    check(launch(k, #{{ x: x, cells: x }}));"#
+            );
+            (["atomic load", "atomic update", "atomic comparison"][op.arity()], name, body)
+        }
+        Form::Mma => {
+            let body = r#"let k = kernel(c.op, #{ workgroup: 32 }, || {
+        let x = tile(input("x", c.type, 256), 0, 16);
+        mma(tile(inout("sums", F32, 256), 0, 16), x, x);
+    });
+    check(launch(k, #{ x: tabulate(c.type, 256, |i| i % 7), sums: zeros(F32, 256) }, #{ grid: 1 }));"#;
+            ("mma", name, body.into())
+        }
+    }
+}
+
+/// A script. Types that lack the same operations share a matrix.
+pub(super) fn reaching(gaps: &[Operation]) -> String {
+    struct Matrix {
+        title: &'static str,
+        body: String,
+        ops: Vec<String>,
+        types: Vec<Type>,
+    }
+    let (mut by_type, mut merged) = (Vec::<Matrix>::new(), Vec::<Matrix>::new());
+    for gap in gaps {
+        let (title, op, body) = recipe(gap.form);
+        match by_type.iter_mut().find(|matrix| matrix.title == title && matrix.types == [gap.ty]) {
+            Some(matrix) => matrix.ops.push(op),
+            None => by_type.push(Matrix { title, body, ops: vec![op], types: vec![gap.ty] }),
+        }
+    }
+    for matrix in by_type {
+        match merged.iter_mut().find(|other| other.title == matrix.title && other.ops == matrix.ops) {
+            Some(other) => other.types.extend(matrix.types),
+            None => merged.push(matrix),
+        }
+    }
+    let text = |Matrix { title, body, ops, types }: &Matrix| {
+        let (ops, types) = (list(ops), list(types.iter().map(|ty| ty.constant_name())));
+        let head = format!("matrix(\"{title}\", #{{ type: [{types}], op: [{ops}] }}, |c| {{");
+        let wrapping = textwrap::Options::new(120).subsequent_indent("        ").break_words(false);
+        format!("{}\n    {body}\n}});\n", textwrap::fill(&head, wrapping))
+    };
+    merged.iter().map(text).collect::<Vec<_>>().join("\n")
+}

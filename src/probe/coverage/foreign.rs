@@ -1,0 +1,38 @@
+//! Makes a CUDA or PTX kernel log which way its guards go.
+
+use super::{Branch, Fact, Fork, KernelName};
+use crate::{
+    check::{Bench, Checked, Code, Failure, Kernel, Path},
+    data::Source,
+    ir::Signature,
+};
+use std::{fmt::Write, rc::Rc};
+
+/// The kernel, with a byte in its variable `log` for each of the facts.
+pub(super) fn logging(kernel: &Kernel, log: &str, bench: &mut Bench) -> Checked<(Rc<Kernel>, Vec<Fact>)> {
+    let (linked, name) = (kernel.linked(Path::Emulator, bench)?, KernelName::of(kernel));
+    let module = &linked.module;
+    let (build, mut facts, mut changes) = (blake3::hash(module.source.text.as_bytes()), Vec::new(), Vec::new());
+    for written in module.written(&linked.entry) {
+        let Some((predicate, is_negated)) = &written.instruction.guard else { continue };
+        let branch = Branch {
+            kernel: name.clone(),
+            at: kernel.place(module, written.instruction, true),
+            fork: Fork::Guard { spelling: written.instruction.spelling(), offset: written.place.start, build },
+        };
+        let mut stores = String::new();
+        for way in [true, false] {
+            let not = if way == *is_negated { "!" } else { "" };
+            // Writing to a string cannot fail.
+            let _ = write!(stores, "@{not}{predicate} st.global.u8 [{log}+{}], 1; ", facts.len());
+            facts.push(Fact::Went(branch.clone(), way));
+        }
+        changes.push((written.place.start..written.place.start, stores));
+    }
+    let header =
+        module.end_of_header().ok_or_else(|| Failure::mistake("the PTX has no `.address_size 64`", "add it"))?;
+    let declaration = (header..header, format!(" .global .u8 {log}[{}];", facts.len().max(1)));
+    let source = Source::new(&module.source.path, module.rewritten([declaration].into_iter().chain(changes)));
+    let signature = Signature { name: linked.entry.clone(), ..kernel.signature().clone() };
+    Ok((Rc::new(Kernel::new(Code::Ptx(source, signature))), facts))
+}

@@ -1,0 +1,218 @@
+//! What the checks that pass have reached: operations, edge values and branches.
+//!
+//! Each check is run again on the CPU, with kernels that log those facts which no other has shown yet.
+
+mod foreign;
+mod operation;
+mod scripted;
+
+pub use operation::{Form, Operation};
+
+use super::{
+    ProbeError, Survey,
+    survey::{Chosen, Loader},
+};
+use crate::{
+    check::{Bench, Binding, Case, Checked, Failure, Invocation, Kernel, Run},
+    data::{Edge, Location, Type},
+    ir::Role,
+    runner::{self, TestResult},
+    script::Verdict,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{
+    io,
+    rc::Rc,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+/// How many times its test's time limit a check may take while it logs.
+const SLOWDOWN: u32 = 10;
+
+/// All the kernels that one place in a script defines under one name count as one.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct KernelName {
+    pub name: String,
+    pub at: Location,
+}
+
+impl KernelName {
+    fn of(kernel: &Kernel) -> Self {
+        Self { name: kernel.signature().name.clone(), at: kernel.signature().at.clone() }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Branch {
+    pub kernel: KernelName,
+    pub at: Location,
+    pub fork: Fork,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Fork {
+    When,
+    LoopExit,
+    /// An instruction under a predicate. Nothing says which of another build's is the same one.
+    Guard {
+        spelling: String,
+        offset: usize,
+        build: blake3::Hash,
+    },
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Fact {
+    Ran(Operation),
+    /// As one of its operands.
+    Met(Operation, Edge),
+    /// With whether the condition held.
+    Went(Branch, bool),
+    /// A kernel's buffer of this name, at the launch.
+    Held(KernelName, String, Type, Edge),
+}
+
+/// Each fact that the kernels could show, and whether one has.
+#[derive(Default)]
+pub struct Coverage(FxHashMap<Fact, bool>);
+
+#[derive(Default)]
+pub struct KernelCoverage {
+    /// Two for each branch.
+    pub ways: usize,
+    pub missed: Vec<(Branch, bool)>,
+    /// For each buffer that starts with a value, the classes that it never held.
+    pub inputs: Vec<(String, Type, Vec<Edge>)>,
+}
+
+pub enum News {
+    /// With how many launches it made by hand. Those do not count, as nothing need look at their outputs.
+    Test(TestResult, usize),
+    /// A check that passed, but could not be run with logs.
+    Unmeasured(Location, Failure),
+}
+
+pub fn measure(survey: &Survey, report: impl FnMut(News) -> io::Result<()>) -> Result<Coverage, ProbeError> {
+    let known = Known::default();
+    let work = |loader: &mut Loader, test: &Chosen, tell: &dyn Fn(News)| {
+        let (result, record) = loader.record(test);
+        let has_passed = matches!(result.verdict, Verdict::Passed);
+        for check in record.checks.iter().filter(|check| has_passed && check.outcome.is_ok()) {
+            let mut bench = loader.bench().scratch(survey.settings.timeout.saturating_mul(SLOWDOWN));
+            if let Err(failure) = runner::guarded(|| known.learn(&check.case, &mut bench)).and_then(|ended| ended) {
+                tell(News::Unmeasured(check.case.at.clone(), failure));
+            }
+        }
+        tell(News::Test(result, record.dispatched.len()));
+    };
+    survey.for_each(work, report)?;
+    Ok(std::mem::take(&mut *known.lock()))
+}
+
+#[derive(Default)]
+struct Known(Mutex<Coverage>);
+
+impl Known {
+    fn lock(&self) -> MutexGuard<'_, Coverage> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes that these are possible, and keeps those that nothing has shown.
+    fn open(&self, facts: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
+        let mut known = self.lock();
+        facts.into_iter().filter(|fact| !*known.0.entry(fact.clone()).or_default()).collect()
+    }
+
+    fn learn(&self, case: &Case, bench: &mut Bench) -> Checked<()> {
+        let (mut steps, mut logs) = (Vec::<Invocation>::new(), Vec::new());
+        for (step, launch) in case.invocations.iter().enumerate() {
+            self.learn_inputs(launch);
+            let log = format!("vyre_script_coverage_{step}");
+            let earlier = case.invocations[..step].iter().position(|other| Rc::ptr_eq(&other.kernel, &launch.kernel));
+            let (logging, facts) = match (launch.kernel.program(), earlier) {
+                (Some(program), _) => match self.open(scripted::possible(program, &KernelName::of(&launch.kernel))) {
+                    facts if facts.is_empty() => (launch.clone(), facts),
+                    facts => (scripted::logging(launch, program, &facts, &log)?, facts),
+                },
+                // Its own variables, the log among them, last from step to step.
+                (None, Some(earlier)) => {
+                    (Invocation { kernel: steps[earlier].kernel.clone(), ..launch.clone() }, Vec::new())
+                }
+                (None, None) => {
+                    let (kernel, facts) = foreign::logging(&launch.kernel, &log, bench)?;
+                    (Invocation { kernel, ..launch.clone() }, facts)
+                }
+            };
+            steps.push(logging);
+            logs.extend((!self.open(facts.iter().cloned()).is_empty()).then_some((log, facts)));
+        }
+        if logs.is_empty() {
+            return Ok(());
+        }
+        let sample = case.expectations.sample.filter(|_| steps.len() == 1);
+        let left = bench.leftovers(&Run::new(&steps, case.is_sequence)?, case.cpu_path(), sample)?;
+        for (log, facts) in logs {
+            let bytes = left.get(&log).into_iter().flat_map(|log| log.data().iter());
+            self.lock()
+                .0
+                .extend(facts.into_iter().zip(bytes).filter(|(_, byte)| **byte != 0).map(|(fact, _)| (fact, true)));
+        }
+        Ok(())
+    }
+
+    fn learn_inputs(&self, launch: &Invocation) {
+        let signature = launch.kernel.signature();
+        // Nobody declared those of `elementwise`, whose operations' own operands say as much.
+        for param in signature.params.iter().filter(|param| param.role != Role::Scalar && param.at != signature.at) {
+            let Some(Binding::Data(data)) = launch.bindings.get(&param.name) else { continue };
+            let fact = |edge| Fact::Held(KernelName::of(&launch.kernel), param.name.clone(), param.ty, edge);
+            for edge in Edge::all(param.ty).filter(|&edge| !self.open([fact(edge)]).is_empty()) {
+                if edge.is_in(data) {
+                    self.lock().0.insert(fact(edge), true);
+                }
+            }
+        }
+    }
+}
+
+impl Coverage {
+    fn has(&self, fact: &Fact) -> bool {
+        self.0.get(fact) == Some(&true)
+    }
+
+    pub fn has_run(&self, operation: Operation) -> bool {
+        self.has(&Fact::Ran(operation))
+    }
+
+    /// The classes of value that were never among its operands.
+    pub fn unmet(&self, operation: Operation) -> Vec<Edge> {
+        operation.edges().filter(|&edge| !self.has(&Fact::Met(operation, edge))).collect()
+    }
+
+    /// In the order of their places.
+    pub fn kernels(&self) -> Vec<(KernelName, KernelCoverage)> {
+        let (mut kernels, mut inputs) = (FxHashMap::<KernelName, KernelCoverage>::default(), FxHashSet::default());
+        for (fact, &is_shown) in &self.0 {
+            match fact {
+                Fact::Went(branch, way) => {
+                    let kernel = kernels.entry(branch.kernel.clone()).or_default();
+                    kernel.ways += 1;
+                    kernel.missed.extend((!is_shown).then(|| (branch.clone(), *way)));
+                }
+                Fact::Held(kernel, name, ty, _) => _ = inputs.insert((kernel, name, *ty)),
+                Fact::Ran(_) | Fact::Met(..) => {}
+            }
+        }
+        for (kernel, name, ty) in inputs {
+            let unmet = Edge::all(ty).filter(|&edge| !self.has(&Fact::Held(kernel.clone(), name.clone(), ty, edge)));
+            kernels.entry(kernel.clone()).or_default().inputs.push((name.clone(), ty, unmet.collect()));
+        }
+        let mut kernels = Vec::from_iter(kernels);
+        kernels.sort_by(|(a, _), (b, _)| (a.at.key(), &a.name).cmp(&(b.at.key(), &b.name)));
+        for (_, kernel) in &mut kernels {
+            kernel.missed.sort_by(|(a, a_way), (b, b_way)| (a.at.key(), a_way).cmp(&(b.at.key(), b_way)));
+            kernel.inputs.sort_by_key(|(name, ty, _)| (name.clone(), *ty as u8));
+        }
+        kernels
+    }
+}

@@ -1,0 +1,196 @@
+//! Tries a function of at most 32 bits on every input, or on an even sample, and measures its error.
+
+mod errors;
+mod inputs;
+mod packed;
+mod subject;
+
+pub use errors::{Errors, Example};
+pub use inputs::{Extent, Inputs};
+
+use super::{
+    ProbeError, refuse,
+    survey::{Chosen, Loader, Queue, share, with_stack},
+};
+use crate::{
+    check::{Begun, Bench, Case, Checked, Failure, Path},
+    data::{Source, Tensor, Tolerance},
+    sanitize::Kind,
+    script::{Settings, Verdict},
+};
+use packed::{Answers, CHECKSUMS, ENDINGS, Pipeline};
+use std::sync::Arc;
+use subject::{Function, Subject};
+
+/// The inputs of one trip to the GPU.
+const CHUNK: u64 = 1 << 24;
+
+pub struct Sweep<'a> {
+    pub settings: &'a Settings,
+    pub jobs: usize,
+    pub paths: &'a [Path],
+    pub extent: Extent,
+    /// In the place of the check's own.
+    pub ulp: Option<u64>,
+}
+
+pub struct Swept {
+    pub inputs: Inputs,
+    pub tolerance: Tolerance,
+    pub errors: Vec<(Path, Errors)>,
+}
+
+impl Sweep<'_> {
+    /// Sweeps the test's first check. `source` stands in for its file; `progress` hears how many inputs are done, of how many.
+    pub fn run(
+        &self,
+        test: &Chosen,
+        source: Option<&Arc<Source>>,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<Swept, ProbeError> {
+        let (inputs, tolerance, ty) = with_stack(|| {
+            let (case, mut bench) = self.load(test, source)?;
+            let subject = Subject::new(&case).map_err(|failure| failure.at(&case.at))?;
+            let inputs =
+                Inputs::new(subject.operands.iter().map(Tensor::ty).collect(), self.extent, self.settings.seed)?;
+            if self.paths.contains(&Path::Reference) && (!case.is_scripted() || case.expectations.oracle.is_none()) {
+                return refuse(
+                    "the reference gives the answer, so it has nothing to be compared with",
+                    "choose another path, or for a scripted kernel state the answer with `--against` or `oracle`",
+                );
+            }
+            subject.require_lanewise(inputs.block(), &mut bench)?;
+            let ty = subject.function.result.ty;
+            Ok((inputs, self.ulp.map_or(case.expectations.tolerance, Tolerance::Ulp).for_type(ty), ty))
+        })?;
+        let packs = inputs.is_exhaustive() && inputs.count >= CHUNK && ty.size() <= 4;
+        let packed: Vec<Path> = self.paths.iter().copied().filter(|path| packs && path.is_on_gpu()).collect();
+        let chunk = if packed.is_empty() { inputs.block() as u64 } else { CHUNK };
+
+        let work = |queue: &Queue<Checked<Vec<Errors>>>| {
+            let work = || {
+                let (case, bench) = self.load(test, source)?;
+                let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, bench)?;
+                // The GPU works on the next chunk while this thread judges one.
+                let next =
+                    |worker: &mut Worker| queue.next().map(|index| worker.begin(index * chunk, &packed)).transpose();
+                let mut ahead = next(&mut worker)?;
+                while let Some(current) = ahead.take() {
+                    ahead = next(&mut worker)?;
+                    queue.tell(Ok(worker.judge(current, self.paths)?));
+                }
+                Ok(())
+            };
+            if let Err(failure) = crate::runner::guarded(work).and_then(|ended| ended) {
+                queue.close();
+                queue.tell(Err(failure));
+            }
+        };
+        let mut errors: Vec<_> = self.paths.iter().map(|&path| (path, Errors::new(ty, tolerance))).collect();
+        let (mut done, mut failure) = (0, None);
+        share(inputs.count / chunk, self.jobs, work, |news| {
+            match news {
+                Ok(parts) => errors.iter_mut().zip(&parts).for_each(|((_, all), part)| all.merge(part)),
+                Err(first) => _ = failure.get_or_insert(first),
+            }
+            done += chunk;
+            progress(done, inputs.count);
+            Ok(())
+        })?;
+        match failure {
+            Some(failure) => Err(failure.into()),
+            None if errors.iter().any(|(_, errors)| errors.compared != inputs.count) => {
+                refuse("the sweep missed some inputs, which is a bug in vyre-script", "please report it")
+            }
+            None => Ok(Swept { inputs, tolerance, errors }),
+        }
+    }
+
+    fn load(&self, test: &Chosen, source: Option<&Arc<Source>>) -> Checked<(Case, Bench)> {
+        // The test runs only to show its check.
+        let settings = Settings { paths: Some(vec![Path::Emulator]), ..self.settings.clone() };
+        let mut loader = Loader::new(&settings);
+        source.map(|source| loader.load(source.clone())).transpose()?;
+        let (result, record) = loader.record(test);
+        match (record.checks.into_iter().next(), result.verdict) {
+            (Some(check), _) => match check.outcome {
+                Err(failure) if failure.findings[0].kind != Kind::Mismatch => Err(failure),
+                _ => Ok((check.case, loader.bench().scratch(settings.timeout))),
+            },
+            (None, Verdict::Failed(failure)) => Err(failure),
+            (None, _) => Err(Failure::mistake("the test makes no `check`", "choose one that does, with `--filter`")),
+        }
+    }
+}
+
+/// One thread's kernels.
+struct Worker<'a> {
+    inputs: &'a Inputs,
+    chunk: u64,
+    tolerance: Tolerance,
+    /// Both for one block.
+    function: Function,
+    answer: Function,
+    pipeline: Pipeline,
+    bench: Bench,
+}
+
+/// A chunk's first input, and its run on each path that packs.
+struct Chunk(u64, Vec<(Path, Begun)>);
+
+impl<'a> Worker<'a> {
+    fn new(subject: &Subject, inputs: &'a Inputs, chunk: u64, tolerance: Tolerance, bench: Bench) -> Checked<Self> {
+        let [function, answer] = [&subject.function, &subject.answer].map(|function| function.resized(inputs.block()));
+        let pipeline = Pipeline::new(subject.function.resized(chunk as usize)?, inputs)?;
+        Ok(Self { inputs, chunk, tolerance, function: function?, answer: answer?, pipeline, bench })
+    }
+
+    fn begin(&mut self, first: u64, packed: &[Path]) -> Checked<Chunk> {
+        // The time limit is for each chunk.
+        self.bench = self.bench.scratch(self.bench.deadline.limit);
+        let wanted = &[CHECKSUMS, ENDINGS][..if self.tolerance == Tolerance::EXACT { 1 } else { 2 }];
+        let begin = |&path: &Path| Ok((path, self.bench.begin(self.pipeline.run(first)?, path, wanted)?));
+        Ok(Chunk(first, packed.iter().map(begin).collect::<Checked<_>>()?))
+    }
+
+    fn judge(&mut self, Chunk(first, begun): Chunk, paths: &[Path]) -> Checked<Vec<Errors>> {
+        let Self { inputs, function, answer, pipeline, bench, .. } = self;
+        let finish = |(path, begun): (Path, Begun)| Ok((path, begun.finish(bench)?, None::<Tensor>));
+        let mut packed = begun.into_iter().map(finish).collect::<Checked<Vec<_>>>()?;
+        let (mut errors, len) = (vec![Errors::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
+        for (block, start) in (first..first + self.chunk).step_by(len).enumerate() {
+            let operands = inputs.tensors(start..start + len as u64)?;
+            let want = answer.apply(&operands, Path::Reference, bench)?;
+            let answers = std::cell::LazyCell::new(|| Answers::new(&want));
+            for (&path, errors) in paths.iter().zip(&mut errors) {
+                errors.compared += len as u64;
+                let got = match packed.iter_mut().find(|(packing, ..)| *packing == path) {
+                    None => function.apply(&operands, path, bench)?,
+                    Some((_, parts, whole)) => {
+                        let words = block * answers.words()..(block + 1) * answers.words();
+                        let endings = parts.get(1).map_or(&[][..], |endings| &endings.bytes().as_chunks().0[words]);
+                        if let Some(differences) = answers.differences(endings, parts[0].at(block).bits) {
+                            for (lane, got) in differences {
+                                errors.add(start + lane as u64, got.into(), answers.bits[lane].into());
+                            }
+                            continue;
+                        }
+                        let whole = match whole {
+                            Some(whole) => whole,
+                            None => {
+                                let begun = bench.begin(pipeline.run(first)?, path, &[&function.result.name])?;
+                                whole.insert(begun.finish(bench)?.swap_remove(0))
+                            }
+                        };
+                        whole.slice(block * len..(block + 1) * len)
+                    }
+                };
+                let lanes = got.iter().zip(want.iter()).zip(start..).take(if got == want { 0 } else { len });
+                for ((got, want), number) in lanes.filter(|((got, want), _)| got.bits != want.bits) {
+                    errors.add(number, got.bits, want.bits);
+                }
+            }
+        }
+        Ok(errors)
+    }
+}

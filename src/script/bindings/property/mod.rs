@@ -1,0 +1,143 @@
+//! `for_all`: runs a closure on generated inputs, and shrinks the first on which it fails.
+
+mod inputs;
+
+pub(super) use inputs::Tensors;
+
+use crate::{
+    check::Failure,
+    data::{Rng, shrink},
+    sanitize::{Deadline, Kind},
+    script::{
+        call::{Api, Call, Outcome, Stop, mistake, value},
+        isolate::deep_copy,
+    },
+};
+use inputs::{Drawn, Generator};
+use rhai::{Dynamic, EvalAltResult, FnPtr, Map};
+use std::time::Duration;
+
+const DEFAULT_CASES: usize = 100;
+const MOST_TIME_SHRINKING: Duration = Duration::from_secs(20);
+const MOST_ROUNDS: usize = 4;
+
+pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "Calls the closure on generated inputs, and shrinks the first that fail. Each is drawn from a range, an \
+         array, a type or `tensors`. The option `cases` says how many; by default 100.",
+    );
+    api.function("for_all(#{ name: generator }, options?, |c| …)", for_all);
+    api.about(
+        "Generates tensors for `for_all`, of one length or a range of them: dense in edge values, or uniform from \
+         `lo` up to `hi`. Those with the same range of lengths are equally long.",
+    );
+    api.function("tensors(TYPE, lens, lo?, hi?)", |call| value(Tensors::new(call)?));
+}
+
+struct Property<'a> {
+    call: &'a Call<'a>,
+    closure: Dynamic,
+    generators: Vec<(String, Generator)>,
+}
+
+fn for_all(call: &Call) -> Outcome {
+    let last = call.args.len() - 1;
+    let cases =
+        call.options(if last == 1 { usize::MAX } else { 1 }, &["cases"])?.get("cases")?.unwrap_or(DEFAULT_CASES);
+    let generator = |(name, given): (_, Dynamic)| Ok((format!("{name}"), Generator::new(&format!("{name}"), &given)?));
+    let generators: Vec<_> = call.arg::<Map>(0)?.into_iter().map(generator).collect::<Outcome<_>>()?;
+    if cases == 0 || generators.is_empty() {
+        return mistake("with no input or no case, `for_all` would try nothing", "give it at least one of each");
+    }
+    let property = Property { call, closure: call.arg::<FnPtr>(last)?.into(), generators };
+    // An earlier check's failure is not this property's.
+    call.host.bench.borrow_mut().settle()?;
+    let mut rng = Rng::new(call.host.progress.borrow_mut().rng.bits());
+    for case in 0..cases {
+        let (chance, stream) = (rng.bits(), Rng::new(rng.bits()));
+        let draw = |(_, generator): &(String, Generator)| generator.draw(case, chance, &mut rng);
+        let inputs: Vec<Drawn> = property.generators.iter().map(draw).collect::<Outcome<_>>()?;
+        if let Some(failure) = property.failure(&inputs, &stream)? {
+            let (inputs, mut failure) = property.shrunk(inputs, failure, &stream);
+            let shown = property.generators.iter().zip(&inputs);
+            let shown: Vec<String> =
+                shown.map(|((name, from), input)| format!("{name}: {}", from.show(input))).collect();
+            failure.findings[0].message +=
+                &format!("\ncase {} fails, and so does #{{ {} }}", case + 1, shown.join(", "));
+            return Err(failure.into());
+        }
+    }
+    Ok(Dynamic::UNIT)
+}
+
+impl Property<'_> {
+    /// `stream` is what `random` gives in this case. A skip and the end of the test's time are errors.
+    fn failure(&self, inputs: &[Drawn], stream: &Rng) -> Outcome<Option<Failure>> {
+        let host = self.call.host;
+        let entry = |((name, from), input): (&(String, Generator), _)| Ok((name.into(), from.value(input)?));
+        let case: Map = self.generators.iter().zip(inputs).map(entry).collect::<Outcome<_>>()?;
+        host.progress.borrow_mut().rng = stream.clone();
+        let earlier = host.progress.borrow().failures.len();
+        let ended = self.call.invoke(&deep_copy(&self.closure)?.cast(), [case.into()]);
+        let thrown = match ended {
+            Err(Stop::Rhai(error)) if matches!(error.unwrap_inner(), EvalAltResult::ErrorTerminated(..)) => {
+                return Err(Stop::Rhai(error));
+            }
+            Err(Stop::Rhai(error)) => Some(host.explain(&error)),
+            Err(Stop::Ours(failure)) => Some(failure),
+            Ok(_) => None,
+        };
+        // Those that a `try` swallowed count too.
+        let noted = host.progress.borrow_mut().failures.drain(earlier..).next();
+        Ok(host.bench.borrow_mut().settle().err().or(noted).or(thrown))
+    }
+
+    fn shrunk(&self, mut best: Vec<Drawn>, failure: Failure, stream: &Rng) -> (Vec<Drawn>, Failure) {
+        let (host, first) = (self.call.host, best.clone());
+        let symptom = |failure: &Failure| (failure.findings[0].kind, failure.findings[0].at.clone());
+        if host.bench.borrow().probing.is_terse || failure.unavailable || failure.findings[0].kind == Kind::Timeout {
+            return (best, failure);
+        }
+        // The trials get a bench of their own, and so leave no trace in the report.
+        let budget = (host.bench.borrow().deadline.left() / 2).min(MOST_TIME_SHRINKING);
+        let (ends, trials) = (Deadline::after(budget), host.bench.borrow().scratch(budget));
+        let (own, skipped) = (host.bench.replace(trials), host.progress.borrow().skipped.clone());
+        let mut fails = |inputs: &[Drawn]| {
+            !ends.has_passed()
+                && self
+                    .failure(inputs, stream)
+                    .is_ok_and(|found| found.as_ref().map(symptom) == Some(symptom(&failure)))
+        };
+        for _ in 0..MOST_ROUNDS {
+            let before = best.clone();
+            for index in 0..best.len() {
+                best = self.shortest(best, index, &mut fails);
+                let with = |input: &Drawn| [&best[..index], std::slice::from_ref(input), &best[index + 1..]].concat();
+                best[index] = self.generators[index].1.simplest(&best[index], |input| fails(&with(input)));
+            }
+            if best == before {
+                break;
+            }
+        }
+        host.bench.replace(own);
+        let last = self.failure(&best, stream);
+        // A trial that skipped must not turn the failure into a skip.
+        host.progress.borrow_mut().skipped = skipped;
+        match last {
+            Ok(Some(simpler)) => (best, simpler),
+            _ => (first, failure),
+        }
+    }
+
+    /// Cuts the tensor at `index`, and with it those that must be as long.
+    fn shortest(&self, inputs: Vec<Drawn>, index: usize, mut fails: impl FnMut(&[Drawn]) -> bool) -> Vec<Drawn> {
+        let Some(lens) = self.generators[index].1.lens() else { return inputs };
+        let cut = |part: std::ops::Range<usize>| -> Vec<Drawn> {
+            let cut = |((_, from), input): (&(String, Generator), &Drawn)| {
+                if from.lens() == Some(lens) { input.slice(part.clone()) } else { input.clone() }
+            };
+            self.generators.iter().zip(&inputs).map(cut).collect()
+        };
+        cut(shrink::shortest_part(inputs[index].len(), None, |part| lens.contains(&part.len()) && fails(&cut(part))))
+    }
+}
