@@ -19,6 +19,7 @@ fn main() -> ExitCode {
     match env::var("HOST").as_deref() {
         Ok("example") => example::main(),
         Ok("echo") => harness().function("echo(x)", "Gives it back.", |args| Ok(args[0].clone())).main(),
+        Ok("panic") => harness().options(["--jobs", "1"]).function("boom()", "", |_| panic!("no luck")).main(),
         Ok("nvrtc") => harness().options(["--paths", "emulator-nvrtc"]).main(),
         Ok("clash") => harness().function("check(x)", "", |_| Ok(Value::Nothing)).main(),
         Ok("option") => harness().options(["--timeout", "0"]).main(),
@@ -33,7 +34,12 @@ fn trials() -> Vec<Trial> {
     let wrong = SUITE.replace("u32(sqrt(f64(x)))", "x");
     let skips = format!(r#"{SUITE} test("later", || skip("not yet"));"#);
     let echoes = r#"test("t", || for x in [(), true, -1, 0.5, "é", [1, [2]], tensor(I16, [-2]), tensor(F64, [0.1])] { assert_eq(echo(x), x) });"#;
+    let panics = r#"matrix("t", #{ n: [1, 2, 3] }, |c| { try { if c.n == 2 { boom() } } catch {} assert(true) });"#;
     let cases: &[Case] = &[
+        ("a_panic_fails_one_test_even_inside_try", "panic", panics, &[], 1, "FAILED. 2 passed; 1 failed"),
+        ("a_panic_is_blamed_on_its_function", "panic", panics, &[], 1, "the Rust function `boom()` panicked: no luck"),
+        ("a_panic_is_shown_at_its_call", "panic", panics, &[], 1, "a.rhai:1:58"),
+        ("a_panic_at_the_top_level_fails_the_file", "panic", "boom();", &[], 2, "does not load"),
         ("each_case_is_a_test", "example", SUITE, &[], 0, "ok. 3 passed"),
         ("a_wrong_kernel_fails", "example", &wrong, &[], 1, "FAILED. 0 passed; 3 failed"),
         (

@@ -1,4 +1,4 @@
-//! Every Rhai example in the README and the docs is a suite that passes.
+//! Every Rhai example in the README and the docs is a suite that passes, and the README's failure is a real one.
 
 use crate::common::{Project, ROOT};
 use std::{fs, os::unix::fs::symlink, path::Path};
@@ -28,4 +28,25 @@ fn every_rhai_example_passes() {
     let files: std::collections::HashSet<_> =
         report.all("test").into_iter().filter(|test| test["status"] == "passed").map(|test| &test["file"]).collect();
     assert_eq!(files.len(), examples);
+}
+
+#[test]
+fn the_failure_in_the_readme_is_real() {
+    let kernel = "\
+extern \"C\" __global__ void reverse(const float *x, float *y) {
+    __shared__ float tile[32];
+    tile[threadIdx.x] = x[threadIdx.x];
+    y[threadIdx.x] = tile[31 - threadIdx.x];
+}
+";
+    let suite = r#"test("reverse", || {
+        let k = cuda("../kernels/reverse.cu", "reverse", #{ workgroup: 32 }, || {
+            input("x", F32, 32); output("y", F32, 32);
+        });
+        check(launch(k, #{ x: iota(F32, 32) }), #{ expect: #{ y: tabulate(F32, 32, |i| 31 - i) } });
+    });"#;
+    let project = Project::new(&[("kernels/reverse.cu", kernel), ("scripts/reverse.rhai", suite)]);
+    let printed = project.run(&["run"]).exits(1).text;
+    let shown = include_str!("../README.md").split("```text\n").nth(1).unwrap().split("```").next().unwrap();
+    assert!(printed.contains(shown), "{printed}");
 }

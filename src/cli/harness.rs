@@ -59,7 +59,7 @@ impl Harness {
 
     /// Adds a script function. `usage` gives its name and parameters, as in `gray(x)`, and `about` is its help.
     ///
-    /// An `Err` fails the test at the line of the call. `body` runs on several threads, and `--timeout` cannot stop it.
+    /// An `Err` or a panic fails the test at the call. `body` runs on several threads, and `--timeout` cannot stop it.
     pub fn function(
         mut self,
         usage: &str,

@@ -13,6 +13,7 @@ mod shard;
 mod watch;
 mod worker;
 
+pub use crate::script::guarded;
 pub use board::FileResult;
 pub use discover::discover;
 pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
@@ -21,7 +22,6 @@ pub use plan::{Mode, Plan};
 pub use schedule::{Report, STACK_BYTES, run};
 pub use shard::{Dealt, Shard};
 pub use watch::watch;
-pub use worker::guarded;
 
 use crate::sanitize::Alarm;
 use std::{io, path::PathBuf};

@@ -9,11 +9,10 @@ use crate::{
     codegen,
     data::{Cores, Dependencies, Limit, Source},
     sanitize::Alarm,
-    script::{Outcome, Suite, Unsettled, Verdict},
+    script::{Outcome, Suite, Unsettled, Verdict, guarded},
 };
 use std::{
     collections::VecDeque,
-    panic::{self, AssertUnwindSafe},
     sync::mpsc::Sender,
     time::{Duration, Instant},
 };
@@ -195,17 +194,5 @@ fn listing(kernel: &Kernel) -> Option<Listing> {
         ir: program.to_string(),
         ptx: codegen::ptx::generate(program).text,
         cuda: codegen::cuda::generate(program).text,
-    })
-}
-
-/// A panic of ours costs one test.
-pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
-    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| {
-        let what = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref::<&str>().copied())
-            .unwrap_or("a panic");
-        Failure::mistake(format!("vyre-script has a bug: {what}"), "please report it, with the script that shows it")
     })
 }

@@ -1,14 +1,19 @@
 //! The functions that a host program adds. They see plain values, and nothing of Rhai.
 
 use crate::{
+    check::Failure,
     data::{Tensor, Type},
     script::{
         call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, describe},
+        panics::panic_message,
     },
 };
 use rhai::Dynamic;
-use std::sync::OnceLock;
+use std::{
+    panic::{self, AssertUnwindSafe},
+    sync::OnceLock,
+};
 
 macro_rules! values {
     ($($ty:ident $element:ident,)*) => {
@@ -96,8 +101,15 @@ fn invoke(HostFunction { usage, about, body }: &HostFunction, call: &Call) -> Ou
             "pass numbers, strings, arrays and tensors; for BOOL, F16 and BF16 pass `t.bits()` or `t.cast(F32)`",
         ),
     };
-    match body(&call.args.iter().map(argument).collect::<Outcome<Vec<_>>>()?) {
-        Ok(result) => result.into_script(),
-        Err(why) => mistake(why, format!("see `{usage}`: {about}")),
+    let args = call.args.iter().map(argument).collect::<Outcome<Vec<_>>>()?;
+    match panic::catch_unwind(AssertUnwindSafe(|| body(&args))) {
+        Ok(Ok(result)) => result.into_script(),
+        Ok(Err(why)) => mistake(why, format!("see `{usage}`: {about}")),
+        // It goes on as a panic, which no `try` can swallow, but now says whose it is.
+        Err(payload) => {
+            let message = format!("the Rust function `{usage}` panicked: {}", panic_message(&*payload));
+            let failure = Failure::mistake(message, "correct that function, or have it return an `Err`");
+            panic::resume_unwind(Box::new(failure.at(&call.at())))
+        }
     }
 }

@@ -94,7 +94,7 @@ fn run_batch(seeds: &[Vec<String>], seed: u64) -> Vec<String> {
     let ends = tests.filter(|event| event["event"] == "test").map(|test| test["findings"][0]["kind"].clone());
     let ends = Vec::from_iter(ends.map(|kind| kind.as_str().unwrap_or("no finding").to_owned()));
     assert!(ends.len() == BATCH, "with FUZZ_SEED={seed}, mutant {} hung or crashed: {status}", ends.len());
-    let panics = Vec::from_iter(log.lines().filter(|line| line.contains("panicked") || line.contains("bug in")));
+    let panics = Vec::from_iter(log.lines().filter(|line| line.contains("panicked") || line.contains("has a bug")));
     assert!(panics.is_empty(), "with FUZZ_SEED={seed}: {panics:#?}");
     ends
 }

@@ -68,7 +68,7 @@ def is_overwritten(target: torch.Tensor, buffers: list[torch.Tensor], launch: Ca
         results.append(target.clone())
         for buffer, content in zip(buffers, saved, strict=True):
             buffer.copy_(content)
-    return torch.equal(*results)
+    return bool(torch.equal(*results))
 
 
 def record(stem: Path, kernel: CompiledKernel, arguments: tuple[object, ...], launch: Callable[[], None]) -> str:

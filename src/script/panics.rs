@@ -1,0 +1,37 @@
+//! A panic costs one test, and its failure says whose bug it is.
+
+use crate::check::Failure;
+use std::{
+    any::Any,
+    panic::{self, AssertUnwindSafe},
+};
+
+/// A panic is ours, unless it carries a [`Failure`], as one from a host's function does.
+pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<Failure>() {
+        Ok(failure) => *failure,
+        Err(payload) => Failure::mistake(
+            format!("vyre-script has a bug: {}", panic_message(&*payload)),
+            "please report it, with the script that shows it",
+        ),
+    })
+}
+
+pub(super) fn panic_message(payload: &dyn Any) -> &str {
+    payload
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or(payload.downcast_ref::<&str>().copied())
+        .unwrap_or("a panic")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::guarded;
+
+    #[test]
+    fn a_panic_of_ours_is_called_our_bug() {
+        let failure = guarded(|| panic!("lane {}", 7)).err().unwrap();
+        assert_eq!(failure.findings[0].message, "vyre-script has a bug: lane 7");
+    }
+}
