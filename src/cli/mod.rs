@@ -126,7 +126,9 @@ fn execute(command: Command) -> Result<Exit, CliError> {
             // It panics if it cannot write.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "vyre-script", &mut script);
-            Ok(io::stdout().write_all(&script).map(|()| Exit::Passed)?)
+            // For bash it spells a name with a hyphen in two ways, and so completes nothing after a command.
+            let script = String::from_utf8_lossy(&script).replace("vyre__subcmd__script", "vyre__script");
+            Ok(io::stdout().write_all(script.as_bytes()).map(|()| Exit::Passed)?)
         }
         Command::Emit(options) => emit::emit(&options),
         Command::Lint(options) => lint::lint(&options),

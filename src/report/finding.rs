@@ -32,12 +32,23 @@ pub fn render(finding: &Finding, severity: Severity) -> String {
 
 /// `places` are all in one file.
 fn excerpt(mut message: String, severity: Severity, places: Vec<(Option<String>, &Location)>) -> String {
-    let mut labels = Vec::new();
+    let mut labels: Vec<LabeledSpan> = Vec::new();
     for (index, (label, at)) in places.iter().enumerate() {
-        match span(at) {
-            Some(span) if index == 0 => labels.push(LabeledSpan::new_primary_with_span(label.clone(), span)),
-            Some(span) => labels.push(LabeledSpan::new_with_span(label.clone(), span)),
-            None => message += &format!(" ({at})"),
+        let Some(span) = span(at) else {
+            message += &format!(" ({at})");
+            continue;
+        };
+        let overlaps = |other: &&mut LabeledSpan| {
+            span.offset() < other.offset() + other.len() && other.offset() < span.offset() + span.len()
+        };
+        match labels.iter_mut().find(overlaps) {
+            // miette would draw it past the end of the other, where it points at nothing.
+            Some(other) => {
+                let texts: Vec<&str> = other.label().into_iter().chain(label.as_deref()).collect();
+                other.set_label((!texts.is_empty()).then(|| texts.join("; ")));
+            }
+            None if index == 0 => labels.push(LabeledSpan::new_primary_with_span(label.clone(), span)),
+            None => labels.push(LabeledSpan::new_with_span(label.clone(), span)),
         }
     }
     let mut report = Report::new(MietteDiagnostic::new(message).with_severity(severity).with_labels(labels));
@@ -65,4 +76,20 @@ fn span(at: &Location) -> Option<SourceSpan> {
     };
     let word = line[offset..].split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
     Some((start + offset, word.len().max(first.len_utf8())).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Source;
+
+    #[test]
+    fn a_place_within_another_shares_its_underline() {
+        let source = Source::new("a.rhai", "check(run);");
+        let places = vec![(None, source.at(1, 1)), (Some("here".to_owned()), source.at(1, 7))];
+        let text =
+            excerpt(String::new(), Severity::Error, places.iter().map(|(label, at)| (label.clone(), at)).collect());
+        let text = anstream::adapter::strip_str(&text).to_string();
+        assert!(text.contains("check(run);\n   · ─────┬─────\n   ·      ╰── here\n"), "{text}");
+    }
 }

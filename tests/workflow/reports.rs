@@ -86,7 +86,7 @@ fn the_page_has_a_grid_a_map_the_values_and_the_code() {
             ">type=F32</th>",
             "M32 7.5h8",
             "[1, 32]",
-            "≥ 2^23",
+            "2^23–2^24",
             ".entry",
             "__global__",
             "let want = tabulate",

@@ -69,7 +69,7 @@ fn histogram(Evidence { ulp_histogram, lone_nans, .. }: &Evidence) -> Markup {
     let label = |bits: usize| match bits {
         0 | 1 => bits.to_string(),
         2..=10 => format!("{}–{}", 1 << (bits - 1), (1 << bits) - 1),
-        _ => format!("≥ 2^{}", bits - 1),
+        _ => format!("2^{}–2^{bits}", bits - 1),
     };
     let bars = ulp_histogram.iter().enumerate().map(|(bits, &lanes)| (label(bits), lanes));
     let bars: Vec<_> = bars.chain([("NaN".into(), *lone_nans)]).filter(|&(_, lanes)| lanes > 0).collect();
@@ -96,11 +96,11 @@ fn lanes(evidence: &Evidence) -> Markup {
     };
     html! {
         table.lanes {
-            tr { th { "lane" } th { "expected" } th { "actual" } th { "ULP" } }
+            tr { th { "lane" } th colspan="2" { "expected" } th colspan="2" { "actual" } th { "ULP" } }
             @for wrong in &evidence.first_wrong {
                 tr {
                     td { (wrong.lane) @if let Some(shape) = &evidence.shape { " " small { "[" (coordinates(wrong.lane, shape)) "]" } } }
-                    @for [value, bits] in [&wrong.expected, &wrong.actual] { td { (value) " " small { (bits) } } }
+                    @for [value, bits] in [&wrong.expected, &wrong.actual] { td { (value) } td.faint { (bits) } }
                     td { @if let Some(ulp) = wrong.ulp { (ulp) } }
                 }
             }

@@ -31,6 +31,10 @@ pub(super) fn page(results: &Results, totals: &Summary) -> String {
     let page = Page { results, suites: results.suites.keys().map(String::as_str).zip(0..).collect() };
     let causes = by_cause(results.tests());
     let verdict = if totals.exit() == Exit::Passed { Status::Passed } else { Status::Failed };
+    let (sound, failing): (Vec<_>, Vec<_>) = results
+        .suites
+        .iter()
+        .partition(|(_, suite)| suite.errors.is_empty() && counts(suite.tests.values()).failed == 0);
     let markup = html! {
         (DOCTYPE)
         html lang="en" {
@@ -53,7 +57,7 @@ pub(super) fn page(results: &Results, totals: &Summary) -> String {
                         label for="only-failed" { " Hide what has no failure" }
                     }
                     @for tests in &causes { (page.cause(tests)) }
-                    @for (file, suite) in &results.suites { (page.suite(file, suite)) }
+                    @for (file, suite) in failing.into_iter().chain(sound) { (page.suite(file, suite)) }
                 }
                 main {
                     (page.test_panels(&causes))
@@ -214,5 +218,15 @@ impl Page<'_> {
 }
 
 fn findings(findings: &[Finding]) -> Markup {
-    html! { @for finding in findings { pre { (finding.rendered.plain()) } } }
+    // An excerpt must keep its columns, but a sentence is wrapped, so that the fix is never out of sight.
+    let is_sentence = |line: &str| ["×", "Fix:"].iter().any(|start| line.trim_start().starts_with(start));
+    html! {
+        @for finding in findings {
+            pre {
+                @for line in finding.rendered.plain().split_inclusive('\n') {
+                    @if is_sentence(line) { span.sentence { (line) } } @else { (line) }
+                }
+            }
+        }
+    }
 }
