@@ -3,6 +3,7 @@
 mod common;
 mod foreign;
 mod manual;
+mod probe;
 mod suites;
 mod trust;
 mod workflow;

@@ -1,0 +1,114 @@
+use super::{assert_holds, with_kernel};
+use crate::common::{Project, Report};
+
+/// Each as "line: what".
+fn mutants(report: &Report, status: &str) -> Vec<String> {
+    let chosen = report.all("mutant").into_iter().filter(|mutant| mutant["status"] == status);
+    chosen.map(|mutant| format!("{}: {}", mutant["line"], mutant["mutation"].as_str().unwrap())).collect()
+}
+
+#[track_caller]
+fn assert_among(report: &Report, status: &str, wanted: &[&str]) {
+    let found = mutants(report, status);
+    assert!(wanted.iter().all(|mutant| found.contains(&mutant.to_string())), "{status}: {found:#?}");
+}
+
+#[test]
+fn a_tolerance_that_lets_zeros_pass_is_exposed() {
+    let mutate = |tolerance: &str| {
+        let suite = format!(
+            "test(\"small\", || {{
+                let x = random(F32, 64, 0.001, 0.002);
+                check(elementwise(|v| v * v, [x]), #{{ expect: #{{ out: x * x }}, {tolerance} }});
+            }});"
+        );
+        Project::of(&suite).run(&["mutate"])
+    };
+    let loose = mutate("abs: 1e-5").exits(1);
+    assert_eq!(mutants(&loose, "survived"), ["3: `out` is all zeros"]);
+    assert_holds(&loose.text, "Fix: tighten its tolerance");
+    assert_among(&mutate("rel: 1e-5").exits(0), "killed", &["3: `out` is all zeros", "3: `out` is a copy of `a`"]);
+}
+
+#[test]
+fn a_bound_that_no_input_touches_survives_at_its_line() {
+    let mutate = |values: &str, want: &str| {
+        let suite = format!(
+            "test(\"step\", || check(elementwise(|v| {{
+                u32(v < 10)
+            }}, [tensor(I32, {values})]), #{{ expect: #{{ out: {want} }} }}));"
+        );
+        Project::of(&suite).run(&["mutate"])
+    };
+    let weak = mutate("[0, 20]", "[1, 0]").exits(1);
+    assert_eq!(mutants(&weak, "survived"), ["2: `<` becomes `<=`", "2: the right side of `<` is one less"]);
+    assert_holds(&weak.text, "u32(v < 10)");
+    mutate("[9, 10]", "[1, 0]").exits(0);
+}
+
+#[test]
+fn barriers_atomics_and_tails_are_missed_when_they_go() {
+    let suite = r#"test("sum", || {
+        let k = kernel("sum", #{ workgroup: 64 }, || {
+            let staged = shared_array(U32, 64);
+            staged[lid()] = when(gid() < 100, || input("x", U32, 100)[gid()], || 0);
+            barrier();
+            atomic_add(inout("sum", U32, 1), 0, staged[63 - lid()]);
+        });
+        check(launch(k, #{ x: iota(U32, 100), sum: [0] }, #{ grid: 2 }), #{ expect: #{ sum: [4950] } });
+    });"#;
+    let wanted = ["4: `<` becomes `<=`", "4: the right side of `<` is one less", "5: the barrier is dropped", "6: `atomic_add` is not atomic"];
+    assert_among(&Project::of(suite).run(&["mutate"]).exits(0), "killed", &wanted);
+}
+
+#[test]
+fn the_oracle_keeps_its_code_even_where_it_is_the_kernels() {
+    let suite = r#"fn twice(x) { elementwise(|v| v + v, [x]) }
+    test("t", || check(twice(iota(U32, 9)), #{ oracle: twice(iota(U32, 9)) }));"#;
+    assert_among(&Project::of(suite).run(&["mutate", "--stated-only"]).exits(0), "killed", &["1: `+` becomes `-`"]);
+}
+
+#[test]
+fn a_check_that_states_no_answer_can_be_shown_up() {
+    let project = Project::of(r#"test("t", || check(elementwise(|v| v + v, [iota(U32, 9)])));"#);
+    assert_holds(&project.run(&["mutate"]).exits(0).text, "fell to checks that state no answer");
+    assert_among(&project.run(&["mutate", "--stated-only"]).exits(1), "survived", &["1: `+` becomes `-`"]);
+}
+
+#[test]
+fn only_what_is_proved_the_same_is_equivalent() {
+    let suite = r#"test("t", || check(elementwise(|v| {
+        let unused = v * v;
+        select(v == 12345, v ^ v, v + v)
+    }, [iota(U32, 9)]), #{ expect: #{ out: 2 * iota(U32, 9) } }));"#;
+    let report = Project::of(suite).run(&["mutate"]).exits(1);
+    assert_eq!(mutants(&report, "equivalent"), ["2: `*` becomes `+`"]);
+    assert_among(&report, "survived", &["3: `^` becomes `|`"]);
+}
+
+#[test]
+fn faults_are_planted_in_cuda_and_shown_at_its_lines() {
+    let mutate = |n: u32| {
+        let suite = format!(
+            r#"test("scale", || {{
+                let k = cuda("scale.cu", "scale", #{{ workgroup: 64 }}, || {{
+                    input("x", F32, {n}); output("y", F32, {n}); param("n", I32);
+                }});
+                let x = random(F32, {n}, 1.0, 2.0);
+                check(launch(k, #{{ x: x, n: {n} }}), #{{ expect: #{{ y: x + x }} }});
+            }});"#
+        );
+        with_kernel(&suite, "scale.cu").run(&["mutate"])
+    };
+    let whole_workgroups = mutate(128).exits(1);
+    assert_among(&whole_workgroups, "survived", &["3: `setp.ge.s32` becomes `setp.gt.s32`"]);
+    assert_holds(&whole_workgroups.text, "if (i < n)");
+    assert_among(&mutate(100).exits(0), "killed", &["3: `setp.ge.s32` becomes `setp.gt.s32`"]);
+}
+
+#[test]
+fn a_test_that_fails_or_launches_nothing_kills_nothing() {
+    let failing = r#"test("t", || check(elementwise("neg", [iota(I32, 4)]), #{ expect: #{ out: iota(I32, 4) } }));"#;
+    assert!(Project::of(failing).run(&["mutate"]).exits(1).all("mutant").is_empty());
+    Project::of(r#"test("t", || assert(true));"#).run(&["mutate"]).exits(2);
+}
