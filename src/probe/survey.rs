@@ -22,6 +22,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+#[derive(Clone)]
 pub struct Chosen {
     pub file: PathBuf,
     pub name: String,
@@ -66,16 +67,17 @@ impl Survey {
 
     pub(super) fn for_each<E: Send>(
         &self,
+        tests: &[Chosen],
         work: impl Fn(&mut Loader, &Chosen, &dyn Fn(E)) + Sync,
         receive: impl FnMut(E) -> io::Result<()>,
     ) -> Result<(), ProbeError> {
         let work = |queue: &Queue<E>| {
             let mut loader = Loader::new(&self.settings);
             while let Some(number) = queue.next() {
-                work(&mut loader, &self.tests[number as usize], &|news| queue.tell(news));
+                work(&mut loader, &tests[number as usize], &|news| queue.tell(news));
             }
         };
-        share(self.tests.len() as u64, self.jobs, work, receive)
+        share(tests.len() as u64, self.jobs, work, receive)
     }
 }
 

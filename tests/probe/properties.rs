@@ -12,15 +12,15 @@ fn assert_fails_with(body: &str, part: &str) {
 
 #[test]
 fn a_failing_case_is_cut_to_the_one_lane_and_value_that_matter() {
-    let halved_and_doubled = |bounds: &str| {
+    let capped = |bounds: &str| {
         format!(
             "for_all(#{{ x: tensors(U32, 1..300, {bounds}) }}, |c| {{
                 check(elementwise(|v| min(v, 999), [c.x]), #{{ expect: #{{ out: c.x }} }});
             }});"
         )
     };
-    assert_fails_with(&halved_and_doubled("0, 5000"), "and so does #{ x: tensor(U32, [1000]) }");
-    assert!(run(&halved_and_doubled("0, 1000")).exits(0).summary()["lanes"].as_u64() > Some(1000));
+    assert_fails_with(&capped("0, 5000"), "and so does #{ x: tensor(U32, [1000]) }");
+    assert!(run(&capped("0, 1000")).exits(0).summary()["lanes"].as_u64() > Some(1000));
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn a_users_kernel_is_swept_against_its_oracle() {
 #[test]
 fn what_cannot_be_swept_is_refused() {
     assert_holds(&sweep(&["add"]).exits(2).text, "at most 32 bits");
-    assert_holds(&sweep(&["|x| shuffle_xor(x, 1)"]).exits(2).text, "cannot be swept");
+    assert_holds(&sweep(&["|x| x + f32(gid())"]).exits(2).text, "cannot be swept");
     assert_holds(&sweep(&["exq"]).exits(2).text, "no operation, closure or suite");
     Project::new(&[]).run(&["sweep", "exp", "--paths", "reference"]).exits(2);
 }

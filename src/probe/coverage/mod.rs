@@ -105,7 +105,7 @@ pub fn measure(survey: &Survey, report: impl FnMut(News) -> io::Result<()>) -> R
         }
         tell(News::Test(result, record.dispatched.len()));
     };
-    survey.for_each(work, report)?;
+    survey.for_each(&survey.tests, work, report)?;
     Ok(std::mem::take(&mut *known.lock()))
 }
 

@@ -30,6 +30,9 @@ use std::{
 };
 use subject::Subject;
 
+/// A test whose checks take longer waits, to try only the mutants that quicker ones have left.
+const QUICK: Duration = Duration::from_millis(30);
+
 /// A fault at a place in a source file, wherever that place is used.
 #[derive(Clone)]
 pub struct Mutant {
@@ -93,9 +96,14 @@ pub fn mutate(
 ) -> Result<(), ProbeError> {
     let fates = Mutex::new(BTreeMap::<Mutant, Fate>::new());
     let known = || fates.lock().unwrap_or_else(PoisonError::into_inner);
-    let work = |loader: &mut Loader, test: &Chosen, tell: &dyn Fn(News)| {
+    let slow = Mutex::new(Vec::new());
+    let work = |may_wait: bool, loader: &mut Loader, test: &Chosen, tell: &dyn Fn(News)| {
         let (result, record) = loader.record(test);
         if matches!(result.verdict, Verdict::Passed) {
+            let cost: Duration = record.checks.iter().map(|check| check.time).sum();
+            if may_wait && cost > QUICK {
+                return slow.lock().unwrap_or_else(PoisonError::into_inner).push((cost, test.clone()));
+            }
             let trial = Trial::new(test, record, result.time, stated_only, loader.bench());
             for mutant in trial.mutants() {
                 let rank = known().get(mutant).map(Fate::rank);
@@ -118,7 +126,11 @@ pub fn mutate(
         }
         tell(News::Test(result));
     };
-    survey.for_each(work, &mut report)?;
+    survey.for_each(&survey.tests, |loader, test, tell| work(true, loader, test, tell), &mut report)?;
+    let mut waiting = std::mem::take(&mut *slow.lock().unwrap_or_else(PoisonError::into_inner));
+    waiting.sort_by_key(|(cost, _)| *cost);
+    let waiting = Vec::from_iter(waiting.into_iter().map(|(_, test)| test));
+    survey.for_each(&waiting, |loader, test, tell| work(false, loader, test, tell), &mut report)?;
     let mut alive = std::mem::take(&mut *known()).into_iter().filter(|(_, fate)| !matches!(fate, Fate::Killed { .. }));
     Ok(alive.try_for_each(|(mutant, fate)| report(News::Mutant(mutant, fate)))?)
 }
@@ -187,6 +199,14 @@ impl<'a> Trial<'a> {
                 .cloned()
                 .collect();
             mutated.expectations.expect.extend(unstated.iter().cloned());
+            // The oracle has accepted these outputs once, and may be slow.
+            if let Some(oracle) = mutated.expectations.oracle.take() {
+                match mutated.check(&mut self.bench.scratch(patience(*time))) {
+                    Ok(after) if after == *outputs => continue,
+                    Err(failure) if failure.findings[0].kind == Kind::Timeout => return killed(Kind::Timeout, false),
+                    _ => mutated.expectations.oracle = Some(oracle),
+                }
+            }
             let mut bench = self.bench.scratch(patience(*time));
             match mutated.check(&mut bench).map_err(|failure| failure.findings[0].kind) {
                 Ok(after) => was_wrong |= after != *outputs,
