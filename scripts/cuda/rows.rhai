@@ -1,23 +1,39 @@
 // Templates, C++ names, an include folder and NVRTC's flags.
 import "std/ml" as ml;
 
-fn over_rows(name, x, columns, outputs, flags) {
+fn over_rows(name, x, columns, outputs, workgroup, flags) {
     if !has_nvrtc() { skip("a .cu file needs NVRTC"); }
-    let options = #{ workgroup: 96, include: ["../../kernels/include"], flags: flags };
+    let options = #{ workgroup: workgroup, include: ["../../kernels/include"], flags: flags };
     let k = cuda("../../kernels/rows.cu", name, options, || {
         input("x", x.element_type(), x.len()); output("out", x.element_type(), outputs); param("columns", I32);
     });
     launch(k, #{ x: x, columns: columns }, #{ grid: x.len() / columns })
 }
 
+fn check_sums(type, columns, workgroup) {
+    let x = random(I32, 3 * columns, -999, 999).cast(#{ int: I32, "long long": I64, double: F64 }[type]);
+    let sums = tabulate(x.element_type(), 3, |row| x.slice(row * columns..(row + 1) * columns).sum());
+    check(over_rows(`rows::sum<${type}>`, x, columns, 3, workgroup, []), #{ expect: #{ out: sums } });
+}
+
 matrix("row sums", #{ type: ["int", "long long", "double"], columns: [1, 95, 300] }, |c| {
-    let x = random(I32, 3 * c.columns, -999, 999).cast(#{ int: I32, "long long": I64, double: F64 }[c.type]);
-    let sums = tabulate(x.element_type(), 3, |row| x.slice(row * c.columns..(row + 1) * c.columns).sum());
-    check(over_rows(`rows::sum<${c.type}>`, x, c.columns, 3, []), #{ expect: #{ out: sums } });
+    check_sums(c.type, c.columns, 96)
 });
 
-matrix("row softmax", #{ flag: ["-lineinfo", "-G", "--use_fast_math"], columns: [7, 200] }, |c| {
-    // Without the row's peak taken off, these would overflow.
-    let x = random(F32, 2 * c.columns, 95.0, 100.0);
-    check(over_rows("rows::softmax", x, c.columns, x.len(), [c.flag]), #{ oracle: ml::softmax(x, c.columns), rel: 1e-5 });
+// NVRTC unrolls the loop over the warps, so each count of them takes another way through it.
+matrix("row sums by more warps", #{ warps: [1, 2, 4, 5, 6, 11, 32] }, |c| check_sums("int", 1100, 32 * c.warps));
+
+fn check_softmax(x, columns, workgroup, flag) {
+    let run = over_rows("rows::softmax", x, columns, x.len(), workgroup, [flag]);
+    check(run, #{ oracle: ml::softmax(x, columns), rel: 1e-5 });
+}
+
+// Without the row's true peak taken off, these would overflow or vanish.
+matrix("row softmax", #{ flag: ["-lineinfo", "-G", "--use_fast_math"], columns: [7, 200], centre: [-200, 200] }, |c| {
+    check_softmax(random(F32, 2 * c.columns, c.centre - 2.5, c.centre + 2.5), c.columns, 96, c.flag)
+});
+
+matrix("row softmax with its peak in the last column", #{ warps: [1, 3, 6] }, |c| {
+    let columns = 32 * c.warps + 1;
+    check_softmax(tabulate(F32, columns, |i| if i == columns - 1 { 300 } else { 0 }), columns, 32 * c.warps, "-lineinfo")
 });

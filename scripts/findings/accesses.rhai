@@ -16,7 +16,7 @@ matrix("one past the end", #{ space: ["shared", "global"], deed: ["read", "write
             let next = if fixed { (lid() + 1) % 64 } else { lid() + 1 };
             out[lid()] = switch c.deed {
                 "read" => cells[next],
-                "write" => { cells[next] = next; barrier(); cells[(lid() + 1) % 64] }
+                "write" => { cells[next] = (next + 1) % 64; barrier(); cells[lid()] }
                 "atomic" => atomic_add(cells, next, 1),
             };
         })
@@ -84,15 +84,15 @@ matrix("a cell that nothing has written", #{
 });
 
 test("shared memory does not keep what an earlier workgroup left", || {
-    twins::judge("uninitialized", #{ start: || throw, lines: [6], says: ["kept[0]`", "workgroup 1"] }, |fixed| {
+    twins::judge("uninitialized", #{ start: || throw, lines: [6], says: ["kept[1]`", "workgroup 1"] }, |fixed| {
         launch(kernel("stale", #{ workgroup: 32 }, || {
             let out = output("out", U32, 64);
             let kept = shared_array(U32, 32);
             when(group_id() == 0 | fixed, || { kept[lid()] = lid(); });
             barrier();
-            out[gid()] = kept[lid()];
+            out[gid()] = kept[lid() ^ 1];
         }))
-    }, |i| i % 32);
+    }, |i| (i % 32) ^ 1);
 });
 
 matrix("a counter that is never cleared", #{ space: ["shared", "output"] }, |c| {
@@ -117,10 +117,10 @@ test("a step reads what the step before it left out", || {
         });
         let copy = kernel("copy", #{ workgroup: 8 }, || {
             let out = output("out", U32, 8);
-            out[gid()] = input("middle", U32, 8)[gid()];
+            out[gid()] = input("middle", U32, 8)[gid()] + 1;
         });
         sequence([launch(fill), launch(copy)])
-    }, |i| i);
+    }, |i| i + 1);
 });
 
 // The value that is left out is 0, which fresh memory often holds.
@@ -128,9 +128,9 @@ matrix("an output with a gap", #{ at: [0, 64, 99], type: [U8, BOOL, F64] }, |c| 
     twins::judge("unwritten", #{ start: || throw, lines: [2], says: [`out[${c.at}]`] }, |fixed| {
         launch(kernel("gap", #{ workgroup: 50 }, || {
             let out = output("out", c.type, 100);
-            when(gid() != c.at | fixed, || { out[gid()] = cast(0, c.type); });
+            when(gid() != c.at | fixed, || { out[gid()] = cast(gid() != c.at, c.type); });
         }))
-    }, |_i| if c.type == BOOL { false } else { 0 });
+    }, |i| if c.type == BOOL { i != c.at } else if i == c.at { 0 } else { 1 });
 });
 
 test("a grid that is too small", || {

@@ -15,9 +15,10 @@ matrix("a barrier inside a guard", #{ limit: [5, 32, 63] }, |c| {
 matrix("a barrier on each side of a branch", #{ limit: [5, 32] }, |c| {
     let charge = #{ start: || throw, lines: [4], says: [], hidden_from: twins::COMPILED };
     twins::judge("barrier-divergence", charge, |fixed| {
-        twins::probe("shared", 64, 2, |_cells, out| {
+        twins::probe("shared", 64, 2, |cells, out| {
             let chosen = if fixed { group_id() == 0 } else { lid() < c.limit };
-            when(chosen, || { out[gid()] = 1; barrier(); }, || { out[gid()] = 2; barrier(); });
+            when(chosen, || { cells[lid()] = 1; barrier(); }, || { cells[lid()] = 2; barrier(); });
+            out[gid()] = cells[63 - lid()];
         })
     }, |i| 1 + i / 64);
 });

@@ -26,11 +26,13 @@ const RESULTS = #{
     and: |a, b| a & b, or: |a, b| a | b, xor: |a, b| a ^ b, nand: |a, b| !(a & b),
 };
 
+fn atomically(op, cells, at, operand) { Fn("atomic_" + op).call(cells, at, operand) }
+
 fn check_alone(op, space, values) {
     let pairs = corpus::combinations(values, 2);
     let run = updating(space, pairs[0], pairs[1], |cells, at, operand| {
         let olds = output("olds", values.element_type(), cells.len());
-        olds[at] = Fn("atomic_" + op).call(cells, at, operand);
+        olds[at] = atomically(op, cells, at, operand);
     });
     check(run, #{ expect: #{ olds: pairs[0], cells: check(elementwise(global::RESULTS[op], pairs)).out } });
 }
@@ -60,13 +62,28 @@ matrix("compare and exchange, load and store", #{ type: INTEGERS, space: SPACES 
     check(run, #{ expect: #{ seen: [5, 6, 7, 40, 6, 40], cells: [40, 6, 9] } });
 });
 
+matrix("a float is loaded atomically", #{ type: [F32, F64], space: SPACES }, |c| {
+    let cells = corpus::edges(c.type);
+    let run = updating(c.space, cells, zeros(c.type, cells.len()), |cells, at, _operand| {
+        let seen = output("seen", c.type, cells.len());
+        seen[at] = atomic_load(cells, at);
+    });
+    check(run, #{ expect: #{ seen: cells, cells: cells } });
+});
+
 // The operands are whole and small, so floats give one answer in any order.
 matrix("threads on few cells", #{ op: ["add", "sub", "min", "max"], type: [I32, I64, F32, F64], space: SPACES }, |c| {
     let operands = random(I16, 200, -999, 999).cast(c.type);
     let want = [3, 3, 3];
     for (operand, i) in operands { want[i % 3] = call(RESULTS[c.op], want[i % 3], operand); }
-    let update = |cells, at, operand| Fn("atomic_" + c.op).call(cells, at, operand);
+    let update = |cells, at, operand| atomically(c.op, cells, at, operand);
     check(updating(c.space, full(c.type, 3, 3), operands, update), #{ expect: #{ cells: want } });
+});
+
+matrix("threads on one cell, each with a bit of its own", #{ op: ["and", "or", "xor"], space: SPACES }, |c| {
+    let bits = tabulate(U32, 20, |i| if c.op == "and" { 0xffffffff ^ (1 << i) } else { 1 << i });
+    let run = updating(c.space, tensor(U32, [0x5a5a5a5a]), bits, |cells, at, bit| atomically(c.op, cells, at, bit));
+    check(run, #{ expect: #{ cells: [#{ and: 0x5a500000, or: 0x5a5fffff, xor: 0x5a55a5a5 }[c.op]] } });
 });
 
 matrix("a product by compare and exchange", #{ space: SPACES }, |c| {
@@ -82,7 +99,7 @@ matrix("a product by compare and exchange", #{ space: SPACES }, |c| {
 });
 
 test("slots claimed by an atomic come in any order", || {
-    let x = random(I32, 700, -50, 50);
+    let x = concat([random(I32, 699, -50, 50), tensor(I32, [7])]);
     let kept = x.to_array().filter(|v| v > 0);
     let k = kernel("compact", #{ workgroup: 96 }, || {
         let given = input("x", I32, 700);
@@ -149,10 +166,10 @@ matrix("a value handed along by flags", #{ way: ["up", "down"], workgroup: [1, 2
             repeat_while(|| atomic_load(ready, place - 1) == 0, || {});
             out[place - 1]
         }, || 0);
-        out[place] = earlier + place;
+        out[place] = earlier + place + 1;
         atomic_store(ready, place, 1);
     });
-    check(launch(k, #{ ready: zeros(U32, 60) }), #{ expect: #{ out: tabulate(U32, 60, |i| i * (i + 1) / 2) } });
+    check(launch(k, #{ ready: zeros(U32, 60) }), #{ expect: #{ out: tabulate(U32, 60, |i| (i + 1) * (i + 2) / 2) } });
 });
 
 test("the last workgroup to finish sums the others' results", || {

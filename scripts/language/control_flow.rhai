@@ -32,7 +32,7 @@ matrix("collatz steps", #{ n: SIZES }, |c| agree(c.n, |i| {
 
 matrix("leaving an inner loop", #{ n: SIZES }, |c| agree(c.n, |i| {
     let count = u32(0);
-    each(0..3, |row| each(0..100, |j| {
+    each(0..3, |row| each(0..8 + row, |j| {
         break_if(j * j > i + row);
         count += 1;
         when(j == 9, || { count += 1000; break_loop(); });
@@ -41,7 +41,7 @@ matrix("leaving an inner loop", #{ n: SIZES }, |c| agree(c.n, |i| {
 }, |i| {
     let count = 0;
     for row in 0..3 {
-        for j in 0..100 { if j * j > i + row { break; } count += 1; if j == 9 { count += 1000; break; } }
+        for j in 0..8 + row { if j * j > i + row { break; } count += 1; if j == 9 { count += 1000; break; } }
     }
     count
 }));
@@ -64,7 +64,8 @@ test("values in arrays, maps and closures are carried", || agree(50, |i| {
 
 test("a step that would wrap ends the loop", || {
     let rounds = |start| { let count = u32(0); each(start..0xffffffff, 5, |_j| { count += 1; }); count };
-    check(elementwise(rounds, [tensor(U32, [0xfffffffd, 0xfffffff7])]), #{ expect: #{ out: [1, 2] } });
+    let starts = [0xfffffffd, 0xfffffff7, 0xfffffffa, 0xfffffff9, 0xffffffff, 0xfffffffe];
+    check(elementwise(rounds, [tensor(U32, starts)]), #{ expect: #{ out: [1, 2, 1, 2, 0, 1] } });
 });
 
 matrix("scalar parameters", #{ type: [BOOL, U8, I8, U16, I16, U32, I32, U64, I64, F16, BF16, F32, F64] }, |c| {

@@ -114,7 +114,7 @@ matrix("an index of any integer type", #{ type: types::INTEGERS }, |c| {
         let out = output("out", U64, 3);
         out[cast(gid(), c.type)] = input("x", U64, 128)[input("at", c.type, 3)[gid()]];
     });
-    check(launch(k, #{ x: iota(U64, 128), at: [127, 0, 64] }), #{ expect: #{ out: [127, 0, 64] } });
+    check(launch(k, #{ x: iota(U64, 128) + 1000, at: [127, 0, 64] }), #{ expect: #{ out: [1127, 1000, 1064] } });
 });
 
 matrix("grid barriers in a loop", #{ shape: ["single", "line", "solid"] }, |c| {
@@ -154,6 +154,7 @@ test("packing", || {
 test("a device assertion", || {
     let halved = |x| elementwise(|v| { when(v < 100, || assert(v % 2 == 0, "it is 50% \"odd\"")); v / 2 }, [x]);
     check(halved.call(tensor(U32, [0, 8, 101])), #{ expect: #{ out: [0, 4, 50] } });
+    expect_finding("assertion", || dispatch(halved.call(tensor(U32, [99])), "reference"));
     let odd = halved.call(tensor(U32, [0, 8, 7]));
     for path in ["reference", "emulator"] {
         let finding = expect_finding("assertion", || dispatch(odd, path));

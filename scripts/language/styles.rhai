@@ -6,14 +6,14 @@ fn triangle(n) { let sum = u32(0); each(0..n, |j| { sum += j; }); sum }
 
 test("a function", || gives(|i| triangle(i), |i| i * (i - 1) / 2));
 
-test("methods", || gives(|i| i.max(2).min(30).cast(F32).sqrt().cast(U32), |i| sqrt(clamp(i, 2, 30)).to_int()));
+test("methods", || gives(|i| i.max(3).min(24).cast(F32).sqrt().cast(U32), |i| sqrt(clamp(i, 3, 24)).to_int()));
 
 test("clamp", || gives(|i| clamp(i, 3, 20), |i| if i < 3 { 3 } else if i > 20 { 20 } else { i }));
 
 matrix("a select between literals takes a type as they would", #{ type: [I8, U64, F16, F64] }, |c| {
     let run = elementwise(|x| select(x > 2, 3, 0) + x * select(x > 1, 10, 1), [iota(c.type, 4)]);
     check(run, #{ expect: #{ out: [0, 1, 20, 33] } });
-    check(elementwise(|x| x * select(x > 0, 0.1, 0.2), [tensor(F64, [1])]), #{ expect: #{ out: [0.1] } });
+    check(elementwise(|x| x + select(x > 0, 0.1, 0.2), [tensor(F64, [1, 0])]), #{ expect: #{ out: [1.1, 0.2] } });
 });
 
 test("a when with a value", || gives(

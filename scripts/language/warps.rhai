@@ -27,10 +27,11 @@ matrix("a shuffle", #{ op: SOURCES.keys(), by: [0, 1, 31, 37, "lane"] }, |c| {
     check(over(iota(U32, 128), 64, |i| Fn(c.op).call(i, amount.call(i))), #{ expect: #{ out: want } });
 });
 
-matrix("a shuffle moves every type", #{ type: types::ALL }, |c| {
+matrix("a shuffle moves every type", #{ op: SOURCES.keys(), type: types::ALL }, |c| {
     let x = corpus::patterns(c.type, 64);
-    let want = concat(iota(U32, 64).to_array().map(|i| x.slice((i ^ 5)..(i ^ 5) + 1)));
-    check(over(x, 64, |v| shuffle_xor(v, 5)), #{ expect: #{ out: want } });
+    let sources = iota(U32, 64).to_array().map(|i| i - i % 32 + call(SOURCES[c.op], i % 32, 5));
+    let want = concat(sources.map(|i| x.slice(i..i + 1)));
+    check(over(x, 64, |v| Fn(c.op).call(v, 5)), #{ expect: #{ out: want } });
 });
 
 test("shuffles on both sides of a branch, in a short warp", || {
@@ -65,6 +66,20 @@ matrix("a reduction", #{ op: FOLDS.keys(), workgroup: [64, 43], branch: BRANCHES
 // Sums of up to 32 numbers below 4 are exact in every type.
 matrix("a reduction in every type", #{ op: ["warp_sum", "warp_min", "warp_max"], type: types::NUMBERS }, |c| {
     check_reduction(c.op, random(U8, 37, 1, 4).cast(c.type), 37, "all");
+});
+
+matrix("a product in every type", #{ type: types::NUMBERS }, |c| {
+    check_reduction("warp_product", tabulate(c.type, 37, |i| if i % 10 == 3 { 2 + i / 20 } else { 1 }), 37, "all");
+});
+
+// Each lane has the two lowest bits in common with the others, so that `warp_and` leaves some.
+matrix("a reduction of bits in every type", #{ op: ["warp_and", "warp_or", "warp_xor"], type: types::INTEGERS }, |c| {
+    check_reduction(c.op, tabulate(c.type, 37, |i| 1 + 4 * (i % 13 + 2)), 37, "all");
+});
+
+test("the parity of a warp", || {
+    let run = over(tabulate(BOOL, 37, |i| i in [0, 9, 31, 33, 36]), 37, |v| warp_xor(v));
+    check(run, #{ expect: #{ out: tabulate(BOOL, 37, |i| i < 32) } });
 });
 
 matrix("a float sum pairs the lanes 16 apart first", #{ workgroup: [32, 19] }, |c| {

@@ -25,8 +25,8 @@ matrix("fma corpus", #{ ftz: [false, true] }, |c| {
 
 test("only fma fuses", || {
     // The product is 1 + 2^-11 + 2^-24, whose last term an f32 cannot hold.
-    let x = tensor(F32, [1.0 + 2.0 ** -12]);
-    let y = tensor(F32, [-1.0 - 2.0 ** -11]);
-    check(elementwise(|x, y| x * x + y, [x, y]), #{ expect: #{ out: [0.0] } });
-    check(elementwise(|x, y| fma(x, x, y), [x, y]), #{ expect: #{ out: [2.0 ** -24] } });
+    let x = tensor(F32, [1.0 + 2.0 ** -12, 3.0]);
+    let y = tensor(F32, [-1.0 - 2.0 ** -11, 1.0]);
+    check(elementwise(|x, y| x * x + y, [x, y]), #{ expect: #{ out: [0.0, 10.0] } });
+    check(elementwise(|x, y| fma(x, x, y), [x, y]), #{ expect: #{ out: [2.0 ** -24, 10.0] } });
 });

@@ -22,6 +22,8 @@ let rows = [
     ["rem", F32, [-5.5, 2.0], -1.5], ["sqrt", F32, [-0.0], -0.0], ["sqrt", F32, [-1.0], NAN], ["recip", F32, [-0.0], -INF],
     ["add", F32, [TINY, TINY], 2.0 * TINY], ["log", F32, [0.0], -INF], ["exp", F32, [-INF], 0.0], ["sign", F16, [-0.0], -0.0],
     ["ne", F32, [NAN, NAN], true], ["le", F32, [NAN, NAN], false], ["eq", F32, [0.0, -0.0], true],
+    ["le", F32, [0.0, -0.0], true], ["abs", I32, [MIN + 1], 2147483647], ["neg", I32, [MIN + 1], 2147483647],
+    ["ceil", F32, [TINY], 1.0], ["clz", U32, [1], 31], ["ctz", U16, [1], 0],
 ];
 
 for row in rows {
@@ -35,7 +37,7 @@ test("casts saturate, and NaN becomes zero", || {
     let x = tensor(F32, [NAN, INF, -INF, -1.9, 300.7]);
     check(elementwise(|x| cast(x, U8), [x]), #{ expect: #{ out: [0, 255, 0, 0, 255] } });
     check(elementwise(|x| cast(x, I32), [x]), #{ expect: #{ out: [0, 2147483647, MIN, -1, 300] } });
-    check(elementwise(|x| cast(x, I64), [x.slice(0..1)]), #{ expect: #{ out: [0] } });
+    check(elementwise(|x| cast(x, I64), [x]), #{ expect: #{ out: [0, 0x7fffffffffffffff, 1 << 63, -1, 300] } });
 });
 
 test("ftz flushes operands and results, and keeps the sign", || {

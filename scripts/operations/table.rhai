@@ -4,10 +4,12 @@ import "std/types" as types;
 
 fn operands(T, arity) {
     let edges = corpus::edges(T);
-    // The cube of all the edges would be a quarter of a million lanes.
-    if arity == 3 { edges = from_bits(T, edges.bits().to_array().filter(|_bits, i| i % 3 == 0)); }
-    let columns = corpus::combinations(edges, arity);
-    columns.map(|column| concat([column, corpus::patterns(T, 1000)]))
+    // The cube of all the edges would be a quarter of a million lanes, so these are the cubes of its thirds.
+    let third = |first| from_bits(T, edges.bits().to_array().filter(|_bits, i| i % 3 == first));
+    let sets = if arity == 3 { [0, 1, 2].map(third) } else { [edges] };
+    let parts = sets.map(|set| corpus::combinations(set, arity));
+    let operand = |at| concat(parts.map(|columns| columns[at]) + [corpus::patterns(T, 1000)]);
+    iota(U32, arity).to_array().map(operand)
 }
 
 for T in types::ALL {

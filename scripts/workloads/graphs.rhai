@@ -34,7 +34,7 @@ test("compressed rows", || assert_eq(graph::csr(4, [[2, 0, 8], [0, 3], [2, 1, 4]
     nodes: 4, offsets: [0, 1, 1, 3, 3], targets: [3, 0, 1], kinds: [1, 8, 4],
 }));
 
-matrix("a frontier as a queue", #{ n: [1, 33, 2100] }, |c| {
+matrix("a frontier as a queue", #{ n: [1, 20, 33, 2100] }, |c| {
     let frontier = pack_nodes([0, c.n - 1] + random(U32, c.n / 2, 0, c.n).to_array(), c.n);
     let members = bitset::members(frontier);
     let want = #{ queue: padded(members, c.n), length: [members.len()] };

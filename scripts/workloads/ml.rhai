@@ -39,6 +39,11 @@ matrix("layernorm", #{ columns: [1, 33, 127, 700], spread: [0.005, 3.0] }, |c| {
     check_layernorm(x, random(F32, c.columns, -1.0, 1.0), random(F32, c.columns, -1.0, 1.0));
 });
 
+// The mean is exact, but a variance that squares before it subtracts would lose every digit.
+test("layernorm far from zero", || {
+    check_layernorm(random(U8, 3 * 8, 0, 50).cast(F32) + 1048576.0, full(F32, 8, 1), zeros(F32, 8));
+});
+
 const SHAPES = ["32x32x64", "32x32x128", "1x1x1", "17x33x5", "35x3x47"];
 
 /// `a` and `b` for a shape "m x n x k", and their product after `prepare` has been applied to both.

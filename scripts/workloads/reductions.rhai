@@ -1,7 +1,7 @@
 // Reductions and scans, up to sizes at which every stage takes more than one round.
 import "std/block" as block;
 import "std/reduce" as reduce;
-const SIZES = [1, 33, 256, 257, 8500];
+const SIZES = [1, 33, 256, 257, 8200, 8500];
 const FOLDS = #{
     add: #{ identity: 0, plain: |a, b| (a + b) % (1 << 32) },
     mul: #{ identity: 1, plain: |a, b| wrapping_mul(a, b) & 0xffffffff },

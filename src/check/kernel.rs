@@ -147,8 +147,16 @@ impl Kernel {
         })
     }
 
+    /// `None` for what NVRTC added of its own or of CUDA's libraries, which has no line in the user's files.
+    pub fn users_line(&self, module: &Module, instruction: &Instruction) -> Option<Location> {
+        match &self.code {
+            Code::Cuda(file, _) => file.place(module, instruction),
+            _ => Some(self.place(module, instruction, false)),
+        }
+    }
+
     /// The line that the user wrote for an instruction.
-    pub fn place(&self, module: &Module, instruction: &Instruction, through_nvrtc: bool) -> Location {
+    fn place(&self, module: &Module, instruction: &Instruction, through_nvrtc: bool) -> Location {
         match &self.code {
             Code::Ptx(source, _) => source.at(instruction.line, 0),
             Code::Cuda(file, _) => {

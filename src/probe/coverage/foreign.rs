@@ -15,9 +15,10 @@ pub(super) fn logging(kernel: &Kernel, log: &str, bench: &mut Bench) -> Checked<
     let (build, mut facts, mut changes) = (blake3::hash(module.source.text.as_bytes()), Vec::new(), Vec::new());
     for written in module.written(&linked.entry) {
         let Some((predicate, is_negated)) = &written.instruction.guard else { continue };
+        let Some(at) = kernel.users_line(module, written.instruction) else { continue };
         let branch = Branch {
             kernel: name.clone(),
-            at: kernel.place(module, written.instruction, true),
+            at,
             fork: Fork::Guard { spelling: written.instruction.spelling(), offset: written.place.start, build },
         };
         let mut stores = String::new();

@@ -229,6 +229,11 @@ pub(super) fn only_copies(program: &Program, from: usize, to: usize) -> bool {
         {
             loads.insert(Operand::Value(*value), *index);
         }
+        Action::Let(value, Expr::Cast(source, ty) | Expr::Bitcast(source, ty))
+            if source.ty() == *ty && !variables.contains(source) =>
+        {
+            loads.extend(loads.get(source).map(|&index| (Operand::Value(*value), index)));
+        }
         Action::Store(Element { memory, index }, source) if *memory == Memory::Buffer(to) => {
             is_copy &= loads.get(source) == Some(index) && !variables.contains(source);
         }

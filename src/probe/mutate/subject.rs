@@ -34,8 +34,9 @@ impl Subject {
         } else {
             let linked = kernel.linked(Path::Emulator, bench)?;
             for written in linked.module.written(&linked.entry) {
+                let Some(at) = kernel.users_line(&linked.module, written.instruction) else { continue };
                 for (what, text) in foreign::faults(&written) {
-                    let mutant = Mutant { at: kernel.place(&linked.module, written.instruction, true), what };
+                    let mutant = Mutant { at: at.clone(), what };
                     if let Planting::Instructions(all) =
                         faults.entry(mutant).or_insert(Planting::Instructions(Vec::new()))
                     {
