@@ -63,7 +63,10 @@ fn fusing_explains_a_last_digit_and_no_more() {
             check(elementwise(|a, b, c| {kernel}, v), #{{ oracle: elementwise(|a, b, c| {want}, v) }});"
         ))
     };
-    assert_holds(&of("c - a * b", "fma(-a, b, c)"), "explained: by fusing; with each multiplication and addition as one");
+    assert_holds(
+        &of("c - a * b", "fma(-a, b, c)"),
+        "explained: by fusing; with each multiplication and addition as one",
+    );
     assert_holds(&of("fma(a, b, c)", "a * b + c"), "explained: by fusing; with every product rounded");
     assert!(!of("a * b - c", "fma(a, b, c)").contains("explained:"));
 }

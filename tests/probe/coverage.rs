@@ -20,7 +20,10 @@ fn operation<'a>(report: &'a Report, name: &str, ty: &str) -> &'a Value {
 fn code_that_no_thread_runs_is_not_reached() {
     let report = Project::of(&CLAMP.replace("VALUES", "[1, 2, 3, 0]")).run(&["coverage"]).exits(0);
     let kernel = report.all("kernel")[0];
-    assert_eq!(kernel["missed"], json!([{ "message": "the condition never holds", "file": "scripts/a.rhai", "line": 6 }]));
+    assert_eq!(
+        kernel["missed"],
+        json!([{ "message": "the condition never holds", "file": "scripts/a.rhai", "line": 6 }])
+    );
     assert_eq!(operation(&report, "sqrt", "f32")["reached"], false);
     let unmet = json!(["-0", "subnormal", "the greatest", "the least", "infinite", "NaN"]);
     assert_eq!((&operation(&report, "lt", "f32")["unmet"], &kernel["inputs"][0]["unmet"]), (&unmet, &unmet));
@@ -45,8 +48,16 @@ fn a_test_that_fails_reaches_nothing() {
 #[test]
 fn a_guard_that_is_never_needed_is_shown_in_ptx_and_in_cuda() {
     let kernels = [
-        ("saxpy.ptx", r#"ptx("saxpy.ptx", "saxpy", size, || { param("n", U32); param("a", F32); input("x", F32, n); inout("y", F32, n); }), #{ n: n, a: 2, x: x, y: x }"#, 19),
-        ("scale.cu", r#"cuda("scale.cu", "scale", size, || { input("x", F32, n); output("y", F32, n); param("n", I32); }), #{ n: n, x: x }"#, 3),
+        (
+            "saxpy.ptx",
+            r#"ptx("saxpy.ptx", "saxpy", size, || { param("n", U32); param("a", F32); input("x", F32, n); inout("y", F32, n); }), #{ n: n, a: 2, x: x, y: x }"#,
+            19,
+        ),
+        (
+            "scale.cu",
+            r#"cuda("scale.cu", "scale", size, || { input("x", F32, n); output("y", F32, n); param("n", I32); }), #{ n: n, x: x }"#,
+            3,
+        ),
     ];
     for (file, launch, line) in kernels {
         let missed = |n: u32| {

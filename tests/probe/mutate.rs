@@ -57,7 +57,12 @@ fn barriers_atomics_and_tails_are_missed_when_they_go() {
         });
         check(launch(k, #{ x: iota(U32, 100), sum: [0] }, #{ grid: 2 }), #{ expect: #{ sum: [4950] } });
     });"#;
-    let wanted = ["4: `<` becomes `<=`", "4: the right side of `<` is one less", "5: the barrier is dropped", "6: `atomic_add` is not atomic"];
+    let wanted = [
+        "4: `<` becomes `<=`",
+        "4: the right side of `<` is one less",
+        "5: the barrier is dropped",
+        "6: `atomic_add` is not atomic",
+    ];
     assert_among(&Project::of(suite).run(&["mutate"]).exits(0), "killed", &wanted);
 }
 

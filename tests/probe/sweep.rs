@@ -17,7 +17,10 @@ fn one_wrong_input_among_all_is_found_and_measured() {
     let found = swept(&report);
     assert_eq!((&found["exhaustive"], &found["largest"], &found["refused"]), (&json!(true), &json!(9), &json!(1)));
     assert_eq!(found["largest_at"]["operands"][0]["bits"], "0x4321");
-    assert_eq!(found["histogram"], json!([{ "from": 0, "to": 0, "count": 65535 }, { "from": 8, "to": 15, "count": 1 }]));
+    assert_eq!(
+        found["histogram"],
+        json!([{ "from": 0, "to": 0, "count": 65535 }, { "from": 8, "to": 15, "count": 1 }])
+    );
     sweep(&[faulty, "--against", "|x| x", "--type", "f16", "--ulp", "9"]).exits(0);
 }
 
@@ -74,7 +77,8 @@ fn a_users_kernel_is_swept_against_its_oracle() {
         check(launch(k, #{ x: iota(F32, 300), n: 300 }), #{ oracle: oracle });
     });"#;
     let sweep = |answer| {
-        with_kernel(&suite.replace("ANSWER", answer), "scale.cu").run(&["sweep", "scripts", "--paths", "emulator", "--sample", "1"])
+        with_kernel(&suite.replace("ANSWER", answer), "scale.cu")
+            .run(&["sweep", "scripts", "--paths", "emulator", "--sample", "1"])
     };
     sweep("v + v").exits(0);
     // The test's own inputs cannot tell this one from the right one.
