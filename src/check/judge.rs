@@ -179,11 +179,11 @@ fn select(run: &Run, expectations: &Expectations) -> Checked<Selection> {
         selection::require_within(&format!("`{name}`"), run.buffers[index].ty, run.buffers[index].len, ranges)?;
         selection.parts.iter_mut().filter(|part| part.buffer == index).for_each(|part| part.ranges = ranges.clone());
     }
-    if let Some(count) = expectations.sample {
-        if run.steps.len() > 1 || (count as u64) < run.steps[0].groups() {
-            require_separable(run)?;
-            selection.sample = Some(count);
-        }
+    if let Some(count) = expectations.sample
+        && (run.steps.len() > 1 || (count as u64) < run.steps[0].groups())
+    {
+        require_separable(run)?;
+        selection.sample = Some(count);
     }
     Ok(selection)
 }

@@ -86,7 +86,7 @@ mod tests {
     #[test]
     fn a_place_within_another_shares_its_underline() {
         let source = Source::new("a.rhai", "check(run);");
-        let places = vec![(None, source.at(1, 1)), (Some("here".to_owned()), source.at(1, 7))];
+        let places = [(None, source.at(1, 1)), (Some("here".to_owned()), source.at(1, 7))];
         let text =
             excerpt(String::new(), Severity::Error, places.iter().map(|(label, at)| (label.clone(), at)).collect());
         let text = anstream::adapter::strip_str(&text).to_string();

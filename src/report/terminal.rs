@@ -101,7 +101,7 @@ impl Terminal {
             _ if self.verbose => tests.iter().map(|test| in_full(test, &[])).collect(),
             ..CAUSES_IN_FULL => in_full(tests[0], &tests[1..]),
             _ => {
-                let others = (tests.len() > 1).then(|| format!(" (and {} more)", tests.len() - 1)).unwrap_or_default();
+                let others = if tests.len() > 1 { format!(" (and {} more)", tests.len() - 1) } else { String::new() };
                 let gap = if index == CAUSES_IN_FULL { "\n" } else { "" };
                 format!("{gap}{BAD}FAIL{BAD:#}  {}{others}\n", in_brief(tests[0]))
             }

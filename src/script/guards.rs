@@ -150,8 +150,8 @@ pub(super) fn bind(api: &mut Api) {
     let all = || others.into_iter().chain([int, float]);
     let unlike =
         || others.into_iter().flat_map(|a| all().filter(move |&b| a != b).flat_map(move |b| [vec![a, b], vec![b, a]]));
-    let relations: [(&str, fn(Ordering) -> bool); 6] = [
-        ("==", Ordering::is_eq),
+    let relations = [
+        ("==", Ordering::is_eq as fn(Ordering) -> bool),
         ("!=", Ordering::is_ne),
         ("<", Ordering::is_lt),
         ("<=", Ordering::is_le),

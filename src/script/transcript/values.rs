@@ -16,7 +16,7 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 pub(super) fn is_variable_name(name: &str) -> bool {
-    thread_local!(static PARSER: rhai::Engine = rhai::Engine::new_raw());
+    thread_local!(static PARSER: rhai::Engine = const { rhai::Engine::new_raw() });
     name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         && PARSER.with(|parser| parser.compile(format!("let {name} = #{{ {name}: 0 }}; {name}")).is_ok())

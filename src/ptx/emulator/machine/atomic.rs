@@ -86,7 +86,7 @@ impl Machine<'_> {
         for lane in part.active.lanes() {
             let offset = self.addresses[lane];
             let is_replaced = overwrites && found.iter().any(|&(earlier, _)| self.addresses[earlier] == offset);
-            if offset % size == 0 && offset < len && offset + size <= len && !is_replaced {
+            if offset.is_multiple_of(size) && offset < len && offset + size <= len && !is_replaced {
                 found.extend(self.taint_in_memory(memory, &part.access, lane, offset).map(|taint| (lane, taint)));
             }
         }
