@@ -143,12 +143,17 @@ pub struct Active {
 impl Active {
     pub const NONE: Self = Self { mask: Mask::NONE, span: 0..0, dense: true };
 
+    #[inline]
     pub fn new(mask: Mask) -> Self {
-        let start = mask.lowest().unwrap_or(0);
-        let last_word = mask.0.iter().rposition(|&word| word != 0);
-        let end = last_word.map_or(0, |word| word * 64 + 64 - mask.0[word].leading_zeros() as usize);
-        let count: u32 = mask.0[start / 64..end.div_ceil(64)].iter().map(|word| word.count_ones()).sum();
-        Self { mask, span: start..end, dense: count as usize == end - start }
+        let Some(start) = mask.lowest() else { return Self::NONE };
+        let last = mask.0.iter().rposition(|&word| word != 0).unwrap_or(0);
+        let end = last * 64 + 64 - mask.0[last].leading_zeros() as usize;
+        let is_gapless = |word: usize| {
+            let below = if word == start / 64 { !(u64::MAX << (start % 64)) } else { 0 };
+            let above = if word == last { !(u64::MAX >> mask.0[last].leading_zeros()) } else { 0 };
+            mask.0[word] | below | above == u64::MAX
+        };
+        Self { mask, span: start..end, dense: (start / 64..=last).all(is_gapless) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -158,5 +163,19 @@ impl Active {
     pub fn lanes(&self) -> Lanes<'_> {
         let word = self.span.start / 64;
         Lanes { words: &self.mask.0[..self.span.end.div_ceil(64)], word, bits: self.mask.0[word] }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lanes_are_dense_unless_their_span_has_a_gap() {
+        for span in [0..3, 0..64, 5..64, 62..65, 63..129, 64..1024] {
+            let whole: Mask = span.clone().collect();
+            assert!(Active::new(whole).dense && Active::new(whole).span == span);
+            assert!((span.start + 1..span.end - 1).all(|gap| !Active::new(whole - Mask::from_iter([gap])).dense));
+        }
     }
 }

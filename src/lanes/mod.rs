@@ -12,4 +12,4 @@ mod vector;
 pub use geometry::Geometry;
 pub use mask::{Active, Mask};
 pub use rows::Rows;
-pub use vector::{LaneFn, binary, quaternary, ternary, unary};
+pub use vector::{LaneFn, add_to_each, all_lie_in, binary, map1, quaternary, ternary, unary};

@@ -7,12 +7,14 @@ pub struct Rows {
     rows: Vec<Box<[u64]>>,
     /// Where a result is made, so that it may replace one of its own operands.
     scratch: Box<[u64]>,
+    /// Results are new values, of which inactive lanes hold nothing to keep. [`Self::assign`] always keeps theirs.
+    pub makes_new_values: bool,
 }
 
 impl Rows {
     pub fn new(count: usize, lanes: usize) -> Self {
         let scratch = vec![0; lanes].into_boxed_slice();
-        Self { rows: vec![scratch.clone(); count], scratch }
+        Self { rows: vec![scratch.clone(); count], scratch, makes_new_values: false }
     }
 
     pub fn grow_to(&mut self, count: usize) {
@@ -24,12 +26,21 @@ impl Rows {
     /// Sets the active lanes of `target` to `function` of up to four rows.
     #[inline]
     pub fn apply(&mut self, target: usize, function: &LaneFn, sources: &[usize], active: &Active) {
+        // With no lane to skip and no operand to spoil, the result is made where it belongs.
+        let is_in_place = active.dense && !sources.contains(&target);
+        if is_in_place {
+            std::mem::swap(&mut self.rows[target], &mut self.scratch);
+        }
         let mut operands: [&[u64]; 4] = [&[]; 4];
         for (operand, &source) in operands.iter_mut().zip(sources) {
             *operand = &self.rows[source][active.span.clone()];
         }
         function(&mut self.scratch[active.span.clone()], &operands);
-        self.commit(target, active);
+        if is_in_place {
+            std::mem::swap(&mut self.rows[target], &mut self.scratch);
+        } else {
+            self.commit(target, active);
+        }
     }
 
     /// Sets the active lanes of `target` to what `fill` leaves in the row that it is given.
@@ -50,17 +61,31 @@ impl Rows {
         self.produce(target, active, |out, rows| out[span.clone()].copy_from_slice(&rows[source][span]));
     }
 
+    pub fn assign(&mut self, target: usize, source: usize, active: &Active) {
+        if let Ok([target, source]) = self.rows.get_disjoint_mut([target, source]) {
+            copy_active(target, source, active);
+        }
+    }
+
     #[inline]
     fn commit(&mut self, target: usize, active: &Active) {
-        let (row, span) = (&mut self.rows[target], active.span.clone());
-        if !active.dense {
-            let word = span.start / 64;
-            vector::blend(&mut row[word * 64..span.end], &self.scratch[word * 64..], &active.mask.words()[word..]);
-        } else if span.len() == row.len() {
+        let row = &mut self.rows[target];
+        if self.makes_new_values || active.dense && active.span.len() == row.len() {
             std::mem::swap(row, &mut self.scratch);
         } else {
-            row[span.clone()].copy_from_slice(&self.scratch[span]);
+            copy_active(row, &self.scratch, active);
         }
+    }
+}
+
+#[inline]
+fn copy_active(target: &mut [u64], source: &[u64], active: &Active) {
+    let span = active.span.clone();
+    if active.dense {
+        target[span.clone()].copy_from_slice(&source[span]);
+    } else {
+        let (word, end) = (span.start / 64, span.end.next_multiple_of(64).min(target.len()));
+        vector::blend(&mut target[word * 64..end], &source[word * 64..], &active.mask.words()[word..]);
     }
 }
 

@@ -10,15 +10,17 @@ pub fn widened<const SIZE: usize>(element: &[u8]) -> u64 {
 }
 
 for_each_processor! {
-    /// Whether each offset is `size` more than the one before.
-    pub fn is_contiguous(offsets: &[u64], size: u64) -> bool {
-        offsets.iter().zip(&offsets[1..]).fold(0, |gaps, (a, b)| gaps | (b.wrapping_sub(*a) ^ size)) == 0
+    /// Whether each offset is `step` more than the one before.
+    pub fn have_step(offsets: &[u64], step: u64) -> bool {
+        let mut gaps = 0;
+        for (a, b) in offsets.iter().zip(&offsets[1..]) { gaps |= b.wrapping_sub(*a) ^ step; }
+        gaps == 0
     }
 
     /// Whether every offset is below `end`, which is below 2^63, and a multiple of the power of two `align`.
     pub fn are_within(offsets: &[u64], end: u64, align: u64) -> bool {
-        let last = end.wrapping_sub(1);
-        let (any, past) = offsets.iter().fold((0, 0), |(any, past), offset| (any | offset, past | last.wrapping_sub(*offset)));
+        let (last, mut any, mut past) = (end.wrapping_sub(1), 0, 0);
+        for offset in offsets { (any, past) = (any | offset, past | last.wrapping_sub(*offset)); }
         (any | past) >> 63 == 0 && any & (align - 1) == 0
     }
 

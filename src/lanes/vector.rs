@@ -6,7 +6,10 @@ pub type LaneFn = Box<dyn Fn(&mut [u64], &[&[u64]]) + Send + Sync>;
 
 macro_rules! for_each_processor {
     ($($function:item)*) => {$(
-        #[multiversion::multiversion(targets("x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt"))]
+        #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512vl+avx512bw+avx512dq+avx512cd+fma+bmi1+bmi2+lzcnt+popcnt",
+            "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+        ))]
         $function
     )*};
 }
@@ -14,8 +17,19 @@ macro_rules! for_each_processor {
 pub(super) use for_each_processor;
 
 for_each_processor! {
-    fn map1<F: Fn(u64) -> u64>(out: &mut [u64], a: &[u64], f: &F) {
+    pub fn map1<F: Fn(u64) -> u64>(out: &mut [u64], a: &[u64], f: &F) {
         for (out, &a) in out.iter_mut().zip(a) { *out = f(a); }
+    }
+
+    pub fn add_to_each(row: &mut [u64], addend: u64) {
+        for value in row { *value = value.wrapping_add(addend); }
+    }
+
+    /// Whether each value lies in the `len` from `start` on, counted with wrapping.
+    pub fn all_lie_in(row: &[u64], start: u64, len: u64) -> bool {
+        let mut furthest = 0;
+        for value in row { furthest = value.wrapping_sub(start).max(furthest); }
+        furthest < len
     }
 
     fn map2<F: Fn(u64, u64) -> u64>(out: &mut [u64], a: &[u64], b: &[u64], f: &F) {
@@ -28,7 +42,9 @@ for_each_processor! {
 
     pub(super) fn pack_bits(words: &mut [u64], row: &[u64]) {
         for (word, lanes) in words.iter_mut().zip(row.chunks(64)) {
-            *word = lanes.iter().enumerate().fold(0, |word, (lane, value)| word | (value & 1) << lane);
+            let mut bits = 0;
+            for (lane, value) in lanes.iter().enumerate() { bits |= (value & 1) << lane; }
+            *word = bits;
         }
     }
 

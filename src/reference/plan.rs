@@ -32,6 +32,11 @@ pub(super) enum Step {
         target: Row,
         source: Row,
     },
+    /// The one step that changes a value which other lanes may still need.
+    Set {
+        target: Row,
+        source: Row,
+    },
     Position {
         target: Row,
         position: Position,
@@ -137,7 +142,7 @@ impl<'p> Plan<'p> {
             let site = Site(stmt.span.0);
             let step = match &stmt.action {
                 Action::Let(value, expr) => self.definition(*value, expr, site),
-                Action::Set(value, source) => Step::Copy { target: self.value(*value), source: self.row(*source) },
+                Action::Set(value, source) => Step::Set { target: self.value(*value), source: self.row(*source) },
                 Action::Store(element, source) => {
                     Step::Store { to: self.address(element, 0, site), source: self.row(*source) }
                 }

@@ -3,7 +3,7 @@
 use super::plan::{Plan, Planned, Step};
 use crate::{
     ir::{Position, Space, WARP},
-    lanes::{Active, Geometry, Mask, Rows},
+    lanes::{Active, Geometry, Mask, Rows, map1},
     sanitize::{Fault, Group, Kind, Launch, Memory, Pause, Region, Site, Workgroup},
 };
 
@@ -76,6 +76,8 @@ impl<'p> Lanes<'p> {
     /// `elsewhere` holds the lanes of the other tasks, if a step that needs them should wait.
     fn advance(&mut self, task: &mut Task, mut elsewhere: Mask, memory: &mut Memory) -> Result<Stop, Fault> {
         let (plan, mut idle_rounds) = (self.plan, 0);
+        // A value ends with its body, and only lanes of another task can be inside that without being active.
+        self.rows.makes_new_values = self.tasks.is_empty();
         while let Some(&Planned { ref step, site, skip_to }) = plan.steps.get(task.next) {
             self.steps_run += 1;
             if self.steps_run.is_multiple_of(STEPS_PER_LOOK) {
@@ -89,6 +91,7 @@ impl<'p> Lanes<'p> {
                 }
                 Step::Compute { target, function, sources } => self.rows.apply(*target, function, sources, active),
                 Step::Copy { target, source } => self.rows.copy(*target, *source, active),
+                Step::Set { target, source } => self.rows.assign(*target, *source, active),
                 Step::Position { target, position, axis } => self.position(*target, *position, *axis, active),
                 Step::Load { target, from } => self.load(*target, from, active, memory)?,
                 Step::Store { to, source } => {
@@ -191,11 +194,8 @@ impl<'p> Lanes<'p> {
             Position::GroupSize => (size, 0),
             Position::GroupCount => (self.geometry.grid[axis], 0),
         };
-        self.rows.produce(target, active, |out, _| {
-            for (out, lid) in out.iter_mut().zip(&self.positions[axis]) {
-                *out = (u64::from(base) + (lid & within)) & u64::from(u32::MAX);
-            }
-        });
+        let value = |lid: u64| (u64::from(base) + (lid & within)) & u64::from(u32::MAX);
+        self.rows.produce(target, active, |out, _| map1(out, &self.positions[axis], &value));
     }
 
     fn require_everyone(&self, active: &Active, site: Site, memory: &Memory) -> Result<(), Fault> {

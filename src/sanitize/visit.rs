@@ -35,7 +35,7 @@ impl Visit<'_> {
             self.contiguous = last.wrapping_sub(*first) == ((offsets.len() - 1) * size) as u64
                 && !is_bad(*first)
                 && !is_bad(*last)
-                && transfer::is_contiguous(offsets, size as u64);
+                && transfer::have_step(offsets, size as u64);
             if self.contiguous {
                 self.region.fetch((*first as usize..*last as usize).step_by(buffer::PAGE).chain([*last as usize]));
                 return Ok(());
@@ -85,6 +85,11 @@ impl Visit<'_> {
     pub fn load<const SIZE: usize>(&mut self, values: &mut [u64]) -> Result<bool, Fault> {
         let (buffer, stride, offsets) = (&self.region.buffer, self.region.stride(), self.offsets);
         let (data, span) = (buffer.data().as_slice(), self.active.span.clone());
+        // While only full barriers order things, two readers of an element stand for any number.
+        let two_suffice = !self.judge.clock.fine && self.access.strength == Strength::Plain;
+        let is_broadcast =
+            two_suffice && !self.contiguous && stride == 0 && transfer::have_step(&offsets[span.clone()], 0);
+        let telling = if is_broadcast { 2 } else { usize::MAX };
         let undefined = if let Some(bytes) = self.contiguous_bytes() {
             transfer::widen::<SIZE>(&mut values[span], &data[bytes.clone()]);
             buffer.first_undefined(bytes).is_some()
@@ -95,11 +100,18 @@ impl Visit<'_> {
             } else {
                 self.active.lanes().for_each(|lane| values[lane] = buffer::read::<SIZE>(data, place(lane)));
             }
-            !buffer.is_all_defined() && self.active.lanes().any(|lane| buffer.undefined_bytes(place(lane), SIZE) != 0)
+            !buffer.is_all_defined()
+                && self.active.lanes().take(telling).any(|lane| buffer.undefined_bytes(place(lane), SIZE) != 0)
         };
         if self.tracked {
-            for lane in self.note_whole_warps(false).lanes() {
-                let (offset, stamp) = (offsets[lane] as usize, self.stamp(lane));
+            let mut latest = [usize::MAX; 2];
+            for lane in self.note_whole_warps(false).lanes().take(telling) {
+                let offset = offsets[lane] as usize;
+                if two_suffice && latest == [offset; 2] {
+                    continue;
+                }
+                latest = [offset, latest[0]];
+                let stamp = self.stamp(lane);
                 self.observe(lane, offset);
                 self.region
                     .history
@@ -150,7 +162,7 @@ impl Visit<'_> {
             let present = left.warp(first / WARP);
             let is_regular = present == u32::MAX
                 && self.access.strength == Strength::Plain
-                && (self.contiguous || transfer::is_contiguous(&self.offsets[first..first + WARP], size as u64));
+                && (self.contiguous || transfer::have_step(&self.offsets[first..first + WARP], size as u64));
             let stamp = self.stamp(first);
             if is_regular
                 && self.region.history.note_warp(self.offsets[first] as usize, size, stamp, writes, &self.judge)

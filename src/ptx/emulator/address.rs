@@ -11,7 +11,7 @@
 //! | from `4 << 40`, one to each multiple | the emulator's own regions, the module's variables, the buffers |
 
 use super::code::Program;
-use crate::{ir::Space, sanitize::RegionId};
+use crate::{ir::Space, lanes::all_lie_in, sanitize::RegionId};
 
 const GLOBAL_SHIFT: u32 = 40;
 const GROUP_SHIFT: u32 = 20;
@@ -116,5 +116,9 @@ impl Neighbourhood {
     #[inline]
     pub fn contains(&self, address: u64) -> bool {
         self.offset(address).wrapping_add(self.reach) < 2 * self.reach
+    }
+
+    pub fn contains_all(&self, addresses: &[u64]) -> bool {
+        all_lie_in(addresses, self.start.wrapping_sub(self.reach), 2 * self.reach)
     }
 }

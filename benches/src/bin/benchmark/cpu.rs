@@ -24,7 +24,7 @@ fn engine(stage: &Stage, name: &str, path: &str, jobs: usize, answer: &[u32]) ->
     )?;
     let (_, events) = stage.run_ours(&["run", "engine.rhai", "--paths", "emulator", "--jobs", &jobs.to_string()])?;
     ensure!(load(stage.path("ours.npy"))? == answer, "the {path} is wrong on {name}");
-    Ok(events[0]["output"].as_str().context("no time was printed")?.trim().parse()?)
+    Ok(events.iter().find_map(|event| event["output"].as_str()).context("no time was printed")?.trim().parse()?)
 }
 
 pub fn engines(stage: &Stage) -> Result<()> {

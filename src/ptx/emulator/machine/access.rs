@@ -3,7 +3,7 @@
 use super::{Machine, undefined::Taint};
 use crate::{
     ir::Space,
-    lanes::{Active, Mask},
+    lanes::{Active, Mask, add_to_each, map1},
     ptx::emulator::{
         address::{Neighbourhood, space_of},
         code::{Address, Reg, Transfer},
@@ -30,9 +30,8 @@ impl Machine<'_> {
         let (span, mask, offset) = (active.span.clone(), address.base.mask(), address.offset as u64);
         // Shared and local addresses have 32 bits. A sign keeps those just below zero near the first variable.
         let width = Int::new(if matches!(address.space, Some(Space::Shared | Space::Local)) { 32 } else { 64 }, true);
-        for (sum, base) in self.addresses[span.clone()].iter_mut().zip(&self.registers.values(address.base)[span]) {
-            *sum = width.extend((base & mask).wrapping_add(offset));
-        }
+        let sum = move |base: u64| width.extend((base & mask).wrapping_add(offset));
+        map1(&mut self.addresses[span.clone()], &self.registers.values(address.base)[span], &sum);
     }
 
     /// Turns `self.addresses` into offsets, for an access of `elements` values in a row.
@@ -47,9 +46,8 @@ impl Machine<'_> {
         while !left.is_empty() {
             let near = self.neighbourhood(memory, transfer.address.space, left.span.start)?;
             let addresses = &mut self.addresses[left.span.clone()];
-            let is_whole = left.dense && addresses.iter().fold(true, |all, &address| all & near.contains(address));
-            let here = if is_whole {
-                addresses.iter_mut().for_each(|address| *address = near.offset(*address));
+            let here = if left.dense && near.contains_all(addresses) {
+                add_to_each(addresses, near.offset(0));
                 std::mem::replace(&mut left, Active::NONE)
             } else {
                 let mut here = Mask::NONE;
@@ -108,7 +106,7 @@ impl Machine<'_> {
         let size = part.access.size as u64;
         part.access.align = part.access.size;
         match part.active.dense {
-            true => self.addresses[part.active.span.clone()].iter_mut().for_each(|offset| *offset += size),
+            true => add_to_each(&mut self.addresses[part.active.span.clone()], size),
             false => part.active.lanes().for_each(|lane| self.addresses[lane] += size),
         }
     }

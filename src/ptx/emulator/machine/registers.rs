@@ -2,7 +2,7 @@
 
 use super::undefined::Taint;
 use crate::{
-    lanes::{Active, LaneFn, Mask, Rows},
+    lanes::{Active, LaneFn, Mask, Rows, all_lie_in},
     ptx::emulator::code::{Flow, Reg},
 };
 
@@ -67,7 +67,7 @@ impl Registers {
     pub fn by_value(&self, reg: Reg, active: &Active) -> Vec<(u64, Mask)> {
         let (values, mask) = (self.values(reg), reg.mask());
         let first = values[active.span.start];
-        if values[active.span.clone()].iter().all(|&value| value == first) {
+        if all_lie_in(&values[active.span.clone()], first, 1) {
             return vec![(first & mask, active.mask)];
         }
         let mut groups: Vec<(u64, Mask)> = Vec::new();
@@ -135,7 +135,7 @@ impl Registers {
 
     pub fn copy(&mut self, target: Reg, source: Reg, active: &Active) {
         let (taints, row) = (self.taints(source, active), self.row(target));
-        self.rows.copy(row, self.row(source), active);
+        self.rows.assign(row, self.row(source), active);
         self.define(row, active);
         self.set_taints(target, taints);
     }
