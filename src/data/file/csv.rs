@@ -33,7 +33,7 @@ pub(super) fn parse(text: &str, reading: &Reading) -> Result<Tensor, DataError> 
     let mut readings: Vec<(Dialect, Tensor, bool)> = Vec::new();
     let mut furthest: Option<Refusal> = None;
     for dialect in DIALECTS.into_iter().filter(plausible) {
-        match Table::read(text, dialect).and_then(|table| Ok((table.tensor(reading)?, table))) {
+        match Table::read(text, dialect, reading.name.as_ref()).and_then(|table| Ok((table.tensor(reading)?, table))) {
             Ok((tensor, table)) => {
                 readings.push((dialect, tensor, table.header.len() > 1 && table.header.len() == table.rows[0].1.len()))
             }
@@ -65,7 +65,8 @@ pub(super) fn parse(text: &str, reading: &Reading) -> Result<Tensor, DataError> 
 }
 
 impl Table {
-    fn read(text: &str, (separator, decimal): Dialect) -> Result<Self, Refusal> {
+    /// Beside a `chosen` column, others may hold anything.
+    fn read(text: &str, (separator, decimal): Dialect, chosen: Option<&String>) -> Result<Self, Refusal> {
         let mut reader = csv::ReaderBuilder::new();
         reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator as u8);
         let mut table = Self { header: Vec::new(), rows: Vec::new() };
@@ -75,7 +76,10 @@ impl Table {
             let mut cells: Vec<&str> = record.iter().collect();
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
             let numbers: Vec<Option<Number>> = cells.iter().map(|cell| number(cell, decimal)).collect();
-            let stray = cells.iter().zip(&numbers).find(|(cell, number)| !cell.is_empty() && number.is_none());
+            let only = table.header.iter().position(|title| Some(title) == chosen);
+            let stray = (0..cells.len())
+                .filter(|&column| only.is_none_or(|only| only == column))
+                .find(|&column| !cells[column].is_empty() && numbers[column].is_none());
             match stray {
                 _ if cells.is_empty() => {}
                 None => table.rows.push((line, numbers)),
@@ -84,16 +88,15 @@ impl Table {
                         && numbers.iter().all(Option::is_none)
                         && cells.iter().all(|cell| is_wording(cell)) =>
                 {
-                    table.header = cells.into_iter().map(String::from).collect();
+                    // A row of units can follow the header.
+                    if only.is_none() {
+                        table.header = cells.into_iter().map(String::from).collect();
+                    }
                 }
-                Some((cell, _)) => {
-                    return Err((
-                        line,
-                        malformed(
-                            format!("`{cell:.40}` on line {line} is not a number"),
-                            "keep only numbers below the title and the header",
-                        ),
-                    ));
+                Some(column) => {
+                    let message = format!("`{:.40}` on line {line} is not a number", cells[column]);
+                    let fix = "correct the cell, or read one column alone: `load(path, #{ name: \"x\" })`";
+                    return Err((line, malformed(message, fix)));
                 }
             }
         }
@@ -223,6 +226,9 @@ mod tests {
     fn a_header_or_an_option_settles_what_is_open() {
         assert_eq!(read("a,b\n1,5\n", Reading::default()), Ok(vec![1.0, 5.0]));
         assert_eq!(read("a,b\n1,5\n", Reading { name: Some("b".into()), ..Reading::default() }), Ok(vec![5.0]));
+        let column = |text| read(text, Reading { name: Some("b".into()), ..Reading::default() });
+        assert_eq!(column("label,b\n,kg\nfirst,2.5\n#2,3\n"), Ok(vec![2.5, 3.0]));
+        assert!(column("label,b\nfirst,2.5\nsecond,many\n").is_err_and(|cause| cause.contains("`many` on line 3")));
         assert_eq!(read("1,5\n", Reading { decimal: Some('.'), ..Reading::default() }), Ok(vec![1.0, 5.0]));
         assert_eq!(read("1,5\n", Reading { decimal: Some(','), ..Reading::default() }), Ok(vec![1.5]));
         assert_eq!(read("1,5\n", Reading { ty: Some(Type::U8), ..Reading::default() }), Ok(vec![1.0, 5.0]));
