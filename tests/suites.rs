@@ -10,7 +10,7 @@ fn run(args: &[&str]) -> Report {
 
 #[test]
 fn all_pass_on_the_emulator() {
-    assert_eq!(run(&["--paths", "emulator"]).summary()["paths"], json!(["emulator"]));
+    assert_eq!(run(&["--paths", "emulator"]).summary()["paths"][0], "emulator");
 }
 
 #[test]

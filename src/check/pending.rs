@@ -91,13 +91,14 @@ impl Pending {
                 .collect();
             // Against a standard of the script's own, every path answers for itself. Otherwise the first sets it.
             let judged = if standards.is_empty() { &answers[1..] } else { &answers[..] };
+            // That a buffer is empty counts only if the script expects it.
+            let is_expected_empty = !standards.is_empty() && run.buffers[part.buffer].len == 0;
             if standards.is_empty() {
                 standards.push((answers[0].0.to_string(), answers[0].1.clone()));
             }
             let lanes = answers[0].1.iter().map(Tensor::len).sum::<usize>() as u64;
             bench.tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
-            // That an empty buffer stays empty is all there is to know of it.
-            bench.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || run.buffers[part.buffer].len == 0));
+            bench.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
             for (author, standard) in &standards {
                 if let Some(finding) = comparison.judge(author, standard, judged, Some(bench))? {
                     findings.push(finding);

@@ -146,6 +146,10 @@ impl Suite {
         let result = match call() {
             Err(Stop::Rhai(error)) => Err(self.host.explain(&error)),
             Err(Stop::Ours(failure)) => Err(failure),
+            Ok(value) if value.as_bool() == Ok(false) => Err(Failure::mistake(
+                "this test ends in a condition that is false, and that nothing asserts",
+                "write `assert(condition)` or `assert_eq(a, b)`",
+            )),
             Ok(_) => Ok(()),
         };
         self.conclude(result.map_err(|failure| failure.at(&test.at)), Some(test.at))

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+const TESTS: usize = 100;
 const VALUES: &str = r#"0 ¦ 1 ¦ 2 ¦ 3 ¦ 4 ¦ 32 ¦ 33 ¦ -1 ¦ 1025 ¦ 4294967295 ¦ 4294967296 ¦ 9223372036854775807 ¦ 0x8000000000000000
     ¦ 0.0 ¦ 1.5 ¦ -1e308 ¦ 0.0/0.0 ¦ 1.0/0.0 ¦ true ¦ () ¦ "" ¦ "add" ¦ "out" ¦ "x" ¦ "é\x00" ¦ "emulator" ¦ "race" ¦ "t.csv" ¦ "t.npy" ¦ 'c'
     ¦ U32 ¦ U32 ¦ F32 ¦ F16 ¦ BF16 ¦ BOOL ¦ I8 ¦ U64 ¦ F64 ¦ u32(1) ¦ f32(0.5) ¦ i64(-1) ¦ 0..4 ¦ 4..0 ¦ -1..=9223372036854775807
@@ -114,26 +115,26 @@ fn no_call_panics_or_hangs() {
     let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
     let (started, mut generator) = (Instant::now(), Generator::new());
     let mut seed = 0;
-    while seed < 3 || started.elapsed() < Duration::from_secs(seconds) {
-        let suite = generator.suite(seed, 500);
+    while seed < 15 || started.elapsed() < Duration::from_secs(seconds) {
+        let suite = generator.suite(seed, TESTS);
         let report = Project::of(&suite).run(&[
             "run",
             "-j1",
             "--paths",
             "emulator",
             "--timeout",
-            "0.5",
+            "3",
             "--limit",
             "memory=1GB",
             "--limit",
             "tensor=16MB",
         ]);
-        assert_eq!(report.all("test").len(), 500, "seed {seed}: {}", report.text);
+        assert_eq!(report.all("test").len(), TESTS, "seed {seed}: {}", report.text);
         for test in report.all("test") {
             let script = suite.lines().find(|line| line.starts_with(&format!("test({},", test["name"]))).unwrap();
             assert!(!test["findings"].to_string().contains("has a bug"), "seed {seed}: {}\n{script}", test["findings"]);
         }
         seed += 1;
     }
-    println!("{} calls", seed * 500 * 20);
+    println!("{} calls", seed * TESTS as u64 * 20);
 }

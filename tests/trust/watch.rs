@@ -1,7 +1,11 @@
 //! `watch` reruns what a change touches, and nothing else.
 
-use crate::common::{Project, Running};
-use std::fs;
+use crate::common::{Project, Running, eventually};
+use std::{
+    fs,
+    io::Write,
+    process::{Command, Stdio},
+};
 
 fn test(name: &str, condition: &str) -> String {
     format!("test(\"{name}\", || assert({condition}));")
@@ -107,4 +111,30 @@ fn two_thousand_edits_leave_memory_threads_and_files_flat() {
         late.0 < early.0 + (4 << 20) && late.1[0] <= early.1[0] + 1 && late.1[1] <= early.1[1] + 1,
         "{early:?}, then {late:?}"
     );
+}
+
+#[test]
+fn keys_rerun_filter_and_quit() {
+    let project = Project::new(&[("scripts/a.rhai", &test("good", "true")), ("scripts/b.rhai", &test("bad", "false"))]);
+    // `script` gives its command a terminal, and types there what it is sent.
+    let mut terminal = Command::new("script");
+    terminal.args(["-qec", "\"$BINARY\" watch --paths emulator --json events", "/dev/null"]);
+    terminal.env("BINARY", project.command().get_program()).current_dir(project.path(""));
+    let mut terminal = terminal.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    for (round, (keys, passed, failed)) in [("", 1, 1), ("f", 0, 1), ("a", 1, 1), ("/good\n", 1, 0)].iter().enumerate()
+    {
+        terminal.stdin.as_ref().unwrap().write_all(keys.as_bytes()).unwrap();
+        let summary = || {
+            let events = fs::read_to_string(project.path("events")).ok()?;
+            let mut summaries = events.lines().filter(|line| line.starts_with(r#"{"event":"summary""#));
+            serde_json::from_str::<serde_json::Value>(summaries.nth(round)?).ok()
+        };
+        eventually(|| summary().is_some());
+        assert!(
+            summary().is_some_and(|summary| summary["passed"] == *passed && summary["failed"] == *failed),
+            "{keys}"
+        );
+    }
+    terminal.stdin.as_ref().unwrap().write_all(b"q").unwrap();
+    assert!(terminal.wait().unwrap().success());
 }
