@@ -153,3 +153,18 @@ matrix("mma", #{ space: ["global", "shared"], stride: [16, 40] }, |c| {
     });
     check(launch(k, data, #{ grid: 1 }), #{ expect: #{ sum: want } });
 });
+
+// A loop that polls lets the lanes that have left it run ahead, which must not take them into its next round early.
+test("a warp stays in step around a loop that polls", || {
+    let k = kernel("rounds", #{ workgroup: 2 }, || {
+        let cell = inout("cell", U32, 1);
+        let out = output("out", U32, 2);
+        let company = u32(0);
+        each(0..5, |round| each(0..1 + 20 * lid(), |_inner| {
+            company += warp_sum(round);
+            when(atomic_load(cell, 0) == 7, || { company += 100; });
+        }));
+        out[lid()] = company;
+    });
+    check(launch(k, #{ cell: [7] }), #{ expect: #{ out: [2 * 10 + 5 * 100, 22 * 10 + 105 * 100] } });
+});

@@ -84,6 +84,8 @@ pub(super) enum Step {
     },
     EndLoop {
         start: usize,
+        /// The loop holds a warp's operation, in which lanes of different rounds must not meet.
+        joins_warps: bool,
     },
 }
 
@@ -164,7 +166,9 @@ impl<'p> Plan<'p> {
                     self.push(Step::Loop, site);
                     let start = self.steps.len();
                     self.block(body, depth + 1, depth);
-                    Step::EndLoop { start }
+                    let joins_warps =
+                        self.steps[start..].iter().any(|inner| matches!(inner.step, Step::Warp { .. } | Step::Mma(_)));
+                    Step::EndLoop { start, joins_warps }
                 }
                 Action::Break => Step::Break { condition: None, depth: loop_depth },
                 Action::Barrier => Step::Barrier,

@@ -86,7 +86,9 @@ impl<'p> Lanes<'p> {
             let active = &task.active;
             match step {
                 Step::Barrier | Step::GridBarrier if !elsewhere.is_empty() => return Ok(Stop::Blocked),
-                Step::Warp { .. } | Step::Mma(_) if elsewhere.warps().any(|(warp, _)| active.mask.warp(warp) != 0) => {
+                Step::Warp { .. } | Step::Mma(_) | Step::EndLoop { joins_warps: true, .. }
+                    if elsewhere.warps().any(|(warp, _)| active.mask.warp(warp) != 0) =>
+                {
                     return Ok(Stop::Blocked);
                 }
                 Step::Compute { target, function, sources } => self.rows.apply(*target, function, sources, active),
@@ -146,7 +148,10 @@ impl<'p> Lanes<'p> {
                         task.active = Active::new(active.mask - leaving);
                     }
                 }
-                Step::EndLoop { start } if !active.is_empty() => {
+                Step::EndLoop { start, joins_warps } if !active.is_empty() => {
+                    if *joins_warps {
+                        elsewhere = self.lanes_elsewhere();
+                    }
                     idle_rounds += u32::from(std::mem::take(&mut self.polled));
                     if idle_rounds == PATIENCE {
                         self.release_waiting_lanes(task);
