@@ -73,10 +73,6 @@ pub(super) fn fuzz(options: &Options) -> Result<Exit, CliError> {
     let settings = Settings { paths: Some(paths), seed, timeout, ..Settings::new(devices.clone()) };
     let (mut summary, mut compared) = (Summary::default(), 0);
     let outcome = Fuzz { settings, jobs, first, count, folder: &options.out, budget }.run(|result| {
-        // What was running then has failed for that reason alone.
-        if Alarm::any() {
-            return Ok(());
-        }
         compared += u64::from(result.tally.lanes > 0);
         let event = Event::Test(result);
         summary.add(&event);

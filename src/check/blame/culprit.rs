@@ -30,6 +30,13 @@ pub(in crate::check) fn culprit(right: &[Path], wrong: &[Path], is_unanimous: bo
         () if only(&[Direct, Compiled, Resident]) && is_right(&[Emulator, EmulatorNvrtc]) => {
             "the GPU's assembler, its approximate instructions or its order of threads; the same PTX is right on the CPU"
         }
+        () if right == [Reference]
+            && is_unanimous
+            && !only(&[Emulator, Direct, Resident])
+            && !only(&[Compiled, EmulatorNvrtc]) =>
+        {
+            "an approximate operation, a result that depends on order, or the reference; both generators give one answer"
+        }
         () => {
             "an approximate operation, a result that depends on order, or the generated code; more `--paths` tell more"
         }
@@ -42,14 +49,19 @@ mod tests {
 
     #[test]
     fn the_paths_that_are_right_clear_what_they_share() {
-        let cases: [(&[Path], &[Path], &str); 7] = [
+        let cases: [(&[Path], &[Path], &str); 8] = [
             (&[], &[Reference, Direct], "the kernel, or"),
             (&[Reference, Direct], &[Compiled], "the generated CUDA"),
             (&[Reference, Compiled], &[Emulator, Direct], "the generated PTX"),
             (&[Reference, Emulator], &[Direct, Compiled], "the GPU's assembler"),
             (&[Reference, Direct], &[Emulator], "the emulator"),
             (&[Reference, Direct], &[Resident], "what one step"),
-            (&[Reference], &[Emulator], "an approximate operation"),
+            (&[Reference], &[Emulator], "an approximate operation, a result that depends on order, or the generated"),
+            (
+                &[Reference],
+                &[Direct, Compiled],
+                "an approximate operation, a result that depends on order, or the reference",
+            ),
         ];
         for (right, wrong, start) in cases {
             assert!(culprit(right, wrong, true, true).starts_with(start), "{right:?} against {wrong:?}");

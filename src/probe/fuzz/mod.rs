@@ -8,20 +8,20 @@ mod values;
 
 use super::{
     ProbeError,
-    shrink::{Request, shrink_case},
+    shrink::{Request, Shrunk, shrink_case},
     survey::{Chosen, Loader, Queue, share},
 };
 use crate::{
-    check::{Bench, Case, Checked, MAX_WAITING_BYTES},
+    check::{Bench, Checked, MAX_WAITING_BYTES},
     runner::{self, TestResult},
+    sanitize::Alarm,
     script::{Settings, Verdict},
 };
 use generate::generate;
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     io,
     path::Path,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -45,82 +45,116 @@ pub struct Fuzz<'a> {
 
 struct InFlight {
     number: u64,
-    case: Option<Case>,
     bench: Bench,
     started: Checked<()>,
     time: Duration,
 }
 
 impl Fuzz<'_> {
-    pub fn run(&self, report: impl FnMut(TestResult) -> io::Result<()>) -> Result<(), ProbeError> {
-        let failures = AtomicUsize::new(0);
-        let work = |queue: &Queue<TestResult>| {
-            let (mut loader, mut waiting) = (Loader::new(&self.settings), VecDeque::<InFlight>::new());
-            while let Some(index) = queue.next() {
-                waiting.push_back(self.start(self.first.wrapping_add(index), &loader));
-                while waiting.front().is_some_and(|oldest| oldest.bench.is_ready())
-                    || waiting.len() > MOST_IN_FLIGHT
-                    || waiting.iter().map(|program| program.bench.waiting_bytes()).sum::<usize>() > MAX_WAITING_BYTES
-                {
-                    waiting
-                        .pop_front()
-                        .into_iter()
-                        .for_each(|oldest| queue.tell(self.finish(oldest, &mut loader, &failures)));
+    /// Programs that fail are shrunk at the end, when their trials need not wait behind the others for the GPU.
+    pub fn run(&self, mut report: impl FnMut(TestResult) -> io::Result<()>) -> Result<(), ProbeError> {
+        let mut failed = BTreeMap::new();
+        let compared = share(
+            self.count,
+            self.jobs,
+            |queue| self.compare(queue),
+            |(number, result)| {
+                if result.findings().is_empty() || failed.len() == MOST_WRITTEN {
+                    return report(result);
                 }
+                failed.insert(number, result);
+                Ok(())
+            },
+        );
+        let numbers = Vec::from_iter(failed.keys().copied());
+        let shrunk = share(
+            numbers.len() as u64,
+            self.jobs,
+            |queue| self.write(&numbers, queue),
+            |(number, written)| match (written, failed.remove(&number)) {
+                (Ok(result), _) => report(result),
+                (Err(error), Some(mut result)) => {
+                    result.tally.notes.push(format!("no script was written: {error}"));
+                    report(result)
+                }
+                (Err(_), None) => Ok(()),
+            },
+        );
+        // An interruption must not hide what was found before it.
+        failed.into_values().try_for_each(report)?;
+        compared.and(shrunk)
+    }
+
+    fn compare(&self, queue: &Queue<(u64, TestResult)>) {
+        let (loader, mut waiting) = (Loader::new(&self.settings), VecDeque::<InFlight>::new());
+        let finish = |program: InFlight| {
+            let news = (program.number, self.finish(program));
+            // What is running when an alarm rings fails for that reason alone.
+            if !Alarm::any() {
+                queue.tell(news);
             }
-            waiting.into_iter().for_each(|program| queue.tell(self.finish(program, &mut loader, &failures)));
         };
-        share(self.count, self.jobs, work, report)
+        while let Some(index) = queue.next() {
+            waiting.push_back(self.start(self.first.wrapping_add(index), &loader));
+            while waiting.front().is_some_and(|oldest| oldest.bench.is_ready())
+                || waiting.len() > MOST_IN_FLIGHT
+                || waiting.iter().map(|program| program.bench.waiting_bytes()).sum::<usize>() > MAX_WAITING_BYTES
+            {
+                waiting.pop_front().into_iter().for_each(finish);
+            }
+        }
+        waiting.into_iter().for_each(finish);
     }
 
     fn start(&self, number: u64, loader: &Loader) -> InFlight {
-        let (began, mut bench, mut kept) = (Instant::now(), loader.bench().scratch(self.settings.timeout), None);
+        let (began, mut bench) = (Instant::now(), loader.bench().scratch(self.settings.timeout));
         let started = runner::guarded(|| {
-            let case = kept.insert(generate(self.settings.seed, number)?);
+            let case = generate(self.settings.seed, number)?;
             bench.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
         });
-        InFlight { number, case: kept, bench, started: started.and_then(|started| started), time: began.elapsed() }
+        InFlight { number, bench, started: started.and_then(|started| started), time: began.elapsed() }
     }
 
-    fn finish(&self, program: InFlight, loader: &mut Loader, failures: &AtomicUsize) -> TestResult {
-        let (InFlight { number, case, mut bench, started, time }, seed) = (program, self.settings.seed);
-        let test = Chosen {
-            name: format!("fuzz[program={number},seed={seed}]"),
-            file: self.folder.join(format!("seed-{seed}-program-{number}.rhai")),
-        };
-        let Err(failure) = started.and_then(|()| bench.settle()) else {
-            return Chosen { file: "fuzz".into(), ..test }.result(Verdict::Passed, bench.tally, time);
-        };
-        let earlier = failures.fetch_add(1, Relaxed);
-        let request = Request {
-            out: &test.file,
-            cuda: None,
-            budget: if earlier < MOST_SHRUNK { self.budget } else { Duration::ZERO },
-            tick: &|| (),
-        };
-        let origin = format!("Found by `vyre-script fuzz --seed {seed} --first {number} --count 1`.");
-        let shrink = |case| {
-            runner::guarded(|| shrink_case(case, &test.name, &origin, loader, &request))
-                .unwrap_or_else(|failure| Err(failure.into()))
-        };
-        match case.filter(|_| earlier < MOST_WRITTEN && !failure.unavailable).map(shrink) {
-            Some(Ok(mut shrunk)) => {
-                let (before, after) = (shrunk.before.statements, shrunk.after.statements);
-                shrunk
-                    .result
-                    .tally
-                    .notes
-                    .push(format!("shrunk from {before} statements to {after}, in {}", test.file.display()));
-                shrunk.result
+    fn finish(&self, InFlight { number, mut bench, started, time }: InFlight) -> TestResult {
+        let verdict = match started.and_then(|()| bench.settle()) {
+            Ok(()) => Verdict::Passed,
+            Err(failure) => {
+                bench.tally.notes.push(self.origin(number));
+                Verdict::Failed(failure)
             }
-            unwritten => {
-                bench
-                    .tally
-                    .notes
-                    .extend(unwritten.and_then(Result::err).map(|error| format!("no script was written: {error}")));
-                bench.tally.notes.push(origin);
-                Chosen { file: "fuzz".into(), ..test }.result(Verdict::Failed(failure), bench.tally, time)
-            }
+        };
+        Chosen { name: self.name(number), file: "fuzz".into() }.result(verdict, bench.tally, time)
+    }
+
+    /// Tells how each fails once it is a script.
+    fn write(&self, numbers: &[u64], queue: &Queue<(u64, Result<TestResult, ProbeError>)>) {
+        let (mut loader, seed) = (Loader::new(&self.settings), self.settings.seed);
+        while let Some(index) = queue.next().map(|index| index as usize) {
+            let number = numbers[index];
+            let out = self.folder.join(format!("seed-{seed}-program-{number}.rhai"));
+            let budget = if index < MOST_SHRUNK { self.budget } else { Duration::ZERO };
+            let request = Request { out: &out, cuda: None, budget, tick: &|| () };
+            let shrink = || {
+                let Shrunk { before, after, mut result, .. } = shrink_case(
+                    generate(seed, number)?,
+                    &self.name(number),
+                    &self.origin(number),
+                    &mut loader,
+                    &request,
+                )?;
+                let (before, after) = (before.statements, after.statements);
+                result.tally.notes.push(format!("shrunk from {before} statements to {after}, in {}", out.display()));
+                Ok(result)
+            };
+            queue.tell((number, runner::guarded(shrink).unwrap_or_else(|failure| Err(failure.into()))));
         }
+    }
+
+    fn name(&self, number: u64) -> String {
+        format!("fuzz[program={number},seed={}]", self.settings.seed)
+    }
+
+    fn origin(&self, number: u64) -> String {
+        format!("Found by `vyre-script fuzz --seed {} --first {number} --count 1`.", self.settings.seed)
     }
 }

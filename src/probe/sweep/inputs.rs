@@ -65,6 +65,7 @@ impl Inputs {
         self.types[operand + 1..].iter().map(|ty| ty.width()).sum()
     }
 
+    #[inline]
     fn pattern(&self, number: u64) -> u64 {
         let Some((edges, start)) = &self.sample else { return number };
         edges.get(number as usize).copied().unwrap_or(start.wrapping_add(number * STRIDE))
@@ -73,6 +74,14 @@ impl Inputs {
     pub fn operands(&self, number: u64) -> Vec<Scalar> {
         let operand = |(index, &ty)| Scalar::from_bits(ty, self.pattern(number) >> self.shift(index));
         self.types.iter().enumerate().map(operand).collect()
+    }
+
+    /// One operand of the inputs from `first` on.
+    pub(super) fn fill(&self, row: &mut [u64], operand: usize, first: u64) {
+        let (shift, mask) = (self.shift(operand), self.types[operand].mask());
+        for (lane, bits) in row.iter_mut().enumerate() {
+            *bits = self.pattern(first.wrapping_add(lane as u64)) >> shift & mask;
+        }
     }
 
     /// One for each operand.

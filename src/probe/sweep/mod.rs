@@ -1,9 +1,12 @@
 //! Tries a function of at most 32 bits on every input, or on an even sample, and measures its error.
 
+mod answer;
 mod errors;
 mod inputs;
 mod packed;
 mod subject;
+#[cfg(test)]
+mod tests;
 
 pub use errors::{Errors, Example};
 pub use inputs::{Extent, Inputs};
@@ -18,6 +21,7 @@ use crate::{
     sanitize::Kind,
     script::{Settings, Verdict},
 };
+use answer::Answer;
 use packed::{Answers, CHECKSUMS, ENDINGS, Pipeline};
 use std::sync::Arc;
 use subject::{Function, Subject};
@@ -130,7 +134,7 @@ struct Worker<'a> {
     tolerance: Tolerance,
     /// Both for one block.
     function: Function,
-    answer: Function,
+    answer: Answer,
     pipeline: Pipeline,
     bench: Bench,
 }
@@ -142,7 +146,7 @@ impl<'a> Worker<'a> {
     fn new(subject: &Subject, inputs: &'a Inputs, chunk: u64, tolerance: Tolerance, bench: Bench) -> Checked<Self> {
         let [function, answer] = [&subject.function, &subject.answer].map(|function| function.resized(inputs.block()));
         let pipeline = Pipeline::new(subject.function.resized(chunk as usize)?, inputs)?;
-        Ok(Self { inputs, chunk, tolerance, function: function?, answer: answer?, pipeline, bench })
+        Ok(Self { inputs, chunk, tolerance, function: function?, answer: Answer::new(answer?), pipeline, bench })
     }
 
     fn begin(&mut self, first: u64, packed: &[Path]) -> Checked<Chunk> {
@@ -159,13 +163,13 @@ impl<'a> Worker<'a> {
         let mut packed = begun.into_iter().map(finish).collect::<Checked<Vec<_>>>()?;
         let (mut errors, len) = (vec![Errors::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
         for (block, start) in (first..first + self.chunk).step_by(len).enumerate() {
-            let operands = inputs.tensors(start..start + len as u64)?;
-            let want = answer.apply(&operands, Path::Reference, bench)?;
+            let numbers = start..start + len as u64;
+            let want = answer.of(inputs, numbers.clone(), bench)?;
             let answers = std::cell::LazyCell::new(|| Answers::new(&want));
             for (&path, errors) in paths.iter().zip(&mut errors) {
                 errors.compared += len as u64;
                 let got = match packed.iter_mut().find(|(packing, ..)| *packing == path) {
-                    None => function.apply(&operands, path, bench)?,
+                    None => function.apply(&inputs.tensors(numbers.clone())?, path, bench)?,
                     Some((_, parts, whole)) => {
                         let words = block * answers.words()..(block + 1) * answers.words();
                         let endings = parts.get(1).map_or(&[][..], |endings| &endings.bytes().as_chunks().0[words]);
