@@ -198,7 +198,8 @@ impl Comparison<'_> {
                 }
             });
         }
-        match last {
+        // `elementwise` has no line of its own for the store.
+        match last.filter(|store| **store != self.run.steps[0].kernel.signature().at) {
             Some(store) => finding.related("stored here", store),
             None => finding,
         }

@@ -1,25 +1,31 @@
 //! Registers: one row of 64-bit lanes for each, as wide as the workgroup.
 
 use super::{Active, LaneFn, vector};
+use aligned_vec::{ABox, AVec, ConstAlign};
 use std::ops::{Index, IndexMut};
 
+/// A vector that straddles two cache lines takes twice as long to move.
+const ALIGN: usize = 64;
+
+type Row = ABox<[u64], ConstAlign<ALIGN>>;
+
 pub struct Rows {
-    rows: Vec<Box<[u64]>>,
+    rows: Vec<Row>,
     /// Where a result is made, so that it may replace one of its own operands.
-    scratch: Box<[u64]>,
+    scratch: Row,
     /// Results are new values, of which inactive lanes hold nothing to keep. [`Self::assign`] always keeps theirs.
     pub makes_new_values: bool,
 }
 
 impl Rows {
     pub fn new(count: usize, lanes: usize) -> Self {
-        let scratch = vec![0; lanes].into_boxed_slice();
+        let scratch = AVec::from_slice(ALIGN, &vec![0; lanes]).into_boxed_slice();
         Self { rows: vec![scratch.clone(); count], scratch, makes_new_values: false }
     }
 
     pub fn grow_to(&mut self, count: usize) {
         if self.rows.len() < count {
-            self.rows.resize(count, vec![0; self.scratch.len()].into());
+            self.rows.resize(count, self.scratch.clone());
         }
     }
 
@@ -45,12 +51,7 @@ impl Rows {
 
     /// Sets the active lanes of `target` to what `fill` leaves in the row that it is given.
     #[inline]
-    pub fn produce<T>(
-        &mut self,
-        target: usize,
-        active: &Active,
-        fill: impl FnOnce(&mut [u64], &[Box<[u64]>]) -> T,
-    ) -> T {
+    pub fn produce<T>(&mut self, target: usize, active: &Active, fill: impl FnOnce(&mut [u64], &[Row]) -> T) -> T {
         let outcome = fill(&mut self.scratch, &self.rows);
         self.commit(target, active);
         outcome

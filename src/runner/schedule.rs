@@ -23,6 +23,9 @@ use std::{
 pub const STACK_BYTES: usize = 256 << 20;
 /// How often the memory in use is measured, and a round is asked whether it is still wanted.
 const TICK: Duration = Duration::from_millis(10);
+/// Waking a thread that waits for an event costs the sender a system call, so they are taken in bursts.
+const NAP: Duration = Duration::from_micros(500);
+const BURST: usize = 1000;
 
 pub type Report<'a> = &'a mut dyn FnMut(&Event) -> io::Result<()>;
 
@@ -111,9 +114,12 @@ impl Round<'_> {
             let mut looked = Instant::now();
             loop {
                 match events.recv_timeout(TICK) {
-                    Ok(event) => {
-                        summary.add(&event);
-                        report(&event).inspect_err(|_| Alarm::Cancelled.ring())?;
+                    Ok(first) => {
+                        for event in [first].into_iter().chain(events.try_iter().take(BURST)) {
+                            summary.add(&event);
+                            report(&event).inspect_err(|_| Alarm::Cancelled.ring())?;
+                        }
+                        thread::sleep(NAP);
                     }
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),

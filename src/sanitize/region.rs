@@ -106,6 +106,7 @@ impl Region {
     pub(super) fn describe_extent(&self, size: usize) -> String {
         match self.element {
             0 => format!("`{}` has {} bytes, which is {} elements of {size}", self.name, self.len, self.len / size),
+            element if self.len == element => format!("`{}` has 1 element", self.name),
             element => format!("`{}` has {} elements", self.name, self.len / element),
         }
     }

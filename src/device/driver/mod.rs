@@ -67,6 +67,8 @@ pub(super) struct Gpu {
     kernels: FxHashMap<usize, Kernel>,
     /// By digest.
     kept: FxHashMap<[u8; 32], Rc<Module>>,
+    /// Keeps the block that the driver cuts small buffers from, which it would map again for every job.
+    _anchor: Allocation,
 }
 
 impl Gpu {
@@ -76,7 +78,7 @@ impl Gpu {
         // SAFETY: `device` is the driver's own handle, and the context is kept until the process ends.
         unsafe { result::ctx::set_current(result::primary_ctx::retain(device)?) }?;
         let (buffers, kernels, kept) = Default::default();
-        Ok(Self { device, buffers, kernels, kept })
+        Ok(Self { device, buffers, kernels, kept, _anchor: Allocation::new(0)? })
     }
 
     pub fn execute(&mut self, commands: Vec<Command>) -> Result<Vec<Bytes>, DeviceError> {
