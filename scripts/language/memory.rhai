@@ -154,7 +154,7 @@ test("packing", || {
 test("a device assertion", || {
     let halved = |x| elementwise(|v| { when(v < 100, || assert(v % 2 == 0, "it is 50% \"odd\"")); v / 2 }, [x]);
     check(halved.call(tensor(U32, [0, 8, 101])), #{ expect: #{ out: [0, 4, 50] } });
-    expect_finding("assertion", || dispatch(halved.call(tensor(U32, [99])), "reference"));
+    expect_finding("assertion", || dispatch(halved.call(tensor(U32, [99])), "emulator"));
     let odd = halved.call(tensor(U32, [0, 8, 7]));
     for path in ["reference", "emulator"] {
         let finding = expect_finding("assertion", || dispatch(odd, path));

@@ -168,3 +168,21 @@ test("a warp stays in step around a loop that polls", || {
     });
     check(launch(k, #{ cell: [7] }), #{ expect: #{ out: [2 * 10 + 5 * 100, 22 * 10 + 105 * 100] } });
 });
+
+// The second warp is at the next round's barrier while the first is still split.
+test("a barrier waits for a warp that polls", || {
+    let k = kernel("rounds", #{ workgroup: 34 }, || {
+        let cell = inout("cell", U32, 1);
+        let out = output("out", U32, 34);
+        let company = u32(0);
+        each(0..2, |_round| {
+            barrier();
+            each(0..select(lid() < 32, 12 + 12 * (lid() % 2), 1), |_inner| {
+                company += warp_sum(atomic_load(cell, 0));
+            });
+        });
+        out[lid()] = company;
+    });
+    let want = tabulate(U32, 34, |i| 2 * if i < 32 { 12 * 32 + 12 * 16 * (i % 2) } else { 2 });
+    check(launch(k, #{ cell: [1] }), #{ expect: #{ out: want } });
+});

@@ -239,8 +239,12 @@ impl Workgroup for Lanes<'_> {
     fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
         let mut all_blocked = false;
         loop {
-            // Earliest first, so that it can catch up with the others.
-            self.tasks.sort_by_key(|task| task.next);
+            // Earliest first, so that it can catch up with the others. A barrier is given up on last.
+            let steps = &self.plan.steps;
+            let is_at_barrier = |task: &Task| {
+                matches!(steps.get(task.next), Some(Planned { step: Step::Barrier | Step::GridBarrier, .. }))
+            };
+            self.tasks.sort_by_key(|task| (is_at_barrier(task), task.next));
             let mut moved = false;
             for turn in 0..self.tasks.len() {
                 let mut task = self.tasks.remove(0);
