@@ -117,3 +117,14 @@ fn a_test_that_fails_or_launches_nothing_kills_nothing() {
     assert!(Project::of(failing).run(&["mutate"]).exits(1).all("mutant").is_empty());
     Project::of(r#"test("t", || assert(true));"#).run(&["mutate"]).exits(2);
 }
+
+#[test]
+fn a_test_that_expects_a_finding_kills_too() {
+    let sound = r#"fn halved(x) { elementwise(|v| { when(v <= 9, || assert(v % 2 == 0, "odd")); v / 2 }, [tensor(U32, x)]) }
+    test("even", || check(halved([4, 101]), #{ expect: #{ out: [2, 50] } }));
+    "#;
+    let wanted = ["1: `<=` becomes `<`"];
+    assert_among(&Project::of(sound).run(&["mutate"]), "survived", &wanted);
+    let both = sound.to_owned() + r#"test("odd", || expect_finding("assertion", || check(halved([9]))));"#;
+    assert_among(&Project::of(&both).run(&["mutate"]), "killed", &wanted);
+}

@@ -12,7 +12,7 @@ pub(in crate::check) fn culprit(right: &[Path], wrong: &[Path], is_unanimous: bo
         () if right.is_empty() && is_unanimous => "the kernel, or what is expected of it; no path answers otherwise",
         () if right.is_empty() => "the kernel or what is expected of it, and the paths differ among themselves too",
         () if wrong.contains(&Reference) => {
-            "a tolerance too tight for the kernel's approximate operations, or a result that depends on order"
+            "a tolerance too tight for the kernel's approximate operations, a result that depends on order, or the reference"
         }
         () if only(&[Resident]) && is_right(&[Direct]) => "what one step leaves on the device for the next",
         () if only(&[Direct, Compiled, Resident]) && !is_scripted => {

@@ -36,7 +36,7 @@ pub(super) fn coverage(Options { choice, all }: &Options) -> Result<Exit, CliErr
         News::Test(result, launches) => {
             console.bar.inc(1);
             by_hand += launches;
-            let event = Event::Test(result);
+            let event = Event::Test(*result);
             tests.add(&event);
             match event {
                 Event::Test(result) if !matches!(result.verdict, Verdict::Passed) => console.test(result),

@@ -87,7 +87,7 @@ pub struct KernelCoverage {
 
 pub enum News {
     /// With how many launches it made by hand. Those do not count, as nothing need look at their outputs.
-    Test(TestResult, usize),
+    Test(Box<TestResult>, usize),
     /// A check that passed, but could not be run with logs.
     Unmeasured(Location, Failure),
 }
@@ -103,7 +103,7 @@ pub fn measure(survey: &Survey, report: impl FnMut(News) -> io::Result<()>) -> R
                 tell(News::Unmeasured(check.case.at.clone(), failure));
             }
         }
-        tell(News::Test(result, record.dispatched.len()));
+        tell(News::Test(result.into(), record.dispatched.len()));
     };
     survey.for_each(&survey.tests, work, report)?;
     Ok(std::mem::take(&mut *known.lock()))

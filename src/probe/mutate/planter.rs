@@ -1,0 +1,72 @@
+//! Puts one fault into every launch that has its place. Oracles are no launches.
+
+use super::{Fate, Mutant, patience, subject::Subject};
+use crate::{
+    check::{Bench, Case, Checked, Invocation, Kernel, Outputs, Probing, Watcher},
+    probe::survey::{Chosen, Loader},
+};
+use std::{cell::RefCell, rc::Rc, time::Duration};
+
+pub(super) struct Planter {
+    mutant: Mutant,
+    bench: RefCell<Bench>,
+    /// Each kernel met so far, and what stands in for it.
+    mutated: RefCell<Vec<[Rc<Kernel>; 2]>>,
+}
+
+impl Planter {
+    pub fn new(mutant: &Mutant, bench: &Bench) -> Self {
+        Self { mutant: mutant.clone(), bench: bench.scratch(bench.deadline.limit).into(), mutated: RefCell::default() }
+    }
+
+    /// Runs the whole test, which `usually` takes so long. `None` if it passes.
+    pub fn kill(self, test: &Chosen, usually: Duration, loader: &mut Loader) -> Option<Fate> {
+        let probing = Probing { watcher: Some(Rc::new(self)), is_terse: true, ..Probing::default() };
+        let kind = loader.run(test, probing, Some(patience(usually))).findings().first()?.kind;
+        Some(Fate::Killed { test: test.name.clone(), kind, by_reference: false })
+    }
+
+    pub fn learn(&self, subject: &Subject) -> Checked<Rc<Kernel>> {
+        if let Some([_, mutated]) =
+            self.mutated.borrow().iter().find(|[original, _]| Rc::ptr_eq(original, &subject.kernel))
+        {
+            return Ok(mutated.clone());
+        }
+        let mutated = subject.mutated(&self.mutant, &mut self.bench.borrow_mut())?;
+        self.mutated.borrow_mut().push([subject.kernel.clone(), mutated.clone()]);
+        Ok(mutated)
+    }
+
+    pub fn case<'s>(&self, case: &Case, subject: impl Fn(&Invocation) -> Option<&'s Subject>) -> Checked<Case> {
+        let mut invocations = Vec::new();
+        for launch in &case.invocations {
+            let Some(subject) = subject(launch) else {
+                invocations.push(launch.clone());
+                continue;
+            };
+            invocations.push(Invocation { kernel: self.learn(subject)?, ..launch.clone() });
+            invocations.extend(subject.aftermath(&self.mutant, launch)?);
+        }
+        Ok(Case { invocations, ..case.clone() })
+    }
+}
+
+impl Watcher for Planter {
+    fn check(&self, case: Case, bench: &mut Bench) -> Checked<Outputs> {
+        let subjects: Vec<Subject> =
+            case.invocations.iter().flat_map(|launch| Subject::new(&launch.kernel, bench)).collect();
+        let subject = |launch: &Invocation| subjects.iter().find(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel));
+        self.case(&case, subject).unwrap_or(case).check(bench)
+    }
+
+    fn dispatch(&self, launch: &mut Invocation) {
+        let subject = Subject::new(&launch.kernel, &mut self.bench.borrow_mut());
+        if let Ok(mutated) = subject.and_then(|subject| self.learn(&subject)) {
+            launch.kernel = mutated;
+        }
+    }
+
+    fn is_faithful(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,113 @@
+//! Replays one test's checks on a mutant.
+
+use super::{Fate, Mutant, patience, planter::Planter, subject::Subject};
+use crate::{
+    check::{Bench, Case, Invocation, Oracle, Outputs, Run},
+    probe::survey::{Chosen, Loader, Record, RecordedCheck},
+    sanitize::Kind,
+};
+use std::{collections::BTreeSet, rc::Rc, time::Duration};
+
+/// One test that passed, and what it launched.
+pub(super) struct Trial<'a> {
+    test: &'a Chosen,
+    /// Those that passed. The others were meant to fail.
+    checks: Vec<(Case, Outputs, Duration)>,
+    dispatched: Vec<Invocation>,
+    subjects: Vec<Subject>,
+    time: Duration,
+    stated_only: bool,
+    bench: Bench,
+}
+
+impl<'a> Trial<'a> {
+    pub fn new(test: &'a Chosen, record: Record, time: Duration, stated_only: bool, mut bench: Bench) -> Self {
+        let passed = |RecordedCheck { case, outcome, time }| Some((case, outcome.ok()?, time));
+        let checks: Vec<_> = record.checks.into_iter().filter_map(passed).collect();
+        let mut subjects: Vec<Subject> = Vec::new();
+        for launch in checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&record.dispatched) {
+            if !subjects.iter().any(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel)) {
+                subjects.extend(Subject::new(&launch.kernel, &mut bench));
+            }
+        }
+        Self { test, checks, dispatched: record.dispatched, subjects, time, stated_only, bench }
+    }
+
+    fn subject(&self, launch: &Invocation) -> Option<&Subject> {
+        self.subjects.iter().find(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel))
+    }
+
+    pub fn mutants(&self) -> BTreeSet<&Mutant> {
+        let checked =
+            self.checks.iter().flat_map(|(case, ..)| &case.invocations).filter_map(|launch| self.subject(launch));
+        let by_hand = self.dispatched.iter().filter_map(|launch| self.subject(launch));
+        let within = by_hand.flat_map(|subject| subject.mutants().filter(|mutant| subject.has_within(mutant)));
+        checked.flat_map(Subject::mutants).chain(within).collect()
+    }
+
+    /// `None` if the fault makes no valid kernel, or none that this test can launch.
+    pub fn fate(&self, mutant: &Mutant, may_be_equivalent: bool, loader: &mut Loader) -> Option<Fate> {
+        let planter = Planter::new(mutant, &self.bench);
+        for subject in &self.subjects {
+            planter.learn(subject).ok()?;
+        }
+        let killed = |kind, by_reference| Some(Fate::Killed { test: self.test.name.clone(), kind, by_reference });
+        let has_fault = |launch: &Invocation| self.subject(launch).is_some_and(|subject| subject.has(mutant));
+        let mut was_wrong = false;
+        for (case, outputs, time) in self.checks.iter().filter(|(case, ..)| case.invocations.iter().any(has_fault)) {
+            let mut mutated = planter.case(case, |launch| self.subject(launch)).ok()?;
+            mutated.expectations.paths = Some(vec![mutated.cpu_path()]);
+            let unstated: Outputs = outputs
+                .iter()
+                .filter(|(name, _)| !self.stated_only && case.is_scripted() && !is_stated(case, name))
+                .cloned()
+                .collect();
+            mutated.expectations.expect.extend(unstated.iter().cloned());
+            // The oracle has accepted these outputs once, and may be slow.
+            if let Some(oracle) = mutated.expectations.oracle.take() {
+                match mutated.check(&mut self.bench.scratch(patience(*time))) {
+                    Ok(after) if after == *outputs => continue,
+                    Err(failure) if failure.findings[0].kind == Kind::Timeout => return killed(Kind::Timeout, false),
+                    _ => mutated.expectations.oracle = Some(oracle),
+                }
+            }
+            let mut bench = self.bench.scratch(patience(*time));
+            match mutated.check(&mut bench).map_err(|failure| failure.findings[0].kind) {
+                Ok(after) => was_wrong |= after != *outputs,
+                Err(Kind::Script | Kind::Unsupported) => return None,
+                Err(kind) => {
+                    let buffer = bench.probing.first_mismatch.map(|mismatch| mismatch.buffer);
+                    return killed(kind, unstated.iter().any(|(name, _)| Some(name) == buffer.as_ref()));
+                }
+            }
+        }
+        if (was_wrong || self.dispatched.iter().any(has_fault))
+            && let Some(killed) = planter.kill(self.test, self.time, loader)
+        {
+            return Some(killed);
+        }
+        let proof = (may_be_equivalent && !was_wrong).then(|| self.equivalence(mutant)).flatten();
+        Some(proof.map_or_else(|| Fate::Survived { test: self.test.name.clone(), was_wrong }, Fate::Equivalent))
+    }
+
+    fn equivalence(&self, mutant: &Mutant) -> Option<&'static str> {
+        let mut launches = self.checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&self.dispatched);
+        launches.try_fold("", |reason, launch| match self.subject(launch).filter(|subject| subject.has(mutant)) {
+            Some(subject) => subject.equivalence(mutant, launch.grid(), &mut self.bench.scratch(patience(self.time))),
+            None => Some(reason),
+        })
+    }
+}
+
+/// Whether the check says what the buffer should hold.
+fn is_stated(case: &Case, buffer: &str) -> bool {
+    let writes = |run: &Run| run.writable_buffers().any(|(name, ..)| name == buffer);
+    case.expectations.expect.iter().any(|(name, _)| name == buffer)
+        || match &case.expectations.oracle {
+            Some(Oracle::Kernel(kernel)) => {
+                kernel.signature().params.iter().any(|param| param.name == buffer && param.role.is_writable())
+            }
+            Some(Oracle::Run(run)) => writes(run),
+            None => false,
+        }
+}
