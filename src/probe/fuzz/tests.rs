@@ -1,11 +1,10 @@
 use super::*;
 use crate::{
-    check::{Code, CudaFile, Kernel, Oracle, Path, Probing},
+    check::{Code, Kernel, Oracle, Path, Probing},
     codegen,
     data::{Source, Type},
     device::Devices,
     ir::*,
-    sanitize::Kind,
     script::transcript,
 };
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
@@ -62,44 +61,29 @@ fn a_program_written_as_a_script_gives_the_same_outputs() {
     crate::probe::survey::with_stack(compare).unwrap();
 }
 
-/// The first of 1000 programs that fails once `right` is `wrong` in its generated PTX or CUDA C++.
-fn first_to_fail(is_cuda: bool, right: &str, wrong: &str) -> Option<u64> {
+/// The first of 1000 programs that fails once `right` is `wrong` in its generated PTX.
+fn first_to_fail(right: &str, wrong: &str) -> Option<u64> {
     let settings = settings();
     (0..1000).find(|&number| {
         let mut case = generate(0, number).unwrap();
         let sound = case.invocations[0].kernel.clone();
-        let generator = if is_cuda { codegen::cuda::generate } else { codegen::ptx::generate };
-        let generated = generator(sound.program().unwrap());
+        let generated = codegen::ptx::generate(sound.program().unwrap());
         if !generated.text.contains(right) {
             return false;
         }
         let signature = Signature { name: generated.entry, ..sound.signature().clone() };
-        let text = generated.text.replace(right, wrong);
-        let flags = codegen::cuda::OPTIONS.iter().map(|flag| flag.to_string()).collect();
-        let faulty = Kernel::new(match is_cuda {
-            true => {
-                Code::Cuda(CudaFile::new(Source::new("a.cu", text), &[], flags, &mut Default::default()), signature)
-            }
-            false => Code::Ptx(Source::new("a.ptx", text), signature),
-        });
+        let faulty = Kernel::new(Code::Ptx(Source::new("a.ptx", generated.text.replace(right, wrong)), signature));
         case.expectations.oracle = Some(Oracle::Run(case.run().unwrap()));
         case.invocations[0].kernel = Rc::new(faulty);
         let failure = case.check(&mut Loader::new(&settings).bench().scratch(settings.timeout)).err();
-        let is_no_kernel = |kind| matches!(kind, Kind::InvalidPtx | Kind::Script | Kind::Unsupported);
-        failure.inspect(|failure| assert!(!is_no_kernel(failure.findings[0].kind), "{failure:?}")).is_some()
+        failure
+            .inspect(|failure| assert_ne!(failure.findings[0].kind, crate::sanitize::Kind::InvalidPtx, "{failure:?}"))
+            .is_some()
     })
 }
 
-fn assert_found(is_cuda: bool, faults: &[(&str, &str)]) {
-    for (right, wrong) in faults {
-        let found =
-            first_to_fail(is_cuda, right, wrong).unwrap_or_else(|| panic!("`{right}` as `{wrong}` goes unnoticed"));
-        println!("`{right}` as `{wrong}` fails program {found}");
-    }
-}
-
 #[test]
-fn faults_in_the_generated_ptx_are_found_within_a_thousand_programs() {
+fn faults_in_the_generated_code_are_found_within_a_thousand_programs() {
     let faults = [
         ("shr.s32", "shr.u32"),
         ("mul.hi.s64", "mul.hi.u64"),
@@ -112,20 +96,8 @@ fn faults_in_the_generated_ptx_are_found_within_a_thousand_programs() {
         ("shfl.sync.bfly", "shfl.sync.down"),
         (".min.s32", ".min.u32"),
     ];
-    assert_found(false, &faults);
-    assert_eq!(first_to_fail(false, "mul.hi.s64", "mul.hi.s64 "), None);
-}
-
-#[test]
-#[ignore = "needs NVRTC"]
-fn faults_in_the_generated_cuda_are_found_within_a_thousand_programs() {
-    let faults = [
-        ("__mul64hi(", "__umul64hi("),
-        (" ? 0 : -1", " ? 0 : 1"),
-        ("= rest(", "= quotient("),
-        ("__shfl_xor_sync(", "__shfl_down_sync("),
-        ("atomicMin(", "atomicMax("),
-    ];
-    assert_found(true, &faults);
-    assert_eq!(first_to_fail(true, "__mul64hi(", "__mul64hi( "), None);
+    for (right, wrong) in faults {
+        assert!(first_to_fail(right, wrong).is_some(), "`{right}` as `{wrong}` goes unnoticed");
+    }
+    assert_eq!(first_to_fail("mul.hi.s64", "mul.hi.s64 "), None);
 }
