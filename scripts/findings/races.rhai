@@ -223,6 +223,17 @@ matrix("neighbours in one word do not race", #{ type: [U8, F16], space: ["shared
     }, |i| 32 - i);
 });
 
+matrix("one thread reads what all then store alike", #{ space: ["shared", "global"], reader: [0, 63] }, |c| {
+    twins::judge("race", #{ start: || throw, lines: [3, 5], says: ["cells[0]"] }, |fixed| {
+        twins::probe(c.space, 64, 1, |cells, out| {
+            out[lid()] = 0;
+            when(lid() == c.reader, || { out[lid()] = cells[0]; });
+            if fixed { barrier(); }
+            cells[0] = 1;
+        })
+    }, |_i| 0);
+});
+
 test("two warps add to one tile", || {
     twins::judge("race", #{ start: || throw, lines: [4, 4], says: ["out["] }, |fixed| {
         launch(kernel("tiles", #{ workgroup: 64 }, || {

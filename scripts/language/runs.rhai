@@ -75,6 +75,17 @@ test("a sample takes in the first and the last workgroup", || {
     }
 });
 
+test("a sample misses no element that its workgroups should have written", || {
+    let numbering = |stored| kernel("number", #{ workgroup: 10 }, || {
+        let out = output("out", U32, 100);
+        when(lid() < stored, || { out[gid()] = gid(); });
+    });
+    let standards = [#{ sample: 3, oracle: numbering.call(10) }, #{ sample: 3, expect: #{ out: iota(U32, 100) } }];
+    for standard in standards { check(launch(numbering.call(10)), standard); }
+    expect_finding("unwritten", || check(launch(numbering.call(9)), standards[0]));
+    expect_finding("unwritten", || check(launch(numbering.call(2)), standards[1]));
+});
+
 test("workgroups that depend on each other cannot be sampled", || {
     let k = kernel("count", #{ workgroup: 1 }, || atomic_add(inout("count", U32, 1), 0, 1));
     refused("depend on each other", || check(launch(k, #{ count: [0] }, #{ grid: 9 }), #{ sample: 2 }));

@@ -5,12 +5,13 @@ use super::{
     cpu::Cpu,
     engine::{Answer, engine},
     pending::Pending,
+    sample::{keep_computed, require_separable},
     selection::{self, Selection},
 };
 use crate::{
     data::{Location, Tensor, Tolerance},
-    ir::{Action, Expr, Role, Space},
-    sanitize::{Arg, Buffer},
+    ir::Role,
+    sanitize::Arg,
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 
@@ -50,18 +51,31 @@ impl Bench {
         let unordered =
             expectations.unordered.iter().map(|name| run.writable(name, "unordered")).collect::<Checked<Vec<_>>>()?;
         let paths = self.choose_paths(run, expectations.paths)?;
+        let ranged = expectations.ranges.iter().map(|(name, _)| run.writable(name, "ranges"));
+        let (ranged, mut paired) = (ranged.collect::<Checked<Vec<_>>>()?, Vec::new());
         let mut wanted = expectations
             .expect
             .into_iter()
             .map(|(name, tensor)| Wanted::new(run, &name, "expect", tensor))
             .collect::<Checked<Vec<_>>>()?;
         if let Some(oracle) = expectations.oracle {
-            wanted.extend(self.consult(oracle, run, &mut selection)?);
+            let oracle = match oracle {
+                Oracle::Run(oracle) => oracle,
+                Oracle::Kernel(kernel) => Run::new(&[same_values(kernel, run)], false)?,
+            };
+            let answers = self.consult(&oracle, run, &mut selection)?;
+            if oracle.steps[0].grid == run.steps[0].grid {
+                paired.extend(answers.iter().map(|answer| answer.buffer));
+            }
+            wanted.extend(answers);
         }
 
         // CPU paths come first, and a finding ends the check: a faulty kernel never reaches the GPU.
         let leader = paths[0];
-        let outputs = self.lead(run, leader, &mut selection)?;
+        let outputs = match selection.sample.filter(|_| !leader.is_on_gpu()) {
+            Some(count) => self.sample(run, (leader, count), &mut selection, [&paired, &ranged])?,
+            None => self.dispatch(run, leader)?,
+        };
         let led = selection.parts.iter().zip(&outputs).map(|(part, (_, whole))| part.cut(whole)).collect();
         let mut answers = vec![(leader, Answer::Given(led))];
         for &path in &paths[1..] {
@@ -88,46 +102,14 @@ impl Bench {
         Ok(paths)
     }
 
-    /// Runs the first path in full, and under `sample` narrows the selection to what it computed.
-    fn lead(&mut self, run: &Run, path: Path, selection: &mut Selection) -> Checked<Vec<(String, Tensor)>> {
-        let Some(count) = selection.sample.filter(|_| !path.is_on_gpu()) else { return self.dispatch(run, path) };
-        let buffers = Cpu(path).run(run, Some(count), self)?;
-        let mut outputs = Vec::new();
-        for (index, declared) in run.buffers.iter().enumerate().filter(|(_, declared)| declared.writer.is_some()) {
-            keep_computed(selection, index, declared, &buffers[index]);
-            outputs.push((declared.name.clone(), Tensor::from_bytes(declared.ty, buffers[index].data().clone())?));
-        }
-        let elements = |part: &selection::Part| {
-            part.ranges.iter().map(Range::len).sum::<usize>() / run.buffers[part.buffer].ty.size()
-        };
-        let (compared, all) = (
-            selection.parts.iter().map(elements).sum::<usize>(),
-            outputs.iter().map(|(_, whole)| whole.len()).sum::<usize>(),
-        );
-        if compared == 0 {
-            return Err(Failure::mistake(
-                "the sampled workgroups leave no element to compare",
-                "sample more of them; an oracle must write the same elements from the same workgroups",
-            ));
-        }
-        self.tally
-            .notes
-            .push(format!("sampled: {count} of {} workgroups, {compared} of {all} elements", run.steps[0].groups()));
-        Ok(outputs)
-    }
-
-    fn consult(&mut self, oracle: Oracle, run: &Run, selection: &mut Selection) -> Checked<Vec<Wanted>> {
-        let oracle = match oracle {
-            Oracle::Run(oracle) => oracle,
-            Oracle::Kernel(kernel) => Run::new(&[same_values(kernel, run)], false)?,
-        };
+    fn consult(&mut self, oracle: &Run, run: &Run, selection: &mut Selection) -> Checked<Vec<Wanted>> {
         if !oracle.is_scripted() {
             return Err(Failure::mistake("an oracle must be a scripted kernel", "write it with `kernel(…)`"));
         }
         if selection.sample.is_some() {
-            require_separable(&oracle)?;
+            require_separable(oracle)?;
         }
-        let buffers = Cpu(Path::Reference).run(&oracle, selection.sample, self)?;
+        let buffers = Cpu(Path::Reference).run(oracle, selection.sample, self)?;
         let mut wanted = Vec::new();
         for (declared, buffer) in oracle.buffers.iter().zip(buffers).filter(|(declared, _)| declared.writer.is_some()) {
             // An oracle of several steps has scratch buffers of its own.
@@ -186,35 +168,6 @@ fn select(run: &Run, expectations: &Expectations) -> Checked<Selection> {
         selection.sample = Some(count);
     }
     Ok(selection)
-}
-
-/// A sample means something only where each workgroup's results are its own.
-fn require_separable(run: &Run) -> Checked<()> {
-    let mut entangled = run.steps.len() > 1 || run.steps[0].is_cooperative();
-    if let Some(program) = run.steps[0].kernel.program() {
-        program.walk(|stmt| {
-            if let Action::Let(_, Expr::Atomic(_, element, _)) = &stmt.action {
-                entangled |= program.memory(element.memory).space == Space::Global;
-            }
-        });
-    }
-    if entangled {
-        Err(Failure::mistake(
-            "`sample` cannot check workgroups that depend on each other",
-            "sample a single launch that has no grid barrier and no atomics on buffers",
-        ))
-    } else {
-        Ok(())
-    }
-}
-
-/// The elements that a sample wrote; in an `inout`, those that it changed.
-fn keep_computed(selection: &mut Selection, index: usize, declared: &super::run::RunBuffer, buffer: &Buffer) {
-    let size = declared.ty.size();
-    selection.narrow(index, size, |offset| match &declared.initial {
-        Some(initial) => initial.bytes()[offset..offset + size] != buffer.data()[offset..offset + size],
-        None => buffer.undefined_bytes(offset, size) == 0,
-    });
 }
 
 /// A launch of `kernel` on what the run starts from.

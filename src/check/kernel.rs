@@ -1,6 +1,6 @@
 //! A kernel in any language, and the forms of it that the paths run. Each form is made once.
 
-use super::{Bench, Checked, CudaFile, Path, foreign};
+use super::{Bench, Checked, CudaFile, Path, link};
 use crate::{
     codegen::{self, Generated},
     data::{Location, Source},
@@ -100,7 +100,7 @@ impl Kernel {
                     nvrtc_ptx(file.compile(&signature.name, architecture(Output::Ptx, bench)?, Output::Ptx, bench)?)
                 }
             };
-            foreign::link(&source, &entry, self.signature(), |module, instruction| {
+            link::link(&source, &entry, self.signature(), |module, instruction| {
                 self.place(module, instruction, through_nvrtc)
             })
         })

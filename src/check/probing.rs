@@ -6,7 +6,7 @@ use super::{
     selection::Selection,
 };
 use crate::{
-    data::{Location, Scalar, Tensor, Tolerance, Type},
+    data::{Location, Scalar, Tensor, Tolerance},
     ir::Editor,
 };
 use std::rc::Rc;
@@ -141,58 +141,5 @@ impl Expectations {
     pub fn within(tolerance: Tolerance) -> Self {
         let (expect, oracle, ranges, unordered, paths, sample) = Default::default();
         Self { tolerance, expect, oracle, ranges, unordered, paths, sample }
-    }
-}
-
-impl Run {
-    /// The name, the type and the length of each.
-    pub fn writable_buffers(&self) -> impl Iterator<Item = (&str, Type, usize)> {
-        self.buffers
-            .iter()
-            .filter(|buffer| buffer.writer.is_some())
-            .map(|buffer| (buffer.name.as_str(), buffer.ty, buffer.len))
-    }
-
-    pub fn is_cooperative(&self) -> bool {
-        self.steps.iter().any(|step| step.is_cooperative())
-    }
-}
-
-const INCLUDE_PATH: &str = "--include-path=";
-
-impl super::CudaFile {
-    pub fn flags(&self) -> Vec<String> {
-        self.options.iter().filter(|option| !option.starts_with(INCLUDE_PATH)).cloned().collect()
-    }
-
-    /// Beside the file's own.
-    pub fn include_folders(&self) -> Vec<std::path::PathBuf> {
-        let own = crate::data::tidy_path(&self.source.path.with_file_name("file"));
-        let folders =
-            self.options.iter().filter_map(|option| option.strip_prefix(INCLUDE_PATH)).map(std::path::PathBuf::from);
-        folders.filter(|folder| crate::data::tidy_path(&folder.join("file")) != own).collect()
-    }
-
-    /// The text, with each of the user's headers in the place of its first `#include`.
-    pub fn text_with_headers(&self) -> String {
-        let (mut pending, mut headers, mut text) =
-            (vec![self.source.text.lines()], Vec::from_iter(&self.includes.headers), String::new());
-        while let Some(lines) = pending.last_mut() {
-            let Some(line) = lines.next() else {
-                pending.pop();
-                continue;
-            };
-            let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
-            let name = directive.and_then(|directive| directive.strip_prefix("include")?.split(['"', '<', '>']).nth(1));
-            let is_named = |header: &crate::data::Source| {
-                name.is_some_and(|name| header.path.ends_with(name.trim_start_matches(['.', '/'])))
-            };
-            if let Some(index) = headers.iter().position(|header| is_named(header)) {
-                pending.push(headers.remove(index).text.lines());
-            } else if !self.includes.headers.iter().any(|header| is_named(header)) && directive != Some("pragma once") {
-                text.extend([line, "\n"]);
-            }
-        }
-        text
     }
 }

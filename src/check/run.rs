@@ -115,7 +115,7 @@ impl Step {
         {
             return Err(Failure::mistake(
                 format!("a grid of {:?} cannot be launched", self.grid),
-                "use at least 1 workgroup along each axis, at most 65535 along y and z, and fewer than 2^31 in all",
+                "use at least 1 workgroup along each axis, at most 65535 along y and z, and fewer than 2^31 along x and 2^32 in all",
             ));
         }
         if self.options.shared_bytes > MAX_SHARED_BYTES {
@@ -175,6 +175,18 @@ pub struct Run {
 }
 
 impl Run {
+    /// The name, the type and the length of each.
+    pub fn writable_buffers(&self) -> impl Iterator<Item = (&str, Type, usize)> {
+        self.buffers
+            .iter()
+            .filter(|buffer| buffer.writer.is_some())
+            .map(|buffer| (buffer.name.as_str(), buffer.ty, buffer.len))
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.steps.iter().any(|step| step.is_cooperative())
+    }
+
     pub fn new(invocations: &[Invocation], is_sequence: bool) -> Checked<Self> {
         let mut run = Self { buffers: Vec::new(), steps: Vec::new(), invocations: invocations.to_vec(), is_sequence };
         for invocation in invocations {

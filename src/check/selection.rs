@@ -10,12 +10,14 @@ use std::ops::Range;
 /// One tensor for each range of a [`Part`].
 pub(super) type Pieces = Vec<Tensor>;
 
+#[derive(Clone)]
 pub(super) struct Part {
     pub buffer: usize,
     /// In bytes. They may overlap.
     pub ranges: Vec<Range<usize>>,
 }
 
+#[derive(Clone)]
 pub(super) struct Selection {
     pub parts: Vec<Part>,
     /// The only workgroups that the CPU runs.
@@ -31,6 +33,10 @@ impl Selection {
     pub fn of(run: &Run, buffers: impl IntoIterator<Item = usize>) -> Self {
         let whole = |buffer: usize| Part { buffer, ranges: std::iter::once(0..run.buffers[buffer].bytes()).collect() };
         Self { parts: buffers.into_iter().map(whole).collect(), sample: None }
+    }
+
+    pub fn bytes_of(&self, buffer: usize) -> usize {
+        self.parts.iter().filter(|part| part.buffer == buffer).flat_map(|part| &part.ranges).map(Range::len).sum()
     }
 
     /// Keeps only the elements of `buffer` for which `keep` holds, by their byte offset.

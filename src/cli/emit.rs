@@ -9,7 +9,8 @@ use crate::{
     data::write_whole,
     report::Reporter,
     runner::{self, Event, Exit, Listing, Mode, TestResult},
-    sanitize::Kind,
+    sanitize::{Finding, Kind},
+    script::NOTHING_CHECKED,
 };
 use std::{
     collections::HashSet,
@@ -22,15 +23,20 @@ pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
     }
     let plan = runner::Plan { jobs: 1, ..options.choice.plan(Mode::Emit, Some(vec![Path::Reference])) };
     let (mut seen, mut reporter) = (HashSet::new(), Reporter::new(Box::new(anstream::stderr()), false));
+    let mut has_mistake = false;
     let (summary, _) =
         runner::run(&plan, &Vec::from_iter(runner::discover(&options.choice.roots)?), &mut |event| match event {
-            Event::Test(result) if !result.listings.is_empty() => result
-                .listings
-                .iter()
-                .filter(|listing| seen.insert(blake3::hash(listing.ptx.as_bytes())))
-                .try_for_each(|listing| print(options, result, listing)),
-            Event::Test(result) if result.findings().iter().any(|finding| finding.kind == Kind::Script) => {
-                reporter.report(event)
+            Event::Test(result) => {
+                let mut fresh =
+                    result.listings.iter().filter(|listing| seen.insert(blake3::hash(listing.ptx.as_bytes())));
+                fresh.try_for_each(|listing| print(options, result, listing))?;
+                // On the reference alone nothing is compared, which is no mistake here.
+                let is_mistake = |finding: &Finding| finding.kind == Kind::Script && finding.message != NOTHING_CHECKED;
+                if result.findings().iter().any(is_mistake) {
+                    has_mistake = true;
+                    reporter.report(event)?;
+                }
+                Ok(())
             }
             Event::NotLoaded { .. } => reporter.report(event),
             _ => Ok(()),
@@ -41,7 +47,13 @@ pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
             "no chosen test launches a scripted kernel\nFix: check the paths and `--filter`".into(),
         ));
     }
-    Ok(if summary.not_loaded > 0 { Exit::NothingToTrust } else { Exit::Passed })
+    Ok(if summary.not_loaded > 0 {
+        Exit::NothingToTrust
+    } else if has_mistake {
+        Exit::Failed
+    } else {
+        Exit::Passed
+    })
 }
 
 fn print(options: &EmitOptions, test: &TestResult, listing: &Listing) -> io::Result<()> {

@@ -226,6 +226,10 @@ impl RunOptions {
         reports::require_distinct(written.into_iter().flatten())?;
         let mut reporter = reports::reporter(self.choice.json.as_ref(), &self.files, self.verbose)?;
         reporter.recorder = Recorder::new(options, self.run_id.clone());
+        let Choice { timeout, limit, .. } = &self.choice;
+        let timeout = (*timeout != Settings::DEFAULT_TIMEOUT).then(|| format!(" --timeout {}", timeout.as_secs_f64()));
+        let limits = limit.iter().map(|(limit, amount)| format!(" --limit {limit}={amount}"));
+        reporter.recorder.limits = timeout.into_iter().chain(limits).collect();
         Ok(reporter)
     }
 }

@@ -4,21 +4,17 @@
 //! A GPU need not bring a warp's lanes back together after a branch, so `activemask` cannot say
 //! who takes part. The members are worked out instead, by a ballot at every branch on the way.
 
-use crate::{
-    data::{Scalar, Type},
-    ir::*,
-};
+use crate::{data::Type, ir::*};
 
 pub(super) fn lower(program: &Program) -> Program {
-    let mut lowered = program.clone();
     if !contains(&program.body, true, is_warp_operation) {
-        return lowered;
+        return program.clone();
     }
-    let mut pass = Pass { value_count: program.value_count, out: Vec::new(), span: program.body[0].span };
-    let members = pass.whole_warp(&program.signature);
-    pass.block(&program.body, members, None);
-    (lowered.body, lowered.value_count) = (pass.out, pass.value_count);
-    lowered
+    let mut editor = Editor::like(program);
+    editor.span = program.body[0].span;
+    let members = editor.whole_warp(&program.signature);
+    editor.block(&program.body, members, None);
+    editor.program
 }
 
 fn is_warp_operation(action: &Action) -> bool {
@@ -39,21 +35,11 @@ fn contains(block: &[Stmt], enter_loops: bool, wanted: fn(&Action) -> bool) -> b
     })
 }
 
-fn constant(ty: Type, bits: u64) -> Operand {
-    Operand::Const(Scalar::from_bits(ty, bits))
-}
-
 fn word(bits: u32) -> Operand {
-    constant(Type::U32, bits.into())
+    Operand::of(Type::U32, bits.into())
 }
 
-struct Pass {
-    value_count: u32,
-    out: Block,
-    span: Span,
-}
-
-impl Pass {
+impl Editor {
     /// `staying` is the enclosing loop's flag, which a lane clears in place of a `Break`: it must
     /// come to the end of the round, to tell the others that it leaves.
     fn block(&mut self, block: &[Stmt], members: Operand, staying: Option<Value>) {
@@ -62,60 +48,55 @@ impl Pass {
             let this = std::slice::from_ref(stmt);
             let leaves = staying.filter(|_| contains(this, false, is_break));
             match (&stmt.action, leaves) {
-                (_, None) if !contains(this, true, is_warp_operation) => self.out.push(stmt.clone()),
-                (Action::Break, Some(staying)) => return self.push(Action::Set(staying, constant(Type::Bool, 0))),
+                (_, None) if !contains(this, true, is_warp_operation) => self.push(stmt.action.clone()),
+                (Action::Break, Some(staying)) => return self.push(Action::Set(staying, Operand::of(Type::Bool, 0))),
                 (Action::Let(value, Expr::Warp(op, operands)), _) => {
                     let result = self.operation(*op, operands, members);
                     self.push(Action::Let(*value, Expr::Copy(result)));
                 }
                 (Action::If { condition, then, otherwise }, _) => {
                     let taken = self.ballot(*condition, members);
-                    let others = self.op(Op::Xor, &[members, taken]);
-                    let then = self.nested(|pass| pass.block(then, taken, staying));
-                    let otherwise = self.nested(|pass| pass.block(otherwise, others, staying));
+                    let others = self.op(Op::Xor, [members, taken]);
+                    let then = self.nested(|editor| editor.block(then, taken, staying));
+                    let otherwise = self.nested(|editor| editor.block(otherwise, others, staying));
                     self.push(Action::If { condition: *condition, then, otherwise });
                 }
                 (Action::Loop(body), _) => self.repeat(body, members),
-                _ => self.out.push(stmt.clone()),
+                _ => self.push(stmt.action.clone()),
             }
             if let Some(flag) = leaves.filter(|_| index + 1 < block.len()) {
-                let condition = self.define(Type::Bool, Expr::Copy(Operand::Value(flag)));
+                let condition = self.define(Expr::Copy(Operand::Value(flag)));
                 let remaining = self.ballot(condition, members);
-                let then = self.nested(|pass| pass.block(&block[index + 1..], remaining, staying));
+                let then = self.nested(|editor| editor.block(&block[index + 1..], remaining, staying));
                 return self.push(Action::If { condition, then, otherwise: Vec::new() });
             }
         }
     }
 
     fn repeat(&mut self, body: &[Stmt], members: Operand) {
-        let staying = self.variable(Type::Bool, Expr::Copy(constant(Type::Bool, 1)));
-        let looping = self.variable(Type::U32, Expr::Copy(members));
-        let body = self.nested(|pass| {
-            pass.block(body, Operand::Value(looping), Some(staying));
-            let remaining = pass.ballot(Operand::Value(staying), Operand::Value(looping));
-            pass.push(Action::Set(looping, remaining));
-            let condition = pass.define(Type::Bool, Expr::Op(Op::Not, vec![Operand::Value(staying)]));
-            let then = pass.nested(|pass| pass.push(Action::Break));
-            pass.push(Action::If { condition, then, otherwise: Vec::new() });
+        let staying = self.variable(Expr::Copy(Operand::of(Type::Bool, 1)));
+        let looping = self.variable(Expr::Copy(members));
+        let body = self.nested(|editor| {
+            editor.block(body, Operand::Value(looping), Some(staying));
+            let remaining = editor.ballot(Operand::Value(staying), Operand::Value(looping));
+            editor.push(Action::Set(looping, remaining));
+            let condition = editor.define(Expr::Op(Op::Not, vec![Operand::Value(staying)]));
+            let then = editor.nested(|editor| editor.push(Action::Break));
+            editor.push(Action::If { condition, then, otherwise: Vec::new() });
         });
         self.push(Action::Loop(body));
     }
 
     /// The last warp of a workgroup may be short.
     fn whole_warp(&mut self, signature: &Signature) -> Operand {
-        let (threads, [width, height, _]) = (signature.threads() as u32, signature.workgroup);
+        let threads = signature.threads() as u32;
         let short = threads % WARP as u32;
         if short == 0 {
             return word(u32::MAX);
         }
-        let mut flat = word(0);
-        for (axis, stride) in [1, width, width * height].into_iter().enumerate() {
-            let lid = self.define(Type::U32, Expr::Position(Position::Lid, axis));
-            let part = self.op(Op::Mul, &[lid, word(stride)]);
-            flat = self.op(Op::Add, &[flat, part]);
-        }
-        let is_last = self.op(Op::Ge, &[flat, word(threads - short)]);
-        self.define(Type::U32, Expr::Select([is_last, word((1 << short) - 1), word(u32::MAX)]))
+        let flat = self.flat(Position::Lid, signature.workgroup);
+        let is_last = self.op(Op::Ge, [flat, word(threads - short)]);
+        self.define(Expr::Select([is_last, word((1 << short) - 1), word(u32::MAX)]))
     }
 
     fn operation(&mut self, op: WarpOp, operands: &[Operand], members: Operand) -> Operand {
@@ -123,7 +104,7 @@ impl Pass {
             WarpOp::Ballot => self.ballot(operands[0], members),
             WarpOp::Reduce(combine) => self.reduce(combine, operands[0], members),
             _ => {
-                let lane = self.op(Op::And, &[operands[1], word(31)]);
+                let lane = self.op(Op::And, [operands[1], word(31)]);
                 self.shuffle(op, operands[0], lane, members)
             }
         }
@@ -134,23 +115,23 @@ impl Pass {
         if members == word(u32::MAX) {
             return steps.into_iter().fold(value, |value, (apart, _)| {
                 let other = self.shuffle(WarpOp::ShuffleXor, value, word(apart), members);
-                self.op(combine, &[value, other])
+                self.op(combine, [value, other])
             });
         }
         // The partner may be absent. By now every lane that is a multiple of `2 * apart` away from
         // it holds the same partial result, so any member among those will do.
-        let lane = self.define(Type::U32, Expr::LaneId);
+        let lane = self.define(Expr::LaneId);
         for (apart, spaced) in steps {
-            let partner = self.op(Op::Xor, &[lane, word(apart)]);
-            let first = self.op(Op::And, &[partner, word(2 * apart - 1)]);
-            let alike = self.op(Op::Shl, &[word(spaced), first]);
-            let present = self.op(Op::And, &[alike, members]);
-            let any = self.op(Op::Ne, &[present, word(0)]);
-            let lowest = self.op(Op::Ctz, &[present]);
-            let source = self.define(Type::U32, Expr::Select([any, lowest, lane]));
+            let partner = self.op(Op::Xor, [lane, word(apart)]);
+            let first = self.op(Op::And, [partner, word(2 * apart - 1)]);
+            let alike = self.op(Op::Shl, [word(spaced), first]);
+            let present = self.op(Op::And, [alike, members]);
+            let any = self.op(Op::Ne, [present, word(0)]);
+            let lowest = self.op(Op::Ctz, [present]);
+            let source = self.define(Expr::Select([any, lowest, lane]));
             let other = self.shuffle(WarpOp::Shuffle, value, source, members);
-            let both = self.op(combine, &[value, other]);
-            value = self.define(value.ty(), Expr::Select([any, both, value]));
+            let both = self.op(combine, [value, other]);
+            value = self.define(Expr::Select([any, both, value]));
         }
         value
     }
@@ -158,54 +139,28 @@ impl Pass {
     fn shuffle(&mut self, op: WarpOp, value: Operand, lane: Operand, members: Operand) -> Operand {
         let ty = value.ty();
         let carrier = match ty {
-            Type::U32 => return self.define(ty, Expr::Warp(op, vec![value, lane, members])),
+            Type::U32 => return self.define(Expr::Warp(op, vec![value, lane, members])),
             Type::U64 => {
-                let high = self.op(Op::Shr, &[value, constant(ty, 32)]);
+                let high = self.op(Op::Shr, [value, Operand::of(ty, 32)]);
                 let [low, high] = [value, high].map(|half| self.shuffle_as_word(op, half, lane, members));
-                let high = self.op(Op::Shl, &[high, constant(ty, 32)]);
-                return self.op(Op::Or, &[high, low]);
+                let high = self.op(Op::Shl, [high, Operand::of(ty, 32)]);
+                return self.op(Op::Or, [high, low]);
             }
             Type::Bool | Type::U8 | Type::U16 => return self.shuffle_as_word(op, value, lane, members),
             _ => ty.unsigned(),
         };
-        let bits = self.define(carrier, Expr::Bitcast(value, carrier));
+        let bits = self.define(Expr::Bitcast(value, carrier));
         let moved = self.shuffle(op, bits, lane, members);
-        self.define(ty, Expr::Bitcast(moved, ty))
+        self.define(Expr::Bitcast(moved, ty))
     }
 
     fn shuffle_as_word(&mut self, op: WarpOp, value: Operand, lane: Operand, members: Operand) -> Operand {
-        let bits = self.define(Type::U32, Expr::Cast(value, Type::U32));
+        let bits = self.define(Expr::Cast(value, Type::U32));
         let moved = self.shuffle(op, bits, lane, members);
-        self.define(value.ty(), Expr::Cast(moved, value.ty()))
+        self.define(Expr::Cast(moved, value.ty()))
     }
 
     fn ballot(&mut self, condition: Operand, members: Operand) -> Operand {
-        self.define(Type::U32, Expr::Warp(WarpOp::Ballot, vec![condition, members]))
-    }
-
-    fn op(&mut self, op: Op, operands: &[Operand]) -> Operand {
-        self.define(op.result(operands[0].ty()), Expr::Op(op, operands.to_vec()))
-    }
-
-    fn define(&mut self, ty: Type, expr: Expr) -> Operand {
-        Operand::Value(self.variable(ty, expr))
-    }
-
-    fn variable(&mut self, ty: Type, expr: Expr) -> Value {
-        let value = Value { id: self.value_count, ty };
-        self.value_count += 1;
-        self.push(Action::Let(value, expr));
-        value
-    }
-
-    fn push(&mut self, action: Action) {
-        self.out.push(Stmt { action, span: self.span });
-    }
-
-    fn nested(&mut self, write: impl FnOnce(&mut Self)) -> Block {
-        let (outer, span) = (std::mem::take(&mut self.out), self.span);
-        write(self);
-        self.span = span;
-        std::mem::replace(&mut self.out, outer)
+        self.define(Expr::Warp(WarpOp::Ballot, vec![condition, members]))
     }
 }

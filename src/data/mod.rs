@@ -51,7 +51,7 @@ impl DataError {
         match self {
             Self::DoesNotFit { ty, .. } => match ty.int_range() {
                 Some((min, max)) => format!("use a whole number from {min} to {max}, or another type"),
-                None => "use a number".into(),
+                None => "use a number within its range, or a wider type".into(),
             },
             Self::TooLarge { limit, .. } => limit.fix("use fewer elements"),
             Self::Ragged { ty, .. } => format!("slice or pad the tensor to a multiple of {} bytes", ty.size()),

@@ -43,8 +43,15 @@ impl Rng {
 
     /// Uniform from `low` up to, and without, `high`. Equal bounds give that one value.
     pub fn tensor(&mut self, ty: Type, len: usize, low: Number, high: Number) -> Result<Tensor, DataError> {
+        // A bool has only the two values, so bounds of 0 and 1 can only mean both.
+        let high = if ty == Type::Bool && high.to_f64() == 1.0 { Number::Bool(true) } else { high };
         let (first, stream) = (Scalar::new(ty, low)?, self.skip(len));
         if let Some(format) = ty.format() {
+            for bound in [low, high] {
+                if Scalar::new(ty, bound)?.number().to_f64().is_infinite() {
+                    return Err(DataError::DoesNotFit { value: bound, ty });
+                }
+            }
             let (low, high) = (first.number().to_f64(), high.to_f64());
             let last = high.next_down();
             let value = |index| {

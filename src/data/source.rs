@@ -26,6 +26,12 @@ impl Source {
                 format!("it is past {} on a file", Limit::File.describe()),
             ));
         }
+        Self::read_any_size(path)
+    }
+
+    /// For results that we have written ourselves.
+    pub fn read_any_size(path: &Path) -> io::Result<Arc<Self>> {
+        regular_file_len(path)?;
         let bytes = std::fs::read(path)?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         Ok(Self::new(path, text))

@@ -63,8 +63,9 @@ impl Editor {
     }
 
     pub fn nested(&mut self, write: impl FnOnce(&mut Self)) -> Block {
-        let outer = std::mem::take(&mut self.program.body);
+        let (outer, span) = (std::mem::take(&mut self.program.body), self.span);
         write(self);
+        self.span = span;
         std::mem::replace(&mut self.program.body, outer)
     }
 

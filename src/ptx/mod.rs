@@ -8,5 +8,5 @@ mod parse;
 pub mod rewrite;
 pub mod syntax;
 
-pub use lint::{Lint, lint};
+pub use lint::{Lint, bytes, lint};
 pub use parse::parse;

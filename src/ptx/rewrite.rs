@@ -1,6 +1,6 @@
 //! Finds instructions in a module's text, so that they can be changed with every line left in its place.
 
-use super::syntax::{Function, Instruction, Module, Operand, Statement};
+use super::syntax::{Function, Instruction, Module, Operand};
 use std::ops::Range;
 
 pub struct Written<'m> {
@@ -27,7 +27,7 @@ impl Module {
             [0].into_iter().chain(text.match_indices('\n').map(|(offset, _)| offset + 1)).collect();
         let (reached, mut cursor, mut all) = (self.reached_from(entry), 0, Vec::new());
         for function in &self.functions {
-            for instruction in instructions(function) {
+            for instruction in function.instructions() {
                 let line = (instruction.line as usize).saturating_sub(1);
                 let found = line_starts.get(line).and_then(|&start| locate(&text, start.max(cursor), instruction));
                 cursor = found.as_ref().map_or(cursor, |found| found.place.end);
@@ -47,7 +47,8 @@ impl Module {
     fn reached_from<'m>(&'m self, entry: &'m str) -> Vec<&'m str> {
         let (mut reached, mut done) = (vec![entry], 0);
         while let Some(&name) = reached.get(done) {
-            let bodies = self.functions.iter().filter(|function| function.name == name).flat_map(instructions);
+            let bodies =
+                self.functions.iter().filter(|function| function.name == name).flat_map(Function::instructions);
             for operand in bodies.flat_map(|instruction| &instruction.operands) {
                 if let Operand::Name(name) = operand
                     && !reached.contains(&name.as_str())
@@ -71,18 +72,6 @@ impl Module {
         }
         new + &old[cursor..]
     }
-}
-
-fn instructions(function: &Function) -> Vec<&Instruction> {
-    let (mut pending, mut found): (Vec<&Statement>, _) = (function.body.iter().flatten().rev().collect(), Vec::new());
-    while let Some(statement) = pending.pop() {
-        match statement {
-            Statement::Instruction(instruction) => found.push(instruction),
-            Statement::Scope(inner) => pending.extend(inner.iter().rev()),
-            _ => {}
-        }
-    }
-    found
 }
 
 /// `None` for one that is spelt with spaces between its words.

@@ -24,21 +24,29 @@ pub struct Module {
 
 impl Module {
     pub fn all_instructions(&self) -> Vec<&Instruction> {
-        fn collect<'m>(body: &'m [Statement], into: &mut Vec<&'m Instruction>) {
-            for statement in body {
-                match statement {
-                    Statement::Instruction(instruction) => into.push(instruction),
-                    Statement::Scope(inner) => collect(inner, into),
-                    _ => {}
+        self.functions.iter().flat_map(Function::instructions).collect()
+    }
+}
+
+impl Function {
+    /// In order, with each scope opened.
+    pub fn statements(&self) -> impl Iterator<Item = &Statement> {
+        let mut pending: Vec<&Statement> = self.body.iter().flatten().rev().collect();
+        std::iter::from_fn(move || {
+            loop {
+                match pending.pop()? {
+                    Statement::Scope(inner) => pending.extend(inner.iter().rev()),
+                    statement => return Some(statement),
                 }
             }
-        }
-        let mut instructions = Vec::new();
-        self.functions
-            .iter()
-            .filter_map(|function| function.body.as_ref())
-            .for_each(|body| collect(body, &mut instructions));
-        instructions
+        })
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = &Instruction> {
+        self.statements().filter_map(|statement| match statement {
+            Statement::Instruction(instruction) => Some(instruction),
+            _ => None,
+        })
     }
 }
 

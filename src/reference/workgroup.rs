@@ -237,6 +237,10 @@ impl Workgroup for Lanes<'_> {
     }
 
     fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
+        // A kernel with no step would never look at the clock.
+        if self.plan.steps.is_empty() {
+            self.group.deadline.check(Site(0))?;
+        }
         let mut all_blocked = false;
         loop {
             // Earliest first, so that it can catch up with the others. A barrier is given up on last.

@@ -56,7 +56,7 @@ struct Part {
 
 impl Merged {
     pub fn read(paths: &[PathBuf]) -> Result<Self, MergeError> {
-        let read = |path: &PathBuf| match Source::read(path) {
+        let read = |path: &PathBuf| match Source::read_any_size(path) {
             Ok(source) => Part::parse(path.display().to_string(), &source.text),
             Err(error) => Err(MergeError::Unreadable(path.display().to_string(), error)),
         };

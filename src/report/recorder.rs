@@ -22,6 +22,8 @@ const MAX_CODE_BYTES_FOR_A_PASS: usize = 2 << 20;
 pub struct Recorder {
     /// What a command needs, beside the file and the name, to repeat a test of this run.
     options: String,
+    /// The flags that a command needs to repeat a failure, but in which shards may differ.
+    pub limits: String,
     run_id: Option<String>,
     code_ids: HashSet<String>,
     code_bytes: usize,
@@ -67,8 +69,15 @@ impl Recorder {
         let mut records = Vec::new();
         let code = result.listings.iter().filter_map(|listing| self.code(listing, status, &mut records)).collect();
         let joiner = if name.starts_with('-') { '=' } else { ' ' };
-        let repeat =
-            || format!("vyre-script run {} --filter{joiner}{}{}", quote(&text(file)), quote(name), self.options);
+        let repeat = || {
+            format!(
+                "vyre-script run {} --filter{joiner}{}{}{}",
+                quote(&text(file)),
+                quote(name),
+                self.options,
+                self.limits
+            )
+        };
         records.push(Record::Test(Test {
             name: name.clone(),
             file: text(file),

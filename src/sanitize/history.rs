@@ -264,10 +264,7 @@ impl History {
         if !self.kinds().iter().all(|accesses| accesses.precede(run, now, judge)) {
             return false;
         }
-        for accesses in self.kinds() {
-            accesses.first.clear_run(run);
-            accesses.second.clear_run(run);
-        }
+        self.writes.second.clear_run(run);
         self.writes.first.set_run(cells, run, now.0);
         true
     }
@@ -316,8 +313,15 @@ impl History {
                 _ if !plain => {}
                 Some(rival) => judge.clock.order_mattered |= judge.clock.group_of(rival) != judge.group.id,
                 None => {
-                    let cells = self.cells;
-                    self.kinds().into_iter().for_each(|accesses| accesses.clear(cells, cell));
+                    // The others stay, as a store of the same value is excused against this one alone.
+                    // But those that a lock has ordered would pile up.
+                    let (cells, [writes, others @ ..]) = (self.cells, self.kinds());
+                    writes.clear(cells, cell);
+                    for accesses in
+                        others.into_iter().filter(|accesses| judge.clock.fine && accesses.second.get(cell) != 0)
+                    {
+                        accesses.clear(cells, cell);
+                    }
                 }
             }
             if plain { &mut self.writes } else { &mut self.atomic_writes }.add(self.cells, cell, now, judge);

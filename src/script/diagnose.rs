@@ -16,6 +16,10 @@ fn is_lane(type_name: &str) -> bool {
     [LANE, std::any::type_name::<Lane>()].contains(&type_name)
 }
 
+fn lesson(message: impl Into<String>, fix: impl Into<String>) -> (String, String) {
+    (message.into(), fix.into())
+}
+
 fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let distances = names
         .into_iter()
@@ -124,25 +128,48 @@ impl Host {
                 None => (thrown.to_string(), "correct what this message names".into()),
             },
             Error::ErrorTerminated(..) => {
-                let message = format!("the script was still running here when its {:?} ran out", self.bench.borrow().deadline.limit);
+                let message = format!(
+                    "the script was still running here when its {:?} ran out",
+                    self.bench.borrow().deadline.limit
+                );
                 return Finding::new(Kind::Timeout, message).fix(Deadline::FIX).into();
             }
-            Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => (
-                "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, so they cannot test a lane's value".into(),
-                "use `when(c, || …)`, `repeat_while` or `select(c, a, b)`, and join conditions with `&` and `|`".into(),
+            Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => lesson(
+                "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, \
+                 so they cannot test a lane's value",
+                "use `when(c, || …)`, `repeat_while` or `select(c, a, b)`, and join conditions with `&` and `|`",
             ),
-            Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => {
-                ("a Rhai array exists only while the kernel is built, so a lane's value cannot index it".into(), "use `local_array`, or pass the table as an `input`".into())
+            Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => lesson(
+                "a Rhai array exists only while the kernel is built, so a lane's value cannot index it",
+                "use `local_array`, or pass the table as an `input`",
+            ),
+            Error::ErrorFor(_) => {
+                lesson("`for` cannot go over this", "for a loop inside a kernel, write `each(a..b, |i| …)`")
             }
-            Error::ErrorFor(_) => ("`for` cannot go over this".into(), "for a loop inside a kernel, write `each(a..b, |i| …)`".into()),
             Error::ErrorFunctionNotFound(call, _) => self.explain_call(call, at),
-            Error::ErrorPropertyNotFound(name, _) => (format!("this map has no `{name}`"), nearest(name, words(&at.source.text)).unwrap_or("check the name".into())),
-            Error::ErrorDataRace(..) => ("a closure or variable is used inside a call on itself".into(), "in `a.map(|x| …)` the closure cannot use `a`: copy what it needs to a variable first. For recursion, write a `fn`".into()),
-            Error::ErrorStackOverflow(_) => ("calls are nested too deeply".into(), "look for a function that calls itself without end".into()),
-            Error::ErrorArithmetic(message, _) => (message.clone(), "plain integers have 64 bits and must not overflow: use `wrapping_mul` and its kin, and check any divisor".into()),
+            Error::ErrorPropertyNotFound(name, _) => lesson(
+                format!("this map has no `{name}`"),
+                nearest(name, words(&at.source.text)).unwrap_or("check the name".into()),
+            ),
+            Error::ErrorDataRace(..) => lesson(
+                "a closure or variable is used inside a call on itself",
+                "in `a.map(|x| …)` the closure cannot use `a`: copy what it needs to a variable first. \
+                 For recursion, write a `fn`",
+            ),
+            Error::ErrorStackOverflow(_) => {
+                lesson("calls are nested too deeply", "look for a function that calls itself without end")
+            }
+            Error::ErrorArithmetic(message, _) => lesson(
+                message,
+                "plain integers have 64 bits and must not overflow: use `wrapping_mul` and its kin, \
+                 and check any divisor",
+            ),
             other => {
                 let text = other.to_string();
-                (text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text).into(), "correct this line".into())
+                (
+                    text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text).into(),
+                    "correct this line".into(),
+                )
             }
         };
         Failure::mistake(message, fix)
@@ -155,12 +182,21 @@ impl Host {
         let usages = self.usages.borrow();
         match usages.get(name) {
             Some(usage) => (format!("`{name}` cannot be called with ({types})"), format!("write `{usage}`")),
-            None if name.starts_with("anon$") => ("a closure has the wrong number of parameters".into(), "`test`, `kernel` and `when` take `|| …`; `matrix`, `each` and `tabulate` take one; `elementwise` one for each tensor".into()),
-            None if !name.starts_with(char::is_alphabetic) => (format!("`{name}` is not defined for ({types})"), "give it numbers, or elements such as `x[i]`".into()),
+            None if name.starts_with("anon$") => lesson(
+                "a closure has the wrong number of parameters",
+                "`test`, `kernel` and `when` take `|| …`; `matrix`, `each` and `tabulate` take one; \
+                 `elementwise` one for each tensor",
+            ),
+            None if !name.starts_with(char::is_alphabetic) => {
+                (format!("`{name}` is not defined for ({types})"), "give it numbers, or elements such as `x[i]`".into())
+            }
             None => {
                 let own = at.source.text.split("fn ").skip(1).filter_map(|rest| words(rest).next());
                 let fix = nearest(name, usages.keys().map(String::as_str).chain(own));
-                (format!("there is no function `{name}` that takes ({types})"), fix.unwrap_or("check its name and its arguments".into()))
+                (
+                    format!("there is no function `{name}` that takes ({types})"),
+                    fix.unwrap_or("check its name and its arguments".into()),
+                )
             }
         }
     }

@@ -22,7 +22,7 @@ mod transcript;
 pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, Value};
 pub use definitions::{DEFINITIONS_MARK, definitions};
 pub use manual::{Chapter, Entry, manual};
-pub use outcome::{Outcome, Unsettled, Verdict};
+pub use outcome::{NOTHING_CHECKED, Outcome, Unsettled, Verdict};
 pub use panics::guarded;
 pub use suite::{Settings, Suite};
 pub use transcript::transcript;

@@ -7,6 +7,8 @@ use crate::{
 };
 use std::rc::Rc;
 
+pub const NOTHING_CHECKED: &str = "this test compared and asserted nothing";
+
 #[derive(Clone)]
 pub enum Verdict {
     Passed,
@@ -39,7 +41,7 @@ impl Unsettled {
             (Ok(()), Verdict::Passed, Some(at)) if self.bench.tally.verdicts == 0 => {
                 let fix =
                     "`check` a launch, giving `expect` or `oracle` if the kernel is CUDA or PTX, or `assert` something";
-                Verdict::Failed(Failure::mistake("this test compared and asserted nothing", fix).at(at))
+                Verdict::Failed(Failure::mistake(NOTHING_CHECKED, fix).at(at))
             }
             (Ok(()), verdict, _) => verdict,
         };

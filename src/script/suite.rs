@@ -146,11 +146,7 @@ impl Suite {
         let result = match call() {
             Err(Stop::Rhai(error)) => Err(self.host.explain(&error)),
             Err(Stop::Ours(failure)) => Err(failure),
-            Ok(value) if value.as_bool() == Ok(false) => Err(Failure::mistake(
-                "this test ends in a condition that is false, and that nothing asserts",
-                "write `assert(condition)` or `assert_eq(a, b)`",
-            )),
-            Ok(_) => Ok(()),
+            Ok(value) => require_not_false(&value),
         };
         self.conclude(result.map_err(|failure| failure.at(&test.at)), Some(test.at))
     }
@@ -189,6 +185,15 @@ impl Drop for Suite {
     fn drop(&mut self) {
         self.host.tests.take();
     }
+}
+
+/// For what a test's or a property's closure gives.
+pub(super) fn require_not_false(value: &Dynamic) -> Checked<()> {
+    if value.as_bool() == Ok(false) {
+        let message = "this ends in a condition that is false, and that nothing asserts";
+        return Err(Failure::mistake(message, "write `assert(condition)` or `assert_eq(a, b)`"));
+    }
+    Ok(())
 }
 
 fn engine(host: &Rc<Host>) -> Engine {

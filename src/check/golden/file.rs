@@ -83,7 +83,7 @@ pub(super) type Tests = BTreeMap<(PathBuf, String), Vec<Output>>;
 
 pub(super) fn read(path: &Path) -> Result<(Origin, Tests), GoldenError> {
     let name = || path.display().to_string();
-    let source = Source::read(path).map_err(|error| GoldenError::Unreadable(name(), error))?;
+    let source = Source::read_any_size(path).map_err(|error| GoldenError::Unreadable(name(), error))?;
     let mut lines = source.text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
     let head: serde_json::Value =
         lines.next().and_then(|(line, _)| serde_json::from_str(line).ok()).unwrap_or_default();

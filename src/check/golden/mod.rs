@@ -74,7 +74,9 @@ impl Golden {
     /// The recording may be from a folder above or below the working one: the longest tail of the path decides.
     fn find(&self, suite: &Path, test: &str) -> Option<(&(PathBuf, String), &Vec<Output>)> {
         let whole = std::path::absolute(suite).ok()?;
-        let mut tails = (0..whole.iter().count()).map(|start| whole.iter().skip(start).collect());
+        let names_no_other = |tail: &PathBuf| !tail.exists() || tail.canonicalize().ok() == whole.canonicalize().ok();
+        let mut tails =
+            (0..whole.iter().count()).map(|start| whole.iter().skip(start).collect()).filter(names_no_other);
         tails.find_map(|tail| self.recorded.get_key_value(&(tail, test.into())))
     }
 

@@ -23,22 +23,12 @@ pub fn check<'a>(function: &'a Function, module: &'a Module, scope: &mut Scope<'
     Walk { function, module, scope, report }.block(body);
     scope.leave();
 
-    let mut statements = Vec::new();
-    flatten(body, &mut statements);
+    let statements: Vec<_> = function.statements().collect();
     if function.is_entry {
         check_parameter_size(function, scope.target, report);
         check_shared_size(&statements, module, scope.target, report);
     }
     suspect::check(function, &statements, module, report);
-}
-
-fn flatten<'a>(block: &'a [Statement], into: &mut Vec<&'a Statement>) {
-    for statement in block {
-        match statement {
-            Statement::Scope(inner) => flatten(inner, into),
-            _ => into.push(statement),
-        }
-    }
 }
 
 fn declare<'a>(variable: &'a Variable, role: Role, scope: &mut Scope<'a>, report: &mut Report) {

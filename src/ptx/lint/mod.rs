@@ -19,6 +19,8 @@ mod suspect;
 mod target;
 mod types;
 
+pub use declaration::bytes;
+
 use super::syntax::Module;
 use crate::sanitize::Finding;
 use report::{Problem, Report, require};

@@ -97,7 +97,7 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
                 Ok(Some(format!("the lengths differ: {a} and {b}")))
             }
             (Some(a), Some(b)) if a.ty() == b.ty() => {
-                let tolerance = tolerance.unwrap_or(Tolerance::EXACT);
+                let tolerance = tolerance.unwrap_or(Tolerance::EXACT).for_type(ty);
                 let watcher = call.host.bench.borrow().probing.watcher.clone();
                 let tell = |_: &String| watcher.iter().for_each(|watcher| watcher.tensors_differ([&a, &b], tolerance));
                 Ok(describe_difference(&a, &b, tolerance).inspect(tell))

@@ -18,7 +18,12 @@ pub(super) fn bind(api: &mut Api) {
     api.about("The sum of its lanes, as a plain number.");
     api.method::<Tensor>("sum(tensor)", move |call| match this(call)? {
         tensor if tensor.ty().is_float() => value(floats(&tensor).sum::<f64>()),
-        tensor => value(tensor.iter().map(Scalar::int).sum::<i128>() as INT),
+        tensor => match INT::try_from(tensor.iter().map(Scalar::int).sum::<i128>()) {
+            Ok(sum) => value(sum),
+            Err(_) => {
+                mistake("the sum does not fit a plain number", "use `reduce_rows`, which wraps in the tensor's type")
+            }
+        },
     });
     for op in [Op::Min, Op::Max] {
         api.about(format!("The `{op}` of all its lanes, as a plain number."));

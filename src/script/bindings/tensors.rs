@@ -182,8 +182,6 @@ fn random(call: &Call) -> Outcome {
             "give finite bounds, the lower one first",
         );
     }
-    // A bool has only the two values, so bounds of 0 and 1 can only mean both.
-    let high = if ty == Type::Bool && high.to_f64() == 1.0 { Number::Bool(true) } else { high };
     value(call.host.progress.borrow_mut().rng.tensor(ty, len, low, high)?)
 }
 
@@ -225,6 +223,7 @@ fn pack_struct(call: &Call) -> Outcome {
                 );
             }
         };
+        Tensor::byte_len(Type::U8, bytes.len() + field.bytes().len())?;
         widest = widest.max(field.ty().size());
         bytes.resize(bytes.len().next_multiple_of(field.ty().size()), 0);
         bytes.extend_from_slice(field.bytes());

@@ -85,7 +85,9 @@ impl Property<'_> {
             }
             Err(Stop::Rhai(error)) => Some(host.explain(&error)),
             Err(Stop::Ours(failure)) => Some(failure),
-            Ok(_) => None,
+            Ok(value) => {
+                crate::script::suite::require_not_false(&value).err().map(|failure| failure.at(&self.call.at()))
+            }
         };
         // Those that a `try` swallowed count too.
         let noted = host.progress.borrow_mut().failures.drain(earlier..).next();

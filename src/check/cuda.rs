@@ -1,17 +1,16 @@
-//! Users' own CUDA and PTX: compiling it, and holding it to what the script declared.
+//! A user's CUDA file: compiling it, and placing what is found at its lines.
 
 use super::{
     Bench, Checked, Failure,
     includes::{Includes, standard},
-    kernel::Linked,
+    link::{find_symbol, relocate},
 };
 use crate::{
     data::{Dependencies, Location, Source, tidy_path},
     device::{CompileJob, Compiled, DeviceError, Output},
-    ir::{Role, Signature},
     ptx::{
         self, Lint,
-        syntax::{Function, Instruction, Module, Variable},
+        syntax::{Instruction, Module},
     },
     sanitize::{Finding, Kind},
 };
@@ -19,6 +18,9 @@ use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
+
+const ARCHITECTURE_FLAGS: [&str; 2] = ["-arch", "--gpu-architecture"];
+const INCLUDE_PATH: &str = "--include-path=";
 
 #[derive(Clone)]
 pub struct CudaFile {
@@ -49,7 +51,7 @@ impl CudaFile {
             .any(|option| ["-I", "-include", "--include", "--pre-include"].iter().any(|flag| option.starts_with(flag)));
         // The PTX names its files by whole paths, so a copy of the project must not find it in the cache.
         let whole = folders.into_iter().map(|folder| std::path::absolute(&folder).unwrap_or(folder));
-        options.extend(whole.map(|folder| format!("--include-path={}", folder.display())));
+        options.extend(whole.map(|folder| format!("{INCLUDE_PATH}{}", folder.display())));
         Self { source, options, includes }
     }
 
@@ -98,7 +100,7 @@ impl CudaFile {
             };
             bench.devices.compile(job, (!self.includes.is_open).then_some(&headers), &mut bench.deadline)
         };
-        let standard = || standard::folder().map(|folder| format!("--include-path={}", folder.display()));
+        let standard = || standard::folder().map(|folder| format!("{INCLUDE_PATH}{}", folder.display()));
         let mut outcome = attempt(self.includes.wants_standard.then(standard).flatten().as_slice());
         // nvcc declares `INFINITY` and `uint32_t` unasked. Here that is a last resort, as a file may have its own.
         if matches!(&outcome, Err(DeviceError::Compile(log)) if log.contains("is undefined"))
@@ -165,13 +167,39 @@ impl CudaFile {
             .filter(|source| source.path.file_name() == name.file_name())
             .find(|source| source.path == name || tidy_path(&source.path) == tidy_path(name))
     }
-}
 
-const ARCHITECTURE_FLAGS: [&str; 2] = ["-arch", "--gpu-architecture"];
+    pub fn flags(&self) -> Vec<String> {
+        self.options.iter().filter(|option| !option.starts_with(INCLUDE_PATH)).cloned().collect()
+    }
 
-pub fn lint_ptx(source: &Arc<Source>) -> Lint {
-    ptx::parse(source)
-        .map_or_else(|error| Lint { errors: vec![error], warnings: Vec::new() }, |module| ptx::lint(&module))
+    /// Beside the file's own.
+    pub fn include_folders(&self) -> Vec<PathBuf> {
+        let own = tidy_path(&self.source.path.with_file_name("file"));
+        let folders = self.options.iter().filter_map(|option| option.strip_prefix(INCLUDE_PATH)).map(PathBuf::from);
+        folders.filter(|folder| tidy_path(&folder.join("file")) != own).collect()
+    }
+
+    /// The text, with each of the user's headers in the place of its first `#include`.
+    pub fn text_with_headers(&self) -> String {
+        let (mut pending, mut headers, mut text) =
+            (vec![self.source.text.lines()], Vec::from_iter(&self.includes.headers), String::new());
+        while let Some(lines) = pending.last_mut() {
+            let Some(line) = lines.next() else {
+                pending.pop();
+                continue;
+            };
+            let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
+            let name = directive.and_then(|directive| directive.strip_prefix("include")?.split(['"', '<', '>']).nth(1));
+            let is_named =
+                |header: &Source| name.is_some_and(|name| header.path.ends_with(name.trim_start_matches(['.', '/'])));
+            if let Some(index) = headers.iter().position(|header| is_named(header)) {
+                pending.push(headers.remove(index).text.lines());
+            } else if !self.includes.headers.iter().any(|header| is_named(header)) && directive != Some("pragma once") {
+                text.extend([line, "\n"]);
+            }
+        }
+        text
+    }
 }
 
 /// Fails only if NVRTC is missing.
@@ -188,172 +216,4 @@ pub fn lint_cuda(file: &CudaFile, bench: &mut Bench) -> Checked<Lint> {
         file.place(module, instruction).unwrap_or_else(|| file.source.at(1, 0))
     };
     Ok(Lint { errors: relocate(errors, &module, place), warnings: relocate(warnings, &module, place) })
-}
-
-/// Moves findings from their instruction to the line that the user wrote.
-fn relocate(
-    mut findings: Vec<Finding>,
-    module: &Module,
-    place: impl Fn(&Module, &Instruction) -> Location,
-) -> Vec<Finding> {
-    for at in findings.iter_mut().filter_map(|finding| finding.at.as_mut()) {
-        if let Some(instruction) = module.all_instructions().into_iter().find(|instruction| instruction.line == at.line)
-        {
-            *at = place(module, instruction);
-        }
-    }
-    findings
-}
-
-pub(super) fn link(
-    source: &Arc<Source>,
-    entry: &str,
-    signature: &Signature,
-    place: impl Fn(&Module, &Instruction) -> Location,
-) -> Checked<Linked> {
-    let module = ptx::parse(source)?;
-    let errors = ptx::lint(&module).errors;
-    if !errors.is_empty() {
-        return Err(relocate(errors, &module, place).into());
-    }
-    let entries: Vec<&Function> =
-        module.functions.iter().filter(|function| function.is_entry && function.body.is_some()).collect();
-    let names: Vec<&str> = entries.iter().map(|function| function.name.as_str()).collect();
-    let function = entries[find_symbol("kernel", entry, &names).map_err(|failure| failure.at(&signature.at))?];
-    require_agreement(function, signature)?;
-    Ok(Linked { entry: function.name.clone(), module })
-}
-
-/// The index of the one symbol that is `wanted`, by its own name or by its name in C++.
-fn find_symbol(what: &str, wanted: &str, symbols: &[&str]) -> Checked<usize> {
-    if let Some(index) = symbols.iter().position(|&symbol| symbol == wanted) {
-        return Ok(index);
-    }
-    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let demangle = |symbol: &&str| {
-        cpp_demangle::Symbol::new(symbol)
-            .ok()
-            .filter(|_| symbol.starts_with("_Z"))?
-            .demangle_with_options(&options)
-            .ok()
-    };
-    let readable: Vec<String> =
-        symbols.iter().map(|symbol| demangle(symbol).unwrap_or_else(|| symbol.to_string())).collect();
-    let matching: Vec<usize> =
-        (0..symbols.len()).filter(|&index| readable[index].replace(' ', "") == wanted.replace(' ', "")).collect();
-    match matching[..] {
-        [index] => Ok(index),
-        [] if symbols.is_empty() => {
-            Err(Failure::mistake(format!("the file has no {what} at all"), "check the file's name"))
-        }
-        [] => Err(Failure::mistake(
-            format!("the file has no {what} named `{wanted}`"),
-            format!("use one of: {}", readable.join(", ")),
-        )),
-        _ => Err(Failure::mistake(
-            format!("`{wanted}` is overloaded"),
-            format!("use a mangled name: {}", symbols.join(", ")),
-        )),
-    }
-}
-
-fn byte_size(variable: &Variable) -> usize {
-    let bits: usize = variable
-        .ty
-        .trim_start_matches(char::is_alphabetic)
-        .split('x')
-        .filter_map(|number| number.parse::<usize>().ok())
-        .product();
-    variable
-        .dimensions
-        .iter()
-        .fold(bits / 8 * variable.vector as usize, |size, extent| size.saturating_mul(extent.unwrap_or(0) as usize))
-}
-
-fn require_agreement(function: &Function, signature: &Signature) -> Checked<()> {
-    let agrees = |(param, variable): (&crate::ir::Param, &Variable)| {
-        let (is_float, is_untyped) = (variable.ty.starts_with('f'), variable.ty.starts_with('b'));
-        match param.role {
-            // A C++ bool is one byte, which is the low byte of our word.
-            Role::Scalar if param.ty == crate::data::Type::Bool && param.len == 1 => {
-                !is_float && byte_size(variable) <= 4
-            }
-            Role::Scalar => {
-                byte_size(variable) == param.bytes()
-                    && (is_untyped || param.ty.size() == 2 || is_float == param.ty.is_float())
-            }
-            _ => byte_size(variable) == 8 && !is_float,
-        }
-    };
-    let misfit = signature.params.iter().zip(&function.params).position(|pair| !agrees(pair));
-    if misfit.is_some() || signature.params.len() != function.params.len() {
-        let declared: Vec<String> = signature.params.iter().map(ToString::to_string).collect();
-        let describe = |variable: &Variable| {
-            if variable.dimensions.is_empty() {
-                format!(".{}", variable.ty)
-            } else {
-                format!("{} bytes", byte_size(variable))
-            }
-        };
-        let taken: Vec<String> = function.params.iter().map(describe).collect();
-        let what = misfit.map_or("the number of parameters".into(), |index| format!("parameter {}", index + 1));
-        let message = format!(
-            "the script and `{}` disagree on {what}\nthe script declares: {}\nthe kernel takes:    {}",
-            signature.name,
-            declared.join(", "),
-            taken.join(", ")
-        );
-        let at = misfit.map_or(&signature.at, |index| &signature.params[index].at);
-        return Err(Failure::mistake(
-            message,
-            "declare every parameter, in the kernel's order; a pointer is 64 bits, and needs a buffer",
-        )
-        .at(at));
-    }
-    for (directive, extents) in &function.directives {
-        let padded: Vec<u64> = extents.iter().copied().chain([1, 1, 1]).take(3).collect();
-        let broken = match directive.as_str() {
-            "reqntid" => padded != signature.workgroup.map(u64::from),
-            "maxntid" => {
-                signature.threads() as u64 > padded.iter().fold(1, |all: u64, &extent| all.saturating_mul(extent))
-            }
-            _ => false,
-        };
-        if broken {
-            let message = format!(
-                "the workgroup is {:?}, but `{}` was compiled with .{directive} {padded:?}",
-                signature.workgroup, signature.name
-            );
-            return Err(
-                Failure::mistake(message, "use the workgroup that the kernel was compiled for").at(&signature.at)
-            );
-        }
-    }
-    Ok(())
-}
-
-impl Linked {
-    /// The PTX name of the `__constant__` or `__device__` variable that `bytes` are meant to fill.
-    pub(super) fn variable(&self, name: &str, bytes: usize) -> Checked<String> {
-        let variables: Vec<&Variable> = self
-            .module
-            .variables
-            .iter()
-            .filter(|variable| ["global", "const"].contains(&variable.space.as_str()))
-            .collect();
-        let names: Vec<&str> = variables.iter().map(|variable| variable.name.as_str()).collect();
-        let variable = variables[find_symbol("variable", name, &names)?];
-        if byte_size(variable) != bytes {
-            return Err(Failure::mistake(
-                format!("`{name}` has {} bytes, but the tensor has {bytes}", byte_size(variable)),
-                "give it a tensor of its own size",
-            ));
-        }
-        Ok(variable.name.clone())
-    }
-
-    /// Cooperative groups find the grid's barrier through a register that only a cooperative launch sets.
-    pub(super) fn needs_cooperative_launch(&self) -> bool {
-        self.module.source.text.contains("%envreg")
-    }
 }

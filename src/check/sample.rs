@@ -1,0 +1,95 @@
+//! Checks a run that is too large for the CPU on some of its workgroups.
+
+use super::{Bench, Checked, Failure, Outputs, Path, Run, cpu::Cpu, run::RunBuffer, selection::Selection};
+use crate::{
+    data::Tensor,
+    ir::{Action, Expr, Space},
+    sanitize::{Buffer, Finding, Kind},
+};
+
+/// Workgroups need not share an output evenly, so a sample is refused only this far short of its part.
+const UNEVENNESS: u64 = 4;
+
+impl Bench {
+    /// Runs `count` workgroups, and narrows the selection to what they computed.
+    ///
+    /// In the buffers of `paired`, it holds just what the same workgroups of an oracle computed.
+    /// Those of `ranged` need not be written in full.
+    pub(super) fn sample(
+        &mut self,
+        run: &Run,
+        (path, count): (Path, usize),
+        selection: &mut Selection,
+        [paired, ranged]: [&[usize]; 2],
+    ) -> Checked<Outputs> {
+        let (buffers, groups) = (Cpu(path).run(run, Some(count), self)?, run.steps[0].groups());
+        let (mut outputs, mut compared, mut all) = (Vec::new(), 0, 0);
+        for (index, declared) in run.buffers.iter().enumerate().filter(|(_, declared)| declared.writer.is_some()) {
+            let (buffer, size) = (&buffers[index], declared.ty.size());
+            let computed = (0..declared.len).filter(|element| is_computed(declared, buffer, element * size)).count();
+            let (before, asked) = (selection.clone(), selection.bytes_of(index) / size);
+            keep_computed(selection, index, declared, buffer);
+            let kept = selection.bytes_of(index) / size;
+            // The workgroups did a part of what the oracle's did, and nothing else.
+            let is_outdone = paired.contains(&index) && kept == computed && kept < asked;
+            let is_scant = (computed as u64 * UNEVENNESS).saturating_mul(groups) < declared.len as u64 * count as u64;
+            if is_outdone && declared.initial.is_some() {
+                *selection = before;
+            } else if declared.initial.is_none() && (is_outdone || is_scant && !ranged.contains(&index)) {
+                return Err(unwritten(declared, computed, count, groups));
+            }
+            (compared, all) = (compared + selection.bytes_of(index) / size, all + declared.len);
+            outputs.push((declared.name.clone(), Tensor::from_bytes(declared.ty, buffer.data().clone())?));
+        }
+        if compared == 0 {
+            return Err(Failure::mistake(
+                "the sampled workgroups leave no element to compare",
+                "sample more of them; an oracle must write the same elements from the same workgroups",
+            ));
+        }
+        self.tally.notes.push(format!("sampled: {count} of {groups} workgroups, {compared} of {all} elements"));
+        Ok(outputs)
+    }
+}
+
+fn unwritten(declared: &RunBuffer, written: usize, count: usize, groups: u64) -> Failure {
+    let RunBuffer { name, len, writer, .. } = declared;
+    let message = format!(
+        "{count} of the {groups} workgroups write only {written} of the {len} elements of `{name}`, which is less than their part"
+    );
+    let fix = "store to every element; if some workgroups store far more than others, use a larger `sample`";
+    Finding { at: writer.clone(), ..Finding::new(Kind::Unwritten, message).fix(fix) }.into()
+}
+
+/// A sample means something only where each workgroup's results are its own.
+pub(super) fn require_separable(run: &Run) -> Checked<()> {
+    let mut entangled = run.steps.len() > 1 || run.steps[0].is_cooperative();
+    if let Some(program) = run.steps[0].kernel.program() {
+        program.walk(|stmt| {
+            if let Action::Let(_, Expr::Atomic(_, element, _)) = &stmt.action {
+                entangled |= program.memory(element.memory).space == Space::Global;
+            }
+        });
+    }
+    if entangled {
+        Err(Failure::mistake(
+            "`sample` cannot check workgroups that depend on each other",
+            "sample a single launch that has no grid barrier and no atomics on buffers",
+        ))
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn keep_computed(selection: &mut Selection, index: usize, declared: &RunBuffer, buffer: &Buffer) {
+    selection.narrow(index, declared.ty.size(), |offset| is_computed(declared, buffer, offset));
+}
+
+/// Whether a sample wrote the element at `offset`; in an `inout`, whether it changed it.
+fn is_computed(declared: &RunBuffer, buffer: &Buffer, offset: usize) -> bool {
+    let size = declared.ty.size();
+    match &declared.initial {
+        Some(initial) => initial.bytes()[offset..offset + size] != buffer.data()[offset..offset + size],
+        None => buffer.undefined_bytes(offset, size) == 0,
+    }
+}
