@@ -42,7 +42,7 @@ pub struct Invocation {
 
 impl Invocation {
     pub fn grid(&self) -> [u32; 3] {
-        self.options.grid.unwrap_or_else(|| covering_grid(&self.kernel))
+        self.options.grid.unwrap_or_else(|| self.kernel.signature().covering_grid())
     }
 }
 
@@ -138,14 +138,6 @@ impl Step {
         }
         Ok(())
     }
-}
-
-/// Enough workgroups for one thread to each element of the longest writable buffer.
-fn covering_grid(kernel: &Kernel) -> [u32; 3] {
-    let signature = kernel.signature();
-    let longest =
-        signature.params.iter().filter(|param| param.role.is_writable()).map(|param| param.len).max().unwrap_or(1);
-    [longest.div_ceil(signature.threads()).max(1) as u32, 1, 1]
 }
 
 pub(super) fn unbound(param: &Param) -> Failure {

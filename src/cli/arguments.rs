@@ -1,10 +1,8 @@
 //! The command line's grammar.
 
-use crate::{check::Path, data::Limit, device::WORKER_COMMAND, runner::Shard};
-use clap::{
-    Args, Parser, Subcommand, ValueEnum,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
+use super::execution::{Execution, PathChoice};
+use crate::{data::Limit, device::WORKER_COMMAND, runner::Shard};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::{path::PathBuf, time::Duration};
 use strum::VariantNames;
 
@@ -77,39 +75,19 @@ pub(super) struct Choice {
     /// Only part I of N, counting from 1
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub shard: Option<Shard>,
-    /// Decides what `random` gives
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    /// Tests to run at once [default: one for each core]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    pub jobs: Option<u16>,
-    /// The time allowed for each test, and for each file's top level
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    pub timeout: Duration,
-    /// Changes a limit, such as memory=16GiB: tensor, memory, threads, statements, nesting, file or cache
-    #[arg(long, value_name = "NAME=N", value_parser = limit)]
-    pub limit: Vec<(Limit, u64)>,
-    /// The GPUs to use, by number [default: all that are like the first]
-    #[arg(long, value_name = "I,J", value_delimiter = ',')]
-    pub gpus: Vec<u32>,
     /// A folder outside the project in which scripts may `save`
     #[arg(long, value_name = "FOLDER")]
     pub out_dir: Option<PathBuf>,
-    /// Write events here, one JSON object a line; - is standard output
-    #[arg(long, value_name = "FILE")]
-    pub json: Option<PathBuf>,
+    #[command(flatten)]
+    pub execution: Execution,
 }
 
 #[derive(Args)]
 pub(super) struct RunOptions {
     #[command(flatten)]
     pub choice: Choice,
-    /// What to compare with the reference [default: the GPU's paths, or `emulator` with no GPU]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PossibleValuesParser::new(Path::VARIANTS).try_map(|name| name.parse::<Path>()))]
-    pub paths: Option<Vec<Path>>,
-    /// Exit with 3 if there is no GPU
-    #[arg(long)]
-    pub require_gpu: bool,
+    #[command(flatten)]
+    pub paths: PathChoice,
     /// Start no more tests once one has failed
     #[arg(long)]
     pub fail_fast: bool,
@@ -216,7 +194,7 @@ pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
 }
 
-fn limit(text: &str) -> Result<(Limit, u64), String> {
+pub(super) fn limit(text: &str) -> Result<(Limit, u64), String> {
     let parsed = text
         .split_once('=')
         .and_then(|(name, amount)| Some((name.parse().ok()?, amount.parse::<bytesize::ByteSize>().ok()?.0)));

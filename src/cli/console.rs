@@ -7,46 +7,15 @@ use super::{
 };
 use crate::{
     check::Path,
-    device::Devices,
     probe::Survey,
-    report::Reporter,
+    report::{Reporter, progress_bar},
     runner::{self, Event, Mode, TestResult},
 };
-use clap::{
-    Args,
-    builder::{PossibleValuesParser, TypedValueParser},
-};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use std::{
     io::{self, Write},
     path::PathBuf,
-    time::Duration,
 };
-use strum::VariantNames;
-
-#[derive(Args)]
-pub(super) struct PathChoice {
-    /// The paths to run on
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PossibleValuesParser::new(Path::VARIANTS).try_map(|name| name.parse::<Path>()))]
-    pub paths: Option<Vec<Path>>,
-    /// Exit with 3 if there is no GPU
-    #[arg(long)]
-    require_gpu: bool,
-}
-
-impl PathChoice {
-    pub fn require(&self, devices: &Devices) -> Result<(), CliError> {
-        if self.require_gpu {
-            devices.gpu()?;
-        }
-        Ok(self.paths.iter().flatten().try_for_each(|path| path.require(devices))?)
-    }
-
-    /// The GPU's paths that this machine can run.
-    pub fn on_gpu(devices: &Devices) -> impl Iterator<Item = Path> {
-        [Path::Direct, Path::Compiled].into_iter().filter(|path| path.require(devices).is_ok())
-    }
-}
 
 pub(super) struct Console {
     /// It draws only on a terminal.
@@ -71,13 +40,7 @@ impl Console {
 
     /// Starts a bar of so many steps, or with `None` a counter.
     pub fn begin(&mut self, steps: Option<u64>) {
-        let template =
-            if steps.is_some() { "{elapsed:>4} [{bar:30}] {wide_msg}" } else { "{elapsed:>4} {pos} {wide_msg}" };
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-        self.bar = ProgressBar::new(steps.unwrap_or(0))
-            .with_style(style.progress_chars("=> "))
-            .with_finish(ProgressFinish::AndClear);
-        self.bar.enable_steady_tick(Duration::from_millis(200));
+        self.bar = progress_bar(steps);
     }
 
     pub fn say(&mut self, text: &str) -> io::Result<()> {

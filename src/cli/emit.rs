@@ -18,7 +18,7 @@ use std::{
 };
 
 pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
-    if options.choice.json.is_some() {
+    if options.choice.execution.json.is_some() {
         return Err(CliError::Usage("`emit` writes no JSON\nFix: use `--out FOLDER` to get files".into()));
     }
     let plan = runner::Plan { jobs: 1, ..options.choice.plan(Mode::Emit, Some(vec![Path::Reference])) };

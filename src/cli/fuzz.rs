@@ -3,13 +3,12 @@
 use super::{
     CliError,
     arguments::{ReportFiles, seconds},
-    console::PathChoice,
+    execution::{Execution, PathChoice},
     reports,
 };
 use crate::{
     check::Path,
     data::Source,
-    device::Devices,
     probe::fuzz::Fuzz,
     runner::{self, Event, Exit, Stop, Summary},
     sanitize::Alarm,
@@ -17,7 +16,6 @@ use crate::{
 };
 use std::{
     path::PathBuf,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -26,9 +24,6 @@ pub(super) struct Options {
     /// How many programs
     #[arg(long, value_name = "N", default_value_t = 1000)]
     count: u64,
-    /// Decides the programs
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
     /// The number of the first program
     #[arg(long, value_name = "N", default_value_t = 0)]
     first: u64,
@@ -40,24 +35,17 @@ pub(super) struct Options {
     /// The time allowed for shrinking each
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
     budget: Duration,
-    /// Programs to run at once [default: one for each core]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
-    /// The time allowed for each program
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    timeout: Duration,
-    /// Write events here, one JSON object a line; - is standard output
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
+    #[command(flatten)]
+    execution: Execution,
     #[command(flatten)]
     files: ReportFiles,
 }
 
 pub(super) fn fuzz(options: &Options) -> Result<Exit, CliError> {
-    let &Options { count, seed, first, budget, timeout, .. } = options;
-    let (started, mut reporter) = (Instant::now(), reports::reporter(options.json.as_ref(), &options.files, false)?);
-    let jobs = options.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-    let devices = Arc::new(Devices::new(jobs));
+    let &Options { count, first, budget, ref execution, .. } = options;
+    let (started, mut reporter) = (Instant::now(), reports::reporter(execution.json.as_ref(), &options.files, false)?);
+    let (settings, jobs, seed) = (execution.settings(), execution.jobs(), execution.seed);
+    let devices = settings.devices.clone();
     options.paths.require(&devices)?;
     let paths =
         options.paths.paths.clone().unwrap_or_else(|| PathChoice::on_gpu(&devices).chain([Path::Emulator]).collect());
@@ -70,7 +58,7 @@ pub(super) fn fuzz(options: &Options) -> Result<Exit, CliError> {
 
     reporter.report(&Event::Began { suites: 1, shard: None })?;
     reporter.report(&Event::Loaded { source: Source::new("fuzz", ""), tests: count as usize })?;
-    let settings = Settings { paths: Some(paths), seed, timeout, ..Settings::new(devices.clone()) };
+    let settings = Settings { paths: Some(paths), ..settings };
     let (mut summary, mut compared) = (Summary::default(), 0);
     let outcome = Fuzz { settings, jobs, first, count, folder: &options.out, budget }.run(|result| {
         compared += u64::from(result.tally.lanes > 0);

@@ -160,13 +160,14 @@ fn test(options: &RunOptions) -> Result<Exit, CliError> {
 fn list(options: &RunOptions) -> Result<Option<Vec<Case>>, CliError> {
     let (mut cases, mut reporter) = (Vec::new(), Reporter::new(Box::new(anstream::stderr()), false));
     let files = Vec::from_iter(runner::discover(&options.choice.roots)?);
-    let (summary, _) = runner::run(&options.choice.plan(Mode::List, options.paths.clone()), &files, &mut |event| {
-        if let Event::Listed { file, name } = event {
-            cases.push((file.clone(), name.clone()));
-            return Ok(());
-        }
-        reporter.report(event)
-    })?;
+    let (summary, _) =
+        runner::run(&options.choice.plan(Mode::List, options.paths.paths.clone()), &files, &mut |event| {
+            if let Event::Listed { file, name } = event {
+                cases.push((file.clone(), name.clone()));
+                return Ok(());
+            }
+            reporter.report(event)
+        })?;
     if summary.exit() != Exit::Passed {
         reporter.report(&Event::Summary(summary))?;
         return Ok(None);

@@ -7,6 +7,7 @@ mod coverage;
 mod docs;
 mod doctor;
 mod emit;
+mod execution;
 mod fuzz;
 mod harness;
 mod init;
@@ -115,7 +116,7 @@ fn execute(command: Command) -> Result<Exit, CliError> {
             Ok(runner::watch(&options.plan()?, &options.choice.roots, &mut |event| reporter.report(event))?)
         }
         Command::List(choice) => {
-            let mut reporter = reports::reporter(choice.json.as_ref(), &ReportFiles::default(), false)?;
+            let mut reporter = reports::reporter(choice.execution.json.as_ref(), &ReportFiles::default(), false)?;
             run_once(&choice.plan(Mode::List, None), &choice, &mut reporter)
         }
         Command::Merge(options) => reports::merge(&options),
@@ -160,11 +161,8 @@ fn run_once(plan: &Plan, choice: &Choice, reporter: &mut Reporter) -> Result<Exi
 
 impl Choice {
     fn plan(&self, mode: Mode, paths: Option<Vec<Path>>) -> Plan {
-        let jobs = self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-        self.limit.iter().for_each(|&(limit, amount)| limit.set(amount));
-        let devices = Arc::new(Devices::new(jobs).with_gpus(self.gpus.clone()));
         let writable = self.roots.iter().cloned().chain(self.out_dir.clone()).collect();
-        let settings = Settings { devices, paths, seed: self.seed, timeout: self.timeout, writable, golden: None };
+        let settings = Settings { paths, writable, ..self.execution.settings() };
         let first = TestSet::last_failed();
         Plan {
             filter: self.filter.clone(),
@@ -173,7 +171,7 @@ impl Choice {
             only: self.failed.then(|| first.clone()),
             first,
             shard: self.shard,
-            ..Plan::new(settings, mode, jobs)
+            ..Plan::new(settings, mode, self.execution.jobs())
         }
     }
 }
@@ -183,16 +181,16 @@ impl RunOptions {
         let mut plan = Plan {
             fail_fast: self.fail_fast,
             wants_listings: self.files.html.is_some(),
-            ..self.choice.plan(Mode::Run, self.paths.clone())
+            ..self.choice.plan(Mode::Run, self.paths.paths.clone())
         };
         runner::heed_interrupts()?;
-        if self.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu())) {
+        if self.paths.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu())) {
             plan.settings.devices.warm_up();
         }
-        if self.require_gpu || !self.choice.gpus.is_empty() {
+        if !self.choice.execution.gpus.is_empty() {
             plan.settings.devices.gpu()?;
         }
-        self.paths.iter().flatten().try_for_each(|path| path.require(&plan.settings.devices))?;
+        self.paths.require(&plan.settings.devices)?;
         plan.settings.golden = self.golden(&plan.settings.devices)?.map(Arc::new);
         Ok(plan)
     }
@@ -201,35 +199,33 @@ impl RunOptions {
         let golden = match (&self.golden, &self.record_golden) {
             (_, Some(file)) => {
                 // Only a user who has chosen the CPU's paths gets a recording without the GPU's.
-                let wants_gpu = self.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu()));
+                let wants_gpu = self.paths.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu()));
                 let gpu = wants_gpu
                     .then(|| devices.gpu())
                     .transpose()?
                     .map(|gpu| format!("{} with CUDA {}", gpu.name, gpu.driver));
-                Golden::to_record(file, Origin { gpu, seed: self.choice.seed }, self.golden_lanes)
+                Golden::to_record(file, Origin { gpu, seed: self.choice.execution.seed }, self.golden_lanes)
             }
-            (Some(file), _) => Golden::to_compare(file, self.choice.seed),
+            (Some(file), _) => Golden::to_compare(file, self.choice.execution.seed),
             _ => return Ok(None),
         };
         Ok(Some(golden.map_err(RunError::from)?))
     }
 
     fn reporter(&self) -> Result<Reporter, CliError> {
-        let mut options = format!(" --seed {}", self.choice.seed);
+        let mut options = format!(" --seed {}", self.choice.execution.seed);
         options.extend(
             self.paths
+                .paths
                 .iter()
                 .map(|paths| format!(" --paths {}", paths.iter().map(Path::to_string).collect::<Vec<_>>().join(","))),
         );
         options.extend(self.golden.iter().map(|file| format!(" --golden {}", quote(&file.to_string_lossy()))));
-        let written = [&self.choice.json, &self.files.junit, &self.files.html, &self.record_golden];
+        let written = [&self.choice.execution.json, &self.files.junit, &self.files.html, &self.record_golden];
         reports::require_distinct(written.into_iter().flatten())?;
-        let mut reporter = reports::reporter(self.choice.json.as_ref(), &self.files, self.verbose)?;
+        let mut reporter = reports::reporter(self.choice.execution.json.as_ref(), &self.files, self.verbose)?;
         reporter.recorder = Recorder::new(options, self.run_id.clone());
-        let Choice { timeout, limit, .. } = &self.choice;
-        let timeout = (*timeout != Settings::DEFAULT_TIMEOUT).then(|| format!(" --timeout {}", timeout.as_secs_f64()));
-        let limits = limit.iter().map(|(limit, amount)| format!(" --limit {limit}={amount}"));
-        reporter.recorder.limits = timeout.into_iter().chain(limits).collect();
+        reporter.recorder.limits = self.choice.execution.limit_flags();
         Ok(reporter)
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn mutate(Options { choice, stated_only, verbose }: &Options) -> Result<Exit, CliError> {
-    let (started, mut console) = (Instant::now(), Console::new(choice.json.as_ref())?);
+    let (started, mut console) = (Instant::now(), Console::new(choice.execution.json.as_ref())?);
     let survey = console.survey(choice, Some(vec![Path::Emulator]))?;
     console.begin(Some(survey.tests.len() as u64));
     let (mut tests, mut killed, mut by_reference, mut survived, mut equivalent) = (Summary::default(), 0usize, 0, 0, 0);

@@ -3,7 +3,8 @@
 use super::{
     CliError,
     arguments::{Choice, seconds},
-    console::{Console, PathChoice},
+    console::Console,
+    execution::PathChoice,
     reports::require_distinct,
 };
 use crate::{
@@ -35,7 +36,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn shrink(Options { choice, paths, out, cuda, budget }: &Options) -> Result<Exit, CliError> {
-    require_distinct(choice.roots.iter().chain([out]).chain(cuda).chain(&choice.json))?;
+    require_distinct(choice.roots.iter().chain([out]).chain(cuda).chain(&choice.execution.json))?;
     for path in [out].into_iter().chain(cuda) {
         let is_ours = |text: Vec<u8>| text.is_empty() || MARKS.iter().any(|mark| text.starts_with(mark.as_bytes()));
         if path.exists() && !(path.is_file() && std::fs::read(path).is_ok_and(is_ours)) {
@@ -45,7 +46,7 @@ pub(super) fn shrink(Options { choice, paths, out, cuda, budget }: &Options) -> 
             )));
         }
     }
-    let (started, mut console) = (Instant::now(), Console::new(choice.json.as_ref())?);
+    let (started, mut console) = (Instant::now(), Console::new(choice.execution.json.as_ref())?);
     let survey = console.survey(choice, paths.paths.clone())?;
     paths.require(&survey.settings.devices)?;
     console.begin(None);

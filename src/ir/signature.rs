@@ -55,6 +55,12 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Enough workgroups for one thread to each element of the longest writable buffer.
+    pub fn covering_grid(&self) -> [u32; 3] {
+        let longest = self.params.iter().filter(|param| param.role.is_writable()).map(|param| param.len).max();
+        [longest.unwrap_or(1).div_ceil(self.threads()).max(1) as u32, 1, 1]
+    }
+
     /// Threads in a workgroup.
     pub fn threads(&self) -> usize {
         self.workgroup.iter().map(|&extent| extent as usize).product()

@@ -4,7 +4,7 @@ use super::ProbeError;
 use crate::{
     check::{Bench, Case, Checked, Failure, Invocation, Outputs, Probing, Tally, Watcher},
     data::{Cores, Source, Tensor, Tolerance},
-    runner::{self, Event, Mode, Plan, RunError, TestResult},
+    runner::{self, Event, MemoryGauge, Mode, Plan, RunError, TestResult},
     sanitize::Alarm,
     script::{Outcome, Settings, Suite, Verdict},
 };
@@ -16,7 +16,7 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
-        mpsc,
+        mpsc::{self, RecvTimeoutError},
     },
     thread,
     time::{Duration, Instant},
@@ -26,6 +26,8 @@ use std::{
 pub struct Chosen {
     pub file: PathBuf,
     pub name: String,
+    /// Its place in reports.
+    pub index: usize,
 }
 
 /// The tests that a plan chooses.
@@ -45,7 +47,7 @@ impl Survey {
         let (plan, mut tests) = (Plan { mode: Mode::List, ..plan }, Vec::new());
         let (summary, _) = runner::run(&plan, files, &mut |event| match event {
             Event::Listed { file, name } => {
-                tests.push(Chosen { file: file.clone(), name: name.clone() });
+                tests.push(Chosen { file: file.clone(), name: name.clone(), index: tests.len() });
                 Ok(())
             }
             Event::NotLoaded { .. } => report(event),
@@ -131,12 +133,20 @@ pub(super) fn share<E: Send>(
                 .map_err(RunError::Thread)?;
         }
         drop(sender);
-        Ok::<_, ProbeError>(news.into_iter().try_for_each(receive)?)
+        let (mut receive, mut gauge) = (receive, MemoryGauge::new());
+        loop {
+            match news.recv_timeout(MemoryGauge::TICK) {
+                Ok(news) => receive(news)?,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok::<_, ProbeError>(()),
+            }
+            gauge.look();
+        }
     })?;
     if Alarm::any() {
         return super::refuse(
             "the work was stopped before its end",
-            "run it again; if memory ran out, with fewer `--jobs`",
+            "run it again; if memory ran out, with fewer `--jobs` or a higher `--limit memory=N`",
         );
     }
     Ok(())
@@ -157,11 +167,13 @@ pub(super) fn with_stack<T: Send>(work: impl FnOnce() -> Result<T, ProbeError> +
 pub(super) struct Loader<'a> {
     settings: &'a Settings,
     loaded: Option<(PathBuf, Suite, Vec<String>)>,
+    /// Why its top level skips it.
+    skipped: Option<String>,
 }
 
 impl<'a> Loader<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, loaded: None }
+        Self { settings, loaded: None, skipped: None }
     }
 
     pub fn bench(&self) -> Bench {
@@ -172,9 +184,11 @@ impl<'a> Loader<'a> {
     pub fn load(&mut self, source: Arc<Source>) -> Checked<()> {
         self.loaded = None;
         let (path, (suite, outcome)) = (source.path.clone(), Suite::load(source, self.settings));
-        if let Verdict::Failed(failure) = outcome.verdict {
-            return Err(failure);
-        }
+        self.skipped = match outcome.verdict {
+            Verdict::Failed(failure) => return Err(failure),
+            Verdict::Skipped(why) => Some(why),
+            Verdict::Passed => None,
+        };
         let names = suite.tests().into_iter().map(|(name, _)| name).collect();
         self.loaded = Some((path, suite, names));
         Ok(())
@@ -186,6 +200,9 @@ impl<'a> Loader<'a> {
             if self.loaded.as_ref().is_none_or(|(file, ..)| *file != test.file) {
                 let unreadable = |error| Failure::unreadable(&test.file, &error);
                 self.load(Source::read(&test.file).map_err(unreadable)?)?;
+            }
+            if let Some(why) = self.skipped.clone() {
+                return Ok(Outcome { verdict: Verdict::Skipped(why), tally: Tally::default(), launched: Vec::new() });
             }
             started = Instant::now();
             let found = self
@@ -219,7 +236,7 @@ impl Chosen {
         TestResult {
             name: self.name.clone(),
             file: self.file.clone(),
-            index: 0,
+            index: self.index,
             at: None,
             verdict,
             tally,

@@ -20,5 +20,6 @@ pub use destination::{Destination, DestinationError, Format};
 pub use finding::{Severity, render};
 pub use json::Json;
 pub use merge::{MergeError, Merged};
+pub use progress::progress_bar;
 pub use recorder::Recorder;
 pub use reporter::Reporter;

@@ -54,10 +54,16 @@ impl Progress {
 }
 
 fn bar(suites: usize) -> Option<ProgressBar> {
-    let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {wide_msg}").ok()?.progress_chars("=> ");
-    let target = Some(ProgressDrawTarget::stderr()).filter(|target| !target.is_hidden())?;
-    let bar = ProgressBar::with_draw_target(Some(suites as u64 * STEPS_FOR_A_SUITE), target);
-    let bar = bar.with_style(style).with_finish(ProgressFinish::AndClear);
+    (!ProgressDrawTarget::stderr().is_hidden()).then(|| progress_bar(Some(suites as u64 * STEPS_FOR_A_SUITE)))
+}
+
+/// A bar of so many steps, or with `None` a counter.
+pub fn progress_bar(steps: Option<u64>) -> ProgressBar {
+    let template = if steps.is_some() { "{elapsed:>4} [{bar:30}] {wide_msg}" } else { "{elapsed:>4} {pos} {wide_msg}" };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(steps.unwrap_or(0))
+        .with_style(style.progress_chars("=> "))
+        .with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(TICK);
-    Some(bar)
+    bar
 }

@@ -1,16 +1,12 @@
 //! One round: starts its threads, passes on their events, and stops them when it must.
 
 use super::{
-    Event, FileResult, Mode, Plan, RunError, Stop, Summary,
+    Event, FileResult, MemoryGauge, Mode, Plan, RunError, Stop, Summary,
     board::{Board, Job},
     shard::{self, Deal},
     worker::Worker,
 };
-use crate::{
-    check::Path as RunPath,
-    data::{Cores, Limit},
-    sanitize::Alarm,
-};
+use crate::{check::Path as RunPath, data::Cores, sanitize::Alarm};
 use std::{
     io,
     path::PathBuf,
@@ -21,8 +17,6 @@ use std::{
 
 /// Rhai recurses on the native stack. Only what is used takes memory.
 pub const STACK_BYTES: usize = 256 << 20;
-/// How often the memory in use is measured, and a round is asked whether it is still wanted.
-const TICK: Duration = Duration::from_millis(10);
 /// Waking a thread that waits for an event costs the sender a system call, so they are taken in bursts.
 const NAP: Duration = Duration::from_micros(500);
 const BURST: usize = 1000;
@@ -101,8 +95,7 @@ impl Round<'_> {
 
     fn pass(&mut self, alone: Option<Job>) -> Result<(), RunError> {
         let Self { plan, board, summary, report, is_wanted } = self;
-        // The allocator may not have given back what an earlier test took.
-        let most_memory = Limit::Memory.get().max(memory_in_use().saturating_add(Limit::Memory.get() / 4));
+        let mut gauge = MemoryGauge::new();
         thread::scope(|scope| {
             let (sender, events) = mpsc::channel();
             for _ in 0..if alone.is_some() { 1 } else { plan.jobs } {
@@ -111,9 +104,8 @@ impl Round<'_> {
                 thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).map_err(RunError::Thread)?;
             }
             drop(sender);
-            let mut looked = Instant::now();
             loop {
-                match events.recv_timeout(TICK) {
+                match events.recv_timeout(MemoryGauge::TICK) {
                     Ok(first) => {
                         for event in [first].into_iter().chain(events.try_iter().take(BURST)) {
                             summary.add(&event);
@@ -124,17 +116,11 @@ impl Round<'_> {
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 }
-                if looked.elapsed() >= TICK {
-                    looked = Instant::now();
-                    let alarms =
-                        [(Alarm::OutOfMemory, memory_in_use() > most_memory), (Alarm::Cancelled, !is_wanted())];
-                    alarms.into_iter().filter(|&(_, is_due)| is_due).for_each(|(alarm, _)| alarm.ring());
+                gauge.look();
+                if !is_wanted() {
+                    Alarm::Cancelled.ring();
                 }
             }
         })
     }
-}
-
-fn memory_in_use() -> u64 {
-    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
 }

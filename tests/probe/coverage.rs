@@ -95,3 +95,13 @@ fn the_matrices_that_it_gives_leave_nothing_missing() {
 fn the_projects_suites_reach_every_operation_in_every_type() {
     assert_whole(&Report::of(vyre_script().args(["coverage", "scripts/operations", "scripts/language"])).exits(0));
 }
+
+#[test]
+fn a_file_that_skips_itself_is_not_run() {
+    let project = Project::of(&CLAMP.replace("VALUES", "[1, 2, 3, 0]"));
+    let failing = r#"test("t", || assert(false));"#;
+    project.write("scripts/b.rhai", format!(r#"{failing} skip("not here");"#));
+    project.run(&["coverage"]).exits(0);
+    project.write("scripts/b.rhai", failing);
+    project.run(&["coverage"]).exits(1);
+}

@@ -27,6 +27,13 @@ fn a_seed_and_a_number_decide_a_program() {
 }
 
 #[test]
+fn every_program_is_in_the_reports() {
+    let project = Project::new(&[]);
+    project.run(&["fuzz", "--count", "5", "--paths", "emulator", "--junit", "j.xml"]).exits(0);
+    assert_eq!(std::fs::read_to_string(project.path("j.xml")).unwrap().matches("<testcase").count(), 5);
+}
+
+#[test]
 fn comparing_nothing_is_no_pass() {
     fuzz("--count 0").exits(2);
     fuzz("--count 5 --paths reference").exits(2);

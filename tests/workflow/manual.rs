@@ -75,3 +75,20 @@ fn the_examples_in_the_pages_run_in_a_starter_project() {
 fn the_embedding_page_shows_the_example() {
     assert!(include_str!("../../examples/embedding/main.rs").ends_with(blocks(&page("embedding"), "rust")[0]));
 }
+
+/// With less work than the pages ask for.
+#[test]
+fn the_probing_commands_run_as_their_pages_show() {
+    let project = Project::new(&[]);
+    project.exits(0, "init");
+    let example = |name| blocks(&page(name), "sh").concat();
+    let show = |script: String| printed(&mut project.shell(&script), 0);
+    holds(&show(example("coverage")), &["transpose"]);
+    holds(&show(example("fuzz").replace("10000", "5")), &["5 of 5 programs"]);
+    holds(&show(example("sweep").replace("vyre-script sweep", "vyre-script sweep --sample 500")), &["a sample of"]);
+    holds(&show(example("mutate")), &["killed"]);
+    let faulty = "check(elementwise(|x| x | 1, [iota(U32, 9)]), #{ expect: #{ out: iota(U32, 9) } })";
+    project.write("scripts/hash.rhai", format!("test(\"hash\", || {faulty});"));
+    show(example("shrink"));
+    holds(&(project.read("scripts/hash_bug.rhai") + &project.read("bug.cu")), &["check(", "int main("]);
+}

@@ -28,7 +28,7 @@ pub(super) struct Options {
 }
 
 pub(super) fn coverage(Options { choice, all }: &Options) -> Result<Exit, CliError> {
-    let (started, mut console) = (Instant::now(), Console::new(choice.json.as_ref())?);
+    let (started, mut console) = (Instant::now(), Console::new(choice.execution.json.as_ref())?);
     let survey = console.survey(choice, Some(vec![Path::Emulator]))?;
     console.begin(Some(survey.tests.len() as u64));
     let (mut tests, mut by_hand, mut unmeasured) = (Summary::default(), 0, 0);

@@ -4,8 +4,9 @@ mod subjects;
 
 use super::{
     CliError,
-    arguments::{Choice, seconds},
-    console::{Console, PathChoice},
+    arguments::Choice,
+    console::Console,
+    execution::{Execution, PathChoice},
 };
 use crate::{
     check::Path,
@@ -16,10 +17,7 @@ use crate::{
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
-use std::{
-    path::PathBuf,
-    time::{Duration, Instant},
-};
+use std::time::Instant;
 
 /// Without a GPU.
 const DEFAULT_SAMPLE: u64 = 1 << 22;
@@ -54,18 +52,8 @@ pub(super) struct Options {
     all: bool,
     #[command(flatten)]
     paths: PathChoice,
-    /// Decides the sample
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    seed: u64,
-    /// Threads to use [default: one for each core]
-    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
-    /// The time allowed for each batch of inputs
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
-    timeout: Duration,
-    /// Write events here, one JSON object a line; - is standard output
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
+    #[command(flatten)]
+    execution: Execution,
 }
 
 fn named_type(name: String) -> Result<Type, &'static str> {
@@ -74,12 +62,12 @@ fn named_type(name: String) -> Result<Type, &'static str> {
 
 impl Options {
     fn choice(&self) -> Choice {
-        Choice { seed: self.seed, jobs: self.jobs, timeout: self.timeout, ..Choice::default() }
+        Choice { execution: self.execution.clone(), ..Choice::default() }
     }
 }
 
 pub(super) fn sweep(options: &Options) -> Result<Exit, CliError> {
-    let (mut console, plan) = (Console::new(options.json.as_ref())?, options.choice().plan(Mode::Run, None));
+    let (mut console, plan) = (Console::new(options.execution.json.as_ref())?, options.choice().plan(Mode::Run, None));
     let (subjects, devices) = (subjects::subjects(options, &mut console)?, &plan.settings.devices);
     options.paths.require(devices)?;
     let mut paths = options.paths.paths.clone().unwrap_or_else(|| PathChoice::on_gpu(devices).collect());

@@ -77,5 +77,5 @@ fn generated(word: &str, code: &str, arity: usize, options: &Options) -> Result<
         launch(code)
     );
     let source = Source::new("the command line", text);
-    Ok((Chosen { file: source.path.clone(), name }, Some(source)))
+    Ok((Chosen { file: source.path.clone(), name, index: 0 }, Some(source)))
 }

@@ -123,7 +123,11 @@ impl Fuzz<'_> {
                 Verdict::Failed(failure)
             }
         };
-        Chosen { name: self.name(number), file: "fuzz".into() }.result(verdict, bench.tally, time)
+        Chosen { name: self.name(number), file: "fuzz".into(), index: number as usize }.result(
+            verdict,
+            bench.tally,
+            time,
+        )
     }
 
     /// Tells how each fails once it is a script.

@@ -52,8 +52,11 @@ fn a_program_written_as_a_script_gives_the_same_outputs() {
             case.expectations.expect = case.check(&mut loader.bench()).unwrap();
             let script = transcript(&case, "a \"name\"\n", "", "".as_ref());
             loader.load(Source::new("a.rhai", &script)).unwrap_or_else(|failure| panic!("{failure:?}\n{script}"));
-            let result =
-                loader.run(&Chosen { file: "a.rhai".into(), name: "a \"name\"\n".into() }, Probing::default(), None);
+            let result = loader.run(
+                &Chosen { file: "a.rhai".into(), name: "a \"name\"\n".into(), index: 0 },
+                Probing::default(),
+                None,
+            );
             assert!(result.findings().is_empty() && result.tally.lanes > 0, "{:?}\n{script}", result.findings());
         }
         Ok(())

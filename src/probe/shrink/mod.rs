@@ -133,7 +133,7 @@ pub(super) fn shrink_case(
     std::fs::create_dir_all(folder).map_err(|error| unwritable(request.out, error))?;
 
     // The text is what must fail, so it is run before it is written.
-    let test = Chosen { file: request.out.into(), name: name.into() };
+    let test = Chosen { file: request.out.into(), name: name.into(), index: 0 };
     let mut last = Vec::new();
     for case in [&search.best, &case] {
         let script = transcript(

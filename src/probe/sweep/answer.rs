@@ -5,7 +5,7 @@ use crate::{
     check::{Bench, Checked, Path},
     data::{Tensor, Type},
     ir::*,
-    lanes::LaneFn,
+    lanes::{LaneFn, transfer::narrow},
     reference,
 };
 use std::ops::Range;
@@ -78,11 +78,5 @@ impl Answer {
             }
         }
         Ok(Tensor::from_bytes(ty, bytes)?)
-    }
-}
-
-fn narrow<const SIZE: usize>(bytes: &mut [u8], values: &[u64]) {
-    for (element, value) in bytes.as_chunks_mut::<SIZE>().0.iter_mut().zip(values) {
-        element.copy_from_slice(&value.to_le_bytes()[..SIZE]);
     }
 }

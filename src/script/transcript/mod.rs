@@ -63,11 +63,9 @@ impl Writer<'_> {
             };
             Some(entry(&param.name, value))
         });
-        let longest = signature.params.iter().filter(|param| param.role.is_writable()).map(|param| param.len).max();
-        let covering = [longest.unwrap_or(1).div_ceil(signature.threads()).max(1) as u32, 1, 1];
         let globals = options.globals.iter().map(|(name, data)| entry(name, tensor(data)));
         let options = [
-            options.grid.filter(|&grid| grid != covering).map(|grid| entry("grid", extents(grid))),
+            options.grid.filter(|&grid| grid != signature.covering_grid()).map(|grid| entry("grid", extents(grid))),
             (options.shared_bytes > 0).then(|| entry("shared_bytes", options.shared_bytes)),
             options.cooperative.then(|| entry("cooperative", true)),
             named("globals", globals.collect()),
