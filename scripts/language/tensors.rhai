@@ -10,6 +10,12 @@ test("operations take tensors, and plain numbers beside them", || {
     assert_eq(sqrt(x), tabulate(F32, 3000, |i| sqrt(x[i])));
 });
 
+test("the extreme of a tensor hides no NaN", || {
+    let errors = from_bits(F32, [0, 0x7fc00000, 0]);
+    assert(is_nan(max(errors)) && is_nan(min(errors)));
+    assert_eq(max(errors.slice(0..1)), 0.0);
+});
+
 test("reductions and scans go along rows", || {
     assert_eq([m.sum(), m.min(), m.max()], [5, -6, 5]);
     assert_eq(m.reduce_rows("add", 3), [2, 3]);

@@ -26,9 +26,13 @@ pub(super) fn bind(api: &mut Api) {
         },
     });
     for op in [Op::Min, Op::Max] {
-        api.about(format!("The `{op}` of all its lanes, as a plain number."));
+        api.about(format!("The `{op}` of all its lanes, as a plain number. It is NaN if any lane is."));
         api.method::<Tensor>(&format!("{op}(tensor)"), move |call| {
             let tensor = this(call)?;
+            // The operation drops NaNs, and `max(abs(got - wanted)) < bound` must not hold for one.
+            if tensor.ty().is_float() && floats(&tensor).any(f64::is_nan) {
+                return value(f64::NAN);
+            }
             match fold(op, &tensor, tensor.len().max(1), false)?.iter().next() {
                 Some(extreme) => Ok(plain(extreme)),
                 None => mistake(format!("an empty tensor has no `{op}`"), "check its length first"),
