@@ -68,6 +68,29 @@ test("an oracle is a kernel or a launch", || {
     expect_finding("mismatch", || check(tripled(), #{ oracle: other_factor }));
 });
 
+test("an oracle may be written for the grid of the launch", || {
+    let by_group = |bias| kernel("by group", #{ workgroup: 8 }, || {
+        let out = output("out", U32, 4);
+        when(lid() == 0, || { out[group_id()] = group_id() + bias; });
+    });
+    let counting = kernel("count", #{ workgroup: 8 }, || {
+        let count = inout("count", U32, 1);
+        when(gid() < 30, || { atomic_add(count, 0, 1); });
+    });
+    let run = launch(by_group.call(0), #{}, #{ grid: 4 });
+    check(run, #{ oracle: by_group.call(0) });
+    expect_finding("mismatch", || check(run, #{ oracle: by_group.call(1) }));
+    check(launch(counting, #{ count: [0] }, #{ grid: 4 }), #{ oracle: counting, expect: #{ count: [30] } });
+});
+
+test("an oracle does not follow a launch of too few workgroups", || {
+    let filling = kernel("fill", #{ workgroup: 8 }, || {
+        let out = inout("out", U32, 16);
+        out[gid()] = 1;
+    });
+    expect_finding("mismatch", || check(launch(filling, #{ out: zeros(U32, 16) }, #{ grid: 1 }), #{ oracle: filling }));
+});
+
 test("a sample takes in the first and the last workgroup", || {
     check(tripled(), #{ sample: 3, expect: #{ out: answer(-1) } });
     for wrong in [0, 99] {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     data::{Location, Tensor, Tolerance},
     ir::Role,
-    sanitize::Arg,
+    sanitize::{Arg, Finding, Kind},
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 
@@ -59,12 +59,11 @@ impl Bench {
             .map(|(name, tensor)| Wanted::new(run, &name, "expect", tensor))
             .collect::<Checked<Vec<_>>>()?;
         if let Some(oracle) = expectations.oracle {
-            let oracle = match oracle {
-                Oracle::Run(oracle) => oracle,
-                Oracle::Kernel(kernel) => Run::new(&[same_values(kernel, run)], false)?,
+            let (grid, answers) = match oracle {
+                Oracle::Run(oracle) => (oracle.steps[0].grid, self.consult(&oracle, run, &mut selection)?),
+                Oracle::Kernel(kernel) => self.consult_kernel(kernel, run, &mut selection)?,
             };
-            let answers = self.consult(&oracle, run, &mut selection)?;
-            if oracle.steps[0].grid == run.steps[0].grid {
+            if grid == run.steps[0].grid {
                 paired.extend(answers.iter().map(|answer| answer.buffer));
             }
             wanted.extend(answers);
@@ -100,6 +99,28 @@ impl Bench {
         paths.sort();
         paths.dedup();
         Ok(paths)
+    }
+
+    /// Also gives the grid that the oracle ran on.
+    fn consult_kernel(
+        &mut self,
+        oracle: Rc<Kernel>,
+        run: &Run,
+        selection: &mut Selection,
+    ) -> Checked<([u32; 3], Vec<Wanted>)> {
+        let mut launch = same_values(oracle, run);
+        let (first, second) = grids_to_try(&launch, run);
+        let mut consult_on = |grid| -> Checked<_> {
+            launch.options.grid = Some(grid);
+            Ok((grid, self.consult(&Run::new(std::slice::from_ref(&launch), false)?, run, selection)?))
+        };
+        let is_misfit = |finding: &Finding| matches!(finding.kind, Kind::Unwritten | Kind::OutOfBounds | Kind::Race);
+        match (consult_on(first), second) {
+            (Err(failure), Some(second)) if failure.findings.iter().all(is_misfit) => {
+                consult_on(second).or(Err(failure))
+            }
+            (outcome, _) => outcome,
+        }
     }
 
     fn consult(&mut self, oracle: &Run, run: &Run, selection: &mut Selection) -> Checked<Vec<Wanted>> {
@@ -189,4 +210,21 @@ fn same_values(kernel: Rc<Kernel>, run: &Run) -> Invocation {
         .filter_map(|param| Some((param.name.clone(), Binding::Data(values.get(param.name.as_str())?.clone()))))
         .collect();
     Invocation { at: signature.at.clone(), bindings, options: LaunchOptions::default(), kernel }
+}
+
+/// An oracle is written either for its default grid or for the grid of the launch under test. The
+/// latter comes first only if it is no smaller, so that a launch of too few workgroups is still caught.
+fn grids_to_try(oracle: &Invocation, run: &Run) -> ([u32; 3], Option<[u32; 3]>) {
+    let default = oracle.grid();
+    match &run.steps[..] {
+        [step] if step.grid != default => {
+            let is_alike = step.kernel.signature().workgroup == oracle.kernel.signature().workgroup;
+            if is_alike && step.groups() >= default[0].into() {
+                (step.grid, Some(default))
+            } else {
+                (default, Some(step.grid))
+            }
+        }
+        _ => (default, None),
+    }
 }
