@@ -90,6 +90,10 @@ impl CudaFile {
             options.push(architecture.into());
         }
         let headers: Vec<&str> = self.includes.headers.iter().map(|header| header.text.as_str()).collect();
+        // nvcc has the type unasked.
+        if headers.iter().chain([&self.source.text.as_str()]).any(|text| text.contains("int128")) {
+            options.push("--device-int128".into());
+        }
         let mut attempt = |more: &[String]| {
             let job = CompileJob {
                 file_name: self.source.path.display().to_string(),

@@ -198,3 +198,6 @@ KERNEL(trap) {
     if (in[TID] == (FAULTY ? 11 : -1)) __trap();  // device-fault
     out[TID] = in[TID];
 }
+
+// 1 x 32 -> 32: x(i)
+KERNEL(integers_of_128_bits) { out[TID] = ((__int128)in[TID] * in[0] << 70) / ((__int128)in[0] << 70); }
