@@ -94,18 +94,23 @@ struct Accesses {
 impl Accesses {
     #[inline]
     fn conflict(&self, cell: usize, now: Stamp, judge: &mut Judge) -> Option<Stamp> {
+        self.find(cell, |earlier| judge.conflict(earlier, now))
+    }
+
+    #[inline]
+    fn find(&self, cell: usize, mut is_wanted: impl FnMut(Stamp) -> bool) -> Option<Stamp> {
         let first = Stamp(Some(self.first.get(cell)).filter(|&stamp| stamp != 0)?);
-        if judge.conflict(first, now) {
+        if is_wanted(first) {
             return Some(first);
         }
         let second = Stamp(Some(self.second.get(cell)).filter(|&stamp| stamp != 0)?);
-        if judge.conflict(second, now) {
+        if is_wanted(second) {
             return Some(second);
         }
         if self.rest.is_empty() {
             return None;
         }
-        self.rest.get(&cell)?.iter().copied().find(|&earlier| judge.conflict(earlier, now))
+        self.rest.get(&cell)?.iter().copied().find(|&earlier| is_wanted(earlier))
     }
 
     #[inline]
@@ -209,6 +214,8 @@ pub(super) struct History {
     reads: Accesses,
     atomic_writes: Accesses,
     atomic_reads: Accesses,
+    /// The latest atomic write, if its thread decides something by the value that it replaced.
+    observers: Stamps,
     /// Some atomic here was of a kind that can race with another.
     has_weak_atomics: bool,
 }
@@ -229,6 +236,7 @@ impl History {
         } else if size < self.cell_size {
             let (parts, cells) = (self.cell_size / size, self.cells * (self.cell_size / size));
             self.kinds().into_iter().for_each(|accesses| accesses.split(parts, cells));
+            self.observers.split(parts, cells);
             (self.cell_size, self.cells) = (size, cells);
         }
     }
@@ -275,13 +283,36 @@ impl History {
         offset >> shift..(offset + size) >> shift
     }
 
+    /// Says of the atomic write just made whether its thread decides something by the old value.
+    pub fn note_observer(&mut self, offset: usize, size: usize, observer: Option<Stamp>) {
+        for cell in self.cells_of(offset, size) {
+            if observer.is_some() || self.observers.get(cell) != 0 {
+                self.observers.set(self.cells, cell, observer.map_or(0, |stamp| stamp.0));
+            }
+        }
+    }
+
+    #[inline]
+    fn rival_atomic_write(&self, cell: usize, now: Stamp, judge: &mut Judge) -> Option<Stamp> {
+        let rival = self.atomic_writes.conflict(cell, now, judge)?;
+        let observer = Stamp(self.observers.get(cell));
+        if observer.0 == 0 || now.strength() != Strength::Plain || judge.conflict(observer, now) {
+            return Some(rival);
+        }
+        // Whoever drew the last ticket has seen the others' updates, and may read or reset the counter. That
+        // excuses only other workgroups: they run in a second order too, which shows if it was mere luck.
+        judge.clock.order_mattered = true;
+        self.atomic_writes
+            .find(cell, |earlier| judge.clock.group_of(earlier) == judge.group.id && judge.conflict(earlier, now))
+    }
+
     #[inline]
     pub fn read(&mut self, offset: usize, size: usize, now: Stamp, judge: &mut Judge) -> Result<(), Race> {
         let plain = now.strength() == Strength::Plain;
         for cell in self.cells_of(offset, size) {
             no_race(self.writes.conflict(cell, now, judge), true)?;
             if plain || self.has_weak_atomics {
-                no_race(self.atomic_writes.conflict(cell, now, judge), true)?;
+                no_race(self.rival_atomic_write(cell, now, judge), true)?;
             }
             if plain { &mut self.reads } else { &mut self.atomic_reads }.add(self.cells, cell, now, judge);
         }
@@ -306,7 +337,7 @@ impl History {
             }
             no_race(self.reads.conflict(cell, now, judge), false)?;
             if plain || self.has_weak_atomics {
-                no_race(self.atomic_writes.conflict(cell, now, judge), true)?;
+                no_race(self.rival_atomic_write(cell, now, judge), true)?;
                 no_race(self.atomic_reads.conflict(cell, now, judge), false)?;
             }
             match rival {

@@ -30,11 +30,22 @@ pub struct Access {
     pub strength: Strength,
     pub acquire: bool,
     pub release: bool,
+    /// An update whose old value the thread decides something by.
+    pub steers: bool,
 }
 
 impl Access {
     pub fn plain(region: RegionId, size: usize, site: Site) -> Self {
-        Self { region, size, align: size, site, strength: Strength::Plain, acquire: false, release: false }
+        Self {
+            region,
+            size,
+            align: size,
+            site,
+            strength: Strength::Plain,
+            acquire: false,
+            release: false,
+            steers: false,
+        }
     }
 
     pub(super) fn scope(&self) -> Option<Scope> {

@@ -217,6 +217,9 @@ impl Visit<'_> {
             .history
             .write(offset, SIZE, stamp, false, &mut self.judge)
             .map_err(|race| self.race(race, lane, true))?;
+        if !self.judge.shared {
+            self.region.history.note_observer(offset, SIZE, self.access.steers.then_some(stamp));
+        }
         if let Some(scope) = self.access.scope().filter(|_| self.judge.clock.fine) {
             let flag = self.region.flags.entry(offset).or_default();
             if !is_update {

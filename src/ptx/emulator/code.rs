@@ -237,6 +237,8 @@ pub struct Atomic {
     pub compares: bool,
     /// Some instruction reads the old value.
     pub observed: bool,
+    /// The old value may reach a condition.
+    pub steers: bool,
 }
 
 pub enum Async {

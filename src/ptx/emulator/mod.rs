@@ -7,6 +7,7 @@ mod address;
 mod c_format;
 mod code;
 mod decode;
+mod flow;
 mod fragment;
 mod machine;
 mod numeric;

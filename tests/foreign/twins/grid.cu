@@ -164,3 +164,69 @@ KERNEL(slots_claimed_by_a_leader) {
     int slot = __shfl_sync(active, first, leader) + __popc(active & ((1u << LANE) - 1));
     out[slot] = slot;
 }
+
+// 4 x 32 -> 1: x(0) + x(32) + x(64) + x(96)
+KERNEL(last_block_resets_the_counter) {
+    if (TID > 0) return;
+    partials[blockIdx.x] = in[GID];
+    __threadfence();
+    bool is_last = atomicInc(&tickets, gridDim.x) == gridDim.x - 1;  // race
+    if (is_last) out[0] = partials[0] + partials[1] + partials[2] + partials[3];
+    if (FAULTY ? blockIdx.x == gridDim.x - 1 : is_last) tickets = 0;  // race
+}
+
+// 4 x 32 -> 1: x(0) + x(32) + x(64) + x(96)
+KERNEL(last_block_reads_an_atomic_sum) {
+    if (TID > 0) return;
+    atomicAdd(&total, in[GID]);  // race
+    if (!FAULTY) __threadfence();
+    if (atomicAdd(&tickets, 1) == gridDim.x - 1) out[0] = total;  // race
+}
+
+// 4 x 32 -> 128: x(i)
+KERNEL(volatile_in_place_of_an_atomic) {
+    if (TID == 0 && FAULTY) *(volatile int *)&total += in[GID];  // race
+    if (TID == 0 && !FAULTY) atomicAdd(&total, in[GID]);
+    out[GID] = in[GID];
+}
+
+// 4 x 32 -> 128: x(i)
+KERNEL(swap_that_is_not_tried_again) {
+    int guess = TID == 0 ? total : 0, seen;  // race when optimized
+    while (TID == 0 && (seen = atomicCAS(&total, guess, guess + 1)) != guess && !FAULTY) guess = seen;  // race when optimized
+    out[GID] = in[GID];
+}
+
+// 2 x 32 -> 64: x(i)
+KERNEL(stop_flag_passed_on_through_shared_memory) {
+    __shared__ int stop;
+    if (TID == 0) stop = *(volatile int *)&total;
+    __syncthreads();
+    if (!stop && TID == 1) *(volatile int *)&total = blockIdx.x + 1;
+    out[GID] = in[GID];
+}
+
+// 2 x 32 -> 64: x(i)
+KERNEL(snapshot_of_a_counter) {
+    atomicAdd(&total, 1);
+    if (TID == 0) partials[blockIdx.x] = *(volatile int *)&total;
+    out[GID] = in[GID];
+}
+
+// 4 x 32 -> 1: x(0) + x(32) + x(64) + x(96)
+KERNEL(volatile_in_place_of_a_fence) {
+    volatile int *results = partials;
+    if (TID > 0) return;
+    results[blockIdx.x] = in[GID];  // race
+    if (!FAULTY) __threadfence();
+    if (atomicAdd(&tickets, 1) == 3) out[0] = results[0] + results[1] + results[2] + results[3];  // race
+}
+
+// 4 x 32 -> 1: x(0) + x(32) + x(64) + x(96)
+KERNEL(lock_freed_by_a_volatile_store) {
+    if (TID > 0) return;
+    while (atomicCAS(&lock, 0, 1) != 0) {}
+    out[0] = *(volatile int *)&total = *(volatile int *)&total + in[GID];
+    __threadfence();
+    *(volatile int *)&lock = 0;
+}

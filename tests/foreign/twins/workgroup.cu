@@ -255,3 +255,65 @@ KERNEL(histogram_read_too_soon) {
     if (!FAULTY) __syncthreads();
     if (TID < 4) out[TID] = bins[TID];  // race
 }
+
+// 1 x 64 -> 1: sum(0, 64)
+KERNEL(barrier_among_the_threads_that_add) {
+    __shared__ int s[64];
+    s[TID] = in[TID];
+    __syncthreads();
+    for (int half = 32; half > 0; half /= 2) {
+        if (TID < half) {
+            s[TID] += s[TID + half];
+            if (FAULTY) __syncthreads();  // barrier-divergence
+        }
+        if (!FAULTY) __syncthreads();
+    }
+    if (TID == 0) out[0] = s[0];
+}
+
+// 1 x 64 -> 1: sum(0, 64)
+KERNEL(threads_return_once_they_have_added) {
+    __shared__ int s[64];
+    s[TID] = in[TID];
+    for (int half = blockDim.x / 2; half > 0; half /= 2) {
+        __syncthreads();
+        if (TID >= half) return;
+        s[TID] += s[TID + half];
+    }
+    out[0] = s[0];
+}
+
+// 1 x 64 -> 1: x(1) + x(65)
+KERNEL(ragged_loop_before_one_thread_stores) {
+    __shared__ int s[64];
+    int total = 0;
+    for (int k = TID; k < (FAULTY ? 89 : 117) + in[0]; k += 64) {
+        s[TID] = in[k];
+        __syncthreads();  // barrier-divergence
+        total += s[1];
+        __syncthreads();
+    }
+    if (TID == 0) out[0] = total;
+}
+
+// 1 x 64 -> 64: x(i ^ 32)
+KERNEL(volatile_in_place_of_a_barrier) {
+    __shared__ volatile int s[64];
+    s[TID] = in[TID];  // race
+    if (!FAULTY) __syncthreads();
+    out[TID] = s[TID ^ 32];  // race
+}
+
+// 1 x 64 -> 32: x(i)
+KERNEL(volatile_flag_between_warps) {
+    __shared__ volatile int is_ready, data[32];
+    if (TID == 0) is_ready = 0;
+    __syncthreads();
+    if (TID == 32) {
+        for (int k = 0; k < 32; k++) data[k] = in[k];
+        is_ready = 1;
+    } else if (TID < 32) {
+        while (!is_ready) {}
+        out[TID] = data[TID];
+    }
+}

@@ -174,7 +174,15 @@ impl<'m> Decoder<'m> {
         let elements = olds.into_iter().zip(values).map(|(old, value)| (old, [value, swapped])).collect();
         self.note_ordering(&access);
         let (overwrites, compares) = (operation == "exch", operation == "cas");
-        self.emit(Op::Atomic(Atomic { access, elements, update, overwrites, compares, observed: false }));
+        self.emit(Op::Atomic(Atomic {
+            access,
+            elements,
+            update,
+            overwrites,
+            compares,
+            observed: false,
+            steers: false,
+        }));
         Ok(())
     }
 

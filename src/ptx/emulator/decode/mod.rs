@@ -16,9 +16,12 @@ mod matrix;
 mod memory;
 mod movement;
 mod operands;
+mod sources;
+mod steering;
 mod symbols;
 mod synchronize;
 mod video;
+mod volatile;
 
 use super::code::{Callee, Compute, Fixed, Flow, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step};
 use crate::{
@@ -55,6 +58,13 @@ pub fn program(
         }
     }
     decoder.place_unnamed_shared();
+    let steering_reads = steering::steering_reads(&decoder.program);
+    for &index in &steering_reads {
+        if let Op::Atomic(atomic) = &mut decoder.program.steps[index].op {
+            atomic.steers = true;
+        }
+    }
+    volatile::treat_data_as_plain(&mut decoder.program, &steering_reads);
     guesses::relax_first_guesses(&mut decoder.program);
     decoder.program.synchronizes_finely = decoder.ordering.is_fine();
     Ok(decoder.program)

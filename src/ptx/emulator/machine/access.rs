@@ -74,6 +74,7 @@ impl Machine<'_> {
                 strength,
                 acquire,
                 release,
+                steers: false,
             };
             parts.push(Part { access, space: near.space, active: here });
         }

@@ -42,6 +42,7 @@ impl Machine<'_> {
                     ("makes an atomic update of local memory", "keep the variable in shared or global memory");
                 return Err(self.fault(Kind::DeviceFault, memory, part.active.span.start, deed, fix));
             }
+            part.access.steers = atomic.steers;
             for (index, &(target, operands)) in atomic.elements.iter().enumerate() {
                 if index > 0 {
                     self.next_element(&mut part);

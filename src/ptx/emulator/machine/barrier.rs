@@ -36,6 +36,10 @@ pub struct Barriers {
     stores: FxHashMap<u64, Mask>,
     /// Stores that a thread reached by going around a barrier: that barrier, and the thread.
     past_skipped: FxHashMap<u64, (Site, usize)>,
+    /// Some threads wait at a barrier that all must reach at one place.
+    pub is_awaited: bool,
+    /// A thread that has run ahead of them, and the condition where it was seen.
+    ran_ahead: Option<(usize, Site)>,
 }
 
 fn place_of(path: &Path) -> u64 {
@@ -63,6 +67,23 @@ impl Machine<'_> {
         let lanes = self.barriers.stores.entry(place).or_default();
         *lanes = *lanes | active.mask;
         Ok(())
+    }
+
+    /// An early `return` also tests nothing that the waiting threads are sure to test after the barrier.
+    #[cold]
+    pub(super) fn note_condition(&mut self, path: &Path) {
+        let is_waiting = |other: &&Path| matches!(other.state, State::AtBarrier(id) if self.is_at_one_place(id));
+        let waiter = self.paths.iter().find(is_waiting);
+        let parting = waiter.and_then(|waiter| waiter.place().zip(path.place()).find(|(barrier, own)| barrier != own));
+        if let Some(steps @ (barrier, own)) = parting
+            && *self.follows.entry(steps).or_insert_with(|| self.run.program.always_follows(barrier, own))
+        {
+            self.barriers.ran_ahead = self.barriers.ran_ahead.or(path.lanes.lowest().map(|lane| (lane, self.site)));
+        }
+    }
+
+    fn is_at_one_place(&self, id: usize) -> bool {
+        self.barriers.pending[id].as_ref().is_some_and(|pending| pending.place.is_some())
     }
 
     pub(super) fn arrive(
@@ -133,6 +154,7 @@ impl Machine<'_> {
             return Err(fault.related("the others wait here", first));
         }
         if barrier.waits {
+            self.barriers.is_awaited |= place.is_some();
             path.state = State::AtBarrier(id);
             self.paths.park(path);
         } else {
@@ -190,6 +212,11 @@ impl Machine<'_> {
                 site: pending.site,
                 ..self.divergence(memory, lane, "never reaches this barrier, where other threads wait")
             });
+        }
+        self.barriers.is_awaited = false;
+        if let Some((lane, site)) = self.barriers.ran_ahead.take().filter(|&(lane, _)| !self.live.contains(lane)) {
+            let fault = self.divergence(memory, lane, "goes around this barrier while other threads wait at it");
+            return Err(Fault { site: pending.site, ..fault }.related("both go on to this condition", site));
         }
         for (place, lanes) in self.barriers.stores.drain() {
             if let Some(lane) = lanes.lowest().filter(|_| pending.place.is_some() && (lanes & self.live).is_empty()) {

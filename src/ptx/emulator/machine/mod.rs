@@ -57,6 +57,8 @@ pub struct Machine<'k> {
     spin: spin::Spin,
     /// The region of each local variable, by function, variable and depth of recursion.
     locals: FxHashMap<[usize; 3], usize>,
+    /// What [`Program::always_follows`] has said of pairs of steps.
+    follows: FxHashMap<(usize, usize), bool>,
     clock: u64,
     started: bool,
 }
@@ -83,6 +85,7 @@ impl<'k> Machine<'k> {
             copies: Default::default(),
             spin: Default::default(),
             locals: Default::default(),
+            follows: Default::default(),
             clock: 0,
             started: false,
         };
@@ -122,6 +125,9 @@ impl<'k> Machine<'k> {
         while Some(path.pc) != meeting {
             let step = self.focus(&path);
             let guarded = step.guard.map(|guard| self.passing(memory, guard, &all));
+            if self.barriers.is_awaited && guarded.is_some() {
+                self.note_condition(&path);
+            }
             let active = guarded.as_ref().unwrap_or(&all);
             if !active.is_empty() && !self.execute(memory, &path, &step.op, active)? {
                 if active.mask != path.lanes {
