@@ -15,6 +15,9 @@ typedef double f64;
 template <class To, class From> HELPER To bitcast(From x) { To y; memcpy(&y, &x, sizeof y); return y; }
 HELPER f32 flush(f32 x) { return fabsf(x) < 1.17549435e-38f ? copysignf(0.0f, x) : x; }
 
+// Keeps NVRTC from narrowing to `neg.s16`: the assembler of CUDA 13.0 takes its result for -32768 to be +32768.
+HELPER u32 in_32_bits(u32 x) { asm("" : "+r"(x)); return x; }
+
 // C++ leaves signed overflow and these divisions undefined.
 template <class T> HELPER T quotient(T a, T b) {
     return b == 0 ? ~T(0) : T(-1) < 0 && b == T(-1) ? T(0 - u64(a)) : T(a / b);

@@ -18,7 +18,8 @@ pub(super) fn constant(scalar: Scalar) -> String {
 
 pub(super) fn operation(op: Op, ty: Type, ftz: bool, operands: &[String]) -> String {
     if !ty.is_float() {
-        return integer(op, ty, &operands[0], &operands[operands.len() - 1]);
+        let result = integer(op, ty, &operands[0], &operands[operands.len() - 1]);
+        return if is_short(op.result(ty)) { format!("in_32_bits({result})") } else { result };
     }
     let operands: Vec<String> = operands.iter().map(|operand| unpack(ty, ftz, operand)).collect();
     let result = match op {
@@ -46,9 +47,14 @@ pub(super) fn cast(from: Type, to: Type, ftz: bool, value: &str) -> String {
                 "{value} != {value} ? {to}(0) : {value} <= f64({low}) ? {low} : {value} >= f64({high}) ? {high} : {to}({value})"
             )
         }
+        _ if is_short(to) => format!("in_32_bits({value})"),
         _ => format!("{to}({value})"),
     };
     pack(to, ftz, &converted)
+}
+
+fn is_short(ty: Type) -> bool {
+    matches!(ty, Type::I16 | Type::U16)
 }
 
 /// An operand as C++ computes with it.
@@ -86,6 +92,7 @@ fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
         }
         Op::Add | Op::Sub | Op::Mul if ty == ring => format!("{a} {} {b}", symbol(op)),
         Op::Add | Op::Sub | Op::Mul => format!("{ring}({a}) {} {ring}({b})", symbol(op)),
+        Op::Div if ty == Type::I16 => format!("quotient<i32>({a}, {b})"),
         Op::Div => format!("quotient({a}, {b})"),
         Op::Rem => format!("rest({a}, {b})"),
         Op::Min => format!("{a} < {b} ? {a} : {b}"),
