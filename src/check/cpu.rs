@@ -7,7 +7,7 @@ use super::{
     selection::Selection,
 };
 use crate::{
-    data::Limit,
+    base::Limit,
     ptx::emulator::Setup,
     reference,
     sanitize::{Buffer, Finding, Kind, Launch},

@@ -6,7 +6,7 @@ use super::{
     link::{find_symbol, relocate},
 };
 use crate::{
-    data::{Dependencies, Location, Source, tidy_path},
+    base::{Dependencies, Location, Source, tidy_path},
     device::{CompileJob, Compiled, DeviceError, Output},
     ptx::{
         self, Lint,

@@ -3,7 +3,7 @@
 
 pub mod standard;
 
-use crate::data::{Dependencies, Source, tidy_path};
+use crate::base::{Dependencies, Source, tidy_path};
 use std::{path::PathBuf, sync::Arc};
 
 #[derive(Clone, Default)]

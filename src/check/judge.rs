@@ -9,7 +9,8 @@ use super::{
     selection::{self, Selection},
 };
 use crate::{
-    data::{Location, Tensor, Tolerance},
+    base::Location,
+    data::{Tensor, Tolerance},
     ir::Role,
     sanitize::{Arg, Finding, Kind},
 };

@@ -2,8 +2,8 @@
 
 use super::{Bench, Checked, CudaFile, Path, link};
 use crate::{
+    base::{Location, Source},
     codegen::{self, Generated},
-    data::{Location, Source},
     device::{Building, CompileJob, Compiled, Output},
     ir::{Signature, Validated},
     ptx::{

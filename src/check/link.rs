@@ -2,7 +2,8 @@
 
 use super::{Checked, Failure, kernel::Linked};
 use crate::{
-    data::{Location, Source, Type},
+    base::{Location, Source},
+    data::Type,
     ir::{Param, Role, Signature},
     ptx::{
         self, Lint, bytes,

@@ -64,14 +64,14 @@ impl Failure {
 
     pub fn unreadable(path: &std::path::Path, error: &std::io::Error) -> Self {
         let fix = match error.kind() {
-            std::io::ErrorKind::FileTooLarge => crate::data::Limit::File.fix("move the data to a .npy file"),
+            std::io::ErrorKind::FileTooLarge => crate::base::Limit::File.fix("move the data to a .npy file"),
             _ => "check its permissions and its path, which in a script is relative to the script's file".into(),
         };
         Self::mistake(format!("cannot read {}: {error}", path.display()), fix)
     }
 
     /// Places the findings that have no place yet.
-    pub fn at(mut self, at: &crate::data::Location) -> Self {
+    pub fn at(mut self, at: &crate::base::Location) -> Self {
         self.findings = self.findings.into_iter().map(|finding| finding.at(at)).collect();
         self
     }

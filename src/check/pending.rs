@@ -10,7 +10,10 @@ use super::{
     mismatch::Comparison,
     selection::{Pieces, Selection},
 };
-use crate::data::{Location, Tensor, Tolerance};
+use crate::{
+    base::Location,
+    data::{Tensor, Tolerance},
+};
 
 /// What the checks that one thread leaves waiting may hold.
 pub const MAX_WAITING_BYTES: usize = 64 << 20;

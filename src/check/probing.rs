@@ -6,7 +6,8 @@ use super::{
     selection::Selection,
 };
 use crate::{
-    data::{Location, Scalar, Tensor, Tolerance},
+    base::Location,
+    data::{Scalar, Tensor, Tolerance},
     ir::Editor,
 };
 use std::rc::Rc;

@@ -2,7 +2,8 @@
 
 use super::{Checked, Failure, Kernel};
 use crate::{
-    data::{Location, Tensor, Type},
+    base::Location,
+    data::{Tensor, Type},
     ir::{Param, Role},
     sanitize::{Arg, Buffer, Finding, Kind},
 };

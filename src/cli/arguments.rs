@@ -1,7 +1,7 @@
 //! The command line's grammar.
 
 use super::execution::{Execution, PathChoice};
-use crate::{data::Limit, device::WORKER_COMMAND, runner::Shard};
+use crate::{base::Limit, device::WORKER_COMMAND, runner::Shard};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use std::{path::PathBuf, time::Duration};
 use strum::VariantNames;

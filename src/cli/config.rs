@@ -2,7 +2,7 @@
 
 use super::{CliError, arguments::Arguments};
 use crate::{
-    data::{Source, tidy_path},
+    base::{Source, tidy_path},
     report::words::list,
 };
 use clap::{Arg, ArgMatches, CommandFactory, parser::ValueSource};

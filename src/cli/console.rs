@@ -63,7 +63,7 @@ impl Console {
 }
 
 /// The place, and its line with a mark under the column.
-pub(super) fn excerpt(at: &crate::data::Location) -> String {
+pub(super) fn excerpt(at: &crate::base::Location) -> String {
     let line = at.source.text.lines().nth((at.line as usize).saturating_sub(1)).filter(|line| line.len() <= 400);
     let Some(line) = line else { return format!("  {at}\n") };
     let indent = line.chars().take_while(|c| c.is_whitespace()).count();

@@ -2,7 +2,7 @@
 
 use super::{CliError, arguments::DocsOptions};
 use crate::{
-    data::{Source, write_whole},
+    base::{Source, write_whole},
     report::words::list,
     runner::Exit,
     script::{Chapter, DEFINITIONS_MARK, Entry, definitions, manual},

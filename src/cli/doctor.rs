@@ -4,8 +4,8 @@
 
 use super::{CliError, config::Config};
 use crate::{
+    base::Source,
     check::{Failure, Path},
-    data::Source,
     device::{Cache, Devices},
     report::words::count,
     runner::Exit,

@@ -5,8 +5,8 @@ use super::{
     arguments::{EmitOptions, Form},
 };
 use crate::{
+    base::write_whole,
     check::Path,
-    data::write_whole,
     report::Reporter,
     runner::{self, Event, Exit, Listing, Mode, TestResult},
     sanitize::{Finding, Kind},

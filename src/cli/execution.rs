@@ -4,7 +4,7 @@ use super::{
     CliError,
     arguments::{limit, seconds},
 };
-use crate::{check::Path, data::Limit, device::Devices, script::Settings};
+use crate::{base::Limit, check::Path, device::Devices, script::Settings};
 use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},

@@ -7,11 +7,10 @@ use super::{
     reports,
 };
 use crate::{
+    base::{Alarm, Source},
     check::Path,
-    data::Source,
     probe::fuzz::Fuzz,
     runner::{self, Event, Exit, Stop, Summary},
-    sanitize::Alarm,
     script::Settings,
 };
 use std::{

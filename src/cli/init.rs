@@ -1,7 +1,7 @@
 //! `init`: a starter project, from the files in `starter/`.
 
 use super::CliError;
-use crate::{data::write_whole, report::words::quote, runner::Exit};
+use crate::{base::write_whole, report::words::quote, runner::Exit};
 use std::{
     io::{self, Write},
     path::Path,

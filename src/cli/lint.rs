@@ -2,8 +2,8 @@
 
 use super::{CliError, arguments::LintOptions, outputs};
 use crate::{
+    base::{Dependencies, Source},
     check::{self, Bench, CudaFile},
-    data::{Dependencies, Source},
     device::Devices,
     ptx::Lint,
     report::{Severity, render},

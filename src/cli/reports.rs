@@ -5,7 +5,7 @@ use super::{
     arguments::{MergeOptions, ReportFiles},
 };
 use crate::{
-    data::tidy_path,
+    base::tidy_path,
     report::{Destination, Format, Json, Merged, Reporter},
     runner::Exit,
 };

@@ -3,31 +3,25 @@
 //! Knows nothing of kernels or of how they run.
 
 mod compare;
-mod cores;
 pub mod corpus;
-mod dependencies;
 mod edge;
 pub mod file;
 mod float;
-mod limits;
 mod random;
 mod scalar;
 pub mod shrink;
-mod source;
 mod tensor;
 mod types;
 
 pub use compare::{Tolerance, ulp_distance};
-pub use cores::Cores;
-pub use dependencies::Dependencies;
 pub use edge::Edge;
 pub use float::{Exact, Format, Rounding};
-pub use limits::Limit;
 pub use random::Rng;
 pub use scalar::{Number, Scalar};
-pub use source::{Location, Source, tidy_path};
 pub use tensor::Tensor;
 pub use types::{Class, Type};
+
+use crate::base::Limit;
 
 /// A value or file that cannot become the data that was asked for.
 #[derive(Debug, thiserror::Error)]
@@ -63,16 +57,4 @@ impl DataError {
             }
         }
     }
-}
-
-/// Replaces the file at `path` in one step, so that no reader ever sees half of it.
-pub fn write_whole(path: &std::path::Path, bytes: &[u8]) -> std::io::Result<()> {
-    use std::{io::Write, os::unix::fs::PermissionsExt};
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    let ordinary = std::fs::Permissions::from_mode(0o666);
-    let mut file = tempfile::Builder::new().permissions(ordinary).tempfile_in(folder)?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }

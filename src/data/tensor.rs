@@ -1,6 +1,7 @@
 //! Flat, typed, immutable arrays that are cheap to copy.
 
-use super::{Cores, DataError, Limit, Scalar, Type};
+use super::{DataError, Scalar, Type};
+use crate::base::{Cores, Limit};
 use std::{fmt, ops::Range, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use super::{
     protocol::{Bytes, Reply, Request},
     station::Work,
 };
-use crate::sanitize::{Alarm, Deadline};
+use crate::{base::Alarm, sanitize::Deadline};
 use blake3::Hash;
 use std::{sync::Arc, time::Duration};
 

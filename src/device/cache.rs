@@ -4,7 +4,7 @@
 //! `KEY.entry` names a kernel and the digest of its bundle, which is `DIGEST.code`.
 
 use super::build::Bundle;
-use crate::data::{Limit, write_whole};
+use crate::base::{Limit, write_whole};
 use blake3::Hash;
 use std::{
     fs,

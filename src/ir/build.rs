@@ -1,7 +1,10 @@
 //! Records a program one statement at a time, refusing a bad one as soon as it is written.
 
 use super::*;
-use crate::data::{Limit, Location, Type};
+use crate::{
+    base::{Limit, Location},
+    data::Type,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Builder {

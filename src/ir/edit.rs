@@ -1,7 +1,10 @@
 //! Writes a program from Rust, afresh or as a changed copy of another. Nothing is checked until the end.
 
 use super::*;
-use crate::data::{Location, Scalar, Type};
+use crate::{
+    base::Location,
+    data::{Scalar, Type},
+};
 
 pub struct Editor {
     /// Its body is the block that is being written.

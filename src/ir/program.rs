@@ -1,7 +1,10 @@
 //! The shape of a program.
 
 use super::{AtomicOp, Op, Role, Signature, WarpOp};
-use crate::data::{Location, Scalar, Type};
+use crate::{
+    base::Location,
+    data::{Scalar, Type},
+};
 use rustc_hash::FxHashSet;
 
 /// A value that every lane holds its own copy of.

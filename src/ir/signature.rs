@@ -1,6 +1,6 @@
 //! What a kernel takes, whatever language it is written in.
 
-use crate::data::{Location, Type};
+use crate::{base::Location, data::Type};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]

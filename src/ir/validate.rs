@@ -1,7 +1,10 @@
 //! The rules that every program obeys before any engine sees it.
 
 use super::*;
-use crate::data::{Location, Tensor, Type};
+use crate::{
+    base::Location,
+    data::{Tensor, Type},
+};
 use rustc_hash::FxHashSet;
 use std::ops::Deref;
 

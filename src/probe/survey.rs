@@ -2,11 +2,11 @@
 
 use super::ProbeError;
 use crate::{
+    base::{Alarm, Cores, Source},
     check::{Bench, Case, Checked, Failure, Invocation, Outputs, Probing, Tally, Watcher},
-    data::{Cores, Source, Tensor, Tolerance},
+    data::{Tensor, Tolerance},
     runner::{self, Event, MemoryGauge, Mode, Plan, RunError, TestResult},
-    sanitize::Alarm,
-    script::{Outcome, Settings, Suite, Verdict},
+    script::{Settings, Settled, Suite, Verdict},
 };
 use std::{
     cell::RefCell,
@@ -202,7 +202,7 @@ impl<'a> Loader<'a> {
                 self.load(Source::read(&test.file).map_err(unreadable)?)?;
             }
             if let Some(why) = self.skipped.clone() {
-                return Ok(Outcome { verdict: Verdict::Skipped(why), tally: Tally::default(), launched: Vec::new() });
+                return Ok(Settled { verdict: Verdict::Skipped(why), tally: Tally::default(), launched: Vec::new() });
             }
             started = Instant::now();
             let found = self
@@ -214,8 +214,8 @@ impl<'a> Loader<'a> {
             suite.probe(probing, timeout.unwrap_or(self.settings.timeout));
             Ok(suite.run(index, &test.name).settle())
         };
-        let (verdict, tally) = match runner::guarded(run).and_then(|outcome: Checked<Outcome>| outcome) {
-            Ok(Outcome { verdict, tally, .. }) => (verdict, tally),
+        let (verdict, tally) = match crate::script::guarded(run).and_then(|outcome: Checked<Settled>| outcome) {
+            Ok(Settled { verdict, tally, .. }) => (verdict, tally),
             Err(failure) => {
                 self.loaded = None;
                 (Verdict::Failed(failure), Tally::default())

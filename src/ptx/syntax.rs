@@ -2,7 +2,7 @@
 //!
 //! Dotted words, such as types, state spaces and modifiers, are kept without their dot.
 
-use crate::data::Source;
+use crate::base::Source;
 use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Debug)]

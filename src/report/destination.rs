@@ -1,7 +1,7 @@
 //! The file that a report goes to. Only an earlier report of ours is ever replaced.
 
 use super::{html, json, junit};
-use crate::data::write_whole;
+use crate::base::write_whole;
 use std::{
     fs::{self, File},
     io::{self, Read},

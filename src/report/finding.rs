@@ -1,6 +1,6 @@
 //! A finding, with the lines of source that it points at.
 
-use crate::{data::Location, sanitize::Finding};
+use crate::{base::Location, sanitize::Finding};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, SourceSpan};
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ fn span(at: &Location) -> Option<SourceSpan> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Source;
+    use crate::base::Source;
 
     #[test]
     fn a_place_within_another_shares_its_underline() {

@@ -6,7 +6,7 @@ use super::{
     words::list,
 };
 use crate::{
-    data::Source,
+    base::Source,
     runner::{Shard, Summary},
 };
 use std::{

@@ -7,7 +7,7 @@ use super::{
     words::quote,
 };
 use crate::{
-    data::Location,
+    base::Location,
     runner::{Event, Listing, TestResult},
     sanitize::Finding,
     script::Verdict,

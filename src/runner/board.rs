@@ -1,7 +1,7 @@
 //! What is left to do in a round, shared between its threads.
 
 use super::{Event, Summary, shard::Deal};
-use crate::data::{Dependencies, Source};
+use crate::base::{Dependencies, Source};
 use std::{
     collections::VecDeque,
     path::PathBuf,

@@ -1,7 +1,7 @@
 //! The suites under some files and folders.
 
 use super::RunError;
-use crate::data::tidy_path;
+use crate::base::tidy_path;
 use std::{collections::BTreeSet, path::PathBuf};
 use walkdir::{DirEntry, WalkDir};
 

@@ -2,8 +2,8 @@
 
 use super::Dealt;
 use crate::{
+    base::{Location, Source},
     check::{Failure, Path, Tally},
-    data::{Location, Source},
     sanitize::Finding,
     script::Verdict,
 };

@@ -1,7 +1,7 @@
 //! The tests that failed when they last ran, remembered from run to run for each working folder.
 
 use super::Event;
-use crate::{data::write_whole, device::Cache, script::Verdict};
+use crate::{base::write_whole, device::Cache, script::Verdict};
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},

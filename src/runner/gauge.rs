@@ -1,6 +1,6 @@
 //! Rings the alarm when the process holds too much memory.
 
-use crate::{data::Limit, sanitize::Alarm};
+use crate::base::{Alarm, Limit};
 use std::time::{Duration, Instant};
 
 pub struct MemoryGauge {

@@ -14,7 +14,6 @@ mod shard;
 mod watch;
 mod worker;
 
-pub use crate::script::guarded;
 pub use board::FileResult;
 pub use discover::discover;
 pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
@@ -25,7 +24,7 @@ pub use schedule::{Report, STACK_BYTES, run};
 pub use shard::{Dealt, Shard};
 pub use watch::watch;
 
-use crate::sanitize::Alarm;
+use crate::base::Alarm;
 use std::{io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]

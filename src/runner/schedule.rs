@@ -6,7 +6,10 @@ use super::{
     shard::{self, Deal},
     worker::Worker,
 };
-use crate::{check::Path as RunPath, data::Cores, sanitize::Alarm};
+use crate::{
+    base::{Alarm, Cores},
+    check::Path as RunPath,
+};
 use std::{
     io,
     path::PathBuf,

@@ -8,7 +8,7 @@ use super::{
     keys::{self, Key, Keyboard},
     schedule::run_while,
 };
-use crate::sanitize::Alarm;
+use crate::base::Alarm;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use std::{
     collections::{BTreeMap, BTreeSet},

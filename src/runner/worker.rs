@@ -5,11 +5,10 @@ use super::{
     board::{Board, Job, Test},
 };
 use crate::{
+    base::{Alarm, Cores, Dependencies, Limit, Source},
     check::{Checked, Failure, Kernel, MAX_WAITING_BYTES, Tally},
     codegen,
-    data::{Cores, Dependencies, Limit, Source},
-    sanitize::Alarm,
-    script::{Outcome, Suite, Unsettled, Verdict, guarded},
+    script::{Settled, Suite, Unsettled, Verdict, guarded},
 };
 use std::{
     collections::VecDeque,
@@ -84,7 +83,7 @@ impl<'a> Worker<'a> {
             .clone()
             .and_then(|source| Ok((guarded(|| Suite::load(source.clone(), &plan.settings))?, source)))
         {
-            Ok(((suite, Outcome { verdict, tally, .. }), source)) => {
+            Ok(((suite, Settled { verdict, tally, .. }), source)) => {
                 let chosen =
                     suite.tests().into_iter().enumerate().filter(|(_, (name, tags))| {
                         plan.chooses(&file, name, tags) && self.board.deal.holds(&file, name)
@@ -140,7 +139,7 @@ impl<'a> Worker<'a> {
         let index = job.test.as_ref().map_or(0, |test| test.index);
         let at = unsettled.as_ref().ok().and_then(|unsettled| unsettled.test.clone());
         let outcome = unsettled.and_then(|unsettled| guarded(|| unsettled.settle()));
-        let Outcome { verdict, tally, launched } = outcome.unwrap_or_else(|failure| Outcome {
+        let Settled { verdict, tally, launched } = outcome.unwrap_or_else(|failure| Settled {
             verdict: Verdict::Failed(failure),
             tally: Tally::default(),
             launched: Vec::new(),

@@ -1,6 +1,6 @@
 //! What a test reports when something is wrong.
 
-use crate::data::Location;
+use crate::base::Location;
 
 #[derive(
     Clone,

@@ -4,7 +4,7 @@ use super::{
     Buffer, Deadline, Fault, Group, Kind, Memory, Region, Site,
     spread::{Spread, WORTH_A_CORE},
 };
-use crate::{data::Cores, ir::Signature, lanes::Geometry};
+use crate::{base::Cores, ir::Signature, lanes::Geometry};
 use std::time::Instant;
 
 #[derive(Clone, Debug)]

@@ -18,7 +18,7 @@ mod visit;
 
 pub use buffer::Buffer;
 pub use clock::Scope;
-pub use deadline::{Alarm, Deadline};
+pub use deadline::Deadline;
 pub use finding::{Fault, Finding, Kind, Site};
 pub use history::Strength;
 pub use launch::{Arg, Launch, Pause, Workgroup};

@@ -6,7 +6,7 @@ use super::{
     host::Host,
     manual::{Chapter, Entry, parameters},
 };
-use crate::{check::Failure, data::Location, sanitize::Kind};
+use crate::{base::Location, check::Failure, sanitize::Kind};
 use rhai::{Dynamic, EvalAltResult, FnNamespace, FnPtr, FuncRegistration, Map, Module, NativeCallContext, RhaiFunc};
 use std::{any::TypeId, rc::Rc};
 

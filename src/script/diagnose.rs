@@ -2,8 +2,9 @@
 
 use super::{files::Files, host::Host, recording::Lane};
 use crate::{
+    base::Location,
     check::Failure,
-    data::{Location, Type},
+    data::Type,
     sanitize::{Deadline, Finding, Kind},
 };
 use rhai::{EvalAltResult as Error, LexError, ParseErrorType, Position};

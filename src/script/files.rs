@@ -2,8 +2,9 @@
 
 use super::{call::Call, diagnose, guards, host::Host};
 use crate::{
+    base::{Dependencies, Location, Source, tidy_path},
     check::{Checked, Failure},
-    data::{Dependencies, Location, Source, Type, tidy_path},
+    data::Type,
 };
 use include_dir::{Dir, include_dir};
 use rhai::{AST, Dynamic, Engine, EvalAltResult, GlobalRuntimeState, Module, ModuleResolver, Position, Scope};

@@ -1,10 +1,7 @@
 //! What there is to know of each script function: from its binding, or from its comment in the standard library.
 
 use super::{Settings, Suite, files::STDLIB};
-use crate::{
-    data::{Source, Type},
-    device::Devices,
-};
+use crate::{base::Source, data::Type, device::Devices};
 use std::sync::Arc;
 
 #[derive(Clone)]

@@ -13,16 +13,16 @@ mod guards;
 mod host;
 mod isolate;
 mod manual;
-mod outcome;
 mod panics;
 mod recording;
 mod suite;
 mod transcript;
+mod verdict;
 
 pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, Value};
 pub use definitions::{DEFINITIONS_MARK, definitions};
 pub use manual::{Chapter, Entry, manual};
-pub use outcome::{NOTHING_CHECKED, Outcome, Unsettled, Verdict};
 pub use panics::guarded;
 pub use suite::{Settings, Suite};
 pub use transcript::transcript;
+pub use verdict::{NOTHING_CHECKED, Settled, Unsettled, Verdict};

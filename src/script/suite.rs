@@ -8,13 +8,14 @@ use super::{
     host::{Host, Progress},
     isolate::deep_copy,
     manual::Chapter,
-    outcome::{Outcome, Unsettled, Verdict},
+    verdict::{Settled, Unsettled, Verdict},
 };
 use crate::{
+    base::{Alarm, Dependencies, Location, Source},
     check::{Bench, Checked, Failure, Golden, Ledger, Path},
-    data::{Dependencies, Location, Rng, Source, Type},
+    data::{Rng, Type},
     device::Devices,
-    sanitize::{Alarm, Deadline},
+    sanitize::Deadline,
 };
 use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, OptimizationLevel};
 use std::{cell::Cell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
@@ -78,7 +79,7 @@ pub struct Suite {
 
 impl Suite {
     /// Runs the file's top level, which declares its tests. The outcome is that top level's.
-    pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Outcome) {
+    pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Settled) {
         let Settings { devices, paths, seed, timeout, writable, golden } = settings.clone();
         let file_name = source.path.file_name().unwrap_or_default().to_string_lossy();
         let host = Rc::new(Host {

@@ -2,8 +2,8 @@
 
 use super::Dispute;
 use crate::{
+    base::Source,
     check::{Bench, Code, Invocation, Kernel, Path},
-    data::Source,
     ir::*,
     ptx::rewrite::Written,
 };

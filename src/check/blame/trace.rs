@@ -2,8 +2,9 @@
 
 use super::Dispute;
 use crate::{
+    base::Location,
     check::{Bench, Path},
-    data::{Location, Scalar, Tensor, Type, ulp_distance},
+    data::{Scalar, Tensor, Type, ulp_distance},
     ir::*,
     sanitize::Arg,
 };

@@ -1,8 +1,8 @@
 //! The golden file: a line of JSON for its origin, and one for each test, sorted so that a diff is short.
 
 use crate::{
+    base::{Source, write_whole},
     check::Path as RunPath,
-    data::{Source, write_whole},
 };
 use serde::{Deserialize, Serialize};
 use std::{

@@ -5,8 +5,9 @@ use super::{
     file::{Answer, Output},
 };
 use crate::{
+    base::Location,
     check::{Checked, Failure, Path, Run, mismatch::Comparison, selection::Pieces},
-    data::{Location, Tensor, Tolerance},
+    data::{Tensor, Tolerance},
     ir::{Action, Expr},
     sanitize::{Arg, Finding, Kind},
 };

@@ -1,6 +1,6 @@
 //! Stand-ins for the host's standard headers, which kernels written for nvcc include and NVRTC lacks.
 
-use crate::{data::write_whole, device::Cache};
+use crate::{base::write_whole, device::Cache};
 use std::{fs, path::PathBuf, sync::OnceLock};
 
 /// Holds what nvcc gives every file unasked.

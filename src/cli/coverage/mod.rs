@@ -8,8 +8,9 @@ use super::{
     console::{Console, excerpt},
 };
 use crate::{
+    base::Location,
     check::Path,
-    data::{Edge, Location, Type},
+    data::{Edge, Type},
     probe::coverage::{self, Branch, Coverage, Fork, News, Operation},
     report::words::{count, list},
     runner::{Event, Exit, Summary},

@@ -2,9 +2,10 @@
 
 use super::Options;
 use crate::{
+    base::Source,
     check::Path,
     cli::{CliError, arguments::Choice, console::Console},
-    data::{Source, Type},
+    data::Type,
     ir::Op,
     probe::Chosen,
     report::words::list,

@@ -4,7 +4,8 @@ mod csv;
 mod npy;
 mod safetensors;
 
-use super::{DataError, Scalar, Tensor, Type, source::regular_file_len, write_whole};
+use super::{DataError, Scalar, Tensor, Type};
+use crate::base::{Source, regular_file_len, write_whole};
 use std::path::Path;
 
 /// What a file may leave open.
@@ -36,7 +37,7 @@ fn format(path: &Path) -> Result<Format, DataError> {
 pub fn load(path: &Path, reading: &Reading) -> Result<Tensor, DataError> {
     let (format, _) = (format(path)?, regular_file_len(path)?);
     let stored = match format {
-        Format::Csv => return csv::parse(&super::Source::read(path)?.text, reading),
+        Format::Csv => return csv::parse(&Source::read(path)?.text, reading),
         Format::Safetensors => safetensors::load(path, reading.name.as_deref())?,
         Format::Npy if reading.name.is_some() => {
             return Err(malformed("a .npy file has no names in it", "leave out `name`"));

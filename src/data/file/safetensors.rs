@@ -1,7 +1,10 @@
 //! `.safetensors` files. Only the wanted tensor is read, as a model's file can be huge.
 
 use super::{choose_name, malformed};
-use crate::data::{DataError, Limit, Tensor, Type};
+use crate::{
+    base::Limit,
+    data::{DataError, Tensor, Type},
+};
 use safetensors::{
     Dtype,
     tensor::{Metadata, TensorView},

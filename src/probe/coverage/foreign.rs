@@ -2,8 +2,8 @@
 
 use super::{Branch, Fact, Fork, KernelName};
 use crate::{
+    base::Source,
     check::{Bench, Checked, Code, Failure, Kernel, Path},
-    data::Source,
     ir::Signature,
 };
 use std::{fmt::Write, rc::Rc};

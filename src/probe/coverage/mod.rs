@@ -13,10 +13,11 @@ use super::{
     survey::{Chosen, Loader},
 };
 use crate::{
+    base::Location,
     check::{Bench, Binding, Case, Checked, Failure, Invocation, Kernel, Run},
-    data::{Edge, Location, Type},
+    data::{Edge, Type},
     ir::Role,
-    runner::{self, TestResult},
+    runner::TestResult,
     script::Verdict,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -99,7 +100,9 @@ pub fn measure(survey: &Survey, report: impl FnMut(News) -> io::Result<()>) -> R
         let has_passed = matches!(result.verdict, Verdict::Passed);
         for check in record.checks.iter().filter(|check| has_passed && check.outcome.is_ok()) {
             let mut bench = loader.bench().scratch(survey.settings.timeout.saturating_mul(SLOWDOWN));
-            if let Err(failure) = runner::guarded(|| known.learn(&check.case, &mut bench)).and_then(|ended| ended) {
+            if let Err(failure) =
+                crate::script::guarded(|| known.learn(&check.case, &mut bench)).and_then(|ended| ended)
+            {
                 tell(News::Unmeasured(check.case.at.clone(), failure));
             }
         }

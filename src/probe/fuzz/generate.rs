@@ -4,8 +4,9 @@
 //! This file holds the frame and the control flow; `values` and `together` fill it.
 
 use crate::{
+    base::Source,
     check::{Binding, Case, Checked, Code, Expectations, Invocation, Kernel, LaunchOptions},
-    data::{Rng, Source, Tolerance, Type},
+    data::{Rng, Tolerance, Type},
     ir::*,
 };
 use std::{collections::BTreeMap, rc::Rc};

@@ -12,9 +12,9 @@ use super::{
     survey::{Chosen, Loader, Queue, share},
 };
 use crate::{
+    base::Alarm,
     check::{Bench, Checked, MAX_WAITING_BYTES},
-    runner::{self, TestResult},
-    sanitize::Alarm,
+    runner::TestResult,
     script::{Settings, Verdict},
 };
 use generate::generate;
@@ -108,7 +108,7 @@ impl Fuzz<'_> {
 
     fn start(&self, number: u64, loader: &Loader) -> InFlight {
         let (began, mut bench) = (Instant::now(), loader.bench().scratch(self.settings.timeout));
-        let started = runner::guarded(|| {
+        let started = crate::script::guarded(|| {
             let case = generate(self.settings.seed, number)?;
             bench.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
         });
@@ -150,7 +150,7 @@ impl Fuzz<'_> {
                 result.tally.notes.push(format!("shrunk from {before} statements to {after}, in {}", out.display()));
                 Ok(result)
             };
-            queue.tell((number, runner::guarded(shrink).unwrap_or_else(|failure| Err(failure.into()))));
+            queue.tell((number, crate::script::guarded(shrink).unwrap_or_else(|failure| Err(failure.into()))));
         }
     }
 

@@ -1,8 +1,9 @@
 use super::*;
 use crate::{
+    base::Source,
     check::{Code, Kernel, Oracle, Path, Probing},
     codegen,
-    data::{Source, Type},
+    data::Type,
     device::Devices,
     ir::*,
     script::transcript,

@@ -15,9 +15,9 @@ use super::{
     survey::{Chosen, Loader},
 };
 use crate::{
-    data::Location,
+    base::{Alarm, Location},
     runner::TestResult,
-    sanitize::{Alarm, Kind},
+    sanitize::Kind,
     script::Verdict,
 };
 use planter::Planter;

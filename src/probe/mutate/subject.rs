@@ -2,8 +2,8 @@
 
 use super::{Mutant, foreign, proof, scripted};
 use crate::{
+    base::Source,
     check::{Bench, Binding, Checked, Code, Invocation, Kernel, LaunchOptions, Path},
-    data::Source,
     ir::*,
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};

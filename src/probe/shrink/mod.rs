@@ -10,8 +10,8 @@ use super::{
     survey::{Chosen, Loader, Record, with_stack},
 };
 use crate::{
+    base::{Source, write_whole},
     check::{Case, Failure, Probing},
-    data::{Source, write_whole},
     runner::TestResult,
     sanitize::{Finding, Kind},
     script::transcript,

@@ -1,9 +1,10 @@
 //! The smallest case so far, and what it takes for another to fail in the same way.
 
 use crate::{
+    base::{Alarm, Location},
     check::{Bench, Binding, Case, Failure, Mismatch, Path},
-    data::{Location, Tensor, shrink},
-    sanitize::{Alarm, Kind},
+    data::{Tensor, shrink},
+    sanitize::Kind,
 };
 use std::time::{Duration, Instant};
 

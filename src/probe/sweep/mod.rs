@@ -16,8 +16,9 @@ use super::{
     survey::{Chosen, Loader, Queue, share, with_stack},
 };
 use crate::{
+    base::Source,
     check::{Begun, Bench, Case, Checked, Failure, Path},
-    data::{Source, Tensor, Tolerance},
+    data::{Tensor, Tolerance},
     sanitize::Kind,
     script::{Settings, Verdict},
 };
@@ -85,7 +86,7 @@ impl Sweep<'_> {
                 }
                 Ok(())
             };
-            if let Err(failure) = crate::runner::guarded(work).and_then(|ended| ended) {
+            if let Err(failure) = crate::script::guarded(work).and_then(|ended| ended) {
                 queue.close();
                 queue.tell(Err(failure));
             }

@@ -2,7 +2,7 @@
 
 use super::fragment::{Fragment, Product};
 use crate::{
-    data::Location,
+    base::Location,
     ir::Space,
     lanes::LaneFn,
     sanitize::{Scope, Site, Strength},

@@ -14,7 +14,7 @@ mod numeric;
 
 use super::syntax;
 use crate::{
-    data::Location,
+    base::Location,
     sanitize::{Arg, Buffer, Finding, Kind, Launch, Region, Site},
 };
 use code::Program;

@@ -2,7 +2,7 @@
 
 use super::Lint;
 use crate::{
-    data::Source,
+    base::Source,
     sanitize::{Finding, Kind},
 };
 use std::sync::Arc;

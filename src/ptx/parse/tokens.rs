@@ -1,7 +1,7 @@
 //! PTX's tokens, and the cursor over them that the rest of the parser shares.
 
 use crate::{
-    data::Source,
+    base::Source,
     sanitize::{Finding, Kind},
 };
 use logos::{FilterResult, Lexer, Logos};

@@ -193,7 +193,7 @@ fn expect_finding(call: &Call) -> Outcome {
     }
     call.host.bench.borrow_mut().tally.verdicts += 1;
 
-    let line = |at: &crate::data::Location| Dynamic::from_int(at.line.into());
+    let line = |at: &crate::base::Location| Dynamic::from_int(at.line.into());
     let fields: [(&str, Dynamic); 5] = [
         ("kind", kind.to_string().into()),
         ("line", finding.at.as_ref().map(line).unwrap_or_default()),

@@ -1,7 +1,7 @@
 //! Stand-ins for those of Rhai's functions that could take any amount of memory or time in one step.
 
 use crate::{
-    data::Limit,
+    base::Limit,
     script::call::{ANY, Api, Call, Outcome, mistake, value},
 };
 use rhai::{FLOAT, INT, ImmutableString};

@@ -1,9 +1,9 @@
 //! Defining kernels, scripted or from a file, and looking at their code.
 
 use crate::{
+    base::Source,
     check::{self, Code, CudaFile, Kernel, Path},
     codegen,
-    data::Source,
     ir::{Builder, Expr, Memory, Param, Role, Signature},
     sanitize::Finding,
     script::{

@@ -1,7 +1,8 @@
 //! A kernel's arrays, elements, atomics, barriers and tiles.
 
 use crate::{
-    data::{Location, Type},
+    base::Location,
+    data::Type,
     ir::{Action, AtomicOp, Element, Expr, Space, Tile},
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, value},

@@ -4,8 +4,9 @@ mod kernel;
 mod values;
 
 use crate::{
+    base::tidy_path,
     check::{Binding, Case, Code, Invocation, Kernel, Oracle},
-    data::{Tolerance, tidy_path},
+    data::Tolerance,
     ir::Role,
 };
 use kernel::Names;

@@ -2,7 +2,8 @@
 
 use super::Decoded;
 use crate::{
-    data::{Format, Location, Rounding},
+    base::Location,
+    data::{Format, Rounding},
     ptx::{
         emulator::{code::UNSUPPORTED_FIX, numeric::Int},
         syntax::{Instruction, Operand},

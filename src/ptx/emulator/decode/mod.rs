@@ -25,7 +25,7 @@ mod volatile;
 
 use super::code::{Callee, Compute, Fixed, Flow, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step};
 use crate::{
-    data::Location,
+    base::Location,
     lanes::{LaneFn, unary},
     ptx::syntax::{self, Instruction, Statement},
     sanitize::{Finding, Kind, Site},

@@ -1,8 +1,8 @@
 //! How a test ended.
 
 use crate::{
+    base::Location,
     check::{Bench, Failure, Kernel, Tally},
-    data::Location,
     sanitize::{Finding, Kind},
 };
 use std::rc::Rc;
@@ -16,7 +16,7 @@ pub enum Verdict {
     Failed(Failure),
 }
 
-pub struct Outcome {
+pub struct Settled {
     pub verdict: Verdict,
     pub tally: Tally,
     pub launched: Vec<Rc<Kernel>>,
@@ -34,7 +34,7 @@ pub struct Unsettled {
 }
 
 impl Unsettled {
-    pub fn settle(mut self) -> Outcome {
+    pub fn settle(mut self) -> Settled {
         let verdict = match (self.bench.settle(), self.verdict, &self.test) {
             // That check came before whatever else the script met.
             (Err(failure), ..) => Verdict::Failed(failure),
@@ -65,6 +65,6 @@ impl Unsettled {
             }
             (verdict, ..) => verdict,
         };
-        Outcome { verdict, tally: self.bench.tally, launched: self.launched }
+        Settled { verdict, tally: self.bench.tally, launched: self.launched }
     }
 }

@@ -1,6 +1,6 @@
 //! Texts that users wrote, and places in them.
 
-use super::Limit;
+use super::{Limit, regular_file_len};
 use std::{
     fmt, io,
     path::{Path, PathBuf},
@@ -47,12 +47,6 @@ impl Source {
     }
 }
 
-/// Refuses a pipe or a device, which reading might never get to the end of.
-pub(super) fn regular_file_len(path: &Path) -> io::Result<usize> {
-    let about = path.metadata()?;
-    if about.is_file() { Ok(about.len() as usize) } else { Err(io::Error::other("it is not an ordinary file")) }
-}
-
 /// Lines and columns count from 1; column 0 stands for the whole line.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Location {
@@ -84,14 +78,4 @@ impl fmt::Debug for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self}:{}", self.column)
     }
-}
-
-/// The shortest name of a file, which need not exist: free of `..` and links where it can be, and
-/// relative if the file lies below the working folder.
-pub fn tidy_path(path: &Path) -> PathBuf {
-    let Ok(absolute) = std::path::absolute(path) else { return path.into() };
-    let resolve = |existing: &Path| Some(existing.canonicalize().ok()?.join(absolute.strip_prefix(existing).ok()?));
-    let resolved = absolute.ancestors().skip(1).find_map(resolve).unwrap_or_else(|| absolute.clone());
-    let relative = std::env::current_dir().ok().and_then(|here| Some(resolved.strip_prefix(here).ok()?.to_owned()));
-    relative.map_or(resolved, |relative| if relative.as_os_str().is_empty() { ".".into() } else { relative })
 }
