@@ -83,7 +83,7 @@ fn the_probing_commands_run_as_their_pages_show() {
     project.exits(0, "init");
     let example = |name| blocks(&page(name), "sh").concat();
     let show = |script: String| printed(&mut project.shell(&script), 0);
-    holds(&show(example("coverage")), &["transpose"]);
+    holds(&show(example("coverage")), &["typed operations"]);
     holds(&show(example("fuzz").replace("10000", "5")), &["5 of 5 programs"]);
     holds(&show(example("sweep").replace("vyre-script sweep", "vyre-script sweep --sample 500")), &["a sample of"]);
     holds(&show(example("mutate")), &["killed"]);
