@@ -12,8 +12,8 @@ pub fn widened<const SIZE: usize>(element: &[u8]) -> u64 {
 for_each_processor! {
     /// Whether each offset is `step` more than the one before.
     pub fn have_step(offsets: &[u64], step: u64) -> bool {
-        let mut gaps = 0;
-        for (a, b) in offsets.iter().zip(&offsets[1..]) { gaps |= b.wrapping_sub(*a) ^ step; }
+        let (mut due, mut gaps) = (offsets[0], 0);
+        for offset in offsets { (due, gaps) = (due.wrapping_add(step), gaps | (offset ^ due)); }
         gaps == 0
     }
 

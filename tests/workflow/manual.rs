@@ -85,6 +85,7 @@ fn the_probing_commands_run_as_their_pages_show() {
     let show = |script: String| printed(&mut project.shell(&script), 0);
     holds(&show(example("coverage")), &["typed operations"]);
     holds(&show(example("fuzz").replace("10000", "5")), &["5 of 5 programs"]);
+    project.write("scripts/scale.rhai", blocks(&page("sweep"), "rhai")[0]);
     holds(&show(example("sweep").replace("vyre-script sweep", "vyre-script sweep --sample 500")), &["a sample of"]);
     holds(&show(example("mutate")), &["killed"]);
     let faulty = "check(elementwise(|x| x | 1, [iota(U32, 9)]), #{ expect: #{ out: iota(U32, 9) } })";

@@ -18,7 +18,8 @@ fn prepare(stage: &Stage, name: &str, len: usize) -> Result<(f64, Vec<u32>)> {
 }
 
 fn engine(stage: &Stage, name: &str, path: &str, jobs: usize, answer: &[u32]) -> Result<f64> {
-    let runs = if answer.len() == LONG_LAUNCH { 2 } else { 20 };
+    // Short runs are repeated for about as long as the peer's take, so that both meet the machine's quiet moments.
+    let runs = if answer.len() == LONG_LAUNCH { 2 } else { 100 };
     stage.write(
         "choice.rhai",
         &format!("export const WORKLOAD = {name:?}; export const PATH = {path:?}; export const RUNS = {runs};"),
