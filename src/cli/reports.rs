@@ -18,9 +18,11 @@ use std::{
 pub(super) fn outputs(json: Option<&PathBuf>) -> Result<(Box<dyn Write>, Option<Json>), CliError> {
     Ok(match json {
         None => (Box::new(anstream::stdout()), None),
-        Some(path) if path.as_os_str() == "-" => (Box::new(anstream::stderr()), Some(Json(Box::new(io::stdout())))),
+        Some(path) if path.as_os_str() == "-" => {
+            (Box::new(anstream::stderr()), Some(Json::new(Box::new(io::stdout()))))
+        }
         Some(path) => {
-            (Box::new(anstream::stdout()), Some(Json(Box::new(Destination::new(Format::Json, path)?.create()?))))
+            (Box::new(anstream::stdout()), Some(Json::new(Box::new(Destination::new(Format::Json, path)?.create()?))))
         }
     })
 }

@@ -10,9 +10,28 @@ use std::{
 
 pub(super) const MARK: &str = r#"{"event":"#;
 
-pub struct Json(pub Box<dyn Write>);
+pub struct Json {
+    out: Box<dyn Write>,
+    /// Whole lines, which wait for the end of a burst.
+    held: Option<Vec<u8>>,
+}
 
 impl Json {
+    pub fn new(out: Box<dyn Write>) -> Self {
+        Self { out, held: None }
+    }
+
+    pub(super) fn hold(&mut self, holds: bool) -> io::Result<()> {
+        std::mem::replace(&mut self.held, holds.then(Vec::new)).map_or(Ok(()), |lines| self.write(&lines))
+    }
+
+    fn write(&mut self, lines: &[u8]) -> io::Result<()> {
+        match &mut self.held {
+            Some(held) => held.write_all(lines),
+            None => self.out.write_all(lines).and_then(|()| self.out.flush()),
+        }
+    }
+
     pub fn lint(&mut self, file: &Path, errors: &[Finding], warnings: &[Finding]) -> io::Result<()> {
         self.line(&json!({
             "event": "lint", "file": text(file), "valid": errors.is_empty(),
@@ -23,7 +42,6 @@ impl Json {
     pub fn line(&mut self, object: &impl serde::Serialize) -> io::Result<()> {
         let mut line = serde_json::to_vec(object)?;
         line.push(b'\n');
-        self.0.write_all(&line)?;
-        self.0.flush()
+        self.write(&line)
     }
 }

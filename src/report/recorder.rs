@@ -36,7 +36,7 @@ impl Recorder {
 
     pub(super) fn records(&mut self, event: &Event) -> Vec<Record> {
         vec![match event {
-            Event::Printed(_) | Event::Hint(_) | Event::SuiteDone { .. } => return Vec::new(),
+            Event::Printed(_) | Event::Hint(_) | Event::Burst(_) | Event::SuiteDone { .. } => return Vec::new(),
             Event::Cancelled => Record::Cancelled,
             Event::Began { shard, .. } => {
                 (self.code_ids, self.code_bytes) = Default::default();

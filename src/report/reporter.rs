@@ -26,6 +26,9 @@ impl Reporter {
     }
 
     pub fn report(&mut self, event: &Event) -> io::Result<()> {
+        if let (&Event::Burst(goes_on), Some(json)) = (event, &mut self.json) {
+            return json.hold(goes_on);
+        }
         self.progress.follow(event);
         self.print(&Terminal::aside(event))?;
         self.recorder.records(event).into_iter().try_for_each(|record| self.take(record))

@@ -22,6 +22,8 @@ pub enum Event {
     Cancelled,
     /// `watch` has something to tell its user.
     Hint(String),
+    /// While this is true more events are at hand, so a report need not write each by itself.
+    Burst(bool),
     /// What a file's top level printed.
     Printed(String),
     /// Before any file is loaded to be run.
@@ -164,6 +166,7 @@ impl Summary {
             | Event::Loaded { .. }
             | Event::Cancelled
             | Event::Hint(_)
+            | Event::Burst(_)
             | Event::Printed(_)
             | Event::SuiteDone { .. }
             | Event::Summary(_) => {}

@@ -110,7 +110,8 @@ impl Round<'_> {
             loop {
                 match events.recv_timeout(MemoryGauge::TICK) {
                     Ok(first) => {
-                        for event in [first].into_iter().chain(events.try_iter().take(BURST)) {
+                        let burst = [Event::Burst(true), first].into_iter().chain(events.try_iter().take(BURST));
+                        for event in burst.chain([Event::Burst(false)]) {
                             summary.add(&event);
                             report(&event).inspect_err(|_| Alarm::Cancelled.ring())?;
                         }

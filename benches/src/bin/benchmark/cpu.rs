@@ -7,7 +7,6 @@ use vyre_script_benchmark::{fastest, load, save};
 use wait4::Wait4;
 
 const LARGE: usize = 1 << 24;
-const LONG_LAUNCH: usize = 1 << 23;
 
 /// Saves the inputs, and gives native Rust's seconds and answer.
 fn prepare(stage: &Stage, name: &str, len: usize) -> Result<(f64, Vec<u32>)> {
@@ -19,7 +18,7 @@ fn prepare(stage: &Stage, name: &str, len: usize) -> Result<(f64, Vec<u32>)> {
 
 fn engine(stage: &Stage, name: &str, path: &str, jobs: usize, answer: &[u32]) -> Result<f64> {
     // Short runs are repeated for about as long as the peer's take, so that both meet the machine's quiet moments.
-    let runs = if answer.len() == LONG_LAUNCH { 2 } else { 100 };
+    let runs = if answer.len() == LARGE { 2 } else { 100 };
     stage.write(
         "choice.rhai",
         &format!("export const WORKLOAD = {name:?}; export const PATH = {path:?}; export const RUNS = {runs};"),
@@ -64,10 +63,10 @@ pub fn threads(stage: &Stage) -> Result<()> {
         row(&format!("{cores} cores: {work}"), [time(all), format!("one core {}", time(one))], one / all, &limit)
     };
 
-    let (_, answer) = prepare(stage, "loop", LONG_LAUNCH)?;
+    let (_, answer) = prepare(stage, "loop", LARGE)?;
     for path in ["reference", "emulator"] {
         show(
-            &format!("{path}, divergent loop, 2^23 lanes"),
+            &format!("{path}, divergent loop, 2^24 lanes"),
             engine(stage, "loop", path, 1, &answer)?,
             engine(stage, "loop", path, cores, &answer)?,
         );
