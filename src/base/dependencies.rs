@@ -7,9 +7,9 @@ use std::{
 };
 
 /// Changes when a file is written, and when another is renamed over it. `None` for no file.
-type Version = Option<(u64, u64, i64, i64)>;
+pub type Version = Option<(u64, u64, i64, i64)>;
 
-fn version(path: &Path) -> Version {
+pub fn version(path: &Path) -> Version {
     path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
@@ -24,6 +24,11 @@ impl Dependencies {
     /// Call this before reading, so that a change made meanwhile is noticed.
     pub fn will_read(&mut self, path: &Path) {
         self.read.entry(path.into()).or_insert_with(|| version(path));
+    }
+
+    /// For a file that another program has read, at that version.
+    pub fn was_read(&mut self, path: &Path, version: Version) {
+        self.read.entry(path.into()).or_insert(version);
     }
 
     pub fn wrote(&mut self, path: &Path) {

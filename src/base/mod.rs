@@ -11,7 +11,7 @@ mod source;
 
 pub use alarm::Alarm;
 pub use cores::Cores;
-pub use dependencies::Dependencies;
+pub use dependencies::{Dependencies, Version, version};
 pub use files::{regular_file_len, tidy_path, write_whole};
 pub use limits::Limit;
 pub use source::{Location, Source};

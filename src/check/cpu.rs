@@ -1,16 +1,16 @@
 //! The paths that run on the CPU, under the sanitizer.
 
 use super::{
-    Bench, Checked, Failure, Kernel, Path, Run,
+    Bench, Checked, Failure, Form, Kernel, Path, Run,
     engine::{Answer, Engine},
     run::Step,
     selection::Selection,
 };
 use crate::{
     base::Limit,
-    ptx::emulator::Setup,
+    ptx::emulator::{Setup, address_of_buffer},
     reference,
-    sanitize::{Buffer, Finding, Kind, Launch},
+    sanitize::{Allocation, Buffer, Finding, Kind, Launch},
 };
 use std::{collections::BTreeMap, rc::Rc};
 
@@ -20,6 +20,8 @@ pub(super) struct Cpu(pub Path);
 #[derive(Default)]
 pub(super) struct CpuMemory {
     pub buffers: Vec<Buffer>,
+    /// One for each buffer.
+    pub allocations: Vec<Allocation>,
     variables: Vec<(Rc<Kernel>, BTreeMap<String, Buffer>)>,
 }
 
@@ -34,10 +36,13 @@ impl Cpu {
             let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
             return Err(Failure::mistake(message, Limit::Memory.fix("use smaller buffers")));
         }
-        let mut memory =
-            CpuMemory { buffers: run.buffers.iter().map(|buffer| buffer.fresh()).collect(), variables: Vec::new() };
+        let (buffers, allocations) = run.buffers.iter().map(|buffer| (buffer.fresh(), buffer.allocation())).unzip();
+        let mut memory = CpuMemory { buffers, allocations, variables: Vec::new() };
         for step in &run.steps {
             self.step(step, &mut memory, sample, bench)?;
+        }
+        for (buffer, range) in run.incomparable() {
+            memory.buffers[buffer].overwrite(range.start, &vec![0; range.len()]);
         }
         if sample.is_none() {
             require_written(run, &Selection::everything(run), &memory.buffers)?;
@@ -58,6 +63,7 @@ impl Cpu {
             signature: step.kernel.signature(),
             grid: step.grid,
             args: &step.args,
+            allocations: &memory.allocations,
             sample: sample.as_deref(),
             deadline: bench.deadline,
         };
@@ -68,8 +74,12 @@ impl Cpu {
         let emulated =
             step.kernel.emulated(self.0, bench).map_err(|failure| failure.at(&step.kernel.signature().at))?;
         bench.note_path(self.0);
-        let earlier = memory.variables.iter().position(|(kernel, _)| Rc::ptr_eq(kernel, &step.kernel));
+        let earlier = memory.variables.iter().position(|(kernel, _)| kernel.shares_variables_with(&step.kernel));
+        for pointer in &step.pointers {
+            memory.buffers[pointer.buffer].overwrite(pointer.offset, &address_of_buffer(pointer.to).to_le_bytes());
+        }
         let mut setup = Setup {
+            arguments: step.arguments(self.0, bench)?,
             shared_bytes: step.options.shared_bytes,
             strict_barriers: step.kernel.program().is_some(),
             variables: earlier.map(|index| memory.variables.swap_remove(index).1).unwrap_or_default(),
@@ -93,7 +103,7 @@ impl Cpu {
 impl Bench {
     /// What a run on the CPU leaves in its buffers and in its kernels' own variables, by name.
     pub fn leftovers(&mut self, run: &Run, path: Path, sample: Option<usize>) -> Checked<BTreeMap<String, Buffer>> {
-        let CpuMemory { buffers, variables } = Cpu(path).memory_after(run, sample, self)?;
+        let CpuMemory { buffers, variables, .. } = Cpu(path).memory_after(run, sample, self)?;
         let buffers = run.buffers.iter().map(|declared| declared.name.clone()).zip(buffers);
         Ok(buffers.chain(variables.into_iter().flat_map(|(_, own)| own)).collect())
     }
@@ -139,9 +149,14 @@ fn require_written(run: &Run, selection: &Selection, buffers: &[Buffer]) -> Chec
             first / size,
             declared.len
         );
-        let finding = Finding::new(Kind::Unwritten, message).fix(
-            "store to every element, launch a larger `grid`, or declare the buffer with `inout` and give it a value",
-        );
+        let is_inferred =
+            |step: &Step| step.kernel.foreign().is_some_and(|it| matches!(it.layout.form, Form::Inferred(_)));
+        let finding = Finding::new(Kind::Unwritten, message).fix(match run.steps.iter().all(is_inferred) {
+            true => "store to every element, launch a larger `grid`, or give a tensor in place of `empty`",
+            false => {
+                "store to every element, launch a larger `grid`, or declare the buffer with `inout` and give it a value"
+            }
+        });
         return Err(Finding { at: declared.writer.clone(), ..finding }.into());
     }
     Ok(())

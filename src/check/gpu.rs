@@ -3,12 +3,12 @@
 use super::{
     Bench, Checked, Failure, Kernel, Path, Run,
     engine::{Answer, Engine},
-    run::Step,
+    run::{Step, StoredPointer},
     selection::{Pieces, Selection},
 };
 use crate::{
     data::Tensor,
-    device::{self, Argument, Bytes, Command, DeviceError, Executed, Job, KernelLaunch, Promise},
+    device::{self, Bytes, Command, DeviceError, Executed, Job, KernelLaunch, Promise},
     sanitize::Arg,
 };
 use std::rc::Rc;
@@ -20,10 +20,10 @@ pub(super) struct Gpu(pub Path);
 pub(super) struct Modules(Vec<Rc<Kernel>>);
 
 impl Modules {
-    /// Adds the commands that run `step`, loading its kernel if this is its first.
-    pub fn launch(&mut self, step: &Step, path: Path, job: &mut Job, bench: &mut Bench) -> Checked<()> {
+    /// Adds the commands that run `step`, loading its kernel if this is its first. `live` are the buffers that exist.
+    pub fn launch(&mut self, step: &Step, live: &[usize], path: Path, job: &mut Job, bench: &mut Bench) -> Checked<()> {
         let kernel = &step.kernel;
-        let module = self.0.iter().position(|loaded| Rc::ptr_eq(loaded, kernel)).unwrap_or(self.0.len());
+        let module = self.0.iter().position(|loaded| loaded.shares_code_with(kernel)).unwrap_or(self.0.len());
         if module == self.0.len() {
             let building = kernel.building(path, bench).map_err(|failure| failure.at(&kernel.signature().at))?;
             job.modules.push((module, building.clone()));
@@ -41,17 +41,20 @@ impl Modules {
                 });
             }
         }
-        let argument = |arg: &Arg| match arg {
-            Arg::Buffer(buffer) => Argument::Buffer(*buffer),
-            Arg::Value(bytes) => Argument::Value(bytes.clone()),
-        };
+        let write =
+            |&StoredPointer { buffer, offset, to }: &StoredPointer| Command::WritePointer { buffer, offset, to };
+        job.commands.extend(step.pointers.iter().map(write));
+        // A scripted kernel cannot follow a pointer that it finds in memory.
+        let given = step.args.iter().filter_map(|arg| if let Arg::Buffer(buffer) = arg { Some(*buffer) } else { None });
+        let reachable = if kernel.program().is_some() { given.collect() } else { live.to_vec() };
         job.commands.push(Command::Launch(KernelLaunch {
             module,
             grid: step.grid,
             workgroup: kernel.signature().workgroup,
             shared_bytes: step.options.shared_bytes as u32,
             cooperative,
-            arguments: step.args.iter().map(argument).collect(),
+            arguments: step.arguments(path, bench)?,
+            reachable,
         }));
         Ok(())
     }
@@ -69,11 +72,16 @@ impl Engine for Gpu {
                 data: Bytes(tensor.bytes().clone()),
             }));
         }
+        let live: Vec<usize> = (0..run.buffers.len()).collect();
         for (index, step) in run.steps.iter().enumerate() {
-            if index > 0 && run.is_sequence && self.0 != Path::Resident {
+            // Other kernels may have stored pointers, so their buffers stay where they are.
+            if index > 0 && run.is_scripted() && self.0 != Path::Resident {
                 job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
             }
-            modules.launch(step, self.0, &mut job, bench)?;
+            modules.launch(step, &live, self.0, &mut job, bench)?;
+        }
+        for (buffer, range) in run.incomparable() {
+            job.commands.push(Command::Write { buffer, offset: range.start, data: vec![0; range.len()].into() });
         }
         for (buffer, declared) in run.buffers.iter().enumerate().filter(|(_, declared)| declared.writer.is_none()) {
             job.commands.extend(

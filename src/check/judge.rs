@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     base::Location,
-    data::{Tensor, Tolerance},
+    data::{Tensor, Tolerance, Type},
     ir::Role,
     sanitize::{Arg, Finding, Kind},
 };
@@ -159,6 +159,11 @@ impl Wanted {
     fn new(run: &Run, name: &str, author: &'static str, tensor: Tensor) -> Checked<Self> {
         let buffer = run.writable(name, author)?;
         let declared = &run.buffers[buffer];
+        // A C++ `bool` is a byte.
+        let tensor = match (tensor.ty(), declared.ty) {
+            (Type::Bool, Type::U8) if !run.is_scripted() => tensor.bools_as_bytes()?,
+            _ => tensor,
+        };
         if (tensor.ty(), tensor.len()) != (declared.ty, declared.len) {
             let message = format!(
                 "`{name}` is {} elements of {}, but `{author}` gives {} of {}",
@@ -194,11 +199,12 @@ fn select(run: &Run, expectations: &Expectations) -> Checked<Selection> {
 
 /// A launch of `kernel` on what the run starts from.
 fn same_values(kernel: Rc<Kernel>, run: &Run) -> Invocation {
+    let named = run.buffers.iter().flat_map(|it| it.aliases.iter().chain([&it.name]).map(move |name| (name, it)));
     let mut values: BTreeMap<&str, Tensor> =
-        run.buffers.iter().filter_map(|buffer| Some((buffer.name.as_str(), buffer.initial.clone()?))).collect();
+        named.filter_map(|(name, buffer)| Some((name.as_str(), buffer.initial.clone()?))).collect();
     for step in &run.steps {
         for (param, arg) in step.kernel.signature().params.iter().zip(&step.args) {
-            if let Arg::Value(bytes) = arg
+            if let (Role::Scalar, Arg::Value(bytes)) = (param.role, arg)
                 && let Ok(value) = Tensor::from_bytes(param.ty, bytes.clone())
             {
                 values.entry(&param.name).or_insert(value);

@@ -1,47 +1,36 @@
-//! A kernel in any language, and the forms of it that the paths run. Each form is made once.
+//! A kernel in any language, and the forms of a scripted one that the paths run. Each form is made once.
 
-use super::{Bench, Checked, CudaFile, Path, link};
+use super::{
+    Bench, Checked, Foreign, Linked, Path,
+    foreign::{Unit, require_valid},
+    get_or_try,
+};
 use crate::{
     base::{Location, Source},
     codegen::{self, Generated},
     device::{Building, CompileJob, Compiled, Output},
+    frontend::cuda::{Compiler, default_architecture},
     ir::{Signature, Validated},
-    ptx::{
-        emulator,
-        syntax::{Instruction, Module},
-    },
+    ptx::{self, emulator, syntax::Instruction},
 };
-use std::{cell::OnceCell, sync::Arc};
-
-/// The newest architecture whose instructions the emulator runs.
-const EMULATED_ARCHITECTURE: u32 = 90;
+use std::{cell::OnceCell, rc::Rc};
 
 pub enum Code {
     Scripted(Validated),
-    Cuda(CudaFile, Signature),
-    Ptx(Arc<Source>, Signature),
-}
-
-/// PTX that has passed lint, and whose entry takes what the script declared.
-pub struct Linked {
-    pub module: Module,
-    pub entry: String,
+    Foreign(Foreign),
 }
 
 pub struct Kernel {
     pub code: Code,
+    /// Each pair is of the generated PTX and of the generated CUDA C++.
     generated: [OnceCell<Generated>; 2],
-    /// As the generator or the user wrote it, and from NVRTC.
     linked: [OnceCell<Linked>; 2],
     emulated: [OnceCell<emulator::Kernel>; 2],
     building: [OnceCell<Building>; 2],
 }
 
-fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Checked<T>) -> Checked<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
-    }
+fn goes_through_nvrtc(path: Path) -> bool {
+    matches!(path, Path::EmulatorNvrtc | Path::Compiled)
 }
 
 impl Kernel {
@@ -53,7 +42,7 @@ impl Kernel {
     pub fn signature(&self) -> &Signature {
         match &self.code {
             Code::Scripted(program) => &program.signature,
-            Code::Cuda(_, signature) | Code::Ptx(_, signature) => signature,
+            Code::Foreign(foreign) => &foreign.signature,
         }
     }
 
@@ -61,11 +50,30 @@ impl Kernel {
         if let Code::Scripted(program) = &self.code { Some(program) } else { None }
     }
 
+    pub fn foreign(&self) -> Option<&Foreign> {
+        if let Code::Foreign(foreign) = &self.code { Some(foreign) } else { None }
+    }
+
+    /// Whether the two run the same code.
+    pub fn shares_code_with(&self, other: &Self) -> bool {
+        self.units(other).map_or(std::ptr::eq(self, other), |(ours, theirs)| std::ptr::eq(ours, theirs))
+    }
+
+    /// Whether the two have the same `__device__` variables, which last from one launch to the next.
+    pub(super) fn shares_variables_with(&self, other: &Self) -> bool {
+        self.units(other).map_or(std::ptr::eq(self, other), |(ours, theirs)| Rc::ptr_eq(&ours.family, &theirs.family))
+    }
+
+    fn units<'a>(&'a self, other: &'a Self) -> Option<(&'a Unit, &'a Unit)> {
+        Some((&self.foreign()?.unit, &other.foreign()?.unit))
+    }
+
     /// In the PTX that has been linked so far.
     pub(super) fn has_atomic_instructions(&self) -> bool {
-        let mut instructions =
-            self.linked.iter().filter_map(OnceCell::get).flat_map(|linked| linked.module.all_instructions());
-        instructions.any(|instruction| matches!(instruction.spelling().split('.').next(), Some("atom" | "red")))
+        let linked =
+            self.linked.iter().filter_map(OnceCell::get).chain(self.foreign().and_then(|it| it.unit.linked_so_far()));
+        let mut instructions = linked.flat_map(|linked| linked.module.all_instructions());
+        instructions.any(|instruction| ["atom", "red"].contains(&instruction.opcode.as_str()))
     }
 
     fn generate(&self, program: &Validated, cuda: bool) -> &Generated {
@@ -73,129 +81,98 @@ impl Kernel {
             .get_or_init(|| if cuda { codegen::cuda::generate(program) } else { codegen::ptx::generate(program) })
     }
 
-    fn goes_through_nvrtc(&self, path: Path) -> bool {
-        match self.code {
-            Code::Scripted(_) => matches!(path, Path::EmulatorNvrtc | Path::Compiled),
-            Code::Cuda(..) => true,
-            Code::Ptx(..) => false,
-        }
-    }
-
     /// The PTX that `path` runs.
     pub fn linked(&self, path: Path, bench: &mut Bench) -> Checked<&Linked> {
-        let through_nvrtc = self.goes_through_nvrtc(path);
+        let (program, through_nvrtc) = match &self.code {
+            Code::Scripted(program) => (program, goes_through_nvrtc(path)),
+            Code::Foreign(Foreign { unit, signature, layout }) => {
+                let linked = unit.linked(bench)?;
+                return linked.require_agreement(signature, layout).map(|()| linked);
+            }
+        };
         get_or_try(&self.linked[usize::from(through_nvrtc)], || {
-            let (source, entry) = match &self.code {
-                Code::Ptx(source, signature) => (source.clone(), signature.name.clone()),
-                Code::Scripted(program) if !through_nvrtc => {
-                    let generated = self.generate(program, false);
-                    (Source::new("generated.ptx", &generated.text), generated.entry.clone())
-                }
-                Code::Scripted(program) => {
-                    let Generated { entry, text, .. } = self.generate(program, true);
+            let Generated { entry, text, .. } = self.generate(program, through_nvrtc);
+            let (source, entry) = match through_nvrtc {
+                true => {
                     let job = nvrtc_job(text, entry, Output::Ptx, bench)?;
-                    nvrtc_ptx(bench.devices.compile(job, Some(&[]), &mut bench.deadline)?)
+                    let Compiled { image, entry } = bench.devices.compile(job, &mut bench.deadline)?;
+                    (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
                 }
-                Code::Cuda(file, signature) => {
-                    nvrtc_ptx(file.compile(&signature.name, architecture(Output::Ptx, bench)?, Output::Ptx, bench)?)
-                }
+                false => (Source::new("generated.ptx", text), entry.clone()),
             };
-            link::link(&source, &entry, self.signature(), |module, instruction| {
-                self.place(module, instruction, through_nvrtc)
-            })
+            let module = ptx::parse(&source)?;
+            require_valid(&module, |instruction| Some(self.place(program, instruction, through_nvrtc)))?;
+            Ok(Linked { module, entry })
         })
     }
 
     pub fn emulated(&self, path: Path, bench: &mut Bench) -> Checked<&emulator::Kernel> {
-        let through_nvrtc = self.goes_through_nvrtc(path);
+        let Linked { module, entry } = self.linked(path, bench)?;
+        let (program, through_nvrtc) = match &self.code {
+            Code::Scripted(program) => (program, goes_through_nvrtc(path)),
+            Code::Foreign(foreign) => return foreign.unit.emulated(bench),
+        };
         get_or_try(&self.emulated[usize::from(through_nvrtc)], || {
-            let Linked { module, entry } = self.linked(path, bench)?;
-            Ok(emulator::Kernel::new(module, entry, &|instruction| self.place(module, instruction, through_nvrtc))?)
+            Ok(emulator::Kernel::new(module, entry, &|instruction| self.place(program, instruction, through_nvrtc))?)
         })
     }
 
     /// What a GPU path loads. It may not be built yet.
     pub(super) fn building(&self, path: Path, bench: &mut Bench) -> Checked<&Building> {
         let is_compiled = path == Path::Compiled;
-        get_or_try(&self.building[usize::from(is_compiled)], || {
-            if let Code::Scripted(program) = &self.code {
-                let generated = self.generate(program, is_compiled);
-                let (common, own) = generated.parts();
-                return Ok(match is_compiled {
-                    true => bench.devices.compile_generated(
-                        nvrtc_job(own, &generated.entry, Output::Cubin, bench)?,
-                        &common,
-                        &bench.deadline,
-                    )?,
-                    false => bench.devices.assemble(own, &generated.entry, Some(&common), &bench.deadline)?,
-                });
+        let program = match &self.code {
+            Code::Scripted(program) => program,
+            Code::Foreign(foreign) => {
+                return self.linked(path, bench).and_then(|_| foreign.unit.building(is_compiled, bench));
             }
-            let Linked { module, entry } = self.linked(path, bench)?;
-            Ok(match &self.code {
-                Code::Cuda(file, signature) if is_compiled => {
-                    let Compiled { image, entry } =
-                        file.compile(&signature.name, architecture(Output::Cubin, bench)?, Output::Cubin, bench)?;
-                    Building::of_image(image, entry)
+        };
+        get_or_try(&self.building[usize::from(is_compiled)], || {
+            let generated = self.generate(program, is_compiled);
+            let (common, own) = generated.parts();
+            Ok(match is_compiled {
+                true => {
+                    let job = nvrtc_job(own, &generated.entry, Output::Cubin, bench)?;
+                    bench.devices.compile_generated(job, &common, &bench.deadline)?
                 }
-                Code::Cuda(..) => {
-                    bench.devices.require_nvrtc_for_gpu(Output::Ptx)?;
-                    Building::of_image(module.source.text.clone().into(), entry.clone())
-                }
-                _ if is_compiled => bench.devices.assemble(&module.source.text, entry, None, &bench.deadline)?,
-                _ => Building::of_image(module.source.text.clone().into(), entry.clone()),
+                false => bench.devices.assemble(own, &generated.entry, Some(&common), &bench.deadline)?,
             })
         })
     }
 
-    /// `None` for what NVRTC added of its own or of CUDA's libraries, which has no line in the user's files.
-    pub fn users_line(&self, module: &Module, instruction: &Instruction) -> Option<Location> {
-        match &self.code {
-            Code::Cuda(file, _) => file.place(module, instruction),
-            _ => Some(self.place(module, instruction, false)),
-        }
+    /// The same CUDA, Triton or PTX kernel with other PTX, in which every line keeps its number.
+    pub fn rewritten(&self, ptx: String, bench: &mut Bench) -> Checked<Rc<Self>> {
+        let Code::Foreign(foreign) = &self.code else {
+            return Err(super::Failure::mistake("a scripted kernel's PTX cannot be rewritten", "change its program"));
+        };
+        let unit = Rc::new(foreign.unit.rewritten(ptx, bench)?);
+        Ok(Rc::new(Self::new(Code::Foreign(Foreign { unit, ..foreign.clone() }))))
     }
 
-    /// The line that the user wrote for an instruction.
-    fn place(&self, module: &Module, instruction: &Instruction, through_nvrtc: bool) -> Location {
-        match &self.code {
-            Code::Ptx(source, _) => source.at(instruction.line, 0),
-            Code::Cuda(file, _) => {
-                file.place(module, instruction).unwrap_or_else(|| module.source.at(instruction.line, 0))
-            }
-            Code::Scripted(program) => {
-                let line = if through_nvrtc {
-                    instruction.origins.last().map_or(0, |origin| origin.line)
-                } else {
-                    instruction.line
-                };
-                let span = self.generate(program, through_nvrtc).origin(line);
-                span.map_or(&program.signature.at, |span| program.location(span)).clone()
-            }
-        }
+    /// For an instruction of a linked CUDA, Triton or PTX kernel. `None` if it has no line in the user's files.
+    pub fn users_line(&self, instruction: &Instruction) -> Option<Location> {
+        self.foreign()?.unit.users_line(instruction)
+    }
+
+    /// The line of the script that an instruction was generated for.
+    fn place(&self, program: &Validated, instruction: &Instruction, through_nvrtc: bool) -> Location {
+        let line =
+            if through_nvrtc { instruction.origins.last().map_or(0, |origin| origin.line) } else { instruction.line };
+        let span = self.generate(program, through_nvrtc).origin(line);
+        span.map_or(&program.signature.at, |span| program.location(span)).clone()
     }
 }
 
-fn architecture(output: Output, bench: &Bench) -> Checked<String> {
-    let gpu = bench.devices.require_nvrtc_for_gpu(Output::Cubin).and_then(|()| Ok(bench.devices.gpu()?.architecture));
-    Ok(match output {
-        Output::Cubin => format!("-arch=sm_{}", gpu?),
-        Output::Ptx => format!("-arch=compute_{}", gpu.unwrap_or(EMULATED_ARCHITECTURE).min(EMULATED_ARCHITECTURE)),
-    })
-}
-
-/// For generated CUDA C++.
-fn nvrtc_job(source: &str, entry: &str, output: Output, bench: &Bench) -> Checked<CompileJob> {
-    let lines = (output == Output::Ptx).then_some("-lineinfo");
-    let options = codegen::cuda::OPTIONS
-        .iter()
-        .copied()
-        .chain(lines)
-        .map(String::from)
-        .chain([architecture(output, bench)?])
-        .collect();
-    Ok(CompileJob { file_name: "generated.cu".into(), source: source.into(), entry: entry.into(), options, output })
-}
-
-fn nvrtc_ptx(Compiled { image, entry }: Compiled) -> (Arc<Source>, String) {
-    (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
+/// For generated CUDA C++. An NVRTC that is older than the GPU makes PTX in place of a cubin, which the driver finishes.
+fn nvrtc_job(source: &str, entry: &str, wanted: Output, bench: &Bench) -> Checked<CompileJob> {
+    let devices = &bench.devices;
+    let gpu =
+        (wanted == Output::Cubin).then(|| devices.require_nvrtc_for_gpu().and_then(|()| devices.gpu())).transpose()?;
+    let (output, target) = match gpu.map(|gpu| gpu.architecture) {
+        Some(gpu) if devices.nvrtc_architectures()?.contains(&gpu) => (Output::Cubin, format!("-arch=sm_{gpu}")),
+        _ => (Output::Ptx, format!("-arch=compute_{}", default_architecture(Compiler::Nvrtc, devices)?)),
+    };
+    let lines = (wanted == Output::Ptx).then_some("-lineinfo");
+    let options = codegen::cuda::OPTIONS.iter().copied().chain(lines).map(String::from).chain([target]).collect();
+    let (file_name, headers) = ("generated.cu".into(), Vec::new());
+    Ok(CompileJob { file_name, source: source.into(), entry: entry.into(), options, headers, output })
 }

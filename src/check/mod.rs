@@ -5,15 +5,13 @@
 mod bench;
 mod blame;
 mod cpu;
-mod cuda;
 mod engine;
 mod evidence;
+mod foreign;
 mod golden;
 mod gpu;
-mod includes;
 mod judge;
 mod kernel;
-mod link;
 mod mismatch;
 mod path;
 mod pending;
@@ -24,21 +22,24 @@ mod sample;
 mod selection;
 
 pub use bench::{Bench, Tally};
-pub use cuda::{CudaFile, lint_cuda};
 pub use evidence::Evidence;
+pub use foreign::{
+    Field, Foreign, Form, Given, Holder, Layout, Linked, POINTER_BYTES, SharedDependencies, Unit, UnitSource,
+    lint_cuda, lint_ptx,
+};
 pub use golden::{Golden, GoldenError, Ledger, Origin};
 pub use judge::{Expectations, Oracle};
 pub use kernel::{Code, Kernel};
-pub use link::lint_ptx;
 pub use mismatch::describe_difference;
 pub use path::Path;
 pub use pending::MAX_WAITING_BYTES;
 pub use probing::{Begun, Case, Mismatch, Outputs, Probing, Watcher};
 pub use resident::{Handle, Resident};
-pub use run::{Binding, Invocation, LaunchOptions, Run};
+pub use run::{Binding, Invocation, LaunchOptions, Run, no_such_buffer, require_shape};
 
 use crate::{
-    device::{DeviceError, INSTALL_NVRTC},
+    device::{DeviceError, INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC},
+    frontend,
     ir::IrError,
     sanitize::{Deadline, Finding, Kind},
 };
@@ -48,13 +49,20 @@ use crate::{
 pub struct Failure {
     /// Never empty.
     pub findings: Vec<Finding>,
-    /// The GPU or NVRTC was needed, and this machine lacks it.
+    /// A GPU, a compiler or a header was needed, and this machine lacks it.
     pub unavailable: bool,
     /// For each mismatch between buffers.
     pub evidence: Vec<Evidence>,
 }
 
 pub type Checked<T> = Result<T, Failure>;
+
+fn get_or_try<T>(cell: &std::cell::OnceCell<T>, make: impl FnOnce() -> Checked<T>) -> Checked<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
 
 impl Failure {
     /// Something that the script asked for makes no sense.
@@ -101,6 +109,16 @@ impl From<IrError> for Failure {
     }
 }
 
+impl From<frontend::Error> for Failure {
+    fn from(error: frontend::Error) -> Self {
+        match error {
+            frontend::Error::Rejected(findings) => findings.into(),
+            frontend::Error::Missing(finding) => Self { unavailable: true, ..finding.into() },
+            frontend::Error::Device(error) => error.into(),
+        }
+    }
+}
+
 impl From<DeviceError> for Failure {
     fn from(error: DeviceError) -> Self {
         let (kind, fix) = match error {
@@ -108,10 +126,14 @@ impl From<DeviceError> for Failure {
                 (Kind::Unsupported, "run on a machine with an NVIDIA GPU, or choose the `emulator` path")
             }
             DeviceError::NoNvrtc(_) => (Kind::Unsupported, INSTALL_NVRTC),
-            DeviceError::NvrtcTooNew(_) => (
+            DeviceError::NvrtcTooNew(_) => (Kind::Unsupported, INSTALL_OLDER_NVRTC),
+            DeviceError::NoNvcc(_) => (Kind::Unsupported, INSTALL_NVCC),
+            DeviceError::NoPython(_) => (
                 Kind::Unsupported,
-                "install the NVRTC of an older CUDA release, and name its folder in VYRE_SCRIPT_NVRTC",
+                "install Python 3 and run `pip install triton`, or name an interpreter in VYRE_SCRIPT_PYTHON",
             ),
+            DeviceError::PythonEnded(_) => (Kind::Script, "check that Python can import the file by itself"),
+            DeviceError::CompilerTimeout(_) => (Kind::Timeout, "allow more time with `--timeout SECONDS`"),
             DeviceError::Compile(_) => (Kind::Script, "correct the source"),
             DeviceError::Refused(_) => (
                 Kind::InvalidPtx,
@@ -128,8 +150,7 @@ impl From<DeviceError> for Failure {
                 (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")
             }
         };
-        let unavailable =
-            matches!(error, DeviceError::NoGpu(_) | DeviceError::NoNvrtc(_) | DeviceError::NvrtcTooNew(_));
+        let unavailable = kind == Kind::Unsupported;
         Self { unavailable, ..Finding::new(kind, error.to_string()).fix(fix).into() }
     }
 }

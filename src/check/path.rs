@@ -1,7 +1,7 @@
 //! The ways to run a kernel.
 
-use super::{Code, Run};
-use crate::device::{DeviceError, Devices, Output};
+use super::Run;
+use crate::device::{DeviceError, Devices};
 
 #[derive(
     Clone,
@@ -39,7 +39,7 @@ impl Path {
             Self::Reference | Self::Emulator => Ok(()),
             Self::EmulatorNvrtc => devices.toolkit().map(drop),
             Self::Direct | Self::Resident => devices.gpu().map(drop),
-            Self::Compiled => devices.require_nvrtc_for_gpu(Output::Cubin),
+            Self::Compiled => devices.require_nvrtc_for_gpu(),
         }
     }
 
@@ -47,14 +47,11 @@ impl Path {
         if devices.gpu().is_err() {
             return vec![Self::Emulator];
         }
-        let is_cuda = run.steps.iter().any(|step| matches!(step.kernel.code, Code::Cuda(..)));
-        let takes_ptx = !is_cuda || devices.require_nvrtc_for_gpu(Output::Ptx).is_ok();
         let wanted = [
             (Self::Emulator, !run.is_scripted()),
-            (Self::Direct, takes_ptx),
-            // Where it is a kernel's only way to the GPU, its lack is an error.
-            (Self::Compiled, !takes_ptx || Self::Compiled.require(devices).is_ok()),
-            (Self::Resident, takes_ptx && run.is_sequence),
+            (Self::Direct, true),
+            (Self::Compiled, Self::Compiled.require(devices).is_ok()),
+            (Self::Resident, run.is_sequence),
         ];
         wanted.into_iter().filter_map(|(path, wanted)| wanted.then_some(path)).collect()
     }

@@ -7,13 +7,13 @@ use super::{
     Bench, Binding, Checked, Failure, Invocation, Path,
     cpu::{Cpu, CpuMemory},
     gpu::Modules,
-    run::{self, Step},
+    run::{self, Request, Step},
     selection,
 };
 use crate::{
     data::{Tensor, Type},
     device::{Bytes, Command, Job, Session},
-    sanitize::{Buffer, Finding, Kind},
+    sanitize::{Allocation, Buffer, Finding, Kind},
 };
 use std::ops::Range;
 
@@ -53,6 +53,8 @@ impl Resident {
         self.send(vec![Command::Allocate { buffer: handle.index, bytes }], bench)?;
         self.handles.push(Some(handle));
         self.memory.buffers.push(Buffer::undefined(bytes));
+        let name = format!("resident buffer {}", handle.index + 1);
+        self.memory.allocations.push(Allocation { name, element: ty.size(), is_writable: true });
         Ok(handle)
     }
 
@@ -70,15 +72,24 @@ impl Resident {
     }
 
     pub fn dispatch(&mut self, invocation: &Invocation, bench: &mut Bench) -> Checked<()> {
-        let step = Step::new(invocation, |param, binding| match binding {
-            Some(Binding::Named(index)) => {
-                let handle = self.live(index.parse().unwrap_or(usize::MAX))?;
-                run::require_shape(param, handle.ty, handle.len).map(|()| handle.index)
-            }
-            _ => Err(Failure::mistake(
-                format!("{param} is given no resident buffer"),
-                "bind a handle from `allocate` or `upload` to every buffer, outputs too",
-            )),
+        let mut tables = Vec::new();
+        let step = Step::new(invocation, |param, request| {
+            let handle = match request {
+                Request::Named(index) => self.live(index.parse().unwrap_or(usize::MAX))?,
+                Request::Same(index) => self.live(index)?,
+                Request::Table(contents) => {
+                    let handle = self.allocate(contents.ty(), contents.len(), bench)?;
+                    tables.push(handle);
+                    self.upload(handle, 0, &contents, bench).map(|()| handle)?
+                }
+                Request::Unbound | Request::Data(_) => {
+                    return Err(Failure::mistake(
+                        format!("{param} is given no resident buffer"),
+                        "bind a handle from `allocate` or `upload` to every buffer, outputs too",
+                    ));
+                }
+            };
+            run::require_shape(param, handle.ty, handle.len).map(|()| handle.index)
         })?;
         let outcome = Cpu(Path::Emulator).step(&step, &mut self.memory, None, bench);
         // After a finding the buffers hold nothing worth reading.
@@ -88,10 +99,12 @@ impl Resident {
         outcome?;
         let mut job = Job::default();
         if let Some((_, modules)) = &mut self.gpu {
-            modules.launch(&step, Path::Resident, &mut job, bench)?;
+            let live: Vec<usize> = self.handles.iter().flatten().map(|handle| handle.index).collect();
+            modules.launch(&step, &live, Path::Resident, &mut job, bench)?;
             bench.note_path(Path::Resident);
         }
-        self.execute(job, bench).map(drop)
+        self.execute(job, bench)?;
+        tables.into_iter().try_for_each(|table| self.free(table, bench))
     }
 
     /// One tensor for each byte range.

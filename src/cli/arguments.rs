@@ -1,9 +1,15 @@
 //! The command line's grammar.
 
 use super::execution::{Execution, PathChoice};
-use crate::{base::Limit, device::WORKER_COMMAND, runner::Shard};
+use crate::{
+    base::{Limit, Source},
+    check::Checked,
+    device::WORKER_COMMAND,
+    frontend::cuda::{CudaFile, Flags},
+    runner::Shard,
+};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 use strum::VariantNames;
 
 #[derive(Parser)]
@@ -45,6 +51,8 @@ pub(super) enum Command {
         #[arg(value_name = "FOLDER", default_value = ".")]
         folder: PathBuf,
     },
+    /// Write a first suite for a kernel of a CUDA or Triton file, or list its kernels
+    New(super::new::Options),
     /// Say what this machine has, and try each path
     Doctor,
     /// Explain a script function, an operation, a corpus or a part of the standard library
@@ -171,15 +179,34 @@ pub(super) struct EmitOptions {
 pub(super) struct LintOptions {
     #[arg(value_name = "FILE", required = true)]
     pub files: Vec<PathBuf>,
-    /// A folder of headers, for .cu files
-    #[arg(long, short = 'I', value_name = "FOLDER")]
-    pub include: Vec<PathBuf>,
-    /// A macro, for .cu files
-    #[arg(long, short = 'D', value_name = "NAME=VALUE")]
-    pub define: Vec<String>,
+    #[command(flatten)]
+    pub compiler: CompilerOptions,
     /// Write an event for each file here; - is standard output
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+}
+
+/// For CUDA files.
+#[derive(Args)]
+pub(super) struct CompilerOptions {
+    /// A folder of headers, for .cu files
+    #[arg(long, short = 'I', value_name = "FOLDER")]
+    include: Vec<PathBuf>,
+    /// A macro, for .cu files
+    #[arg(long, short = 'D', value_name = "NAME=VALUE")]
+    define: Vec<String>,
+    /// A compile_commands.json that has the flags of .cu files
+    #[arg(long, value_name = "FILE")]
+    compile_commands: Option<PathBuf>,
+}
+
+impl CompilerOptions {
+    pub fn file(&self, source: Arc<Source>) -> Checked<CudaFile> {
+        let mut flags = Flags::default();
+        self.define.iter().try_for_each(|define| flags.add(&format!("-D{define}"), &[]))?;
+        self.include.iter().for_each(|folder| flags.include(folder));
+        Ok(CudaFile::new(source, flags, self.compile_commands.clone(), &mut Default::default())?)
+    }
 }
 
 fn shard(text: &str) -> Result<Shard, &'static str> {

@@ -6,14 +6,14 @@ use crate::{
     report::words::list,
 };
 use clap::{Arg, ArgMatches, CommandFactory, parser::ValueSource};
-use std::{collections::BTreeMap, ffi::OsString, sync::Arc};
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, sync::Arc};
 use toml::{Spanned, Value};
 
 pub(super) const FILE_NAME: &str = "vyre-script.toml";
 /// The key for `PATH…`, and clap's name for it.
 const SUITES: (&str, &str) = ("suites", "roots");
 /// Those that describe a project. The other options describe one run.
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     SUITES.0,
     "paths",
     "require-gpu",
@@ -27,6 +27,7 @@ const KEYS: [&str; 13] = [
     "junit",
     "html",
     "golden",
+    "allow-exec",
 ];
 
 pub(super) struct Config {
@@ -89,6 +90,11 @@ impl Config {
             words.insert(option.get_id().to_string(), given);
         }
         Ok(Self { source, words })
+    }
+
+    /// The first folder among its `suites`.
+    pub fn suite_folder(&self) -> Option<PathBuf> {
+        self.words.get(SUITES.1)?.iter().map(PathBuf::from).find(|path| path.is_dir())
     }
 
     /// The command line, with the settings that its command takes and it does not give itself.

@@ -6,7 +6,7 @@ use super::{CliError, config::Config};
 use crate::{
     base::Source,
     check::{Failure, Path},
-    device::{Cache, Devices},
+    device::{Cache, DeviceError, Devices},
     report::words::count,
     runner::Exit,
     script::{Settings, Suite, Verdict},
@@ -41,6 +41,10 @@ pub(super) fn doctor() -> Result<Exit, CliError> {
         "NVRTC",
         &devices.toolkit().map_or_else(|error| explain(&error.into()), |toolkit| toolkit.library.display().to_string()),
     )?;
+    row(
+        "nvcc",
+        &devices.nvcc().map_or_else(|error| explain(&error.into()), |nvcc| nvcc.program.display().to_string()),
+    )?;
     row("cache", &cache())?;
     let config = Config::find();
     row(
@@ -57,7 +61,8 @@ pub(super) fn doctor() -> Result<Exit, CliError> {
     for path in Path::VARIANTS.iter().filter_map(|name| name.parse::<Path>().ok()) {
         let state = match path.require(&devices).map(|()| try_out(path, &devices)) {
             Err(_) if path.is_on_gpu() && devices.gpu().is_err() => "needs a GPU".into(),
-            Err(_) => "needs NVRTC".into(),
+            Err(DeviceError::NoNvrtc(_)) => "needs NVRTC".into(),
+            Err(error) => explain(&error.into()),
             Ok(Ok(())) => "works".into(),
             Ok(Err(failure)) => {
                 is_sound = false;

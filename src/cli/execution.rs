@@ -29,6 +29,9 @@ pub(super) struct Execution {
     /// The GPUs to use, by number [default: all that are like the first]
     #[arg(long, value_name = "I,J", value_delimiter = ',')]
     pub gpus: Vec<u32>,
+    /// Let scripts run your Python, as `triton` does
+    #[arg(long)]
+    pub allow_exec: bool,
     /// Write events here, one JSON object a line; - is standard output
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
@@ -43,15 +46,15 @@ impl Execution {
     pub fn settings(&self) -> Settings {
         self.limit.iter().for_each(|&(limit, amount)| limit.set(amount));
         let devices = Arc::new(Devices::new(self.jobs()).with_gpus(self.gpus.clone()));
-        Settings { seed: self.seed, timeout: self.timeout, ..Settings::new(devices) }
+        Settings { seed: self.seed, timeout: self.timeout, allows_exec: self.allow_exec, ..Settings::new(devices) }
     }
 
-    /// The flags that give the limits again.
+    /// The flags that give the limits and the permission again.
     pub fn limit_flags(&self) -> String {
         let timeout =
             (self.timeout != Settings::DEFAULT_TIMEOUT).then(|| format!(" --timeout {}", self.timeout.as_secs_f64()));
         let limits = self.limit.iter().map(|(limit, amount)| format!(" --limit {limit}={amount}"));
-        timeout.into_iter().chain(limits).collect()
+        timeout.into_iter().chain(limits).chain(self.allow_exec.then(|| " --allow-exec".into())).collect()
     }
 }
 

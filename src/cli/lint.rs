@@ -2,8 +2,8 @@
 
 use super::{CliError, arguments::LintOptions, outputs};
 use crate::{
-    base::{Dependencies, Source},
-    check::{self, Bench, CudaFile},
+    base::Source,
+    check::{self, Bench},
     device::Devices,
     ptx::Lint,
     report::{Severity, render},
@@ -21,13 +21,15 @@ pub(super) fn lint(options: &LintOptions) -> Result<Exit, CliError> {
             Source::read(path).map_err(|source| CliError::File { verb: "read", path: path.clone(), source })?;
         let Lint { errors, warnings } = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "ptx" => check::lint_ptx(&source),
-            Some(extension) if extension == "cu" => {
-                devices.toolkit()?;
-                let defines = options.define.iter().map(|define| format!("-D{define}")).collect();
-                let file = CudaFile::new(source, &options.include, defines, &mut Dependencies::default());
-                let mut bench = Bench::new(devices.clone(), None, COMPILE_LIMIT);
-                check::lint_cuda(&file, &mut bench)
-                    .unwrap_or_else(|failure| Lint { errors: failure.findings, warnings: Vec::new() })
+            Some(extension) if extension == "cu" || extension == "cuh" => {
+                let (file, mut bench) = (
+                    options.compiler.file(source).map_err(CliError::Unusable)?,
+                    Bench::new(devices.clone(), None, COMPILE_LIMIT),
+                );
+                match check::lint_cuda(&file, &Default::default(), &mut bench) {
+                    Err(failure) if failure.unavailable => return Err(CliError::Unusable(failure)),
+                    lint => lint.unwrap_or_else(|failure| Lint { errors: failure.findings, warnings: Vec::new() }),
+                }
             }
             _ => {
                 return Err(CliError::Usage(format!(

@@ -13,6 +13,7 @@ mod harness;
 mod init;
 mod lint;
 mod mutate;
+mod new;
 mod reports;
 mod shrink;
 mod sweep;
@@ -23,7 +24,7 @@ use crate::{
     check::{Failure, Golden, Origin, Path},
     device::{self, DeviceError, Devices},
     probe::ProbeError,
-    report::{DestinationError, MergeError, Recorder, Reporter, words::quote},
+    report::{DestinationError, MergeError, Recorder, Reporter, Severity, render, words::quote},
     runner::{self, Event, Exit, Mode, Plan, RunError, TestSet},
     script::Settings,
 };
@@ -53,6 +54,8 @@ enum CliError {
     Merge(#[from] MergeError),
     #[error(transparent)]
     Probe(#[from] ProbeError),
+    #[error("{}", .0.findings.iter().map(|it| render(it, Severity::Error)).fold("the file cannot be used\n".to_owned(), |all, it| all + it.as_str()).trim_end())]
+    Unusable(Failure),
     #[error("{0}")]
     Usage(String),
     #[error(transparent)]
@@ -75,11 +78,11 @@ fn conclude(result: Result<Exit, CliError>) -> ExitCode {
             return Exit::NothingToTrust;
         }
         // There is nowhere left to say that standard error failed.
-        let _ = writeln!(io::stderr(), "error: {error}");
+        let _ = writeln!(anstream::stderr(), "error: {error}");
         match error {
-            CliError::Unavailable(_) | CliError::Probe(ProbeError::Refused(Failure { unavailable: true, .. })) => {
-                Exit::Unavailable
-            }
+            CliError::Unavailable(_)
+            | CliError::Unusable(Failure { unavailable: true, .. })
+            | CliError::Probe(ProbeError::Refused(Failure { unavailable: true, .. })) => Exit::Unavailable,
             _ => Exit::NothingToTrust,
         }
     });
@@ -121,6 +124,7 @@ fn execute(command: Command) -> Result<Exit, CliError> {
         }
         Command::Merge(options) => reports::merge(&options),
         Command::Init { folder } => init::init(&folder),
+        Command::New(options) => new::new(&options),
         Command::Docs(options) => docs::docs(&options),
         Command::Doctor => doctor::doctor(),
         Command::Completions { shell } => {

@@ -130,16 +130,9 @@ fn request(batch: &[Order]) -> (Request, Option<Vec<String>>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::Output;
 
     fn order(common: &[&str], source: &str) -> Order {
-        let job = CompileJob {
-            file_name: String::new(),
-            source: source.into(),
-            entry: "kernel_a".into(),
-            options: Vec::new(),
-            output: Output::Cubin,
-        };
+        let job = CompileJob { source: source.into(), entry: "kernel_a".into(), ..CompileJob::default() };
         let common = Some(common.iter().map(|piece| piece.to_string()).collect());
         Order {
             nvrtc: None,

@@ -6,7 +6,10 @@
 use super::build::Bundle;
 use crate::base::{Limit, write_whole};
 use blake3::Hash;
+use rustc_hash::FxHashMap;
+use serde::{Serialize, de::DeserializeOwned};
 use std::{
+    any::Any,
     fs,
     path::{Path, PathBuf},
     sync::{
@@ -25,6 +28,18 @@ pub struct Cache {
     recent: Mutex<Vec<Arc<Bundle>>>,
     /// Bytes that may be written before the folder is measured again.
     allowance: AtomicU64,
+    /// What [`Self::remember`] has given lately. A slot is locked while its value is being made.
+    slots: Mutex<FxHashMap<Hash, Arc<Slot>>>,
+}
+
+type Slot = Mutex<Option<Arc<dyn Any + Send + Sync>>>;
+
+/// How long a value may be used again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    OnDisk,
+    InMemory,
+    Never,
 }
 
 impl Cache {
@@ -34,11 +49,42 @@ impl Cache {
     }
 
     pub(super) fn at(folder: Option<PathBuf>) -> Self {
-        Self { folder, recent: Mutex::default(), allowance: AtomicU64::new(0) }
+        Self { folder, recent: Mutex::default(), allowance: AtomicU64::new(0), slots: Mutex::default() }
+    }
+
+    /// The value under `key` if it is still current, or else a new one. Threads that want the same wait for one of them.
+    pub fn remember<T: Serialize + DeserializeOwned + Send + Sync + 'static, E>(
+        &self,
+        key: &impl Serialize,
+        is_current: impl Fn(&T) -> bool,
+        make: impl FnOnce() -> Result<(T, Keep), E>,
+    ) -> Result<Arc<T>, E> {
+        let Some(key) = Self::key(key) else { return make().map(|(value, _)| Arc::new(value)) };
+        let slot = {
+            let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+            if slots.len() > BUNDLES_IN_MEMORY {
+                slots.retain(|other, slot| *other == key || Arc::strong_count(slot) > 1);
+            }
+            slots.entry(key).or_default().clone()
+        };
+        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let from_disk = || postcard::from_bytes(&self.load(key)?.0.image).ok().map(Arc::new);
+        let known = slot.take().and_then(|value| value.downcast::<T>().ok()).filter(|value| is_current(value));
+        let (value, keep) = match known.or_else(|| from_disk().filter(|value| is_current(value))) {
+            Some(value) => (value, Keep::InMemory),
+            None => make().map(|(value, keep)| (Arc::new(value), keep))?,
+        };
+        if keep == Keep::OnDisk
+            && let Ok(bytes) = postcard::to_stdvec(&*value)
+        {
+            self.store(&Bundle::new(bytes), [(key, "")].into_iter());
+        }
+        *slot = (keep != Keep::Never).then(|| value.clone() as _);
+        Ok(value)
     }
 
     /// From everything that the compiled code depends on.
-    pub(super) fn key(inputs: &impl serde::Serialize) -> Option<Hash> {
+    pub(super) fn key(inputs: &impl Serialize) -> Option<Hash> {
         Some(blake3::hash(&postcard::to_stdvec(&(env!("CARGO_PKG_VERSION"), inputs)).ok()?))
     }
 

@@ -1,9 +1,10 @@
-//! The GPUs and NVRTC, each behind worker processes, so that a fault or a hang costs one test.
+//! The GPUs, the compilers and Python, each in other processes, so that a fault or a hang costs one test.
 //!
 //! Work is queued, and gives a [`Promise`]. Knows nothing of the IR: it takes source text and bytes.
 
 mod build;
 mod cache;
+pub mod child;
 mod driver;
 mod job;
 mod locate;
@@ -11,17 +12,18 @@ mod nvrtc;
 mod process;
 mod promise;
 mod protocol;
+pub mod python;
 mod session;
 mod station;
 mod worker;
 
 pub use build::{Building, Code};
-pub use cache::Cache;
+pub use cache::{Cache, Keep};
 pub use job::{DeviceTime, Job};
-pub use locate::{INSTALL_NVRTC, Toolkit};
+pub use locate::{INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC, Nvcc, Toolkit};
 pub use process::Executed;
 pub use promise::Promise;
-pub use protocol::{Argument, Bytes, Command, CompileJob, Compiled, DeviceError, GpuInfo, KernelLaunch, Output};
+pub use protocol::{Bytes, Command, CompileJob, Compiled, DeviceError, GpuInfo, KernelLaunch, Output};
 pub use session::Session;
 pub use worker::{WORKER_COMMAND, serve};
 
@@ -40,7 +42,7 @@ use std::{
 const WORKERS_FOR_A_GPU: usize = 4;
 const EAGER_COMPILERS: usize = 3;
 /// A compiler's time is ours more than the test's, so a short `--timeout` does not cut it.
-const LEAST_COMPILE_LIMIT: Duration = Duration::from_secs(60);
+pub const LEAST_COMPILE_LIMIT: Duration = Duration::from_secs(60);
 
 type Found<T> = OnceLock<Result<T, DeviceError>>;
 
@@ -60,14 +62,20 @@ pub struct Devices {
     toolkit: Found<Toolkit>,
     /// NVRTC does not scale over threads, so it has a process for each core.
     compilers: Found<Arc<Station<Order>>>,
+    nvcc: Found<Nvcc>,
+    /// Idle processes that have loaded NVRTC for users' files.
+    file_compilers: Mutex<Vec<Process>>,
+    /// Idle workers that compile Triton kernels.
+    pub triton_workers: Mutex<Vec<python::Worker>>,
     spares: session::Spares,
-    cache: Arc<Cache>,
+    pub cache: Arc<Cache>,
 }
 
 impl Devices {
     pub fn new(jobs: usize) -> Self {
-        let (chosen, gpus, toolkit, compilers, spares) = Default::default();
-        Self { jobs, chosen, gpus, toolkit, compilers, spares, cache: Arc::new(Cache::at(Cache::folder())) }
+        let (chosen, gpus, toolkit, compilers, nvcc, file_compilers, triton_workers, spares) = Default::default();
+        let cache = Arc::new(Cache::at(Cache::folder()));
+        Self { jobs, chosen, gpus, toolkit, compilers, nvcc, file_compilers, triton_workers, spares, cache }
     }
 
     pub fn with_gpus(mut self, chosen: Vec<u32>) -> Self {
@@ -124,14 +132,63 @@ impl Devices {
         self.gpus.get_or_init(find).as_ref().map_err(Clone::clone)
     }
 
+    /// The first NVRTC that suits the GPU, or else the first.
     pub fn toolkit(&self) -> Result<&Toolkit, DeviceError> {
-        self.toolkit.get_or_init(Toolkit::locate).as_ref().map_err(Clone::clone)
+        let locate = || {
+            let mut all = Toolkit::all()?;
+            let first = all.next().ok_or(DeviceError::NoNvrtc("it is in no CUDA toolkit and no pip wheel".into()))?;
+            // The driver is slow to start, so it is asked only if there is a choice.
+            let older = driver::is_installed().then(|| all.find(|other| other.release() < first.release())).flatten();
+            let suits = |toolkit: &Toolkit| self.gpu().is_ok_and(|gpu| toolkit.require_suited(gpu).is_ok());
+            Ok(older.filter(|older| !suits(&first) && suits(older)).unwrap_or(first))
+        };
+        self.toolkit.get_or_init(locate).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn nvcc(&self) -> Result<&Nvcc, DeviceError> {
+        self.nvcc.get_or_init(|| Nvcc::locate(self.toolkit().ok())).as_ref().map_err(Clone::clone)
     }
 
     /// Whether there are a GPU and an NVRTC, and the one can load what the other makes.
-    pub fn require_nvrtc_for_gpu(&self, output: Output) -> Result<(), DeviceError> {
+    pub fn require_nvrtc_for_gpu(&self) -> Result<(), DeviceError> {
         let gpu = self.gpu()?;
-        self.toolkit()?.require_suited(gpu, output)
+        self.toolkit()?.require_suited(gpu)
+    }
+
+    /// Those that NVRTC can compile for: 90 for sm_90.
+    pub fn nvrtc_architectures(&self) -> Result<Arc<Vec<u32>>, DeviceError> {
+        let toolkit = self.toolkit()?;
+        let ask =
+            || match self.with_file_compiler(|process| process.prepare(&Request::Architectures(toolkit.clone())))?? {
+                Reply::Architectures(all) => Ok((all, Keep::OnDisk)),
+                _ => Err(DeviceError::Confused),
+            };
+        self.cache.remember(&("architectures", toolkit), |_| true, ask)
+    }
+
+    /// Compiles a user's file with NVRTC, past the cache. Also gives what NVRTC printed, which is not its log.
+    pub fn compile_file(
+        &self,
+        job: CompileJob,
+        deadline: &Deadline,
+    ) -> Result<(Result<Compiled, DeviceError>, String), DeviceError> {
+        let request = Request::Compile { toolkit: self.toolkit()?.clone(), job, is_generated: false };
+        self.with_file_compiler(|process| {
+            let compiled = process.ask(&request, deadline).and_then(|reply| match reply {
+                Reply::Compiled(compiled) => Ok(compiled),
+                _ => Err(DeviceError::Confused),
+            });
+            (compiled, process.take_output())
+        })
+    }
+
+    fn with_file_compiler<T>(&self, work: impl FnOnce(&mut Process) -> T) -> Result<T, DeviceError> {
+        let idle = || self.file_compilers.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare = idle().pop().and_then(|mut spare| spare.is_alive().then_some(spare));
+        let mut process = spare.map_or_else(Process::start, Ok)?;
+        let result = work(&mut process);
+        idle().push(process);
+        Ok(result)
     }
 
     fn compilers(&self, eager: usize) -> Result<&Arc<Station<Order>>, DeviceError> {
@@ -146,16 +203,9 @@ impl Devices {
         self.compilers.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
-    /// Compiles a user's CUDA file, and waits. `headers` holds the text of every file that it
-    /// includes, or `None` if that is not known, in which case nothing is cached.
-    pub fn compile(
-        &self,
-        job: CompileJob,
-        headers: Option<&[&str]>,
-        deadline: &mut Deadline,
-    ) -> Result<Compiled, DeviceError> {
-        let Code { bundle, entry, .. } =
-            wait_for(&self.order(Some(self.toolkit()?), job, None, headers, deadline)?, deadline)?;
+    /// Compiles a whole file of generated CUDA C++, and waits.
+    pub fn compile(&self, job: CompileJob, deadline: &mut Deadline) -> Result<Compiled, DeviceError> {
+        let Code { bundle, entry, .. } = wait_for(&self.order(Some(self.toolkit()?), job, None, deadline)?, deadline)?;
         Ok(Compiled { image: bundle.image.to_vec(), entry })
     }
 
@@ -166,7 +216,7 @@ impl Devices {
         common: &[&str],
         deadline: &Deadline,
     ) -> Result<Building, DeviceError> {
-        self.order(Some(self.toolkit()?), job, Some(common), Some(&[]), deadline)
+        self.order(Some(self.toolkit()?), job, Some(common), deadline)
     }
 
     /// PTX to a cubin, by the driver's own compiler. Generated PTX has `common` pieces before `ptx`.
@@ -177,14 +227,9 @@ impl Devices {
         common: Option<&[&str]>,
         deadline: &Deadline,
     ) -> Result<Building, DeviceError> {
-        let job = CompileJob {
-            file_name: String::new(),
-            source: ptx.into(),
-            entry: entry.into(),
-            options: Vec::new(),
-            output: Output::Cubin,
-        };
-        self.order(None, job, common, Some(&[]), deadline)
+        let job =
+            CompileJob { source: ptx.into(), entry: entry.into(), output: Output::Cubin, ..CompileJob::default() };
+        self.order(None, job, common, deadline)
     }
 
     fn order(
@@ -192,13 +237,10 @@ impl Devices {
         nvrtc: Option<&Toolkit>,
         job: CompileJob,
         common: Option<&[&str]>,
-        headers: Option<&[&str]>,
         deadline: &Deadline,
     ) -> Result<Building, DeviceError> {
         let gpu = if job.output == Output::Cubin { Some(self.gpu()?) } else { None };
-        let key = headers.and_then(|headers| {
-            Cache::key(&(&job, common, headers, nvrtc, gpu.map(|gpu| (&gpu.name, gpu.architecture, &gpu.driver))))
-        });
+        let key = Cache::key(&(&job, common, nvrtc, gpu.map(|gpu| (&gpu.name, gpu.architecture, &gpu.driver))));
         if let Some((bundle, entry)) = key.and_then(|key| self.cache.load(key)) {
             return Ok(Promise::of(Ok(Code { bundle, entry, is_reusable: common.is_some() })));
         }

@@ -44,22 +44,29 @@ impl Nvrtc {
         let mut nvrtc = Self { library: open(&toolkit.library)?, _builtins: builtins, has_minimal: true };
         // The first compilation is slow, so this also spends that time before any test waits.
         let source = "extern \"C\" __global__ void trial(int* out) { *out = 1; }".into();
-        let trial = CompileJob {
-            file_name: "trial.cu".into(),
-            source,
-            entry: String::new(),
-            options: Vec::new(),
-            output: Output::Ptx,
-        };
+        let trial = CompileJob { file_name: "trial.cu".into(), source, ..CompileJob::default() };
         nvrtc.has_minimal = nvrtc.compile(toolkit, trial, true).is_ok();
         Ok(nvrtc)
+    }
+
+    /// Those that it can compile for: 90 for sm_90.
+    pub fn architectures(&self) -> Result<Vec<u32>, DeviceError> {
+        let mut count: c_int = 0;
+        let is_counted = call!(self, "nvrtcGetNumSupportedArchs", &mut count => *mut c_int);
+        let mut all = vec![0u32; count.max(0) as usize];
+        let is_listed = is_counted && call!(self, "nvrtcGetSupportedArchs", all.as_mut_ptr() => *mut u32);
+        is_listed.then_some(all).ok_or_else(|| DeviceError::NoNvrtc("it does not list its architectures".into()))
     }
 
     pub fn compile(&self, toolkit: &Toolkit, mut job: CompileJob, is_generated: bool) -> Result<Compiled, DeviceError> {
         job.options.extend((is_generated && self.has_minimal).then(|| "-minimal".into()));
         let (source, name) = (c_string(&*job.source)?, c_string(&*job.file_name)?);
+        let header = |(name, text): &(String, String)| Ok((c_string(&**name)?, c_string(&**text)?));
+        let headers = job.headers.iter().map(header).collect::<Result<Vec<_>, DeviceError>>()?;
+        let (names, texts): (Vec<Text>, Vec<Text>) =
+            headers.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let mut program: Program = ptr::null_mut();
-        if !call!(self, "nvrtcCreateProgram", &mut program => *mut Program, source.as_ptr() => Text, name.as_ptr() => Text, 0 => c_int, ptr::null() => *const Text, ptr::null() => *const Text)
+        if !call!(self, "nvrtcCreateProgram", &mut program => *mut Program, source.as_ptr() => Text, name.as_ptr() => Text, names.len() as c_int => c_int, texts.as_ptr() => *const Text, names.as_ptr() => *const Text)
         {
             return Err(DeviceError::Compile("NVRTC could not take the source".into()));
         }

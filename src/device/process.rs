@@ -1,30 +1,25 @@
 //! One worker process, as its parent sees it.
 
 use super::{
-    Code, Command, DeviceError, WORKER_COMMAND,
+    Code, Command, DeviceError, WORKER_COMMAND, child, driver,
     protocol::{self, Reply, Request},
 };
 use crate::sanitize::Deadline;
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, ErrorKind, Read},
-    os::{
-        fd::OwnedFd,
-        unix::{net::UnixStream, process::CommandExt},
-    },
-    process::{self, Child},
+    io::{self, BufRead, BufReader, ErrorKind},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    process,
     time::{Duration, Instant},
 };
 
 /// For starting the driver or NVRTC, which no test is charged for.
 const STARTUP_LIMIT: Duration = Duration::from_secs(120);
-/// How soon a wait notices an alarm.
-const POLL: Duration = Duration::from_millis(20);
-const MAX_PRINTED_BYTES: u64 = 64 << 10;
+const MAX_PRINTED_BYTES: usize = 64 << 10;
 const MAX_MODULES_KEPT: usize = 128;
 
 pub(super) struct Process {
-    child: Child,
+    child: child::Group,
     socket: BufReader<UnixStream>,
     /// Reads what the worker writes to its standard output and error.
     output: File,
@@ -45,24 +40,16 @@ pub struct Executed {
 impl Process {
     pub fn start() -> Result<Self, DeviceError> {
         let start = || {
-            let ((socket, theirs), output) = (UnixStream::pair()?, tempfile::NamedTempFile::new()?);
+            let (socket, theirs) = UnixStream::pair()?;
             // On Linux this still names the running binary after a rebuild has replaced its file.
             let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
             let mut command = process::Command::new(program);
-            command
-                .arg(WORKER_COMMAND)
-                .stdin(OwnedFd::from(theirs))
-                .stdout(output.as_file().try_clone()?)
-                .stderr(output.as_file().try_clone()?);
+            command.arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs));
+            command.envs(driver::search_path_without_stubs().map(|folders| ("LD_LIBRARY_PATH", folders)));
             // A worker uses one stream, and a context with one channel is made sooner. Its own cache is ours.
             command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1").env("CUDA_CACHE_DISABLE", "1");
-            // In a group of its own it does not hear Ctrl-C, so its death is never taken for a kernel's fault.
-            Ok(Self {
-                output: output.reopen()?,
-                child: command.process_group(0).spawn()?,
-                socket: BufReader::new(socket),
-                kept: Vec::new(),
-            })
+            let (child, output) = child::Group::start(&mut command)?;
+            Ok(Self { child, socket: BufReader::new(socket), output, kept: Vec::new() })
         };
         start().map_err(|error: io::Error| DeviceError::Lost(error.to_string()))
     }
@@ -73,7 +60,7 @@ impl Process {
     }
 
     pub fn is_alive(&mut self) -> bool {
-        matches!(self.child.try_wait(), Ok(None))
+        self.child.is_alive()
     }
 
     /// After any error but a compiler's refusal, the process is dead.
@@ -81,11 +68,11 @@ impl Process {
         let answer = match self.exchange(request, deadline) {
             Ok(answer) => answer,
             Err(error) if error.kind() == ErrorKind::TimedOut => Err(DeviceError::Timeout),
-            Err(_) => Err(DeviceError::Lost(self.end())),
+            Err(_) => Err(DeviceError::Lost(self.child.end())),
         };
         // Many of the driver's errors are sticky, and a kernel that strayed may have spoilt anything.
         if answer.as_ref().is_err_and(|error| !matches!(error, DeviceError::Compile(_) | DeviceError::Refused(_))) {
-            self.end();
+            self.child.end();
         }
         answer
     }
@@ -93,7 +80,7 @@ impl Process {
     fn exchange(&mut self, request: &Request, deadline: &Deadline) -> io::Result<Result<Reply, DeviceError>> {
         self.socket.get_ref().set_write_timeout(Some(STARTUP_LIMIT))?;
         protocol::send(self.socket.get_ref(), request)?;
-        self.socket.get_ref().set_read_timeout(Some(POLL))?;
+        self.socket.get_ref().set_read_timeout(Some(child::POLL))?;
         while let Err(error) = self.socket.fill_buf() {
             if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) {
                 return Err(error);
@@ -128,33 +115,16 @@ impl Process {
         let pieces = match self.ask(&Request::Execute(all), deadline) {
             Ok(Reply::Bytes(pieces)) => Ok(pieces),
             other => {
-                self.end();
+                self.child.end();
                 Err(other.err().unwrap_or(DeviceError::Confused))
             }
         };
-        Executed { pieces, time: started.elapsed(), printed: self.take_output() }
+        let mut printed = self.take_output();
+        printed.truncate(printed.floor_char_boundary(MAX_PRINTED_BYTES));
+        Executed { pieces, time: started.elapsed(), printed }
     }
 
-    fn take_output(&mut self) -> String {
-        let mut bytes = Vec::new();
-        // The text is a courtesy: no verdict rests on it.
-        let _ = (&self.output)
-            .take(MAX_PRINTED_BYTES)
-            .read_to_end(&mut bytes)
-            .and_then(|_| io::copy(&mut self.output, &mut io::sink()));
-        String::from_utf8_lossy(&bytes).into()
-    }
-
-    /// Says how it ended.
-    fn end(&mut self) -> String {
-        // This fails only if the process has gone already.
-        let _ = self.child.kill();
-        self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.end();
+    pub fn take_output(&mut self) -> String {
+        child::take_text(&mut self.output)
     }
 }

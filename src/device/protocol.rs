@@ -1,11 +1,13 @@
 //! What a worker is asked, and what it answers.
 
 use super::Toolkit;
+use crate::sanitize::Argument;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     io::{self, Read, Write},
     ops::{Deref, Range},
     sync::Arc,
+    time::Duration,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -14,6 +16,7 @@ pub(super) enum Request {
     /// Makes a context on the GPU of this number.
     Open(u32),
     LoadNvrtc(Toolkit),
+    Architectures(Toolkit),
     Compile {
         toolkit: Toolkit,
         job: CompileJob,
@@ -27,6 +30,7 @@ pub(super) enum Request {
 pub(super) enum Reply {
     Ready,
     Gpus(Vec<GpuInfo>),
+    Architectures(Vec<u32>),
     Compiled(Compiled),
     Bytes(Vec<Bytes>),
 }
@@ -71,19 +75,22 @@ pub struct GpuInfo {
     pub driver: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Output {
+    #[default]
     Ptx,
     Cubin,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CompileJob {
     pub file_name: String,
     pub source: String,
     /// The kernel as C++ names it, such as `scale<float, 4>`.
     pub entry: String,
     pub options: Vec<String>,
+    /// Texts that take the place of files, each under the name that includes it.
+    pub headers: Vec<(String, String)>,
     pub output: Output,
 }
 
@@ -107,6 +114,12 @@ pub enum Command {
         buffer: usize,
         offset: usize,
         data: Bytes,
+    },
+    /// Writes the address of the buffer `to`.
+    WritePointer {
+        buffer: usize,
+        offset: usize,
+        to: usize,
     },
     /// Answers with each range's bytes.
     Read {
@@ -153,12 +166,8 @@ pub struct KernelLaunch {
     pub shared_bytes: u32,
     pub cooperative: bool,
     pub arguments: Vec<Argument>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Argument {
-    Buffer(usize),
-    Value(Vec<u8>),
+    /// The buffers whose guard bands are checked afterwards.
+    pub reachable: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
@@ -169,6 +178,14 @@ pub enum DeviceError {
     NoNvrtc(String),
     #[error("NVRTC is too new for this machine: {0}")]
     NvrtcTooNew(String),
+    #[error("no nvcc: {0}")]
+    NoNvcc(String),
+    #[error("no Python: {0}")]
+    NoPython(String),
+    #[error("Python ended without an answer: {0}")]
+    PythonEnded(String),
+    #[error("the compiler was still running after {0:?}")]
+    CompilerTimeout(Duration),
     /// NVRTC's log.
     #[error("{0}")]
     Compile(String),

@@ -44,6 +44,7 @@ impl Worker {
                 Reply::Ready
             }
             Request::LoadNvrtc(toolkit) => self.nvrtc(&toolkit).map(|_| Reply::Ready)?,
+            Request::Architectures(toolkit) => Reply::Architectures(self.nvrtc(&toolkit)?.architectures()?),
             Request::Assemble(job) => {
                 Reply::Compiled(Compiled { image: module::assemble(job.source)?, entry: job.entry })
             }

@@ -1,7 +1,7 @@
 //! A launch at another size. What depends on the size is guessed, so the caller must test the result.
 
 use crate::{
-    check::{Binding, Checked, Code, Invocation, Kernel},
+    check::{Binding, Checked, Code, Foreign, Invocation, Kernel},
     data::{Number, Scalar, Tensor},
     ir::*,
 };
@@ -77,12 +77,14 @@ impl Resize {
 
     pub fn kernel(&self, original: &Kernel) -> Checked<Rc<Kernel>> {
         let mut signature = original.signature().clone();
-        for param in signature.params.iter_mut().filter(|param| param.role != Role::Scalar) {
-            param.len = self.elements(param.len).map_or(param.len, |kept| kept.len());
+        let is_table = |index| original.foreign().is_some_and(|foreign| foreign.layout.is_table(index));
+        for (index, param) in signature.params.iter_mut().enumerate() {
+            if param.role != Role::Scalar && !is_table(index) {
+                param.len = self.elements(param.len).map_or(param.len, |kept| kept.len());
+            }
         }
         let code = match &original.code {
-            Code::Cuda(file, _) => Code::Cuda(file.clone(), signature),
-            Code::Ptx(source, _) => Code::Ptx(source.clone(), signature),
+            Code::Foreign(foreign) => Code::Foreign(Foreign { signature, ..foreign.clone() }),
             Code::Scripted(program) => {
                 if self.fit != Fit::Grid {
                     signature.workgroup = [self.rows.len() as u32, 1, 1];

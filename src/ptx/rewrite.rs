@@ -1,6 +1,8 @@
 //! Finds instructions in a module's text, so that they can be changed with every line left in its place.
 
-use super::syntax::{Function, Instruction, Module, Operand};
+use super::syntax::{Function, Initializer, Instruction, Module, Operand, Statement};
+use crate::base::Source;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 pub struct Written<'m> {
@@ -31,7 +33,7 @@ impl Module {
                 let line = (instruction.line as usize).saturating_sub(1);
                 let found = line_starts.get(line).and_then(|&start| locate(&text, start.max(cursor), instruction));
                 cursor = found.as_ref().map_or(cursor, |found| found.place.end);
-                all.extend(found.filter(|_| reached.contains(&function.name.as_str())));
+                all.extend(found.filter(|_| reached.contains(function.name.as_str())));
             }
         }
         all
@@ -44,22 +46,54 @@ impl Module {
         Some(start + text[start..].find("64")? + 2)
     }
 
-    fn reached_from<'m>(&'m self, entry: &'m str) -> Vec<&'m str> {
-        let (mut reached, mut done) = (vec![entry], 0);
-        while let Some(&name) = reached.get(done) {
-            let bodies =
-                self.functions.iter().filter(|function| function.name == name).flat_map(Function::instructions);
-            for operand in bodies.flat_map(|instruction| &instruction.operands) {
-                if let Operand::Name(name) = operand
-                    && !reached.contains(&name.as_str())
-                    && self.functions.iter().any(|function| function.name == *name)
-                {
-                    reached.push(name);
+    /// Drops the functions that `entry` cannot reach, so that they cost it nothing. Every line keeps its number.
+    pub fn keep_only(&mut self, entry: &str) {
+        let reached: FxHashSet<String> = self.reached_from(entry).into_iter().map(String::from).collect();
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.functions).into_iter().partition(|function| reached.contains(&function.name));
+        self.functions = kept;
+        // Debug sections refer to every function, so there the text must stay whole.
+        if !dropped.is_empty() && !self.targets.iter().any(|target| target == "debug") {
+            let blanks = dropped.into_iter().map(|function| (function.span, String::new()));
+            self.source = Source::new(&self.source.path, self.rewritten(blanks));
+        }
+    }
+
+    /// The text, with another `.version`.
+    pub fn with_version(&self, (major, minor): (u32, u32)) -> String {
+        let (old, text) = (format!("{}.{}", self.version.0, self.version.1), without_comments(&self.source.text));
+        let place = text.find(&old).map(|start| start..start + old.len());
+        self.rewritten(place.map(|place| (place, format!("{major}.{minor}"))))
+    }
+
+    /// A function whose address is in a variable counts as reached.
+    fn reached_from<'m>(&'m self, entry: &'m str) -> FxHashSet<&'m str> {
+        let mut pending = vec![entry];
+        pending.extend(self.aliases.iter().flat_map(|alias| [alias.name.as_str(), &alias.target]));
+        let mut initializers: Vec<&Initializer> = self.variables.iter().flat_map(|it| &it.initializer).collect();
+        let mut reached = FxHashSet::default();
+        let bodies: FxHashMap<&str, &Function> =
+            self.functions.iter().filter(|it| it.body.is_some()).map(|it| (it.name.as_str(), it)).collect();
+        loop {
+            match initializers.pop() {
+                Some(Initializer::List(items)) => initializers.extend(items),
+                Some(Initializer::Address { name, .. }) => pending.push(name),
+                Some(Initializer::Number(_)) => {}
+                None => {
+                    let Some(name) = pending.pop() else { return reached };
+                    let function = bodies.get(name).filter(|_| !reached.contains(name));
+                    reached.insert(name);
+                    for statement in function.into_iter().flat_map(|function| function.statements()) {
+                        match statement {
+                            Statement::Declare(variable) => initializers.extend(&variable.initializer),
+                            Statement::Targets { targets, .. } => pending.extend(targets.iter().map(String::as_str)),
+                            Statement::Instruction(it) => pending.extend(it.operands.iter().filter_map(Operand::name)),
+                            _ => {}
+                        }
+                    }
                 }
             }
-            done += 1;
         }
-        reached
     }
 
     /// The text, with each of the places, which come in order, replaced.
@@ -99,7 +133,7 @@ fn locate<'m>(text: &str, from: usize, instruction: &'m Instruction) -> Option<W
 }
 
 /// Comments and strings become as many spaces.
-fn without_comments(text: &str) -> String {
+pub fn without_comments(text: &str) -> String {
     let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(start) = rest.find(['/', '"']) {
         let tail = &rest[start..];

@@ -3,7 +3,7 @@
 //! Dotted words, such as types, state spaces and modifiers, are kept without their dot.
 
 use crate::base::Source;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 #[derive(Debug)]
 pub struct Module {
@@ -103,6 +103,8 @@ pub struct Function {
     pub body: Option<Vec<Statement>>,
     /// The signature of each [`Statement::Prototype`] in the body, under the same name and line.
     pub prototypes: Vec<Function>,
+    /// Its bytes in the text that was parsed, up to whatever comes next.
+    pub span: Range<usize>,
     pub line: u32,
 }
 
@@ -187,4 +189,10 @@ pub enum Operand {
     Pair(Box<Operand>, Box<Operand>),
     /// `(a, b)` in a call, or the several things between the brackets of a texture access.
     List(Vec<Operand>),
+}
+
+impl Operand {
+    pub fn name(&self) -> Option<&str> {
+        if let Self::Name(name) = self { Some(name) } else { None }
+    }
 }

@@ -27,7 +27,7 @@ const MOST_QUIET_WAITS: usize = 50;
 /// For file systems that send no notices, and systems that have run out of watches.
 const POLL: Duration = Duration::from_millis(250);
 /// No test can write one of these, so a change to one is a person's, and is worth ending a round for.
-const SOURCES: [&str; 6] = ["rhai", "cu", "cuh", "h", "hpp", "ptx"];
+const SOURCES: [&str; 7] = ["rhai", "cu", "cuh", "h", "hpp", "ptx", "py"];
 
 /// Ends at Ctrl-C, or at `q` with what the suites then stand at.
 pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, RunError> {

@@ -15,6 +15,36 @@ pub enum Arg {
     Value(Vec<u8>),
 }
 
+/// One parameter as a compiled kernel takes it: a number, a pointer, or a struct that may hold pointers.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Argument {
+    /// With zeros in the place of each pointer.
+    pub bytes: Vec<u8>,
+    /// Each pointer's offset among the bytes, and the index of its buffer.
+    pub pointers: Vec<(usize, usize)>,
+}
+
+impl Argument {
+    /// The bytes, with the addresses that an engine has given the buffers.
+    pub fn with_addresses<E>(&self, address: impl Fn(usize) -> Result<u64, E>) -> Result<Vec<u8>, E> {
+        let mut bytes = self.bytes.clone();
+        for &(offset, buffer) in &self.pointers {
+            bytes[offset..offset + 8].copy_from_slice(&address(buffer)?.to_le_bytes());
+        }
+        Ok(bytes)
+    }
+}
+
+/// A row of the table of allocations. The table outlives a launch, and a buffer's address follows from its row alone,
+/// so a kernel can reach a buffer through a pointer that an earlier one stored.
+#[derive(Clone, Debug)]
+pub struct Allocation {
+    pub name: String,
+    /// The size of an element.
+    pub element: usize,
+    pub is_writable: bool,
+}
+
 /// Why a workgroup's turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
@@ -44,7 +74,10 @@ enum Order {
 pub struct Launch<'a> {
     pub signature: &'a Signature,
     pub grid: [u32; 3],
+    /// One for each parameter of the signature.
     pub args: &'a [Arg],
+    /// One for each buffer.
+    pub allocations: &'a [Allocation],
     /// Run only these workgroups.
     pub sample: Option<&'a [u32]>,
     pub deadline: Deadline,
@@ -110,7 +143,10 @@ impl Launch<'_> {
             .filter(|(_, arg)| matches!(arg, Arg::Buffer(bound) if *bound == index));
         match bound.map(|(param, _)| param).max_by_key(|param| param.role.is_writable()) {
             Some(param) => Region::global(&param.name, param.ty.size(), buffer, param.role.is_writable()),
-            None => Region::global("a buffer of another step", 0, buffer, false),
+            None => {
+                let Allocation { name, element, is_writable } = &self.allocations[index];
+                Region::global(name, *element, buffer, *is_writable)
+            }
         }
     }
 

@@ -21,6 +21,6 @@ pub use clock::Scope;
 pub use deadline::Deadline;
 pub use finding::{Fault, Finding, Kind, Site};
 pub use history::Strength;
-pub use launch::{Arg, Launch, Pause, Workgroup};
+pub use launch::{Allocation, Arg, Argument, Launch, Pause, Workgroup};
 pub use memory::{Access, Group, Memory, RegionId};
 pub use region::Region;

@@ -2,8 +2,8 @@
 
 use super::{call::Call, diagnose, guards, host::Host};
 use crate::{
-    base::{Dependencies, Location, Source, tidy_path},
-    check::{Checked, Failure},
+    base::{Location, Source, tidy_path},
+    check::{Checked, Failure, SharedDependencies},
     data::Type,
 };
 use include_dir::{Dir, include_dir};
@@ -25,7 +25,7 @@ pub(super) struct Files {
     /// A position holds no file, so each file is compiled at lines of its own: these come after that many.
     placed: RefCell<Vec<(usize, Arc<Source>)>>,
     /// Every file whose change could change a verdict.
-    pub dependencies: RefCell<Dependencies>,
+    pub dependencies: SharedDependencies,
     pub syntax: Rc<guards::SyntaxWatch>,
     /// The closures that hold a `return`.
     pub returning: RefCell<FxHashSet<String>>,

@@ -16,6 +16,8 @@ pub(super) struct Host {
     pub tests: RefCell<Vec<Declared>>,
     /// Tests can be declared only while this holds.
     pub is_loading: Cell<bool>,
+    /// The user lets scripts run their Python.
+    pub allows_exec: bool,
     pub bench: RefCell<Bench>,
     pub progress: RefCell<Progress>,
     /// The kernel whose closure is running.

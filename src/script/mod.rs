@@ -24,5 +24,5 @@ pub use definitions::{DEFINITIONS_MARK, definitions};
 pub use manual::{Chapter, Entry, manual};
 pub use panics::guarded;
 pub use suite::{Settings, Suite};
-pub use transcript::transcript;
+pub use transcript::{Guess, Starter, transcript};
 pub use verdict::{NOTHING_CHECKED, Settled, Unsettled, Verdict};

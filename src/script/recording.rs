@@ -11,7 +11,7 @@ use crate::{
 };
 use rhai::Dynamic;
 use rustc_hash::FxHashMap;
-use std::cell::RefMut;
+use std::{cell::RefMut, ops::Range};
 
 /// A typed value that each lane has its own copy of.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +46,8 @@ pub(super) struct Recording {
     pub literal_choices: FxHashMap<Operand, (Operand, [Dynamic; 2])>,
     /// The closure only lists the parameters of a CUDA or PTX kernel.
     pub declares_only: bool,
+    /// The parameters that each `fields` has declared, inner ones first.
+    pub structs: Vec<Range<usize>>,
     /// An error cut a body short, so the kernel is not what the script says.
     pub is_broken: bool,
 }
@@ -69,6 +71,7 @@ impl Call<'_> {
             known_types: KnownTypes::default(),
             literal_choices: FxHashMap::default(),
             declares_only,
+            structs: Vec::new(),
             is_broken: false,
         }));
         let outcome = body();
@@ -99,7 +102,7 @@ impl Call<'_> {
         if recording.declares_only {
             return mistake(
                 "the closure of a CUDA or PTX kernel only declares its parameters",
-                "keep to `input`, `output`, `inout` and `param`",
+                "keep to `input`, `output`, `inout`, `param` and `fields`",
             );
         }
         Ok(recording)

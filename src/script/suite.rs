@@ -33,13 +33,22 @@ pub struct Settings {
     /// The suites and folders that the user named. Beside the working folder, scripts may write only there.
     pub writable: Vec<PathBuf>,
     pub golden: Option<Arc<Golden>>,
+    pub allows_exec: bool,
 }
 
 impl Settings {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     pub fn new(devices: Arc<Devices>) -> Self {
-        Self { devices, paths: None, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable: Vec::new(), golden: None }
+        Self {
+            devices,
+            paths: None,
+            seed: 0,
+            timeout: Self::DEFAULT_TIMEOUT,
+            writable: Vec::new(),
+            golden: None,
+            allows_exec: false,
+        }
     }
 }
 
@@ -80,12 +89,13 @@ pub struct Suite {
 impl Suite {
     /// Runs the file's top level, which declares its tests. The outcome is that top level's.
     pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Settled) {
-        let Settings { devices, paths, seed, timeout, writable, golden } = settings.clone();
+        let Settings { devices, paths, seed, timeout, writable, golden, allows_exec } = settings.clone();
         let file_name = source.path.file_name().unwrap_or_default().to_string_lossy();
         let host = Rc::new(Host {
             files: Files::new(source.clone(), writable),
             tests: Default::default(),
             is_loading: Cell::new(true),
+            allows_exec,
             bench: Bench::new(devices, paths, timeout).into(),
             progress: Progress::new(Rng::named(seed, &file_name)).into(),
             recording: Default::default(),

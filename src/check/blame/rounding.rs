@@ -2,7 +2,6 @@
 
 use super::Dispute;
 use crate::{
-    base::Source,
     check::{Bench, Code, Invocation, Kernel, Path},
     ir::*,
     ptx::rewrite::Written,
@@ -58,9 +57,7 @@ impl Variant {
         let linked = kernel.linked(path, bench).ok()?;
         let change = |written: &Written| Some((written.place.clone(), self.instruction(written)?));
         let changes: Vec<_> = linked.module.written(&linked.entry).iter().filter_map(change).collect();
-        let source = (!changes.is_empty()).then(|| Source::new("varied.ptx", linked.module.rewritten(changes)))?;
-        let signature = Signature { name: linked.entry.clone(), ..kernel.signature().clone() };
-        Some(Rc::new(Kernel::new(Code::Ptx(source, signature))))
+        kernel.rewritten((!changes.is_empty()).then(|| linked.module.rewritten(changes))?, bench).ok()
     }
 
     fn program(self, program: &Program) -> Option<Program> {

@@ -4,7 +4,8 @@
 mod memory;
 pub(super) mod module;
 
-use super::{Argument, Bytes, Command, DeviceError, GpuInfo, KernelLaunch};
+use super::{Bytes, Command, DeviceError, GpuInfo, KernelLaunch};
+use crate::sanitize::Argument;
 use cudarc::driver::{
     DriverError, result,
     sys::{self, CUdevice_attribute as Attribute},
@@ -12,7 +13,12 @@ use cudarc::driver::{
 use memory::{Allocation, read_fused, upload};
 use module::Module;
 use rustc_hash::FxHashMap;
-use std::{ffi::c_void, rc::Rc};
+use std::{
+    env,
+    ffi::{OsString, c_void},
+    path::PathBuf,
+    rc::Rc,
+};
 
 const LARGE_JOB_BYTES: usize = 64 << 20;
 
@@ -29,6 +35,18 @@ impl From<DriverError> for DeviceError {
 pub(super) fn is_installed() -> bool {
     // SAFETY: this only tries to load the driver's library.
     unsafe { sys::is_culib_present() }
+}
+
+/// `LD_LIBRARY_PATH`, if it must change. A toolkit has a `libcuda.so` that only serves the linker, and that name is
+/// tried before the driver's own `libcuda.so.1`.
+pub(super) fn search_path_without_stubs() -> Option<OsString> {
+    let is_stub = |folder: &PathBuf| {
+        folder.join("libcuda.so").exists() && (folder.ends_with("stubs") || !folder.join("libcuda.so.1").exists())
+    };
+    let (stubs, others): (Vec<_>, Vec<_>) = env::split_paths(&env::var_os("LD_LIBRARY_PATH")?).partition(is_stub);
+    // SAFETY: this only tries to load the driver's library.
+    let has_driver = || unsafe { libloading::Library::new("libcuda.so.1") }.is_ok();
+    (!stubs.is_empty() && has_driver()).then(|| env::join_paths(others).ok())?
 }
 
 pub(super) fn probe() -> Result<Vec<GpuInfo>, DeviceError> {
@@ -95,6 +113,10 @@ impl Gpu {
                 Command::Write { buffer, offset, data } => {
                     upload(self.buffer(buffer)?.address(&(offset..offset + data.len()))?, &data)?
                 }
+                Command::WritePointer { buffer, offset, to } => {
+                    let address = self.buffer(to)?.start().to_le_bytes();
+                    upload(self.buffer(buffer)?.address(&(offset..offset + address.len()))?, &address)?
+                }
                 Command::Read { buffer, ranges } => {
                     let allocation = self.buffer(buffer)?;
                     pieces.extend(read_fused(&ranges, |span| allocation.read(span))?.into_iter().map(Bytes::from));
@@ -156,11 +178,9 @@ impl Gpu {
             self.require_resident(function, &launch)?;
         }
 
-        let bytes_of = |argument: &Argument| match argument {
-            Argument::Buffer(buffer) => Ok(self.buffer(*buffer)?.start().to_le_bytes().to_vec()),
-            Argument::Value(bytes) => Ok(bytes.clone()),
-        };
-        let mut values = launch.arguments.iter().map(bytes_of).collect::<Result<Vec<_>, DeviceError>>()?;
+        let bytes_of =
+            |argument: &Argument| argument.with_addresses(|buffer| self.buffer(buffer).map(Allocation::start));
+        let mut values = launch.arguments.iter().map(bytes_of).collect::<Result<Vec<_>, _>>()?;
         let mut pointers: Vec<*mut c_void> = values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect();
         let start = if launch.cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
         // SAFETY: the caller has matched the arguments to the kernel's parameters. Whatever the kernel
@@ -177,10 +197,8 @@ impl Gpu {
         }?;
         result::ctx::synchronize()?;
 
-        for argument in &launch.arguments {
-            if let Argument::Buffer(buffer) = *argument
-                && !self.buffer(buffer)?.guards_are_intact()?
-            {
+        for &buffer in &launch.reachable {
+            if !self.buffer(buffer)?.guards_are_intact()? {
                 return Err(DeviceError::Trespass { buffer });
             }
         }

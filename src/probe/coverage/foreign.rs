@@ -1,11 +1,7 @@
 //! Makes a CUDA or PTX kernel log which way its guards go.
 
 use super::{Branch, Fact, Fork, KernelName};
-use crate::{
-    base::Source,
-    check::{Bench, Checked, Code, Failure, Kernel, Path},
-    ir::Signature,
-};
+use crate::check::{Bench, Checked, Failure, Kernel, Path};
 use std::{fmt::Write, rc::Rc};
 
 /// The kernel, with a byte in its variable `log` for each of the facts.
@@ -15,7 +11,7 @@ pub(super) fn logging(kernel: &Kernel, log: &str, bench: &mut Bench) -> Checked<
     let (build, mut facts, mut changes) = (blake3::hash(module.source.text.as_bytes()), Vec::new(), Vec::new());
     for written in module.written(&linked.entry) {
         let Some((predicate, is_negated)) = &written.instruction.guard else { continue };
-        let Some(at) = kernel.users_line(module, written.instruction) else { continue };
+        let Some(at) = kernel.users_line(written.instruction) else { continue };
         let branch = Branch {
             kernel: name.clone(),
             at,
@@ -33,7 +29,5 @@ pub(super) fn logging(kernel: &Kernel, log: &str, bench: &mut Bench) -> Checked<
     let header =
         module.end_of_header().ok_or_else(|| Failure::mistake("the PTX has no `.address_size 64`", "add it"))?;
     let declaration = (header..header, format!(" .global .u8 {log}[{}];", facts.len().max(1)));
-    let source = Source::new(&module.source.path, module.rewritten([declaration].into_iter().chain(changes)));
-    let signature = Signature { name: linked.entry.clone(), ..kernel.signature().clone() };
-    Ok((Rc::new(Kernel::new(Code::Ptx(source, signature))), facts))
+    Ok((kernel.rewritten(module.rewritten([declaration].into_iter().chain(changes)), bench)?, facts))
 }

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     base::Source,
-    check::{Code, Kernel, Oracle, Path, Probing},
+    check::{Code, Foreign, Kernel, Layout, Oracle, Path, Probing, Unit, UnitSource},
     codegen,
     data::Type,
     device::Devices,
@@ -75,8 +75,12 @@ fn first_to_fail(right: &str, wrong: &str) -> Option<u64> {
         if !generated.text.contains(right) {
             return false;
         }
-        let signature = Signature { name: generated.entry, ..sound.signature().clone() };
-        let faulty = Kernel::new(Code::Ptx(Source::new("a.ptx", generated.text.replace(right, wrong)), signature));
+        let (signature, source) =
+            (sound.signature().clone(), Source::new("a.ptx", generated.text.replace(right, wrong)));
+        let unit =
+            Rc::new(Unit::new(UnitSource::Ptx(source), generated.entry, signature.at.clone(), Default::default()));
+        let layout = Rc::new(Layout::declared(&signature.params, Vec::new()));
+        let faulty = Kernel::new(Code::Foreign(Foreign { unit, signature, layout }));
         case.expectations.oracle = Some(Oracle::Run(case.run().unwrap()));
         case.invocations[0].kernel = Rc::new(faulty);
         let failure = case.check(&mut Loader::new(&settings).bench().scratch(settings.timeout)).err();

@@ -2,7 +2,6 @@
 
 use super::{Mutant, foreign, proof, scripted};
 use crate::{
-    base::Source,
     check::{Bench, Binding, Checked, Code, Invocation, Kernel, LaunchOptions, Path},
     ir::*,
 };
@@ -34,7 +33,7 @@ impl Subject {
         } else {
             let linked = kernel.linked(Path::Emulator, bench)?;
             for written in linked.module.written(&linked.entry) {
-                let Some(at) = kernel.users_line(&linked.module, written.instruction) else { continue };
+                let Some(at) = kernel.users_line(written.instruction) else { continue };
                 for (what, text) in foreign::faults(&written) {
                     let mutant = Mutant { at: at.clone(), what };
                     if let Planting::Instructions(all) =
@@ -46,8 +45,10 @@ impl Subject {
             }
         }
         let params = &kernel.signature().params;
-        for (index, output) in params.iter().enumerate().filter(|(_, param)| param.role.is_writable() && param.len > 0)
-        {
+        let is_table = |index| kernel.foreign().is_some_and(|foreign| foreign.layout.is_table(index));
+        let is_result =
+            |&(index, param): &(usize, &Param)| param.role.is_writable() && param.len > 0 && !is_table(index);
+        for (index, output) in params.iter().enumerate().filter(is_result) {
             let mutant = |what: String| Mutant { at: output.at.clone(), what: format!("`{}` is {what}", output.name) };
             faults.insert(mutant("all zeros".into()), Planting::Output(index, None));
             if let Some(input) = params
@@ -84,13 +85,9 @@ impl Subject {
             }
             (Some(Planting::Instructions(changes)), _) => {
                 let linked = self.kernel.linked(Path::Emulator, bench)?;
-                let source = Source::new(&linked.module.source.path, linked.module.rewritten(changes.iter().cloned()));
-                let kernel = Kernel::new(Code::Ptx(
-                    source,
-                    Signature { name: linked.entry.clone(), ..self.kernel.signature().clone() },
-                ));
+                let kernel = self.kernel.rewritten(linked.module.rewritten(changes.iter().cloned()), bench)?;
                 kernel.emulated(Path::Emulator, bench)?;
-                return Ok(Rc::new(kernel));
+                return Ok(kernel);
             }
             _ => return Ok(self.kernel.clone()),
         };

@@ -2,11 +2,14 @@
 
 use super::search::Symptom;
 use crate::{
-    check::{Bench, Binding, Case, Checked, Code, Failure, Path},
+    base::Source,
+    check::{Bench, Binding, Case, Checked, Failure, Foreign, Holder, Invocation, POINTER_BYTES, Path, UnitSource},
     codegen::{self, cuda::quoted},
-    data::{Scalar, Tensor, Tolerance},
+    data::{Scalar, Tensor, Tolerance, Type},
+    frontend::cuda::Compiler,
     ir::Role,
 };
+use std::path::PathBuf;
 
 const SUPPORT: &str = include_str!("../../../kernels/support/report.cuh");
 /// What an output holds before the kernel runs.
@@ -27,9 +30,16 @@ pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &
         .mismatch
         .as_ref()
         .is_some_and(|found| matches!(found.path, Path::Emulator | Path::Direct | Path::Resident));
-    let (code, kernel, flags) = match &step.kernel.code {
-        Code::Cuda(file, _) => (file.text_with_headers(), format!("(const void*){}", signature.name), file.flags()),
-        Code::Scripted(program) if !is_in_ptx => {
+    let built = step.kernel.foreign().map(|foreign| foreign.unit.built(bench)).transpose()?.flatten();
+    let unit = step.kernel.foreign().map(|foreign| (&foreign.unit.source, &foreign.unit.name));
+    let (code, kernel, flags) = match (step.kernel.program(), unit, built) {
+        // A file that needs nvcc may have a `main` of its own, and host code that needs libraries.
+        (_, Some((UnitSource::Cuda(file), name)), Some(built))
+            if built.compiler == Compiler::Nvrtc && file.database.is_none() =>
+        {
+            (with_headers(&file.source, &built.files), format!("(const void*){name}"), file.flags.words())
+        }
+        (Some(program), ..) if !is_in_ptx => {
             let generated = codegen::cuda::generate(program);
             (
                 generated.text,
@@ -43,20 +53,7 @@ pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &
         }
     };
 
-    let (mut main, mut arguments) = (Vec::new(), Vec::new());
-    for (index, param) in signature.params.iter().enumerate() {
-        let (first, rest) = match step.bindings.get(&param.name) {
-            Some(Binding::Data(data)) => (patterns(data), 0),
-            _ => (String::new(), POISON),
-        };
-        let bytes = format!("report::bytes({}, {}, {{{first}}}, {rest:#04x})", param.len, param.ty.size());
-        let (line, argument) = match param.role {
-            Role::Scalar => (format!("auto p{index} = {bytes};"), format!("p{index}.data()")),
-            _ => (format!("void* p{index} = report::upload({bytes});"), format!("&p{index}")),
-        };
-        main.push(format!("{line}  // {} {} {}", param.role, param.ty, quoted(&param.name)));
-        arguments.push(argument);
-    }
+    let (mut main, arguments) = arguments(step, bench)?;
     let dim = |[x, y, z]: [u32; 3]| format!("dim3({x}, {y}, {z})");
     let (launch, shared) = (
         if run.is_cooperative() { "cudaLaunchCooperativeKernel" } else { "cudaLaunchKernel" },
@@ -109,6 +106,81 @@ pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &
     ))
 }
 
+/// The lines that make a variable `pN` for each parameter, and the address of each of the kernel's arguments.
+fn arguments(step: &Invocation, bench: &mut Bench) -> Checked<(Vec<String>, Vec<String>)> {
+    let (params, mut lines, mut aliases) = (&step.kernel.signature().params, Vec::new(), Vec::new());
+    for (index, param) in params.iter().enumerate() {
+        let bytes = |first: &str, rest: u8| {
+            format!("report::bytes({}, {}, {{{first}}}, {rest:#04x})", param.len, param.ty.size())
+        };
+        let value = match (param.role, step.bindings.get(&param.name)) {
+            (Role::Scalar, Some(Binding::Data(data))) => bytes(&patterns(data), 0),
+            (_, Some(Binding::Data(data))) => format!("report::upload({})", bytes(&patterns(data), 0)),
+            (_, Some(Binding::Table)) => format!("report::upload({})", bytes("", 0)),
+            (_, Some(Binding::Null)) => "nullptr".into(),
+            (_, Some(Binding::Alias(name) | Binding::Named(name))) => {
+                aliases
+                    .extend(params.iter().position(|it| it.name == *name).map(|other| format!("p{index} = p{other};")));
+                "nullptr".into()
+            }
+            (_, None) => format!("report::upload({})", bytes("", POISON)),
+        };
+        let ty = if param.role == Role::Scalar { "auto" } else { "void*" };
+        lines.push(format!("{ty} p{index} = {value};  // {} {} {}", param.role, param.ty, quoted(&param.name)));
+    }
+    lines.extend(aliases);
+    let address = |index: usize| {
+        if params[index].role == Role::Scalar { format!("p{index}.data()") } else { format!("&p{index}") }
+    };
+    let Some(Foreign { layout, .. }) = step.kernel.foreign() else {
+        return Ok((lines, (0..params.len()).map(address).collect()));
+    };
+
+    let sizes = step.kernel.linked(Path::Emulator, bench)?.sizes();
+    lines.extend(
+        sizes.iter().enumerate().map(|(index, size)| format!("auto a{index} = report::bytes({size}, 1, {{}}, 0);")),
+    );
+    for (index, (param, field)) in params.iter().zip(&layout.fields).enumerate() {
+        let (from, offset) = (address(index), field.offset);
+        let size = match (param.role, param.ty) {
+            (Role::Scalar, Type::Bool) => 1,
+            (Role::Scalar, _) => param.bytes(),
+            _ => POINTER_BYTES,
+        };
+        lines.extend(match field.holder {
+            Holder::Argument(argument) => Some(format!("memcpy(a{argument}.data() + {offset}, {from}, {size});")),
+            Holder::Table(table) => Some(format!(
+                "report::require(cudaMemcpy((char*)p{table} + {offset}, {from}, {size}, cudaMemcpyHostToDevice));"
+            )),
+            Holder::Code => None,
+        });
+    }
+    Ok((lines, (0..sizes.len()).map(|index| format!("a{index}.data()")).collect()))
+}
+
+/// The text, with each of the user's headers in the place of its first `#include`.
+fn with_headers(source: &Source, files: &[PathBuf]) -> String {
+    let all: Vec<_> =
+        files.iter().filter_map(|path| Source::read(path).ok()).filter(|it| it.text != source.text).collect();
+    let (mut pending, mut headers, mut text) = (vec![source.text.lines()], Vec::from_iter(&all), String::new());
+    while let Some(lines) = pending.last_mut() {
+        let Some(line) = lines.next() else {
+            pending.pop();
+            continue;
+        };
+        let directive = line.trim_start().strip_prefix('#').map(str::trim_start);
+        let name = directive.and_then(|directive| directive.strip_prefix("include")?.split(['"', '<', '>']).nth(1));
+        let is_named =
+            |header: &Source| name.is_some_and(|name| header.path.ends_with(name.trim_start_matches(['.', '/'])));
+        if let Some(index) = headers.iter().position(|header| is_named(header)) {
+            pending.push(headers.remove(index).text.lines());
+        } else if !all.iter().any(|header| is_named(header)) && directive != Some("pragma once") {
+            text.extend([line, "\n"]);
+        }
+    }
+    text
+}
+
 fn embedded(ptx: &str, entry: &str) -> String {
     let line = |line: &str| {
         let is_plain = line.chars().all(|c| (c.is_ascii_graphic() || c == ' ' || c == '\t') && !"\"\\?".contains(c));
@@ -118,7 +190,7 @@ fn embedded(ptx: &str, entry: &str) -> String {
         "static const char PTX[] =\n{};\n\n// Needs CUDA 12.8 or later.\nstatic const void* load_kernel() {{\n    cudaLibrary_t library;\n    cudaKernel_t kernel;\n    \
          report::require(cudaLibraryLoadData(&library, PTX, nullptr, nullptr, 0, nullptr, nullptr, 0));\n    \
          report::require(cudaLibraryGetKernel(&kernel, library, {}));\n    return kernel;\n}}\n",
-        ptx.lines().map(line).collect::<String>(),
+        ptx.lines().filter(|line| !line.is_empty()).map(line).collect::<String>(),
         quoted(entry)
     )
 }
@@ -185,7 +257,6 @@ fn accepted(want: Scalar, tolerance: Tolerance) -> Vec<(u64, u64)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Type;
 
     #[test]
     fn the_ranges_hold_exactly_what_the_tolerance_accepts() {

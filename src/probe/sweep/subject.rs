@@ -32,7 +32,7 @@ fn given(launch: &Invocation) -> impl Iterator<Item = (&String, &Tensor)> {
     let inputs = launch.kernel.signature().params.iter().filter(|param| param.role == Role::Input);
     inputs.filter_map(|param| match launch.bindings.get(&param.name)? {
         Binding::Data(data) => Some((&param.name, data)),
-        Binding::Named(_) => None,
+        _ => None,
     })
 }
 

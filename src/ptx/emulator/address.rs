@@ -8,7 +8,8 @@
 //! | below `1 << 40` | nothing: null, and shared or local offsets that missed their `cvta` |
 //! | `1 << 40`, `2 << 40` | the windows onto shared and local memory |
 //! | `3 << 40` | functions |
-//! | from `4 << 40`, one to each multiple | the emulator's own regions, the module's variables, the buffers |
+//! | even multiples from `4 << 40` | the emulator's own regions, and then the module's variables |
+//! | odd multiples from `5 << 40` | the buffers |
 
 use super::code::Program;
 use crate::{ir::Space, lanes::all_lie_in, sanitize::RegionId};
@@ -32,13 +33,13 @@ pub const PARAMS: usize = 0;
 pub const GRID_WORKSPACE: usize = 1;
 pub const FIRST_VARIABLE: usize = 2;
 
-/// Variables come before buffers, so pointers to them stay right from one launch to the next.
 pub fn of_own_region(index: usize) -> u64 {
-    (FIRST_GLOBAL_SLOT + index as u64) << GLOBAL_SHIFT
+    (FIRST_GLOBAL_SLOT + 2 * index as u64) << GLOBAL_SHIFT
 }
 
-pub fn of_buffer(variables: usize, buffer: usize) -> u64 {
-    of_own_region(FIRST_VARIABLE + variables + buffer)
+/// It is the same for every kernel, so a pointer stays right from one launch to the next.
+pub fn of_buffer(buffer: usize) -> u64 {
+    of_own_region(buffer) + (1 << GLOBAL_SHIFT)
 }
 
 /// The address, in its own space, of a shared or local region.
@@ -100,12 +101,13 @@ impl Neighbourhood {
             return Some(Self { region: RegionId::Group(index), space, start, reach: 1 << (GROUP_SHIFT - 1) });
         }
         let slot = nearest(address, GLOBAL_SHIFT).checked_sub(FIRST_GLOBAL_SLOT)? as usize;
-        let index = match slot.checked_sub(FIRST_VARIABLE + program.variables.len()) {
-            Some(buffer) => (buffer < buffers).then_some(buffer)?,
-            None => buffers + slot,
+        let (index, start) = match (slot / 2, slot % 2) {
+            (own, 0) => {
+                ((own < FIRST_VARIABLE + program.variables.len()).then_some(buffers + own)?, of_own_region(own))
+            }
+            (buffer, _) => ((buffer < buffers).then_some(buffer)?, of_buffer(buffer)),
         };
-        let reach = 1 << (GLOBAL_SHIFT - 1);
-        Some(Self { region: RegionId::Global(index), space, start: of_own_region(slot), reach })
+        Some(Self { region: RegionId::Global(index), space, start, reach: 1 << (GLOBAL_SHIFT - 1) })
     }
 
     #[inline]

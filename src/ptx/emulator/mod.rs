@@ -15,11 +15,12 @@ mod numeric;
 use super::syntax;
 use crate::{
     base::Location,
-    sanitize::{Arg, Buffer, Finding, Kind, Launch, Region, Site},
+    sanitize::{Argument, Buffer, Finding, Kind, Launch, Region, Site},
 };
+pub use address::of_buffer as address_of_buffer;
 use code::Program;
 use machine::{Machine, Run};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, convert::Infallible};
 
 /// The most shared memory that any supported GPU gives a workgroup.
 const MAX_SHARED_BYTES: usize = 227 << 10;
@@ -29,9 +30,11 @@ pub struct Kernel {
     program: Program,
 }
 
-/// What a launch of a PTX kernel has beyond its arguments.
+/// What only a launch of a PTX kernel has.
 #[derive(Default)]
 pub struct Setup {
+    /// One for each parameter of the entry.
+    pub arguments: Vec<Argument>,
     /// Dynamic shared memory.
     pub shared_bytes: usize,
     /// A thread that exits without meeting a barrier is a finding, which in CUDA it is not.
@@ -58,7 +61,7 @@ impl Kernel {
         let program = &self.program;
         let refuse = |finding: Finding| vec![finding.at(&program.at)];
         self.check_shape(launch, setup).map_err(refuse)?;
-        let params = self.pack(launch.args).map_err(refuse)?;
+        let params = self.pack(&setup.arguments).map_err(refuse)?;
         let variables = self.starting_values(setup).map_err(refuse)?;
         let run = Run {
             program,
@@ -109,7 +112,7 @@ impl Kernel {
     }
 
     /// The bytes of the parameter space.
-    fn pack(&self, args: &[Arg]) -> Result<Vec<u8>, Finding> {
+    fn pack(&self, args: &[Argument]) -> Result<Vec<u8>, Finding> {
         let params = &self.program.params;
         let disagreement = |what: String| Finding::new(Kind::Script, what).fix("declare the kernel's own parameters");
         if args.len() != params.len() {
@@ -117,10 +120,7 @@ impl Kernel {
         }
         let mut packed = vec![0; params.last().map_or(0, |last| last.end)];
         for (index, (arg, range)) in args.iter().zip(params).enumerate() {
-            let bytes = match arg {
-                Arg::Buffer(buffer) => &address::of_buffer(self.program.variables.len(), *buffer).to_le_bytes()[..],
-                Arg::Value(bytes) => bytes,
-            };
+            let Ok(bytes) = arg.with_addresses(|buffer| Ok::<_, Infallible>(address::of_buffer(buffer)));
             if bytes.len() != range.len() {
                 return Err(disagreement(format!(
                     "parameter {} has {} bytes, not {}",
@@ -129,7 +129,7 @@ impl Kernel {
                     bytes.len()
                 )));
             }
-            packed[range.clone()].copy_from_slice(bytes);
+            packed[range.clone()].copy_from_slice(&bytes);
         }
         Ok(packed)
     }

@@ -13,7 +13,11 @@
 //! Where `ptxas` takes more than the ISA describes, such as `any` for an address, so does the table.
 //! An opcode's rows are compiled when it is first met, so a kernel pays only for what it uses.
 
-use super::{rule::Rule, target::Gate, types::Type};
+use super::{
+    rule::{Rule, Shape},
+    target::Gate,
+    types::Type,
+};
 use rustc_hash::FxHashMap;
 use std::sync::{LazyLock, OnceLock};
 
@@ -57,6 +61,12 @@ pub fn opcodes() -> impl Iterator<Item = &'static str> {
     TABLE.opcodes.keys().copied()
 }
 
+/// Whether any row has the word, for whichever opcode.
+pub fn is_known_word(word: &str) -> bool {
+    let rows = CHAPTERS.iter().flat_map(|chapter| chapter.lines()).filter(|line| !line.starts_with('#'));
+    rows.flat_map(|row| row.split([' ', '|', '?', '@', '!', '=', ','])).any(|known| known == word)
+}
+
 pub fn is_space(word: &str) -> bool {
     matches!(word.split(':').next(), Some("global" | "shared" | "local" | "const" | "param"))
 }
@@ -90,7 +100,7 @@ pub struct Form {
     named: Words,
     apart: Vec<(Words, Words)>,
     together: Vec<(Words, Words)>,
-    is_open: bool,
+    takes_any_modifier: bool,
     pub gate: Gate,
     pub gated_words: Vec<(Words, &'static str, Gate)>,
     pub rules: Vec<Rule>,
@@ -127,14 +137,14 @@ impl Opcode {
             named: 0,
             apart: Vec::new(),
             together: Vec::new(),
-            is_open: false,
+            takes_any_modifier: false,
             gate,
             gated_words: Vec::new(),
             rules: Vec::new(),
         };
         for slot in modifiers.split_ascii_whitespace() {
             if slot == "*" {
-                form.is_open = true;
+                form.takes_any_modifier = true;
             } else if let Some((left, right)) = slot.split_once(['!', '=']) {
                 let pair = (self.choice(left, &mut Vec::new())?, self.choice(right, &mut Vec::new())?);
                 if slot.contains('!') { form.apart.push(pair) } else { form.together.push(pair) }
@@ -183,8 +193,13 @@ impl Opcode {
 }
 
 impl Form {
+    /// Whether the row leaves some modifiers or the number of operands unchecked.
+    pub fn is_open(&self) -> bool {
+        self.takes_any_modifier || self.rules.last().is_some_and(|rule| rule.shape == Shape::Rest)
+    }
+
     pub fn matches(&self, words: &[Word]) -> bool {
-        if !self.is_open && words.iter().any(|word| word.bit & self.named == 0) {
+        if !self.takes_any_modifier && words.iter().any(|word| word.bit & self.named == 0) {
             return false;
         }
         let (mut filled, mut seen, mut reached) = (0u32, 0, [0; 3]);
@@ -198,7 +213,7 @@ impl Form {
                         reached[sequence as usize] = index;
                     }
                 }
-                None if self.is_open || word.repeatable && seen & word.bit != 0 => {}
+                None if self.takes_any_modifier || word.repeatable && seen & word.bit != 0 => {}
                 None => return false,
             }
             seen |= word.bit;

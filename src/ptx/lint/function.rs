@@ -1,7 +1,8 @@
 //! One kernel or function: its signature, its limits, and the walk through its body.
 
 use super::{
-    call, declaration, instruction,
+    call, declaration,
+    instruction::{self, Coverage},
     report::{Checked, Problem, Report, require},
     scope::{Role, Scope, Symbol},
     suspect,
@@ -147,6 +148,7 @@ impl<'a> Walk<'a, '_, '_> {
             Statement::Prototype { name, line } => {
                 let mut prototypes = self.function.prototypes.iter();
                 if let Some(prototype) = prototypes.find(|it| it.line == *line && it.name == *name) {
+                    self.report.check(*line, check_directives(prototype, self.scope.target));
                     self.report.check(*line, self.scope.declare(name, Symbol::Prototype(prototype), *line));
                 }
             }
@@ -155,13 +157,13 @@ impl<'a> Walk<'a, '_, '_> {
                 self.block(inner);
                 self.scope.leave();
             }
-            Statement::Instruction(instruction) => {
-                let mut outcome = instruction::check(instruction, self.scope);
-                if instruction.opcode == "call" {
-                    outcome = outcome.and_then(|()| call::check(instruction, self.module, self.scope));
+            Statement::Instruction(instruction) => match instruction::check(instruction, self.scope) {
+                Ok(Coverage::Partial(problem)) => self.report.warn(instruction.line, problem),
+                Ok(Coverage::Full) if instruction.opcode == "call" => {
+                    self.report.check(instruction.line, call::check(instruction, self.module, self.scope));
                 }
-                self.report.check(instruction.line, outcome);
-            }
+                outcome => self.report.check(instruction.line, outcome.map(drop)),
+            },
         }
     }
 }

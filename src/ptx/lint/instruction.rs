@@ -35,11 +35,26 @@ enum Progress {
     Gate,
 }
 
-pub fn check(instruction: &Instruction, scope: &Scope) -> Checked {
-    let name = &instruction.opcode;
+/// How much of an instruction that passes was checked.
+pub enum Coverage {
+    Full,
+    /// With the warning that says so.
+    Partial(Problem),
+}
+
+pub fn check(instruction: &Instruction, scope: &Scope) -> Checked<Coverage> {
+    let (name, (major, minor)) = (&instruction.opcode, scope.target.version);
+    let unchecked = |why: &str| {
+        let message = format!("`{}` was not checked: {why}", instruction.spelling());
+        Coverage::Partial(Problem::new(message, "Check it with `ptxas`."))
+    };
+    // The emulator refuses such an instruction by name, if a thread gets there.
+    let may_be_new = |word: &str| scope.target.may_have_unknown_forms() && !form::is_known_word(word);
+    let too_new = || Ok(unchecked(&format!("the lint does not know it, but PTX {major}.{minor} may have it")));
     let Some(opcode) = Opcode::named(name) else {
         let fix = match nearest(name, form::opcodes().map(|name| name as &str)) {
             Some(near) => format!("Did you mean `{near}`?"),
+            None if may_be_new(name) => return too_new(),
             None => "Check its spelling in the PTX ISA.".to_owned(),
         };
         return Err(Problem::new(format!("`{name}` is not a PTX instruction"), fix));
@@ -59,18 +74,28 @@ pub fn check(instruction: &Instruction, scope: &Scope) -> Checked {
     let lacks_aligned = name == "wmma" && scope.target.version >= (6, 3) && !modifiers.contains(&"aligned");
     require!(!lacks_aligned, "`wmma` needs `.aligned` from PTX 6.3 on", "Write `.sync.aligned`.")?;
     let spelling = Spelling { opcode: name, modifiers: &modifiers };
-    check_spelled(instruction, spelling, opcode, scope).unwrap_or_else(|| {
-        Err(suggest::explain(spelling, opcode, |other| check_spelled(instruction, other, opcode, scope)))
-    })
+    match check_spelled(instruction, spelling, opcode, scope) {
+        Some(Ok(form)) if form.is_open() && name != "call" => Ok(unchecked("the lint knows only its outline")),
+        Some(outcome) => outcome.map(|_| Coverage::Full),
+        None if modifiers.iter().any(|modifier| may_be_new(modifier)) => too_new(),
+        None => Err(suggest::explain(spelling, opcode, |other| {
+            check_spelled(instruction, other, opcode, scope).map(|outcome| outcome.map(drop))
+        })),
+    }
 }
 
-/// `None` when no form has these modifiers.
-fn check_spelled(instruction: &Instruction, spelling: Spelling, opcode: &Opcode, scope: &Scope) -> Option<Checked> {
+/// The form that the instruction has. `None` when no form has these modifiers.
+fn check_spelled<'o>(
+    instruction: &Instruction,
+    spelling: Spelling,
+    opcode: &'o Opcode,
+    scope: &Scope,
+) -> Option<Checked<&'o Form>> {
     let words: Vec<Word> = spelling.modifiers.iter().map(|modifier| opcode.word(modifier)).collect();
     let present = words.iter().fold(0, |all, word| all | word.bit);
     let mut furthest: Option<(Progress, Problem)> = None;
     for form in opcode.forms.iter().filter(|form| form.matches(&words)) {
-        let Err(failure) = check_form(instruction, spelling, form, present, scope) else { return Some(Ok(())) };
+        let Err(failure) = check_form(instruction, spelling, form, present, scope) else { return Some(Ok(form)) };
         if furthest.as_ref().is_none_or(|(progress, _)| *progress < failure.0) {
             furthest = Some(failure);
         }

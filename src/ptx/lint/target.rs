@@ -5,10 +5,11 @@ use crate::ptx::syntax::Module;
 
 pub type Version = (u32, u32);
 
-/// The last minor version of each major one, from 1.x on, that this lint was checked against.
-const LAST_MINOR: [u32; 9] = [5, 3, 2, 3, 1, 5, 8, 8, 0];
-/// Versions up to here are taken on trust, so that a toolkit a little newer than the lint still works.
-const TRUSTED: Version = (9, 4);
+/// The last minor version of each major one, from 1.x on, that this lint has heard of. Later versions are read with a warning.
+const LAST_MINOR: [u32; 9] = [5, 3, 2, 3, 1, 5, 8, 8, 5];
+const NEWEST: Version = (LAST_MINOR.len() as u32, LAST_MINOR[LAST_MINOR.len() - 1]);
+/// The table has every form of this version. A later one may have forms that the table lacks.
+const TABULATED: Version = (9, 0);
 
 /// Each target with the version that introduced it.
 #[rustfmt::skip]
@@ -37,21 +38,25 @@ impl Target {
         let mut target = Self { version: module.version, sm: 90, is_specific: true };
         let (major, minor) = module.version;
         let last_minor = LAST_MINOR.get((major as usize).wrapping_sub(1));
-        if last_minor.is_none_or(|&last| minor > last) {
-            let problem = Problem::new(format!("PTX {major}.{minor} is not a known version"), "Use 9.0 or earlier.");
-            if major == TRUSTED.0 && minor <= TRUSTED.1 {
-                report.warn(module.version_line, problem);
-            } else {
-                report.refuse(module.version_line, problem);
-                target.version = TRUSTED;
-            }
+        if module.version > NEWEST {
+            let message = format!("PTX {major}.{minor} is newer than any version that the lint knows");
+            report.warn(module.version_line, Problem::new(message, "Check the version, or update vyre-script."));
+        } else if last_minor.is_none_or(|&last| minor > last) {
+            let problem = Problem::new(format!("PTX {major}.{minor} is not a known version"), "Use one such as 8.0.");
+            report.refuse(module.version_line, problem);
+            target.version = NEWEST;
         }
         let mut gpus = module.targets.iter().filter(|word| !OPTIONS.contains(&word.as_str())).peekable();
         if gpus.peek().is_none() {
             report.refuse(module.target_line, Problem::new("`.target` names no GPU", "Add one, such as `sm_80`."));
         }
         for gpu in gpus {
-            report.check(module.target_line, target.aim_at(gpu));
+            match target.aim_at(gpu) {
+                Err(problem) if target.may_have_unknown_forms() && target.aim_at_newer(gpu).is_some() => {
+                    report.warn(module.target_line, problem);
+                }
+                outcome => report.check(module.target_line, outcome),
+            }
         }
         if module.address_size != 64 {
             let problem = Problem::new(
@@ -61,6 +66,18 @@ impl Target {
             report.refuse(module.target_line, problem);
         }
         target
+    }
+
+    pub fn may_have_unknown_forms(self) -> bool {
+        self.version > TABULATED
+    }
+
+    /// For a GPU that came out after the lint. `None` if `gpu` is not spelt like one.
+    fn aim_at_newer(&mut self, gpu: &str) -> Option<()> {
+        let name = gpu.strip_prefix("sm_")?;
+        self.sm = name.trim_end_matches(['a', 'f']).parse().ok().filter(|&sm| sm > 100)?;
+        self.is_specific = name.ends_with(['a', 'f']);
+        Some(())
     }
 
     fn aim_at(&mut self, gpu: &str) -> Checked {

@@ -63,8 +63,19 @@ fn signature(cursor: &mut Cursor) -> Parsed<Function> {
             _ => break,
         }
     }
-    let prototypes = Vec::new();
-    Ok(Function { name, is_entry: false, is_extern: false, returns, params, directives, body: None, prototypes, line })
+    let (prototypes, span) = Default::default();
+    Ok(Function {
+        name,
+        is_entry: false,
+        is_extern: false,
+        returns,
+        params,
+        directives,
+        body: None,
+        prototypes,
+        span,
+        line,
+    })
 }
 
 #[derive(Default)]

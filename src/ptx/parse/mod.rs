@@ -6,7 +6,7 @@ mod function;
 mod instruction;
 mod tokens;
 
-use super::syntax::{Alias, Module};
+use super::syntax::{Alias, Function, Module};
 use crate::{base::Source, sanitize::Finding};
 use constant::count;
 use std::sync::Arc;
@@ -73,9 +73,12 @@ fn item(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
         module.aliases.push(Alias { name, target: cursor.name("a function")?, line });
         return cursor.expect(";");
     }
-    let is_extern = declaration::linkage(cursor);
+    let (start, is_extern) = (cursor.next.offset, declaration::linkage(cursor));
     match cursor.next.text {
-        ".entry" | ".func" => module.functions.push(function::function(cursor, is_extern)?),
+        ".entry" | ".func" => {
+            let function = function::function(cursor, is_extern)?;
+            module.functions.push(Function { span: start..cursor.next.offset, ..function });
+        }
         word if declaration::is_space(word) || word == ".align" => {
             module.variables.extend(declaration::variables(cursor, is_extern)?);
         }

@@ -63,6 +63,8 @@ pub struct Lexeme<'a> {
     pub token: Token,
     pub text: &'a str,
     pub line: u32,
+    /// In bytes, from the start of the file.
+    pub offset: usize,
 }
 
 pub struct Cursor<'a> {
@@ -78,7 +80,7 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(source: &'a Arc<Source>) -> Self {
-        let start = Lexeme { token: Token::End, text: "", line: 1 };
+        let start = Lexeme { token: Token::End, text: "", line: 1, offset: 0 };
         let lexer = Token::lexer(source.text.as_str());
         let mut cursor = Self { source, lexer, line: 1, previous_line: 1, depth: 0, next: start, second: start };
         cursor.advance();
@@ -93,9 +95,14 @@ impl<'a> Cursor<'a> {
                 let passed = &self.source.text.as_bytes()[counted..self.lexer.span().start];
                 self.line += passed.iter().filter(|&&byte| byte == b'\n').count() as u32;
                 let text = self.source.text.get(self.lexer.span()).unwrap_or("?");
-                Lexeme { token: token.unwrap_or(Token::Unreadable), text, line: self.line }
+                Lexeme {
+                    token: token.unwrap_or(Token::Unreadable),
+                    text,
+                    line: self.line,
+                    offset: self.lexer.span().start,
+                }
             }
-            None => Lexeme { token: Token::End, text: "", line: self.line },
+            None => Lexeme { token: Token::End, text: "", line: self.line, offset: self.source.text.len() },
         };
         self.previous_line = self.next.line;
         std::mem::replace(&mut self.next, std::mem::replace(&mut self.second, following))
@@ -166,7 +173,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn expected(&self, what: &str) -> Box<Finding> {
-        let Lexeme { token, text, line } = self.next;
+        let Lexeme { token, text, line, .. } = self.next;
         let (message, fix) = match (token, text) {
             (Token::End, _) => (format!("the file ends where {what} should be"), "Check that it is complete.".into()),
             (Token::Unreadable, "/*") => ("this comment never ends".into(), "Close it with `*/`.".into()),

@@ -1,14 +1,18 @@
-//! Defining kernels, scripted or from a file, and looking at their code.
+//! Defining scripted kernels and parameters, and looking at a kernel's code.
 
+use super::{
+    foreign::{self, Undeclared},
+    launches::Launches,
+};
 use crate::{
     base::Source,
-    check::{self, Code, CudaFile, Kernel, Path},
+    check::{self, Code, Form, Kernel},
     codegen,
-    ir::{Builder, Expr, Memory, Param, Role, Signature},
+    ir::{Builder, Expr, Memory, Param, Role},
     sanitize::Finding,
     script::{
-        call::{Api, Call, Options, Outcome, mistake, value},
-        convert::describe,
+        call::{Api, Call, Outcome, mistake, value},
+        convert::FromScript,
     },
 };
 use rhai::{Dynamic, Map};
@@ -31,20 +35,9 @@ pub(super) fn bind(api: &mut Api) {
             call.at(),
         );
         let (builder, _) = call.record(builder, false, || call.invoke(&call.arg(last)?, []))?;
-        finished(Code::Scripted(builder.finish()?))
+        value(Rc::new(Kernel::new(Code::Scripted(builder.finish()?))))
     });
-    api.about(
-        "A kernel from a .cu file. The closure declares its parameters, in order. Options: `workgroup`, `defines` \
-         (macros by name), `include` (folders), `flags` (for NVRTC).",
-    );
-    api.function("cuda(path, name, #{ workgroup: 128 }, || …)", |call| {
-        let options = call.options(2, &["workgroup", "defines", "include", "flags"])?;
-        finished(Code::Cuda(cuda_file(call, &options)?, declared_signature(call, &options)?))
-    });
-    api.about("A kernel from a .ptx file. The closure declares its parameters, in order.");
-    api.function("ptx(path, name, #{ workgroup: 128 }, || …)", |call| {
-        finished(Code::Ptx(runnable_ptx(call)?, declared_signature(call, &call.options(2, &["workgroup"])?)?))
-    });
+    foreign::bind(api);
 
     for (role, about) in [
         (Role::Input, "is only read"),
@@ -75,27 +68,48 @@ pub(super) fn bind(api: &mut Api) {
     });
 
     api.about(
+        "Declares one struct parameter of a CUDA or PTX kernel. The closure declares its fields, which are laid out as C \
+         does, and are given to `launch` by their own names.",
+    );
+    api.function("fields(|| …)", |call| {
+        let count = || call.declaring().map(|recording| recording.builder.program().signature.params.len());
+        let first = count()?;
+        if !call.declaring()?.declares_only {
+            return mistake("only a CUDA or PTX kernel takes a struct by value", "declare each field by itself");
+        }
+        call.invoke(&call.arg(0)?, []).map(drop)?;
+        let fields = first..count()?;
+        if fields.is_empty() {
+            return mistake("this struct has no field", "declare an empty struct as `param(name, U8)`, and give it 0");
+        }
+        call.declaring()?.structs.push(fields);
+        Ok(Dynamic::UNIT)
+    });
+
+    api.about(
         "Checks a .ptx file, a .cu file or a kernel without running it. Gives `valid`, `errors` and `warnings`. The \
-         options are `defines`, `include` and `flags`, as for `cuda`.",
+         options are those of `cuda`.",
     );
     api.function("lint(path_or_kernel, options?)", lint);
-    api.about("The kernel's PTX.");
-    api.method::<Rc<Kernel>>("ptx_text(kernel)", |call| value(ptx_of(call)?.text.clone()));
+    api.about("The kernel's PTX. That of a Triton kernel depends on its arguments, so give a `launch` of it.");
+    on_code(api, "ptx_text(kernel)", |call| value(ptx_of(call)?.text.clone()));
     api.about("The CUDA C++ that is generated for a scripted kernel.");
     api.method::<Rc<Kernel>>("cuda_text(kernel)", |call| match call.arg::<Rc<Kernel>>(0)?.program() {
         Some(program) => value(codegen::cuda::generate(program).text),
         None => mistake("only a scripted kernel has generated CUDA C++", "use `ptx_text`"),
     });
     api.about("The spelling of each instruction in the kernel's PTX, such as \"add.rn.f32\".");
-    api.method::<Rc<Kernel>>("instructions(kernel)", |call| {
+    on_code(api, "instructions(kernel)", |call| {
         let module = crate::ptx::parse(&ptx_of(call)?)?;
         let spelt = module.all_instructions().into_iter().map(|instruction| instruction.spelling());
         value(spelt.map(Dynamic::from).collect::<rhai::Array>())
     });
 }
 
-fn finished(code: Code) -> Outcome {
-    value(Rc::new(Kernel::new(code)))
+fn on_code(api: &mut Api, usage: &str, body: fn(&Call) -> Outcome) {
+    api.method::<Rc<Kernel>>(usage, body);
+    api.method::<Undeclared>(usage, body);
+    api.method::<Launches>(usage, body);
 }
 
 fn declare(call: &Call, role: Role, len: usize) -> Outcome<usize> {
@@ -103,88 +117,35 @@ fn declare(call: &Call, role: Role, len: usize) -> Outcome<usize> {
     Ok(call.declaring()?.builder.declare(param)?)
 }
 
-fn declared_signature(call: &Call, options: &Options) -> Outcome<Signature> {
-    let Some(workgroup) = options.get("workgroup")? else {
-        return mistake("the kernel's workgroup is not given", "add `workgroup: 128`, or `workgroup: [x, y, z]`");
-    };
-    let builder = Builder::new(&call.arg::<String>(1)?, workgroup, false, call.at());
-    let (builder, _) = call.record(builder, true, || call.invoke(&call.arg(3)?, []))?;
-    Ok(builder.finish()?.signature.clone())
-}
-
-fn source(call: &Call) -> Outcome<Arc<Source>> {
-    Ok(call.host.files.read(&call.path(&call.arg::<String>(0)?))?.without_shebang())
-}
-
-/// NVIDIA's assembler takes only ASCII, even in a comment. Outside one, a `?` is as wrong as what it replaces.
-fn runnable_ptx(call: &Call) -> Outcome<Arc<Source>> {
-    let source = source(call)?;
-    if source.text.is_ascii() {
-        return Ok(source);
-    }
-    let note = format!("{} ran without its characters outside ASCII, which ptxas refuses", source.path.display());
-    call.host.bench.borrow_mut().tally.notes.push(note);
-    Ok(Source::new(&source.path, source.text.replace(|c: char| !c.is_ascii(), "?")))
-}
-
-/// Other flags can write files or load plug-ins, which a script must not.
-fn is_harmless(flag: &str) -> bool {
-    const NAMES: &str = "arch gpu-architecture G device-debug lineinfo generate-line-info dopt O Ofc Ofast-compile \
-        maxrregcount ftz prec-sqrt prec-div fmad use_fast_math extra-device-vectorization define-macro \
-        undefine-macro include-path include pre-include std builtin-move-forward builtin-initializer-list w \
-        disable-warnings restrict default-device device-as-default-execution-space device-int128 device-float128 \
-        diag-error diag-suppress diag-warn minimal no-source-include modify-stack-limit dw ewp extensible-whole-program";
-    let name = flag.trim_start_matches('-').split(['=', ' ']).next().unwrap_or_default();
-    let sets_a_level =
-        |value: &str| matches!(value.trim_start_matches(['=', ' ']), "-O0" | "-O1" | "-O2" | "-O3" | "-v");
-    let has_one_word = !flag.contains(" -");
-    has_one_word
-        && (["-D", "-U", "-I"].iter().any(|start| flag.starts_with(start))
-            || NAMES.split(' ').any(|known| known == name.trim_end_matches(['0', '1', '2', '3']) || known == name))
-        || ["-Xptxas", "--ptxas-options"].iter().any(|start| flag.strip_prefix(start).is_some_and(sets_a_level))
-}
-
-fn cuda_file(call: &Call, options: &Options) -> Outcome<CudaFile> {
-    let mut flags: Vec<String> = options.get("flags")?.unwrap_or_default();
-    if let Some(flag) = flags.iter().find(|flag| !is_harmless(flag)) {
-        return mistake(
-            format!("the NVRTC flag `{flag}` is not supported"),
-            "use flags that only decide how code is compiled, each written `-name` or `-name=value`",
-        );
-    }
-    for (name, given) in options.entries::<Dynamic>("defines")? {
-        if given.is_variant() || given.is_array() || given.is_map() || given.is_fnptr() {
-            return mistake(
-                format!("the define `{name}` cannot be {}", describe(&given)),
-                "give it a number or a string",
-            );
-        }
-        flags.push(format!(
-            "-D{name}={}",
-            given.as_bool().map_or_else(|_| given.to_string(), |truth| u8::from(truth).to_string())
-        ));
-    }
-    let folders: Vec<_> =
-        options.get::<Vec<String>>("include")?.unwrap_or_default().iter().map(|folder| call.path(folder)).collect();
-    Ok(CudaFile::new(source(call)?, &folders, flags, &mut call.host.files.dependencies.borrow_mut()))
-}
-
+/// A kernel whose parameters are declared gives the PTX of its whole file, and any other only its own.
 fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
-    let kernel: Rc<Kernel> = call.arg(0)?;
+    let kernel = match (Undeclared::from_script(&call.args[0]), Launches::from_script(&call.args[0])) {
+        (Some(Undeclared::Cuda(unit, _)), _) => {
+            return Ok(unit.linked(&mut call.host.bench.borrow_mut())?.module.source.clone());
+        }
+        (Some(Undeclared::Triton(_)), _) => {
+            return mistake("a Triton kernel's PTX depends on its arguments", "ask it of `launch(kernel, #{ … })`");
+        }
+        (Some(Undeclared::NoWorkgroup(kernel)), _) => kernel,
+        (_, Some(launches)) => launches.first_kernel(call)?,
+        _ => call.arg::<Rc<Kernel>>(0)?,
+    };
+    let bench = &mut call.host.bench.borrow_mut();
     Ok(match &kernel.code {
         Code::Scripted(program) => Source::new("generated.ptx", codegen::ptx::generate(program).text),
-        Code::Ptx(source, _) => source.clone(),
-        Code::Cuda(..) => kernel.linked(Path::Emulator, &mut call.host.bench.borrow_mut())?.module.source.clone(),
+        Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => foreign.unit.whole_ptx(bench)?,
+        Code::Foreign(foreign) => foreign.unit.linked(bench)?.module.source.clone(),
     })
 }
 
 fn lint(call: &Call) -> Outcome {
-    let options = call.options(1, &["defines", "include", "flags"])?;
+    let options = call.options(1, &foreign::CUDA_OPTIONS[1..])?;
     let lint = match call.args[0].clone().into_string() {
-        Ok(path) if path.ends_with(".cu") => {
-            check::lint_cuda(&cuda_file(call, &options)?, &mut call.host.bench.borrow_mut())?
+        Ok(path) if path.ends_with(".cu") || path.ends_with(".cuh") => {
+            let file = foreign::cuda_file(call, &options)?;
+            check::lint_cuda(&file, &call.host.files.dependencies, &mut call.host.bench.borrow_mut())?
         }
-        Ok(_) => check::lint_ptx(&source(call)?),
+        Ok(_) => check::lint_ptx(&foreign::source(call)?),
         Err(_) => check::lint_ptx(&ptx_of(call)?),
     };
     let messages = |findings: &[Finding]| {

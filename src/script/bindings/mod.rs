@@ -6,7 +6,9 @@ mod bulk;
 mod control;
 mod declare;
 pub(super) mod embedded;
+mod foreign;
 mod kernels;
+mod launches;
 mod memory;
 mod operations;
 mod property;
@@ -15,6 +17,8 @@ mod running;
 mod searches;
 mod storage;
 mod tensors;
+
+pub(super) use foreign::{Alias, Empty, Undeclared};
 
 use super::{
     call::{Api, Call, Outcome, value},
@@ -95,7 +99,10 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
         .register_type_with_name::<Type>("type")
         .register_type_with_name::<Rc<Kernel>>("kernel")
         .register_type_with_name::<property::Tensors>("tensors")
-        .register_type_with_name::<running::Launches>("launch");
+        .register_type_with_name::<foreign::Undeclared>("kernel")
+        .register_type_with_name::<foreign::Empty>("empty")
+        .register_type_with_name::<foreign::Alias>("alias")
+        .register_type_with_name::<launches::Launches>("launch");
 }
 
 fn printing(api: &mut Api) {

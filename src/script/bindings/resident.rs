@@ -1,6 +1,9 @@
 //! `resident()`, and what can be done with it.
 
-use super::running::invocation;
+use super::{
+    foreign::Buffers,
+    launches::{Launches, plan},
+};
 use crate::{
     check::{Handle, Resident},
     data::Tensor,
@@ -61,11 +64,15 @@ pub(super) fn bind(api: &mut Api) {
             None if given.is_string() => {
                 Some(mistake("a resident launch binds handles, not names", "give what `allocate` or `upload` gave"))
             }
-            handle => handle.map(|handle| own(call, &handle).map(Handle::binding)),
+            handle => handle.map(|handle| own(call, &handle)),
         };
-        let invocation = invocation(call, 1, resident)?;
-        let invocation = call.host.bench.borrow().watched(invocation);
-        value(session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.bench.borrow_mut())?)
+        let launch =
+            Launches { steps: [plan(call, 1, &Buffers::Resident(&resident))?].into(), is_sequence: false, ulp: 0 };
+        for invocation in launch.invocations(call)? {
+            let invocation = call.host.bench.borrow().watched(invocation);
+            session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.bench.borrow_mut())?;
+        }
+        Ok(Dynamic::UNIT)
     });
     api.about("The buffer as a tensor, or an array with a tensor for each range.");
     api.method::<Session>("read(resident, handle, [[byte_offset, byte_len]]?)", |call| {

@@ -1,13 +1,18 @@
 //! Describing runs, and checking them.
 
-use super::{assertions, kernels::DEFAULT_WORKGROUP, resident::ScriptHandle};
+use super::{
+    assertions,
+    foreign::Buffers,
+    kernels::DEFAULT_WORKGROUP,
+    launches::{Launches, Planned, launched, plan},
+};
 use crate::{
     check::{Binding, Code, Expectations, Invocation, Kernel, LaunchOptions, Oracle, Path, Run},
     data::{Scalar, Tensor, Tolerance, Type},
     ir::{Action, Builder, Element, Expr, Memory, Op, Operand, Param, Position, Program, Role},
     script::{
         call::{Api, Call, Outcome, mistake, value},
-        convert::{FromScript, describe, from_script},
+        convert::{FromScript, describe},
         diagnose,
         recording::Lane,
     },
@@ -15,34 +20,14 @@ use crate::{
 use rhai::{Dynamic, FnPtr, Map};
 use std::{collections::BTreeMap, rc::Rc};
 
-/// What `launch`, `sequence` and `elementwise` give.
-#[derive(Clone)]
-pub(super) struct Launches {
-    invocations: Rc<[Invocation]>,
-    is_sequence: bool,
-    ulp: u64,
-}
-
-from_script! { Launches, "a `launch`, a `sequence` or an `elementwise`"; }
-
-impl Launches {
-    fn single(invocation: Invocation, ulp: u64) -> Outcome {
-        value(Self { invocations: [invocation].into(), is_sequence: false, ulp })
-    }
-
-    fn run(&self) -> Outcome<Run> {
-        Ok(Run::new(&self.invocations, self.is_sequence)?)
-    }
-}
-
 pub(super) fn bind(api: &mut Api) {
     api.about(
-        "Describes a run, with a value for each parameter but the outputs. Options: `grid` (workgroups, a number or \
-         `[x, y, z]`; by default enough for the longest writable buffer), `shared_bytes`, `cooperative`, and \
-         `globals` (tensors for a CUDA or PTX file's variables, by name).",
+        "Describes a run, with a value for each parameter but declared outputs. Options: `grid` (workgroups, a number or \
+         `[x, y, z]`; by default enough for the longest writable buffer), `workgroup` (for a CUDA or PTX kernel), \
+         `shared_bytes`, `cooperative`, and `globals` (tensors for a CUDA or PTX file's variables, by name).",
     );
     api.function("launch(kernel, #{ name: value }?, options?)", |call| {
-        Launches::single(invocation(call, 0, |_| None)?, 0)
+        Launches::single(plan(call, 0, &Buffers::Unknown)?, 0)
     });
     api.about(
         "A ready launch whose `out[i]` is `op` of lane `i` of each tensor. `op` is an operation's name, or a closure \
@@ -54,12 +39,12 @@ pub(super) fn bind(api: &mut Api) {
          of that name; binding a string gives it another name.",
     );
     api.function("sequence([launches])", |call| {
-        let invocations: Rc<[Invocation]> =
-            call.arg::<Vec<Launches>>(0)?.iter().flat_map(|launches| launches.invocations.iter().cloned()).collect();
-        if invocations.is_empty() {
+        let steps: Rc<[Planned]> =
+            call.arg::<Vec<Launches>>(0)?.iter().flat_map(|it| it.steps.iter().cloned()).collect();
+        if steps.is_empty() {
             return mistake("this sequence has no step", "give it at least one launch");
         }
-        value(Launches { invocations, is_sequence: true, ulp: 0 })
+        value(Launches { steps, is_sequence: true, ulp: 0 })
     });
     api.about(
         "Runs the reference and every chosen path, compares every lane of every writable buffer, and gives the \
@@ -71,83 +56,40 @@ pub(super) fn bind(api: &mut Api) {
     );
     api.function("check(run, options?)", check);
     api.about("One path's outputs by name, not compared with anything.");
-    api.function("dispatch(run, path)", |call| {
-        let (mut launches, path): (Launches, _) = (call.arg(0)?, call.arg(1)?);
-        // What the reference gives by hand serves as an oracle.
-        if path != Path::Reference {
-            let bench = call.host.bench.borrow();
-            launches.invocations = launches.invocations.iter().map(|launch| bench.watched(launch.clone())).collect();
-        }
-        let run = launches.run()?;
-        by_name(call.host.bench.borrow_mut().dispatch(&run, path)?)
+    api.function("dispatch(run, path)", |call| dispatch(call, call.arg(1)?));
+    api.about("Runs on the emulator under the sanitizer, and gives the outputs by name. It compares nothing, and counts as a check.");
+    api.function("sanitize(run)", |call| {
+        let outputs = dispatch(call, Path::Emulator)?;
+        call.host.bench.borrow_mut().tally.verdicts += 1;
+        Ok(outputs)
     });
 }
 
-fn by_name(outputs: Vec<(String, Tensor)>) -> Outcome {
-    value(outputs.into_iter().map(|(name, tensor)| (name.into(), Dynamic::from(tensor))).collect::<Map>())
-}
-
-/// The kernel, its values and its options, from argument `first` on. `special` may take a value first.
-pub(super) fn invocation(
-    call: &Call,
-    first: usize,
-    special: impl Fn(&Dynamic) -> Option<Outcome<Binding>>,
-) -> Outcome<Invocation> {
-    let kernel: Rc<Kernel> = call.arg(first)?;
-    let params = &kernel.signature().params;
-    let mut bindings = BTreeMap::new();
-    for (name, given) in call.optional::<Map>(first + 1)?.unwrap_or_default() {
-        let Some(param) = params.iter().find(|param| param.name == name) else {
-            return mistake(
-                format!("`{}` has no parameter `{name}`", kernel.signature().name),
-                diagnose::choices(&name, params.iter().map(|param| param.name.as_str())),
-            );
-        };
-        bindings.insert(param.name.clone(), special(&given).unwrap_or_else(|| binding(call, param, given.flatten()))?);
+fn dispatch(call: &Call, path: Path) -> Outcome {
+    let launches: Launches = call.arg(0)?;
+    let mut invocations = launches.invocations(call)?;
+    // What the reference gives by hand serves as an oracle.
+    if path != Path::Reference {
+        invocations = invocations.into_iter().map(|launch| call.host.bench.borrow().watched(launch)).collect();
     }
-    let given = call.options(first + 2, &["grid", "shared_bytes", "cooperative", "globals"])?;
-    let options = LaunchOptions {
-        grid: given.get("grid")?,
-        shared_bytes: given.get("shared_bytes")?.unwrap_or(0),
-        cooperative: given.get("cooperative")?.unwrap_or(false),
-        globals: given.entries("globals")?,
-    };
-    Ok(launched(call, Invocation { kernel, bindings, options, at: call.at() }))
+    let run = Run::new(&invocations, launches.is_sequence)?;
+    by_name(call.host.bench.borrow_mut().dispatch(&run, path)?, run.aliases())
 }
 
-fn launched(call: &Call, invocation: Invocation) -> Invocation {
-    let launched = &mut call.host.progress.borrow_mut().launched;
-    if !launched.iter().any(|kernel| Rc::ptr_eq(kernel, &invocation.kernel)) {
-        launched.push(invocation.kernel.clone());
+fn by_name(outputs: Vec<(String, Tensor)>, aliases: Vec<(String, String)>) -> Outcome {
+    let mut map: Map = outputs.into_iter().map(|(name, tensor)| (name.into(), Dynamic::from(tensor))).collect();
+    for (alias, name) in aliases {
+        let tensor = map.get(name.as_str()).cloned();
+        map.extend(tensor.map(|tensor| (alias.into(), tensor)));
     }
-    invocation
-}
-
-fn binding(call: &Call, param: &Param, given: Dynamic) -> Outcome<Binding> {
-    let is_scalar = param.role == Role::Scalar;
-    let typed = given.read_lock::<Lane>().map(|lane| lane.operand.ty());
-    Ok(match () {
-        () if given.is::<Tensor>() => Binding::Data(given.cast()),
-        () if given.is_array() => Binding::Data(call.tensor(param.ty, &given.cast::<rhai::Array>())?),
-        () if given.is_string() && !is_scalar => Binding::Named(given.to_string()),
-        () if is_scalar && typed.is_none_or(|ty| ty == param.ty) => Binding::Data(call.tensor(param.ty, &[given])?),
-        () if given.is::<ScriptHandle>() => {
-            return mistake("a resident buffer cannot be part of a `launch`", "use `r.dispatch(kernel, #{ … })`");
-        }
-        () => {
-            return mistake(
-                format!("{param} cannot take {}", describe(&given)),
-                if is_scalar { "give it a plain number" } else { "give it a tensor" },
-            );
-        }
-    })
+    value(map)
 }
 
 fn check(call: &Call) -> Outcome {
     let launches: Launches = call.arg(0)?;
     let options =
         call.options(1, &["ulp", "abs", "rel", "expect", "oracle", "ranges", "paths", "sample", "unordered", "shape"])?;
-    let mut run = launches.run()?;
+    let mut run = launches.run(call)?;
     if options.get::<Dynamic>("shape")?.is_some_and(|given| given.is_map()) {
         options
             .entries::<Vec<usize>>("shape")?
@@ -161,7 +103,7 @@ fn check(call: &Call) -> Outcome {
         None => call.convert(&given, || format!("`{name}` in `expect`")).map(|tensor| (tensor, name)),
     };
     let oracle = |given: Dynamic| match Launches::from_script(&given) {
-        Some(launches) => launches.run().map(Oracle::Run),
+        Some(launches) => launches.run(call).map(Oracle::Run),
         None => call.convert(&given, || "the option `oracle`".into()).map(Oracle::Kernel),
     };
     let expectations = Expectations {
@@ -186,7 +128,8 @@ fn check(call: &Call) -> Outcome {
             "give it something, or leave the option out",
         );
     }
-    by_name(call.host.bench.borrow_mut().check_watched(run, expectations, &call.at())?)
+    let aliases = run.aliases();
+    by_name(call.host.bench.borrow_mut().check_watched(run, expectations, &call.at())?, aliases)
 }
 
 /// `out[i] = op(a[i], b[i], …)` under `i < len`.

@@ -1,15 +1,18 @@
 //! Writes a check back out as a script that needs no other.
 
+mod foreign;
 mod kernel;
+mod starter;
 mod values;
 
 use crate::{
     base::tidy_path,
-    check::{Binding, Case, Code, Invocation, Kernel, Oracle},
+    check::{Binding, Case, Code, Form, Given, Invocation, Kernel, Oracle, UnitSource},
     data::Tolerance,
-    ir::Role,
+    ir::{Param, Role},
 };
 use kernel::Names;
+pub use starter::{Guess, Starter};
 use std::{
     path::{Path, PathBuf},
     rc::Rc,
@@ -52,56 +55,63 @@ impl Writer<'_> {
         if is_sequence { format!("sequence({})", list("[", launches, "]")) } else { launches.concat() }
     }
 
-    fn launch(&mut self, Invocation { kernel, bindings, options, .. }: &Invocation, stem: &str) -> String {
-        let signature = kernel.signature();
-        let values = signature.params.iter().filter_map(|param| {
-            let value = match bindings.get(&param.name)? {
-                Binding::Named(name) => quoted(name),
-                Binding::Data(data) if param.role == Role::Scalar && data.len() == 1 => {
-                    values::literal(data.at(0)).unwrap_or_else(|| tensor(data))
-                }
-                Binding::Data(data) => tensor(data),
-            };
-            Some(entry(&param.name, value))
-        });
+    fn launch(&mut self, invocation: &Invocation, stem: &str) -> String {
+        let Invocation { kernel, options, .. } = invocation;
+        let (signature, foreign) = (kernel.signature(), kernel.foreign());
+        let values = match foreign.map(|foreign| &foreign.layout.form) {
+            Some(Form::Inferred(given)) => {
+                given.iter().map(|(name, it)| entry(name, outlined(invocation, it))).collect()
+            }
+            _ => signature.params.iter().filter_map(|it| Some(entry(&it.name, bound(invocation, it)?))).collect(),
+        };
+        let is_triton = foreign.is_some_and(|foreign| matches!(foreign.unit.source, UnitSource::Triton(..)));
         let globals = options.globals.iter().map(|(name, data)| entry(name, tensor(data)));
         let options = [
-            options.grid.filter(|&grid| grid != signature.covering_grid()).map(|grid| entry("grid", extents(grid))),
-            (options.shared_bytes > 0).then(|| entry("shared_bytes", options.shared_bytes)),
+            options
+                .grid
+                .filter(|&grid| is_triton || grid != signature.covering_grid())
+                .map(|grid| entry("grid", extents(grid))),
+            (options.shared_bytes > 0 && !is_triton).then(|| entry("shared_bytes", options.shared_bytes)),
             options.cooperative.then(|| entry("cooperative", true)),
             named("globals", globals.collect()),
         ];
         let options: Vec<String> = options.into_iter().flatten().collect();
         let options = if options.is_empty() { String::new() } else { format!(", {}", map(options)) };
-        format!("launch({}, {}{options})", self.kernel(kernel, stem), map(values.collect()))
+        format!("launch({}, {}{options})", self.kernel(kernel, stem), map(values))
     }
 
     /// The variable that holds it.
     fn kernel(&mut self, kernel: &Rc<Kernel>, stem: &str) -> String {
-        if let Some((_, variable)) = self.kernels.iter().find(|(known, _)| Rc::ptr_eq(known, kernel)) {
+        // Where the source tells the parameters, each launch has a signature of its own.
+        let is_inferred = kernel.foreign().is_some_and(|foreign| matches!(foreign.layout.form, Form::Inferred(_)));
+        let is_alike = |known: &Kernel| {
+            known.shares_code_with(kernel) && known.signature().workgroup == kernel.signature().workgroup
+        };
+        if let Some((_, variable)) =
+            self.kernels.iter().find(|(known, _)| Rc::ptr_eq(known, kernel) || is_inferred && is_alike(known))
+        {
             return variable.clone();
         }
         let (signature, variable) = (kernel.signature(), self.names.claim(stem));
-        let mut options = vec![entry("workgroup", extents(signature.workgroup))];
-        let declarations = || kernel::packed(signature.params.iter().map(|param| kernel::declaration(param) + ";"));
         let (opening, body) = match &kernel.code {
             Code::Scripted(program) => {
-                options.extend(program.ftz.then(|| entry("ftz", true)));
-                ("kernel(".into(), kernel::body(program))
+                let options = [entry("workgroup", extents(signature.workgroup))].into_iter();
+                let options = options.chain(program.ftz.then(|| entry("ftz", true))).collect();
+                (format!("kernel({}, {}", quoted(&signature.name), map(options)), Some(kernel::body(program)))
             }
-            Code::Ptx(source, _) => (format!("ptx({}, ", self.path(&source.path)), declarations()),
-            Code::Cuda(file, _) => {
-                let flags: Vec<String> = file.flags().iter().map(|flag| quoted(flag)).collect();
-                let folders: Vec<String> = file.include_folders().iter().map(|folder| self.path(folder)).collect();
-                for (option, items) in [("flags", flags), ("include", folders)] {
-                    options.extend((!items.is_empty()).then(|| entry(option, list("[", items, "]"))));
-                }
-                (format!("cuda({}, ", self.path(&file.source.path)), declarations())
+            Code::Foreign(foreign) => {
+                let call =
+                    foreign::opening(&foreign.unit.source, &foreign.unit.name, Some(signature.workgroup), self.folder);
+                (call, foreign::declarations(foreign))
             }
         };
-        self.lines.push(format!("let {variable} = {opening}{}, {}, || {{", quoted(&signature.name), map(options)));
-        self.lines.extend(body.into_iter().map(|line| format!("{INDENT}{line}")));
-        self.lines.push("});".into());
+        match body {
+            Some(body) => {
+                self.lines.push(format!("let {variable} = {opening}, || {{"));
+                self.lines.extend(body.into_iter().map(|line| format!("{INDENT}{line}")).chain(["});".into()]));
+            }
+            None => self.lines.push(format!("let {variable} = {opening});")),
+        }
         self.kernels.push((kernel.clone(), variable.clone()));
         variable
     }
@@ -138,19 +148,43 @@ impl Writer<'_> {
         ];
         options.into_iter().flatten().collect()
     }
+}
 
-    /// From the script's folder if both lie in the working folder, so that the project can move.
-    fn path(&self, path: &Path) -> String {
-        let (target, script) = (tidy_path(path), tidy_path(&self.folder.join("script")));
-        let path: PathBuf = if target.is_relative() && script.is_relative() {
-            let folder = script.parent().unwrap_or(&script);
-            let common = folder.iter().zip(&target).take_while(|(a, b)| a == b).count();
-            folder.iter().skip(common).map(|_| "..".as_ref()).chain(target.iter().skip(common)).collect()
-        } else {
-            std::path::absolute(&target).unwrap_or(target)
-        };
-        quoted(&path.to_string_lossy())
+/// `None` for a parameter that is left unbound.
+fn bound(invocation: &Invocation, param: &Param) -> Option<String> {
+    Some(match invocation.bindings.get(&param.name)? {
+        Binding::Named(name) => quoted(name),
+        Binding::Alias(name) => format!("alias({})", quoted(name)),
+        Binding::Null | Binding::Table => "()".into(),
+        Binding::Data(data) if param.role == Role::Scalar && data.len() == 1 => {
+            values::literal(data.at(0)).unwrap_or_else(|| tensor(data))
+        }
+        Binding::Data(data) => tensor(data),
+    })
+}
+
+fn outlined(invocation: &Invocation, given: &Given) -> String {
+    match given {
+        Given::Param(index) => {
+            let param = &invocation.kernel.signature().params[*index];
+            bound(invocation, param).unwrap_or_else(|| format!("empty({}, {})", param.ty.constant_name(), param.len))
+        }
+        Given::Fields(fields) => map(fields.iter().map(|(name, it)| entry(name, outlined(invocation, it))).collect()),
+        Given::Items(items) => list("[", items.iter().map(|item| outlined(invocation, item)).collect(), "]"),
     }
+}
+
+/// From the script's `folder` if both lie in the working folder, so that the project can move.
+fn path(path: &Path, folder: &Path) -> String {
+    let (target, script) = (tidy_path(path), tidy_path(&folder.join("script")));
+    let path: PathBuf = if target.is_relative() && script.is_relative() {
+        let folder = script.parent().unwrap_or(&script);
+        let common = folder.iter().zip(&target).take_while(|(a, b)| a == b).count();
+        folder.iter().skip(common).map(|_| "..".as_ref()).chain(target.iter().skip(common)).collect()
+    } else {
+        std::path::absolute(&target).unwrap_or(target)
+    };
+    quoted(&path.to_string_lossy())
 }
 
 fn entry(name: &str, value: impl std::fmt::Display) -> String {

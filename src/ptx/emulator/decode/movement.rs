@@ -42,27 +42,27 @@ impl Parameter {
 impl<'m> Decoder<'m> {
     pub(super) fn mov(&mut self, form: &mut Form<'m>) -> Decoded {
         let (count, ty, [to, from]) = (form.vector(), form.ty()?, form.exactly()?);
-        match (to, from) {
+        match (self.elements(to), self.elements(from)) {
             _ if count > 1 => {
                 let (targets, sources) = (self.targets(to, count)?, self.sources(from, ty, count)?);
                 let held: Vec<Reg> = sources.iter().map(|_| self.temporary(ty.bits())).collect();
                 held.iter().zip(&sources).chain(targets.iter().zip(&held)).for_each(|(&to, &from)| self.copy(to, from));
             }
-            (Operand::Vector(parts), _) if matches!(parts.len(), 2 | 4) => {
-                let (whole, bits) = (self.source(from, ty)?, ty.bits() / parts.len() as u32);
-                for (index, part) in self.targets(to, parts.len())?.into_iter().enumerate() {
+            (parts @ (2 | 4), _) => {
+                let (whole, bits) = (self.source(from, ty)?, ty.bits() / parts as u32);
+                for (index, part) in self.targets(to, parts)?.into_iter().enumerate() {
                     let shift = index as u32 * bits;
                     self.compute(part, &[whole], unary(move |a| a >> shift & low_bits(bits)), Flow::Moves(1));
                 }
             }
-            (_, Operand::Vector(parts)) if matches!(parts.len(), 2 | 4) => {
-                let bits = ty.bits() / parts.len() as u32;
+            (_, parts @ (2 | 4)) => {
+                let bits = ty.bits() / parts as u32;
                 let join = move |low: u64, high: u64| low & low_bits(bits) | high << bits;
-                let function = match parts.len() {
+                let function = match parts {
                     2 => binary(join),
                     _ => quaternary(move |[a, b, c, d]| join(a, join(b, join(c, d)))),
                 };
-                let (target, sources) = (self.target(to)?, self.sources(from, Ty::B32, parts.len())?);
+                let (target, sources) = (self.target(to)?, self.sources(from, Ty::B32, parts)?);
                 self.compute(target, &sources, function, Flow::Moves(4));
             }
             _ => {
@@ -71,6 +71,18 @@ impl<'m> Decoder<'m> {
             }
         }
         Ok(())
+    }
+
+    /// How many values an operand holds, be it a list in braces or a vector register.
+    fn elements(&mut self, operand: &'m Operand) -> usize {
+        match operand {
+            Operand::Vector(parts) => parts.len(),
+            Operand::Name(name) => match self.lookup(name) {
+                Ok(Symbol::Register(rows)) => rows.len(),
+                _ => 1,
+            },
+            _ => 1,
+        }
     }
 
     /// `cvta` and `isspacep`.

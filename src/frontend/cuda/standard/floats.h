@@ -1,14 +1,32 @@
 // What <math.h> and <float.h> give a kernel, beyond the functions that NVRTC has built in.
 #pragma once
+#if __has_include(<cuda/std/cfloat>)
 #include <cuda/std/cfloat>
+#else
+#define FLT_RADIX 2
+#define FLT_MANT_DIG 24
+#define FLT_EPSILON 1.1920928955078125e-7f
+#define FLT_MIN 1.17549435082228750797e-38f
+#define FLT_MAX 3.40282346638528859812e38f
+#define DBL_MANT_DIG 53
+#define DBL_EPSILON 2.22044604925031308085e-16
+#define DBL_MIN 2.22507385850720138309e-308
+#define DBL_MAX 1.79769313486231570815e308
+#endif
+// The first is a constant expression, but NVRTC 11 lacks it.
+#if __CUDACC_VER_MAJOR__ >= 12
+#define VYRE_FLOAT(bits) __builtin_bit_cast(float, bits)
+#else
+#define VYRE_FLOAT(bits) __int_as_float(bits)
+#endif
 #ifndef INFINITY
-#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define INFINITY VYRE_FLOAT(0x7f800000)
 #endif
 #ifndef NAN
-#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#define NAN VYRE_FLOAT(0x7fc00000)
 #endif
 #ifndef HUGE_VALF
-#define HUGE_VALF __builtin_bit_cast(float, 0x7f800000)
+#define HUGE_VALF VYRE_FLOAT(0x7f800000)
 #endif
 #ifndef M_PI
 #define M_PI 3.14159265358979323846

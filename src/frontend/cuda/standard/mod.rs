@@ -14,15 +14,25 @@ const EMPTY: &str =
 const DRIVER: (&str, &str) =
     ("cuda.h", "#define CUDA_VERSION (__CUDACC_VER_MAJOR__ * 1000 + __CUDACC_VER_MINOR__ * 10)\n");
 /// libcu++ has these under `cuda/std/`.
-const FORWARDED: [&str; 7] = ["cmath", "limits", "type_traits", "utility", "array", "tuple", "algorithm"];
+const FORWARDED: [&str; 5] = ["limits", "type_traits", "utility", "array", "tuple"];
+/// NVRTC has these built in, outside `std`.
+const MATH: &str = "abs fabs fmin fmax fmod remainder fma sqrt cbrt hypot exp exp2 expm1 log log2 log10 log1p pow sin cos \
+    tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh erf erfc lgamma tgamma ceil floor trunc round lround \
+    llround rint lrint llrint nearbyint ldexp frexp modf scalbn copysign nextafter isnan isinf isfinite signbit \
+    fabsf fminf fmaxf fmodf fmaf sqrtf expf exp2f logf log2f powf sinf cosf tanf tanhf ceilf floorf truncf roundf";
 
 fn headers() -> Vec<(&'static str, String)> {
-    let forward = |name| {
-        let found = if name == "algorithm" { "__algorithm_" } else { name };
-        (name, format!("#include <cuda/std/{found}>\n#include <{IMPLICIT}>\n"))
-    };
-    let mut headers =
-        vec![(IMPLICIT, "#include <stdint.h>\n#include <float.h>\n".to_owned()), (DRIVER.0, DRIVER.1.to_owned())];
+    let forward = |name| (name, format!("#include <cuda/std/{name}>\n#include <{IMPLICIT}>\n"));
+    let usings: String = MATH.split(' ').map(|name| format!("using ::{name};\n")).collect();
+    let cmath = format!(
+        "#if __has_include(<cuda/std/cmath>)\n#include <cuda/std/cmath>\n#else\nnamespace std {{\n{usings}}}\n#endif\n#include <{IMPLICIT}>\n"
+    );
+    let mut headers = vec![
+        (IMPLICIT, "#include <stdint.h>\n#include <float.h>\n".to_owned()),
+        (DRIVER.0, DRIVER.1.to_owned()),
+        ("cmath", cmath),
+        ("algorithm", include_str!("algorithm.h").to_owned()),
+    ];
     headers.extend(INTEGERS.map(|name| (name, include_str!("integers.h").to_owned())));
     headers.extend(FLOATS.map(|name| (name, include_str!("floats.h").to_owned())));
     headers.extend(EMPTY.split(' ').map(|name| (name, String::new())));
@@ -36,7 +46,7 @@ pub fn folder() -> Option<&'static PathBuf> {
     let write = || {
         let headers = headers();
         let digest = blake3::hash(format!("{headers:?}").as_bytes()).to_hex();
-        let folder = Cache::folder()?.join(format!("include-{}", &digest[..16]));
+        let folder = std::path::absolute(Cache::folder()?).ok()?.join(format!("include-{}", &digest[..16]));
         for (path, text) in headers.iter().map(|(name, text)| (folder.join(name), text)) {
             if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
                 write_whole(&path, text.as_bytes()).ok()?;
@@ -45,8 +55,4 @@ pub fn folder() -> Option<&'static PathBuf> {
         Some(folder)
     };
     FOLDER.get_or_init(write).as_ref()
-}
-
-pub fn covers(name: &str) -> bool {
-    headers().iter().any(|(header, _)| *header == name)
 }

@@ -1,0 +1,199 @@
+//! Finds a kernel in its PTX, and holds it to what the script declared.
+
+use super::layout::{self, Declared, Form, Layout, POINTER_BYTES};
+use crate::{
+    base::{Location, Source},
+    check::{Checked, Failure},
+    data::Type,
+    frontend::symbols,
+    ir::{Param, Role, Signature},
+    ptx::{
+        self, Lint, bytes,
+        syntax::{Function, Instruction, Module, Variable},
+    },
+    sanitize::Finding,
+};
+use std::sync::Arc;
+
+/// PTX that has passed lint. It has only the functions that its entry can reach.
+pub struct Linked {
+    pub module: Module,
+    pub entry: String,
+}
+
+pub fn lint_ptx(source: &Arc<Source>) -> Lint {
+    ptx::parse(source)
+        .map_or_else(|error| Lint { errors: vec![error], warnings: Vec::new() }, |module| ptx::lint(&module))
+}
+
+/// Moves findings from their instruction to the line that the user wrote.
+pub(super) fn relocate(
+    mut findings: Vec<Finding>,
+    module: &Module,
+    place: impl Fn(&Instruction) -> Option<Location>,
+) -> Vec<Finding> {
+    let instructions = module.all_instructions();
+    for at in findings.iter_mut().filter_map(|finding| finding.at.as_mut()) {
+        if let Some(users) =
+            instructions.iter().find(|instruction| instruction.line == at.line).and_then(|it| place(it))
+        {
+            *at = users;
+        }
+    }
+    findings
+}
+
+/// Fails with the lint's errors, each where `place` puts its instruction.
+pub(in crate::check) fn require_valid(
+    module: &Module,
+    place: impl Fn(&Instruction) -> Option<Location>,
+) -> Checked<()> {
+    let errors = ptx::lint(module).errors;
+    if errors.is_empty() { Ok(()) } else { Err(relocate(errors, module, place).into()) }
+}
+
+impl Linked {
+    /// `name` is the kernel's symbol, or its name in C++.
+    pub(super) fn find(mut module: Module, name: &str) -> Checked<Self> {
+        let kernels = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
+        let names: Vec<&str> = kernels.map(|function| function.name.as_str()).collect();
+        let entry = names[symbols::find("kernel", name, &names)?].to_owned();
+        module.keep_only(&entry);
+        Ok(Self { module, entry })
+    }
+
+    fn function(&self) -> Option<&Function> {
+        self.module.functions.iter().find(|function| function.name == self.entry && function.body.is_some())
+    }
+
+    fn params(&self) -> &[Variable] {
+        self.function().map_or(&[], |function| &function.params)
+    }
+
+    /// The bytes in each parameter of the entry.
+    pub fn sizes(&self) -> Vec<usize> {
+        self.params().iter().map(|param| bytes(param) as usize).collect()
+    }
+
+    /// The extents that a directive of the entry gives, such as `reqntid`.
+    pub fn extents(&self, directive: &str) -> Option<[u32; 3]> {
+        let (_, numbers) = self.function()?.directives.iter().find(|(name, _)| name == directive)?;
+        Some([0, 1, 2].map(|axis| numbers.get(axis).map_or(1, |&number| number.try_into().unwrap_or(u32::MAX))))
+    }
+
+    pub(in crate::check) fn require_agreement(&self, signature: &Signature, layout: &Layout) -> Checked<()> {
+        if let Form::Declared(structs) = &layout.form {
+            self.require_parameters(signature, &layout::arguments(&signature.params, structs))?;
+        }
+        let most =
+            |extents: [u32; 3]| extents.iter().fold(1, |all: usize, &extent| all.saturating_mul(extent as usize));
+        let broken = match (self.extents("reqntid"), self.extents("maxntid")) {
+            (Some(required), _) if required != signature.workgroup => ("reqntid", required),
+            (_, Some(limit)) if signature.threads() > most(limit) => ("maxntid", limit),
+            _ => return Ok(()),
+        };
+        let ((directive, extents), Signature { workgroup, name, at, .. }) = (broken, signature);
+        let message =
+            format!("the workgroup is {workgroup:?}, but `{name}` was compiled with .{directive} {extents:?}");
+        Err(Failure::mistake(message, "use the workgroup that the kernel was compiled for").at(at))
+    }
+
+    fn require_parameters(&self, signature: &Signature, declared: &[Declared]) -> Checked<()> {
+        let agrees = |(declared, variable): (&Declared, &Variable)| match *declared {
+            Declared::Single(index) => agrees(&signature.params[index], variable),
+            // `alignas` pads a struct further than its fields do.
+            Declared::Struct { size, .. } => {
+                (size as u64).next_multiple_of(variable.align.unwrap_or(1).max(1)) == bytes(variable)
+            }
+        };
+        let misfit = declared.iter().zip(self.params()).position(|pair| !agrees(pair));
+        if misfit.is_none() && declared.len() == self.params().len() {
+            return Ok(());
+        }
+        let ours = declared.iter().map(|declared| match declared {
+            Declared::Single(index) => signature.params[*index].to_string(),
+            Declared::Struct { size, .. } => format!("fields of {size} bytes"),
+        });
+        let theirs = self.params().iter().map(|variable| match variable.dimensions.is_empty() {
+            true => format!(".{}", variable.ty),
+            false => format!("{} bytes", bytes(variable)),
+        });
+        let what = misfit.map_or("the number of parameters".into(), |index| format!("parameter {}", index + 1));
+        let message = format!(
+            "the script and `{}` disagree on {what}\nthe script declares: {}\nthe kernel takes:    {}",
+            signature.name,
+            Vec::from_iter(ours).join(", "),
+            Vec::from_iter(theirs).join(", ")
+        );
+        let at = misfit.map_or(&signature.at, |index| match &declared[index] {
+            Declared::Single(first) | Declared::Struct { params: std::ops::Range { start: first, .. }, .. } => {
+                &signature.params[*first].at
+            }
+        });
+        let fix = match self.params().iter().any(|variable| !variable.dimensions.is_empty()) {
+            true => "declare every parameter, in the kernel's order, and a struct's fields within `fields(|| { … })`",
+            false => "declare every parameter, in the kernel's order; a pointer is 64 bits, and needs a buffer",
+        };
+        Err(Failure::mistake(message, fix).at(at))
+    }
+
+    /// The PTX name of the `__constant__` or `__device__` variable that `given` bytes are meant to fill.
+    pub(in crate::check) fn variable(&self, name: &str, given: usize) -> Checked<String> {
+        let variables: Vec<&Variable> = self
+            .module
+            .variables
+            .iter()
+            .filter(|variable| ["global", "const"].contains(&variable.space.as_str()))
+            .collect();
+        let names: Vec<&str> = variables.iter().map(|variable| variable.name.as_str()).collect();
+        let variable = variables[symbols::find("variable", name, &names)?];
+        if bytes(variable) != given as u64 {
+            return Err(Failure::mistake(
+                format!("`{name}` has {} bytes, but the tensor has {given}", bytes(variable)),
+                "give it a tensor of its own size",
+            ));
+        }
+        Ok(variable.name.clone())
+    }
+
+    fn names(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let instructions = self.module.all_instructions();
+        instructions.iter().flat_map(|it| &it.operands).filter_map(|operand| operand.name()).any(is_wanted)
+    }
+
+    /// Cooperative groups find the grid's barrier through a register that only a cooperative launch sets.
+    pub(in crate::check) fn needs_cooperative_launch(&self) -> bool {
+        self.names(|name| name.starts_with("%envreg"))
+    }
+
+    pub fn has_dynamic_shared_memory(&self) -> bool {
+        let mut dynamic = self.module.variables.iter().filter(|it| it.space == "shared" && it.is_extern);
+        dynamic.any(|variable| self.names(|name| name == variable.name))
+    }
+}
+
+fn agrees(param: &Param, variable: &Variable) -> bool {
+    let (is_float, is_untyped) = (variable.ty.starts_with('f'), variable.ty.starts_with('b'));
+    match param.role {
+        // A C++ bool is one byte, which is the low byte of our word.
+        Role::Scalar if param.ty == Type::Bool && param.len == 1 => !is_float && bytes(variable) <= 4,
+        Role::Scalar => {
+            bytes(variable) == param.bytes() as u64
+                && (is_untyped || param.ty.size() == 2 || is_float == param.ty.is_float())
+        }
+        _ => bytes(variable) == POINTER_BYTES as u64 && !is_float,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_kernel_that_reaches_a_grid_barrier_is_launched_as_cooperative() {
+        let text = ".version 8.0 .target sm_80 .address_size 64 .func meet() { .reg .b32 r; mov.u32 r, %envreg1; ret; } \
+                    .entry together() { call meet; ret; } .entry alone() { ret; }";
+        let linked = |name| Linked::find(ptx::parse(&Source::new("k.ptx", text)).unwrap(), name).unwrap();
+        assert!(linked("together").needs_cooperative_launch() && !linked("alone").needs_cooperative_launch());
+    }
+}

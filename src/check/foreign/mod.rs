@@ -1,0 +1,242 @@
+//! A kernel from a user's CUDA, Triton or PTX file, and the forms of it that the paths run. Each form is made once.
+
+mod layout;
+mod link;
+
+pub use layout::{Field, Form, Given, Holder, Layout, POINTER_BYTES};
+pub(super) use link::require_valid;
+pub use link::{Linked, lint_ptx};
+
+use super::{Bench, Checked, Failure, get_or_try};
+use crate::{
+    base::{Dependencies, Location, Source},
+    device::{Building, DeviceError},
+    frontend::{
+        self, Architecture, Compiled, Context, Interface, SourceMap,
+        cuda::{Built, CudaFile},
+        triton::TritonKernel,
+    },
+    ir::Signature,
+    ptx::{self, Lint, emulator, syntax::Instruction},
+};
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+    sync::{Arc, PoisonError},
+    time::Instant,
+};
+
+/// The files of the suite that is being run.
+pub type SharedDependencies = Rc<RefCell<Dependencies>>;
+
+/// A unit, with the buffers and the workgroup of one kind of launch.
+#[derive(Clone)]
+pub struct Foreign {
+    pub unit: Rc<Unit>,
+    pub signature: Signature,
+    pub layout: Rc<Layout>,
+}
+
+pub enum UnitSource {
+    Cuda(CudaFile),
+    /// With the PTX of one specialization.
+    Triton(TritonKernel, Compiled),
+    Ptx(Arc<Source>),
+    /// A probe's variant of another unit.
+    Rewritten(Arc<Source>, SourceMap),
+}
+
+/// One kernel's code. Launches with buffers of different sizes share it.
+pub struct Unit {
+    pub source: UnitSource,
+    /// As the script wrote it.
+    pub name: String,
+    pub at: Location,
+    dependencies: SharedDependencies,
+    /// Shared with the unit's variants, which have the same `__device__` variables.
+    pub(super) family: Rc<()>,
+    built: OnceCell<Built>,
+    interface: OnceCell<Interface>,
+    linked: OnceCell<(Linked, SourceMap)>,
+    emulated: OnceCell<emulator::Kernel>,
+    /// As PTX, and as a cubin.
+    building: [OnceCell<Building>; 2],
+}
+
+impl Bench {
+    /// Lets `work` use the compilers. Their time is not counted against the test.
+    pub fn compiling<T>(
+        &mut self,
+        dependencies: &SharedDependencies,
+        work: impl FnOnce(&Context) -> frontend::Result<T>,
+    ) -> Checked<T> {
+        let started = Instant::now();
+        let context = Context { devices: &self.devices, limit: self.deadline.limit, dependencies: Default::default() };
+        let outcome = work(&context);
+        dependencies.borrow_mut().merge(context.dependencies.into_inner().unwrap_or_else(PoisonError::into_inner));
+        self.deadline.extend(started.elapsed());
+        Ok(outcome?)
+    }
+}
+
+impl Unit {
+    pub fn new(source: UnitSource, name: String, at: Location, dependencies: SharedDependencies) -> Self {
+        let (family, built, interface, linked, emulated, building) = Default::default();
+        Self { source, name, at, dependencies, family, built, interface, linked, emulated, building }
+    }
+
+    /// The same kernel with other PTX, in which every line keeps its number.
+    pub(super) fn rewritten(&self, ptx: String, bench: &mut Bench) -> Checked<Self> {
+        let (Linked { module, entry }, lines) = self.link(bench)?;
+        let source = UnitSource::Rewritten(Source::new(&module.source.path, ptx), lines.clone());
+        Ok(Self {
+            family: self.family.clone(),
+            ..Self::new(source, entry.clone(), self.at.clone(), self.dependencies.clone())
+        })
+    }
+
+    /// For a CUDA file.
+    pub fn built(&self, bench: &mut Bench) -> Checked<Option<&Built>> {
+        let UnitSource::Cuda(file) = &self.source else { return Ok(None) };
+        let build = || bench.compiling(&self.dependencies, |context| file.build(Some(&self.name), context));
+        get_or_try(&self.built, build).map(Some).map_err(|failure| failure.at(&self.at))
+    }
+
+    /// What the kernel takes, by its C++ source.
+    pub fn interface(&self, bench: &mut Bench) -> Checked<&Interface> {
+        const FIX: &str = "declare the parameters in a closure, as the last argument";
+        let UnitSource::Cuda(file) = &self.source else {
+            return Err(Failure::mistake("only a CUDA file tells its kernel's parameters", FIX));
+        };
+        let read = || {
+            let name = &self.name;
+            // Each of the two compilations can take a minute, so they run side by side.
+            let (built, interface) = bench.compiling(&self.dependencies, |context| {
+                std::thread::scope(|scope| {
+                    let other = std::thread::Builder::new().spawn_scoped(scope, || file.interface(name, context));
+                    let built = file.build(Some(name), context);
+                    let interface = other.ok().and_then(|thread| thread.join().ok());
+                    Ok((built?, interface.unwrap_or_else(|| file.interface(name, context))))
+                })
+            })?;
+            self.built.get_or_init(|| built);
+            let interface = interface.map_err(|error| {
+                let mut failure = Failure::from(error);
+                let advice = format!("this fails only with `-G`, which tells the parameters: {FIX}");
+                failure.findings.iter_mut().for_each(|finding| finding.fix = Some(advice.clone()));
+                failure
+            })?;
+            let sizes = interface.params.iter().map(|param| interface.get(param.ty).size);
+            if !sizes.eq(self.linked(bench)?.sizes()) {
+                return Err(Failure::mistake(format!("the debug information of `{name}` does not fit its PTX"), FIX));
+            }
+            Ok(interface)
+        };
+        get_or_try(&self.interface, read).map_err(|failure| failure.at(&self.at))
+    }
+
+    /// With the file's other kernels.
+    pub fn whole_ptx(&self, bench: &mut Bench) -> Checked<Arc<Source>> {
+        Ok(match (&self.source, self.built(bench)?) {
+            (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => compiled.ptx.clone(),
+            (UnitSource::Ptx(source) | UnitSource::Rewritten(source, _), _) => source.clone(),
+            (UnitSource::Cuda(file), None) => file.source.clone(),
+        })
+    }
+
+    pub fn linked(&self, bench: &mut Bench) -> Checked<&Linked> {
+        Ok(&self.link(bench)?.0)
+    }
+
+    fn link(&self, bench: &mut Bench) -> Checked<&(Linked, SourceMap)> {
+        let link = || {
+            let whole = self.whole_ptx(bench)?;
+            let module = ptx::parse(&whole)?;
+            let (linked, lines) = match (&self.source, self.built(bench)?) {
+                (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => {
+                    let linked = Linked::find(module, &compiled.entry)?;
+                    let lines = SourceMap::of_compiled(&linked.module, &compiled.ownership);
+                    (linked, lines)
+                }
+                (UnitSource::Rewritten(_, lines), _) => (Linked::find(module, &self.name)?, lines.clone()),
+                _ => {
+                    // The assembler would refuse the whole file for an error in any of its kernels.
+                    require_valid(&module, |_| None)?;
+                    let mut linked = Linked::find(module, &self.name)?;
+                    linked.module.source = whole;
+                    let lines = SourceMap::of_ptx_file(&linked.module, &mut self.dependencies.borrow_mut());
+                    return Ok((linked, lines));
+                }
+            };
+            require_valid(&linked.module, |instruction| lines.place(instruction))?;
+            Ok((linked, lines))
+        };
+        get_or_try(&self.linked, link).map_err(|failure| failure.at(&self.at))
+    }
+
+    pub(super) fn linked_so_far(&self) -> Option<&Linked> {
+        self.linked.get().map(|(linked, _)| linked)
+    }
+
+    /// `None` for what the compiler added of its own or of a library, which has no line in the user's files. PTX whose
+    /// sources are not at hand is itself the user's file.
+    pub fn users_line(&self, instruction: &Instruction) -> Option<Location> {
+        let (Linked { module, .. }, lines) = self.linked.get()?;
+        let is_ptx = lines.is_empty() && !matches!(self.source, UnitSource::Cuda(_) | UnitSource::Triton(..));
+        if is_ptx { Some(module.source.at(instruction.line, 0)) } else { lines.place(instruction) }
+    }
+
+    pub(super) fn emulated(&self, bench: &mut Bench) -> Checked<&emulator::Kernel> {
+        get_or_try(&self.emulated, || {
+            let (Linked { module, entry }, lines) = self.link(bench)?;
+            let place = |it: &Instruction| lines.place(it).unwrap_or_else(|| module.source.at(it.line, 0));
+            Ok(emulator::Kernel::new(module, entry, &place)?)
+        })
+    }
+
+    /// What a GPU path loads. It may not be built yet.
+    pub(super) fn building(&self, as_cubin: bool, bench: &mut Bench) -> Checked<&Building> {
+        get_or_try(&self.building[usize::from(as_cubin)], || {
+            if let (true, UnitSource::Cuda(file), Some(built)) = (as_cubin, &self.source, self.built(bench)?)
+                && let Some(cubin) = bench.compiling(&self.dependencies, |context| file.cubin(built, context))?
+            {
+                return Ok(Building::of_image(cubin.image, cubin.entry));
+            }
+            let (ptx, entry) = (self.ptx_for_gpu(bench)?, self.linked(bench)?.entry.clone());
+            Ok(match as_cubin {
+                true => bench.devices.assemble(&ptx, &entry, None, &bench.deadline)?,
+                false => Building::of_image(ptx.into(), entry),
+            })
+        })
+    }
+
+    /// A compiler stamps its PTX with its own version, whatever the code needs, and a driver refuses any version that is
+    /// newer than itself. So that stamp is lowered. The driver still refuses an instruction that it does not know.
+    fn ptx_for_gpu(&self, bench: &mut Bench) -> Checked<String> {
+        let (module, gpu) = (&self.linked(bench)?.module, bench.devices.gpu()?);
+        let target = module.targets.iter().find_map(|target| Architecture::parse(target));
+        if let UnitSource::Cuda(file) = &self.source
+            && file.named_architecture().is_none()
+            && target.is_some_and(|target| target.number > gpu.architecture)
+        {
+            return Err(DeviceError::NvrtcTooNew(format!("it cannot compile for sm_{}", gpu.architecture)).into());
+        }
+        let lowered =
+            gpu.ptx_version().filter(|&most| module.version > most && !matches!(self.source, UnitSource::Ptx(_)));
+        Ok(lowered.map_or_else(|| module.source.text.clone(), |most| module.with_version(most)))
+    }
+}
+
+/// Fails only if the machine lacks a compiler or a header.
+pub fn lint_cuda(file: &CudaFile, dependencies: &SharedDependencies, bench: &mut Bench) -> Checked<Lint> {
+    let Built { compiled, .. } = match bench.compiling(dependencies, |context| file.build(None, context)) {
+        Err(Failure { findings, unavailable: false, .. }) => {
+            return Ok(Lint { errors: findings, warnings: Vec::new() });
+        }
+        other => other?,
+    };
+    let module = ptx::parse(&compiled.ptx)?;
+    let (Lint { errors, warnings }, lines) = (ptx::lint(&module), SourceMap::of_compiled(&module, &compiled.ownership));
+    let place = |instruction: &Instruction| lines.place(instruction).or_else(|| Some(file.source.at(1, 0)));
+    Ok(Lint { errors: link::relocate(errors, &module, place), warnings: link::relocate(warnings, &module, place) })
+}

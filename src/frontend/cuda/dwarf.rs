@@ -1,0 +1,336 @@
+//! Reads kernels' parameters from the DWARF that `-G` puts into PTX.
+//!
+//! The sections are written there as lists of numbers, so no assembler is needed to get at them.
+#![expect(non_upper_case_globals, reason = "DWARF's constants keep the standard's spelling")]
+
+use crate::{
+    data::{Class, Type},
+    frontend::{CType, Interface, Member, Shape, interface::TypeId, symbols},
+};
+use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian, constants::*};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// Types that nest deeper than this are taken as opaque.
+const MAX_DEPTH: usize = 100;
+/// Classes that hold nothing but the bits of a 16-bit float, from CUDA, PyTorch and CUTLASS.
+const HALVES: [(Type, &[&str]); 2] = [
+    (Type::F16, &["__half", "__half_raw", "__nv_half", "Half", "half_t"]),
+    (Type::BF16, &["__nv_bfloat16", "__nv_bfloat16_raw", "BFloat16", "bfloat16_t"]),
+];
+
+/// The parameters of every kernel of a module.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Interfaces {
+    types: Arc<Vec<CType>>,
+    kernels: Vec<(String, Vec<Member>)>,
+}
+
+impl Interfaces {
+    /// A kernel of which the DWARF says nothing, or nothing readable, is left out.
+    pub fn read(ptx: &str) -> Self {
+        let entries = entries(&sections(ptx)).unwrap_or_default();
+        let mut table = Table { entries: &entries, types: Vec::new(), known: FxHashMap::default(), depth: 0 };
+        let (wanted, mut kernels) = (symbols::entries(ptx), Vec::new());
+        for function in entries.values().filter(|entry| entry.tag == DW_TAG_subprogram) {
+            let symbol = function.symbol.as_ref().or(function.name.as_ref());
+            if let Some(symbol) = symbol.filter(|symbol| wanted.binary_search(&symbol.as_str()).is_ok()) {
+                kernels.push((symbol.clone(), table.parameters(function)));
+            }
+        }
+        kernels.sort_by(|a, b| a.0.cmp(&b.0));
+        Self { types: table.types.into(), kernels }
+    }
+
+    pub fn symbols(&self) -> Vec<&str> {
+        self.kernels.iter().map(|(symbol, _)| symbol.as_str()).collect()
+    }
+
+    pub fn of(&self, symbol: &str) -> Option<Interface> {
+        let (_, params) = self.kernels.iter().find(|(known, _)| known == symbol)?;
+        Some(Interface { params: params.clone(), types: self.types.clone() })
+    }
+}
+
+/// The bytes of each section. A label counts as 0: it stands for an address, or for the start of a section.
+fn sections(ptx: &str) -> FxHashMap<&str, Vec<u8>> {
+    let mut sections = FxHashMap::<&str, Vec<u8>>::default();
+    for section in ptx.split(".section").skip(1) {
+        let Some((name, body)) = section.split_once('{') else { continue };
+        let bytes = sections.entry(name.trim()).or_default();
+        for line in body.lines().map(str::trim).take_while(|line| !line.starts_with('}')) {
+            let Some((bits, items)) = line.strip_prefix(".b").and_then(|line| line.split_once([' ', '\t'])) else {
+                continue;
+            };
+            let size = bits.parse::<usize>().map_or(0, |bits| bits.min(64) / 8);
+            for item in items.split("//").next().unwrap_or_default().split(',') {
+                let number = item.rsplit('+').next().and_then(|number| number.trim().parse::<i128>().ok());
+                bytes.extend(&number.unwrap_or(0).to_le_bytes()[..size]);
+            }
+        }
+    }
+    sections
+}
+
+/// What matters here of a debugging information entry.
+struct Entry {
+    tag: DwTag,
+    name: Option<String>,
+    symbol: Option<String>,
+    /// The offset of its type's entry.
+    ty: Option<usize>,
+    size: Option<usize>,
+    encoding: Option<DwAte>,
+    /// A member's offset, an array's extent, or an enumerator's value.
+    number: Option<i64>,
+    is_bit_field: bool,
+    is_declaration: bool,
+    children: Vec<usize>,
+}
+
+type Entries = FxHashMap<usize, Entry>;
+
+/// By their offsets.
+fn entries(sections: &FxHashMap<&str, Vec<u8>>) -> gimli::Result<Entries> {
+    let section = |id: gimli::SectionId| {
+        Ok::<_, gimli::Error>(EndianSlice::new(sections.get(id.name()).map_or(&[][..], Vec::as_slice), LittleEndian))
+    };
+    let (dwarf, mut entries) = (gimli::Dwarf::load(section)?, Entries::default());
+    let mut headers = dwarf.units();
+    while let Some(header) = headers.next()? {
+        let (abbreviations, base) = (dwarf.abbreviations(&header)?, header.offset().0);
+        let (mut cursor, mut parents) = (header.entries(&abbreviations), Vec::new());
+        while let Some(found) = cursor.next_dfs()? {
+            let text = |name| match found.attr_value(name)? {
+                AttributeValue::String(text) => Some(text.to_string_lossy().into_owned()),
+                _ => None,
+            };
+            let number = |name| match found.attr_value(name)? {
+                AttributeValue::Exprloc(code) => match code.operations(header.encoding()).next().ok()?? {
+                    gimli::Operation::PlusConstant { value } => Some(value as i64),
+                    _ => None,
+                },
+                AttributeValue::Sdata(value) => Some(value),
+                value => value.udata_value().map(|value| value as i64),
+            };
+            let entry = Entry {
+                tag: found.tag(),
+                name: text(DW_AT_name).filter(|name| !name.is_empty()),
+                symbol: text(DW_AT_MIPS_linkage_name).or_else(|| text(DW_AT_linkage_name)),
+                ty: match found.attr_value(DW_AT_type) {
+                    Some(AttributeValue::UnitRef(offset)) => Some(base + offset.0),
+                    Some(AttributeValue::DebugInfoRef(offset)) => Some(offset.0),
+                    _ => None,
+                },
+                size: number(DW_AT_byte_size).and_then(|size| size.try_into().ok()),
+                encoding: match found.attr_value(DW_AT_encoding) {
+                    Some(AttributeValue::Encoding(encoding)) => Some(encoding),
+                    _ => None,
+                },
+                number: [DW_AT_data_member_location, DW_AT_count, DW_AT_const_value]
+                    .into_iter()
+                    .find_map(number)
+                    .or_else(|| number(DW_AT_upper_bound)?.checked_add(1)),
+                is_bit_field: found.attr_value(DW_AT_bit_size).is_some(),
+                is_declaration: found.attr_value(DW_AT_declaration).is_some(),
+                children: Vec::new(),
+            };
+            let offset = base + found.offset().0;
+            parents.truncate(found.depth().max(0) as usize);
+            if let Some(parent) = parents.last().and_then(|parent| entries.get_mut(parent)) {
+                parent.children.push(offset);
+            }
+            parents.push(offset);
+            entries.insert(offset, entry);
+        }
+    }
+    Ok(entries)
+}
+
+/// Turns entries into types, each once.
+struct Table<'a> {
+    entries: &'a Entries,
+    types: Vec<CType>,
+    known: FxHashMap<Option<usize>, TypeId>,
+    depth: usize,
+}
+
+impl<'a> Table<'a> {
+    fn children(&self, parent: &'a Entry, tags: &'a [DwTag]) -> impl Iterator<Item = &'a Entry> + use<'a> {
+        let entries = self.entries;
+        parent.children.iter().filter_map(move |offset| entries.get(offset)).filter(|child| tags.contains(&child.tag))
+    }
+
+    /// One with no name is `argN`, and those of a pack are numbered.
+    fn parameters(&mut self, function: &'a Entry) -> Vec<Member> {
+        let all: Vec<&Entry> = self.children(function, &[DW_TAG_formal_parameter]).collect();
+        let mut params = Vec::new();
+        for (index, param) in all.iter().enumerate() {
+            let namesakes = |among: &[&Entry]| among.iter().filter(|other| other.name == param.name).count();
+            let name = match &param.name {
+                None => format!("arg{index}"),
+                Some(name) if namesakes(&all) > 1 => format!("{name}{}", namesakes(&all[..index])),
+                Some(name) => name.clone(),
+            };
+            params.push(Member { name, ty: self.convert(param.ty), offset: 0 });
+        }
+        params
+    }
+
+    /// The entry behind any typedefs and qualifiers, and whether `const` was among them.
+    fn unqualified(&self, mut offset: Option<usize>) -> (Option<&'a Entry>, bool) {
+        let mut is_const = false;
+        for _ in 0..MAX_DEPTH {
+            match offset.and_then(|offset| self.entries.get(&offset)) {
+                Some(entry)
+                    if [DW_TAG_typedef, DW_TAG_const_type, DW_TAG_volatile_type, DW_TAG_restrict_type]
+                        .contains(&entry.tag) =>
+                {
+                    (offset, is_const) = (entry.ty, is_const || entry.tag == DW_TAG_const_type);
+                }
+                Some(entry) if entry.tag == DW_TAG_array_type => {
+                    let element = entry.ty.and_then(|offset| self.entries.get(&offset));
+                    return (Some(entry), is_const || element.is_some_and(|element| element.tag == DW_TAG_const_type));
+                }
+                entry => return (entry, is_const),
+            }
+        }
+        (None, is_const)
+    }
+
+    fn spelling(&self, offset: Option<usize>, depth: usize) -> String {
+        let Some(entry) = offset.and_then(|offset| self.entries.get(&offset)).filter(|_| depth < MAX_DEPTH) else {
+            return "void".into();
+        };
+        let inner = || self.spelling(entry.ty, depth + 1);
+        match entry.tag {
+            DW_TAG_pointer_type => inner() + "*",
+            DW_TAG_reference_type | DW_TAG_rvalue_reference_type => inner() + "&",
+            DW_TAG_const_type => match inner() {
+                pointer if pointer.ends_with('*') => pointer + " const",
+                other => format!("const {other}"),
+            },
+            DW_TAG_volatile_type | DW_TAG_restrict_type => inner(),
+            DW_TAG_array_type => self.extents(entry).iter().fold(inner(), |name, len| format!("{name}[{len}]")),
+            DW_TAG_subroutine_type => inner() + "(…)",
+            _ => entry.name.as_deref().map_or("struct".into(), type_name),
+        }
+    }
+
+    fn extents(&self, array: &'a Entry) -> Vec<usize> {
+        let extent = |range: &Entry| range.number.and_then(|len| len.try_into().ok()).unwrap_or(0);
+        self.children(array, &[DW_TAG_subrange_type]).map(extent).collect()
+    }
+
+    fn add(&mut self, name: String, size: usize, shape: Shape) -> TypeId {
+        self.types.push(CType { name, size, shape });
+        self.types.len() - 1
+    }
+
+    fn convert(&mut self, offset: Option<usize>) -> TypeId {
+        if let Some(&known) = self.known.get(&offset) {
+            return known;
+        }
+        // It is entered before its parts, which may point back to it.
+        let id = self.add(self.spelling(offset, 0), 0, Shape::Opaque);
+        self.known.insert(offset, id);
+        if let Some(entry) = self.unqualified(offset).0.filter(|_| self.depth < MAX_DEPTH) {
+            self.depth += 1;
+            (self.types[id].size, self.types[id].shape) = self.shape(entry);
+            self.depth -= 1;
+        }
+        id
+    }
+
+    fn shape(&mut self, entry: &'a Entry) -> (usize, Shape) {
+        let (size, name) = (entry.size.unwrap_or(0), entry.name.as_deref().map(type_name).unwrap_or_default());
+        let shape = match entry.tag {
+            DW_TAG_base_type if name == "char" => Shape::Char,
+            DW_TAG_base_type => base_type(entry.encoding, size, &name),
+            DW_TAG_enumeration_type => {
+                let named = |it: &Entry| Some((last_word(&symbols::readable(it.name.as_ref()?)).into(), it.number?));
+                Shape::Enum(self.children(entry, &[DW_TAG_enumerator]).filter_map(named).collect())
+            }
+            DW_TAG_pointer_type | DW_TAG_reference_type | DW_TAG_rvalue_reference_type => {
+                return match self.unqualified(entry.ty) {
+                    (Some(to), _) if to.tag == DW_TAG_subroutine_type => {
+                        (8, Shape::Unsupported("a function pointer".into()))
+                    }
+                    (_, is_const) => (8, Shape::Pointer { to: self.convert(entry.ty), is_const }),
+                };
+            }
+            DW_TAG_array_type => {
+                let (mut of, extents) = (self.convert(entry.ty), self.extents(entry));
+                let array = |of: TypeId, len: usize, types: &[CType]| {
+                    (types[of].size.saturating_mul(len), Shape::Array { of, len })
+                };
+                for &len in extents.iter().skip(1).rev() {
+                    let (size, shape) = array(of, len, &self.types);
+                    of = self.add(format!("{}[{len}]", self.types[of].name), size, shape);
+                }
+                return array(of, extents.first().copied().unwrap_or(0), &self.types);
+            }
+            DW_TAG_structure_type | DW_TAG_class_type | DW_TAG_union_type if size > 0 && !entry.is_declaration => {
+                match HALVES.iter().find(|(_, names)| size == 2 && names.contains(&last_word(&name))) {
+                    Some(&(ty, _)) => Shape::Number(ty),
+                    None => Shape::Struct(self.members(entry, 0)),
+                }
+            }
+            _ => Shape::Opaque,
+        };
+        (size, shape)
+    }
+
+    fn members(&mut self, holder: &'a Entry, start: usize) -> Vec<Member> {
+        let (mut members, mut inherited) = (Vec::new(), Vec::new());
+        for field in self.children(holder, &[DW_TAG_member, DW_TAG_inheritance]).filter(|it| !it.is_declaration) {
+            let offset = start.saturating_add(field.number.unwrap_or(0) as usize);
+            // NVIDIA's compiler writes a base class as a member with such a name.
+            match (field.name.as_ref().filter(|name| !name.starts_with("__b_")), self.unqualified(field.ty).0) {
+                (Some(name), _) if field.is_bit_field => {
+                    let ty = self.add(self.spelling(field.ty, 0), 0, Shape::Unsupported("a bit-field".into()));
+                    members.push(Member { name: name.clone(), ty, offset });
+                }
+                (Some(name), _) => members.push(Member { name: name.clone(), ty: self.convert(field.ty), offset }),
+                (None, Some(inner)) if self.depth < MAX_DEPTH => {
+                    self.depth += 1;
+                    inherited.extend(self.members(inner, offset));
+                    self.depth -= 1;
+                }
+                (None, _) => {}
+            }
+        }
+        // A name that is taken, as in the bases of a tuple, gets a number.
+        for member in inherited {
+            let names =
+                (1..).map(|count| if count == 1 { member.name.clone() } else { format!("{}{count}", member.name) });
+            let name =
+                names.into_iter().find(|name| members.iter().all(|known| known.name != *name)).unwrap_or_default();
+            members.push(Member { name, ..member });
+        }
+        members.sort_by_key(|member| member.offset);
+        members
+    }
+}
+
+fn base_type(encoding: Option<DwAte>, size: usize, name: &str) -> Shape {
+    let class = match encoding {
+        Some(DW_ATE_boolean) => return Shape::Number(Type::Bool),
+        Some(DW_ATE_float) if name.contains("bf16") => return Shape::Number(Type::BF16),
+        Some(DW_ATE_float) => Class::Float,
+        Some(DW_ATE_signed | DW_ATE_signed_char) => Class::Signed,
+        _ => Class::Unsigned,
+    };
+    let ty = Type::ALL.iter().find(|ty| ty.class() == class && ty.size() == size);
+    ty.map_or_else(|| Shape::Unsupported(format!("a number of {size} bytes")), |&ty| Shape::Number(ty))
+}
+
+/// The compiler gives the names of some types mangled.
+fn type_name(name: &str) -> String {
+    symbols::readable(name)
+}
+
+fn last_word(name: &str) -> &str {
+    name.rsplit("::").next().unwrap_or(name)
+}

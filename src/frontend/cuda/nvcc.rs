@@ -1,0 +1,141 @@
+//! Compiles a user's file with nvcc, which takes host code too. None of that code is run, or even assembled.
+//!
+//! nvcc is given a small unit that includes the file and takes the kernel's address, which instantiates a template.
+//! nvcc starts its tools through a shell, so the user's paths and macros go into that unit or into the environment,
+//! and onto the command line only if a shell would leave them alone.
+
+use super::{
+    Attempt, Job, NAME_FILE,
+    flags::{Macro, is_plain_word},
+    inputs::{Trace, prerequisites},
+};
+use crate::{
+    device::{Compiled, DeviceError, Devices, Keep, Nvcc, child, python},
+    frontend::{Error, Result},
+    sanitize::Deadline,
+};
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+    time::Duration,
+};
+
+/// A file that includes PyTorch's headers takes a minute on a small machine.
+const LEAST_LIMIT: Duration = Duration::from_secs(600);
+/// The variable that holds the kernel's address.
+const MARKER: &str = "vyre_script_kernel";
+const ALWAYS: [&str; 5] =
+    ["-ptx", "-w", "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler"];
+/// Those that nvcc and the host compiler read, and that change what they make.
+pub(super) const VARIABLES: [&str; 5] =
+    ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"];
+
+/// The headers of installed packages: NVIDIA's libraries, PyTorch, and what PyTorch's headers include.
+pub(super) fn package_includes() -> Vec<PathBuf> {
+    let packages = python::packages();
+    let wheels = packages.nvidia.iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+    // The wheels that are named `cuda_…` are parts of a toolkit, and perhaps of another release than nvcc.
+    let libraries = wheels.filter(|wheel| !wheel.file_name().to_string_lossy().starts_with("cuda_"));
+    let mut folders: Vec<PathBuf> = libraries.map(|wheel| wheel.path().join("include")).collect();
+    folders.sort();
+    let torch = packages.torch.iter().flat_map(|it| [it.join("include"), it.join("include/torch/csrc/api/include")]);
+    folders.extend(torch.chain(packages.pybind11.iter().map(|it| it.join("include"))).chain(packages.headers.clone()));
+    folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect()
+}
+
+/// Those that it can compile for: 90 for sm_90.
+pub(super) fn architectures(devices: &Devices) -> Result<Arc<Vec<u32>>> {
+    let nvcc = devices.nvcc()?;
+    devices.cache.remember(
+        &("architectures", nvcc),
+        |_| true,
+        || {
+            let (_, list) = child::run(command(nvcc).arg("--list-gpu-arch"), &Deadline::after(LEAST_LIMIT))?;
+            Ok((list.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok()).collect(), Keep::OnDisk))
+        },
+    )
+}
+
+fn command(nvcc: &Nvcc) -> Command {
+    let mut command = Command::new(&nvcc.program);
+    // Its messages are read, so they must be in English.
+    command.env("LC_ALL", "C");
+    command
+}
+
+pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<Attempt> {
+    let lost = |error: io::Error| Error::Device(DeviceError::NoNvcc(format!("its temporary files failed: {error}")));
+    let folder = tempfile::tempdir().map_err(lost)?;
+    // The C library acts on these in the headers that nvcc includes before the unit. Any other macro comes after those
+    // headers, where one named `T` does them no harm.
+    let is_early = |it: &&Macro| {
+        let flag = it.flag();
+        is_plain_word(&flag) && (flag[2..].starts_with('_') || flag[2..].starts_with("NDEBUG"))
+    };
+    let (early, late): (Vec<&Macro>, Vec<_>) = job.flags.macros.iter().partition(is_early);
+    fs::write(folder.path().join("unit.cu"), unit(job, &late)?).map_err(lost)?;
+
+    let mut command = command(devices.nvcc()?);
+    command.current_dir(folder.path()).env("TMPDIR", folder.path());
+    command.args(ALWAYS).args(job.flags.others_for_nvcc()).args(early.into_iter().map(Macro::flag));
+    command.args((!job.flags.has(&["std"])).then_some("-std=c++17")).arg(job.architecture_flag());
+    add_folders(&mut command, "-I", "CPATH", job.folders())?;
+    add_folders(
+        &mut command,
+        "-isystem",
+        "CPLUS_INCLUDE_PATH",
+        [job.flags.system_includes.clone(), package_includes()].concat(),
+    )?;
+    command.args(["-MD", "-MF", "unit.d", "-o", "unit.ptx", "unit.cu"]);
+    let (status, log) = child::run(&mut command, &Deadline::after(limit.max(LEAST_LIMIT)))?;
+
+    let output =
+        |name: &str| fs::read(folder.path().join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let mut read = prerequisites(&output("unit.d").unwrap_or_default());
+    read.retain(|path| path.is_absolute());
+    if !status.success() {
+        // It has written nothing of what it read, if the preprocessor failed.
+        let named =
+            log.lines().filter_map(|line| line.rsplit(' ').next()?.split(':').next().filter(|it| it.starts_with('/')));
+        read.extend(named.map(PathBuf::from).chain(job.flags.pre_includes.clone()).filter(|path| path.is_file()));
+        return Ok(Attempt { outcome: Err(log), trace: Trace::Partial(read) });
+    }
+    let (mut ptx, mut entry, assignment) = (String::new(), String::new(), format!(" {MARKER} = "));
+    for line in output("unit.ptx").map_err(lost)?.split_inclusive('\n') {
+        let address = line.split_once(&assignment).map(|(_, address)| address.trim().trim_end_matches(';'));
+        entry.extend(address);
+        // The variable has served its purpose, but debug sections refer to it.
+        ptx += if address.is_none() || job.flags.has(&["G", "device-debug"]) { line } else { "\n" };
+    }
+    Ok(Attempt { outcome: Ok(Compiled { image: ptx.into(), entry }), trace: Trace::Whole(read) })
+}
+
+fn unit(job: &Job, macros: &[&Macro]) -> Result<String> {
+    let mut unit: String = macros.iter().map(|it| it.directive()).collect();
+    for path in job.flags.pre_includes.iter().chain([&job.path]) {
+        let name = path.to_str().filter(|name| !name.contains(['"', '\n', '\r'])).ok_or_else(|| unusable(path))?;
+        unit += &format!("#include \"{name}\"\n");
+    }
+    if !job.instance.is_empty() {
+        unit += &format!("#line 1 \"{NAME_FILE}\"\n__device__ void* {MARKER} = (void*)&{};\n", job.instance);
+    }
+    Ok(unit)
+}
+
+/// The host's preprocessor searches the folders of `variable` as it does those of `flag`, but after them.
+fn add_folders(command: &mut Command, flag: &str, variable: &str, folders: Vec<PathBuf>) -> Result<()> {
+    let plain = folders.iter().take_while(|folder| folder.to_str().is_some_and(is_plain_word)).count();
+    command.args(folders[..plain].iter().flat_map(|folder| [Path::new(flag), folder]));
+    if let Some(first) = folders.get(plain) {
+        let inherited = env::var_os(variable).map(|list| env::split_paths(&list).collect::<Vec<_>>());
+        let list = env::join_paths(folders[plain..].iter().cloned().chain(inherited.unwrap_or_default()));
+        command.env(variable, list.map_err(|_| unusable(first))?);
+    }
+    Ok(())
+}
+
+fn unusable(path: &Path) -> Error {
+    Error::mistake(format!("nvcc cannot be given the path {path:?}"), "rename it, with no colon, quote or line break")
+}

@@ -1,0 +1,52 @@
+//! The kernels that a file's text defines. No compiler tells of a template that nothing instantiates.
+
+/// A `__global__` function.
+#[derive(Debug, PartialEq)]
+pub struct Definition {
+    /// Without its namespace.
+    pub name: String,
+    /// What stands between the brackets of `template <…>`.
+    pub template: Option<String>,
+}
+
+/// It does not preprocess, so it serves only to list names and to word hints.
+pub fn definitions(text: &str) -> Vec<Definition> {
+    let (text, mut all) = (crate::ptx::rewrite::without_comments(text), Vec::new());
+    for (start, keyword) in text.match_indices("__global__") {
+        let Some(name) = name_in(&text[start + keyword.len()..]) else { continue };
+        let before = text[..start].rsplit([';', '{', '}']).next().unwrap_or_default();
+        let brackets = before.split_once("template").and_then(|(_, rest)| rest.split_once('<')?.1.rsplit_once('>'));
+        let template = brackets.map(|(inside, _)| inside.split_whitespace().collect::<Vec<_>>().join(" "));
+        if all.iter().all(|known: &Definition| known.name != name) {
+            all.push(Definition { name: name.into(), template });
+        }
+    }
+    all
+}
+
+/// The last word before a parenthesis, in a declaration that may have attributes such as `__launch_bounds__(…)`.
+fn name_in(declaration: &str) -> Option<&str> {
+    let declaration = declaration.split([';', '{']).next()?;
+    let (mut depth, mut name) = (0, None);
+    for (offset, bracket) in declaration.match_indices(['(', ')']) {
+        if bracket == "(" && depth == 0 {
+            let word = declaration[..offset].trim_end().rsplit(|c: char| !c.is_alphanumeric() && c != '_').next();
+            name = word.filter(|word| !word.is_empty() && !word.ends_with("__")).or(name);
+        }
+        depth += if bracket == "(" { 1 } else { -1 };
+    }
+    name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_template_parameters_are_found_past_attributes_and_comments() {
+        let text = "// __global__ void gone(int);\nstatic __global__ void __launch_bounds__(f(2)) a(int (*p)[2]) {}\n\
+                    template <class T,\n int N = (1 > 0)> __global__ void b (T* x);";
+        let found: Vec<_> = definitions(text).into_iter().map(|it| (it.name, it.template)).collect();
+        assert_eq!(found, [("a".into(), None), ("b".into(), Some("class T, int N = (1 > 0)".into()))]);
+    }
+}

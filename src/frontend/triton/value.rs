@@ -1,0 +1,61 @@
+//! A value on its way to or from Python.
+
+use crate::data::{Class, Type};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Value {
+    None,
+    Bool(bool),
+    Int(i64),
+    /// One that is too large for `Int`.
+    Unsigned(u64),
+    Text(String),
+    Tuple(Vec<Value>),
+    /// As text, since JSON has no infinities.
+    Float {
+        float: String,
+    },
+    /// Only its type and its length matter to the compiler.
+    Tensor {
+        dtype: String,
+        length: usize,
+    },
+    Dtype {
+        dtype: String,
+    },
+}
+
+impl Value {
+    pub fn float(float: f64) -> Self {
+        Self::Float { float: format!("{float:?}") }
+    }
+
+    pub fn tensor(ty: Type, length: usize) -> Self {
+        Self::Tensor { dtype: dtype_name(ty), length }
+    }
+
+    pub fn dtype(ty: Type) -> Self {
+        Self::Dtype { dtype: dtype_name(ty) }
+    }
+
+    pub fn as_float(&self) -> Option<f64> {
+        if let Self::Float { float } = self { float.parse().ok() } else { None }
+    }
+
+    pub fn as_type(&self) -> Option<Type> {
+        Type::ALL.iter().copied().find(|&ty| Self::dtype(ty) == *self)
+    }
+}
+
+/// As both PyTorch and Triton name it.
+fn dtype_name(ty: Type) -> String {
+    match ty.class() {
+        Class::Bool => "bool".into(),
+        Class::Float if ty == Type::BF16 => "bfloat16".into(),
+        Class::Float => format!("float{}", ty.width()),
+        Class::Signed => format!("int{}", ty.width()),
+        Class::Unsigned => format!("uint{}", ty.width()),
+    }
+}

@@ -1,0 +1,213 @@
+//! Makes a signature out of what a launch gives, for a kernel whose parameters nobody has declared.
+
+use super::{Described, shown_name};
+use crate::{
+    check::{
+        Binding, Code, Field, Foreign, Form, Given, Handle, Holder, Invocation, Kernel, Layout, Run, Unit,
+        no_such_buffer,
+    },
+    data::{Tensor, Type},
+    ir::{Param, Role, Signature},
+    script::{
+        call::{Api, Call, Outcome, mistake, value},
+        convert::{FromScript, from_script},
+        diagnose,
+    },
+};
+use rhai::Dynamic;
+use std::{collections::BTreeMap, rc::Rc};
+
+/// What `empty` gives.
+#[derive(Clone, Copy)]
+pub(in crate::script) struct Empty {
+    pub ty: Type,
+    pub len: usize,
+}
+
+/// What `alias` gives.
+#[derive(Clone)]
+pub(in crate::script) struct Alias(pub String);
+
+from_script! {
+    Empty, "what `empty` gives";
+    Alias, "what `alias` gives";
+}
+
+pub(super) fn bind(api: &mut Api) {
+    api.about("An output for a launch: a buffer that starts undefined, and must be written in full.");
+    api.function("empty(TYPE, len)", |call| {
+        let (ty, len) = (call.arg(0)?, call.arg(1)?);
+        Tensor::byte_len(ty, len)?;
+        value(Empty { ty, len })
+    });
+    api.about("For a launch: the same buffer as its parameter of this name.");
+    api.function("alias(name)", |call| value(Alias(call.arg(0)?)));
+}
+
+/// The buffers that a launch can use beside those that it brings.
+pub(in crate::script) enum Buffers<'a> {
+    /// It is not known yet whether the launch is a step of a sequence.
+    Unknown,
+    /// Those of the steps before it.
+    Earlier(&'a Run),
+    /// The function gives the handle that a value is, if it is one.
+    Resident(&'a dyn Fn(&Dynamic) -> Option<Outcome<Handle>>),
+}
+
+/// What a pointer is given.
+pub(super) struct Pointee {
+    pub binding: Option<Binding>,
+    pub ty: Type,
+    pub len: usize,
+}
+
+impl Pointee {
+    pub const NULL: Self = Self { binding: Some(Binding::Null), ty: Type::U8, len: 0 };
+
+    /// A tensor of bools becomes bytes, which is what compiled kernels take.
+    pub fn of(tensor: Tensor) -> Outcome<Self> {
+        let tensor = if tensor.ty() == Type::Bool { tensor.bools_as_bytes()? } else { tensor };
+        Ok(Self { ty: tensor.ty(), len: tensor.len(), binding: Some(Binding::Data(tensor)) })
+    }
+}
+
+/// A signature in the making.
+pub(super) struct Binder<'a> {
+    pub call: &'a Call<'a>,
+    launch: &'a Described,
+    buffers: &'a Buffers<'a>,
+    pub params: Vec<Param>,
+    pub fields: Vec<Field>,
+    pub bindings: BTreeMap<String, Binding>,
+    /// Some buffer is to come from an earlier step, and those are not known yet.
+    pub is_waiting: bool,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(call: &'a Call<'a>, launch: &'a Described, buffers: &'a Buffers<'a>) -> Self {
+        let (params, fields, bindings) = Default::default();
+        Self { call, launch, buffers, params, fields, bindings, is_waiting: false }
+    }
+
+    pub fn require_known<'n>(&self, kernel: &str, names: impl Iterator<Item = &'n str> + Clone) -> Outcome<()> {
+        match self.launch.values.keys().find(|given| names.clone().all(|name| name != given.as_str())) {
+            Some(name) => mistake(format!("`{kernel}` has no parameter `{name}`"), diagnose::choices(name, names)),
+            None => Ok(()),
+        }
+    }
+
+    /// The buffer of an earlier step. While those are not known, any name passes for a null pointer.
+    pub fn earlier(&mut self, name: &str) -> Option<Pointee> {
+        match self.buffers {
+            Buffers::Unknown => {
+                self.is_waiting = true;
+                Some(Pointee::NULL)
+            }
+            Buffers::Earlier(run) => {
+                run.shape_of(name).map(|(ty, len)| Pointee { binding: Some(Binding::Named(name.into())), ty, len })
+            }
+            Buffers::Resident(_) => None,
+        }
+    }
+
+    /// `None` for a value that stands for no buffer. The type and the length of an alias are left to [`Self::resolve_aliases`].
+    pub fn pointee(&mut self, name: &str, given: &Dynamic) -> Outcome<Option<Pointee>> {
+        if let Buffers::Resident(handle) = self.buffers
+            && let Some(handle) = handle(given).transpose()?
+        {
+            return Ok(Some(Pointee { binding: Some(handle.binding()), ty: handle.ty, len: handle.len }));
+        }
+        Ok(Some(match () {
+            () if given.is_unit() => Pointee::NULL,
+            () if given.is::<Tensor>() => Pointee::of(given.clone().cast())?,
+            () if given.is_string() => match self.earlier(&given.to_string()) {
+                Some(pointee) => pointee,
+                None => {
+                    let message =
+                        format!("`{name}` is given the name `{given}`, and no earlier step has such a buffer");
+                    return mistake(message, "give it a tensor, or `alias(name)` for a buffer of this launch");
+                }
+            },
+            () => match (Empty::from_script(given), Alias::from_script(given)) {
+                (Some(Empty { ty, len }), _) => {
+                    Pointee { binding: None, ty: if ty == Type::Bool { Type::U8 } else { ty }, len }
+                }
+                (_, Some(Alias(other))) => Pointee { binding: Some(Binding::Alias(other)), ..Pointee::NULL },
+                _ => return Ok(None),
+            },
+        }))
+    }
+
+    /// Gives the parameter's index.
+    pub fn add_pointer(
+        &mut self,
+        name: &str,
+        pointee: Pointee,
+        is_const: bool,
+        (holder, offset): (Holder, usize),
+    ) -> Outcome<usize> {
+        let role = match pointee.binding {
+            None if is_const => {
+                let message = format!("`{name}` points to const, so the kernel cannot fill an `empty` there");
+                return mistake(message, "give it a tensor");
+            }
+            None => Role::Output,
+            Some(Binding::Null) => Role::Input,
+            Some(_) if is_const => Role::Input,
+            Some(_) => Role::Inout,
+        };
+        self.bindings.extend(pointee.binding.map(|binding| (name.into(), binding)));
+        Ok(self.add(name, role, (pointee.ty, pointee.len), Field { holder, offset, specialized: None }))
+    }
+
+    /// Gives the parameter's index.
+    pub fn add_value(&mut self, name: &str, value: Tensor, field: Field) -> usize {
+        let shape = (value.ty(), value.len());
+        self.bindings.insert(name.into(), Binding::Data(value));
+        self.add(name, Role::Scalar, shape, field)
+    }
+
+    fn add(&mut self, name: &str, role: Role, (ty, len): (Type, usize), field: Field) -> usize {
+        self.params.push(Param { name: name.into(), role, ty, len, at: self.launch.at.clone() });
+        self.fields.push(field);
+        self.params.len() - 1
+    }
+
+    /// Gives each alias the type and the length of its buffer, and names that buffer outright.
+    pub fn resolve_aliases(&mut self) -> Outcome<()> {
+        for index in 0..self.params.len() {
+            let name = self.params[index].name.clone();
+            let next = |name: &&String| {
+                if let Some(Binding::Alias(other)) = self.bindings.get(*name) { Some(other) } else { None }
+            };
+            // More links than there are parameters make a circle.
+            let chain = std::iter::successors(next(&&name), next).take(self.params.len());
+            let Some(target) = chain.last().cloned() else { continue };
+            let is_buffer = |param: &&Param| {
+                let is_null = matches!(self.bindings.get(&target), Some(Binding::Null)) && !self.is_waiting;
+                param.name == target && param.role != Role::Scalar && next(&&target).is_none() && !is_null
+            };
+            let &Param { ty, len, .. } =
+                self.params.iter().find(is_buffer).ok_or_else(|| no_such_buffer(&name, &target))?;
+            (self.params[index].ty, self.params[index].len) = (ty, len);
+            self.bindings.insert(name, Binding::Alias(target));
+        }
+        Ok(())
+    }
+
+    pub fn finish(
+        self,
+        unit: Rc<Unit>,
+        workgroup: [u32; 3],
+        given: Vec<(String, Given)>,
+        scratch: Option<usize>,
+    ) -> Outcome<Invocation> {
+        let Self { launch, params, fields, bindings, .. } = self;
+        let name = shown_name(&unit);
+        Signature { name: name.clone(), workgroup, params: Vec::new(), at: launch.at.clone() }.validate()?;
+        let signature = Signature { name, workgroup, params, at: unit.at.clone() };
+        let layout = Rc::new(Layout { fields, form: Form::Inferred(given), scratch });
+        let kernel = Rc::new(Kernel::new(Code::Foreign(Foreign { unit, signature, layout })));
+        Ok(Invocation { kernel, bindings, options: launch.options.clone(), at: launch.at.clone() })
+    }
+}
