@@ -17,31 +17,44 @@ use std::{
 use tempfile::TempDir;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const WHEELS: [&str; 5] = ["nvrtc", "nvcc", "runtime", "cccl", "crt"];
 
 /// A folder under `target/` that outlasts the run.
 pub fn kept(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
-/// NVRTC, `ptxas` and the headers, from NVIDIA's wheels. They are fetched the first time.
+/// The folder `name`, with these wheels in it. They are fetched the first time.
+pub fn wheels(name: &str, requirements: &str) -> PathBuf {
+    let (folder, lock) = (kept(name), fs::File::create(kept(&format!("{name}.lock"))).unwrap());
+    lock.lock().unwrap();
+    if !folder.exists() {
+        let download = TempDir::new_in(kept("")).unwrap();
+        let mut pip = Command::new("python3");
+        pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--target"]).arg(download.path());
+        let status = pip.args(requirements.split(' ')).status();
+        assert!(status.is_ok_and(|status| status.success()), "the tests need python3 and pip, to fetch {requirements}");
+        fs::rename(download.keep(), &folder).unwrap();
+    }
+    folder
+}
+
+/// NVRTC, nvcc and the headers of CUDA 13 or later. `version` is what pip puts after a name.
+pub fn cuda_wheels(name: &str, version: &str) -> PathBuf {
+    let parts = ["cuda-nvrtc", "cuda-nvcc", "cuda-runtime", "cuda-cccl", "cuda-crt", "nvvm"];
+    let nvidia = wheels(name, &parts.map(|part| format!("nvidia-{part}{version}")).join(" ")).join("nvidia");
+    nvidia.read_dir().unwrap().flatten().map(|it| it.path()).find(|it| it.join("bin/nvcc").exists()).unwrap()
+}
+
+/// The toolkit that most tests use.
 pub fn toolkit() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
-    FOLDER.get_or_init(|| {
-        let folder = kept("cuda-13.0");
-        if !folder.exists() {
-            let download = TempDir::new_in(kept("")).unwrap();
-            let mut pip = Command::new("python3");
-            pip.args(["-m", "pip", "install", "--quiet", "--no-deps", "--target"]).arg(download.path());
-            let status = pip
-                .args(WHEELS.map(|wheel| format!("nvidia-cuda-{wheel}==13.0.*")))
-                .arg("nvidia-nvvm==13.0.*")
-                .status();
-            assert!(status.is_ok_and(|status| status.success()), "the tests need python3 and pip, to fetch NVRTC");
-            fs::rename(download.keep(), &folder).unwrap();
-        }
-        folder.join("nvidia/cu13")
-    })
+    FOLDER.get_or_init(|| cuda_wheels("cuda-13.0", "==13.0.*"))
+}
+
+/// Makes Triton known to the Python that `command` starts.
+pub fn with_triton(mut command: Command) -> Command {
+    command.env("PYTHONPATH", wheels("triton-3.6", "triton==3.6.*")).env("TRITON_CACHE_DIR", kept("triton-cache"));
+    command
 }
 
 pub fn ptxas() -> PathBuf {
@@ -85,9 +98,29 @@ impl Project {
         command
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     /// Runs a command that takes `--json`.
     pub fn run(&self, args: &[&str]) -> Report {
         Report::of(self.command().args(args))
+    }
+}
+
+/// All that a command prints. It must exit with `code`.
+#[track_caller]
+pub fn printed(command: &mut Command, code: i32) -> String {
+    let output = command.output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert_eq!(output.status.code(), Some(code), "{text}");
+    text
+}
+
+#[track_caller]
+pub fn holds(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "`{part}` is not in:\n{text}");
     }
 }
 
@@ -137,6 +170,13 @@ impl Report {
             .find_map(|event| event["findings"].get(0))
             .unwrap_or_else(|| panic!("no finding: {}", self.text))
     }
+}
+
+#[track_caller]
+pub fn assert_finding(finding: &Value, kind: &str, (file, line): (&str, u64), says: &[&str]) {
+    assert!(finding["kind"] == kind && finding["line"] == line, "{finding}");
+    assert!(finding["file"].as_str().unwrap().ends_with(file), "{finding}");
+    holds(finding["message"].as_str().unwrap(), says);
 }
 
 /// A command that is still running, with its events as they come.

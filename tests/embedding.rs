@@ -22,9 +22,14 @@ fn main() -> ExitCode {
         Ok("panic") => harness().options(["--jobs", "1"]).function("boom()", "", |_| panic!("no luck")).main(),
         Ok("nvrtc") => harness().options(["--paths", "emulator-nvrtc"]).main(),
         Ok("clash") => harness().function("check(x)", "", |_| Ok(Value::Nothing)).main(),
+        Ok("later") => harness().function("empty(x)", "Whether it is `()`.", is_nothing).main(),
         Ok("option") => harness().options(["--timeout", "0"]).main(),
         _ => libtest_mimic::run(&Arguments::from_args(), trials()).exit_code(),
     }
+}
+
+fn is_nothing(args: &[Value]) -> Result<Value, String> {
+    Ok(Value::Bool(args[0] == Value::Nothing))
 }
 
 /// A name, the host, its suite and arguments, and then its exit code and a part of what it prints.
@@ -75,6 +80,7 @@ fn trials() -> Vec<Trial> {
         ("values_survive_the_round_trip", "echo", echoes, &[], 0, "ok. 1 passed"),
         ("a_half_tensor_is_refused", "echo", r#"test("t", || echo(zeros(F16, 1)));"#, &[], 1, "t.cast(F32)"),
         ("a_name_cannot_be_taken_over", "clash", SUITE, &[], 2, "`check(x)` cannot be added"),
+        ("a_later_built_in_yields", "later", r#"test("t", || assert(empty(()) && !empty(1)));"#, &[], 0, "1 passed"),
         ("a_bad_option_is_refused", "option", SUITE, &[], 2, "above 0"),
     ];
     let trial = |&(name, host, suite, args, code, part): &Case| {

@@ -8,7 +8,7 @@ use crate::{
     device::WORKER_COMMAND,
     report::{Reporter, Severity, render, words},
     runner::{self, Event, Exit, Mode, Plan, Summary, TestResult, TestSet},
-    script::{HOST_FUNCTIONS, HostFunction, Value, Verdict, manual},
+    script::{HOST_FUNCTIONS, HostFunction, LATER_NAMES, Value, Verdict, manual},
 };
 use clap::Parser;
 use libtest_mimic::{Completion, Failed, Trial};
@@ -96,7 +96,8 @@ fn register(functions: Vec<HostFunction>) -> Result<(), CliError> {
         let is_word =
             name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let is_taken = names.contains(&name)
-            || manual.iter().flat_map(|chapter| &chapter.entries).any(|entry| entry.answers_to(name));
+            || !LATER_NAMES.contains(&name)
+                && manual.iter().flat_map(|chapter| &chapter.entries).any(|entry| entry.answers_to(name));
         if !is_word || is_taken {
             return Err(CliError::Usage(format!(
                 "`{usage}` cannot be added\nFix: write it as `name(a, b)`, with a name that no other function has"

@@ -8,6 +8,8 @@ pub use miette::Severity;
 
 /// Longer lines are generated or minified, and would fill the screen.
 const LONGEST_LINE_SHOWN: usize = 400;
+/// Places that are further apart get an excerpt each, as miette may print every line between two.
+const MOST_LINES_APART: u32 = 12;
 
 /// In colour, which the stream that it is written to strips where none is wanted.
 pub fn render(finding: &Finding, severity: Severity) -> String {
@@ -17,7 +19,10 @@ pub fn render(finding: &Finding, severity: Severity) -> String {
     } else {
         format!("{}: {headline}", finding.kind)
     };
-    let is_beside = |at: &Location| finding.at.as_ref().is_some_and(|main| Arc::ptr_eq(&main.source, &at.source));
+    let is_beside = |at: &Location| {
+        let is_near = |main: &Location| main.line.abs_diff(at.line) <= MOST_LINES_APART;
+        finding.at.as_ref().is_some_and(|main| Arc::ptr_eq(&main.source, &at.source) && is_near(main))
+    };
     let (beside, elsewhere): (Vec<_>, Vec<_>) =
         finding.related.iter().map(|(label, at)| (Some(label.clone()), at)).partition(|(_, at)| is_beside(at));
 
@@ -82,6 +87,17 @@ fn span(at: &Location) -> Option<SourceSpan> {
 mod tests {
     use super::*;
     use crate::base::Source;
+
+    #[test]
+    fn an_excerpt_is_short_however_far_apart_its_places_are() {
+        let source = Source::new("a.cu", "x = 1;\n".repeat(2000));
+        for other in [1, 690, 712, 713, 1300, 2000] {
+            let related = vec![("other".to_owned(), source.at(other, 1))];
+            let finding = Finding { related, ..Finding::new(crate::sanitize::Kind::Race, "").at(&source.at(700, 1)) };
+            let text = anstream::adapter::strip_str(&render(&finding, Severity::Error)).to_string();
+            assert!(text.lines().count() < 25 && text.contains(&format!("{other} │")), "{text}");
+        }
+    }
 
     #[test]
     fn a_place_within_another_shares_its_underline() {

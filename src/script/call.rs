@@ -130,6 +130,8 @@ pub(super) struct Api {
     host: Rc<Host>,
     /// The help for the next function.
     about: Option<String>,
+    /// Names that are not to be bound.
+    pub left_out: Vec<&'static str>,
 }
 
 pub(super) const ANY: TypeId = TypeId::of::<Dynamic>();
@@ -139,7 +141,7 @@ pub(super) const INDEX_SET: &str = "index$set$";
 
 impl Api {
     pub fn new(host: &Rc<Host>) -> Self {
-        Self { module: Module::new(), host: host.clone(), about: None }
+        Self { module: Module::new(), host: host.clone(), about: None, left_out: super::bindings::embedded::replaced_names() }
     }
 
     /// Begins a part of the manual.
@@ -190,6 +192,10 @@ impl Api {
 
     fn on(&mut self, first: TypeId, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
         let (name, parameters) = (usage.split('(').next().unwrap_or_default(), parameters(usage));
+        if self.left_out.contains(&name) {
+            self.about = None;
+            return;
+        }
         let (least, most) = (parameters.iter().filter(|parameter| !parameter.ends_with('?')).count(), parameters.len());
         self.document(name, usage);
         self.host.usages.borrow_mut().entry(name.into()).or_insert_with(|| usage.into());

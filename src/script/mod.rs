@@ -19,7 +19,7 @@ mod suite;
 mod transcript;
 mod verdict;
 
-pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, Value};
+pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, LATER_NAMES, Value};
 pub use definitions::{DEFINITIONS_MARK, definitions};
 pub use manual::{Chapter, Entry, manual};
 pub use panics::guarded;

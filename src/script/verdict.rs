@@ -40,7 +40,7 @@ impl Unsettled {
             (Err(failure), ..) => Verdict::Failed(failure),
             (Ok(()), Verdict::Passed, Some(at)) if self.bench.tally.verdicts == 0 => {
                 let fix =
-                    "`check` a launch, giving `expect` or `oracle` if the kernel is CUDA or PTX, or `assert` something";
+                    "`check` a launch, giving `expect` or `oracle` if the kernel is from a file; or `sanitize` it, or `assert` something";
                 Verdict::Failed(Failure::mistake(NOTHING_CHECKED, fix).at(at))
             }
             (Ok(()), verdict, _) => verdict,

@@ -1,7 +1,6 @@
 //! What a user is told when a CUDA or PTX file is wrong, is not covered, or cannot be compiled.
 
-use crate::common::{Project, Report, toolkit, vyre_script};
-use serde_json::Value;
+use crate::common::{Project, Report, assert_finding, toolkit, vyre_script};
 
 /// A project in which kernel `k` of `file` must store 7 to its one output.
 fn project(file: &str, source: &str) -> Project {
@@ -17,13 +16,6 @@ fn project(file: &str, source: &str) -> Project {
 
 fn run(project: &Project) -> Report {
     project.run(&["run", "--paths", "emulator"])
-}
-
-#[track_caller]
-fn assert_finding(finding: &Value, kind: &str, (file, line): (&str, u64), says: &[&str]) {
-    assert!(finding["kind"] == kind && finding["line"] == line, "{finding}");
-    assert!(finding["file"].as_str().unwrap().ends_with(file), "{finding}");
-    assert!(says.iter().all(|part| finding["message"].as_str().unwrap().contains(part)), "{finding}");
 }
 
 #[test]

@@ -5,5 +5,6 @@ mod forms;
 mod fuzz;
 mod interface;
 mod lint;
+mod sources;
 mod triton;
 mod twins;

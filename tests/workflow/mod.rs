@@ -7,7 +7,7 @@ mod setup;
 mod shards;
 mod terminal;
 
-use crate::common::Project;
+use crate::common::{Project, holds, printed};
 use std::{path::Path, process::Command};
 
 /// `out` is 8 rows of `n`, and wrong in the columns from 32 on.
@@ -20,10 +20,6 @@ matrix("tail", #{ n: [16, 32, 40], type: [U32, F32] }, |c| {
 "#;
 
 impl Project {
-    fn read(&self, name: &str) -> String {
-        std::fs::read_to_string(self.path(name)).unwrap()
-    }
-
     /// Runs a command, whose words are split as a shell's are, and gives all that it printed.
     #[track_caller]
     fn exits(&self, code: i32, words: &str) -> String {
@@ -38,20 +34,5 @@ impl Project {
         shell.args(["-euc", script]).current_dir(self.path("")).env("PATH", path);
         shell.envs(ours.get_envs().map(|(name, value)| (name, value.unwrap())));
         shell
-    }
-}
-
-#[track_caller]
-fn printed(command: &mut Command, code: i32) -> String {
-    let output = command.output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert_eq!(output.status.code(), Some(code), "{text}");
-    text
-}
-
-#[track_caller]
-fn holds(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "`{part}` is not in:\n{text}");
     }
 }

@@ -324,7 +324,10 @@ impl CudaFile {
         let message = format!("`{wanted}` names no kernel in {}{why}", self.source.path.display());
         let fix = match names.is_empty() {
             true => "give the name of a `__global__` function, with its template arguments".into(),
-            false => symbols::hint(wanted, names),
+            false => match symbols::hint(wanted, names) {
+                hint if hint.contains('…') => format!("{hint}. `vyre-script new FILE` prints the names in full"),
+                hint => hint,
+            },
         };
         Err(Refusal::Name(Error::mistake(message, fix)))
     }

@@ -8,6 +8,7 @@ next, and the user's own modules are imported again when one of their files has 
 import ast
 import hashlib
 import importlib
+import importlib.machinery
 import importlib.util
 import inspect
 import json
@@ -23,6 +24,16 @@ from typing import Any
 
 Json = dict[str, Any]
 STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+TAKES_POINTER = ("load", "store", "atomic_", "make_block_ptr", "make_tensor_desc")
+# A GPU of each architecture: its name, its multiprocessors, and the KiB of shared memory that a workgroup can have.
+GPUS = {
+    70: ("Tesla V100", 80, 96),
+    75: ("Tesla T4", 40, 64),
+    80: ("NVIDIA A100", 108, 163),
+    86: ("NVIDIA A10", 72, 99),
+    89: ("NVIDIA L4", 58, 99),
+    90: ("NVIDIA H100", 132, 227),
+}
 
 
 class Mistake(Exception):
@@ -38,9 +49,21 @@ class OfflineDriver:
 
     def __init__(self) -> None:
         self.architecture = 90
-        # Those of an H100.
-        properties = {"max_shared_mem": 232448, "max_num_regs": 65536, "multiprocessor_count": 132, "warpSize": 32}
-        self.utils = SimpleNamespace(get_device_properties=lambda _device: properties)
+        self.utils = SimpleNamespace(get_device_properties=lambda _device: vars(self.properties()))
+
+    def properties(self) -> SimpleNamespace:
+        """Under both Triton's names and PyTorch's."""
+        name, processors, kibibytes = GPUS[min(GPUS, key=lambda known: abs(known - self.architecture))]
+        return SimpleNamespace(
+            name=name,
+            major=self.architecture // 10,
+            minor=self.architecture % 10,
+            total_memory=16 << 30,
+            **dict.fromkeys(("multiprocessor_count", "multi_processor_count"), processors),
+            **dict.fromkeys(("max_shared_mem", "shared_memory_per_block_optin"), kibibytes << 10),
+            **dict.fromkeys(("max_num_regs", "regs_per_multiprocessor"), 65536),
+            **dict.fromkeys(("warpSize", "warp_size"), 32),
+        )
 
     def get_current_target(self) -> object:
         from triton.backends.compiler import GPUTarget
@@ -61,6 +84,27 @@ class OfflineDriver:
 
     def get_active_torch_device(self) -> object:
         return importlib.import_module("torch").device("cuda", 0)
+
+
+class TorchHook:
+    """Makes PyTorch describe the driver's GPU, which modules ask it about as they are imported.
+
+    Importing PyTorch takes seconds, so this waits on `sys.meta_path` until the user's module does it.
+    """
+
+    def __init__(self, driver: OfflineDriver) -> None:
+        self.driver = driver
+
+    def find_spec(self, name: str, path: Any, _target: object = None) -> Any:  # noqa: ANN401
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name == "torch.cuda" else None
+        if spec:
+            execute = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (execute(module), self.patch(module))
+        return spec
+
+    def patch(self, cuda: ModuleType) -> None:
+        # PyTorch takes a device's name and capability from its properties.
+        vars(cuda).update(get_device_properties=lambda device=None: self.driver.properties(), current_device=lambda: 0)
 
 
 class Pointer:
@@ -90,6 +134,7 @@ class Loader:
 
     def __init__(self) -> None:
         self.path = ""
+        self.architecture = 0
         self.module: ModuleType | None = None
         self.digests: dict[str, str] = {}
         self.search_path = list(sys.path)
@@ -110,15 +155,17 @@ class Loader:
             self.digests[path] = digest(path)
 
     def own_modules(self) -> dict[str, str]:
-        files = {name: vars(module).get("__file__") for name, module in sys.modules.copy().items() if inspect.ismodule(module)}
+        modules = sys.modules.copy().items()
+        files = {name: vars(module).get("__file__") for name, module in modules if inspect.ismodule(module)}
         return {
             name: file
             for name, file in files.items()
             if isinstance(file, str) and os.path.isabs(file) and (file == self.path or not is_installed(file))
         }
 
-    def load(self, path: str) -> ModuleType:
-        if self.module and path == self.path and all(digest(file) == known for file, known in self.digests.items()):
+    def load(self, path: str, architecture: int) -> ModuleType:
+        is_same = (path, architecture) == (self.path, self.architecture)
+        if self.module and is_same and all(digest(file) == known for file, known in self.digests.items()):
             return self.module
         # Triton itself may be a checkout, and cannot be imported twice.
         for name in self.own_modules():
@@ -126,7 +173,7 @@ class Loader:
                 del sys.modules[name]
         importlib.invalidate_caches()
         linecache.clearcache()
-        self.path, self.module, self.digests = path, None, {path: digest(path)}
+        self.path, self.architecture, self.module, self.digests = path, architecture, None, {path: digest(path)}
 
         # A file in a package is imported as a part of it, so that its own imports work.
         folder, parts = Path(path).parent, [Path(path).stem]
@@ -229,7 +276,7 @@ def usages(tree: ast.AST) -> dict[str, str]:
             found.update({first_name(test): "flag" for test in tests if isinstance(test, (ast.Name, ast.UnaryOp))})
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             operands = node.args + [word.value for word in node.keywords if word.arg in ("base", "pointer")]
-            if operands and node.func.attr.startswith(("load", "store", "atomic_", "make_block_ptr", "make_tensor_desc")):
+            if operands and node.func.attr.startswith(TAKES_POINTER):
                 found[first_name(operands[0])] = "pointer"
             elif operands and node.func.attr == "to":
                 found[first_name(operands[0])] = "dtype"
@@ -330,7 +377,7 @@ def answer(request: Json, loader: Loader, driver: OfflineDriver) -> object:
 
     driver.architecture = request["architecture"]
     triton.runtime.driver.set_active(driver)
-    module = loader.load(request["path"])
+    module = loader.load(request["path"], driver.architecture)
     if request["task"] == "list":
         stacks = {name: layers(value) for name, value in vars(module).items()}
         return [name for name, stack in stacks.items() if stack and stack[-1].fn.__module__ == module.__name__]
@@ -356,6 +403,7 @@ def serve() -> None:
     sys.path.remove("")
     sys.path.append(os.getcwd())
     loader, driver = Loader(), OfflineDriver()
+    sys.meta_path.insert(0, TorchHook(driver))
     for line in stream:
         try:
             outcome = {"Ok": answer(json.loads(line), loader, driver)}

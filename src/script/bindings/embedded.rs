@@ -86,7 +86,17 @@ pub struct HostFunction {
 /// Like the command line, they are the process's.
 pub static HOST_FUNCTIONS: OnceLock<Vec<HostFunction>> = OnceLock::new();
 
+/// The built-ins that the first release lacked. A host may have had a function of such a name, so its own wins.
+pub const LATER_NAMES: &[&str] = &["alias", "autotune_configs", "empty", "fields", "sanitize", "triton"];
+
+/// The built-ins that the host's functions replace.
+pub(in crate::script) fn replaced_names() -> Vec<&'static str> {
+    let names = HOST_FUNCTIONS.get().into_iter().flatten().filter_map(|function| function.usage.split('(').next());
+    names.filter(|name| LATER_NAMES.contains(name)).collect()
+}
+
 pub(super) fn bind(api: &mut Api) {
+    api.left_out.clear();
     for function in HOST_FUNCTIONS.get().into_iter().flatten() {
         api.about(&function.about);
         api.function(&function.usage, |call| invoke(function, call));
@@ -111,5 +121,19 @@ fn invoke(HostFunction { usage, about, body }: &HostFunction, call: &Call) -> Ou
             let failure = Failure::mistake(message, "correct that function, or have it return an `Err`");
             panic::resume_unwind(Box::new(failure.at(&call.at())))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LATER_NAMES;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn no_name_is_reserved_that_the_first_release_left_free() {
+        let entries = Vec::from_iter(crate::script::manual().into_iter().flat_map(|chapter| chapter.entries));
+        let names = entries.iter().flat_map(|entry| entry.aliases.iter().map(String::as_str).chain([entry.name()]));
+        let reserved: BTreeSet<&str> = names.filter(|name| !name.contains("::") && !LATER_NAMES.contains(name)).collect();
+        assert_eq!(reserved.len(), 0, "add each new built-in to `LATER_NAMES`");
     }
 }

@@ -1,5 +1,7 @@
 //! Kernels from Triton and `torch.compile`, against what they gave on an H200. `record/` wrote `recorded/`.
 
+mod source;
+
 use crate::common::{Report, vyre_script};
 
 fn run(args: &[&str]) {

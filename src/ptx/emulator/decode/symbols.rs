@@ -365,8 +365,11 @@ fn size_within(variable: &Variable, limit: usize) -> Decoded<usize> {
     Ok(size as usize)
 }
 
-/// The last part of a C++ name: `tile` for `_ZZ4gemmPfE4tile`.
+/// The last part of a C++ name: `tile` for `_ZZ4gemmPfE4tile`. Where the compiler has split it up, a piece is `tile.0`.
 fn label(name: &str) -> String {
+    if let Some((whole, piece)) = name.split_once("_$_") {
+        return format!("{}.{}", label(whole), piece.replace("_$_", "."));
+    }
     let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
     let demangled = symbol.and_then(|symbol| symbol.demangle().ok());
     demangled.as_deref().and_then(|path| path.rsplit("::").next()).unwrap_or(name).to_owned()

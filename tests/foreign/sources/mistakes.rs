@@ -1,0 +1,54 @@
+//! A launch that does not fit the kernel's source is refused before it runs.
+
+use super::run;
+use crate::common::{Project, assert_finding};
+
+const SOURCE: &str = "struct Weights { const float* gain; float eps; };
+enum Mode { Fast, Exact };
+template <class T> __global__ void k(const T* x, T* y, Weights w, Mode mode, short n) { *y = *x * *w.gain + n; }
+__global__ void twice(int*) {}
+__global__ void twice(float*) {}";
+
+/// Each is a change to a sound launch, and what the error then says.
+const MISTAKES: [(&str, &[&str]); 14] = [
+    ("given.x = zeros(F16, 1)", &["`const float* x`", "f16", "cast(F32)"]),
+    ("given.w.gain = zeros(I32, 1)", &["`const float* w.gain`", "i32"]),
+    ("given.x = 3", &["`const float* x` cannot take"]),
+    ("given.x = empty(F32, 1)", &["points to const"]),
+    ("given.remove(\"n\")", &["`short n` is given no value"]),
+    ("given.remove(\"y\")", &["`float* y` is given no value", "empty("]),
+    ("given.m = 1", &["no parameter `m`"]),
+    ("given.w.epsilon = 1", &["no field `epsilon`", "eps"]),
+    ("given.n = 70000", &["`short n`", "70000"]),
+    ("given.n = 0.5", &["`short n`"]),
+    ("given.mode = \"Slow\"", &["Exact"]),
+    ("given.y = alias(\"z\")", &["`z`"]),
+    ("name = \"j<float>\"", &["names no kernel", "k<class T>"]),
+    ("name = \"twice\"", &["overloaded", "twice(int*)"]),
+];
+
+#[test]
+fn each_names_the_parameter_as_its_source_does() {
+    let test = |(index, change): (usize, &str)| {
+        format!(
+            r#"test("{index}", || {{ let name = "k<float>"; let given = #{{ x: [2], y: empty(F32, 1), w: #{{ gain: [3] }}, mode: "Exact", n: 1 }}; {change}; check(launch(cuda("k.cu", name), given, #{{ workgroup: 1 }}), #{{ expect: #{{ y: [7] }} }}); }});"#
+        )
+    };
+    let changes = MISTAKES.iter().map(|(change, _)| *change).chain(["()"]);
+    let project = Project::of(&Vec::from_iter(changes.enumerate().map(test)).join("\n"));
+    project.write("scripts/k.cu", SOURCE);
+    let report = run(&project).exits(1);
+    assert_eq!(report.names("passed"), [MISTAKES.len().to_string()]);
+    for test in report.all("test").into_iter().filter(|test| test["status"] == "failed") {
+        let index: usize = test["name"].as_str().unwrap().parse().unwrap();
+        let says = [MISTAKES[index].1, &["Fix:"]].concat();
+        assert_finding(&test["findings"][0], "script", ("a.rhai", index as u64 + 1), &says);
+    }
+}
+
+#[test]
+fn a_scripts_own_names_win_over_later_built_ins() {
+    let suite = r#"fn empty(a, b) { a + b } fn alias(a) { a } fn sanitize() { this } fn triton(a, b) { b }
+        test("t", || { let fields = 4; assert_eq(empty(1, alias(2)) + fields.sanitize() + triton(0, 1), 8); });"#;
+    run(&Project::of(suite)).exits(0);
+}

@@ -1,0 +1,40 @@
+//! `vyre-script new` on CUDA files.
+
+use crate::common::{Project, holds, printed};
+
+fn project() -> Project {
+    Project::new(&[
+        ("src/program.cu", include_str!("program.cu")),
+        ("src/reduce.cuh", include_str!("reduce.cuh")),
+        ("src/pointers.cu", include_str!("pointers.cu")),
+    ])
+}
+
+#[test]
+fn it_lists_a_files_kernels() {
+    let listed = printed(project().command().args(["new", "src/program.cu"]), 0);
+    holds(&listed, &["hidden\n", "unused\n", "ops::fill(float*)\n", "rms<int BLOCK, class T = half>\n"]);
+}
+
+#[test]
+fn it_writes_suites_that_run_and_leave_the_expected_values_to_the_user() {
+    let project = project();
+    let pointers = ["halve", "combine", "batched", "total", "kinds", "wide"].map(|name| ("src/pointers.cu", name));
+    for (file, kernel) in pointers.into_iter().chain([("src/program.cu", "rms<128>")]) {
+        holds(&printed(project.command().args(["new", file, kernel]), 0), &["wrote scripts/"]);
+    }
+    holds(&project.read("scripts/rms.rhai"), &["gain:", "eps:", "// int d"]);
+    let report = project.run(&["run", "--paths", "emulator"]).exits(0);
+    assert_eq!((report.names("passed").len(), report.names("skipped").len()), (7, 7));
+}
+
+#[test]
+fn it_overwrites_nothing_and_says_what_is_wrong() {
+    let project = project();
+    project.write("scripts/halve.rhai", "mine");
+    let new = |args: &[&str]| printed(project.command().arg("new").args(args), 2);
+    holds(&new(&["src/pointers.cu", "halve"]), &["exists", "--out"]);
+    assert_eq!(project.read("scripts/halve.rhai"), "mine");
+    holds(&new(&["src/pointers.cu", "half"]), &["use one of: halve"]);
+    holds(&new(&["absent.cu"]), &["absent.cu", "Fix:"]);
+}
