@@ -30,7 +30,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/download-artifact@v4
         with: { name: tool }
-      - run: pip install 'cuda-toolkit[nvrtc,cudart,cccl,crt]==13.0.*'
+      - run: pip install 'cuda-toolkit[nvrtc,nvcc,cudart,cccl]==13.0.*'
       - run: chmod +x vyre-script
       # The verdict is `merge`'s, which also fails if a shard has died.
       - run: ./vyre-script run --shard "$SHARD/$SHARDS" --run-id "$GITHUB_RUN_ID" --json "results/$SHARD.json"

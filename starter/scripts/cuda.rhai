@@ -4,12 +4,8 @@ matrix("scale", #{ n: [1, 128, 1000] }, |c| {
     // Remove this line once NVRTC is installed, so that losing it fails the run.
     if !has_nvrtc() { skip("NVRTC is not installed; `vyre-script doctor` says how to get it"); }
 
-    // The closure declares the kernel's parameters, in their order.
-    let k = cuda("../kernels/scale.cu", "scale", #{ workgroup: 128 }, || {
-        input("x", F32, c.n);
-        output("y", F32, c.n);
-        param("n", I32);
-    });
+    // The parameters' names and types come from the source.
     let x = random(F32, c.n, -1.0, 1.0);
-    check(launch(k, #{ x: x, n: c.n }), #{ expect: #{ y: tabulate(F32, c.n, |i| 2.0 * x[i]) } });
+    let run = launch(cuda("../kernels/scale.cu", "scale"), #{ x: x, y: empty(F32, c.n), n: c.n }, #{ workgroup: 128 });
+    check(run, #{ expect: #{ y: tabulate(F32, c.n, |i| 2.0 * x[i]) } });
 });
