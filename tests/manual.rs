@@ -24,7 +24,8 @@ fn every_rhai_example_passes() {
             examples += 1;
         }
     }
-    let report = Report::of(with_triton(project.command()).args(["run", "--paths", "emulator", "--allow-exec"])).exits(0);
+    let report =
+        Report::of(with_triton(project.command()).args(["run", "--paths", "emulator", "--allow-exec"])).exits(0);
     let files: std::collections::HashSet<_> =
         report.all("test").into_iter().filter(|test| test["status"] == "passed").map(|test| &test["file"]).collect();
     assert_eq!(files.len(), examples);

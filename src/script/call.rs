@@ -141,7 +141,12 @@ pub(super) const INDEX_SET: &str = "index$set$";
 
 impl Api {
     pub fn new(host: &Rc<Host>) -> Self {
-        Self { module: Module::new(), host: host.clone(), about: None, left_out: super::bindings::embedded::replaced_names() }
+        Self {
+            module: Module::new(),
+            host: host.clone(),
+            about: None,
+            left_out: super::bindings::embedded::replaced_names(),
+        }
     }
 
     /// Begins a part of the manual.

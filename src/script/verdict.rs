@@ -39,8 +39,7 @@ impl Unsettled {
             // That check came before whatever else the script met.
             (Err(failure), ..) => Verdict::Failed(failure),
             (Ok(()), Verdict::Passed, Some(at)) if self.bench.tally.verdicts == 0 => {
-                let fix =
-                    "`check` a launch, giving `expect` or `oracle` if the kernel is from a file; or `sanitize` it, or `assert` something";
+                let fix = "`check` a launch, giving `expect` or `oracle` if the kernel is from a file; or `sanitize` it, or `assert` something";
                 Verdict::Failed(Failure::mistake(NOTHING_CHECKED, fix).at(at))
             }
             (Ok(()), verdict, _) => verdict,

@@ -133,7 +133,8 @@ mod tests {
     fn no_name_is_reserved_that_the_first_release_left_free() {
         let entries = Vec::from_iter(crate::script::manual().into_iter().flat_map(|chapter| chapter.entries));
         let names = entries.iter().flat_map(|entry| entry.aliases.iter().map(String::as_str).chain([entry.name()]));
-        let reserved: BTreeSet<&str> = names.filter(|name| !name.contains("::") && !LATER_NAMES.contains(name)).collect();
+        let reserved: BTreeSet<&str> =
+            names.filter(|name| !name.contains("::") && !LATER_NAMES.contains(name)).collect();
         assert_eq!(reserved.len(), 0, "add each new built-in to `LATER_NAMES`");
     }
 }

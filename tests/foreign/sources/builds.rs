@@ -112,7 +112,9 @@ fn a_stub_of_the_driver_does_not_hide_the_real_one() {
     for (folder, name, code) in [("stubs", "libcuda.so", 34), ("real", "libcuda.so.1", 100)] {
         project.write(&format!("{folder}/init.c"), format!("int cuInit(unsigned flags) {{ return {code}; }}"));
         let mut cc = std::process::Command::new("cc");
-        assert!(cc.args(["-shared", "init.c", "-o", name]).current_dir(project.path(folder)).status().unwrap().success());
+        assert!(
+            cc.args(["-shared", "init.c", "-o", name]).current_dir(project.path(folder)).status().unwrap().success()
+        );
     }
     let folders = std::env::join_paths(["stubs", "real"].map(|folder| project.path(folder))).unwrap();
     let text = crate::common::printed(project.command().env("LD_LIBRARY_PATH", folders).arg("doctor"), 0);

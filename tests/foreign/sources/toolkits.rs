@@ -48,7 +48,10 @@ fn the_newest() {
     let folder = cuda_wheels("cuda-newest", "");
     runs_the_idioms_and_every_kind_of_parameter(&folder);
     let suites = ["run", "scripts/cuda", "tests/foreign/sources/program.rhai", "--paths", "emulator"];
-    assert_eq!(Report::of(vyre_script().env("VYRE_SCRIPT_NVRTC", folder).args(suites)).exits(0).summary()["skipped"], 0);
+    assert_eq!(
+        Report::of(vyre_script().env("VYRE_SCRIPT_NVRTC", folder).args(suites)).exits(0).summary()["skipped"],
+        0
+    );
 }
 
 #[test]
@@ -64,7 +67,8 @@ fn a_distributions_toolkit_with_its_headers_among_the_hosts() {
             fs::hard_link(real, libraries.join(file.file_name())).unwrap();
         }
     }
-    let run = || Report::of(project.command().env("VYRE_SCRIPT_NVRTC", &libraries).args(["run", "--paths", "emulator"]));
+    let run =
+        || Report::of(project.command().env("VYRE_SCRIPT_NVRTC", &libraries).args(["run", "--paths", "emulator"]));
     run().exits(3);
     symlink(toolkit().join("include"), root.path().join("usr/include")).unwrap();
     run().exits(0);
