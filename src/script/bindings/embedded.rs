@@ -135,6 +135,6 @@ mod tests {
         let names = entries.iter().flat_map(|entry| entry.aliases.iter().map(String::as_str).chain([entry.name()]));
         let reserved: BTreeSet<&str> =
             names.filter(|name| !name.contains("::") && !LATER_NAMES.contains(name)).collect();
-        assert_eq!(reserved.len(), 0, "add each new built-in to `LATER_NAMES`");
+        assert_eq!(reserved.len(), 234, "the first release had 234; add each new built-in to `LATER_NAMES`");
     }
 }
