@@ -108,9 +108,10 @@ fn the_gpu_runs_the_named_target_too() {
 #[test]
 fn a_stub_of_the_driver_does_not_hide_the_real_one() {
     let project = project("", &kernel("", "7"));
+    let words = r#"int cuGetErrorString(int code, const char** text) { *text = "an error"; return 0; }"#;
     // The toolkit's stub answers 34, and a driver that finds no device 100.
     for (folder, name, code) in [("stubs", "libcuda.so", 34), ("real", "libcuda.so.1", 100)] {
-        project.write(&format!("{folder}/init.c"), format!("int cuInit(unsigned flags) {{ return {code}; }}"));
+        project.write(&format!("{folder}/init.c"), format!("int cuInit(unsigned flags) {{ return {code}; }} {words}"));
         let mut cc = std::process::Command::new("cc");
         assert!(
             cc.args(["-shared", "init.c", "-o", name]).current_dir(project.path(folder)).status().unwrap().success()

@@ -49,8 +49,8 @@ fn mutants_and_missed_branches_are_at_the_users_lines() {
         let mutated = project.run(&["mutate"]).exits(1);
         let is_in_source = |mutant: &&serde_json::Value| mutant["file"].as_str().unwrap().starts_with("src/");
         assert!(mutated.all("mutant").iter().all(is_in_source), "{}", mutated.text);
-        holds(&mutated.text, &["src/k.cu:3", "count<2>"]);
-        holds(&project.run(&["coverage"]).exits(0).text, &["src/k.cu:3"]);
+        holds(&mutated.text, &["src/k.cu:3"]);
+        holds(&project.run(&["coverage"]).exits(0).text, &["src/k.cu:3", "count<2>"]);
     }
 }
 
