@@ -145,6 +145,9 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
         )));
     }
     let folder = path.parent().unwrap_or(Path::new(""));
+    let unwritable = |source| CliError::File { verb: "write", path: path.clone(), source };
+    // The trials reach the kernel through this folder.
+    std::fs::create_dir_all(folder).map_err(unwritable)?;
     let (mut started, mut failed) = (None::<Instant>, None);
     let mut texts = guesses.into_iter().map(|guess| starter.write(guess, folder));
     let passing = loop {
@@ -164,11 +167,7 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
     if is_printed {
         io::stdout().write_all(text.as_bytes())?;
     } else {
-        write_whole(&path, text.as_bytes()).map_err(|source| CliError::File {
-            verb: "write",
-            path: path.clone(),
-            source,
-        })?;
+        write_whole(&path, text.as_bytes()).map_err(unwritable)?;
         let permission = if options.allow_exec { " --allow-exec" } else { "" };
         writeln!(
             io::stdout(),

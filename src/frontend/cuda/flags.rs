@@ -90,6 +90,7 @@ impl Flags {
                 self.others.push(format!("--ptxas-options={level}"))
             }
             (name, None) if is_among(name, IMPLIED) => {}
+            (_, Some(value)) if value.starts_with('-') => return Err(refused()),
             (name, value) if is_among(name, FOR_BOTH) || is_among(name, FOR_NVRTC) => {
                 let dashes = if flag.starts_with("--") { "--" } else { "-" };
                 let word = format!("{dashes}{name}{}", value.map(|value| format!("={value}")).unwrap_or_default());

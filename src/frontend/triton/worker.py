@@ -261,8 +261,8 @@ def configurations(stack: list[Any]) -> list[Json]:
     return [options(config) for layer in stack for config in getattr(layer, "configs", [])]
 
 
-def usages(tree: ast.AST) -> dict[str, str]:
-    """Guesses what each name is, from where it stands: an address begins with its pointer."""
+def usages(function: Any, callers: tuple[object, ...] = ()) -> dict[str, str]:  # noqa: ANN401
+    """Guesses what each name is, from where it stands here or in a callee: an address begins with its pointer."""
 
     def first_name(node: ast.AST) -> str:
         while isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Subscript)):
@@ -270,6 +270,7 @@ def usages(tree: ast.AST) -> dict[str, str]:
         return node.id if isinstance(node, ast.Name) else ""
 
     found: dict[str, str] = {}
+    tree = function.parse()
     for node in ast.walk(tree):
         if isinstance(node, (ast.If, ast.IfExp)):
             tests = node.test.values if isinstance(node.test, ast.BoolOp) else [node.test]
@@ -280,6 +281,11 @@ def usages(tree: ast.AST) -> dict[str, str]:
                 found[first_name(operands[0])] = "pointer"
             elif operands and node.func.attr == "to":
                 found[first_name(operands[0])] = "dtype"
+        elif isinstance(node, ast.Call):
+            for callee in layers(function.fn.__globals__.get(first_name(node.func)))[-1:]:
+                theirs = {} if callee in callers else usages(callee, (*callers, function))
+                given = [*zip(callee.arg_names, node.args), *((word.arg, word.value) for word in node.keywords)]
+                found.update({first_name(value): theirs[name] for name, value in given if name in theirs})
     for node in reversed(list(ast.walk(tree))):
         if isinstance(node, ast.Assign) and found.get(first_name(node.targets[0])) == "pointer":
             found[first_name(node.value)] = "pointer"
@@ -289,7 +295,7 @@ def usages(tree: ast.AST) -> dict[str, str]:
 def describe(stack: list[Any]) -> Json:
     computed = {name for layer in stack[:-1] for name in getattr(layer, "values", {})}
     tuned = {name for layer in stack for config in getattr(layer, "configs", []) for name in config.kwargs}
-    usage = usages(stack[-1].parse())
+    usage = usages(stack[-1])
     params = [
         {
             "name": param.name,

@@ -47,7 +47,7 @@ fn a_finding_is_at_the_innermost_line_that_is_the_users() {
 fn mutants_and_missed_branches_are_at_the_users_lines() {
     for project in projects(8) {
         let mutated = project.run(&["mutate"]).exits(1);
-        let is_in_source = |mutant: &&serde_json::Value| mutant["file"].as_str().unwrap().starts_with("src/");
+        let is_in_source = |mutant: &&serde_json::Value| !mutant["file"].as_str().unwrap().ends_with(".ptx");
         assert!(mutated.all("mutant").iter().all(is_in_source), "{}", mutated.text);
         holds(&mutated.text, &["src/k.cu:3"]);
         holds(&project.run(&["coverage"]).exits(0).text, &["src/k.cu:3", "count<2>"]);

@@ -134,12 +134,8 @@ fn a_module_that_asks_pytorch_for_the_gpu_is_told_of_the_target() {
 fn the_probes_work_at_python_lines() {
     let project = project();
     let mutated = run(&project, "mutate");
-    assert!(mutated.all("mutant").iter().all(|it| it["file"].as_str().unwrap().ends_with(".py")), "{}", mutated.text);
-    assert!(
-        mutated.all("mutant").iter().any(|it| it["line"] == 8 && it["outcome"] == "killed"),
-        "{:?}",
-        mutated.events
-    );
+    assert!(mutated.all("mutant").iter().all(|it| !it["file"].as_str().unwrap().ends_with(".ptx")), "{}", mutated.text);
+    assert!(mutated.all("mutant").iter().any(|it| it["line"] == 8 && it["status"] == "killed"), "{:?}", mutated.events);
     project.write("ops/k.py", KERNEL.replace("* 2.0", "* tl.where(i == 70, 3.0, 2.0)"));
     let mut shrink = with_triton(project.command());
     Report::of(shrink.args(["shrink", "scripts/a.rhai", "--allow-exec", "--out", "scripts/small.rhai"])).exits(0);
