@@ -99,7 +99,12 @@ class TorchHook:
         spec: Any = importlib.machinery.PathFinder.find_spec(name, path) if name == "torch.cuda" else None
         if spec:
             execute = spec.loader.exec_module
-            spec.loader.exec_module = lambda module: (execute(module), self.patch(module))
+
+            def execute_and_patch(module: ModuleType) -> None:
+                execute(module)
+                self.patch(module)
+
+            spec.loader.exec_module = execute_and_patch
         return spec
 
     def patch(self, cuda: ModuleType) -> None:
@@ -413,7 +418,7 @@ def serve() -> None:
     for line in stream:
         try:
             outcome = {"Ok": answer(json.loads(line), loader, driver)}
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's module may raise anything
             outcome = {"Err": explain(error, loader)}
         print(json.dumps({"outcome": outcome, "files": list(loader.digests)}), file=stream, flush=True)
 

@@ -31,12 +31,13 @@ const SCRATCH: &str = "Triton's scratch";
 const SPECIALIZATIONS_KEPT: usize = 16;
 
 type Values = BTreeMap<String, Value>;
+type Specialized = (Values, Rc<Specialization>, Rc<Unit>);
 
 pub(in crate::script) struct Triton {
     kernel: TritonKernel,
     at: Location,
     description: OnceCell<Description>,
-    specialized: RefCell<Vec<(Values, Rc<Specialization>, Rc<Unit>)>>,
+    specialized: RefCell<Vec<Specialized>>,
 }
 
 from_script! {
