@@ -12,6 +12,7 @@ mod cli;
 mod codegen;
 mod data;
 mod device;
+mod finding;
 mod frontend;
 mod ir;
 mod lanes;

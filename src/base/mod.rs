@@ -8,6 +8,7 @@ mod dependencies;
 mod files;
 mod limits;
 mod source;
+pub mod wire;
 
 pub use alarm::Alarm;
 pub use cores::Cores;

@@ -48,8 +48,9 @@ impl Source {
 }
 
 /// Lines and columns count from 1; column 0 stands for the whole line.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Location {
+    #[serde(with = "super::wire::source")]
     pub source: Arc<Source>,
     pub line: u32,
     pub column: u32,

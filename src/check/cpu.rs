@@ -8,9 +8,11 @@ use super::{
 };
 use crate::{
     base::Limit,
+    finding::{Cause, Element, Finding},
+    lanes::Space,
     ptx::emulator::{Setup, address_of_buffer},
     reference,
-    sanitize::{Allocation, Buffer, Finding, Kind, Launch},
+    sanitize::{Allocation, Buffer, Launch},
 };
 use std::{collections::BTreeMap, rc::Rc};
 
@@ -143,21 +145,12 @@ fn require_written(run: &Run, selection: &Selection, buffers: &[Buffer]) -> Chec
         let size = declared.ty.size();
         let offsets = part.ranges.iter().flat_map(|range| range.clone().step_by(size));
         let count = offsets.filter(|&offset| buffer.undefined_bytes(offset, size) != 0).count();
-        let message = format!(
-            "no thread writes `{}[{}]`; {count} of its {} elements are left unwritten",
-            declared.name,
-            first / size,
-            declared.len
-        );
         let is_inferred =
             |step: &Step| step.kernel.foreign().is_some_and(|it| matches!(it.layout.form, Form::Inferred(_)));
-        let finding = Finding::new(Kind::Unwritten, message).fix(match run.steps.iter().all(is_inferred) {
-            true => "store to every element, launch a larger `grid`, or give a tensor in place of `empty`",
-            false => {
-                "store to every element, launch a larger `grid`, or declare the buffer with `inout` and give it a value"
-            }
-        });
-        return Err(Finding { at: declared.writer.clone(), ..finding }.into());
+        let (region, region_bytes, offset) = (declared.name.clone(), declared.bytes(), (first / size * size) as i64);
+        let first = Element { region, space: Space::Global, region_bytes, declared_size: size, offset, size };
+        let cause = Cause::Unwritten { first, count, is_inferred: run.steps.iter().all(is_inferred) };
+        return Err(Finding { at: declared.writer.clone(), ..cause.into() }.into());
     }
     Ok(())
 }

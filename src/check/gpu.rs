@@ -134,8 +134,6 @@ impl Ticket {
             DeviceError::Timeout => "the kernel was still running when the test's time ran out".into(),
             other => other.to_string(),
         };
-        let mut failure = Failure::from(error);
-        failure.findings.iter_mut().for_each(|finding| finding.message = format!("on `{}`, {what}", self.path));
-        failure
+        Failure::from(error).reworded(|_| format!("on `{}`, {what}", self.path))
     }
 }

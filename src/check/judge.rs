@@ -11,8 +11,9 @@ use super::{
 use crate::{
     base::Location,
     data::{Tensor, Tolerance, Type},
+    finding::{Finding, Kind},
     ir::Role,
-    sanitize::{Arg, Finding, Kind},
+    sanitize::Arg,
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 
@@ -115,7 +116,7 @@ impl Bench {
             launch.options.grid = Some(grid);
             Ok((grid, self.consult(&Run::new(std::slice::from_ref(&launch), false)?, run, selection)?))
         };
-        let is_misfit = |finding: &Finding| matches!(finding.kind, Kind::Unwritten | Kind::OutOfBounds | Kind::Race);
+        let is_misfit = |finding: &Finding| matches!(finding.kind(), Kind::Unwritten | Kind::OutOfBounds | Kind::Race);
         match (consult_on(first), second) {
             (Err(failure), Some(second)) if failure.findings.iter().all(is_misfit) => {
                 consult_on(second).or(Err(failure))

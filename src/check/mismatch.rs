@@ -7,8 +7,9 @@ use super::{
 };
 use crate::{
     data::{Scalar, Tensor, Tolerance, ulp_distance},
+    finding::{Finding, Kind},
     ir::{Action, Memory},
-    sanitize::{Arg, Finding, Kind},
+    sanitize::Arg,
 };
 use std::fmt::Write;
 

@@ -39,9 +39,9 @@ pub use run::{Binding, Invocation, LaunchOptions, Run, no_such_buffer, require_s
 
 use crate::{
     device::{DeviceError, INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC},
+    finding::{Cause, Finding, Kind},
     frontend,
     ir::IrError,
-    sanitize::{Deadline, Finding, Kind},
 };
 
 /// Why a check did not pass.
@@ -76,6 +76,24 @@ impl Failure {
             _ => "check its permissions and its path, which in a script is relative to the script's file".into(),
         };
         Self::mistake(format!("cannot read {}: {error}", path.display()), fix)
+    }
+
+    pub fn internal(what: impl Into<String>) -> Self {
+        Finding::from(Cause::Internal(what.into())).into()
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.findings[0].kind()
+    }
+
+    /// Gives each finding the message that `reword` makes of its own, unless its cause is typed.
+    pub fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
+        for finding in &mut self.findings {
+            if let Cause::Described(_, message) = &mut *finding.cause {
+                *message = reword(message);
+            }
+        }
+        self
     }
 
     /// Places the findings that have no place yet.
@@ -145,8 +163,9 @@ impl From<DeviceError> for Failure {
             }
             DeviceError::Assertion => (Kind::Assertion, "run it on the `emulator` path, which names the line"),
             DeviceError::OutOfMemory => (Kind::DeviceFault, "use smaller buffers, or stop other programs on the GPU"),
-            DeviceError::Timeout => (Kind::Timeout, Deadline::FIX),
-            DeviceError::Driver(_) | DeviceError::Lost(_) | DeviceError::Confused => {
+            DeviceError::Timeout => (Kind::Timeout, Finding::TIMEOUT_FIX),
+            DeviceError::Confused => return Self::internal(error.to_string()),
+            DeviceError::Driver(_) | DeviceError::Lost(_) => {
                 (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")
             }
         };

@@ -13,7 +13,8 @@ use super::{
 use crate::{
     data::{Tensor, Type},
     device::{Bytes, Command, Job, Session},
-    sanitize::{Allocation, Buffer, Finding, Kind},
+    finding::{Finding, Kind},
+    sanitize::{Allocation, Buffer},
 };
 use std::ops::Range;
 

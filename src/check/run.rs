@@ -4,8 +4,9 @@ use super::{Bench, Checked, Failure, Holder, Kernel, POINTER_BYTES, Path};
 use crate::{
     base::Location,
     data::{Tensor, Type},
+    finding::{Finding, Kind},
     ir::{Param, Role},
-    sanitize::{Allocation, Arg, Argument, Buffer, Finding, Kind},
+    sanitize::{Allocation, Arg, Argument, Buffer},
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 

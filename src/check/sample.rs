@@ -3,8 +3,10 @@
 use super::{Bench, Checked, Failure, Outputs, Path, Run, cpu::Cpu, run::RunBuffer, selection::Selection};
 use crate::{
     data::Tensor,
-    ir::{Action, Expr, Space},
-    sanitize::{Buffer, Finding, Kind},
+    finding::{Finding, Kind},
+    ir::{Action, Expr},
+    lanes::Space,
+    sanitize::Buffer,
 };
 
 /// Workgroups need not share an output evenly, so a sample is refused only this far short of its part.

@@ -84,7 +84,7 @@ fn try_out(path: Path, devices: &Arc<Devices>) -> Result<(), Failure> {
 
 fn explain(failure: &Failure) -> String {
     let first = &failure.findings[0];
-    first.fix.as_ref().map_or_else(|| first.to_string(), |fix| format!("{first}\nFix: {fix}"))
+    first.with_advice()
 }
 
 fn cache() -> String {

@@ -7,9 +7,9 @@ use super::{
 use crate::{
     base::write_whole,
     check::Path,
+    finding::Finding,
     report::Reporter,
     runner::{self, Event, Exit, Listing, Mode, TestResult},
-    sanitize::{Finding, Kind},
     script::NOTHING_CHECKED,
 };
 use std::{
@@ -31,7 +31,8 @@ pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
                     result.listings.iter().filter(|listing| seen.insert(blake3::hash(listing.ptx.as_bytes())));
                 fresh.try_for_each(|listing| print(options, result, listing))?;
                 // On the reference alone nothing is compared, which is no mistake here.
-                let is_mistake = |finding: &Finding| finding.kind == Kind::Script && finding.message != NOTHING_CHECKED;
+                let is_mistake =
+                    |finding: &Finding| finding.kind().is_mistake() && finding.to_string() != NOTHING_CHECKED;
                 if result.findings().iter().any(is_mistake) {
                     has_mistake = true;
                     reporter.report(event)?;

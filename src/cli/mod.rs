@@ -44,7 +44,7 @@ use std::{
 enum CliError {
     #[error(transparent)]
     Run(#[from] RunError),
-    #[error("{0}\nFix: {fix}", fix = Failure::from(.0.clone()).findings[0].fix.as_deref().unwrap_or_default())]
+    #[error("{}", Failure::from(.0.clone()).findings[0].with_advice())]
     Unavailable(#[from] DeviceError),
     #[error("cannot {verb} {}: {source}\nFix: check the path and its permissions", path.display())]
     File { verb: &'static str, path: PathBuf, source: io::Error },

@@ -177,7 +177,7 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
         )?;
     }
     if let Some(Failure { findings, .. }) = failure {
-        let (kind, first) = (findings[0].kind, findings[0].message.lines().next().unwrap_or_default());
+        let (kind, first) = (findings[0].kind(), findings[0].headline());
         writeln!(
             io::stderr(),
             "note: no guess at its sizes passed the sanitizer, so check them first. With these, {kind}: {first}"

@@ -56,7 +56,7 @@ pub(super) fn shrink(Options { choice, paths, out, cuda, budget }: &Options) -> 
         shrink::shrink(&survey, choice.filter.as_deref(), &request)?;
     bar.finish_and_clear();
 
-    let (lines, kind) = (script.lines().count(), result.findings().first().map(|finding| finding.kind));
+    let (lines, kind) = (script.lines().count(), result.findings().first().map(|finding| finding.kind()));
     console.event(&json!({
         "event": "shrunk", "name": result.name, "out": out.to_string_lossy(), "cuda": cuda.as_ref().map(|path| path.to_string_lossy()),
         "kind": kind, "before": before, "after": after, "lines": lines, "trials": trials, "cut_short": was_cut_short,

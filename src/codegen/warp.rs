@@ -4,7 +4,7 @@
 //! A GPU need not bring a warp's lanes back together after a branch, so `activemask` cannot say
 //! who takes part. The members are worked out instead, by a ballot at every branch on the way.
 
-use crate::{data::Type, ir::*};
+use crate::{data::Type, ir::*, lanes::WARP};
 
 pub(super) fn lower(program: &Program) -> Program {
     if !contains(&program.body, true, is_warp_operation) {

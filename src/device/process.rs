@@ -4,7 +4,7 @@ use super::{
     Code, Command, DeviceError, WORKER_COMMAND, child, driver,
     protocol::{self, Reply, Request},
 };
-use crate::sanitize::Deadline;
+use crate::{base::wire, sanitize::Deadline};
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, ErrorKind},
@@ -79,7 +79,7 @@ impl Process {
 
     fn exchange(&mut self, request: &Request, deadline: &Deadline) -> io::Result<Result<Reply, DeviceError>> {
         self.socket.get_ref().set_write_timeout(Some(STARTUP_LIMIT))?;
-        protocol::send(self.socket.get_ref(), request)?;
+        wire::send(self.socket.get_ref(), request)?;
         self.socket.get_ref().set_read_timeout(Some(child::POLL))?;
         while let Err(error) = self.socket.fill_buf() {
             if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) {
@@ -90,7 +90,7 @@ impl Process {
             }
         }
         self.socket.get_ref().set_read_timeout(Some(STARTUP_LIMIT))?;
-        protocol::receive(&mut self.socket)
+        wire::receive(&mut self.socket)
     }
 
     /// Loads `modules`, each under the number beside it, and then carries out `commands`.

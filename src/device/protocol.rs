@@ -2,9 +2,8 @@
 
 use super::Toolkit;
 use crate::sanitize::Argument;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 use std::{
-    io::{self, Read, Write},
     ops::{Deref, Range},
     sync::Arc,
     time::Duration,
@@ -207,20 +206,6 @@ pub enum DeviceError {
     Timeout,
     #[error("the worker process was lost: {0}")]
     Lost(String),
-    #[error("the worker and its caller disagree, which is a bug in vyre-script")]
+    #[error("a worker answered another request than it was sent")]
     Confused,
-}
-
-pub(super) fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {
-    let bytes = postcard::to_stdvec(message).map_err(io::Error::other)?;
-    stream.write_all(&(bytes.len() as u64).to_le_bytes())?;
-    stream.write_all(&bytes)
-}
-
-pub(super) fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
-    let mut len = [0; 8];
-    stream.read_exact(&mut len)?;
-    let mut bytes = vec![0; u64::from_le_bytes(len) as usize];
-    stream.read_exact(&mut bytes)?;
-    postcard::from_bytes(&bytes).map_err(io::Error::other)
 }

@@ -4,8 +4,9 @@ use super::{
     Compiled, DeviceError, Toolkit,
     driver::{self, Gpu, module},
     nvrtc::Nvrtc,
-    protocol::{self, Reply, Request},
+    protocol::{Reply, Request},
 };
+use crate::base::wire;
 use std::{
     io,
     os::{fd::AsFd, unix::net::UnixStream},
@@ -21,12 +22,12 @@ pub fn serve() -> io::Result<()> {
     let incoming = socket.try_clone()?;
     // A thread of its own reads, so that the worker ends with its parent even during an endless kernel.
     std::thread::spawn(move || {
-        while protocol::receive::<Request>(&incoming).is_ok_and(|request| sender.send(request).is_ok()) {}
+        while wire::receive::<Request>(&incoming).is_ok_and(|request| sender.send(request).is_ok()) {}
         // An orderly exit would wait for the driver, which waits for that kernel.
         signal_hook::low_level::exit(0);
     });
     let mut worker = Worker::default();
-    requests.into_iter().try_for_each(|request| protocol::send(&socket, &worker.answer(request)))
+    requests.into_iter().try_for_each(|request| wire::send(&socket, &worker.answer(request)))
 }
 
 #[derive(Default)]

@@ -14,7 +14,7 @@ pub use source_map::{Ownership, SourceMap};
 use crate::{
     base::{Dependencies, Source},
     device::{DeviceError, Devices},
-    sanitize::{Finding, Kind},
+    finding::{Finding, Kind},
 };
 use std::{
     sync::{Arc, Mutex},

@@ -4,6 +4,7 @@ use super::*;
 use crate::{
     base::{Limit, Location},
     data::Type,
+    lanes::Space,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 

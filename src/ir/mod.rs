@@ -18,6 +18,3 @@ pub(crate) use op::{float_only, integer_only};
 pub use program::*;
 pub use signature::{Param, Role, Signature};
 pub use validate::{IrError, Validated};
-
-/// Threads in a warp.
-pub const WARP: usize = 32;

@@ -4,6 +4,7 @@ use super::{AtomicOp, Op, Role, Signature, WarpOp};
 use crate::{
     base::Location,
     data::{Scalar, Type},
+    lanes::Space,
 };
 use rustc_hash::FxHashSet;
 
@@ -38,14 +39,6 @@ pub struct Span(pub u32);
 pub enum Memory {
     Buffer(usize),
     Array(usize),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Space {
-    Global,
-    Shared,
-    Local,
 }
 
 #[derive(Clone, Debug)]

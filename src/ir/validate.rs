@@ -4,6 +4,7 @@ use super::*;
 use crate::{
     base::Location,
     data::{Tensor, Type},
+    lanes::{Space, WARP},
 };
 use rustc_hash::FxHashSet;
 use std::ops::Deref;

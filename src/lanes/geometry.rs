@@ -1,6 +1,34 @@
 //! How a launch's threads are laid out.
 
-#[derive(Clone, Copy, Debug)]
+use serde::{Deserialize, Serialize};
+
+pub const WARP: usize = 32;
+
+/// Which threads share a piece of memory: all, those of a workgroup, or one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Space {
+    Global,
+    Shared,
+    Local,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Thread {
+    geometry: Geometry,
+    /// The workgroup's number in the grid, and the thread's in the workgroup, with x counting fastest.
+    pub group: u32,
+    pub index: usize,
+}
+
+impl std::fmt::Display for Thread {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { geometry, group, index } = self;
+        write!(f, "thread {} of {}", name(*index as u32, geometry.workgroup), geometry.name_group(*group))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Geometry {
     pub grid: [u32; 3],
     pub workgroup: [u32; 3],
@@ -28,8 +56,8 @@ impl Geometry {
         format!("workgroup {}", name(group, self.grid))
     }
 
-    pub fn name_thread(&self, group: u32, thread: usize) -> String {
-        format!("thread {} of {}", name(thread as u32, self.workgroup), self.name_group(group))
+    pub fn thread(&self, group: u32, index: usize) -> Thread {
+        Thread { geometry: *self, group, index }
     }
 }
 

@@ -20,7 +20,7 @@ pub enum ProbeError {
     #[error(transparent)]
     Run(#[from] RunError),
     /// What was asked cannot be done.
-    #[error("{}{}\nFix: {}", .0.findings[0].at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default(), .0.findings[0], .0.findings[0].fix.as_deref().unwrap_or_default())]
+    #[error("{}{}", .0.findings[0].at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default(), .0.findings[0].with_advice())]
     Refused(Failure),
 }
 

@@ -4,6 +4,7 @@ use crate::{
     check::{Binding, Checked, Code, Foreign, Invocation, Kernel},
     data::{Number, Scalar, Tensor},
     ir::*,
+    lanes::WARP,
 };
 use std::{ops::Range, rc::Rc};
 

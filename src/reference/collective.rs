@@ -8,9 +8,10 @@ use super::{
 };
 use crate::{
     data::Format,
-    ir::{Tile, WARP, WarpOp},
-    lanes::{Active, LaneFn, Mask},
-    sanitize::{Fault, Kind, Memory, Site},
+    finding::{Undefined, Violation},
+    ir::{Tile, WarpOp},
+    lanes::{Active, LaneFn, Mask, WARP},
+    sanitize::{Fault, Memory, Site},
 };
 
 const CELLS: usize = Tile::SIDE * Tile::SIDE;
@@ -56,15 +57,11 @@ impl Lanes<'_> {
                     _ => operand,
                 };
                 if !active.mask.contains(lane - own + source) {
-                    let message = format!(
-                        "{} shuffles from lane {source} of its warp, which does not take part",
-                        memory.name_thread(&self.group, lane)
-                    );
-                    return Err(Fault::new(
-                        Kind::Uninitialized,
+                    return Err(memory.fault(
+                        &self.group,
+                        lane,
+                        Violation::Undefined(Undefined::Shuffle(source), None),
                         site,
-                        message,
-                        "shuffle outside the `when`, in a workgroup that is a multiple of 32",
                     ));
                 }
                 out[lane] = values[lane - own + source];
@@ -82,22 +79,13 @@ impl Lanes<'_> {
     ) -> Result<(), Fault> {
         for (warp, present) in active.mask.warps() {
             let lanes = warp * WARP..(warp + 1) * WARP;
-            let thread = memory.name_thread(&self.group, lanes.start);
             let starts = tiles.each_ref().map(|tile| &self.rows[tile.start.offsets][lanes.clone()]);
             if present != u32::MAX || starts.iter().any(|starts| starts.iter().any(|&start| start != starts[0])) {
-                let message =
-                    format!("the lanes in the warp of {thread} do not all reach this `mma` with the same tiles");
-                return Err(Fault::new(
-                    Kind::BarrierDivergence,
-                    site,
-                    message,
-                    "choose the tiles, and any condition around `mma`, by `lid() / 32`",
-                ));
+                return Err(memory.fault(&self.group, lanes.start, Violation::DivergentMma, site));
             }
             let starts = starts.map(|starts| starts[0]);
             if let Some(start) = starts.iter().find(|&&start| start % 32 != 0) {
-                let message = format!("the warp of {thread} uses a tile that starts at byte {start}");
-                return Err(Fault::new(Kind::Misaligned, site, message, "start each tile at a multiple of 32 bytes"));
+                return Err(memory.fault(&self.group, lanes.start, Violation::MisalignedTile(*start), site));
             }
 
             let members = Active::new(Mask::of_warp(warp, present));

@@ -11,9 +11,10 @@ mod workgroup;
 
 use crate::{
     data::{Class, Type},
+    finding::Finding,
     ir::{Op, Span, Validated},
     lanes::{LaneFn, binary, unary},
-    sanitize::{Buffer, Finding, Launch},
+    sanitize::{Buffer, Launch},
 };
 
 pub fn run(program: &Validated, launch: &Launch, buffers: &mut [Buffer]) -> Result<(), Vec<Finding>> {

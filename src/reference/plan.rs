@@ -3,8 +3,8 @@
 use super::{cast, operation};
 use crate::{
     data::{Scalar, Type},
-    ir::{self, Action, AtomicOp, Block, Element, Expr, Op, Operand, Position, Space, Validated, Value, WarpOp},
-    lanes::{LaneFn, binary, ternary, unary},
+    ir::{self, Action, AtomicOp, Block, Element, Expr, Op, Operand, Position, Validated, Value, WarpOp},
+    lanes::{LaneFn, Space, binary, ternary, unary},
     sanitize::{Access, Arg, RegionId, Scope, Site, Strength},
 };
 use rustc_hash::FxHashMap;

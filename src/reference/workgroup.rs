@@ -2,9 +2,10 @@
 
 use super::plan::{Plan, Planned, Step};
 use crate::{
-    ir::{Position, Space, WARP},
-    lanes::{Active, Geometry, Mask, Rows, map1},
-    sanitize::{Fault, Group, Kind, Launch, Memory, Pause, Region, Site, Workgroup},
+    finding::Violation,
+    ir::Position,
+    lanes::{Active, Geometry, Mask, Rows, Space, WARP, map1},
+    sanitize::{Fault, Group, Launch, Memory, Pause, Region, Site, Workgroup},
 };
 
 /// Rounds of a loop that only polls before the lanes in it let others run.
@@ -109,12 +110,11 @@ impl<'p> Lanes<'p> {
                 Step::Mma(tiles) => self.mma(tiles, site, active, memory)?,
                 Step::Assert { condition, why } => {
                     if let Some(lane) = (active.mask - Mask::where_set(&self.rows[*condition], active)).lowest() {
-                        let message = format!("{why}, in {}", memory.name_thread(&self.group, lane));
-                        return Err(Fault::new(
-                            Kind::Assertion,
+                        return Err(memory.fault(
+                            &self.group,
+                            lane,
+                            Violation::ScriptedAssertion(why.to_string()),
                             site,
-                            message,
-                            "correct the kernel, or the data that it is given",
                         ));
                     }
                 }
@@ -209,16 +209,11 @@ impl<'p> Lanes<'p> {
             return Ok(());
         }
         let absent = (Mask::first(threads) - active.mask).lowest().unwrap_or(0);
-        let message = format!(
-            "only {} of {threads} threads reach this barrier; {} does not",
-            active.mask.count(),
-            memory.name_thread(&self.group, absent)
-        );
-        Err(Fault::new(
-            Kind::BarrierDivergence,
+        Err(memory.fault(
+            &self.group,
+            absent,
+            Violation::AbsentFromBarrier { arrived: active.mask.count(), threads },
             site,
-            message,
-            "move the barrier out of the `when` or loop that differs between threads",
         ))
     }
 }

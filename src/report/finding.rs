@@ -1,6 +1,6 @@
 //! A finding, with the lines of source that it points at.
 
-use crate::{base::Location, sanitize::Finding};
+use crate::{base::Location, finding::Finding};
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, SourceSpan};
 use std::sync::Arc;
 
@@ -13,11 +13,12 @@ const MOST_LINES_APART: u32 = 12;
 
 /// In colour, which the stream that it is written to strips where none is wanted.
 pub fn render(finding: &Finding, severity: Severity) -> String {
-    let (headline, details) = finding.message.split_once('\n').unwrap_or((&finding.message, ""));
+    let message = finding.with_advice();
+    let (headline, details) = message.split_once('\n').unwrap_or((&message, ""));
     let headline = if severity == Severity::Warning {
         format!("warning: {headline}")
     } else {
-        format!("{}: {headline}", finding.kind)
+        format!("{}: {headline}", finding.kind())
     };
     let is_beside = |at: &Location| {
         let is_near = |main: &Location| main.line.abs_diff(at.line) <= MOST_LINES_APART;
@@ -30,8 +31,7 @@ pub fn render(finding: &Finding, severity: Severity) -> String {
     for (label, at) in elsewhere {
         text += &excerpt(label.unwrap_or_default(), Severity::Advice, vec![(None, at)]);
     }
-    let fix = finding.fix.iter().map(|fix| format!("Fix: {fix}"));
-    text.extend(details.lines().map(String::from).chain(fix).map(|line| format!("  {line}\n")));
+    text.extend(details.lines().map(|line| format!("  {line}\n")));
     text
 }
 
@@ -93,7 +93,7 @@ mod tests {
         let source = Source::new("a.cu", "x = 1;\n".repeat(2000));
         for other in [1, 690, 712, 713, 1300, 2000] {
             let related = vec![("other".to_owned(), source.at(other, 1))];
-            let finding = Finding { related, ..Finding::new(crate::sanitize::Kind::Race, "").at(&source.at(700, 1)) };
+            let finding = Finding { related, ..Finding::new(crate::finding::Kind::Race, "").at(&source.at(700, 1)) };
             let text = anstream::adapter::strip_str(&render(&finding, Severity::Error)).to_string();
             assert!(text.lines().count() < 25 && text.contains(&format!("{other} │")), "{text}");
         }

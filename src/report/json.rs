@@ -1,7 +1,7 @@
 //! One JSON object a line, flushed as it happens.
 
 use super::recorder::{findings, text};
-use crate::sanitize::Finding;
+use crate::finding::Finding;
 use serde_json::json;
 use std::{
     io::{self, Write},

@@ -5,7 +5,7 @@ use super::{
     results::Results,
     words,
 };
-use crate::{runner::Summary, sanitize::Kind};
+use crate::{finding::Kind, runner::Summary};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::{io, time::Duration};
 

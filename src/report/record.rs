@@ -2,8 +2,8 @@
 
 use crate::{
     check::{Evidence, Path},
+    finding::Kind,
     runner::{Dealt, Listing, Summary},
-    sanitize::Kind,
 };
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeSet;

@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     base::Location,
+    finding::Finding,
     runner::{Event, Listing, TestResult},
-    sanitize::Finding,
     script::Verdict,
 };
 use std::{collections::HashSet, path::Path};
@@ -122,8 +122,8 @@ pub(super) fn findings(findings: &[Finding]) -> Vec<record::Finding> {
     let place =
         |(label, at): &(String, Location)| Place { label: label.clone(), file: text(&at.source.path), line: at.line };
     let finding = |finding: &Finding| record::Finding {
-        kind: finding.kind,
-        message: finding.fix.as_ref().map_or_else(|| finding.to_string(), |fix| format!("{finding}\nFix: {fix}")),
+        kind: finding.kind(),
+        message: finding.with_advice(),
         file: finding.at.as_ref().map(|at| text(&at.source.path)),
         line: finding.at.as_ref().map(|at| at.line),
         related: finding.related.iter().map(place).collect(),

@@ -2,8 +2,8 @@
 
 use super::record::{Finding, Record, Start, Status, Test};
 use crate::{
+    finding::Kind,
     runner::{Listing, Summary},
-    sanitize::Kind,
 };
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -86,7 +86,8 @@ pub(super) fn counts<'a>(tests: impl IntoIterator<Item = &'a Test>) -> Summary {
 pub(super) fn cause(test: &Test) -> String {
     let Some(first) = test.findings.first() else { return String::new() };
     // Of these kinds, one line can go wrong in ways that have nothing in common.
-    let needs_words = matches!(first.kind, Kind::Script | Kind::Unsupported | Kind::InvalidPtx | Kind::DeviceFault);
+    let needs_words =
+        first.kind.is_mistake() || matches!(first.kind, Kind::Unsupported | Kind::InvalidPtx | Kind::DeviceFault);
     let words: String = first.headline().chars().filter(|c| needs_words && c.is_alphabetic()).collect();
     format!("{} {:?} {:?} {words}", first.kind, first.file, first.line)
 }

@@ -4,7 +4,7 @@ use super::Dealt;
 use crate::{
     base::{Location, Source},
     check::{Failure, Path, Tally},
-    sanitize::Finding,
+    finding::Finding,
     script::Verdict,
 };
 use serde::{Deserialize, Serialize};

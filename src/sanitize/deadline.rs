@@ -1,7 +1,7 @@
 //! When a test must stop: its time is up, or an alarm has stopped every test.
 
-use super::{Fault, Kind, Site};
-use crate::base::Alarm;
+use super::{Fault, Site};
+use crate::{base::Alarm, finding::Cause};
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug)]
@@ -12,8 +12,6 @@ pub struct Deadline {
 }
 
 impl Deadline {
-    pub const FIX: &str = "look for a loop that never ends, or allow more time with `--timeout SECONDS`";
-
     pub fn after(limit: Duration) -> Self {
         Self { started: Instant::now(), limit, heeds_alarms: true }
     }
@@ -37,11 +35,7 @@ impl Deadline {
     }
 
     pub fn check(&self, site: Site) -> Result<(), Fault> {
-        if !self.has_passed() {
-            return Ok(());
-        }
-        let message = format!("the kernel was still running here when the test's {:?} ran out", self.limit);
-        Err(Fault::new(Kind::Timeout, site, message, Self::FIX))
+        if self.has_passed() { Err(Fault::new(Cause::Timeout(self.limit), site)) } else { Ok(()) }
     }
 }
 

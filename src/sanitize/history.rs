@@ -5,7 +5,7 @@ use super::{
     clock::{Clock, GroupClock},
     stamps::{Run, Stamps},
 };
-use crate::ir::WARP;
+use crate::{finding::Direction, lanes::WARP};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,7 +202,7 @@ impl Judge<'_> {
 /// An earlier access that the new one races with.
 pub(super) struct Race {
     pub earlier: Stamp,
-    pub wrote: bool,
+    pub direction: Direction,
 }
 
 /// Cells are as wide as the narrowest access so far, so neighbouring bytes never seem to race.
@@ -259,12 +259,12 @@ impl History {
     /// Notes a whole warp's plain accesses to neighbouring elements from `offset` on, if they clearly
     /// race with nothing. Otherwise it changes nothing, and the lanes must be judged one by one.
     #[inline]
-    pub fn note_warp(&mut self, offset: usize, size: usize, now: Stamp, writes: bool, judge: &Judge) -> bool {
+    pub fn note_warp(&mut self, offset: usize, size: usize, now: Stamp, direction: Direction, judge: &Judge) -> bool {
         let (run, cells) = (self.cells_of(offset, size).start / WARP, self.cells);
         if size != self.cell_size || offset != run * WARP * size {
             return false;
         }
-        if !writes {
+        if direction == Direction::Read {
             return self.writes.precede(run, now, judge)
                 && self.atomic_writes.precede(run, now, judge)
                 && self.reads.add_run(cells, run, now, judge);
@@ -310,9 +310,9 @@ impl History {
     pub fn read(&mut self, offset: usize, size: usize, now: Stamp, judge: &mut Judge) -> Result<(), Race> {
         let plain = now.strength() == Strength::Plain;
         for cell in self.cells_of(offset, size) {
-            no_race(self.writes.conflict(cell, now, judge), true)?;
+            no_race(self.writes.conflict(cell, now, judge), Direction::Write)?;
             if plain || self.has_weak_atomics {
-                no_race(self.rival_atomic_write(cell, now, judge), true)?;
+                no_race(self.rival_atomic_write(cell, now, judge), Direction::Write)?;
             }
             if plain { &mut self.reads } else { &mut self.atomic_reads }.add(self.cells, cell, now, judge);
         }
@@ -333,12 +333,12 @@ impl History {
         for cell in self.cells_of(offset, size) {
             let rival = self.writes.conflict(cell, now, judge);
             if !(plain && unchanged) {
-                no_race(rival, true)?;
+                no_race(rival, Direction::Write)?;
             }
-            no_race(self.reads.conflict(cell, now, judge), false)?;
+            no_race(self.reads.conflict(cell, now, judge), Direction::Read)?;
             if plain || self.has_weak_atomics {
-                no_race(self.rival_atomic_write(cell, now, judge), true)?;
-                no_race(self.atomic_reads.conflict(cell, now, judge), false)?;
+                no_race(self.rival_atomic_write(cell, now, judge), Direction::Write)?;
+                no_race(self.atomic_reads.conflict(cell, now, judge), Direction::Read)?;
             }
             match rival {
                 _ if !plain => {}
@@ -362,6 +362,6 @@ impl History {
 }
 
 #[inline]
-fn no_race(earlier: Option<Stamp>, wrote: bool) -> Result<(), Race> {
-    earlier.map_or(Ok(()), |earlier| Err(Race { earlier, wrote }))
+fn no_race(earlier: Option<Stamp>, direction: Direction) -> Result<(), Race> {
+    earlier.map_or(Ok(()), |earlier| Err(Race { earlier, direction }))
 }

@@ -1,10 +1,15 @@
 //! Runs a grid's workgroups in turns over checked memory, for either engine.
 
 use super::{
-    Buffer, Deadline, Fault, Group, Kind, Memory, Region, Site,
+    Buffer, Deadline, Fault, Group, Memory, Region, Site,
     spread::{Spread, WORTH_A_CORE},
 };
-use crate::{base::Cores, ir::Signature, lanes::Geometry};
+use crate::{
+    base::Cores,
+    finding::{Cause, Kind},
+    ir::Signature,
+    lanes::Geometry,
+};
 use std::time::Instant;
 
 #[derive(Clone, Debug)]
@@ -195,13 +200,7 @@ impl Launch<'_> {
             {
                 let arrived = waiting.iter().filter(|(_, pause)| *pause == first).count();
                 if arrived < count {
-                    let message = format!("only {arrived} of the {count} workgroups reach this grid barrier");
-                    return Err(Fault::new(
-                        Kind::BarrierDivergence,
-                        site,
-                        message,
-                        "move the barrier out of the condition, so that every thread meets it",
-                    ));
+                    return Err(Fault::new(Cause::GridBarrier { arrived, all: count }, site));
                 }
                 memory.clock.pass_grid_barrier();
                 waiting.iter_mut().for_each(|(_, pause)| *pause = Pause::Spinning);
@@ -222,6 +221,6 @@ fn faults(memory: &mut Memory, outcome: Result<bool, Fault>) -> Result<(), Vec<F
     let explained = |region: &Option<_>| region.is_some() && *region == memory.raced_in;
     let undefined = memory.undefined_use.take().filter(|(region, _)| !explained(region));
     let mut faults: Vec<Fault> = undefined.map(|(_, fault)| fault).into_iter().chain(outcome.err()).collect();
-    faults.sort_by_key(|fault| !matches!(fault.kind, Kind::Race | Kind::BarrierDivergence));
+    faults.sort_by_key(|fault| !matches!(fault.cause.kind(), Kind::Race | Kind::BarrierDivergence));
     if faults.is_empty() { Ok(()) } else { Err(faults) }
 }

@@ -1,14 +1,14 @@
 //! A launch's memory, accessed by many lanes at a time and checked on every access.
 
 use super::{
-    Deadline, Fault, Kind, Pause, Region, Scope, Site, Strength, Workgroup,
+    Deadline, Fault, Pause, Region, Scope, Site, Strength, Workgroup,
     clock::{Clock, Flag, GroupClock},
     history::Judge,
     visit::Visit,
 };
 use crate::{
-    ir::Space,
-    lanes::{Active, Geometry, Mask},
+    finding::{Direction, Undefined, Violation},
+    lanes::{Active, Geometry, Mask, Space},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -136,8 +136,8 @@ impl Memory {
         }
     }
 
-    pub fn name_thread(&self, group: &Group, lane: usize) -> String {
-        self.geometry.name_thread(group.id(), lane)
+    pub fn fault(&self, group: &Group, lane: usize, violation: Violation, site: Site) -> Fault {
+        Fault::of(self.geometry.thread(group.id(), lane), violation, site)
     }
 
     /// Reads each active lane's byte offset into `values`; true if any of it is undefined.
@@ -149,7 +149,7 @@ impl Memory {
         offsets: &[u64],
         values: &mut [u64],
     ) -> Result<bool, Fault> {
-        let mut visit = self.visit(group, access, active, offsets, false)?;
+        let mut visit = self.visit(group, access, active, offsets, Direction::Read)?;
         sized!(access.size, visit.load(values))
     }
 
@@ -161,7 +161,7 @@ impl Memory {
         offsets: &[u64],
         values: &[u64],
     ) -> Result<(), Fault> {
-        let mut visit = self.visit(group, access, active, offsets, true)?;
+        let mut visit = self.visit(group, access, active, offsets, Direction::Write)?;
         sized!(access.size, visit.store(values))
     }
 
@@ -175,20 +175,14 @@ impl Memory {
         offsets: &[u64],
         update: &mut dyn FnMut(usize, u64) -> Option<u64>,
     ) -> Result<Option<usize>, Fault> {
-        let mut visit = self.visit(group, access, active, offsets, true)?;
+        let mut visit = self.visit(group, access, active, offsets, Direction::Write)?;
         sized!(access.size, visit.update(update))
     }
 
     /// What to report if an undefined read matters.
     pub fn undefined_read(&mut self, group: &mut Group, access: &Access, lane: usize, offset: u64) -> Fault {
-        let thread = self.name_thread(group, lane);
-        let region = self.region(group, access.region);
-        let fix = match region.space {
-            Space::Global => "write the element first, or declare the buffer with `inout` and give it a value",
-            Space::Shared | Space::Local => "write every element that is read: these arrays do not start at zero",
-        };
-        let message = format!("{thread} reads {}, which nothing has written", region.describe(offset, access.size));
-        Fault::new(Kind::Uninitialized, access.site, message, fix)
+        let element = self.region(group, access.region).element(offset, access.size);
+        self.fault(group, lane, Violation::Undefined(Undefined::Memory(element), None), access.site)
     }
 
     /// Reports `fault` once the launch has ended, unless a race in `region` explains it.
@@ -232,7 +226,7 @@ impl Memory {
         access: &'a Access,
         active: &'a Active,
         offsets: &'a [u64],
-        writes: bool,
+        direction: Direction,
     ) -> Result<Visit<'a>, Fault> {
         let region = match access.region {
             RegionId::Global(index) => &mut self.globals[index],
@@ -255,7 +249,7 @@ impl Memory {
             offsets,
             tracked,
         };
-        visit.check_addresses(writes)?;
+        visit.check_addresses(direction)?;
         Ok(visit)
     }
 }

@@ -6,7 +6,7 @@
 mod buffer;
 mod clock;
 mod deadline;
-mod finding;
+mod fault;
 mod history;
 mod knowledge;
 mod launch;
@@ -19,7 +19,7 @@ mod visit;
 pub use buffer::Buffer;
 pub use clock::Scope;
 pub use deadline::Deadline;
-pub use finding::{Fault, Finding, Kind, Site};
+pub use fault::{Fault, Site};
 pub use history::Strength;
 pub use launch::{Allocation, Arg, Argument, Launch, Pause, Workgroup};
 pub use memory::{Access, Group, Memory, RegionId};

@@ -1,7 +1,7 @@
 //! One buffer or array, with its own bounds.
 
 use super::{Buffer, buffer::PAGE, clock::Flag, history::History};
-use crate::ir::Space;
+use crate::{finding::Element, lanes::Space};
 use rustc_hash::FxHashMap;
 
 pub struct Region {
@@ -97,21 +97,9 @@ impl Region {
         self.flags.clear();
     }
 
-    /// An access as a report names it: `x[3]`.
-    pub fn describe(&self, offset: u64, size: usize) -> String {
-        let (name, offset, unit) = (&self.name, offset as i64, self.unit(size) as i64);
-        if offset % unit == 0 { format!("`{name}[{}]`", offset / unit) } else { format!("byte {offset} of `{name}`") }
-    }
-
-    pub(super) fn describe_extent(&self, size: usize) -> String {
-        match self.element {
-            0 => format!("`{}` has {} bytes, which is {} elements of {size}", self.name, self.len, self.len / size),
-            element if self.len == element => format!("`{}` has 1 element", self.name),
-            element => format!("`{}` has {} elements", self.name, self.len / element),
-        }
-    }
-
-    fn unit(&self, size: usize) -> usize {
-        if self.element == 0 { size } else { self.element }
+    /// The bytes that an access reaches, for a finding.
+    pub fn element(&self, offset: u64, size: usize) -> Element {
+        let (region, offset) = (self.name.clone(), offset as i64);
+        Element { region, space: self.space, region_bytes: self.len, declared_size: self.element, offset, size }
     }
 }

@@ -5,7 +5,7 @@
 //! and the grid runs again in order, so a finding never depends on the number of cores.
 
 use super::{Deadline, Launch, Memory, Pause, Region, Workgroup, buffer::PAGE};
-use crate::{base::Cores, ir::WARP};
+use crate::{base::Cores, lanes::WARP};
 use std::{
     ops::Range,
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},

@@ -1,6 +1,6 @@
 //! One stamp for each cell of a region, stored compactly where a warp touched neighbouring cells.
 
-use crate::ir::WARP;
+use crate::lanes::WARP;
 
 /// Marks a run whose cells have stamps of their own.
 const SCATTERED: u64 = u64::MAX;

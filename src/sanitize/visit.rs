@@ -1,13 +1,13 @@
 //! One instruction's accesses to one region: their bounds, their bytes, and their races.
 
 use super::{
-    Access, Fault, Kind, Region, RegionId, Scope, Strength, buffer,
+    Access, Fault, Region, RegionId, Scope, Strength, buffer,
     clock::Flag,
     history::{Judge, Race, Stamp},
 };
 use crate::{
-    ir::WARP,
-    lanes::{Active, Geometry, transfer},
+    finding::{Direction, Violation},
+    lanes::{Active, Geometry, WARP, transfer},
 };
 
 pub(super) struct Visit<'a> {
@@ -25,10 +25,10 @@ pub(super) struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    pub fn check_addresses(&mut self, writes: bool) -> Result<(), Fault> {
+    pub fn check_addresses(&mut self, direction: Direction) -> Result<(), Fault> {
         let Access { size, align, .. } = *self.access;
         let starts = (self.region.len + 1).saturating_sub(size) as u64;
-        let forbidden = writes && !self.region.writable;
+        let forbidden = direction == Direction::Write && !self.region.writable;
         let is_bad = |offset: u64| (offset >= starts) | (offset & (align as u64 - 1) != 0) | forbidden;
         let offsets = &self.offsets[self.active.span.clone()];
         if let (true, [first, .., last]) = (self.active.dense && align == size && self.region.stride() == 0, offsets) {
@@ -44,42 +44,21 @@ impl Visit<'_> {
         if (forbidden || !transfer::are_within(offsets, starts, align as u64))
             && let Some(lane) = self.active.lanes().find(|&lane| is_bad(self.offsets[lane]))
         {
-            return Err(self.bad_address(lane, starts, writes));
+            return Err(self.bad_address(lane, starts, direction));
         }
         self.region.fetch(self.active.lanes().map(|lane| self.offsets[lane] as usize));
         Ok(())
     }
 
     #[cold]
-    fn bad_address(&self, lane: usize, starts: u64, writes: bool) -> Fault {
-        let Access { size, align, site, .. } = *self.access;
-        let offset = self.offsets[lane];
-        let deed = format!("{} {} {}", self.thread(lane), verb(writes), self.region.describe(offset, size));
-        if offset >= starts {
-            let message = format!("{deed}, but {}", self.region.describe_extent(size));
-            Fault::new(
-                Kind::OutOfBounds,
-                site,
-                message,
-                "guard the access: the last workgroup often has more threads than there are elements",
-            )
-        } else if writes && !self.region.writable {
-            Fault::new(
-                Kind::OutOfBounds,
-                site,
-                format!("{deed}, which is read-only"),
-                "if the kernel is meant to change this buffer, declare it with `inout`",
-            )
-        } else {
-            let message =
-                format!("{deed} with an access that needs a multiple of {align} bytes, but it lies at byte {offset}");
-            Fault::new(
-                Kind::Misaligned,
-                site,
-                message,
-                "pad the rows, or use narrower accesses where the address is not aligned",
-            )
-        }
+    fn bad_address(&self, lane: usize, starts: u64, direction: Direction) -> Fault {
+        let element = self.region.element(self.offsets[lane], self.access.size);
+        let violation = match direction {
+            _ if self.offsets[lane] >= starts => Violation::OutOfBounds(direction, element),
+            Direction::Write if !self.region.writable => Violation::ReadOnly(element),
+            _ => Violation::Misaligned { direction, element, align: self.access.align },
+        };
+        self.fault(lane, violation)
     }
 
     pub fn load<const SIZE: usize>(&mut self, values: &mut [u64]) -> Result<bool, Fault> {
@@ -105,7 +84,7 @@ impl Visit<'_> {
         };
         if self.tracked {
             let mut latest = [usize::MAX; 2];
-            for lane in self.note_whole_warps(false).lanes().take(telling) {
+            for lane in self.note_whole_warps(Direction::Read).lanes().take(telling) {
                 let offset = offsets[lane] as usize;
                 if two_suffice && latest == [offset; 2] {
                     continue;
@@ -116,7 +95,7 @@ impl Visit<'_> {
                 self.region
                     .history
                     .read(offset, SIZE, stamp, &mut self.judge)
-                    .map_err(|race| self.race(race, lane, false))?;
+                    .map_err(|race| self.race(race, lane, Direction::Read))?;
             }
         }
         Ok(undefined)
@@ -127,7 +106,7 @@ impl Visit<'_> {
             return self.active.lanes().try_for_each(|lane| self.write::<SIZE>(lane, values[lane], false));
         }
         let (stride, first, bytes) = (self.region.stride(), self.stamp(0), self.contiguous_bytes());
-        let doubtful = if self.tracked { self.note_whole_warps(true) } else { Active::NONE };
+        let doubtful = if self.tracked { self.note_whole_warps(Direction::Write) } else { Active::NONE };
         let mut writer = self.region.buffer.writer();
         if let Some(bytes) = bytes.filter(|_| doubtful.is_empty()) {
             transfer::narrow::<SIZE>(writer.claim(bytes), &values[self.active.span.clone()]);
@@ -140,7 +119,7 @@ impl Visit<'_> {
                 if let Err(race) =
                     self.region.history.write(offset, SIZE, Stamp(first.0 | lane as u64), unchanged, &mut self.judge)
                 {
-                    return Err(self.race(race, lane, true));
+                    return Err(self.race(race, lane, Direction::Write));
                 }
             }
             writer.write::<SIZE>(offset, values[lane]);
@@ -156,7 +135,7 @@ impl Visit<'_> {
     /// Notes the warps whose accesses can be judged as one, and gives the lanes that are left. It
     /// stops at the first that cannot, so that accesses are still noted in the order of their lanes.
     #[inline]
-    fn note_whole_warps(&mut self, writes: bool) -> Active {
+    fn note_whole_warps(&mut self, direction: Direction) -> Active {
         let (span, size, mut left) = (&self.active.span, self.access.size, self.active.mask);
         for first in (span.start / WARP * WARP..span.end).step_by(WARP) {
             let present = left.warp(first / WARP);
@@ -165,7 +144,7 @@ impl Visit<'_> {
                 && (self.contiguous || transfer::have_step(&self.offsets[first..first + WARP], size as u64));
             let stamp = self.stamp(first);
             if is_regular
-                && self.region.history.note_warp(self.offsets[first] as usize, size, stamp, writes, &self.judge)
+                && self.region.history.note_warp(self.offsets[first] as usize, size, stamp, direction, &self.judge)
             {
                 left.remove_warp(first / WARP);
             } else if present != 0 {
@@ -193,7 +172,7 @@ impl Visit<'_> {
                     self.region
                         .history
                         .read(offset, SIZE, stamp, &mut self.judge)
-                        .map_err(|race| self.race(race, lane, false))?;
+                        .map_err(|race| self.race(race, lane, Direction::Read))?;
                 }
                 None => {}
             }
@@ -216,7 +195,7 @@ impl Visit<'_> {
         self.region
             .history
             .write(offset, SIZE, stamp, false, &mut self.judge)
-            .map_err(|race| self.race(race, lane, true))?;
+            .map_err(|race| self.race(race, lane, Direction::Write))?;
         if !self.judge.shared {
             self.region.history.note_observer(offset, SIZE, self.access.steers.then_some(stamp));
         }
@@ -244,38 +223,16 @@ impl Visit<'_> {
         Stamp::new(self.judge.clock.now, self.access.site, self.access.strength, lane)
     }
 
-    fn thread(&self, lane: usize) -> String {
-        self.geometry.name_thread(self.judge.group.id, lane)
+    fn fault(&self, lane: usize, violation: Violation) -> Fault {
+        Fault::of(self.geometry.thread(self.judge.group.id, lane), violation, self.access.site)
     }
 
     #[cold]
-    fn race(&mut self, Race { earlier, wrote }: Race, lane: usize, writes: bool) -> Fault {
+    fn race(&mut self, Race { earlier, direction: theirs }: Race, lane: usize, direction: Direction) -> Fault {
         *self.raced_in = Some(self.access.region);
-        let group = self.judge.clock.group_of(earlier);
+        let other = (self.geometry.thread(self.judge.clock.group_of(earlier), earlier.thread()), theirs);
         let both_atomic = earlier.strength() != Strength::Plain && self.access.strength != Strength::Plain;
-        let fix = match group == self.judge.group.id {
-            true if earlier.thread() / 32 == lane / 32 => {
-                "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep"
-            }
-            true => "put a barrier between the two, or make both atomic",
-            false if both_atomic => {
-                "give the atomics device scope: one of block scope is not atomic to other workgroups"
-            }
-            false => "a barrier does not order workgroups: use atomics, a grid barrier or a second launch",
-        };
-        let message = format!(
-            "{} {} {} and {} {} it, with nothing to order them",
-            self.thread(lane),
-            verb(writes),
-            self.region.describe(self.offsets[lane], self.access.size),
-            self.geometry.name_thread(group, earlier.thread()),
-            verb(wrote),
-        );
-        Fault::new(Kind::Race, self.access.site, message, fix)
-            .related(if wrote { "the other thread's write" } else { "the other thread's read" }, earlier.site())
+        let element = self.region.element(self.offsets[lane], self.access.size);
+        self.fault(lane, Violation::Race { direction, element, other, both_atomic }).related(earlier.site())
     }
-}
-
-fn verb(writes: bool) -> &'static str {
-    if writes { "writes" } else { "reads" }
 }

@@ -6,7 +6,7 @@ use super::{
     host::Host,
     manual::{Chapter, Entry, parameters},
 };
-use crate::{base::Location, check::Failure, sanitize::Kind};
+use crate::{base::Location, check::Failure, finding::Kind};
 use rhai::{Dynamic, EvalAltResult, FnNamespace, FnPtr, FuncRegistration, Map, Module, NativeCallContext, RhaiFunc};
 use std::{any::TypeId, rc::Rc};
 
@@ -79,7 +79,7 @@ impl Call<'_> {
     /// Notes the failure as well, unless it is a mistake in the script, so that `try` cannot swallow it.
     pub fn raise(&self, failure: Failure) -> Box<EvalAltResult> {
         let failure = failure.at(&self.at());
-        if failure.findings.iter().any(|finding| finding.kind != Kind::Script) {
+        if failure.findings.iter().any(|finding| finding.kind() != Kind::Script) {
             self.host.progress.borrow_mut().failures.push(failure.clone());
         }
         EvalAltResult::ErrorRuntime(Dynamic::from(failure), self.context.call_position()).into()

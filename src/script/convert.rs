@@ -7,8 +7,8 @@ use super::{
 use crate::{
     check::{Kernel, Path},
     data::{DataError, Number, Scalar, Tensor, Type},
+    finding::Kind,
     ir::Operand,
-    sanitize::Kind,
 };
 use rhai::{Dynamic, FnPtr, INT, Map};
 use std::{

@@ -5,7 +5,7 @@ use crate::{
     base::Location,
     check::Failure,
     data::Type,
-    sanitize::{Deadline, Finding, Kind},
+    finding::{Finding, Kind},
 };
 use rhai::{EvalAltResult as Error, LexError, ParseErrorType, Position};
 
@@ -115,7 +115,7 @@ impl Host {
         let mut failure = self.explain_cause(error, &at).at(&at);
         // A mistake that shows in the standard library was made by its caller.
         if let Some(caller) = places.find(|place| !Files::is_builtin(place)).filter(|_| Files::is_builtin(&at)) {
-            for finding in failure.findings.iter_mut().filter(|finding| finding.kind == Kind::Script) {
+            for finding in failure.findings.iter_mut().filter(|finding| finding.kind() == Kind::Script) {
                 finding.related.extend(finding.at.replace(caller.clone()).map(|inner| ("noticed here".into(), inner)));
             }
         }
@@ -133,7 +133,7 @@ impl Host {
                     "the script was still running here when its {:?} ran out",
                     self.bench.borrow().deadline.limit
                 );
-                return Finding::new(Kind::Timeout, message).fix(Deadline::FIX).into();
+                return Finding::new(Kind::Timeout, message).fix(Finding::TIMEOUT_FIX).into();
             }
             Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => lesson(
                 "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, \

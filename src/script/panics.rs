@@ -10,10 +10,7 @@ use std::{
 pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<Failure>() {
         Ok(failure) => *failure,
-        Err(payload) => Failure::mistake(
-            format!("vyre-script has a bug: {}", panic_message(&*payload)),
-            "please report it, with the script that shows it",
-        ),
+        Err(payload) => Failure::internal(panic_message(&*payload)),
     })
 }
 
@@ -32,6 +29,7 @@ mod tests {
     #[test]
     fn a_panic_of_ours_is_called_our_bug() {
         let failure = guarded(|| panic!("lane {}", 7)).err().unwrap();
-        assert_eq!(failure.findings[0].message, "vyre-script has a bug: lane 7");
+        assert_eq!(failure.findings[0].to_string(), "vyre-script has a bug: lane 7");
+        assert_eq!(failure.kind(), crate::finding::Kind::Internal);
     }
 }

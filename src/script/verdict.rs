@@ -3,7 +3,7 @@
 use crate::{
     base::Location,
     check::{Bench, Failure, Kernel, Tally},
-    sanitize::{Finding, Kind},
+    finding::{Finding, Kind},
 };
 use std::rc::Rc;
 
@@ -51,10 +51,8 @@ impl Unsettled {
                 Verdict::Failed(finding.at(at).fix("remove `expect_failure`").into())
             }
             // A mistake in the script would hide whether the known fault is still there.
-            (Verdict::Failed(failure), Some(why), _)
-                if !failure.unavailable && failure.findings[0].kind != Kind::Script =>
-            {
-                Verdict::Skipped(format!("fails as expected ({}): {why}", failure.findings[0].kind))
+            (Verdict::Failed(failure), Some(why), _) if !failure.unavailable && !failure.kind().is_mistake() => {
+                Verdict::Skipped(format!("fails as expected ({}): {why}", failure.kind()))
             }
             (verdict, ..) => verdict,
         };

@@ -10,7 +10,7 @@ mod trace;
 pub(super) use culprit::culprit;
 
 use super::{Bench, Invocation, Outputs, Path, Run, mismatch::Comparison, selection::Pieces};
-use crate::sanitize::Finding;
+use crate::finding::Finding;
 use std::time::Duration;
 
 /// For all the experiments on one mismatch.
@@ -31,15 +31,15 @@ impl Dispute<'_> {
         if self.comparison.unordered || bench.is_some_and(|bench| bench.probing.is_terse) {
             return finding;
         }
-        finding.message.extend(self.patterns().iter().map(|pattern| format!("\npattern: {pattern}")));
+        finding.notes.extend(self.patterns().iter().map(|pattern| format!("pattern: {pattern}")));
         let Some(bench) = bench.filter(|_| !self.comparison.is_sampled) else { return finding };
         let mut bench = bench.scratch(PATIENCE.min(bench.deadline.limit));
         if let Some(cause) = self.rounding(&mut bench) {
-            finding.message += &format!("\nexplained: {cause}");
+            finding.notes.push(format!("explained: {cause}"));
         }
         match self.first_difference(&mut bench) {
             Some((what, at)) => {
-                finding.message += &format!("\nfirst difference: {what}");
+                finding.notes.push(format!("first difference: {what}"));
                 finding.related("the paths first differ here", &at)
             }
             None => finding,

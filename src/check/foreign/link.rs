@@ -5,13 +5,13 @@ use crate::{
     base::{Location, Source},
     check::{Checked, Failure},
     data::Type,
+    finding::Finding,
     frontend::symbols,
     ir::{Param, Role, Signature},
     ptx::{
         self, Lint, bytes,
         syntax::{Function, Instruction, Module, Variable},
     },
-    sanitize::Finding,
 };
 use std::sync::Arc;
 

@@ -8,8 +8,9 @@ use crate::{
     base::Location,
     check::{Checked, Failure, Path, Run, mismatch::Comparison, selection::Pieces},
     data::{Tensor, Tolerance},
+    finding::{Finding, Kind},
     ir::{Action, Expr},
-    sanitize::{Arg, Finding, Kind},
+    sanitize::Arg,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 use std::{path::PathBuf, sync::Arc};
@@ -191,7 +192,7 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
             )),
         };
         if new.inputs != old.inputs {
-            failure.findings[0].message += "\nThe inputs are not the recorded ones either.";
+            failure.findings[0].notes.push("The inputs are not the recorded ones either.".into());
         }
         return Err(failure);
     }

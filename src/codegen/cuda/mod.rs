@@ -3,7 +3,7 @@
 mod operations;
 
 use super::{Generated, entry_name, memory_name, param_name, warp};
-use crate::{data::Type, ir::*};
+use crate::{data::Type, ir::*, lanes::Space};
 use operations::{cast, constant, operation};
 
 /// What NVRTC needs to compile the text as it is meant.

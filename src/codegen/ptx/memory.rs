@@ -2,7 +2,7 @@
 //! bounds is a finding.
 
 use super::{Writer, arithmetic, memory_name, stored};
-use crate::{data::Type, ir::*};
+use crate::{data::Type, ir::*, lanes::Space};
 
 impl Writer<'_> {
     pub(super) fn address(&mut self, element: &Element) -> (Space, String) {

@@ -13,6 +13,7 @@ use super::{Generated, entry_name, memory_name, param_name, warp};
 use crate::{
     data::{Scalar, Type},
     ir::*,
+    lanes::Space,
 };
 
 pub fn generate(original: &Validated) -> Generated {

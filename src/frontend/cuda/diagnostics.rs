@@ -3,8 +3,8 @@
 use super::{Compiler, NAME_FILE};
 use crate::{
     device::INSTALL_NVCC,
+    finding::{Finding, Kind},
     frontend::{Error, Ownership},
-    sanitize::{Finding, Kind},
 };
 use std::path::Path;
 
@@ -113,7 +113,7 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
         }
         .fix(fix)
     };
-    let missing = |finding: Finding| Error::Missing(Finding { kind: Kind::Unsupported, ..finding });
+    let missing = |finding: Finding| Error::Missing(finding.into_kind(Kind::Unsupported));
 
     if let Some(host) = all.iter().find(|it| compiler == Compiler::Nvrtc && it.is_about_host_code()) {
         return missing(finding(

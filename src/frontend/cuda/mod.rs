@@ -19,7 +19,6 @@ use super::{Architecture, Compiled, Context, EMULATED_ARCHITECTURE, Error, Inter
 use crate::{
     base::{Dependencies, Source},
     device::{self, DeviceError, Devices, Keep, Output, Toolkit},
-    sanitize::Finding,
 };
 use dwarf::Interfaces;
 use inputs::{Inputs, Trace};
@@ -398,8 +397,10 @@ impl CudaFile {
             devices.toolkit().ok().and_then(Toolkit::release).filter(|it| compiler == Compiler::Nvrtc || it.0 >= 13);
         let (major, minor) = release.unwrap_or((13, 0));
         match diagnostics::explain(log, compiler, &format!("{major}.{minor}"), &self.ownership(compiler, devices)) {
-            Error::Missing(finding) if self.compiler == Some(Compiler::Nvrtc) && finding.message.contains("host ") => {
-                let finding = Finding { kind: crate::sanitize::Kind::Script, ..finding };
+            Error::Missing(finding)
+                if self.compiler == Some(Compiler::Nvrtc) && finding.to_string().contains("host ") =>
+            {
+                let finding = finding.into_kind(crate::finding::Kind::Script);
                 Error::Rejected(vec![finding.fix("NVRTC takes device code alone: leave out the option `compiler`")])
             }
             other => other,

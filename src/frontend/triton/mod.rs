@@ -10,7 +10,8 @@ use super::{Architecture, Compiled, Context, Error, Ownership, Result, symbols};
 use crate::{
     base::{Source, tidy_path},
     device::python::Worker,
-    sanitize::{Deadline, Finding, Kind},
+    finding::{Finding, Kind},
+    sanitize::Deadline,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
@@ -202,7 +203,8 @@ impl TritonKernel {
         let finding = Finding { at, ..Finding::new(Kind::Script, format!("Triton: {}", lines.join("\n"))) };
         match missing.as_deref().and_then(|module| module.split('.').next()) {
             Some(package @ ("triton" | "torch" | "numpy")) => Error::Missing(
-                Finding { kind: Kind::Unsupported, ..finding }
+                finding
+                    .into_kind(Kind::Unsupported)
                     .fix(format!("run `pip install {package}`, or activate the environment that has it")),
             ),
             Some(package) => Error::Rejected(vec![finding.fix(format!(

@@ -8,6 +8,7 @@ use crate::{
     check::{Binding, Case, Checked, Code, Expectations, Invocation, Kernel, LaunchOptions},
     data::{Rng, Tolerance, Type},
     ir::*,
+    lanes::WARP,
 };
 use std::{collections::BTreeMap, rc::Rc};
 

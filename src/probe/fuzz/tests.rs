@@ -84,9 +84,7 @@ fn first_to_fail(right: &str, wrong: &str) -> Option<u64> {
         case.expectations.oracle = Some(Oracle::Run(case.run().unwrap()));
         case.invocations[0].kernel = Rc::new(faulty);
         let failure = case.check(&mut Loader::new(&settings).bench().scratch(settings.timeout)).err();
-        failure
-            .inspect(|failure| assert_ne!(failure.findings[0].kind, crate::sanitize::Kind::InvalidPtx, "{failure:?}"))
-            .is_some()
+        failure.inspect(|failure| assert_ne!(failure.kind(), crate::finding::Kind::InvalidPtx, "{failure:?}")).is_some()
     })
 }
 

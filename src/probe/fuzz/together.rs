@@ -4,6 +4,7 @@ use super::generate::{Company, Generator, Place};
 use crate::{
     data::{Number, Scalar, Type},
     ir::*,
+    lanes::{Space, WARP},
 };
 use strum::VariantArray;
 

@@ -5,6 +5,7 @@ use crate::{
     check::Binding,
     data::{Tensor, Type, corpus},
     ir::*,
+    lanes::Space,
 };
 use strum::VariantArray;
 

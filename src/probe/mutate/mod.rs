@@ -16,8 +16,8 @@ use super::{
 };
 use crate::{
     base::{Alarm, Location},
+    finding::Kind,
     runner::TestResult,
-    sanitize::Kind,
     script::Verdict,
 };
 use planter::Planter;

@@ -22,8 +22,12 @@ impl Planter {
     /// Runs the whole test, which `usually` takes so long. `None` if it passes.
     pub fn kill(self, test: &Chosen, usually: Duration, loader: &mut Loader) -> Option<Fate> {
         let probing = Probing { watcher: Some(Rc::new(self)), is_terse: true, ..Probing::default() };
-        let kind = loader.run(test, probing, Some(patience(usually))).findings().first()?.kind;
-        Some(Fate::Killed { test: test.name.clone(), kind, by_reference: false })
+        let kind = loader.run(test, probing, Some(patience(usually))).findings().first()?.kind();
+        (kind != crate::finding::Kind::Internal).then(|| Fate::Killed {
+            test: test.name.clone(),
+            kind,
+            by_reference: false,
+        })
     }
 
     pub fn learn(&self, subject: &Subject) -> Checked<Rc<Kernel>> {

@@ -3,8 +3,8 @@
 use super::{Fate, Mutant, patience, planter::Planter, subject::Subject};
 use crate::{
     check::{Bench, Case, Invocation, Oracle, Outputs, Run},
+    finding::Kind,
     probe::survey::{Chosen, Loader, Record, RecordedCheck},
-    sanitize::Kind,
 };
 use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
@@ -67,14 +67,14 @@ impl<'a> Trial<'a> {
             if let Some(oracle) = mutated.expectations.oracle.take() {
                 match mutated.check(&mut self.bench.scratch(patience(*time))) {
                     Ok(after) if after == *outputs => continue,
-                    Err(failure) if failure.findings[0].kind == Kind::Timeout => return killed(Kind::Timeout, false),
+                    Err(failure) if failure.kind() == Kind::Timeout => return killed(Kind::Timeout, false),
                     _ => mutated.expectations.oracle = Some(oracle),
                 }
             }
             let mut bench = self.bench.scratch(patience(*time));
-            match mutated.check(&mut bench).map_err(|failure| failure.findings[0].kind) {
+            match mutated.check(&mut bench).map_err(|failure| failure.kind()) {
                 Ok(after) => was_wrong |= after != *outputs,
-                Err(Kind::Script | Kind::Unsupported) => return None,
+                Err(Kind::Script | Kind::Internal | Kind::Unsupported) => return None,
                 Err(kind) => {
                     let buffer = bench.probing.first_mismatch.map(|mismatch| mismatch.buffer);
                     return killed(kind, unstated.iter().any(|(name, _)| Some(name) == buffer.as_ref()));

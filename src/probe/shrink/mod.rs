@@ -12,8 +12,8 @@ use super::{
 use crate::{
     base::{Source, write_whole},
     check::{Case, Failure, Probing},
+    finding::{Finding, Kind},
     runner::TestResult,
-    sanitize::{Finding, Kind},
     script::transcript,
 };
 use search::Search;
@@ -75,11 +75,11 @@ fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Res
         return Err(failure.into());
     }
     // `for_all` adds its inputs to the message.
-    let is_the_one = |other: &Failure| finding.message.starts_with(&other.findings[0].message);
+    let is_the_one = |other: &Failure| finding.to_string().starts_with(&other.findings[0].to_string());
     let failed =
         checks.iter().rfind(|check| check.outcome.as_ref().is_err_and(is_the_one)).map(|check| check.case.clone());
     // `assert_eq(check(…).out, want)` says the same as `expect`.
-    let asserted = unequal.filter(|_| finding.kind == Kind::Assertion).and_then(|([a, b], tolerance)| {
+    let asserted = unequal.filter(|_| finding.kind() == Kind::Assertion).and_then(|([a, b], tolerance)| {
         checks.iter().rev().find_map(|check| {
             let outputs = check.outcome.as_ref().ok()?;
             let named = |got: &crate::data::Tensor| {
@@ -93,17 +93,17 @@ fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Res
             Some(Case { expectations, ..check.case.clone() })
         })
     });
-    let headline = finding.message.lines().next().unwrap_or_default();
+    let headline = finding.headline();
     match failed.or(asserted) {
-        _ if matches!(finding.kind, Kind::Script | Kind::Unsupported | Kind::InvalidPtx) => refuse(
-            format!("the test fails before its kernel gives an answer ({}: {headline})", finding.kind),
+        _ if matches!(finding.kind(), Kind::Script | Kind::Internal | Kind::Unsupported | Kind::InvalidPtx) => refuse(
+            format!("the test fails before its kernel gives an answer ({}: {headline})", finding.kind()),
             "correct that first; `vyre-script run` shows the line",
         ),
         Some(case) => Ok(case),
         None => refuse(
             format!(
                 "only a `check`, or an assertion on a whole output of one, can be shrunk, and this is neither ({}: {headline})",
-                finding.kind
+                finding.kind()
             ),
             "state the answer in `check`, with `expect` or `oracle`",
         ),
@@ -144,7 +144,7 @@ pub(super) fn shrink_case(
         );
         loader.load(Source::new(request.out, &script))?;
         let result = loader.run(&test, Probing::default(), None);
-        if result.findings().first().is_none_or(|finding| finding.kind != kind) {
+        if result.findings().first().is_none_or(|finding| finding.kind() != kind) {
             last = result.findings().iter().map(Finding::to_string).collect();
             continue;
         }

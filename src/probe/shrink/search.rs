@@ -4,7 +4,7 @@ use crate::{
     base::{Alarm, Location},
     check::{Bench, Binding, Case, Failure, Mismatch, Path},
     data::{Tensor, shrink},
-    sanitize::Kind,
+    finding::Kind,
 };
 use std::time::{Duration, Instant};
 
@@ -34,8 +34,8 @@ impl Symptom {
     fn of(failure: &Failure, mismatch: Option<Mismatch>) -> Self {
         let finding = &failure.findings[0];
         Self {
-            kind: finding.kind,
-            headline: finding.message.lines().next().unwrap_or_default().into(),
+            kind: finding.kind(),
+            headline: finding.headline(),
             places: finding.at.iter().chain(finding.related.iter().map(|(_, at)| at)).cloned().collect(),
             mismatch,
         }

@@ -19,7 +19,7 @@ use crate::{
     base::Source,
     check::{Begun, Bench, Case, Checked, Failure, Path},
     data::{Tensor, Tolerance},
-    sanitize::Kind,
+    finding::Kind,
     script::{Settings, Verdict},
 };
 use answer::Answer;
@@ -105,7 +105,7 @@ impl Sweep<'_> {
         match failure {
             Some(failure) => Err(failure.into()),
             None if errors.iter().any(|(_, errors)| errors.compared != inputs.count) => {
-                refuse("the sweep missed some inputs, which is a bug in vyre-script", "please report it")
+                Err(Failure::internal("the sweep missed some inputs").into())
             }
             None => Ok(Swept { inputs, tolerance, errors }),
         }
@@ -119,7 +119,7 @@ impl Sweep<'_> {
         let (result, record) = loader.record(test);
         match (record.checks.into_iter().next(), result.verdict) {
             (Some(check), _) => match check.outcome {
-                Err(failure) if failure.findings[0].kind != Kind::Mismatch => Err(failure),
+                Err(failure) if failure.kind() != Kind::Mismatch => Err(failure),
                 _ => Ok((check.case, loader.bench().scratch(settings.timeout))),
             },
             (None, Verdict::Failed(failure)) => Err(failure),

@@ -97,7 +97,7 @@ impl Subject {
                 Ok(after) if after.iter().zip(before.iter()).all(|(a, b)| Tolerance::EXACT.accepts(a, b)) => continue,
                 Ok(_) => "a lane's result depends on more than its own inputs".into(),
                 Err(failure) => {
-                    format!("at {len} lanes, {}", failure.findings[0].message.lines().next().unwrap_or_default())
+                    format!("at {len} lanes, {}", failure.findings[0].headline())
                 }
             };
             return unfit(why, "compute `out[i]` from lane `i` of the inputs, and pass the length as a `param`");

@@ -12,7 +12,10 @@
 //! | odd multiples from `5 << 40` | the buffers |
 
 use super::code::Program;
-use crate::{ir::Space, lanes::all_lie_in, sanitize::RegionId};
+use crate::{
+    lanes::{Space, all_lie_in},
+    sanitize::RegionId,
+};
 
 const GLOBAL_SHIFT: u32 = 40;
 const GROUP_SHIFT: u32 = 20;

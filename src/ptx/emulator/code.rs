@@ -3,8 +3,7 @@
 use super::fragment::{Fragment, Product};
 use crate::{
     base::Location,
-    ir::Space,
-    lanes::LaneFn,
+    lanes::{LaneFn, Space},
     sanitize::{Scope, Site, Strength},
 };
 use std::ops::Range;
@@ -14,9 +13,6 @@ pub const STAGING_ROWS: u32 = 6;
 
 /// As many as an H100 has.
 pub const MULTIPROCESSORS: u64 = 132;
-
-pub const UNSUPPORTED_FIX: &str =
-    "test this kernel on a GPU with `--paths direct`; docs/cuda-and-ptx.md lists what the emulator covers";
 
 pub struct Program {
     pub steps: Vec<Step>,

@@ -15,7 +15,8 @@ mod numeric;
 use super::syntax;
 use crate::{
     base::Location,
-    sanitize::{Argument, Buffer, Finding, Kind, Launch, Region, Site},
+    finding::{Finding, Kind},
+    sanitize::{Argument, Buffer, Launch, Region, Site},
 };
 pub use address::of_buffer as address_of_buffer;
 use code::Program;

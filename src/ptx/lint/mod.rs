@@ -22,7 +22,7 @@ mod types;
 pub use declaration::bytes;
 
 use super::syntax::Module;
-use crate::sanitize::Finding;
+use crate::finding::Finding;
 use report::{Problem, Report, require};
 use scope::{Role, Scope};
 use target::Target;

@@ -3,7 +3,7 @@
 use super::Lint;
 use crate::{
     base::Source,
-    sanitize::{Finding, Kind},
+    finding::{Finding, Kind},
 };
 use std::sync::Arc;
 

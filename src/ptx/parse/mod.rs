@@ -7,7 +7,7 @@ mod instruction;
 mod tokens;
 
 use super::syntax::{Alias, Function, Module};
-use crate::{base::Source, sanitize::Finding};
+use crate::{base::Source, finding::Finding};
 use constant::count;
 use std::sync::Arc;
 use tokens::{Cursor, Parsed, Token};

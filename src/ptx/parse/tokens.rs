@@ -2,7 +2,7 @@
 
 use crate::{
     base::Source,
-    sanitize::{Finding, Kind},
+    finding::{Finding, Kind},
 };
 use logos::{FilterResult, Lexer, Logos};
 use std::sync::Arc;

@@ -3,8 +3,8 @@
 use crate::{
     check::{Failure, describe_difference},
     data::{Number, Scalar, Tensor, Tolerance, Type},
+    finding::{Finding, Kind},
     ir::Action,
-    sanitize::{Finding, Kind},
     script::{
         call::{Api, Call, Options, Outcome, Stop, mistake, value},
         convert::{FromScript, describe},
@@ -183,7 +183,9 @@ fn expect_finding(call: &Call) -> Outcome {
         Err(stop) => return Err(stop),
     };
     let Failure { findings, unavailable, .. } = call.host.explain(&error);
-    let Some(finding) = findings.into_iter().find(|finding| finding.kind == kind && !unavailable) else {
+    let Some(finding) =
+        findings.into_iter().find(|finding| finding.kind() == kind && kind != Kind::Internal && !unavailable)
+    else {
         return Err(Stop::Rhai(error));
     };
     // Only the failure that ended the closure is forgiven, and a script mistake was never noted.
@@ -198,8 +200,8 @@ fn expect_finding(call: &Call) -> Outcome {
         ("kind", kind.to_string().into()),
         ("line", finding.at.as_ref().map(line).unwrap_or_default()),
         ("related_lines", finding.related.iter().map(|(_, at)| line(at)).collect()),
-        ("fix", finding.fix.unwrap_or_default().into()),
-        ("message", finding.message.into()),
+        ("fix", finding.advice().unwrap_or_default().into()),
+        ("message", finding.to_string().into()),
     ];
     value(fields.into_iter().map(|(key, field)| (key.into(), field)).collect::<Map>())
 }

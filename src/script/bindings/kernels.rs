@@ -8,8 +8,8 @@ use crate::{
     base::Source,
     check::{self, Code, Form, Kernel},
     codegen,
+    finding::Finding,
     ir::{Builder, Expr, Memory, Param, Role},
-    sanitize::Finding,
     script::{
         call::{Api, Call, Outcome, mistake, value},
         convert::FromScript,

@@ -3,7 +3,8 @@
 use crate::{
     base::Location,
     data::Type,
-    ir::{Action, AtomicOp, Element, Expr, Space, Tile},
+    ir::{Action, AtomicOp, Element, Expr, Tile},
+    lanes::Space,
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, value},
         convert::from_script,

@@ -108,14 +108,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
 fn printing(api: &mut Api) {
     fn caught(call: &Call) -> Outcome {
         let failure = call.args[0].clone().cast::<Failure>();
-        value(
-            failure
-                .findings
-                .iter()
-                .map(|finding| format!("{finding}\nFix: {}", finding.fix.as_deref().unwrap_or_default()))
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        value(failure.findings.iter().map(crate::finding::Finding::with_advice).collect::<Vec<_>>().join("\n"))
     }
     for (usage, user) in [("to_string(value)", "print"), ("to_debug(value)", "debug")] {
         api.about(format!("A tensor's first lanes, a type's name or a caught failure, as `{user}` shows it."));

@@ -4,7 +4,7 @@ use super::{
     INDENT, WIDTH,
     values::{constant, is_variable_name, literal, quoted},
 };
-use crate::{data::Type, ir::*};
+use crate::{data::Type, ir::*, lanes::Space};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A longer expression gets a variable.

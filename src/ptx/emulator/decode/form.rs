@@ -4,11 +4,11 @@ use super::Decoded;
 use crate::{
     base::Location,
     data::{Format, Rounding},
+    finding::{Cause, Finding, Kind},
     ptx::{
-        emulator::{code::UNSUPPORTED_FIX, numeric::Int},
+        emulator::numeric::Int,
         syntax::{Instruction, Operand},
     },
-    sanitize::{Finding, Kind},
 };
 use std::str::FromStr;
 
@@ -27,19 +27,20 @@ pub enum Refusal {
 impl Refusal {
     pub fn message(&self, subject: &str) -> String {
         match self {
-            Self::Form => format!("the emulator does not run `{subject}`"),
-            Self::Operands => format!("the emulator does not run `{subject}` with these operands"),
-            Self::Feature(what) => format!("the emulator does not run {what}"),
+            Self::Form => format!("`{subject}`"),
+            Self::Operands => format!("`{subject}` with these operands"),
+            Self::Feature(what) => format!("{what}"),
             Self::Invalid(why) => format!("`{subject}` is not valid: {why}"),
         }
     }
 
     pub fn finding(self, subject: &str, at: &Location) -> Finding {
-        let (kind, fix) = match self {
-            Self::Invalid(_) => (Kind::InvalidPtx, "correct the PTX; `vyre-script lint` checks all of a file"),
-            _ => (Kind::Unsupported, UNSUPPORTED_FIX),
-        };
-        Finding::new(kind, self.message(subject)).fix(fix).at(at)
+        match self {
+            Self::Invalid(_) => Finding::new(Kind::InvalidPtx, self.message(subject))
+                .fix("correct the PTX; `vyre-script lint` checks all of a file")
+                .at(at),
+            _ => Finding::from(Cause::NotEmulated(self.message(subject))).at(at),
+        }
     }
 }
 

@@ -6,8 +6,7 @@ use super::{
 };
 use crate::{
     data::{Format, Rounding},
-    ir::Space,
-    lanes::unary,
+    lanes::{Space, unary},
     ptx::{
         emulator::{
             code::{Async, Atomic, Flow, Op, Transfer, Update},

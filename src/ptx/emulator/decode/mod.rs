@@ -26,9 +26,10 @@ mod volatile;
 use super::code::{Callee, Compute, Fixed, Flow, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step};
 use crate::{
     base::Location,
+    finding::{Finding, Kind},
     lanes::{LaneFn, unary},
     ptx::syntax::{self, Instruction, Statement},
-    sanitize::{Finding, Kind, Site},
+    sanitize::Site,
 };
 use form::{Form, Refusal};
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -7,8 +7,7 @@ use super::{
     symbols::Symbol,
 };
 use crate::{
-    ir::Space,
-    lanes::{binary, quaternary, unary},
+    lanes::{Space, binary, quaternary, unary},
     ptx::{
         emulator::{
             address,

@@ -7,8 +7,7 @@ use super::{
 };
 use crate::{
     data::{Exact, Format, Rounding},
-    ir::Space,
-    lanes::{LaneFn, binary, unary},
+    lanes::{LaneFn, Space, binary, unary},
     ptx::{
         emulator::{
             address,

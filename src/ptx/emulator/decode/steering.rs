@@ -2,7 +2,7 @@
 
 use super::sources::{Sources, Value};
 use crate::{
-    ir::Space,
+    lanes::Space,
     ptx::emulator::code::{Callee, Op, Program, Reg, Transfer},
     sanitize::Strength,
 };

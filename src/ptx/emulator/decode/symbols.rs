@@ -6,7 +6,8 @@ use super::{
     operands::literal_bits,
 };
 use crate::{
-    ir::Space,
+    finding::Finding,
+    lanes::Space,
     ptx::{
         emulator::{
             address,
@@ -14,7 +15,6 @@ use crate::{
         },
         syntax::{Function, Initializer, Operand, Statement, Variable},
     },
-    sanitize::Finding,
 };
 use rustc_hash::FxHashMap;
 use std::ops::Range;

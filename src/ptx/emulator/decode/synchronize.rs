@@ -6,8 +6,7 @@ use super::{
     memory::{scope, space},
 };
 use crate::{
-    ir::Space,
-    lanes::unary,
+    lanes::{Space, unary},
     ptx::emulator::code::{
         Async, Barrier, Collective, CollectiveKind, Flow, Mbarrier, MbarrierAction, Op, Reduction, Vote,
     },

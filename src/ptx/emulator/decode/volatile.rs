@@ -4,7 +4,7 @@
 //! judged as plain ones, so that they cannot hide a missing barrier or fence.
 
 use crate::{
-    ir::Space,
+    lanes::Space,
     ptx::emulator::code::{Op, Program, Transfer},
     sanitize::Strength,
 };

@@ -2,14 +2,14 @@
 
 use super::{Machine, undefined::Taint};
 use crate::{
-    ir::Space,
-    lanes::{Active, Mask, add_to_each, map1},
+    finding::{Usage, Violation},
+    lanes::{Active, Mask, Space, add_to_each, map1},
     ptx::emulator::{
         address::{Neighbourhood, space_of},
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
-    sanitize::{Access, Fault, Kind, Memory, RegionId, Scope, Strength},
+    sanitize::{Access, Fault, Memory, RegionId, Scope, Strength},
 };
 
 /// The lanes of an access that fall in one region. Their offsets are in `Machine::addresses`.
@@ -22,7 +22,7 @@ pub struct Part {
 impl Machine<'_> {
     /// Puts each lane's address in `self.addresses`.
     pub(super) fn aim(&mut self, memory: &mut Memory, address: &Address, active: &Active) {
-        self.require_defined(memory, address.base, active, "an address");
+        self.require_defined(memory, address.base, active, Usage::Address);
         self.aim_blindly(address, active);
     }
 
@@ -87,19 +87,9 @@ impl Machine<'_> {
             RegionId::Global(_) => true,
             RegionId::Group(index) => self.group.regions.get(index).is_some_and(|region| region.space == near.space),
         };
-        Neighbourhood::of(address, space, self.run.program, self.run.buffers).filter(exists).ok_or_else(|| {
-            let deed = match space {
-                None | Some(Space::Global) if address < 1024 => {
-                    format!("goes through a null pointer, to address {address}")
-                }
-                None => format!("uses the address {address:#x}, which lies in no buffer or variable"),
-                Some(space) => {
-                    format!("uses the {space} address {address:#x}, which lies in nothing of that space")
-                }
-            };
-            let fix = "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`";
-            self.fault(Kind::OutOfBounds, memory, lane, &deed, fix)
-        })
+        Neighbourhood::of(address, space, self.run.program, self.run.buffers)
+            .filter(exists)
+            .ok_or_else(|| self.fault(memory, lane, Violation::InvalidAddress(address, space)))
     }
 
     /// Moves on to the next element of a vector.

@@ -3,9 +3,10 @@
 
 use super::{Machine, undefined::Taint};
 use crate::{
+    finding::{Usage, Violation},
     lanes::{Active, Mask, binary},
     ptx::emulator::code::{Address, Async, Flow, Reg, Transfer},
-    sanitize::{Access, Fault, Kind, Memory, RegionId},
+    sanitize::{Access, Fault, Memory, RegionId},
 };
 
 const WORD: usize = 4;
@@ -75,14 +76,12 @@ impl Machine<'_> {
         filled: Reg,
         active: &Active,
     ) -> Result<(), Fault> {
-        self.require_defined(memory, filled, active, "the size of a copy");
+        self.require_defined(memory, filled, active, Usage::CopySize);
         let (rows, byte) = ([0, 1, 2, 3].map(Reg::staging), Reg::staging(4));
         for (count, lanes) in self.registers.by_value(Reg { bits: 32, ..filled }, active) {
             let (count, active) = (count as usize, Active::new(lanes));
             if count > size {
-                let (deed, fix) =
-                    (format!("reads {count} bytes for a copy of {size}"), "clamp the source's size to the copy's");
-                return Err(self.fault(Kind::OutOfBounds, memory, active.span.start, &deed, fix));
+                return Err(self.fault(memory, active.span.start, Violation::CopyTooLong { filled: count, size }));
             }
             rows[count / WORD..size / WORD].iter().for_each(|&row| self.registers.fill(row, &active, |_| 0));
             if count == 0 {

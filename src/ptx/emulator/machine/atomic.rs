@@ -2,10 +2,10 @@
 
 use super::{Machine, access::Part, undefined::Taint};
 use crate::{
-    ir::Space,
-    lanes::{Active, Mask},
+    finding::{Usage, Violation},
+    lanes::{Active, Mask, Space},
     ptx::emulator::code::{Atomic, Mbarrier, MbarrierAction, Reg, Transfer, low_bits},
-    sanitize::{Fault, Kind, Memory, Scope, Strength},
+    sanitize::{Fault, Memory, Scope, Strength},
 };
 
 const PHASE: u64 = 1 << 63;
@@ -38,9 +38,7 @@ impl Machine<'_> {
         }
         for mut part in self.split(memory, &atomic.access, atomic.elements.len(), active)? {
             if part.space == Space::Local {
-                let (deed, fix) =
-                    ("makes an atomic update of local memory", "keep the variable in shared or global memory");
-                return Err(self.fault(Kind::DeviceFault, memory, part.active.span.start, deed, fix));
+                return Err(self.fault(memory, part.active.span.start, Violation::LocalAtomic));
             }
             part.access.steers = atomic.steers;
             for (index, &(target, operands)) in atomic.elements.iter().enumerate() {
@@ -95,7 +93,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn mbarrier(&mut self, memory: &mut Memory, mbarrier: &Mbarrier, active: &Active) -> Result<(), Fault> {
-        self.require_defined(memory, mbarrier.operand, active, "an mbarrier");
+        self.require_defined(memory, mbarrier.operand, active, Usage::Mbarrier);
         self.aim(memory, &mbarrier.address, active);
         let operands = self.registers.values(mbarrier.operand).to_vec();
         let plain = Transfer::plain(mbarrier.address, 8);
@@ -105,14 +103,11 @@ impl Machine<'_> {
         let transfer = if mbarrier.action == MbarrierAction::Init { &plain } else { &strong };
         for part in self.split(memory, transfer, 1, active)? {
             if part.space != Space::Shared {
-                let (deed, fix) = ("uses an mbarrier outside shared memory", "declare the barrier `__shared__`");
-                return Err(self.fault(Kind::DeviceFault, memory, part.active.span.start, deed, fix));
+                return Err(self.fault(memory, part.active.span.start, Violation::MbarrierNotShared));
             }
             if !sets_up && let Some(&(lane, taint)) = self.undefined_before(memory, &part, false).first() {
-                self.report_use(memory, lane, taint, "an mbarrier");
-                let (deed, fix) =
-                    ("uses an mbarrier that is not set up", "call `init` first, and then meet at a barrier");
-                return Err(self.fault(Kind::Uninitialized, memory, lane, deed, fix));
+                self.report_use(memory, lane, taint, Usage::Mbarrier);
+                return Err(self.fault(memory, lane, Violation::MbarrierNotInitialized));
             }
             match mbarrier.action {
                 MbarrierAction::Arrive { drop } => self.arrive_on(memory, &part, &operands, drop, mbarrier.target)?,
@@ -146,11 +141,7 @@ impl Machine<'_> {
             next
         })?;
         self.registers.fill(target, &part.active, |lane| states[lane]);
-        surplus.map_or(Ok(()), |lane| {
-            let (deed, fix) =
-                ("brings more arrivals than the mbarrier expects", "set it up with the number that arrive");
-            Err(self.fault(Kind::BarrierDivergence, memory, lane, deed, fix))
-        })
+        surplus.map_or(Ok(()), |lane| Err(self.fault(memory, lane, Violation::TooManyArrivals)))
     }
 
     fn test_phase(

@@ -5,15 +5,15 @@ use super::{
     paths::{Path, State},
 };
 use crate::{
+    finding::{Usage, Violation},
     lanes::{Active, Mask},
     ptx::emulator::code::{Barrier, Op, Reduction, Reg, Vote},
-    sanitize::{Fault, Kind, Memory, Site},
+    sanitize::{Fault, Memory, Site},
 };
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::Hasher;
 
 const COUNT: usize = 16;
-const FIX: &str = "move the barrier out of the condition, so that every thread meets the same one";
 
 /// A barrier that some threads have reached.
 struct Pending {
@@ -49,10 +49,6 @@ fn place_of(path: &Path) -> u64 {
 }
 
 impl Machine<'_> {
-    fn divergence(&self, memory: &Memory, lane: usize, deed: &str) -> Fault {
-        self.fault(Kind::BarrierDivergence, memory, lane, deed, FIX)
-    }
-
     /// An early `return` is allowed to miss a barrier. Going around it to work that the waiting
     /// threads do after it is not, and a store that both make tells the two apart.
     pub(super) fn note_store(&mut self, memory: &Memory, path: &Path, active: &Active) -> Result<(), Fault> {
@@ -61,8 +57,7 @@ impl Machine<'_> {
         }
         let place = place_of(path);
         if let Some(&(site, lane)) = self.barriers.past_skipped.get(&place) {
-            let fault = self.divergence(memory, lane, "goes around this barrier while other threads wait at it");
-            return Err(Fault { site, ..fault }.related("both go on to this store", self.site));
+            return Err(memory.fault(&self.group, lane, Violation::SkipsBarrierToStore, site).related(self.site));
         }
         let lanes = self.barriers.stores.entry(place).or_default();
         *lanes = *lanes | active.mask;
@@ -98,7 +93,7 @@ impl Machine<'_> {
             .into_iter()
             .flatten()
         {
-            self.require_defined(memory, operand, active, "a barrier");
+            self.require_defined(memory, operand, active, Usage::Barrier);
         }
         for (id, lanes) in self.registers.by_value(word(barrier.id), active) {
             let Some(threads) = barrier.threads else {
@@ -126,8 +121,7 @@ impl Machine<'_> {
         self.focus(&path);
         let (id, lane) = (id as usize, path.lanes.lowest().unwrap_or(0));
         if id >= COUNT || expected.is_some_and(|count| count == 0 || count % 32 != 0) {
-            let fix = "number barriers from 0 to 15, and count threads in whole warps";
-            return Err(self.fault(Kind::DeviceFault, memory, lane, "names a barrier that cannot exist", fix));
+            return Err(self.fault(memory, lane, Violation::InvalidBarrier));
         }
         let place = (barrier.aligned && expected.is_none()).then(|| place_of(&path));
         let everyone = self.addresses.len().next_multiple_of(32) as u64;
@@ -144,14 +138,10 @@ impl Machine<'_> {
         pending.partial = pending.partial | path.lanes;
         let first = pending.site;
         if pending.expected != expected {
-            let fault =
-                self.divergence(memory, lane, "expects another number of threads at this barrier than the rest do");
-            return Err(fault.related("the others arrived here", first));
+            return Err(self.fault(memory, lane, Violation::BarrierCountDiffers).related(first));
         }
         if pending.place.zip(place).is_some_and(|(first, this)| first != this) {
-            let fault =
-                self.divergence(memory, lane, "waits at this barrier while other threads wait at a different one");
-            return Err(fault.related("the others wait here", first));
+            return Err(self.fault(memory, lane, Violation::BarrierDiffers).related(first));
         }
         if barrier.waits {
             self.barriers.is_awaited |= place.is_some();
@@ -208,15 +198,13 @@ impl Machine<'_> {
     /// A full barrier is complete, perhaps only because some threads have exited.
     fn account_for_absent(&mut self, memory: &Memory, pending: &Pending) -> Result<(), Fault> {
         if let Some(lane) = (self.everyone - self.live).lowest().filter(|_| self.run.strict_barriers) {
-            return Err(Fault {
-                site: pending.site,
-                ..self.divergence(memory, lane, "never reaches this barrier, where other threads wait")
-            });
+            return Err(memory.fault(&self.group, lane, Violation::ExitsBeforeBarrier, pending.site));
         }
         self.barriers.is_awaited = false;
         if let Some((lane, site)) = self.barriers.ran_ahead.take().filter(|&(lane, _)| !self.live.contains(lane)) {
-            let fault = self.divergence(memory, lane, "goes around this barrier while other threads wait at it");
-            return Err(Fault { site: pending.site, ..fault }.related("both go on to this condition", site));
+            return Err(memory
+                .fault(&self.group, lane, Violation::SkipsBarrierToCondition, pending.site)
+                .related(site));
         }
         for (place, lanes) in self.barriers.stores.drain() {
             if let Some(lane) = lanes.lowest().filter(|_| pending.place.is_some() && (lanes & self.live).is_empty()) {
@@ -262,24 +250,11 @@ impl Machine<'_> {
         });
         let path = stuck.first()?;
         let lane = path.lanes.lowest()?;
-        let fault = match self.focus(path).op {
-            Op::Barrier(_) => self.divergence(memory, lane, "waits at this barrier for threads that never come"),
-            Op::Matrix(_) => {
-                let (deed, fix) =
-                    ("is here without the rest of its warp", "let all 32 lanes reach a matrix instruction together");
-                self.fault(Kind::BarrierDivergence, memory, lane, deed, fix)
-            }
-            _ => {
-                let deed = "waits here for lanes that its mask names, and they never come";
-                self.fault(
-                    Kind::BarrierDivergence,
-                    memory,
-                    lane,
-                    deed,
-                    "name in the mask exactly the lanes that get here",
-                )
-            }
+        let violation = match self.focus(path).op {
+            Op::Barrier(_) => Violation::BarrierDeadlock,
+            Op::Matrix(_) => Violation::PartialWarp,
+            _ => Violation::CollectiveDeadlock,
         };
-        Some(elsewhere.into_iter().fold(fault, |fault, site| fault.related("other threads wait here", site)))
+        Some(Fault { other: elsewhere, ..self.fault(memory, lane, violation) })
     }
 }

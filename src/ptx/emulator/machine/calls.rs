@@ -6,12 +6,13 @@ use super::{
     paths::{Frame, Path, State},
 };
 use crate::{
+    finding::{Usage, Violation},
     lanes::{Active, Mask},
     ptx::emulator::{
         address,
         code::{Call, Callee, Function, Op, Reg},
     },
-    sanitize::{Access, Fault, Kind, Memory, Region, RegionId},
+    sanitize::{Access, Fault, Memory, Region, RegionId},
 };
 
 /// A GPU's default stack of 1 KiB a thread is spent long before.
@@ -69,8 +70,7 @@ impl<'k> Machine<'k> {
             overflows |= region >= address::MAX_GROUP_REGIONS || depth * array.len > address::MAX_GROUP_REGION_BYTES;
         }
         if overflows {
-            let deed = format!("overflows its stack, {} calls deep", path.stack.len());
-            return Err(self.fault(Kind::DeviceFault, memory, active.span.start, &deed, "end the recursion sooner"));
+            return Err(self.fault(memory, active.span.start, Violation::StackOverflow { depth: path.stack.len() }));
         }
         Ok(())
     }
@@ -80,7 +80,7 @@ impl<'k> Machine<'k> {
         match call.callee {
             Callee::Direct(index) => self.call_function(memory, path, call, Some(index), active),
             Callee::Indirect(pointer) => {
-                self.require_defined(memory, pointer, active, "a call");
+                self.require_defined(memory, pointer, active, Usage::Call);
                 self.registers.by_value(pointer, active).into_iter().try_for_each(|(address, lanes)| {
                     self.call_function(
                         memory,
@@ -109,9 +109,7 @@ impl<'k> Machine<'k> {
         let callee =
             index.filter(|&index| index != entry).and_then(|index| Some((index, self.function(index).filter(fits)?)));
         let Some((index, callee)) = callee else {
-            let (deed, fix) =
-                ("calls something that is not a function with these parameters", "check the function pointer");
-            return Err(self.fault(Kind::DeviceFault, memory, active.span.start, deed, fix));
+            return Err(self.fault(memory, active.span.start, Violation::InvalidCallee));
         };
         let arguments: Vec<Reg> = call.arguments.iter().map(|&argument| self.registers.pinned(argument)).collect();
         let caller = path.stack.last();

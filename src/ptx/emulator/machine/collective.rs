@@ -9,12 +9,13 @@ use super::{
     undefined::{Origin, Taint},
 };
 use crate::{
+    finding::{Usage, Violation},
     lanes::{Active, Mask},
     ptx::emulator::{
         code::{Collective, CollectiveKind, Fold, Op, Reg, Shuffle, Vote, low_bits},
         numeric::Int,
     },
-    sanitize::{Fault, Kind, Memory},
+    sanitize::{Fault, Memory},
 };
 
 /// Lanes of one warp that take part in the same collective.
@@ -98,7 +99,7 @@ impl Machine<'_> {
     ) -> Result<Vec<Team>, Fault> {
         let warps = present.mask.warps().map(|(warp, lanes)| Team { warp, lanes });
         let Some(members) = members else { return Ok(warps.collect()) };
-        self.require_defined(memory, members, present, "the mask of a warp's collective");
+        self.require_defined(memory, members, present, Usage::MemberMask);
         let (masks, mut teams) = (self.registers.values(members), Vec::new());
         for mut left in warps {
             let living = self.live.warp(left.warp);
@@ -106,9 +107,7 @@ impl Machine<'_> {
                 let named = masks[first] as u32 & living;
                 let team = Team { lanes: left.those(|thread| masks[thread] as u32 & living == named), ..left };
                 if let Some(outsider) = (Team { lanes: team.lanes & !named, ..team }).threads().next() {
-                    let deed = format!("is here, but its mask {:#010x} leaves it out", masks[outsider] as u32);
-                    let fix = "name in the mask exactly the lanes that get here";
-                    return Err(self.fault(Kind::BarrierDivergence, memory, outsider, &deed, fix));
+                    return Err(self.fault(memory, outsider, Violation::NotInMemberMask(masks[outsider] as u32)));
                 }
                 teams.extend((team.lanes == named).then_some(team));
                 left.lanes &= !team.lanes;

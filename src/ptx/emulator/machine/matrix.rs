@@ -4,12 +4,13 @@
 
 use super::{Machine, undefined::Taint};
 use crate::{
+    finding::{Usage, Violation},
     lanes::{Active, Mask, binary, unary},
     ptx::emulator::{
         code::{Address, Flow, Matrix, Reg, Transfer},
         fragment::{Fragment, Product},
     },
-    sanitize::{Fault, Kind, Memory},
+    sanitize::{Fault, Memory},
 };
 
 /// What the start of every line of a matrix in memory must be a multiple of.
@@ -82,15 +83,10 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn misaligned_line(&self, memory: &Memory, lane: usize, what: &str) -> Fault {
-        let deed = format!("gives a matrix {what} that is not a multiple of {LINE_ALIGNMENT} bytes");
-        self.fault(Kind::Misaligned, memory, lane, &deed, "pad the rows, so that each starts at a multiple of 16 bytes")
-    }
-
     fn line_starts(&mut self, memory: &mut Memory, address: &Address, active: &Active) -> Result<Vec<u64>, Fault> {
         self.aim(memory, address, active);
         match active.lanes().find(|&lane| !self.addresses[lane].is_multiple_of(LINE_ALIGNMENT)) {
-            Some(lane) => Err(self.misaligned_line(memory, lane, "an address")),
+            Some(lane) => Err(self.fault(memory, lane, Violation::MisalignedMatrixAddress)),
             None => Ok(self.addresses.clone()),
         }
     }
@@ -104,24 +100,17 @@ impl Machine<'_> {
         fragment: &Fragment,
         active: &Active,
     ) -> Result<(Vec<u64>, Vec<u64>), Fault> {
-        self.require_defined(memory, stride, active, "an address");
+        self.require_defined(memory, stride, active, Usage::Address);
         let starts = self.line_starts(memory, address, active)?;
         let strides: Vec<u64> = self.registers.values(stride).iter().map(|&stride| u64::from(stride as u32)).collect();
         let bits = u64::from(fragment.element.bits());
         let alignment = (LINE_ALIGNMENT * 8).min(fragment.rows.min(fragment.columns).max(8) as u64 * bits.max(8));
         for lane in active.lanes() {
             if (starts[lane], strides[lane]) != (starts[lane / 32 * 32], strides[lane / 32 * 32]) {
-                let deed = "names another tile than the first lane of its warp does";
-                return Err(self.fault(
-                    Kind::BarrierDivergence,
-                    memory,
-                    lane,
-                    deed,
-                    "compute the tile's address from the warp's number",
-                ));
+                return Err(self.fault(memory, lane, Violation::TileDiffers));
             }
             if !(strides[lane] * bits).is_multiple_of(alignment) {
-                return Err(self.misaligned_line(memory, lane, "a stride"));
+                return Err(self.fault(memory, lane, Violation::MisalignedMatrixStride));
             }
         }
         Ok((starts, strides))

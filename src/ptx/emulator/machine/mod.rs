@@ -16,10 +16,11 @@ mod registers;
 mod spin;
 mod undefined;
 
-use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step, UNSUPPORTED_FIX};
+use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step};
 use crate::{
+    finding::{Cause, Usage, Violation},
     lanes::{Active, Geometry, Mask},
-    sanitize::{Fault, Group, Kind, Memory, Pause, Region, Site, Workgroup},
+    sanitize::{Fault, Group, Memory, Pause, Region, Site, Workgroup},
 };
 use paths::{Path, Paths, State};
 use registers::Registers;
@@ -106,8 +107,8 @@ impl<'k> Machine<'k> {
         }
     }
 
-    fn fault(&self, kind: Kind, memory: &Memory, lane: usize, deed: &str, fix: &'static str) -> Fault {
-        Fault::new(kind, self.site, format!("{} {deed}", memory.name_thread(&self.group, lane)), fix)
+    fn fault(&self, memory: &Memory, lane: usize, violation: Violation) -> Fault {
+        memory.fault(&self.group, lane, violation, self.site)
     }
 
     /// Makes `path` the one whose registers and site are meant, and gives its next step.
@@ -143,7 +144,7 @@ impl<'k> Machine<'k> {
     }
 
     fn passing(&mut self, memory: &mut Memory, guard: Guard, all: &Active) -> Active {
-        self.require_defined(memory, guard.predicate, all, "a branch or a guard");
+        self.require_defined(memory, guard.predicate, all, Usage::Guard);
         let set = Mask::where_set(self.registers.values(guard.predicate), all);
         Active::new(if guard.negated { all.mask - set } else { set })
     }
@@ -174,13 +175,8 @@ impl<'k> Machine<'k> {
             }
             Op::Print { format, arguments, result } => self.print(memory, *format, *arguments, *result, active)?,
             Op::AssertionFailed { message } => return Err(self.failed_assertion(memory, *message, active)),
-            Op::Unsupported(what) => {
-                return Err(Fault::new(Kind::Unsupported, self.site, what.clone(), UNSUPPORTED_FIX));
-            }
-            Op::Trap => {
-                let fix = "find out why the kernel gives up here";
-                return Err(self.fault(Kind::DeviceFault, memory, active.span.start, "reaches a trap", fix));
-            }
+            Op::Unsupported(what) => return Err(Fault::new(Cause::NotEmulated(what.clone()), self.site)),
+            Op::Trap => return Err(self.fault(memory, active.span.start, Violation::Trap)),
             Op::Collective(collective) => return self.try_collective(memory, collective, active),
             Op::Matrix(matrix) if matrix::whole_warps(active.mask) == active.mask => {
                 self.matrix(memory, matrix, active)?
@@ -195,12 +191,11 @@ impl<'k> Machine<'k> {
         match op {
             Op::Jump(label) => self.jump(path, *label),
             Op::JumpTable { index, labels } => {
-                self.require_defined(memory, *index, active, "a branch");
+                self.require_defined(memory, *index, active, Usage::Branch);
                 for (choice, lanes) in self.registers.by_value(*index, active) {
                     let Some(&label) = labels.get(choice as usize) else {
-                        let deed = format!("takes entry {choice} of a branch table that has {}", labels.len());
-                        let lane = lanes.lowest().unwrap_or(0);
-                        return Err(self.fault(Kind::DeviceFault, memory, lane, &deed, "check the index first"));
+                        let violation = Violation::InvalidBranchIndex { index: choice, len: labels.len() };
+                        return Err(self.fault(memory, lanes.lowest().unwrap_or(0), violation));
                     };
                     self.jump(path.part(lanes), label)?;
                 }

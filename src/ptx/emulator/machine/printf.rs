@@ -2,12 +2,13 @@
 
 use super::Machine;
 use crate::{
+    finding::{Usage, Violation},
     lanes::{Active, Mask},
     ptx::emulator::{
         c_format::{self, Argument, Piece},
         code::{Address, Reg, Transfer},
     },
-    sanitize::{Fault, Kind, Memory},
+    sanitize::{Fault, Memory},
 };
 
 /// Output beyond this is dropped, as a GPU drops what its own buffer cannot hold.
@@ -24,7 +25,7 @@ impl Machine<'_> {
             false,
             &active,
         )?;
-        self.require_defined(memory, row, &active, "printed text");
+        self.require_defined(memory, row, &active, Usage::PrintedText);
         Ok(self.registers.values(row)[lane])
     }
 
@@ -92,10 +93,7 @@ impl Machine<'_> {
     pub(super) fn failed_assertion(&mut self, memory: &mut Memory, message: Reg, active: &Active) -> Fault {
         let lane = active.span.start;
         match self.read_text(memory, lane, self.registers.values(message)[lane], None) {
-            Ok(text) => {
-                let fix = "correct the kernel or its inputs, so that the condition holds in every thread";
-                self.fault(Kind::Assertion, memory, lane, &format!("fails an assertion: {text}"), fix)
-            }
+            Ok(text) => self.fault(memory, lane, Violation::DeviceAssertion(text)),
             Err(fault) => fault,
         }
     }

@@ -5,10 +5,10 @@
 
 use super::Machine;
 use crate::{
-    ir::Space,
-    lanes::{Active, Mask},
+    finding::{Undefined, Usage, Violation},
+    lanes::{Active, Mask, Space},
     ptx::emulator::code::Reg,
-    sanitize::{Access, Fault, Kind, Memory, RegionId, Site},
+    sanitize::{Access, Memory, RegionId, Site},
 };
 use rustc_hash::FxHashMap;
 
@@ -58,7 +58,7 @@ impl Carried {
 
 impl Machine<'_> {
     #[inline]
-    pub(super) fn require_defined(&mut self, memory: &mut Memory, reg: Reg, active: &Active, usage: &str) {
+    pub(super) fn require_defined(&mut self, memory: &mut Memory, reg: Reg, active: &Active, usage: Usage) {
         if !self.registers.is_defined(reg, active)
             && let Some(&(lane, taint)) = self.registers.taints(reg, active).first()
         {
@@ -67,36 +67,23 @@ impl Machine<'_> {
     }
 
     #[cold]
-    pub(super) fn report_use(&mut self, memory: &mut Memory, user: usize, taint: Taint, usage: &str) {
+    pub(super) fn report_use(&mut self, memory: &mut Memory, user: usize, taint: Taint, usage: Usage) {
         if memory.has_undefined_use() {
             return;
         }
-        let (region, mut fault) = match taint.origin {
-            Origin::Unwritten => {
-                let fix = "give the variable a value on every path that leads here";
-                (None, self.fault(Kind::Uninitialized, memory, user, "uses a variable that it has not set", fix))
-            }
-            Origin::Shuffle { site, lane, from } => {
-                let deed = format!("shuffles a value from lane {from}, which takes no part");
-                let fix = "let the whole warp reach the shuffle, or ignore what comes from the missing lanes";
-                (None, Fault { site, ..self.fault(Kind::Uninitialized, memory, lane.into(), &deed, fix) })
-            }
-            Origin::Read { site, region, offset, size, lane, in_flight: true } => {
-                let element = memory.region(&mut self.group, region).describe(offset, size.into());
-                let deed = format!("reads {element} before the asynchronous copy into it has been waited for");
-                let fix = "let the copying thread wait for the copy's group, and then meet the readers at a barrier";
-                (None, Fault { site, ..self.fault(Kind::Uninitialized, memory, lane.into(), &deed, fix) })
-            }
-            Origin::Read { site, region, offset, size, lane, .. } => {
-                let access = Access::plain(region, size.into(), site);
-                (Some(region), memory.undefined_read(&mut self.group, &access, lane.into(), offset))
+        let (site, lane, origin, region) = match taint.origin {
+            Origin::Unwritten => (self.site, user, Undefined::Register, None),
+            Origin::Shuffle { site, lane, from } => (site, lane.into(), Undefined::Shuffle(from.into()), None),
+            Origin::Read { site, region, offset, size, lane, in_flight } => {
+                let element = memory.region(&mut self.group, region).element(offset, size.into());
+                match in_flight {
+                    true => (site, lane.into(), Undefined::PendingCopy(element), None),
+                    false => (site, lane.into(), Undefined::Memory(element), Some(region)),
+                }
             }
         };
-        fault.message += &format!("; the value reaches {usage}");
-        if fault.site != self.site {
-            fault = fault.related("the value is used here", self.site);
-        }
-        memory.note_undefined_use(region, fault);
+        let fault = memory.fault(&self.group, lane, Violation::Undefined(origin, Some(usage)), site);
+        memory.note_undefined_use(region, if site == self.site { fault } else { fault.related(self.site) });
     }
 
     /// The undefined bits of what a lane reads at an offset that lies within the region.
@@ -147,7 +134,7 @@ impl Machine<'_> {
             if matches!(access.region, RegionId::Global(index) if index >= self.run.buffers) {
                 bytes.for_each(|(offset, _)| memory.region(&mut self.group, access.region).forget(lane, offset, 1));
             } else if bytes.next().is_some() {
-                self.report_use(memory, lane, taint, "global memory");
+                self.report_use(memory, lane, taint, Usage::GlobalMemory);
             }
             return;
         };

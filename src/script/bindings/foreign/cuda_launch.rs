@@ -195,12 +195,11 @@ impl Walk<'_> {
 
     /// Says in an error which parameter it is about.
     fn within<T>(&self, place: &Place, outcome: Outcome<T>) -> Outcome<T> {
-        outcome.map_err(|mut stop| {
-            if let Stop::Ours(failure) = &mut stop {
-                let declaration = self.declaration(place);
-                failure.findings.iter_mut().for_each(|it| it.message = format!("for `{declaration}`, {}", it.message));
+        outcome.map_err(|stop| match stop {
+            Stop::Ours(failure) => {
+                Stop::Ours(failure.reworded(|why| format!("for `{}`, {why}", self.declaration(place))))
             }
-            stop
+            other => other,
         })
     }
 

@@ -8,9 +8,9 @@ use crate::{
     base::Location,
     check::{Binding, Failure, Field, Given, Holder, Invocation, Unit, UnitSource},
     data::{Number, Scalar, Tensor, Type},
+    finding::{Finding, Kind},
     frontend::triton::{Description, Options, Parameter, Specialization, TritonKernel, Value},
     ir::{Role, Signature},
-    sanitize::{Finding, Kind},
     script::{
         call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, describe, from_script},

@@ -7,7 +7,8 @@ pub(super) use inputs::Tensors;
 use crate::{
     check::Failure,
     data::{Rng, shrink},
-    sanitize::{Deadline, Kind},
+    finding::Kind,
+    sanitize::Deadline,
     script::{
         call::{Api, Call, Outcome, Stop, mistake, value},
         isolate::deep_copy,
@@ -62,8 +63,7 @@ fn for_all(call: &Call) -> Outcome {
             let shown = property.generators.iter().zip(&inputs);
             let shown: Vec<String> =
                 shown.map(|((name, from), input)| format!("{name}: {}", from.show(input))).collect();
-            failure.findings[0].message +=
-                &format!("\ncase {} fails, and so does #{{ {} }}", case + 1, shown.join(", "));
+            failure.findings[0].notes.push(format!("case {} fails, and so does #{{ {} }}", case + 1, shown.join(", ")));
             return Err(failure.into());
         }
     }
@@ -96,8 +96,8 @@ impl Property<'_> {
 
     fn shrunk(&self, mut best: Vec<Drawn>, failure: Failure, stream: &Rng) -> (Vec<Drawn>, Failure) {
         let (host, first) = (self.call.host, best.clone());
-        let symptom = |failure: &Failure| (failure.findings[0].kind, failure.findings[0].at.clone());
-        if host.bench.borrow().probing.is_terse || failure.unavailable || failure.findings[0].kind == Kind::Timeout {
+        let symptom = |failure: &Failure| (failure.kind(), failure.findings[0].at.clone());
+        if host.bench.borrow().probing.is_terse || failure.unavailable || failure.kind() == Kind::Timeout {
             return (best, failure);
         }
         // The trials get a bench of their own, and so leave no trace in the report.

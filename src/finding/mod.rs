@@ -1,0 +1,130 @@
+//! What a test reports when something is wrong.
+//!
+//! An engine states a kernel's fault as data, a [`Violation`]. Its words and its `Fix:` are chosen from that data by
+//! `wording`, and only when a report or a script asks for them.
+
+mod violation;
+mod wording;
+
+pub use violation::{Direction, Element, Undefined, Usage, Violation};
+
+use crate::{base::Location, lanes::Thread};
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Mismatch,
+    Race,
+    OutOfBounds,
+    Misaligned,
+    Uninitialized,
+    Unwritten,
+    BarrierDivergence,
+    InvalidPtx,
+    Unsupported,
+    Timeout,
+    DeviceFault,
+    Assertion,
+    Script,
+    /// A bug in vyre-script.
+    Internal,
+}
+
+impl Kind {
+    /// Whether the test itself went wrong, so that it says nothing about the kernel.
+    pub fn is_mistake(self) -> bool {
+        matches!(self, Self::Script | Self::Internal)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Cause {
+    Violation(Thread, Violation),
+    /// Only some of the workgroups reach a grid barrier.
+    GridBarrier {
+        arrived: usize,
+        all: usize,
+    },
+    /// No thread writes `first`, nor `count` of its buffer's elements in all. `is_inferred` if the script gave `empty`.
+    Unwritten {
+        first: Element,
+        count: usize,
+        is_inferred: bool,
+    },
+    /// A kernel was still running when the test's time ran out.
+    Timeout(Duration),
+    /// What the emulator does not run.
+    NotEmulated(String),
+    Internal(String),
+    /// What is text by nature, such as a compiler's error, a mistake in a script or a table of differing lanes.
+    Described(Kind, String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub cause: Box<Cause>,
+    pub at: Option<Location>,
+    /// Other places that bear on it, such as the second access of a race.
+    pub related: Vec<(String, Location)>,
+    /// Further lines of the message.
+    pub notes: Vec<String>,
+    /// Advice from whoever knows more than the cause tells.
+    pub fix: Option<String>,
+}
+
+impl From<Cause> for Finding {
+    fn from(cause: Cause) -> Self {
+        Self { cause: cause.into(), at: None, related: Vec::new(), notes: Vec::new(), fix: None }
+    }
+}
+
+impl Finding {
+    /// The first line of `message` stands alone as a headline.
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Cause::Described(kind, message.into()).into()
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.cause.kind()
+    }
+
+    /// The same words under another kind.
+    pub fn into_kind(self, kind: Kind) -> Self {
+        Self { cause: Cause::Described(kind, self.to_string()).into(), notes: Vec::new(), ..self }
+    }
+
+    /// Places the finding, unless it has a place already.
+    pub fn at(mut self, at: &Location) -> Self {
+        self.at.get_or_insert_with(|| at.clone());
+        self
+    }
+
+    pub fn related(mut self, label: impl Into<String>, at: &Location) -> Self {
+        self.related.push((label.into(), at.clone()));
+        self
+    }
+
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+}
+
+impl Cause {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Violation(_, violation) => violation.kind(),
+            Self::GridBarrier { .. } => Kind::BarrierDivergence,
+            Self::Unwritten { .. } => Kind::Unwritten,
+            Self::Timeout(_) => Kind::Timeout,
+            Self::NotEmulated(_) => Kind::Unsupported,
+            Self::Internal(_) => Kind::Internal,
+            Self::Described(kind, _) => *kind,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The rules that one thread of a kernel can break.
+
+use super::Kind;
+use crate::lanes::{Space, Thread};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+/// The bytes that an access reaches, in a buffer or an array.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Element {
+    pub region: String,
+    pub space: Space,
+    pub region_bytes: usize,
+    /// The size of what the region's index counts, or 0 where the kernel gives the region no type.
+    pub declared_size: usize,
+    pub offset: i64,
+    pub size: usize,
+}
+
+/// Where an undefined value came from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Undefined {
+    Register,
+    Memory(Element),
+    /// The destination of an asynchronous copy that has not been waited for.
+    PendingCopy(Element),
+    /// A shuffle from this lane, which takes no part in it.
+    Shuffle(usize),
+}
+
+/// What makes an undefined value matter.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Usage {
+    Address,
+    Guard,
+    Branch,
+    Call,
+    Barrier,
+    Mbarrier,
+    MemberMask,
+    CopySize,
+    PrintedText,
+    GlobalMemory,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Violation {
+    Race {
+        direction: Direction,
+        element: Element,
+        other: (Thread, Direction),
+        both_atomic: bool,
+    },
+    OutOfBounds(Direction, Element),
+    ReadOnly(Element),
+    /// The address lies in no region of the space. `None` is the generic space.
+    InvalidAddress(u64, Option<Space>),
+    CopyTooLong {
+        filled: usize,
+        size: usize,
+    },
+    Misaligned {
+        direction: Direction,
+        element: Element,
+        align: usize,
+    },
+    MisalignedMatrixAddress,
+    MisalignedMatrixStride,
+    /// A scripted `mma` has a tile that starts at this byte.
+    MisalignedTile(u64),
+    /// The reference reports the read itself, so it has no usage.
+    Undefined(Undefined, Option<Usage>),
+    MbarrierNotInitialized,
+
+    /// The thread is missing from a scripted kernel's barrier.
+    AbsentFromBarrier {
+        arrived: usize,
+        threads: usize,
+    },
+    ExitsBeforeBarrier,
+    /// It goes around a barrier, to a store or a condition that the waiting threads reach after it.
+    SkipsBarrierToStore,
+    SkipsBarrierToCondition,
+    BarrierCountDiffers,
+    BarrierDiffers,
+    BarrierDeadlock,
+    CollectiveDeadlock,
+    NotInMemberMask(u32),
+    PartialWarp,
+    TileDiffers,
+    /// The lanes of a scripted `mma` are not all there, or name different tiles.
+    DivergentMma,
+    TooManyArrivals,
+
+    Trap,
+    InvalidBarrier,
+    InvalidBranchIndex {
+        index: u64,
+        len: usize,
+    },
+    InvalidCallee,
+    StackOverflow {
+        depth: usize,
+    },
+    LocalAtomic,
+    MbarrierNotShared,
+
+    /// With the condition's text.
+    DeviceAssertion(String),
+    /// With the script's reason.
+    ScriptedAssertion(String),
+}
+
+impl Violation {
+    pub fn kind(&self) -> Kind {
+        use Violation::*;
+        match self {
+            Race { .. } => Kind::Race,
+            OutOfBounds(..) | ReadOnly(_) | InvalidAddress(..) | CopyTooLong { .. } => Kind::OutOfBounds,
+            Misaligned { .. } | MisalignedMatrixAddress | MisalignedMatrixStride | MisalignedTile(_) => {
+                Kind::Misaligned
+            }
+            Undefined(..) | MbarrierNotInitialized => Kind::Uninitialized,
+            AbsentFromBarrier { .. } | ExitsBeforeBarrier | SkipsBarrierToStore | SkipsBarrierToCondition => {
+                Kind::BarrierDivergence
+            }
+            BarrierCountDiffers | BarrierDiffers | BarrierDeadlock | TooManyArrivals => Kind::BarrierDivergence,
+            CollectiveDeadlock | NotInMemberMask(_) | PartialWarp | TileDiffers | DivergentMma => {
+                Kind::BarrierDivergence
+            }
+            Trap | InvalidBarrier | InvalidBranchIndex { .. } | InvalidCallee => Kind::DeviceFault,
+            StackOverflow { .. } | LocalAtomic | MbarrierNotShared => Kind::DeviceFault,
+            DeviceAssertion(_) | ScriptedAssertion(_) => Kind::Assertion,
+        }
+    }
+}

@@ -1,0 +1,242 @@
+//! The message and the `Fix:` of each cause.
+
+use super::{Cause, Direction, Element, Finding, Undefined, Usage, Violation};
+use crate::lanes::{Space, Thread, WARP};
+use std::fmt::{self, Display};
+
+impl Finding {
+    pub const TIMEOUT_FIX: &str = "look for a loop that never ends, or allow more time with `--timeout SECONDS`";
+
+    pub fn headline(&self) -> String {
+        self.to_string().lines().next().unwrap_or_default().into()
+    }
+
+    /// What follows `Fix:`.
+    pub fn advice(&self) -> Option<&str> {
+        self.fix.as_deref().or(self.cause.fix())
+    }
+
+    /// The message, and then its `Fix:` on a line of its own.
+    pub fn with_advice(&self) -> String {
+        self.advice().map_or_else(|| self.to_string(), |fix| format!("{self}\nFix: {fix}"))
+    }
+}
+
+impl Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &*self.cause {
+            Cause::Violation(thread, violation) => f.write_str(&violation.message(thread)),
+            Cause::GridBarrier { arrived, all } => {
+                write!(f, "only {arrived} of the {all} workgroups reach this grid barrier")
+            }
+            Cause::Unwritten { first, count, .. } => {
+                let len = first.region_bytes / first.size;
+                write!(f, "no thread writes {first}; {count} of its {len} elements are left unwritten")
+            }
+            Cause::Timeout(limit) => write!(f, "the kernel was still running here when the test's {limit:?} ran out"),
+            Cause::NotEmulated(what) => write!(f, "the emulator does not run {what}"),
+            Cause::Internal(what) => write!(f, "vyre-script has a bug: {what}"),
+            Cause::Described(_, message) => f.write_str(message),
+        }?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n{note}"))
+    }
+}
+
+const BARRIER_FIX: &str = "move the barrier out of the condition, so that every thread meets the same one";
+
+impl Cause {
+    fn fix(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Violation(thread, violation) => violation.fix(thread),
+            Self::GridBarrier { .. } => "move the barrier out of the condition, so that every thread meets it",
+            Self::Unwritten { is_inferred: true, .. } => {
+                "store to every element, launch a larger `grid`, or give a tensor in place of `empty`"
+            }
+            Self::Unwritten { .. } => {
+                "store to every element, launch a larger `grid`, or declare the buffer with `inout` and give it a value"
+            }
+            Self::Timeout(_) => Finding::TIMEOUT_FIX,
+            Self::NotEmulated(_) => {
+                "test this kernel on a GPU with `--paths direct`; docs/emulator.md lists what the emulator covers"
+            }
+            Self::Internal(_) => "please report it, with the script that shows it",
+            Self::Described(..) => return None,
+        })
+    }
+
+    /// The label of the second place that an engine gives.
+    pub fn other_place(&self) -> &'static str {
+        match self {
+            Self::Violation(_, Violation::Race { other: (_, Direction::Read), .. }) => "the other thread's read",
+            Self::Violation(_, Violation::Race { .. }) => "the other thread's write",
+            Self::Violation(_, Violation::Undefined(..)) => "the value is used here",
+            Self::Violation(_, Violation::SkipsBarrierToStore) => "both go on to this store",
+            Self::Violation(_, Violation::SkipsBarrierToCondition) => "both go on to this condition",
+            Self::Violation(_, Violation::BarrierCountDiffers) => "the others arrived here",
+            Self::Violation(_, Violation::BarrierDiffers) => "the others wait here",
+            _ => "other threads wait here",
+        }
+    }
+}
+
+impl Violation {
+    #[rustfmt::skip]
+    fn message(&self, thread: &Thread) -> String {
+        use Violation::*;
+        match self {
+            Race { direction, element, other: (other, also), .. } =>
+                format!("{thread} {direction} {element} and {other} {also} it, with nothing to order them"),
+            OutOfBounds(direction, element) => format!("{thread} {direction} {element}, but {}", element.extent()),
+            ReadOnly(element) => format!("{thread} writes {element}, which is read-only"),
+            InvalidAddress(address @ ..1024, None | Some(Space::Global)) =>
+                format!("{thread} goes through a null pointer, to address {address}"),
+            InvalidAddress(address, None) =>
+                format!("{thread} uses the address {address:#x}, which lies in no buffer or variable"),
+            InvalidAddress(address, Some(space)) =>
+                format!("{thread} uses the {space} address {address:#x}, which lies in nothing of that space"),
+            CopyTooLong { filled, size } => format!("{thread} reads {filled} bytes for a copy of {size}"),
+            Misaligned { direction, element, align } => format!(
+                "{thread} {direction} {element} with an access that needs a multiple of {align} bytes, but it lies at byte {}",
+                element.offset
+            ),
+            MisalignedMatrixAddress => format!("{thread} gives a matrix an address that is not a multiple of 16 bytes"),
+            MisalignedMatrixStride => format!("{thread} gives a matrix a stride that is not a multiple of 16 bytes"),
+            MisalignedTile(start) => format!("the warp of {thread} uses a tile that starts at byte {start}"),
+            Undefined(self::Undefined::Shuffle(lane), None) =>
+                format!("{thread} shuffles from lane {lane} of its warp, which does not take part"),
+            Undefined(origin, None) => format!("{thread} {origin}"),
+            Undefined(origin, Some(usage)) => format!("{thread} {origin}; the value reaches {usage}"),
+            MbarrierNotInitialized => format!("{thread} uses an mbarrier that is not set up"),
+            AbsentFromBarrier { arrived, threads } =>
+                format!("only {arrived} of {threads} threads reach this barrier; {thread} does not"),
+            ExitsBeforeBarrier => format!("{thread} never reaches this barrier, where other threads wait"),
+            SkipsBarrierToStore | SkipsBarrierToCondition =>
+                format!("{thread} goes around this barrier while other threads wait at it"),
+            BarrierCountDiffers => format!("{thread} expects another number of threads at this barrier than the rest do"),
+            BarrierDiffers => format!("{thread} waits at this barrier while other threads wait at a different one"),
+            BarrierDeadlock => format!("{thread} waits at this barrier for threads that never come"),
+            CollectiveDeadlock => format!("{thread} waits here for lanes that its mask names, and they never come"),
+            NotInMemberMask(mask) => format!("{thread} is here, but its mask {mask:#010x} leaves it out"),
+            PartialWarp => format!("{thread} is here without the rest of its warp"),
+            TileDiffers => format!("{thread} names another tile than the first lane of its warp does"),
+            DivergentMma => format!("the lanes in the warp of {thread} do not all reach this `mma` with the same tiles"),
+            TooManyArrivals => format!("{thread} brings more arrivals than the mbarrier expects"),
+            Trap => format!("{thread} reaches a trap"),
+            InvalidBarrier => format!("{thread} names a barrier that cannot exist"),
+            InvalidBranchIndex { index, len } => format!("{thread} takes entry {index} of a branch table that has {len}"),
+            InvalidCallee => format!("{thread} calls something that is not a function with these parameters"),
+            StackOverflow { depth } => format!("{thread} overflows its stack, {depth} calls deep"),
+            LocalAtomic => format!("{thread} makes an atomic update of local memory"),
+            MbarrierNotShared => format!("{thread} uses an mbarrier outside shared memory"),
+            DeviceAssertion(text) => format!("{thread} fails an assertion: {text}"),
+            ScriptedAssertion(why) => format!("{why}, in {thread}"),
+        }
+    }
+
+    #[rustfmt::skip]
+    fn fix(&self, thread: &Thread) -> &'static str {
+        use self::Undefined as From;
+        use Violation::*;
+        match self {
+            Race { other: (other, _), both_atomic: true, .. } if other.group != thread.group =>
+                "give the atomics device scope: one of block scope is not atomic to other workgroups",
+            Race { other: (other, _), .. } if other.group != thread.group =>
+                "a barrier does not order workgroups: use atomics, a grid barrier or a second launch",
+            Race { other: (other, _), .. } if other.index / WARP == thread.index / WARP =>
+                "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep",
+            Race { .. } => "put a barrier between the two, or make both atomic",
+            OutOfBounds(..) => "guard the access: the last workgroup often has more threads than there are elements",
+            ReadOnly(_) => "if the kernel is meant to change this buffer, declare it with `inout`",
+            InvalidAddress(..) =>
+                "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`",
+            CopyTooLong { .. } => "clamp the source's size to the copy's",
+            Misaligned { .. } => "pad the rows, or use narrower accesses where the address is not aligned",
+            MisalignedMatrixAddress | MisalignedMatrixStride => "pad the rows, so that each starts at a multiple of 16 bytes",
+            MisalignedTile(_) => "start each tile at a multiple of 32 bytes",
+            Undefined(From::Register, _) => "give the variable a value on every path that leads here",
+            Undefined(From::Memory(Element { space: Space::Global, .. }), _) =>
+                "write the element first, or declare the buffer with `inout` and give it a value",
+            Undefined(From::Memory(_), _) => "write every element that is read: these arrays do not start at zero",
+            Undefined(From::PendingCopy(_), _) =>
+                "let the copying thread wait for the copy's group, and then meet the readers at a barrier",
+            Undefined(From::Shuffle(_), None) => "shuffle outside the `when`, in a workgroup that is a multiple of 32",
+            Undefined(From::Shuffle(_), _) =>
+                "let the whole warp reach the shuffle, or ignore what comes from the missing lanes",
+            MbarrierNotInitialized => "call `init` first, and then meet at a barrier",
+            AbsentFromBarrier { .. } => "move the barrier out of the `when` or loop that differs between threads",
+            ExitsBeforeBarrier | SkipsBarrierToStore | SkipsBarrierToCondition => BARRIER_FIX,
+            BarrierCountDiffers | BarrierDiffers | BarrierDeadlock => BARRIER_FIX,
+            CollectiveDeadlock | NotInMemberMask(_) => "name in the mask exactly the lanes that get here",
+            PartialWarp => "let all 32 lanes reach a matrix instruction together",
+            TileDiffers => "compute the tile's address from the warp's number",
+            DivergentMma => "choose the tiles, and any condition around `mma`, by `lid() / 32`",
+            TooManyArrivals => "set it up with the number that arrive",
+            Trap => "find out why the kernel gives up here",
+            InvalidBarrier => "number barriers from 0 to 15, and count threads in whole warps",
+            InvalidBranchIndex { .. } => "check the index first",
+            InvalidCallee => "check the function pointer",
+            StackOverflow { .. } => "end the recursion sooner",
+            LocalAtomic => "keep the variable in shared or global memory",
+            MbarrierNotShared => "declare the barrier `__shared__`",
+            DeviceAssertion(_) => "correct the kernel or its inputs, so that the condition holds in every thread",
+            ScriptedAssertion(_) => "correct the kernel, or the data that it is given",
+        }
+    }
+}
+
+impl Element {
+    fn extent(&self) -> String {
+        let Self { region, region_bytes: bytes, size, .. } = self;
+        match self.declared_size {
+            0 => format!("`{region}` has {bytes} bytes, which is {} elements of {size}", bytes / size),
+            element if *bytes == element => format!("`{region}` has 1 element"),
+            element => format!("`{region}` has {} elements", bytes / element),
+        }
+    }
+}
+
+impl Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { region, offset, .. } = self;
+        let unit = if self.declared_size == 0 { self.size } else { self.declared_size } as i64;
+        if offset % unit == 0 {
+            write!(f, "`{region}[{}]`", offset / unit)
+        } else {
+            write!(f, "byte {offset} of `{region}`")
+        }
+    }
+}
+
+impl Display for Direction {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Write { "writes" } else { "reads" })
+    }
+}
+
+impl Display for Undefined {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Register => write!(f, "uses a variable that it has not set"),
+            Self::Memory(element) => write!(f, "reads {element}, which nothing has written"),
+            Self::PendingCopy(at) => write!(f, "reads {at} before the asynchronous copy into it has been waited for"),
+            Self::Shuffle(lane) => write!(f, "shuffles a value from lane {lane}, which takes no part"),
+        }
+    }
+}
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Address => "an address",
+            Self::Guard => "a branch or a guard",
+            Self::Branch => "a branch",
+            Self::Call => "a call",
+            Self::Barrier => "a barrier",
+            Self::Mbarrier => "an mbarrier",
+            Self::MemberMask => "the mask of a warp's collective",
+            Self::CopySize => "the size of a copy",
+            Self::PrintedText => "printed text",
+            Self::GlobalMemory => "global memory",
+        })
+    }
+}
