@@ -207,11 +207,15 @@ impl Running {
     }
 
     /// Its worker processes' numbers.
+    /// The test process, and then the device workers that it has started.
     pub fn workers(&self) -> Vec<u32> {
-        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
-        let lists: Vec<String> =
-            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-        lists.concat().split_whitespace().map(|pid| pid.parse().unwrap()).collect()
+        let children = |pid: u32| -> Vec<u32> {
+            let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+            let lists =
+                String::from_iter(threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))));
+            lists.split_whitespace().map(|pid| pid.parse().unwrap()).collect()
+        };
+        children(self.child.id()).into_iter().flat_map(|tests| [vec![tests], children(tests)].concat()).collect()
     }
 }
 

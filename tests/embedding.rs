@@ -9,6 +9,7 @@ use libtest_mimic::{Arguments, Trial};
 use std::{
     env, fs,
     process::{Command, ExitCode},
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
 };
 use vyre_script::{Harness, Value};
 
@@ -23,9 +24,21 @@ fn main() -> ExitCode {
         Ok("nvrtc") => harness().options(["--paths", "emulator-nvrtc"]).main(),
         Ok("clash") => harness().function("check(x)", "", |_| Ok(Value::Nothing)).main(),
         Ok("later") => harness().function("empty(x)", "Whether it is `()`.", is_nothing).main(),
+        Ok("count") => count_calls(harness()),
         Ok("option") => harness().options(["--timeout", "0"]).main(),
         _ => libtest_mimic::run(&Arguments::from_args(), trials()).exit_code(),
     }
+}
+
+/// The function's state must be this process's own, whatever becomes of the process that runs the scripts.
+fn count_calls(harness: Harness) -> ExitCode {
+    static CALLS: AtomicI64 = AtomicI64::new(0);
+    let exit = harness
+        .options(["--jobs", "1"])
+        .function("count()", "", |_| Ok(Value::Int(CALLS.fetch_add(1, Relaxed))))
+        .main();
+    println!("the host counted {}", CALLS.load(Relaxed));
+    exit
 }
 
 fn is_nothing(args: &[Value]) -> Result<Value, String> {
@@ -40,7 +53,12 @@ fn trials() -> Vec<Trial> {
     let skips = format!(r#"{SUITE} test("later", || skip("not yet"));"#);
     let echoes = r#"test("t", || for x in [(), true, -1, 0.5, "é", [1, [2]], tensor(I16, [-2]), tensor(F64, [0.1])] { assert_eq(echo(x), x) });"#;
     let panics = r#"matrix("t", #{ n: [1, 2, 3] }, |c| { try { if c.n == 2 { boom() } } catch {} assert(true) });"#;
+    let counts = r#"test("a", || assert_eq(count(), 0)); test("b", || assert_eq(count(), 1));"#;
+    let overflows = r#"test("a", || { let f = || 1; for i in 0..1500000 { let g = f; f = || g.call(); } });
+        test("b", || assert_eq(count(), 0));"#;
     let cases: &[Case] = &[
+        ("a_function_runs_in_the_host", "count", counts, &[], 0, "the host counted 2"),
+        ("a_crash_fails_one_test", "count", overflows, &[], 1, "FAILED. 1 passed; 1 failed"),
         ("a_panic_fails_one_test_even_inside_try", "panic", panics, &[], 1, "FAILED. 2 passed; 1 failed"),
         ("a_panic_is_blamed_on_its_function", "panic", panics, &[], 1, "the Rust function `boom()` panicked: no luck"),
         ("a_panic_is_shown_at_its_call", "panic", panics, &[], 1, "a.rhai:1:58"),

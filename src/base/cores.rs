@@ -1,36 +1,27 @@
 //! The cores that `--jobs` allows. Each running test occupies one, and large work borrows the rest.
 
+use super::RunContext;
 use std::{
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Mutex, PoisonError, atomic::Ordering::Relaxed},
     thread,
 };
 
-static ALLOWED: AtomicUsize = AtomicUsize::new(1);
-static OCCUPIED: AtomicUsize = AtomicUsize::new(0);
-
-/// Some cores, until this is dropped.
-pub struct Cores(usize);
+/// Some of the current run's cores, until this is dropped.
+pub struct Cores(usize, RunContext);
 
 impl Cores {
-    pub fn allow(count: usize) {
-        ALLOWED.store(count, Relaxed);
-    }
-
     pub fn one() -> Self {
-        OCCUPIED.fetch_add(1, Relaxed);
-        Self(1)
+        let run = RunContext::current();
+        run.busy_cores().fetch_add(1, Relaxed);
+        Self(1, run)
     }
 
     /// Up to `most` of those that nobody is using.
     pub fn idle(most: usize) -> Self {
-        let share = |occupied: usize| ALLOWED.load(Relaxed).saturating_sub(occupied.max(1)).min(most);
-        let before = OCCUPIED.fetch_update(Relaxed, Relaxed, |occupied| {
-            Some(occupied + share(occupied)).filter(|&after| after > occupied)
-        });
-        Self(before.map_or(0, share))
+        let run = RunContext::current();
+        let share = |busy: usize| run.limits().jobs.saturating_sub(busy.max(1)).min(most);
+        let take = |busy| Some(busy + share(busy)).filter(|&after| after > busy);
+        Self(run.busy_cores().fetch_update(Relaxed, Relaxed, take).map_or(0, share), run)
     }
 
     pub fn count(&self) -> usize {
@@ -40,8 +31,9 @@ impl Cores {
     /// Runs `own` on this thread, and meanwhile `help` on each of the cores whose thread can be started.
     pub fn alongside<T, U: Send>(&self, own: impl FnOnce() -> T, help: impl Fn() -> U + Sync) -> (T, Vec<U>) {
         thread::scope(|scope| {
-            let helpers: Vec<_> =
-                (0..self.0).filter_map(|_| thread::Builder::new().spawn_scoped(scope, &help).ok()).collect();
+            let helpers: Vec<_> = (0..self.0)
+                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, RunContext::inherited(&help)).ok())
+                .collect();
             let own = own();
             (
                 own,
@@ -64,6 +56,6 @@ impl Cores {
 
 impl Drop for Cores {
     fn drop(&mut self) {
-        OCCUPIED.fetch_sub(self.0, Relaxed);
+        self.1.busy_cores().fetch_sub(self.0, Relaxed);
     }
 }

@@ -2,8 +2,9 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
     os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    path::Path,
 };
 
 /// Changes when a file is written, and when another is renamed over it. `None` for no file.
@@ -13,11 +14,12 @@ pub fn version(path: &Path) -> Version {
     path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
-#[derive(Debug, Default)]
+/// Its paths are `OsString`s because serde refuses a path that is not UTF-8.
+#[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Dependencies {
-    read: BTreeMap<PathBuf, Version>,
+    read: BTreeMap<OsString, Version>,
     /// A suite's own output is no reason to run it again.
-    written: BTreeSet<PathBuf>,
+    written: BTreeSet<OsString>,
 }
 
 impl Dependencies {
@@ -40,16 +42,16 @@ impl Dependencies {
         self.written.extend(other.written);
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.read.keys()
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.read.keys().map(Path::new)
     }
 
     /// Those that the suite did not write itself.
-    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.paths().filter(|path| !self.written.contains(*path))
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.paths().filter(|path| !self.written.contains(path.as_os_str()))
     }
 
     pub fn have_changed(&self) -> bool {
-        self.read.iter().any(|(path, seen)| !self.written.contains(path) && version(path) != *seen)
+        self.read.iter().any(|(path, seen)| !self.written.contains(path) && version(path.as_ref()) != *seen)
     }
 }

@@ -1,6 +1,6 @@
-//! The limits that a user can adjust. They hold for the whole process.
+//! The limits that a user can adjust.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use super::RunContext;
 use strum::EnumCount;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames, EnumCount)]
@@ -22,12 +22,26 @@ pub enum Limit {
     Cache,
 }
 
-/// Zero stands for the default.
-static CHOSEN: [AtomicU64; Limit::COUNT] = [const { AtomicU64::new(0) }; Limit::COUNT];
+/// Those of one run. Zero stands for the default.
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub struct Limits {
+    /// How many cores it may use.
+    pub jobs: usize,
+    chosen: [u64; Limit::COUNT],
+}
+
+impl Limits {
+    pub fn new(jobs: usize, chosen: &[(Limit, u64)]) -> Self {
+        let mut limits = Self { jobs, ..Self::default() };
+        chosen.iter().for_each(|&(limit, amount)| limits.chosen[limit as usize] = amount);
+        limits
+    }
+}
 
 impl Limit {
+    /// In the current run.
     pub fn get(self) -> u64 {
-        match (CHOSEN[self as usize].load(Relaxed), self) {
+        match (RunContext::with_current(|run| run.limits().chosen[self as usize]), self) {
             (0, Self::Tensor) => 4 << 30,
             (0, Self::Memory) => third_of_the_memory(),
             (0, Self::Threads) => 1 << 32,
@@ -37,10 +51,6 @@ impl Limit {
             (0, Self::Cache) => 512 << 20,
             (chosen, _) => chosen,
         }
-    }
-
-    pub fn set(self, value: u64) {
-        CHOSEN[self as usize].store(value, Relaxed);
     }
 
     pub fn allows(self, amount: usize) -> bool {

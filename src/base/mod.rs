@@ -1,18 +1,20 @@
-//! What the whole process shares: its limits, cores and alarms, and the texts and files that users wrote.
+//! A run's limits, cores and cancellation; other processes; and the texts and files that users wrote.
 //!
 //! Knows nothing of tensors or kernels.
 
-mod alarm;
+mod context;
 mod cores;
 mod dependencies;
 mod files;
 mod limits;
 mod source;
+mod subprocess;
 pub mod wire;
 
-pub use alarm::Alarm;
+pub use context::{Cancellation, RunContext};
 pub use cores::Cores;
 pub use dependencies::{Dependencies, Version, version};
 pub use files::{regular_file_len, tidy_path, write_whole};
-pub use limits::Limit;
+pub use limits::{Limit, Limits};
 pub use source::{Location, Source};
+pub use subprocess::{Subprocess, WORKER_COMMAND};

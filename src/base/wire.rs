@@ -6,7 +6,8 @@ use std::{
     cell::RefCell,
     ffi::OsString,
     io::{self, Read, Write},
-    sync::Arc,
+    os::{fd::AsFd, unix::net::UnixStream},
+    sync::{Arc, mpsc},
 };
 
 thread_local! {
@@ -31,6 +32,22 @@ pub fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
     let message = postcard::from_bytes(&bytes);
     SOURCES.take();
     message.map_err(io::Error::other)
+}
+
+/// For a worker: the socket to its parent, and what `accept` makes of each request as it arrives.
+///
+/// A thread of its own reads, so that the worker ends with its parent even during an endless kernel.
+pub fn requests<R: DeserializeOwned, T: Send + 'static>(
+    mut accept: impl FnMut(R) -> Option<T> + Send + 'static,
+) -> io::Result<(UnixStream, mpsc::Receiver<T>)> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let ((sender, requests), incoming) = (mpsc::channel(), socket.try_clone()?);
+    std::thread::Builder::new().spawn(move || {
+        while receive(&incoming).is_ok_and(|request| accept(request).is_none_or(|it| sender.send(it).is_ok())) {}
+        // An orderly exit would wait for the driver, which waits for that kernel.
+        signal_hook::low_level::exit(0);
+    })?;
+    Ok((socket, requests))
 }
 
 /// For `#[serde(with)]`. A message holds each source once, however many of its places are in it.

@@ -14,7 +14,7 @@ use std::{
 
 const MAX_PRINTED_BYTES: usize = 1 << 20;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Tally {
     /// Elements compared, once for each path beside the reference.
     pub lanes: u64,
@@ -27,6 +27,8 @@ pub struct Tally {
     pub printed: String,
     /// What the GPU spent on its runs.
     pub device_time: Duration,
+    /// What it adds to the golden results.
+    pub golden: Option<super::Recording>,
 }
 
 impl Tally {

@@ -27,7 +27,7 @@ pub use foreign::{
     Field, Foreign, Form, Given, Holder, Layout, Linked, POINTER_BYTES, SharedDependencies, Unit, UnitSource,
     lint_cuda, lint_ptx,
 };
-pub use golden::{Golden, GoldenError, Ledger, Origin};
+pub use golden::{Golden, GoldenError, Ledger, Origin, Recording};
 pub use judge::{Expectations, Oracle};
 pub use kernel::{Code, Kernel};
 pub use mismatch::describe_difference;
@@ -45,7 +45,7 @@ use crate::{
 };
 
 /// Why a check did not pass.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Failure {
     /// Never empty.
     pub findings: Vec<Finding>,

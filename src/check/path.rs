@@ -1,7 +1,7 @@
 //! The ways to run a kernel.
 
 use super::Run;
-use crate::device::{DeviceError, Devices};
+use crate::device::{DeviceError, Devices, GpuInfo};
 
 #[derive(
     Clone,
@@ -33,13 +33,13 @@ impl Path {
         matches!(self, Self::Direct | Self::Compiled | Self::Resident)
     }
 
-    /// Whether this machine has what the path needs for a scripted kernel.
-    pub fn require(self, devices: &Devices) -> Result<(), DeviceError> {
+    /// Fails if this machine lacks what the path needs for a scripted kernel. For a path on the GPU, gives that GPU.
+    pub fn require(self, devices: &Devices) -> Result<Option<&GpuInfo>, DeviceError> {
         match self {
-            Self::Reference | Self::Emulator => Ok(()),
-            Self::EmulatorNvrtc => devices.toolkit().map(drop),
-            Self::Direct | Self::Resident => devices.gpu().map(drop),
-            Self::Compiled => devices.require_nvrtc_for_gpu(),
+            Self::Reference | Self::Emulator => Ok(None),
+            Self::EmulatorNvrtc => devices.toolkit().map(|_| None),
+            Self::Direct | Self::Resident => devices.gpu().map(Some),
+            Self::Compiled => devices.require_nvrtc_for_gpu().and_then(|()| devices.gpu()).map(Some),
         }
     }
 

@@ -2,9 +2,8 @@
 
 use super::execution::{Execution, PathChoice};
 use crate::{
-    base::{Limit, Source},
+    base::{Limit, Source, WORKER_COMMAND},
     check::Checked,
-    device::WORKER_COMMAND,
     frontend::cuda::{CudaFile, Flags},
     runner::Shard,
 };
@@ -60,7 +59,10 @@ pub(super) enum Command {
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     #[command(name = WORKER_COMMAND, hide = true)]
-    Worker,
+    Worker {
+        #[arg(value_parser = [crate::runner::TESTS_ROLE])]
+        role: Option<String>,
+    },
 }
 
 #[derive(Args, Default)]

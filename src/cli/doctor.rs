@@ -59,7 +59,7 @@ pub(super) fn doctor() -> Result<Exit, CliError> {
     writeln!(io::stdout(), "\nPaths:")?;
     let mut is_sound = config.is_ok();
     for path in Path::VARIANTS.iter().filter_map(|name| name.parse::<Path>().ok()) {
-        let state = match path.require(&devices).map(|()| try_out(path, &devices)) {
+        let state = match path.require(&devices).map(|_| try_out(path, &devices)) {
             Err(_) if path.is_on_gpu() && devices.gpu().is_err() => "needs a GPU".into(),
             Err(DeviceError::NoNvrtc(_)) => "needs NVRTC".into(),
             Err(error) => explain(&error.into()),

@@ -4,7 +4,12 @@ use super::{
     CliError,
     arguments::{limit, seconds},
 };
-use crate::{base::Limit, check::Path, device::Devices, script::Settings};
+use crate::{
+    base::{Limit, Limits, RunContext},
+    check::Path,
+    device::{DeviceError, Devices},
+    script::Settings,
+};
 use clap::{
     Args,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -42,9 +47,9 @@ impl Execution {
         self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
     }
 
-    /// Also sets the process's limits.
+    /// Also starts a run, whose context becomes the current one.
     pub fn settings(&self) -> Settings {
-        self.limit.iter().for_each(|&(limit, amount)| limit.set(amount));
+        RunContext::new(Limits::new(self.jobs(), &self.limit)).make_current();
         let devices = Arc::new(Devices::new(self.jobs()).with_gpus(self.gpus.clone()));
         Settings { seed: self.seed, timeout: self.timeout, allows_exec: self.allow_exec, ..Settings::new(devices) }
     }
@@ -70,10 +75,13 @@ pub(super) struct PathChoice {
 
 impl PathChoice {
     pub fn require(&self, devices: &Devices) -> Result<(), CliError> {
-        if self.require_gpu {
-            devices.gpu()?;
-        }
-        Ok(self.paths.iter().flatten().try_for_each(|path| path.require(devices))?)
+        self.require_by(|path| path.require(devices))
+    }
+
+    pub fn require_by<T>(&self, require: impl Fn(Path) -> Result<T, DeviceError>) -> Result<(), CliError> {
+        let mut paths =
+            self.require_gpu.then_some(Path::Direct).into_iter().chain(self.paths.iter().flatten().copied());
+        Ok(paths.try_for_each(|path| require(path).map(drop))?)
     }
 
     /// The GPU's paths that this machine can run.

@@ -7,7 +7,7 @@ use super::{
     reports,
 };
 use crate::{
-    base::{Alarm, Source},
+    base::{RunContext, Source},
     check::Path,
     probe::fuzz::Fuzz,
     runner::{self, Event, Exit, Stop, Summary},
@@ -65,7 +65,7 @@ pub(super) fn fuzz(options: &Options) -> Result<Exit, CliError> {
         summary.add(&event);
         reporter.report(&event)
     });
-    if Alarm::Interrupted.is_ringing() {
+    if RunContext::is_cancelled() {
         summary.stopped = Some(Stop::Interrupted);
     } else {
         outcome?;

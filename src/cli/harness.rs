@@ -5,7 +5,7 @@ use super::{
     arguments::{Arguments, Command, RunOptions},
 };
 use crate::{
-    device::WORKER_COMMAND,
+    base::WORKER_COMMAND,
     report::{Reporter, Severity, render, words},
     runner::{self, Event, Exit, Mode, Plan, Summary, TestResult, TestSet},
     script::{HOST_FUNCTIONS, HostFunction, LATER_NAMES, Value, Verdict, manual},
@@ -59,7 +59,8 @@ impl Harness {
 
     /// Adds a script function. `usage` gives its name and parameters, as in `gray(x)`, and `about` is its help.
     ///
-    /// An `Err` or a panic fails the test at the call. `body` runs on several threads, and `--timeout` cannot stop it.
+    /// An `Err` or a panic fails the test at the call. `body` runs in this process, on several threads, and
+    /// `--timeout` cannot stop it.
     pub fn function(
         mut self,
         usage: &str,
@@ -70,8 +71,8 @@ impl Harness {
         self
     }
 
-    /// Does what the process's arguments ask. Call it once, before anything else in `main`: the GPU and NVRTC run in
-    /// copies of this program, which are started with a hidden argument that this answers.
+    /// Does what the process's arguments ask. Call it once, before anything else in `main`: scripts, the GPU and NVRTC run
+    /// in copies of this program, which are started with a hidden argument that this answers.
     ///
     /// The arguments are those of any test binary. If the first is `vyre-script`, the rest are that command's, which
     /// then has the added functions.
@@ -79,7 +80,7 @@ impl Harness {
     pub fn main(self) -> ExitCode {
         let line: Vec<OsString> = std::env::args_os().collect();
         super::conclude(match line.get(1) {
-            Some(first) if first == WORKER_COMMAND => super::execute(Command::Worker),
+            Some(first) if first == WORKER_COMMAND => super::command(line).and_then(super::execute),
             Some(first) if first == "vyre-script" => {
                 register(self.functions).and_then(|()| super::command(line[1..].into())).and_then(super::execute)
             }

@@ -22,7 +22,7 @@ pub use harness::Harness;
 
 use crate::{
     check::{Failure, Golden, Origin, Path},
-    device::{self, DeviceError, Devices},
+    device::{self, DeviceError},
     probe::ProbeError,
     report::{DestinationError, MergeError, Recorder, Reporter, Severity, render, words::quote},
     runner::{self, Event, Exit, Mode, Plan, RunError, TestSet},
@@ -96,7 +96,11 @@ fn command(line: Vec<OsString>) -> Result<Command, CliError> {
     if no_config
         || matches!(
             command,
-            Command::Worker | Command::Doctor | Command::Docs(_) | Command::Init { .. } | Command::Completions { .. }
+            Command::Worker { .. }
+                | Command::Doctor
+                | Command::Docs(_)
+                | Command::Init { .. }
+                | Command::Completions { .. }
         )
     {
         return Ok(command);
@@ -142,7 +146,8 @@ fn execute(command: Command) -> Result<Exit, CliError> {
         Command::Fuzz(options) => fuzz::fuzz(&options),
         Command::Sweep(options) => sweep::sweep(&options),
         Command::Coverage(options) => coverage::coverage(&options),
-        Command::Worker => Ok(device::serve().map(|()| Exit::Passed)?),
+        Command::Worker { role: None } => Ok(device::serve().map(|()| Exit::Passed)?),
+        Command::Worker { role: Some(_) } => Ok(runner::serve().map(|()| Exit::Passed)?),
     }
 }
 
@@ -189,24 +194,25 @@ impl RunOptions {
         };
         runner::heed_interrupts()?;
         if self.paths.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu())) {
-            plan.settings.devices.warm_up();
+            plan.process.borrow_mut().warm_up(&plan.settings)?;
         }
         if !self.choice.execution.gpus.is_empty() {
-            plan.settings.devices.gpu()?;
+            plan.require(Path::Direct)?;
         }
-        self.paths.require(&plan.settings.devices)?;
-        plan.settings.golden = self.golden(&plan.settings.devices)?.map(Arc::new);
+        self.paths.require_by(|path| plan.require(path))?;
+        plan.settings.golden = self.golden(&plan)?.map(Arc::new);
         Ok(plan)
     }
 
-    fn golden(&self, devices: &Devices) -> Result<Option<Golden>, CliError> {
+    fn golden(&self, plan: &Plan) -> Result<Option<Golden>, CliError> {
         let golden = match (&self.golden, &self.record_golden) {
             (_, Some(file)) => {
                 // Only a user who has chosen the CPU's paths gets a recording without the GPU's.
                 let wants_gpu = self.paths.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu()));
                 let gpu = wants_gpu
-                    .then(|| devices.gpu())
+                    .then(|| plan.require(Path::Direct))
                     .transpose()?
+                    .flatten()
                     .map(|gpu| format!("{} with CUDA {}", gpu.name, gpu.driver));
                 Golden::to_record(file, Origin { gpu, seed: self.choice.execution.seed }, self.golden_lanes)
             }

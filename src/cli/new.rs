@@ -189,7 +189,7 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
 /// Runs the suite's first test.
 fn try_out(source: Arc<Source>, settings: &Settings) -> Checked<()> {
     let (suite, loaded) = Suite::load(source, settings);
-    match suite.tests().first().map_or(loaded.verdict, |(name, _)| suite.run(0, name).settle().verdict) {
+    match suite.tests().first().map_or(loaded.verdict, |(name, ..)| suite.run(0, name).settle().verdict) {
         Verdict::Failed(failure) => Err(failure),
         _ => Ok(()),
     }

@@ -7,7 +7,7 @@ use super::{
     protocol::{Bytes, Reply, Request},
     station::Work,
 };
-use crate::{base::Alarm, sanitize::Deadline};
+use crate::{base::RunContext, sanitize::Deadline};
 use blake3::Hash;
 use std::{sync::Arc, time::Duration};
 
@@ -51,6 +51,7 @@ pub(super) struct Order {
     /// It was in a batch that failed.
     pub is_suspect: bool,
     pub limit: Duration,
+    pub run: RunContext,
     pub cache: Arc<Cache>,
     pub key: Option<Hash>,
     pub promise: Building,
@@ -68,7 +69,8 @@ impl Work for Order {
     fn perform(batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
         let limit = batch.iter().fold(Duration::ZERO, |all, order| all.saturating_add(order.limit));
         let (request, entries) = request(&batch);
-        let process = if Alarm::any() { Err(DeviceError::Timeout) } else { process };
+        batch[0].run.make_current();
+        let process = if RunContext::is_cancelled() { Err(DeviceError::Timeout) } else { process };
         let built = process.and_then(|process| match process.ask(&request, &Deadline::after(limit))? {
             Reply::Compiled(compiled) => Ok((Bundle::new(compiled.image), compiled.entry)),
             _ => Err(DeviceError::Confused),
@@ -140,6 +142,7 @@ mod tests {
             common,
             is_suspect: false,
             limit: Duration::MAX,
+            run: RunContext::default(),
             cache: Arc::new(Cache::at(None)),
             key: None,
             promise: Promise::new(),

@@ -6,7 +6,7 @@ use super::{
     process::Process,
     station::{Station, Work},
 };
-use crate::sanitize::Deadline;
+use crate::{base::RunContext, sanitize::Deadline};
 use std::{
     sync::{
         Arc, RwLock,
@@ -42,6 +42,7 @@ impl DeviceTime {
 pub(super) struct Submitted {
     pub job: Job,
     pub limit: Duration,
+    pub run: RunContext,
     pub time: DeviceTime,
     pub promise: Promise<Executed>,
     /// It found too little memory beside other jobs, which may have been their fault.
@@ -66,6 +67,7 @@ impl Submitted {
 
     /// Gives itself back if it must be tried again.
     fn run(self, process: Result<&mut Process, DeviceError>) -> Option<Self> {
+        self.run.make_current();
         let _shared = (!self.needs_all_memory).then(|| MEMORY.read());
         let _whole = self.needs_all_memory.then(|| MEMORY.write());
         let deadline = Deadline::after(self.limit.saturating_sub(self.time.spent()));

@@ -4,7 +4,6 @@
 
 mod build;
 mod cache;
-pub mod child;
 mod driver;
 mod job;
 mod locate;
@@ -20,14 +19,14 @@ mod worker;
 pub use build::{Building, Code};
 pub use cache::{Cache, Keep};
 pub use job::{DeviceTime, Job};
-pub use locate::{INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC, Nvcc, Toolkit};
+pub use locate::{INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC, Nvcc, Toolkit, run_compiler};
 pub use process::Executed;
 pub use promise::Promise;
 pub use protocol::{Bytes, Command, CompileJob, Compiled, DeviceError, GpuInfo, KernelLaunch, Output};
 pub use session::Session;
-pub use worker::{WORKER_COMMAND, serve};
+pub use worker::serve;
 
-use crate::sanitize::Deadline;
+use crate::{base::RunContext, sanitize::Deadline};
 use build::Order;
 use job::{GpuWork, Submitted};
 use process::Process;
@@ -81,6 +80,11 @@ impl Devices {
     pub fn with_gpus(mut self, chosen: Vec<u32>) -> Self {
         self.chosen = chosen;
         self
+    }
+
+    /// What `with_gpus` was given.
+    pub fn chosen_gpus(&self) -> &[u32] {
+        &self.chosen
     }
 
     /// Starts the driver and NVRTC, so that they are ready when the scripts have loaded.
@@ -253,6 +257,7 @@ impl Devices {
             common,
             is_suspect: false,
             limit,
+            run: RunContext::current(),
             cache: self.cache.clone(),
             key,
             promise: promise.clone(),
@@ -267,8 +272,15 @@ impl Devices {
     /// All the jobs that share `time` may take `limit` together.
     pub fn submit(&self, job: Job, limit: Duration, time: &DeviceTime) -> Result<Promise<Executed>, DeviceError> {
         let promise = Promise::new();
-        Submitted { job, limit, time: time.clone(), promise: promise.clone(), needs_all_memory: false }
-            .enqueue_when_built(self.gpus()?.station.clone());
+        Submitted {
+            job,
+            limit,
+            run: RunContext::current(),
+            time: time.clone(),
+            promise: promise.clone(),
+            needs_all_memory: false,
+        }
+        .enqueue_when_built(self.gpus()?.station.clone());
         Ok(promise)
     }
 

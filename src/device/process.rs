@@ -1,15 +1,15 @@
 //! One worker process, as its parent sees it.
 
 use super::{
-    Code, Command, DeviceError, WORKER_COMMAND, child, driver,
+    Code, Command, DeviceError, driver,
     protocol::{self, Reply, Request},
 };
-use crate::{base::wire, sanitize::Deadline};
+use crate::{
+    base::{Subprocess, wire},
+    sanitize::Deadline,
+};
 use std::{
-    fs::File,
-    io::{self, BufRead, BufReader, ErrorKind},
-    os::{fd::OwnedFd, unix::net::UnixStream},
-    process,
+    io::{self, ErrorKind},
     time::{Duration, Instant},
 };
 
@@ -19,10 +19,7 @@ const MAX_PRINTED_BYTES: usize = 64 << 10;
 const MAX_MODULES_KEPT: usize = 128;
 
 pub(super) struct Process {
-    child: child::Group,
-    socket: BufReader<UnixStream>,
-    /// Reads what the worker writes to its standard output and error.
-    output: File,
+    child: Subprocess,
     /// The digests of the modules that it keeps loaded.
     kept: Vec<[u8; 32]>,
 }
@@ -40,16 +37,11 @@ pub struct Executed {
 impl Process {
     pub fn start() -> Result<Self, DeviceError> {
         let start = || {
-            let (socket, theirs) = UnixStream::pair()?;
-            // On Linux this still names the running binary after a rebuild has replaced its file.
-            let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-            let mut command = process::Command::new(program);
-            command.arg(WORKER_COMMAND).stdin(OwnedFd::from(theirs));
+            let mut command = Subprocess::worker_command()?;
             command.envs(driver::search_path_without_stubs().map(|folders| ("LD_LIBRARY_PATH", folders)));
             // A worker uses one stream, and a context with one channel is made sooner. Its own cache is ours.
             command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1").env("CUDA_CACHE_DISABLE", "1");
-            let (child, output) = child::Group::start(&mut command)?;
-            Ok(Self { child, socket: BufReader::new(socket), output, kept: Vec::new() })
+            Ok(Self { child: Subprocess::start(command)?, kept: Vec::new() })
         };
         start().map_err(|error: io::Error| DeviceError::Lost(error.to_string()))
     }
@@ -78,19 +70,10 @@ impl Process {
     }
 
     fn exchange(&mut self, request: &Request, deadline: &Deadline) -> io::Result<Result<Reply, DeviceError>> {
-        self.socket.get_ref().set_write_timeout(Some(STARTUP_LIMIT))?;
-        wire::send(self.socket.get_ref(), request)?;
-        self.socket.get_ref().set_read_timeout(Some(child::POLL))?;
-        while let Err(error) = self.socket.fill_buf() {
-            if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) {
-                return Err(error);
-            }
-            if deadline.has_passed() {
-                return Err(ErrorKind::TimedOut.into());
-            }
-        }
-        self.socket.get_ref().set_read_timeout(Some(STARTUP_LIMIT))?;
-        wire::receive(&mut self.socket)
+        self.child.socket.get_ref().set_write_timeout(Some(STARTUP_LIMIT))?;
+        wire::send(self.child.socket.get_ref(), request)?;
+        self.child.await_data(|| deadline.has_passed())?;
+        wire::receive(&mut self.child.socket)
     }
 
     /// Loads `modules`, each under the number beside it, and then carries out `commands`.
@@ -125,6 +108,6 @@ impl Process {
     }
 
     pub fn take_output(&mut self) -> String {
-        child::take_text(&mut self.output)
+        self.child.take_output()
     }
 }

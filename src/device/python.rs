@@ -1,14 +1,12 @@
 //! The user's Python: where its packages are, and long-lived workers that run a program of ours in it.
 
-use super::{DeviceError, child};
-use crate::sanitize::Deadline;
+use super::DeviceError;
+use crate::{base::Subprocess, sanitize::Deadline};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     env,
     ffi::OsString,
-    fs::File,
-    io::{self, BufRead, BufReader, ErrorKind, Write},
-    os::{fd::OwnedFd, unix::net::UnixStream},
+    io::{BufRead, ErrorKind, Write},
     path::PathBuf,
     process::Command,
     sync::LazyLock,
@@ -52,25 +50,14 @@ fn command() -> Command {
 }
 
 /// Answers each line of JSON with one, over the socket that is its standard input.
-pub struct Worker {
-    child: child::Group,
-    socket: BufReader<UnixStream>,
-    /// What it writes to its standard output and error.
-    output: File,
-}
+pub struct Worker(Subprocess);
 
 impl Worker {
     pub fn start(program: &str) -> Result<Self, DeviceError> {
-        let start = || {
-            let (socket, theirs) = UnixStream::pair()?;
-            socket.set_read_timeout(Some(child::POLL))?;
-            let (child, output) =
-                child::Group::start(command().args(["-B", "-c", program]).stdin(OwnedFd::from(theirs)))?;
-            Ok(Self { child, socket: BufReader::new(socket), output })
-        };
-        start().map_err(|error: io::Error| {
-            DeviceError::NoPython(format!("{} cannot be started: {error}", interpreter().display()))
-        })
+        let mut command = command();
+        command.args(["-B", "-c", program]);
+        let missing = |error| DeviceError::NoPython(format!("{} cannot be started: {error}", interpreter().display()));
+        Subprocess::start(command).map(Self).map_err(missing)
     }
 
     /// After an error the worker is of no further use.
@@ -80,20 +67,16 @@ impl Worker {
         deadline: &Deadline,
     ) -> Result<T, DeviceError> {
         let request = serde_json::to_string(request).map_err(|error| DeviceError::Lost(error.to_string()))?;
-        let mut line = Vec::new();
-        let mut outcome = writeln!(self.socket.get_ref(), "{request}");
-        while outcome.is_ok() && !line.ends_with(b"\n") {
-            outcome = match self.socket.read_until(b'\n', &mut line) {
-                Ok(0) => Err(ErrorKind::UnexpectedEof.into()),
-                Err(_) if deadline.has_passed() => return Err(DeviceError::CompilerTimeout(deadline.limit)),
-                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(()),
-                other => other.map(drop),
-            };
-        }
-        let printed = child::take_text(&mut self.output);
-        if outcome.is_err() {
+        let (process, mut line) = (&mut self.0, Vec::new());
+        let outcome = writeln!(process.socket.get_ref(), "{request}")
+            .and_then(|()| process.await_data(|| deadline.has_passed()))
+            .and_then(|()| process.socket.read_until(b'\n', &mut line));
+        let printed = process.take_output();
+        if outcome.is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
+            return Err(DeviceError::CompilerTimeout(deadline.limit));
+        } else if !line.ends_with(b"\n") {
             let last = printed.trim_end().rsplit('\n').next().unwrap_or_default();
-            return Err(DeviceError::PythonEnded(format!("{} {last}", self.child.end()).trim_end().into()));
+            return Err(DeviceError::PythonEnded(format!("{} {last}", process.end()).trim_end().into()));
         }
         serde_json::from_slice(&line).map_err(|_| DeviceError::Confused)
     }

@@ -7,25 +7,10 @@ use super::{
     protocol::{Reply, Request},
 };
 use crate::base::wire;
-use std::{
-    io,
-    os::{fd::AsFd, unix::net::UnixStream},
-    sync::mpsc,
-};
-
-/// The hidden subcommand that makes the binary a worker.
-pub const WORKER_COMMAND: &str = "__worker";
+use std::io;
 
 pub fn serve() -> io::Result<()> {
-    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let (sender, requests) = mpsc::channel();
-    let incoming = socket.try_clone()?;
-    // A thread of its own reads, so that the worker ends with its parent even during an endless kernel.
-    std::thread::spawn(move || {
-        while wire::receive::<Request>(&incoming).is_ok_and(|request| sender.send(request).is_ok()) {}
-        // An orderly exit would wait for the driver, which waits for that kernel.
-        signal_hook::low_level::exit(0);
-    });
+    let (socket, requests) = wire::requests(Some)?;
     let mut worker = Worker::default();
     requests.into_iter().try_for_each(|request| wire::send(&socket, &worker.answer(request)))
 }

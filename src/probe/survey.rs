@@ -2,10 +2,10 @@
 
 use super::ProbeError;
 use crate::{
-    base::{Alarm, Cores, Source},
+    base::{Cores, RunContext, Source},
     check::{Bench, Case, Checked, Failure, Invocation, Outputs, Probing, Tally, Watcher},
     data::{Tensor, Tolerance},
-    runner::{self, Event, MemoryGauge, Mode, Plan, RunError, TestResult},
+    runner::{self, Event, Mode, Plan, TestResult},
     script::{Settings, Settled, Suite, Verdict},
 };
 use std::{
@@ -16,9 +16,7 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
-        mpsc::{self, RecvTimeoutError},
     },
-    thread,
     time::{Duration, Instant},
 };
 
@@ -83,26 +81,21 @@ impl Survey {
     }
 }
 
-/// Deals the numbers below a count to threads, and takes their news.
+/// Deals the numbers below a count to threads, and takes their messages.
 pub(super) struct Queue<'a, E> {
     next: &'a AtomicU64,
     count: u64,
-    sender: mpsc::Sender<E>,
+    send: &'a dyn Fn(E),
 }
 
 impl<E> Queue<'_, E> {
     pub fn next(&self) -> Option<u64> {
-        self.next
-            .fetch_update(Relaxed, Relaxed, |next| (next < self.count).then(|| next + 1))
-            .ok()
-            .filter(|_| !Alarm::any())
+        let next = self.next.fetch_update(Relaxed, Relaxed, |next| (next < self.count).then(|| next + 1));
+        next.ok().filter(|_| !RunContext::is_cancelled())
     }
 
-    /// If nobody listens any more, the work ends.
     pub fn tell(&self, news: E) {
-        if self.sender.send(news).is_err() {
-            self.close();
-        }
+        (self.send)(news);
     }
 
     /// No thread gets another number.
@@ -115,52 +108,36 @@ pub(super) fn share<E: Send>(
     count: u64,
     jobs: usize,
     work: impl Fn(&Queue<E>) + Sync,
-    receive: impl FnMut(E) -> io::Result<()>,
+    mut receive: impl FnMut(E) -> io::Result<()>,
 ) -> Result<(), ProbeError> {
     let next = AtomicU64::new(0);
-    Cores::allow(jobs);
-    thread::scope(|scope| {
-        let (sender, news) = mpsc::channel();
-        for _ in 0..count.min(jobs as u64) {
-            let (queue, work) = (Queue { next: &next, count, sender: sender.clone() }, &work);
-            let run = move || {
-                let _core = Cores::one();
-                work(&queue);
-            };
-            thread::Builder::new()
-                .stack_size(runner::STACK_BYTES)
-                .spawn_scoped(scope, run)
-                .map_err(RunError::Thread)?;
-        }
-        drop(sender);
-        let (mut receive, mut gauge) = (receive, MemoryGauge::new());
-        loop {
-            match news.recv_timeout(MemoryGauge::TICK) {
-                Ok(news) => receive(news)?,
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok::<_, ProbeError>(()),
-            }
-            gauge.look();
-        }
-    })?;
-    if Alarm::any() {
-        return super::refuse(
+    let work = |send: &dyn Fn(E)| {
+        let _core = Cores::one();
+        work(&Queue { next: &next, count, send });
+    };
+    let threads = count.min(jobs as u64) as usize;
+    match runner::run_on_threads(threads, work, |batch, _| batch.into_iter().try_for_each(&mut receive))? {
+        None => Ok(()),
+        Some(_) => super::refuse(
             "the work was stopped before its end",
             "run it again; if memory ran out, with fewer `--jobs` or a higher `--limit memory=N`",
-        );
+        ),
     }
-    Ok(())
 }
 
 /// Runs `work` on a thread whose stack can hold a script.
-pub(super) fn with_stack<T: Send>(work: impl FnOnce() -> Result<T, ProbeError> + Send) -> Result<T, ProbeError> {
-    thread::scope(|scope| {
-        let thread = thread::Builder::new()
-            .stack_size(runner::STACK_BYTES)
-            .spawn_scoped(scope, work)
-            .map_err(RunError::Thread)?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+pub(super) fn with_stack<T: Send>(work: impl Fn() -> Result<T, ProbeError> + Sync) -> Result<T, ProbeError> {
+    let mut result = None;
+    share(
+        1,
+        1,
+        |queue| queue.tell(work()),
+        |sent| {
+            result = Some(sent);
+            Ok(())
+        },
+    )?;
+    result.unwrap_or_else(|| Err(Failure::internal("a thread gave no result").into()))
 }
 
 /// Keeps the suite that a thread has loaded last.
@@ -189,7 +166,7 @@ impl<'a> Loader<'a> {
             Verdict::Skipped(why) => Some(why),
             Verdict::Passed => None,
         };
-        let names = suite.tests().into_iter().map(|(name, _)| name).collect();
+        let names = suite.tests().into_iter().map(|(name, ..)| name).collect();
         self.loaded = Some((path, suite, names));
         Ok(())
     }

@@ -11,9 +11,25 @@ use std::{
 #[derive(Clone, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct TestSet(BTreeMap<PathBuf, BTreeSet<String>>);
 
+/// Some tests of one file.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+pub(super) enum Names {
+    All,
+    Only(BTreeSet<String>),
+}
+
+impl Names {
+    pub fn contains(&self, name: &str) -> bool {
+        if let Self::Only(names) = self { names.contains(name) } else { true }
+    }
+}
+
 impl TestSet {
-    pub fn contains(&self, file: &Path, name: &str) -> bool {
-        self.0.get(file).is_some_and(|names| names.is_empty() || names.contains(name))
+    pub(super) fn names(&self, file: &Path) -> Names {
+        match self.0.get(file) {
+            Some(names) if names.is_empty() => Names::All,
+            names => Names::Only(names.cloned().unwrap_or_default()),
+        }
     }
 
     pub fn touches(&self, file: &Path) -> bool {

@@ -1,30 +1,34 @@
-//! Finds suites, runs their tests over threads, and watches for changes.
+//! Finds suites, runs their tests, and watches for changes.
 //!
-//! It tells of what happens through [`Event`]s, and knows nothing of how they are shown.
+//! Scripts run in a test process (`worker`), so that no crash of one can end the command. The command's own process
+//! supervises it (`round`), and tells of what happens through [`Event`]s. It knows nothing of how they are shown.
 
-mod board;
 mod discover;
 mod event;
 mod failed;
-mod gauge;
+mod host_functions;
 mod keys;
 mod plan;
-mod schedule;
+mod process;
+mod protocol;
+mod round;
 mod shard;
+mod threads;
 mod watch;
 mod worker;
 
-pub use board::FileResult;
 pub use discover::discover;
 pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
 pub use failed::TestSet;
-pub use gauge::MemoryGauge;
 pub use plan::{Mode, Plan};
-pub use schedule::{Report, STACK_BYTES, run};
+pub use process::{TESTS_ROLE, TestProcess};
+pub use round::{FileResult, Report, run};
 pub use shard::{Dealt, Shard};
+pub use threads::run_on_threads;
 pub use watch::watch;
+pub use worker::serve;
 
-use crate::base::Alarm;
+use crate::base::{Cancellation, RunContext};
 use std::{io, path::PathBuf};
 
 #[derive(Debug, thiserror::Error)]
@@ -37,18 +41,23 @@ pub enum RunError {
     Golden(#[from] crate::check::GoldenError),
     #[error("cannot start a thread: {0}\nFix: use fewer `--jobs`")]
     Thread(io::Error),
+    #[error(
+        "cannot start the process that runs the tests: {0}\nFix: check the limit on processes, and that TMPDIR is a writable folder"
+    )]
+    Process(io::Error),
 }
 
-/// From now on Ctrl-C ends the round in good order, and a second one ends the process.
+/// From now on Ctrl-C cancels the current run, and a second one ends the process.
 pub fn heed_interrupts() -> io::Result<()> {
     use signal_hook::consts::{SIGINT, SIGTERM};
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    let run = RunContext::current();
     let listen = move || {
         for _ in signals.forever() {
-            if Alarm::Interrupted.is_ringing() {
+            if run.cancellation().is_some() {
                 signal_hook::low_level::exit(Exit::Interrupted as i32);
             }
-            Alarm::Interrupted.ring();
+            run.cancel(Cancellation::Interrupted);
         }
     };
     std::thread::Builder::new().spawn(listen).map(drop)

@@ -1,10 +1,15 @@
 //! Which tests a round runs, and how.
 
-use super::{Shard, TestSet};
-use crate::script::Settings;
-use std::path::Path;
+use super::{Shard, TestProcess, TestSet, failed::Names, shard::Deal};
+use crate::{
+    check::Path as RunPath,
+    device::{DeviceError, GpuInfo},
+    script::Settings,
+};
+use serde::{Deserialize, Serialize};
+use std::{cell::RefCell, collections::HashSet, path::Path, rc::Rc};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mode {
     Run,
     List,
@@ -15,6 +20,8 @@ pub enum Mode {
 #[derive(Clone)]
 pub struct Plan {
     pub settings: Settings,
+    /// Where the tests run. It is started with `settings` at its first use.
+    pub process: Rc<RefCell<TestProcess>>,
     pub mode: Mode,
     pub filter: Option<String>,
     /// A test needs one of these, if there are any, and none of `skipped_tags`.
@@ -33,15 +40,58 @@ pub struct Plan {
 impl Plan {
     /// Every test.
     pub fn new(settings: Settings, mode: Mode, jobs: usize) -> Self {
-        let (filter, tags, skipped_tags, only, first, shard, fail_fast, wants_listings) = Default::default();
-        Self { settings, mode, filter, tags, skipped_tags, only, first, shard, jobs, fail_fast, wants_listings }
+        let (process, filter, tags, skipped_tags, only, first, shard, fail_fast, wants_listings) = Default::default();
+        Self {
+            settings,
+            process,
+            mode,
+            filter,
+            tags,
+            skipped_tags,
+            only,
+            first,
+            shard,
+            jobs,
+            fail_fast,
+            wants_listings,
+        }
     }
 
-    pub(super) fn chooses(&self, file: &Path, name: &str, tags: &[String]) -> bool {
+    /// Fails if the machine lacks what `path` needs. For a path on the GPU, gives that GPU.
+    pub fn require(&self, path: RunPath) -> Result<Option<GpuInfo>, DeviceError> {
+        self.process.borrow_mut().require(path, &self.settings)
+    }
+
+    pub(super) fn selection(&self, file: &Path, deal: &Deal) -> Selection {
+        Selection {
+            filter: self.filter.clone().unwrap_or_default(),
+            tags: self.tags.clone(),
+            skipped_tags: self.skipped_tags.clone(),
+            only: self.only.as_ref().map_or(Names::All, |only| only.names(file)),
+            first: self.first.names(file),
+            in_other_shards: deal.elsewhere.get(file).cloned().unwrap_or_default(),
+        }
+    }
+}
+
+/// What a plan says of the tests of one file.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Selection {
+    filter: String,
+    tags: Vec<String>,
+    skipped_tags: Vec<String>,
+    only: Names,
+    pub first: Names,
+    in_other_shards: HashSet<String>,
+}
+
+impl Selection {
+    pub fn chooses(&self, name: &str, tags: &[String]) -> bool {
         let has_one_of = |wanted: &[String]| wanted.iter().any(|tag| tags.contains(tag));
-        self.filter.as_ref().is_none_or(|filter| name.contains(filter))
+        name.contains(&self.filter)
             && (self.tags.is_empty() || has_one_of(&self.tags))
             && !has_one_of(&self.skipped_tags)
-            && self.only.as_ref().is_none_or(|only| only.contains(file, name))
+            && self.only.contains(name)
+            && !self.in_other_shards.contains(name)
     }
 }

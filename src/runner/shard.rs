@@ -30,7 +30,7 @@ pub struct Dealt {
 pub(super) struct Deal {
     pub dealt: Option<Dealt>,
     /// The other shards' tests. Kept this way round, so that a test which the deal missed still runs.
-    elsewhere: BTreeMap<PathBuf, HashSet<String>>,
+    pub elsewhere: BTreeMap<PathBuf, HashSet<String>>,
 }
 
 impl Deal {
@@ -56,16 +56,12 @@ impl Deal {
         deal.dealt = Some(Dealt { shard, digest: format!("{:.32}", digest.finalize().to_hex()) });
         Ok(deal)
     }
-
-    pub fn holds(&self, file: &Path, name: &str) -> bool {
-        !self.elsewhere.get(file).is_some_and(|names| names.contains(name))
-    }
 }
 
 /// The digest of each file that a shard read, by which `merge` tells that all ran the same code.
 pub(super) fn inputs(results: &[FileResult]) -> BTreeMap<String, String> {
-    let files: HashSet<&PathBuf> = results.iter().flat_map(|result| result.dependencies.inputs()).collect();
-    let digest = |file: &PathBuf| {
+    let files: HashSet<&Path> = results.iter().flat_map(|result| result.dependencies.inputs()).collect();
+    let digest = |file: &Path| {
         let digest = blake3::Hasher::new().update_reader(std::fs::File::open(file).ok()?).ok()?.finalize();
         Some((file.display().to_string(), format!("{:.32}", digest.to_hex())))
     };

@@ -6,9 +6,9 @@
 use super::{
     Event, Exit, FileResult, Plan, Report, RunError, Stop, discover,
     keys::{self, Key, Keyboard},
-    schedule::run_while,
+    round::run_while,
 };
-use crate::base::Alarm;
+use crate::base::RunContext;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -53,7 +53,7 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
     for root in roots.iter().filter(|root| root.is_dir()) {
         watch.ask_for_notices(root, RecursiveMode::Recursive);
     }
-    while !Alarm::Interrupted.is_ringing() {
+    while !RunContext::is_cancelled() {
         for key in keys.try_iter() {
             match key {
                 Key::Quit => return Ok(watch.exit()),
@@ -68,7 +68,7 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
         if watch.round(&suites, report, &|| !is_outdated.load(Relaxed))? && keyboard.is_some() {
             report(&Event::Hint(keys::HINT.into()))?;
         }
-        if !Alarm::Interrupted.is_ringing() && wakings.recv_timeout(POLL).is_ok() {
+        if !RunContext::is_cancelled() && wakings.recv_timeout(POLL).is_ok() {
             (0..MOST_QUIET_WAITS).take_while(|_| wakings.recv_timeout(QUIET).is_ok()).for_each(drop);
         }
         is_outdated.store(false, Relaxed);
@@ -132,11 +132,7 @@ impl Watch<'_> {
         failed.remember_as_failed();
         self.plan.first = failed;
         summary.still_failing = self.results.values().filter(|result| has_failed(result)).count();
-        for (file, mut result) in touched.into_iter().zip(fresh) {
-            // A file that was never reached has recorded nothing.
-            result.dependencies.will_read(&file);
-            self.results.insert(file, result);
-        }
+        self.results.extend(touched.into_iter().zip(fresh));
         self.watch_dependencies();
         self.is_due = summary.stopped == Some(Stop::Cancelled);
         report(&if self.is_due { Event::Cancelled } else { Event::Summary(summary) })?;

@@ -1,24 +1,24 @@
-//! When a test must stop: its time is up, or an alarm has stopped every test.
+//! When a test must stop: its time is up, or its run has been cancelled.
 
 use super::{Fault, Site};
-use crate::{base::Alarm, finding::Cause};
+use crate::{base::RunContext, finding::Cause};
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
     started: Instant,
     pub limit: Duration,
-    heeds_alarms: bool,
+    is_cancellable: bool,
 }
 
 impl Deadline {
     pub fn after(limit: Duration) -> Self {
-        Self { started: Instant::now(), limit, heeds_alarms: true }
+        Self { started: Instant::now(), limit, is_cancellable: true }
     }
 
-    /// For work that later tests need too, which an alarm must not cut short.
+    /// For work that later tests need too, which a cancellation must not cut short.
     pub fn for_setup(limit: Duration) -> Self {
-        Self { heeds_alarms: false, ..Self::after(limit) }
+        Self { is_cancellable: false, ..Self::after(limit) }
     }
 
     pub fn left(&self) -> Duration {
@@ -26,7 +26,7 @@ impl Deadline {
     }
 
     pub fn has_passed(&self) -> bool {
-        self.heeds_alarms && Alarm::any() || self.left().is_zero()
+        self.is_cancellable && RunContext::is_cancelled() || self.left().is_zero()
     }
 
     /// Gives back time that was spent waiting for other tests.

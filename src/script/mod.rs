@@ -22,7 +22,7 @@ mod verdict;
 pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, LATER_NAMES, Value};
 pub use definitions::{DEFINITIONS_MARK, definitions};
 pub use manual::{Chapter, Entry, manual};
-pub use panics::guarded;
+pub use panics::{guarded, panic_message};
 pub use suite::{Settings, Suite};
 pub use transcript::{Guess, Starter, transcript};
 pub use verdict::{NOTHING_CHECKED, Settled, Unsettled, Verdict};

@@ -14,7 +14,7 @@ pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
     })
 }
 
-pub(super) fn panic_message(payload: &dyn Any) -> &str {
+pub fn panic_message(payload: &dyn Any) -> &str {
     payload
         .downcast_ref::<String>()
         .map(String::as_str)

@@ -11,7 +11,7 @@ use super::{
     verdict::{Settled, Unsettled, Verdict},
 };
 use crate::{
-    base::{Alarm, Dependencies, Location, Source},
+    base::{Dependencies, Location, RunContext, Source},
     check::{Bench, Checked, Failure, Golden, Ledger, Path},
     data::{Rng, Type},
     device::Devices,
@@ -116,9 +116,9 @@ impl Suite {
         (suite, outcome)
     }
 
-    /// Each test's name and tags.
-    pub fn tests(&self) -> Vec<(String, Rc<[String]>)> {
-        self.host.tests.borrow().iter().map(|test| (test.name.clone(), test.tags.clone())).collect()
+    /// Each test's name, tags and place.
+    pub fn tests(&self) -> Vec<(String, Rc<[String]>, Location)> {
+        self.host.tests.borrow().iter().map(|test| (test.name.clone(), test.tags.clone(), test.at.clone())).collect()
     }
 
     /// What the bindings say of themselves.
@@ -229,10 +229,11 @@ fn engine(host: &Rc<Host>) -> Engine {
         });
     }
     let timed = host.clone();
-    let operations = Cell::new(0u64);
+    let (operations, run) = (Cell::new(0u64), RunContext::current());
     engine.on_progress(move |_| {
         let is_time_to_look = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_LOOK);
-        (Alarm::any() || is_time_to_look && timed.bench.borrow().deadline.has_passed()).then_some(Dynamic::UNIT)
+        (run.cancellation().is_some() || is_time_to_look && timed.bench.borrow().deadline.has_passed())
+            .then_some(Dynamic::UNIT)
     });
     let (printing, debugging) = (host.clone(), host.clone());
     engine.on_print(move |text| printing.bench.borrow_mut().tally.print(&format!("{text}\n")));

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 pub const NOTHING_CHECKED: &str = "this test compared and asserted nothing";
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub enum Verdict {
     Passed,
     Skipped(String),
@@ -57,9 +57,9 @@ impl Unsettled {
             (verdict, ..) => verdict,
         };
         let verdict = match (verdict, self.bench.ledger.take(), &self.test) {
-            (Verdict::Passed, Some(ledger), Some(at)) => {
-                ledger.close().map_or_else(|failure| Verdict::Failed(failure.at(at)), |()| Verdict::Passed)
-            }
+            (Verdict::Passed, Some(ledger), Some(at)) => ledger
+                .close(&mut self.bench.tally)
+                .map_or_else(|failure| Verdict::Failed(failure.at(at)), |()| Verdict::Passed),
             (verdict, ..) => verdict,
         };
         Settled { verdict, tally: self.bench.tally, launched: self.launched }

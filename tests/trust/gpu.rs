@@ -50,7 +50,7 @@ fn during_an_endless_kernel(project: &Project) -> Running {
 fn a_killed_worker_fails_the_test_that_it_was_running() {
     let project = Project::of(ENDLESS);
     let running = during_an_endless_kernel(&project);
-    running.workers().into_iter().for_each(|worker| signal(worker, Signal::KILL));
+    running.workers().into_iter().skip(1).for_each(|worker| signal(worker, Signal::KILL));
     let report = running.until("summary");
     assert_eq!(
         (report.names("passed"), report.finding()["kind"].as_str()),

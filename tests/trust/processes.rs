@@ -1,7 +1,7 @@
 //! Ctrl-C, and processes that are killed.
 
 use super::GOOD;
-use crate::common::{Project, Running, eventually, signal};
+use crate::common::{Project, Report, Running, eventually, signal};
 use rustix::process::Signal;
 
 pub fn has_ended(pid: u32) -> bool {
@@ -32,7 +32,7 @@ fn watch_with_a_compiler(project: &Project) -> Running {
         project.command().args(["watch", "--paths", "emulator-nvrtc"]).env("VYRE_SCRIPT_CACHE", project.path("cache")),
     );
     running.until("summary");
-    assert!(!running.workers().is_empty());
+    assert!(running.workers().len() > 1);
     running
 }
 
@@ -54,5 +54,41 @@ fn a_worker_killed_while_idle_fails_no_test() {
         eventually(|| has_ended(worker));
     }
     project.write("scripts/a.rhai", GOOD.replace("add", "sub"));
+    assert_eq!(running.until("summary").names("passed"), ["good"]);
+}
+
+/// Dropping the chain recurses once for each closure.
+const OVERFLOW: &str = "let f = || 1; for i in 0..1500000 { let g = f; f = || g.call(); }";
+/// One call of Rhai's that asks for 40 GB.
+const EXPLOSION: &str = r#"let s = "x"; s.pad(200000, "x"); s.replace("x", s);"#;
+
+#[test]
+fn a_test_that_crashes_fails_alone() {
+    // Where the process has no limit of the system's, it is killed for passing ours.
+    let cases = [
+        (OVERFLOW, "unlimited", "8GiB", "overflowed the stack"),
+        (EXPLOSION, "2000000", "8GiB", "ran out of memory"),
+        (EXPLOSION, "8000000", "200MiB", "more than the limit"),
+    ];
+    for (bomb, system_limit, limit, says) in cases {
+        let others = r#"matrix("good", #{ n: 0..50 }, |c| assert(c.n < 50));"#;
+        let project = Project::of(&format!("{others}\ntest(\"bomb\", || {{ {bomb} assert(true); }});\n{GOOD}"));
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("ulimit -d {system_limit}; exec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_vyre-script")]);
+        shell.args(["run", "-j2", "--paths", "emulator", "--limit", &format!("memory={limit}")]);
+        let report = Report::of(shell.current_dir(project.path(""))).exits(1);
+        assert_eq!((report.names("failed"), report.names("passed").len()), (vec!["bomb"], 51));
+        assert!(report.finding()["line"] == 2 && report.text.contains(says), "{}", report.text);
+    }
+}
+
+#[test]
+fn a_top_level_that_crashes_costs_its_file_and_watch_goes_on() {
+    let project = Project::of(&format!("{{ {OVERFLOW} }} {GOOD}"));
+    project.write("scripts/b.rhai", GOOD);
+    let running = Running::start(project.command().args(["watch", "--paths", "emulator"]));
+    let first = running.until("summary");
+    assert!(first.summary()["errors"] == 1 && first.summary()["passed"] == 1);
+    project.write("scripts/a.rhai", GOOD);
     assert_eq!(running.until("summary").names("passed"), ["good"]);
 }

@@ -9,7 +9,7 @@ pub use link::{Linked, lint_ptx};
 
 use super::{Bench, Checked, Failure, get_or_try};
 use crate::{
-    base::{Dependencies, Location, Source},
+    base::{Dependencies, Location, RunContext, Source},
     device::{Building, DeviceError},
     frontend::{
         self, Architecture, Compiled, Context, Interface, SourceMap,
@@ -113,7 +113,8 @@ impl Unit {
             // Each of the two compilations can take a minute, so they run side by side.
             let (built, interface) = bench.compiling(&self.dependencies, |context| {
                 std::thread::scope(|scope| {
-                    let other = std::thread::Builder::new().spawn_scoped(scope, || file.interface(name, context));
+                    let other = std::thread::Builder::new()
+                        .spawn_scoped(scope, RunContext::inherited(|| file.interface(name, context)));
                     let built = file.build(Some(name), context);
                     let interface = other.ok().and_then(|thread| thread.join().ok());
                     Ok((built?, interface.unwrap_or_else(|| file.interface(name, context))))

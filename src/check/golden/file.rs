@@ -81,6 +81,22 @@ pub(super) struct Answer {
 /// By suite and test.
 pub(super) type Tests = BTreeMap<(PathBuf, String), Vec<Output>>;
 
+/// For `#[serde(with)]`. An answer may leave out a field, which `postcard` cannot express.
+pub(super) mod as_json {
+    use super::Tests;
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(tests: &Tests, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&serde_json::to_string(&Vec::from_iter(tests)).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Tests, D::Error> {
+        serde_json::from_str::<Vec<_>>(&String::deserialize(deserializer)?)
+            .map(Tests::from_iter)
+            .map_err(de::Error::custom)
+    }
+}
+
 pub(super) fn read(path: &Path) -> Result<(Origin, Tests), GoldenError> {
     let name = || path.display().to_string();
     let source = Source::read_any_size(path).map_err(|error| GoldenError::Unreadable(name(), error))?;

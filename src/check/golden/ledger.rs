@@ -1,12 +1,12 @@
 //! One test's outputs, as they are recorded or compared.
 
 use super::{
-    Golden, Purpose,
+    Golden, Purpose, Recording,
     file::{Answer, Output},
 };
 use crate::{
     base::Location,
-    check::{Checked, Failure, Path, Run, mismatch::Comparison, selection::Pieces},
+    check::{Checked, Failure, Path, Run, Tally, mismatch::Comparison, selection::Pieces},
     data::{Tensor, Tolerance},
     finding::{Finding, Kind},
     ir::{Action, Expr},
@@ -62,13 +62,12 @@ impl Ledger {
     }
 
     /// For a test that has passed in every other way.
-    pub fn close(mut self) -> Checked<()> {
+    pub fn close(mut self, tally: &mut Tally) -> Checked<()> {
         let made = self.outputs.len();
         let verdict = match (&self.golden.purpose, self.golden.recorded.get(&self.key)) {
             (Purpose::Record { .. }, _) => Ok(()),
             (Purpose::Compare, None) => {
-                let finding =
-                    Finding::new(Kind::Mismatch, format!("this test is not in {}", self.golden.path.display()));
+                let finding = Finding::new(Kind::Mismatch, format!("this test is not in {}", self.golden.name));
                 return Err(finding.fix("record it with `--record-golden`").into());
             }
             (Purpose::Compare, Some(recorded)) => {
@@ -79,9 +78,7 @@ impl Ledger {
                 self.difference.or(lost).map_or(Ok(()), Err)
             }
         };
-        let mut done = self.golden.done();
-        done.0.insert(self.key, self.outputs);
-        done.1 += made;
+        tally.golden = Some(Recording { tests: [(self.key, self.outputs)].into(), outputs: made });
         verdict
     }
 }

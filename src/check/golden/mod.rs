@@ -7,11 +7,10 @@ pub use file::{GoldenError, Origin};
 pub use ledger::Ledger;
 
 use file::{Output, Tests};
-use std::{
-    path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
 
+#[derive(Serialize, Deserialize)]
 enum Purpose {
     Compare,
     /// An output of more lanes than these is kept as a digest alone.
@@ -21,14 +20,33 @@ enum Purpose {
     },
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Golden {
+    /// As messages show it.
+    name: String,
+    /// Only the process that concludes a round needs it.
+    #[serde(skip)]
     path: PathBuf,
     purpose: Purpose,
     /// What the file held.
     origin: Origin,
+    #[serde(with = "file::as_json")]
     recorded: Tests,
-    /// The tests of this round that have been recorded, or compared. Those compared have their outputs only counted.
-    done: Mutex<(Tests, usize)>,
+}
+
+/// The tests of a round that have been recorded or compared. Those compared have their outputs only counted.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Recording {
+    #[serde(with = "file::as_json")]
+    tests: Tests,
+    outputs: usize,
+}
+
+impl Recording {
+    pub fn merge(&mut self, other: Self) {
+        self.tests.extend(other.tests);
+        self.outputs += other.outputs;
+    }
 }
 
 impl Golden {
@@ -37,19 +55,19 @@ impl Golden {
         if origin.seed != seed {
             return Err(GoldenError::Seed(path.display().to_string(), origin.seed));
         }
-        Ok(Self { path: path.into(), purpose: Purpose::Compare, origin, recorded, done: Mutex::default() })
+        Ok(Self { name: path.display().to_string(), path: path.into(), purpose: Purpose::Compare, origin, recorded })
     }
 
     pub fn to_record(path: &Path, origin: Origin, most_lanes: usize) -> Result<Self, GoldenError> {
         let is_new = path.metadata().map_or(true, |file| file.is_file() && file.len() == 0);
         let (earlier, recorded) = if is_new { (origin.clone(), Tests::new()) } else { file::read(path)? };
         let purpose = Purpose::Record { origin, most_lanes };
-        Ok(Self { path: path.into(), purpose, origin: earlier, recorded, done: Mutex::default() })
+        Ok(Self { name: path.display().to_string(), path: path.into(), purpose, origin: earlier, recorded })
     }
 
     /// Ends a round: writes the file if it is being recorded, and says what was done.
-    pub fn conclude(&self) -> Result<String, GoldenError> {
-        let ((mut tests, outputs), file) = (std::mem::take(&mut *self.done()), self.path.display());
+    pub fn conclude(&self, Recording { mut tests, outputs }: Recording) -> Result<String, GoldenError> {
+        let file = &self.name;
         let done = format!("outputs: {outputs}, tests: {}", tests.len());
         let others: Vec<_> = self.recorded.iter().filter(|(key, _)| !tests.contains_key(key)).collect();
         let of_the_others =
@@ -78,9 +96,5 @@ impl Golden {
         let mut tails =
             (0..whole.iter().count()).map(|start| whole.iter().skip(start).collect()).filter(names_no_other);
         tails.find_map(|tail| self.recorded.get_key_value(&(tail, test.into())))
-    }
-
-    fn done(&self) -> MutexGuard<'_, (Tests, usize)> {
-        self.done.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -10,7 +10,7 @@ use super::{
     inputs::{Trace, prerequisites},
 };
 use crate::{
-    device::{Compiled, DeviceError, Devices, Keep, Nvcc, child, python},
+    device::{Compiled, DeviceError, Devices, Keep, Nvcc, python, run_compiler},
     frontend::{Error, Result},
     sanitize::Deadline,
 };
@@ -52,7 +52,9 @@ pub(super) fn architectures(devices: &Devices) -> Result<Arc<Vec<u32>>> {
         &("architectures", nvcc),
         |_| true,
         || {
-            let (_, list) = child::run(command(nvcc).arg("--list-gpu-arch"), &Deadline::after(LEAST_LIMIT))?;
+            let mut command = command(nvcc);
+            command.arg("--list-gpu-arch");
+            let (_, list) = run_compiler(command, &Deadline::after(LEAST_LIMIT))?;
             Ok((list.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok()).collect(), Keep::OnDisk))
         },
     )
@@ -89,7 +91,7 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
         [job.flags.system_includes.clone(), package_includes()].concat(),
     )?;
     command.args(["-MD", "-MF", "unit.d", "-o", "unit.ptx", "unit.cu"]);
-    let (status, log) = child::run(&mut command, &Deadline::after(limit.max(LEAST_LIMIT)))?;
+    let (status, log) = run_compiler(command, &Deadline::after(limit.max(LEAST_LIMIT)))?;
 
     let output =
         |name: &str| fs::read(folder.path().join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

@@ -12,7 +12,7 @@ use super::{
     survey::{Chosen, Loader, Queue, share},
 };
 use crate::{
-    base::Alarm,
+    base::RunContext,
     check::{Bench, Checked, MAX_WAITING_BYTES},
     runner::TestResult,
     script::{Settings, Verdict},
@@ -89,8 +89,8 @@ impl Fuzz<'_> {
         let (loader, mut waiting) = (Loader::new(&self.settings), VecDeque::<InFlight>::new());
         let finish = |program: InFlight| {
             let news = (program.number, self.finish(program));
-            // What is running when an alarm rings fails for that reason alone.
-            if !Alarm::any() {
+            // What is running when the run is cancelled fails for that reason alone.
+            if !RunContext::is_cancelled() {
                 queue.tell(news);
             }
         };

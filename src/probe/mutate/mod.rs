@@ -15,7 +15,7 @@ use super::{
     survey::{Chosen, Loader},
 };
 use crate::{
-    base::{Alarm, Location},
+    base::{Location, RunContext},
     finding::Kind,
     runner::TestResult,
     script::Verdict,
@@ -163,7 +163,7 @@ impl Campaign {
     }
 
     fn note(&self, mutant: &Mutant, fate: Option<Fate>, tell: &dyn Fn(News)) {
-        let Some(fate) = fate.filter(|_| !Alarm::any()) else { return };
+        let Some(fate) = fate.filter(|_| !RunContext::is_cancelled()) else { return };
         let mut fates = locked(&self.fates);
         if fates.get(mutant).is_none_or(|earlier| earlier.rank() < fate.rank()) {
             fates.insert(mutant.clone(), fate.clone());

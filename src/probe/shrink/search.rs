@@ -1,7 +1,7 @@
 //! The smallest case so far, and what it takes for another to fail in the same way.
 
 use crate::{
-    base::{Alarm, Location},
+    base::{Location, RunContext},
     check::{Bench, Binding, Case, Failure, Mismatch, Path},
     data::{Tensor, shrink},
     finding::Kind,
@@ -96,7 +96,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn is_over(&self) -> bool {
-        Instant::now() >= self.ends || Alarm::any()
+        Instant::now() >= self.ends || RunContext::is_cancelled()
     }
 
     pub fn shrink(&mut self) {

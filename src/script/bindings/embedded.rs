@@ -20,6 +20,7 @@ macro_rules! values {
         /// What a script passes to a function of the host's, and what it gets back.
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub enum Value {
             /// Rhai's `()`.
             Nothing,

@@ -1,0 +1,116 @@
+//! What belongs to one run: its limits, its cores, and whether it has been cancelled.
+//!
+//! As in CUDA, a thread has a current context, so that code far from the run, such as a tensor's constructor, finds its
+//! limit without having it passed down. A thread that works for a run makes that run's context current first.
+
+use super::Limits;
+use serde::{Deserialize, Serialize};
+use std::{
+    cell::RefCell,
+    sync::{Arc, OnceLock, atomic::AtomicUsize},
+};
+
+/// Why all running tests must stop. They end as if their time were up, and their verdicts are discarded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cancellation {
+    Interrupted,
+    /// Nobody wants the verdicts any more, as when a file changes under `watch`.
+    Superseded,
+    OutOfMemory,
+}
+
+#[derive(Clone, Default)]
+pub struct RunContext(Arc<State>);
+
+#[derive(Default)]
+struct State {
+    limits: Limits,
+    busy_cores: AtomicUsize,
+    cancellation: OnceLock<Cancellation>,
+    parent: Option<RunContext>,
+}
+
+thread_local!(static CURRENT: RefCell<RunContext> = RefCell::default());
+
+impl RunContext {
+    pub fn new(limits: Limits) -> Self {
+        Self(Arc::new(State { limits, ..State::default() }))
+    }
+
+    /// Outside any run it has the default limits and one core.
+    pub fn current() -> Self {
+        CURRENT.with_borrow(Self::clone)
+    }
+
+    pub(super) fn with_current<T>(read: impl FnOnce(&Self) -> T) -> T {
+        CURRENT.with_borrow(read)
+    }
+
+    pub fn make_current(&self) {
+        CURRENT.set(self.clone());
+    }
+
+    /// `work`, to be done on another thread in this thread's context.
+    pub fn inherited<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+        let context = Self::current();
+        move || {
+            context.make_current();
+            work()
+        }
+    }
+
+    /// For a part of the run, which can be cancelled without the rest.
+    pub fn child(&self) -> Self {
+        Self(Arc::new(State { limits: self.0.limits, parent: Some(self.clone()), ..State::default() }))
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.0.limits
+    }
+
+    pub(super) fn busy_cores(&self) -> &AtomicUsize {
+        &self.0.busy_cores
+    }
+
+    /// The first reason stands.
+    pub fn cancel(&self, why: Cancellation) {
+        self.0.cancellation.get_or_init(|| why);
+    }
+
+    pub fn cancellation(&self) -> Option<Cancellation> {
+        self.0.parent.as_ref().and_then(Self::cancellation).or(self.0.cancellation.get().copied())
+    }
+
+    /// Whether the current context is.
+    pub fn is_cancelled() -> bool {
+        Self::with_current(|context| context.cancellation().is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Limit;
+
+    #[test]
+    fn two_runs_in_one_process_have_their_own_limits_and_cancellation() {
+        let [small, plain] = [Limits::new(1, &[(Limit::Tensor, 7)]), Limits::default()].map(RunContext::new);
+        small.cancel(Cancellation::Interrupted);
+        let seen_in = |context: &RunContext| {
+            context.make_current();
+            let look = RunContext::inherited(|| (Limit::Tensor.get(), RunContext::is_cancelled()));
+            std::thread::spawn(look).join().unwrap()
+        };
+        assert_eq!([seen_in(&small), seen_in(&plain)], [(7, true), (4 << 30, false)]);
+    }
+
+    #[test]
+    fn cancellation_reaches_children_and_not_parents() {
+        let parent = RunContext::default();
+        parent.child().cancel(Cancellation::OutOfMemory);
+        let child = parent.child();
+        assert_eq!(child.cancellation(), None);
+        parent.cancel(Cancellation::Superseded);
+        assert_eq!(child.cancellation(), Some(Cancellation::Superseded));
+    }
+}

@@ -1,0 +1,61 @@
+//! The test process: runs the jobs that the supervisor assigns, on threads that share the devices and the cores.
+
+mod queue;
+mod thread;
+
+use super::{
+    RunError,
+    protocol::{Message, Request, Setup},
+    run_on_threads,
+};
+use crate::{
+    base::{RunContext, wire},
+    device::Devices,
+    script::Settings,
+};
+use queue::Queue;
+use std::sync::Arc;
+use thread::TestThread;
+
+pub fn serve() -> Result<(), RunError> {
+    let (mut limits, mut latest) = Default::default();
+    // A cancellation is heeded on arrival, while this thread is still busy with the assignment.
+    let (socket, requests) = wire::requests(move |request| {
+        match &request {
+            Request::Setup(setup) => limits = setup.limits,
+            Request::Run(_) => latest = RunContext::new(limits),
+            Request::Cancel(why) => latest.cancel(*why),
+            _ => {}
+        }
+        Some((request, RunContext::clone(&latest)))
+    })?;
+    let mut settings = Settings::new(Arc::new(Devices::new(1)));
+    for (request, context) in requests {
+        match request {
+            Request::Setup(Setup { limits, gpus, paths, seed, timeout, writable, allows_exec, host_functions }) => {
+                host_functions.into_iter().for_each(|functions| functions.register());
+                let devices = Arc::new(Devices::new(limits.jobs).with_gpus(gpus));
+                let writable = writable.into_iter().map(Into::into).collect();
+                settings = Settings { devices, paths, seed, timeout, writable, golden: None, allows_exec };
+            }
+            Request::WarmUp => settings.devices.warm_up(),
+            Request::Require(path) => wire::send(&socket, &path.require(&settings.devices))?,
+            Request::Golden(golden) => settings.golden = Some(golden),
+            Request::Cancel(_) => {}
+            Request::Run(mut assignment) => {
+                context.make_current();
+                let queue = Queue::new(std::mem::take(&mut assignment.jobs));
+                let work = |send: &dyn Fn(Message)| TestThread::new(&settings, &assignment, &queue, send).work();
+                let mut was_cancelled = false;
+                let cancellation = run_on_threads(assignment.threads, work, |mut batch, cancellation| {
+                    batch.extend(
+                        cancellation.filter(|_| !std::mem::replace(&mut was_cancelled, true)).map(Message::Cancelling),
+                    );
+                    if batch.is_empty() { Ok(()) } else { wire::send(&socket, &batch) }
+                })?;
+                wire::send(&socket, &vec![Message::Ended(cancellation)])?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! One thread of the test process: loads files, runs tests, and gives each its verdict once the GPU has answered.
+
+use super::queue::Queue;
+use crate::{
+    base::{Cores, Dependencies, RunContext, Source},
+    check::{Checked, Failure, Kernel, MAX_WAITING_BYTES, Tally},
+    codegen,
+    runner::{
+        Listing, Mode,
+        plan::Selection,
+        protocol::{Assignment, Job, JobId, Message, Outcome, Task},
+    },
+    script::{Settings, Settled, Suite, Unsettled, Verdict, guarded},
+};
+use std::{
+    collections::VecDeque,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+const LISTINGS_FOR_A_REPORT: usize = 8;
+
+/// A test whose script has run, though the GPU may still be working on its checks.
+struct Waiting {
+    id: JobId,
+    unsettled: Checked<Unsettled>,
+    time: Duration,
+    bytes: usize,
+}
+
+pub(super) struct TestThread<'a> {
+    settings: &'a Settings,
+    assignment: &'a Assignment,
+    queue: &'a Queue,
+    send: &'a dyn Fn(Message),
+    /// With the number of its file.
+    suite: Option<(usize, Suite)>,
+    waiting: VecDeque<Waiting>,
+}
+
+impl<'a> TestThread<'a> {
+    pub fn new(
+        settings: &'a Settings,
+        assignment: &'a Assignment,
+        queue: &'a Queue,
+        send: &'a dyn Fn(Message),
+    ) -> Self {
+        Self { settings, assignment, queue, send, suite: None, waiting: VecDeque::new() }
+    }
+
+    pub fn work(mut self) {
+        while !RunContext::is_cancelled()
+            && let Some(Job { id, task }) = self.queue.next(self.suite.as_ref().map(|(file, _)| *file))
+        {
+            let _core = Cores::one();
+            (self.send)(Message::Started(id));
+            match task {
+                Task::Load(path, selection) => self.load(id, path.as_ref(), &selection),
+                Task::Test { source, index, name, .. } => self.run(id, source, index, &name),
+            }
+            while self.oldest_is_due()
+                && let Some(oldest) = self.waiting.pop_front()
+            {
+                self.settle(oldest);
+            }
+        }
+        std::mem::take(&mut self.waiting).into_iter().for_each(|test| self.settle(test));
+    }
+
+    fn oldest_is_due(&self) -> bool {
+        let is_ready =
+            |oldest: &Waiting| oldest.unsettled.as_ref().map_or(true, |unsettled| unsettled.bench.is_ready());
+        self.waiting.front().is_some_and(is_ready)
+            || self.waiting.iter().map(|test| test.bytes).sum::<usize>() > MAX_WAITING_BYTES
+    }
+
+    fn load(&mut self, id: JobId, path: &Path, selection: &Selection) {
+        self.suite = None;
+        let load = |source: Arc<Source>| {
+            let (suite, Settled { verdict, tally, .. }) = guarded(|| Suite::load(source.clone(), self.settings))?;
+            let mut tests = Vec::from_iter(suite.tests().into_iter().enumerate());
+            tests.retain(|(_, (name, tags, _))| selection.chooses(name, tags));
+            tests.sort_by_cached_key(|(_, (name, ..))| !selection.first.contains(name));
+            let jobs = tests.into_iter().enumerate().map(|(place, (index, (name, _, at)))| Job {
+                id: JobId { test: Some(place), ..id },
+                task: Task::Test { source: source.clone(), index, name, at },
+            });
+            self.suite = Some((id.file, suite));
+            Ok(Outcome { loaded: Some((source.at(1, 0), jobs.collect())), ..Outcome::of(verdict, tally) })
+        };
+        let outcome = Source::read(path).map_err(|error| Failure::unreadable(path, &error)).and_then(load);
+        let outcome = outcome.unwrap_or_else(|failure| Outcome::of(Verdict::Failed(failure), Tally::default()));
+        let runs = self.assignment.runs_new_tests && matches!(outcome.verdict, Verdict::Passed);
+        let tests = outcome.loaded.as_ref().filter(|_| runs).map(|(_, tests)| tests.clone());
+        self.report_dependencies();
+        self.finish(id, outcome);
+        self.queue.finish_loading(tests.unwrap_or_default());
+    }
+
+    fn run(&mut self, id: JobId, source: Arc<Source>, index: usize, name: &str) {
+        let mut began = Instant::now();
+        // After a panic the suite is dropped, as there is no knowing what state it is in.
+        let loaded = self.suite.take().filter(|(loaded, _)| *loaded == id.file);
+        let unsettled = guarded(|| {
+            let suite = loaded.map_or_else(|| Suite::load(source, self.settings).0, |(_, suite)| suite);
+            began = Instant::now();
+            let unsettled = suite.run(index, name);
+            self.suite = Some((id.file, suite));
+            unsettled
+        });
+        self.report_dependencies();
+        let bytes = unsettled.as_ref().map_or(0, |unsettled| unsettled.bench.waiting_bytes());
+        let test = Waiting { id, unsettled, time: began.elapsed(), bytes };
+        if bytes == 0 { self.settle(test) } else { self.waiting.push_back(test) }
+    }
+
+    fn report_dependencies(&self) {
+        if let Some((file, suite)) = &self.suite
+            && let dependencies = suite.take_dependencies()
+            && dependencies != Dependencies::default()
+        {
+            (self.send)(Message::Read { file: *file, dependencies });
+        }
+    }
+
+    fn settle(&self, Waiting { id, unsettled, time, .. }: Waiting) {
+        let settled = unsettled.and_then(|unsettled| guarded(|| unsettled.settle()));
+        let Settled { verdict, tally, launched } = settled.unwrap_or_else(|failure| Settled {
+            verdict: Verdict::Failed(failure),
+            tally: Tally::default(),
+            launched: Vec::new(),
+        });
+        let wanted = match self.assignment.mode {
+            Mode::Emit => usize::MAX,
+            _ if self.assignment.wants_listings || matches!(verdict, Verdict::Failed(_)) => LISTINGS_FOR_A_REPORT,
+            _ => 0,
+        };
+        // A test that fails does so in the last kernels that it launched.
+        let listings =
+            launched[launched.len().saturating_sub(wanted)..].iter().filter_map(|kernel| listing(kernel)).collect();
+        self.finish(id, Outcome { time: time + tally.device_time, listings, ..Outcome::of(verdict, tally) });
+    }
+
+    /// A cancellation looks to a test like the end of its time, so no verdict that is reached after one is kept.
+    fn finish(&self, id: JobId, outcome: Outcome) {
+        let failure = if let Verdict::Failed(failure) = &outcome.verdict { Some(failure) } else { None };
+        if RunContext::is_cancelled() {
+            let at = failure.and_then(|failure| failure.findings[0].at.clone());
+            return at.into_iter().map(Message::Stopped).for_each(self.send);
+        }
+        if failure.is_some() && self.assignment.fail_fast {
+            self.queue.close();
+        }
+        (self.send)(Message::Finished(id, outcome.into()));
+    }
+}
+
+fn listing(kernel: &Kernel) -> Option<Listing> {
+    let program = kernel.program()?;
+    Some(Listing {
+        ir: program.to_string(),
+        ptx: codegen::ptx::generate(program).text,
+        cuda: codegen::cuda::generate(program).text,
+    })
+}
