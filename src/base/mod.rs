@@ -8,6 +8,7 @@ mod dependencies;
 mod files;
 mod limits;
 mod source;
+mod spelling;
 mod subprocess;
 pub mod wire;
 
@@ -17,4 +18,5 @@ pub use dependencies::{Dependencies, Version, version};
 pub use files::{regular_file_len, tidy_path, write_whole};
 pub use limits::{Limit, Limits};
 pub use source::{Location, Source};
+pub use spelling::similar_names;
 pub use subprocess::{Subprocess, WORKER_COMMAND};

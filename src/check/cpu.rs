@@ -1,7 +1,7 @@
 //! The paths that run on the CPU, under the sanitizer.
 
 use super::{
-    Bench, Checked, Failure, Form, Kernel, Path, Run,
+    Checked, Checker, Failure, Form, Kernel, Path, Run,
     engine::{Answer, Engine},
     run::Step,
     selection::Selection,
@@ -28,11 +28,11 @@ pub(super) struct CpuMemory {
 }
 
 impl Cpu {
-    pub fn run(&self, run: &Run, sample: Option<usize>, bench: &mut Bench) -> Checked<Vec<Buffer>> {
-        Ok(self.memory_after(run, sample, bench)?.buffers)
+    pub fn run(&self, run: &Run, sample: Option<usize>, checker: &mut Checker) -> Checked<Vec<Buffer>> {
+        Ok(self.memory_after(run, sample, checker)?.buffers)
     }
 
-    fn memory_after(&self, run: &Run, sample: Option<usize>, bench: &mut Bench) -> Checked<CpuMemory> {
+    fn memory_after(&self, run: &Run, sample: Option<usize>, checker: &mut Checker) -> Checked<CpuMemory> {
         let bytes = run.buffers.iter().filter(|buffer| buffer.writer.is_some()).map(|buffer| buffer.bytes()).sum();
         if sample.is_none() && !Limit::Memory.allows(bytes) {
             let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
@@ -41,7 +41,7 @@ impl Cpu {
         let (buffers, allocations) = run.buffers.iter().map(|buffer| (buffer.fresh(), buffer.allocation())).unzip();
         let mut memory = CpuMemory { buffers, allocations, variables: Vec::new() };
         for step in &run.steps {
-            self.step(step, &mut memory, sample, bench)?;
+            self.step(step, &mut memory, sample, checker)?;
         }
         for (buffer, range) in run.incomparable() {
             memory.buffers[buffer].overwrite(range.start, &vec![0; range.len()]);
@@ -52,7 +52,13 @@ impl Cpu {
         Ok(memory)
     }
 
-    pub fn step(&self, step: &Step, memory: &mut CpuMemory, sample: Option<usize>, bench: &mut Bench) -> Checked<()> {
+    pub fn step(
+        &self,
+        step: &Step,
+        memory: &mut CpuMemory,
+        sample: Option<usize>,
+        checker: &mut Checker,
+    ) -> Checked<()> {
         let sample = sample.map(|count| spread(count, step.groups()));
         let groups = sample.as_ref().map_or(step.groups(), |groups| groups.len() as u64);
         let threads = groups * step.kernel.signature().threads() as u64;
@@ -61,27 +67,27 @@ impl Cpu {
             let fix = Limit::Threads.fix("launch a smaller grid, check a `sample` of it");
             return Err(Failure::mistake(message, fix).at(&step.at));
         }
-        let launch = |bench: &Bench| Launch {
+        let launch = |checker: &Checker| Launch {
             signature: step.kernel.signature(),
             grid: step.grid,
             args: &step.args,
             allocations: &memory.allocations,
             sample: sample.as_deref(),
-            deadline: bench.deadline,
+            deadline: checker.deadline,
         };
         if let (Path::Reference, Some(program)) = (self.0, step.kernel.program()) {
-            return Ok(reference::run(program, &launch(bench), &mut memory.buffers)?);
+            return Ok(reference::run(program, &launch(checker), &mut memory.buffers)?);
         }
 
         let emulated =
-            step.kernel.emulated(self.0, bench).map_err(|failure| failure.at(&step.kernel.signature().at))?;
-        bench.note_path(self.0);
+            step.kernel.emulated(self.0, checker).map_err(|failure| failure.at(&step.kernel.signature().at))?;
+        checker.note_path(self.0);
         let earlier = memory.variables.iter().position(|(kernel, _)| kernel.shares_variables_with(&step.kernel));
         for pointer in &step.pointers {
             memory.buffers[pointer.buffer].overwrite(pointer.offset, &address_of_buffer(pointer.to).to_le_bytes());
         }
         let mut setup = Setup {
-            arguments: step.arguments(self.0, bench)?,
+            arguments: step.arguments(self.0, checker)?,
             shared_bytes: step.options.shared_bytes,
             strict_barriers: step.kernel.program().is_some(),
             variables: earlier.map(|index| memory.variables.swap_remove(index).1).unwrap_or_default(),
@@ -90,21 +96,21 @@ impl Cpu {
         for (name, tensor) in &step.options.globals {
             let name = step
                 .kernel
-                .linked(self.0, bench)?
+                .linked(self.0, checker)?
                 .variable(name, tensor.bytes().len())
                 .map_err(|failure| failure.at(&step.at))?;
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
         }
-        let outcome = emulated.run(&launch(bench), &mut memory.buffers, &mut setup);
-        bench.tally.print(&setup.printed);
+        let outcome = emulated.run(&launch(checker), &mut memory.buffers, &mut setup);
+        checker.tally.print(&setup.printed);
         memory.variables.push((step.kernel.clone(), setup.variables));
         Ok(outcome?)
     }
 }
 
-impl Bench {
+impl Checker {
     /// What a run on the CPU leaves in its buffers and in its kernels' own variables, by name.
-    pub fn leftovers(&mut self, run: &Run, path: Path, sample: Option<usize>) -> Checked<BTreeMap<String, Buffer>> {
+    pub fn final_memory(&mut self, run: &Run, path: Path, sample: Option<usize>) -> Checked<BTreeMap<String, Buffer>> {
         let CpuMemory { buffers, variables, .. } = Cpu(path).memory_after(run, sample, self)?;
         let buffers = run.buffers.iter().map(|declared| declared.name.clone()).zip(buffers);
         Ok(buffers.chain(variables.into_iter().flat_map(|(_, own)| own)).collect())
@@ -112,8 +118,8 @@ impl Bench {
 }
 
 impl Engine for Cpu {
-    fn start(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Answer> {
-        let buffers = self.run(run, selection.sample, bench)?;
+    fn start(&self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Answer> {
+        let buffers = self.run(run, selection.sample, checker)?;
         if selection.sample.is_some() {
             require_written(run, selection, &buffers)?;
         }

@@ -1,15 +1,15 @@
 //! The one trait that every path stands behind.
 
 use super::{
-    Bench, Checked, Path, Run,
+    Checked, Checker, Path, Run,
     cpu::Cpu,
-    gpu::{Gpu, Ticket},
+    gpu::{Gpu, QueuedRun},
     selection::{Pieces, Selection},
 };
 
 pub(super) trait Engine {
     /// Runs every step, or queues them, and reads back the selected parts of the buffers.
-    fn start(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Answer>;
+    fn start(&self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Answer>;
 }
 
 pub(super) fn engine(path: Path) -> Box<dyn Engine> {
@@ -18,7 +18,7 @@ pub(super) fn engine(path: Path) -> Box<dyn Engine> {
 
 pub(super) enum Answer {
     Given(Vec<Pieces>),
-    Queued(Ticket),
+    Queued(QueuedRun),
 }
 
 impl Answer {
@@ -30,10 +30,10 @@ impl Answer {
     }
 
     /// For each of the selection's parts.
-    pub fn wait(self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Vec<Pieces>> {
+    pub fn wait(self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Vec<Pieces>> {
         match self {
             Self::Given(pieces) => Ok(pieces),
-            Self::Queued(ticket) => ticket.redeem(run, selection, bench),
+            Self::Queued(ticket) => ticket.wait(run, selection, checker),
         }
     }
 }

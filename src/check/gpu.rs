@@ -1,7 +1,7 @@
 //! The paths that run on the GPU.
 
 use super::{
-    Bench, Checked, Failure, Kernel, Path, Run,
+    Checked, Checker, Failure, Kernel, Path, Run,
     engine::{Answer, Engine},
     run::{Step, StoredPointer},
     selection::{Pieces, Selection},
@@ -21,17 +21,24 @@ pub(super) struct Modules(Vec<Rc<Kernel>>);
 
 impl Modules {
     /// Adds the commands that run `step`, loading its kernel if this is its first. `live` are the buffers that exist.
-    pub fn launch(&mut self, step: &Step, live: &[usize], path: Path, job: &mut Job, bench: &mut Bench) -> Checked<()> {
+    pub fn launch(
+        &mut self,
+        step: &Step,
+        live: &[usize],
+        path: Path,
+        job: &mut Job,
+        checker: &mut Checker,
+    ) -> Checked<()> {
         let kernel = &step.kernel;
         let module = self.0.iter().position(|loaded| loaded.shares_code_with(kernel)).unwrap_or(self.0.len());
         if module == self.0.len() {
-            let building = kernel.building(path, bench).map_err(|failure| failure.at(&kernel.signature().at))?;
+            let building = kernel.building(path, checker).map_err(|failure| failure.at(&kernel.signature().at))?;
             job.modules.push((module, building.clone()));
             self.0.push(kernel.clone());
         }
         let mut cooperative = step.is_cooperative();
         if kernel.program().is_none() {
-            let linked = kernel.linked(path, bench)?;
+            let linked = kernel.linked(path, checker)?;
             cooperative |= linked.needs_cooperative_launch();
             for (name, tensor) in &step.options.globals {
                 job.commands.push(Command::SetVariable {
@@ -53,7 +60,7 @@ impl Modules {
             workgroup: kernel.signature().workgroup,
             shared_bytes: step.options.shared_bytes as u32,
             cooperative,
-            arguments: step.arguments(path, bench)?,
+            arguments: step.arguments(path, checker)?,
             reachable,
         }));
         Ok(())
@@ -61,8 +68,8 @@ impl Modules {
 }
 
 impl Engine for Gpu {
-    fn start(&self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Answer> {
-        bench.devices.gpu()?;
+    fn start(&self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Answer> {
+        checker.devices.gpu()?;
         let (mut job, mut modules) = (Job::default(), Modules::default());
         for (buffer, declared) in run.buffers.iter().enumerate() {
             job.commands.push(Command::Allocate { buffer, bytes: declared.bytes() });
@@ -78,7 +85,7 @@ impl Engine for Gpu {
             if index > 0 && run.is_scripted() && self.0 != Path::Resident {
                 job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
             }
-            modules.launch(step, &live, self.0, &mut job, bench)?;
+            modules.launch(step, &live, self.0, &mut job, checker)?;
         }
         for (buffer, range) in run.incomparable() {
             job.commands.push(Command::Write { buffer, offset: range.start, data: vec![0; range.len()].into() });
@@ -96,27 +103,27 @@ impl Engine for Gpu {
         );
         job.commands.push(Command::Reset);
 
-        bench.note_path(self.0);
-        let promise = bench.devices.submit(job, bench.deadline.limit, &bench.device_time)?;
-        Ok(Answer::Queued(Ticket { path: self.0, promise }))
+        checker.note_path(self.0);
+        let promise = checker.devices.submit(job, checker.deadline.limit, &checker.device_time)?;
+        Ok(Answer::Queued(QueuedRun { path: self.0, promise }))
     }
 }
 
 /// For a run that the GPU may not have reached yet.
-pub(super) struct Ticket {
+pub(super) struct QueuedRun {
     path: Path,
     promise: Promise<Executed>,
 }
 
-impl Ticket {
+impl QueuedRun {
     pub fn is_ready(&self) -> bool {
         self.promise.get().is_some()
     }
 
-    pub fn redeem(self, run: &Run, selection: &Selection, bench: &mut Bench) -> Checked<Vec<Pieces>> {
-        let Executed { pieces, printed, time } = device::wait_for(&self.promise, &mut bench.deadline);
-        bench.tally.print(&printed);
-        bench.tally.device_time += time;
+    pub fn wait(self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Vec<Pieces>> {
+        let Executed { pieces, printed, time } = device::wait_for(&self.promise, &mut checker.deadline);
+        checker.tally.print(&printed);
+        checker.tally.device_time += time;
         let mut pieces = pieces.map_err(|error| self.failure(error, run))?.into_iter();
         let mut take =
             |ty, count| pieces.by_ref().take(count).map(|bytes| Ok(Tensor::from_bytes(ty, bytes.0)?)).collect();

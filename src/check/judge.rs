@@ -1,7 +1,7 @@
 //! `check`: finds the best answer there is, and starts every chosen path.
 
 use super::{
-    Bench, Binding, Checked, Failure, Invocation, Kernel, LaunchOptions, Path, Run,
+    Binding, Checked, Checker, Failure, Invocation, Kernel, LaunchOptions, Path, Run,
     cpu::Cpu,
     engine::{Answer, engine},
     pending::Pending,
@@ -43,7 +43,7 @@ pub(super) struct Wanted {
     pub tensor: Tensor,
 }
 
-impl Bench {
+impl Checker {
     /// Gives the writable buffers by name: the reference's, or for CUDA and PTX the first path's.
     ///
     /// GPU paths are only queued, so the check has passed only once [`Self::settle`] has.
@@ -62,8 +62,8 @@ impl Bench {
             .collect::<Checked<Vec<_>>>()?;
         if let Some(oracle) = expectations.oracle {
             let (grid, answers) = match oracle {
-                Oracle::Run(oracle) => (oracle.steps[0].grid, self.consult(&oracle, run, &mut selection)?),
-                Oracle::Kernel(kernel) => self.consult_kernel(kernel, run, &mut selection)?,
+                Oracle::Run(oracle) => (oracle.steps[0].grid, self.run_oracle(&oracle, run, &mut selection)?),
+                Oracle::Kernel(kernel) => self.run_oracle_kernel(kernel, run, &mut selection)?,
             };
             if grid == run.steps[0].grid {
                 paired.extend(answers.iter().map(|answer| answer.buffer));
@@ -104,7 +104,7 @@ impl Bench {
     }
 
     /// Also gives the grid that the oracle ran on.
-    fn consult_kernel(
+    fn run_oracle_kernel(
         &mut self,
         oracle: Rc<Kernel>,
         run: &Run,
@@ -112,20 +112,18 @@ impl Bench {
     ) -> Checked<([u32; 3], Vec<Wanted>)> {
         let mut launch = same_values(oracle, run);
         let (first, second) = grids_to_try(&launch, run);
-        let mut consult_on = |grid| -> Checked<_> {
+        let mut run_on = |grid| -> Checked<_> {
             launch.options.grid = Some(grid);
-            Ok((grid, self.consult(&Run::new(std::slice::from_ref(&launch), false)?, run, selection)?))
+            Ok((grid, self.run_oracle(&Run::new(std::slice::from_ref(&launch), false)?, run, selection)?))
         };
         let is_misfit = |finding: &Finding| matches!(finding.kind(), Kind::Unwritten | Kind::OutOfBounds | Kind::Race);
-        match (consult_on(first), second) {
-            (Err(failure), Some(second)) if failure.findings.iter().all(is_misfit) => {
-                consult_on(second).or(Err(failure))
-            }
+        match (run_on(first), second) {
+            (Err(failure), Some(second)) if failure.findings.iter().all(is_misfit) => run_on(second).or(Err(failure)),
             (outcome, _) => outcome,
         }
     }
 
-    fn consult(&mut self, oracle: &Run, run: &Run, selection: &mut Selection) -> Checked<Vec<Wanted>> {
+    fn run_oracle(&mut self, oracle: &Run, run: &Run, selection: &mut Selection) -> Checked<Vec<Wanted>> {
         if !oracle.is_scripted() {
             return Err(Failure::mistake("an oracle must be a scripted kernel", "write it with `kernel(…)`"));
         }

@@ -1,7 +1,7 @@
 //! A kernel in any language, and the forms of a scripted one that the paths run. Each form is made once.
 
 use super::{
-    Bench, Checked, Foreign, Linked, Path,
+    Checked, Checker, Foreign, Linked, Path,
     foreign::{Unit, require_valid},
     get_or_try,
 };
@@ -82,11 +82,11 @@ impl Kernel {
     }
 
     /// The PTX that `path` runs.
-    pub fn linked(&self, path: Path, bench: &mut Bench) -> Checked<&Linked> {
+    pub fn linked(&self, path: Path, checker: &mut Checker) -> Checked<&Linked> {
         let (program, through_nvrtc) = match &self.code {
             Code::Scripted(program) => (program, goes_through_nvrtc(path)),
             Code::Foreign(Foreign { unit, signature, layout }) => {
-                let linked = unit.linked(bench)?;
+                let linked = unit.linked(checker)?;
                 return linked.require_agreement(signature, layout).map(|()| linked);
             }
         };
@@ -94,8 +94,8 @@ impl Kernel {
             let Generated { entry, text, .. } = self.generate(program, through_nvrtc);
             let (source, entry) = match through_nvrtc {
                 true => {
-                    let job = nvrtc_job(text, entry, Output::Ptx, bench)?;
-                    let Compiled { image, entry } = bench.devices.compile(job, &mut bench.deadline)?;
+                    let job = nvrtc_job(text, entry, Output::Ptx, checker)?;
+                    let Compiled { image, entry } = checker.devices.compile(job, &mut checker.deadline)?;
                     (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
                 }
                 false => (Source::new("generated.ptx", text), entry.clone()),
@@ -106,11 +106,11 @@ impl Kernel {
         })
     }
 
-    pub fn emulated(&self, path: Path, bench: &mut Bench) -> Checked<&emulator::Kernel> {
-        let Linked { module, entry } = self.linked(path, bench)?;
+    pub fn emulated(&self, path: Path, checker: &mut Checker) -> Checked<&emulator::Kernel> {
+        let Linked { module, entry } = self.linked(path, checker)?;
         let (program, through_nvrtc) = match &self.code {
             Code::Scripted(program) => (program, goes_through_nvrtc(path)),
-            Code::Foreign(foreign) => return foreign.unit.emulated(bench),
+            Code::Foreign(foreign) => return foreign.unit.emulated(checker),
         };
         get_or_try(&self.emulated[usize::from(through_nvrtc)], || {
             Ok(emulator::Kernel::new(module, entry, &|instruction| self.place(program, instruction, through_nvrtc))?)
@@ -118,12 +118,12 @@ impl Kernel {
     }
 
     /// What a GPU path loads. It may not be built yet.
-    pub(super) fn building(&self, path: Path, bench: &mut Bench) -> Checked<&Building> {
+    pub(super) fn building(&self, path: Path, checker: &mut Checker) -> Checked<&Building> {
         let is_compiled = path == Path::Compiled;
         let program = match &self.code {
             Code::Scripted(program) => program,
             Code::Foreign(foreign) => {
-                return self.linked(path, bench).and_then(|_| foreign.unit.building(is_compiled, bench));
+                return self.linked(path, checker).and_then(|_| foreign.unit.building(is_compiled, checker));
             }
         };
         get_or_try(&self.building[usize::from(is_compiled)], || {
@@ -131,20 +131,20 @@ impl Kernel {
             let (common, own) = generated.parts();
             Ok(match is_compiled {
                 true => {
-                    let job = nvrtc_job(own, &generated.entry, Output::Cubin, bench)?;
-                    bench.devices.compile_generated(job, &common, &bench.deadline)?
+                    let job = nvrtc_job(own, &generated.entry, Output::Cubin, checker)?;
+                    checker.devices.compile_generated(job, &common, &checker.deadline)?
                 }
-                false => bench.devices.assemble(own, &generated.entry, Some(&common), &bench.deadline)?,
+                false => checker.devices.assemble(own, &generated.entry, Some(&common), &checker.deadline)?,
             })
         })
     }
 
     /// The same CUDA, Triton or PTX kernel with other PTX, in which every line keeps its number.
-    pub fn rewritten(&self, ptx: String, bench: &mut Bench) -> Checked<Rc<Self>> {
+    pub fn rewritten(&self, ptx: String, checker: &mut Checker) -> Checked<Rc<Self>> {
         let Code::Foreign(foreign) = &self.code else {
             return Err(super::Failure::mistake("a scripted kernel's PTX cannot be rewritten", "change its program"));
         };
-        let unit = Rc::new(foreign.unit.rewritten(ptx, bench)?);
+        let unit = Rc::new(foreign.unit.rewritten(ptx, checker)?);
         Ok(Rc::new(Self::new(Code::Foreign(Foreign { unit, ..foreign.clone() }))))
     }
 
@@ -163,8 +163,8 @@ impl Kernel {
 }
 
 /// For generated CUDA C++. An NVRTC that is older than the GPU makes PTX in place of a cubin, which the driver finishes.
-fn nvrtc_job(source: &str, entry: &str, wanted: Output, bench: &Bench) -> Checked<CompileJob> {
-    let devices = &bench.devices;
+fn nvrtc_job(source: &str, entry: &str, wanted: Output, checker: &Checker) -> Checked<CompileJob> {
+    let devices = &checker.devices;
     let gpu =
         (wanted == Output::Cubin).then(|| devices.require_nvrtc_for_gpu().and_then(|()| devices.gpu())).transpose()?;
     let (output, target) = match gpu.map(|gpu| gpu.architecture) {

@@ -1,8 +1,8 @@
 //! Compares answers lane by lane, and says how they differ.
 
 use super::{
-    Bench, Checked, Mismatch, Path, Run,
-    blame::{Dispute, culprit},
+    Checked, Checker, Mismatch, Path, Run,
+    blame::{Disagreement, culprit},
     selection::{Part, Pieces},
 };
 use crate::{
@@ -93,21 +93,22 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Without a `bench`, no experiment is made to explain a mismatch.
+    /// Without a `checker`, no experiment is made to explain a mismatch.
     pub fn judge(
         &self,
         author: &str,
         standard: &Pieces,
         answers: &[(Path, &Pieces)],
-        mut bench: Option<&mut Bench>,
+        mut checker: Option<&mut Checker>,
     ) -> Checked<Option<Finding>> {
         let differences =
             answers.iter().map(|(_, answer)| self.compare(answer, standard)).collect::<Checked<Vec<_>>>()?;
         let Some(worst) = differences.iter().position(|differences| differences.count > 0) else { return Ok(None) };
         let (declared, path) = (&self.run.buffers[self.part.buffer], answers[worst].0.to_string());
-        if let (Some(&Difference { lane, want, .. }), Some(bench)) = (differences[worst].first.first(), &mut bench) {
+        if let (Some(&Difference { lane, want, .. }), Some(checker)) = (differences[worst].first.first(), &mut checker)
+        {
             let (buffer, path, tolerance) = (declared.name.clone(), answers[worst].0, self.tolerance());
-            bench.probing.first_mismatch.get_or_insert(Mismatch {
+            checker.probing.first_mismatch.get_or_insert(Mismatch {
                 buffer,
                 path,
                 author: author.into(),
@@ -139,8 +140,8 @@ impl Comparison<'_> {
         };
         let finding = self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix));
         let ((path, answer), first_lane) = (answers[worst], differences[worst].first[0].lane);
-        let dispute = Dispute { comparison: self, path, answer, standard, first_lane };
-        Ok(Some(dispute.explain(finding, bench.as_deref())))
+        let dispute = Disagreement { comparison: self, path, answer, standard, first_lane };
+        Ok(Some(dispute.explain(finding, checker.as_deref())))
     }
 
     /// Which paths give the same answer, and what that says of where the fault is.

@@ -2,8 +2,8 @@
 //!
 //! Knows nothing of Rhai, or of how a verdict is shown.
 
-mod bench;
 mod blame;
+mod checker;
 mod cpu;
 mod engine;
 mod evidence;
@@ -21,19 +21,19 @@ mod run;
 mod sample;
 mod selection;
 
-pub use bench::{Bench, Tally};
+pub use checker::{Checker, Tally};
 pub use evidence::Evidence;
 pub use foreign::{
     Field, Foreign, Form, Given, Holder, Layout, Linked, POINTER_BYTES, SharedDependencies, Unit, UnitSource,
     lint_cuda, lint_ptx,
 };
-pub use golden::{Golden, GoldenError, Ledger, Origin, Recording};
+pub use golden::{Golden, GoldenError, GoldenTest, Origin, Recording};
 pub use judge::{Expectations, Oracle};
 pub use kernel::{Code, Kernel};
 pub use mismatch::describe_difference;
 pub use path::Path;
 pub use pending::MAX_WAITING_BYTES;
-pub use probing::{Begun, Case, Mismatch, Outputs, Probing, Watcher};
+pub use probing::{Case, Interceptor, Mismatch, Outputs, Probing, StartedRun};
 pub use resident::{Handle, Resident};
 pub use run::{Binding, Invocation, LaunchOptions, Run, no_such_buffer, require_shape};
 

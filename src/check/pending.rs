@@ -4,7 +4,7 @@
 //! checks are compiled together.
 
 use super::{
-    Bench, Checked, Failure, Path, Run,
+    Checked, Checker, Failure, Path, Run,
     engine::Answer,
     judge::Wanted,
     mismatch::Comparison,
@@ -32,10 +32,11 @@ pub(super) struct Pending {
     pub at: Location,
 }
 
-impl Bench {
+impl Checker {
     pub(super) fn enqueue(&mut self, check: Pending) -> Checked<()> {
         self.pending.push_back(check);
-        let settled = self.settle_while(|bench, oldest| oldest.is_ready() || bench.waiting_bytes() > MAX_WAITING_BYTES);
+        let settled =
+            self.settle_while(|checker, oldest| oldest.is_ready() || checker.waiting_bytes() > MAX_WAITING_BYTES);
         // Kept, since a `try` around this check must not swallow an earlier one's failure.
         if let Err(failure) = &settled
             && !std::mem::take(&mut self.pending).is_empty()
@@ -76,11 +77,11 @@ impl Pending {
         self.answers.iter().all(|(_, answer)| answer.is_ready())
     }
 
-    fn judge(self, bench: &mut Bench) -> Checked<()> {
+    fn judge(self, checker: &mut Checker) -> Checked<()> {
         let Self { ref run, selection, wanted, answers, tolerance, unordered, at } = self;
         let answers = answers
             .into_iter()
-            .map(|(path, answer)| Ok((path, answer.wait(run, &selection, bench)?)))
+            .map(|(path, answer)| Ok((path, answer.wait(run, &selection, checker)?)))
             .collect::<Checked<Vec<_>>>()?;
         let (mut findings, mut evidence) = (Vec::new(), Vec::new());
         for (index, part) in selection.parts.iter().enumerate() {
@@ -100,18 +101,18 @@ impl Pending {
                 standards.push((answers[0].0.to_string(), answers[0].1.clone()));
             }
             let lanes = answers[0].1.iter().map(Tensor::len).sum::<usize>() as u64;
-            bench.tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
-            bench.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
+            checker.tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
+            checker.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
             for (author, standard) in &standards {
-                if let Some(finding) = comparison.judge(author, standard, judged, Some(bench))? {
+                if let Some(finding) = comparison.judge(author, standard, judged, Some(checker))? {
                     findings.push(finding);
-                    if !bench.probing.is_terse {
+                    if !checker.probing.is_terse {
                         evidence.extend(comparison.evidence(author, standard, judged)?);
                     }
                 }
             }
-            if let Some(ledger) = bench.ledger.as_mut().filter(|_| findings.is_empty()) {
-                ledger.observe(&comparison, &answers, &at)?;
+            if let Some(golden_test) = checker.golden_test.as_mut().filter(|_| findings.is_empty()) {
+                golden_test.observe(&comparison, &answers, &at)?;
             }
         }
         if findings.is_empty() { Ok(()) } else { Err(Failure { evidence, ..findings.into() }) }

@@ -1,7 +1,7 @@
 //! How a probe sees the launches of a test, and puts its own in their place.
 
 use super::{
-    Bench, Binding, Checked, Code, Expectations, Invocation, Kernel, Path, Run,
+    Binding, Checked, Checker, Code, Expectations, Invocation, Kernel, Path, Run,
     engine::{Answer, engine},
     selection::Selection,
 };
@@ -30,9 +30,9 @@ impl Case {
     }
 
     /// Waits for the verdict.
-    pub fn check(&self, bench: &mut Bench) -> Checked<Outputs> {
-        let outputs = bench.check(self.run()?, self.expectations.clone(), &self.at)?;
-        bench.settle().map(|()| outputs)
+    pub fn check(&self, checker: &mut Checker) -> Checked<Outputs> {
+        let outputs = checker.check(self.run()?, self.expectations.clone(), &self.at)?;
+        checker.settle().map(|()| outputs)
     }
 
     pub fn is_scripted(&self) -> bool {
@@ -45,9 +45,9 @@ impl Case {
     }
 }
 
-pub trait Watcher {
+pub trait Interceptor {
     /// Stands in for a script's `check`.
-    fn check(&self, case: Case, bench: &mut Bench) -> Checked<Outputs>;
+    fn check(&self, case: Case, checker: &mut Checker) -> Checked<Outputs>;
 
     /// Sees a launch that the script makes with `dispatch`.
     fn dispatch(&self, _invocation: &mut Invocation) {}
@@ -76,52 +76,52 @@ pub struct Mismatch {
 
 #[derive(Default)]
 pub struct Probing {
-    pub watcher: Option<Rc<dyn Watcher>>,
+    pub interceptor: Option<Rc<dyn Interceptor>>,
     /// Mismatches are not looked into, as nobody will read of them.
     pub is_terse: bool,
     pub first_mismatch: Option<Mismatch>,
 }
 
-impl Bench {
+impl Checker {
     /// A check that a script asks for.
-    pub fn check_watched(&mut self, run: Run, expectations: Expectations, at: &Location) -> Checked<Outputs> {
-        let Some(watcher) = self.probing.watcher.clone() else { return self.check(run, expectations, at) };
+    pub fn check_intercepted(&mut self, run: Run, expectations: Expectations, at: &Location) -> Checked<Outputs> {
+        let Some(interceptor) = self.probing.interceptor.clone() else { return self.check(run, expectations, at) };
         let Run { invocations, is_sequence, .. } = run;
-        watcher.check(Case { invocations, is_sequence, expectations, at: at.clone() }, self)
+        interceptor.check(Case { invocations, is_sequence, expectations, at: at.clone() }, self)
     }
 
     /// A launch that a script dispatches by hand.
-    pub fn watched(&self, mut invocation: Invocation) -> Invocation {
-        self.probing.watcher.iter().for_each(|watcher| watcher.dispatch(&mut invocation));
+    pub fn intercepted(&self, mut invocation: Invocation) -> Invocation {
+        self.probing.interceptor.iter().for_each(|interceptor| interceptor.dispatch(&mut invocation));
         invocation
     }
 
     /// Starts a run on one path, to read back only the buffers that are named.
-    pub fn begin(&mut self, run: Run, path: Path, wanted: &[&str]) -> Checked<Begun> {
+    pub fn begin(&mut self, run: Run, path: Path, wanted: &[&str]) -> Checked<StartedRun> {
         let buffers = wanted.iter().map(|name| run.writable(name, "a probe")).collect::<Checked<Vec<_>>>()?;
         let selection = Selection::of(&run, buffers);
-        Ok(Begun { answer: engine(path).start(&run, &selection, self)?, run, selection })
+        Ok(StartedRun { answer: engine(path).start(&run, &selection, self)?, run, selection })
     }
 
-    /// A bench for experiments, which leave no trace on this one.
+    /// A checker for experiments, which leave no trace on this one.
     pub fn scratch(&self, timeout: std::time::Duration) -> Self {
-        let mut bench = Self::new(self.devices.clone(), self.paths.clone(), timeout);
-        bench.probing.is_terse = true;
-        bench
+        let mut checker = Self::new(self.devices.clone(), self.paths.clone(), timeout);
+        checker.probing.is_terse = true;
+        checker
     }
 }
 
 /// A run that the GPU may still be working on.
-pub struct Begun {
+pub struct StartedRun {
     run: Run,
     selection: Selection,
     answer: Answer,
 }
 
-impl Begun {
+impl StartedRun {
     /// The buffers, in the order in which they were named.
-    pub fn finish(self, bench: &mut Bench) -> Checked<Vec<Tensor>> {
-        Ok(self.answer.wait(&self.run, &self.selection, bench)?.concat())
+    pub fn finish(self, checker: &mut Checker) -> Checked<Vec<Tensor>> {
+        Ok(self.answer.wait(&self.run, &self.selection, checker)?.concat())
     }
 }
 

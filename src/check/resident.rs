@@ -4,7 +4,7 @@
 //! one is in use. Reads come from the GPU then.
 
 use super::{
-    Bench, Binding, Checked, Failure, Invocation, Path,
+    Binding, Checked, Checker, Failure, Invocation, Path,
     cpu::{Cpu, CpuMemory},
     gpu::Modules,
     run::{self, Request, Step},
@@ -40,18 +40,19 @@ pub struct Resident {
 }
 
 impl Resident {
-    pub fn new(bench: &mut Bench) -> Checked<Self> {
-        let on_gpu = bench
+    pub fn new(checker: &mut Checker) -> Checked<Self> {
+        let on_gpu = checker
             .paths
             .as_ref()
-            .map_or_else(|| bench.devices.gpu().is_ok(), |paths| paths.iter().any(|path| path.is_on_gpu()));
-        let gpu = if on_gpu { Some((bench.devices.session(&mut bench.deadline)?, Modules::default())) } else { None };
+            .map_or_else(|| checker.devices.gpu().is_ok(), |paths| paths.iter().any(|path| path.is_on_gpu()));
+        let gpu =
+            if on_gpu { Some((checker.devices.session(&mut checker.deadline)?, Modules::default())) } else { None };
         Ok(Self { handles: Vec::new(), memory: CpuMemory::default(), gpu })
     }
 
-    pub fn allocate(&mut self, ty: Type, len: usize, bench: &mut Bench) -> Checked<Handle> {
+    pub fn allocate(&mut self, ty: Type, len: usize, checker: &mut Checker) -> Checked<Handle> {
         let (handle, bytes) = (Handle { index: self.handles.len(), ty, len }, Tensor::byte_len(ty, len)?);
-        self.send(vec![Command::Allocate { buffer: handle.index, bytes }], bench)?;
+        self.send(vec![Command::Allocate { buffer: handle.index, bytes }], checker)?;
         self.handles.push(Some(handle));
         self.memory.buffers.push(Buffer::undefined(bytes));
         let name = format!("resident buffer {}", handle.index + 1);
@@ -59,7 +60,7 @@ impl Resident {
         Ok(handle)
     }
 
-    pub fn upload(&mut self, handle: Handle, offset: usize, tensor: &Tensor, bench: &mut Bench) -> Checked<()> {
+    pub fn upload(&mut self, handle: Handle, offset: usize, tensor: &Tensor, checker: &mut Checker) -> Checked<()> {
         self.require_ranges(handle, std::slice::from_ref(&(offset..offset.saturating_add(tensor.bytes().len()))))?;
         if tensor.ty() != handle.ty {
             return Err(Failure::mistake(
@@ -68,20 +69,20 @@ impl Resident {
             ));
         }
         self.memory.buffers[handle.index].overwrite(offset, tensor.bytes());
-        self.send(vec![Command::Write { buffer: handle.index, offset, data: Bytes(tensor.bytes().clone()) }], bench)
+        self.send(vec![Command::Write { buffer: handle.index, offset, data: Bytes(tensor.bytes().clone()) }], checker)
             .map(drop)
     }
 
-    pub fn dispatch(&mut self, invocation: &Invocation, bench: &mut Bench) -> Checked<()> {
+    pub fn dispatch(&mut self, invocation: &Invocation, checker: &mut Checker) -> Checked<()> {
         let mut tables = Vec::new();
         let step = Step::new(invocation, |param, request| {
             let handle = match request {
                 Request::Named(index) => self.live(index.parse().unwrap_or(usize::MAX))?,
                 Request::Same(index) => self.live(index)?,
                 Request::Table(contents) => {
-                    let handle = self.allocate(contents.ty(), contents.len(), bench)?;
+                    let handle = self.allocate(contents.ty(), contents.len(), checker)?;
                     tables.push(handle);
-                    self.upload(handle, 0, &contents, bench).map(|()| handle)?
+                    self.upload(handle, 0, &contents, checker).map(|()| handle)?
                 }
                 Request::Unbound | Request::Data(_) => {
                     return Err(Failure::mistake(
@@ -92,7 +93,7 @@ impl Resident {
             };
             run::require_shape(param, handle.ty, handle.len).map(|()| handle.index)
         })?;
-        let outcome = Cpu(Path::Emulator).step(&step, &mut self.memory, None, bench);
+        let outcome = Cpu(Path::Emulator).step(&step, &mut self.memory, None, checker);
         // After a finding the buffers hold nothing worth reading.
         if outcome.is_err() {
             self.handles.fill(None);
@@ -101,15 +102,15 @@ impl Resident {
         let mut job = Job::default();
         if let Some((_, modules)) = &mut self.gpu {
             let live: Vec<usize> = self.handles.iter().flatten().map(|handle| handle.index).collect();
-            modules.launch(&step, &live, Path::Resident, &mut job, bench)?;
-            bench.note_path(Path::Resident);
+            modules.launch(&step, &live, Path::Resident, &mut job, checker)?;
+            checker.note_path(Path::Resident);
         }
-        self.execute(job, bench)?;
-        tables.into_iter().try_for_each(|table| self.free(table, bench))
+        self.execute(job, checker)?;
+        tables.into_iter().try_for_each(|table| self.free(table, checker))
     }
 
     /// One tensor for each byte range.
-    pub fn read(&mut self, handle: Handle, ranges: &[Range<usize>], bench: &mut Bench) -> Checked<Vec<Tensor>> {
+    pub fn read(&mut self, handle: Handle, ranges: &[Range<usize>], checker: &mut Checker) -> Checked<Vec<Tensor>> {
         self.require_ranges(handle, ranges)?;
         let buffer = &self.memory.buffers[handle.index];
         if let Some(byte) = ranges.iter().find_map(|range| buffer.first_undefined(range.clone())) {
@@ -118,17 +119,17 @@ impl Resident {
             return Err(Finding::new(Kind::Unwritten, message).fix("upload to it, or store to it in a kernel").into());
         }
         let pieces = match self.gpu {
-            Some(_) => self.send(vec![Command::Read { buffer: handle.index, ranges: ranges.to_vec() }], bench)?,
+            Some(_) => self.send(vec![Command::Read { buffer: handle.index, ranges: ranges.to_vec() }], checker)?,
             None => ranges.iter().map(|range| buffer.data()[range.clone()].to_vec().into()).collect(),
         };
         pieces.into_iter().map(|bytes| Ok(Tensor::from_bytes(handle.ty, bytes.0)?)).collect()
     }
 
-    pub fn free(&mut self, handle: Handle, bench: &mut Bench) -> Checked<()> {
+    pub fn free(&mut self, handle: Handle, checker: &mut Checker) -> Checked<()> {
         self.live(handle.index)?;
         self.handles[handle.index] = None;
         self.memory.buffers[handle.index] = Buffer::default();
-        self.send(vec![Command::Free { buffer: handle.index }], bench).map(drop)
+        self.send(vec![Command::Free { buffer: handle.index }], checker).map(drop)
     }
 
     fn live(&self, index: usize) -> Checked<Handle> {
@@ -144,12 +145,12 @@ impl Resident {
         selection::require_within("the buffer", handle.ty, handle.len, ranges)
     }
 
-    fn send(&mut self, commands: Vec<Command>, bench: &mut Bench) -> Checked<Vec<Bytes>> {
-        self.execute(Job { modules: Vec::new(), commands }, bench)
+    fn send(&mut self, commands: Vec<Command>, checker: &mut Checker) -> Checked<Vec<Bytes>> {
+        self.execute(Job { modules: Vec::new(), commands }, checker)
     }
 
-    fn execute(&mut self, job: Job, bench: &mut Bench) -> Checked<Vec<Bytes>> {
+    fn execute(&mut self, job: Job, checker: &mut Checker) -> Checked<Vec<Bytes>> {
         let Some((session, _)) = &mut self.gpu else { return Ok(Vec::new()) };
-        Ok(session.execute(job, &mut bench.deadline).pieces?)
+        Ok(session.execute(job, &mut checker.deadline).pieces?)
     }
 }

@@ -1,6 +1,6 @@
 //! What to run: launches, with their names resolved to buffers.
 
-use super::{Bench, Checked, Failure, Holder, Kernel, POINTER_BYTES, Path};
+use super::{Checked, Checker, Failure, Holder, Kernel, POINTER_BYTES, Path};
 use crate::{
     base::Location,
     data::{Tensor, Type},
@@ -136,7 +136,7 @@ impl Step {
     }
 
     /// One for each parameter of the compiled kernel.
-    pub fn arguments(&self, path: Path, bench: &mut Bench) -> Checked<Vec<Argument>> {
+    pub fn arguments(&self, path: Path, checker: &mut Checker) -> Checked<Vec<Argument>> {
         let Some(foreign) = self.kernel.foreign() else {
             let argument = |arg: &Arg| match arg {
                 Arg::Buffer(buffer) => Argument { bytes: vec![0; POINTER_BYTES], pointers: vec![(0, *buffer)] },
@@ -149,7 +149,7 @@ impl Step {
                 .layout
                 .fill(Holder::Argument(index), vec![0; size], &foreign.signature.params, |it| self.args.get(it))
         };
-        Ok(self.kernel.linked(path, bench)?.sizes().into_iter().enumerate().map(fill).collect())
+        Ok(self.kernel.linked(path, checker)?.sizes().into_iter().enumerate().map(fill).collect())
     }
 
     pub fn groups(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! Checks a run that is too large for the CPU on some of its workgroups.
 
-use super::{Bench, Checked, Failure, Outputs, Path, Run, cpu::Cpu, run::RunBuffer, selection::Selection};
+use super::{Checked, Checker, Failure, Outputs, Path, Run, cpu::Cpu, run::RunBuffer, selection::Selection};
 use crate::{
     data::Tensor,
     finding::{Finding, Kind},
@@ -12,7 +12,7 @@ use crate::{
 /// Workgroups need not share an output evenly, so a sample is refused only this far short of its part.
 const UNEVENNESS: u64 = 4;
 
-impl Bench {
+impl Checker {
     /// Runs `count` workgroups, and narrows the selection to what they computed.
     ///
     /// In the buffers of `paired`, it holds just what the same workgroups of an oracle computed.

@@ -3,7 +3,7 @@
 use super::{CliError, arguments::LintOptions, outputs};
 use crate::{
     base::Source,
-    check::{self, Bench},
+    check::{self, Checker},
     device::Devices,
     ptx::Lint,
     report::{Severity, render},
@@ -22,11 +22,11 @@ pub(super) fn lint(options: &LintOptions) -> Result<Exit, CliError> {
         let Lint { errors, warnings } = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "ptx" => check::lint_ptx(&source),
             Some(extension) if extension == "cu" || extension == "cuh" => {
-                let (file, mut bench) = (
+                let (file, mut checker) = (
                     options.compiler.file(source).map_err(CliError::Unusable)?,
-                    Bench::new(devices.clone(), None, COMPILE_LIMIT),
+                    Checker::new(devices.clone(), None, COMPILE_LIMIT),
                 );
-                match check::lint_cuda(&file, &Default::default(), &mut bench) {
+                match check::lint_cuda(&file, &Default::default(), &mut checker) {
                     Err(failure) if failure.unavailable => return Err(CliError::Unusable(failure)),
                     lint => lint.unwrap_or_else(|failure| Lint { errors: failure.findings, warnings: Vec::new() }),
                 }

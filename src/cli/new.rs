@@ -5,7 +5,7 @@
 use super::{CliError, arguments::CompilerOptions, config::Config};
 use crate::{
     base::{Source, write_whole},
-    check::{Bench, Checked, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
+    check::{Checked, Checker, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
     device::Devices,
     frontend::triton::TritonKernel,
     report::words::quote,
@@ -67,8 +67,8 @@ pub(super) fn new(options: &Options) -> Result<Exit, CliError> {
         allows_exec: *allow_exec,
         ..Settings::new(devices.clone())
     };
-    let (mut bench, dependencies) =
-        (Bench::new(devices, None, Settings::DEFAULT_TIMEOUT), SharedDependencies::default());
+    let (mut checker, dependencies) =
+        (Checker::new(devices, None, Settings::DEFAULT_TIMEOUT), SharedDependencies::default());
     let name = kernel.clone().unwrap_or_default();
     match file.extension().and_then(|extension| extension.to_str()) {
         Some("py") if !allow_exec => Err(CliError::Usage(format!(
@@ -78,9 +78,9 @@ pub(super) fn new(options: &Options) -> Result<Exit, CliError> {
         Some("py") => {
             let triton = TritonKernel { source, name, options: Default::default(), architecture: None };
             if kernel.is_none() {
-                return list(file, bench.compiling(&dependencies, |context| triton.kernels(context)));
+                return list(file, checker.compiling(&dependencies, |context| triton.kernels(context)));
             }
-            let asked = bench
+            let asked = checker
                 .compiling(&dependencies, |context| Ok((triton.describe(context)?, triton.configurations(context)?)));
             let (description, configurations) = asked.map_err(CliError::Unusable)?;
             let starter = Starter::Triton {
@@ -98,11 +98,11 @@ pub(super) fn new(options: &Options) -> Result<Exit, CliError> {
         _ => {
             let (at, cuda) = (source.at(0, 0), options.compiler.file(source).map_err(CliError::Unusable)?);
             if kernel.is_none() {
-                return list(file, bench.compiling(&dependencies, |context| cuda.kernels(context)));
+                return list(file, checker.compiling(&dependencies, |context| cuda.kernels(context)));
             }
             let unit = Unit::new(UnitSource::Cuda(cuda), name, at, dependencies);
-            let interface = unit.interface(&mut bench).map_err(CliError::Unusable)?;
-            let linked = unit.linked(&mut bench).map_err(CliError::Unusable)?;
+            let interface = unit.interface(&mut checker).map_err(CliError::Unusable)?;
+            let linked = unit.linked(&mut checker).map_err(CliError::Unusable)?;
             let stated = linked.extents("reqntid").or(linked.extents("maxntid"));
             let workgroups: Vec<_> = stated.into_iter().chain(WORKGROUPS).collect();
             let shared_bytes = if linked.has_dynamic_shared_memory() { SHARED_BYTES } else { 0 };

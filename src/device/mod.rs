@@ -37,6 +37,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+/// What fills an output before a launch, and the guard bands around every buffer.
+pub const POISON: u8 = 0xcd;
 /// Each has a context of its own. More than one helps with assembling, and behind a slow kernel.
 const WORKERS_FOR_A_GPU: usize = 4;
 const EAGER_COMPILERS: usize = 3;

@@ -3,7 +3,7 @@
 use super::ProbeError;
 use crate::{
     base::{Cores, RunContext, Source},
-    check::{Bench, Case, Checked, Failure, Invocation, Outputs, Probing, Tally, Watcher},
+    check::{Case, Checked, Checker, Failure, Interceptor, Invocation, Outputs, Probing, Tally},
     data::{Tensor, Tolerance},
     runner::{self, Event, Mode, Plan, TestResult},
     script::{Settings, Settled, Suite, Verdict},
@@ -153,8 +153,8 @@ impl<'a> Loader<'a> {
         Self { settings, loaded: None, skipped: None }
     }
 
-    pub fn bench(&self) -> Bench {
-        Bench::new(self.settings.devices.clone(), self.settings.paths.clone(), self.settings.timeout)
+    pub fn checker(&self) -> Checker {
+        Checker::new(self.settings.devices.clone(), self.settings.paths.clone(), self.settings.timeout)
     }
 
     /// Takes `source` for the file of its path.
@@ -203,7 +203,7 @@ impl<'a> Loader<'a> {
 
     pub fn record(&mut self, test: &Chosen) -> (TestResult, Record) {
         let recorder = Rc::new(Recorder::default());
-        let result = self.run(test, Probing { watcher: Some(recorder.clone()), ..Probing::default() }, None);
+        let result = self.run(test, Probing { interceptor: Some(recorder.clone()), ..Probing::default() }, None);
         (result, recorder.0.take())
     }
 }
@@ -241,10 +241,10 @@ pub(super) struct RecordedCheck {
 #[derive(Default)]
 struct Recorder(RefCell<Record>);
 
-impl Watcher for Recorder {
-    fn check(&self, case: Case, bench: &mut Bench) -> Checked<Outputs> {
+impl Interceptor for Recorder {
+    fn check(&self, case: Case, checker: &mut Checker) -> Checked<Outputs> {
         let started = Instant::now();
-        let outcome = case.check(bench);
+        let outcome = case.check(checker);
         self.0.borrow_mut().checks.push(RecordedCheck { case, outcome: outcome.clone(), time: started.elapsed() });
         outcome
     }

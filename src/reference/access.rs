@@ -8,7 +8,7 @@ use super::{
 use crate::{
     ir::AtomicOp,
     lanes::{Active, LaneFn},
-    sanitize::{Access, Fault, Group, Memory},
+    sanitize::{Access, Fault, Group, Loaded, Memory},
 };
 
 /// A load whose every undefined element is a finding.
@@ -20,7 +20,7 @@ pub(super) fn load_defined(
     offsets: &[u64],
     values: &mut [u64],
 ) -> Result<(), Fault> {
-    if memory.load(group, access, active, offsets, values)? && !memory.has_undefined_use() {
+    if memory.load(group, access, active, offsets, values)? == Loaded::PartlyUndefined && !memory.has_undefined_use() {
         let region = memory.region(group, access.region);
         let lane = active.lanes().find(|&lane| region.undefined_bytes(lane, offsets[lane], access.size) != 0);
         note_undefined(memory, group, access, lane, offsets);

@@ -11,26 +11,26 @@ pub struct Buffer {
     /// One bit for each byte; `None` while all are defined.
     defined: Option<Vec<u8>>,
     /// Nothing has been written yet.
-    blank: bool,
+    is_blank: bool,
 }
 
 impl Clone for Buffer {
     fn clone(&self) -> Self {
         // Fresh zeroed pages cost nothing, whereas shared ones are copied at the first store.
-        if self.blank {
+        if self.is_blank {
             return Self::undefined(self.len());
         }
-        Self { data: self.data.clone(), defined: self.defined.clone(), blank: false }
+        Self { data: self.data.clone(), defined: self.defined.clone(), is_blank: false }
     }
 }
 
 impl Buffer {
     pub fn defined(data: Arc<Vec<u8>>) -> Self {
-        Self { data, defined: None, blank: false }
+        Self { data, defined: None, is_blank: false }
     }
 
     pub fn undefined(len: usize) -> Self {
-        Self { data: vec![0; len].into(), defined: Some(vec![0; len.div_ceil(8)]), blank: true }
+        Self { data: vec![0; len].into(), defined: Some(vec![0; len.div_ceil(8)]), is_blank: true }
     }
 
     pub fn len(&self) -> usize {
@@ -70,7 +70,7 @@ impl Buffer {
         let len = self.len();
         let bits = self.defined.get_or_insert_with(|| vec![0xff; len.div_ceil(8)]);
         mark(bits, range, defined);
-        self.blank &= !defined;
+        self.is_blank &= !defined;
     }
 
     pub fn overwrite(&mut self, offset: usize, bytes: &[u8]) {
@@ -79,7 +79,7 @@ impl Buffer {
 
     /// Takes a page from a buffer of the same length, into one that has never had it.
     pub(super) fn fetch(&mut self, page: usize, from: &Buffer) {
-        if from.blank {
+        if from.is_blank {
             return;
         }
         let bytes = page * PAGE..self.len().min((page + 1) * PAGE);
@@ -91,7 +91,7 @@ impl Buffer {
     }
 
     pub(super) fn writer(&mut self) -> Writer<'_> {
-        self.blank = false;
+        self.is_blank = false;
         Writer { data: Arc::make_mut(&mut self.data).as_mut_slice(), defined: self.defined.as_deref_mut() }
     }
 }

@@ -6,8 +6,8 @@
 //! the interpreter happened to run them never counts.
 
 use super::{
-    history::Stamp,
-    knowledge::{Event, Fact, Graph, Known},
+    happens_before::{AccessSet, Event, Frontier, Graph},
+    history::Epoch,
 };
 use crate::lanes::Mask;
 
@@ -20,18 +20,18 @@ pub enum Scope {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct ThreadClock {
-    known: Known,
+    frontier: Frontier,
     /// Read from flags without acquiring: known after the next fence.
-    glimpsed: Known,
+    fence_acquire: Frontier,
     /// What a later relaxed store publishes, by [`Scope`].
-    fenced: [Known; 2],
+    fence_release: [Frontier; 2],
 }
 
 /// What an atomic location passes on to a thread that reads it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Flag {
-    to_device: Known,
-    to_group: Known,
+pub(super) struct ReleaseClock {
+    to_device: Frontier,
+    to_group: Frontier,
     group: u32,
 }
 
@@ -54,14 +54,22 @@ pub(super) struct Clock {
     pub turn: u32,
     graph: Graph,
     /// The kernel synchronizes by more than full barriers.
-    pub fine: bool,
+    pub has_partial_sync: bool,
     /// Some conflict was excused by a circumstance that another order might not bring about.
     pub order_mattered: bool,
 }
 
 impl Clock {
-    pub fn new(fine: bool) -> Self {
-        Self { now: 1, grid_barrier: 1, turns: Vec::new(), turn: 1, graph: Graph::new(), fine, order_mattered: false }
+    pub fn new(has_partial_sync: bool) -> Self {
+        Self {
+            now: 1,
+            grid_barrier: 1,
+            turns: Vec::new(),
+            turn: 1,
+            graph: Graph::new(),
+            has_partial_sync,
+            order_mattered: false,
+        }
     }
 
     fn tick(&mut self) -> u32 {
@@ -72,7 +80,7 @@ impl Clock {
     pub fn start(&mut self, group: &mut GroupClock, id: u32, threads: usize) {
         group.id = id;
         group.threads.clear();
-        if self.fine {
+        if self.has_partial_sync {
             group.threads.resize(threads, ThreadClock::default());
         }
         group.barrier = self.tick();
@@ -85,35 +93,36 @@ impl Clock {
         }
     }
 
-    pub fn group_of(&self, stamp: Stamp) -> u32 {
-        let later = match stamp.time() >= self.turn {
+    pub fn group_of(&self, epoch: Epoch) -> u32 {
+        let later = match epoch.time() >= self.turn {
             true => self.turns.len(),
-            false => self.turns.partition_point(|&(start, _)| start <= stamp.time()),
+            false => self.turns.partition_point(|&(start, _)| start <= epoch.time()),
         };
         self.turns[later.saturating_sub(1)].1
     }
 
     /// Whether program order or a full barrier puts `earlier` before what `thread` does now.
     #[inline]
-    pub fn plainly_ordered(&self, group: &GroupClock, shared: bool, earlier: Stamp, thread: usize) -> bool {
+    pub fn barrier_ordered(&self, group: &GroupClock, shared: bool, earlier: Epoch, thread: usize) -> bool {
         let in_order_here = earlier.time() < group.barrier || earlier.thread() == thread;
         earlier.time() < self.grid_barrier
             || in_order_here && (shared || earlier.time() >= self.turn || self.group_of(earlier) == group.id)
     }
 
-    /// Whether `thread` has learned of `earlier`. A strong access goes to the memory that flags
+    /// Whether `thread` has is_ordered_before of `earlier`. A strong access goes to the memory that flags
     /// go to, so it needs no fence after reading one.
-    pub fn learned(&mut self, group: &GroupClock, earlier: Stamp, thread: usize, strong: bool) -> bool {
+    pub fn is_ordered_before(&mut self, group: &GroupClock, earlier: Epoch, thread: usize, strong: bool) -> bool {
         let Some(clock) = group.threads.get(thread) else { return false };
         let event = Event { group: self.group_of(earlier), thread: earlier.thread() as u32, time: earlier.time() };
-        let learned = self.graph.covers(clock.known, event) || strong && self.graph.covers(clock.glimpsed, event);
-        self.order_mattered |= learned && event.group != group.id;
-        learned
+        let is_ordered_before =
+            self.graph.covers(clock.frontier, event) || strong && self.graph.covers(clock.fence_acquire, event);
+        self.order_mattered |= is_ordered_before && event.group != group.id;
+        is_ordered_before
     }
 
     pub fn barrier(&mut self, group: &mut GroupClock) {
-        let pooled = self.pool(group.threads.iter().copied());
-        group.threads.fill(pooled);
+        let joined = self.join_all(group.threads.iter().copied());
+        group.threads.fill(joined);
         group.barrier = self.tick();
     }
 
@@ -122,84 +131,95 @@ impl Clock {
     }
 
     /// Some of a workgroup's threads have reached a barrier: adds their past to `flag`.
-    pub fn arrive(&mut self, group: &GroupClock, lanes: Mask, flag: &mut Flag) {
-        let mut known = self.pool(lanes.iter().filter_map(|lane| group.threads.get(lane).copied())).known;
+    pub fn arrive(&mut self, group: &GroupClock, lanes: Mask, released: &mut ReleaseClock) {
+        let mut frontier = self.join_all(lanes.iter().filter_map(|lane| group.threads.get(lane).copied())).frontier;
         for (warp, lanes) in lanes.warps() {
-            known = self.graph.learn(known, Fact { group: group.id, barrier: 0, warp: warp as u32, lanes }, self.now);
+            frontier = self.graph.extend(
+                frontier,
+                AccessSet { group: group.id, barrier: 0, warp: warp as u32, lanes },
+                self.now,
+            );
         }
-        flag.group = group.id;
-        flag.to_group = self.graph.join(flag.to_group, known);
+        released.group = group.id;
+        released.to_group = self.graph.join(released.to_group, frontier);
         self.tick();
     }
 
     /// The threads leave the barrier that `flag` stands for.
-    pub fn depart(&mut self, group: &mut GroupClock, lanes: Mask, flag: Flag) {
-        let mut pooled = self.pool(lanes.iter().filter_map(|lane| group.threads.get(lane).copied()));
+    pub fn depart(&mut self, group: &mut GroupClock, lanes: Mask, released: ReleaseClock) {
+        let mut joined = self.join_all(lanes.iter().filter_map(|lane| group.threads.get(lane).copied()));
         // Whoever waits has arrived too, so the flag holds all that they knew.
-        pooled.known = flag.to_group;
+        joined.frontier = released.to_group;
         for lane in lanes.iter() {
             if let Some(clock) = group.threads.get_mut(lane) {
-                *clock = pooled;
+                *clock = joined;
             }
         }
     }
 
-    fn pool(&mut self, clocks: impl Iterator<Item = ThreadClock>) -> ThreadClock {
-        let (mut pooled, mut last) = (ThreadClock::default(), ThreadClock::default());
+    fn join_all(&mut self, clocks: impl Iterator<Item = ThreadClock>) -> ThreadClock {
+        let (mut joined, mut last) = (ThreadClock::default(), ThreadClock::default());
         for clock in clocks {
-            let mut add = |all: &mut Known, one: Known, last: Known| {
+            let mut add = |all: &mut Frontier, one: Frontier, last: Frontier| {
                 if one != last {
                     *all = self.graph.join(*all, one);
                 }
             };
-            add(&mut pooled.known, clock.known, last.known);
-            add(&mut pooled.glimpsed, clock.glimpsed, last.glimpsed);
-            add(&mut pooled.fenced[0], clock.fenced[0], last.fenced[0]);
-            add(&mut pooled.fenced[1], clock.fenced[1], last.fenced[1]);
+            add(&mut joined.frontier, clock.frontier, last.frontier);
+            add(&mut joined.fence_acquire, clock.fence_acquire, last.fence_acquire);
+            add(&mut joined.fence_release[0], clock.fence_release[0], last.fence_release[0]);
+            add(&mut joined.fence_release[1], clock.fence_release[1], last.fence_release[1]);
             last = clock;
         }
-        pooled
+        joined
     }
 
     /// All that `thread` knows and has done.
-    fn past(&mut self, group: &GroupClock, thread: usize) -> Known {
-        let fact =
-            Fact { group: group.id, barrier: group.barrier, warp: thread as u32 / 32, lanes: 1 << (thread % 32) };
-        let past = self.graph.learn(group.threads[thread].known, fact, self.now);
+    fn past(&mut self, group: &GroupClock, thread: usize) -> Frontier {
+        let accesses =
+            AccessSet { group: group.id, barrier: group.barrier, warp: thread as u32 / 32, lanes: 1 << (thread % 32) };
+        let past = self.graph.extend(group.threads[thread].frontier, accesses, self.now);
         self.tick();
         past
     }
 
     pub fn fence(&mut self, group: &mut GroupClock, thread: usize, scope: Scope) {
         let Some(clock) = group.threads.get_mut(thread) else { return };
-        clock.known = self.graph.join(clock.known, std::mem::take(&mut clock.glimpsed));
+        clock.frontier = self.graph.join(clock.frontier, std::mem::take(&mut clock.fence_acquire));
         let past = self.past(group, thread);
-        group.threads[thread].fenced[..=scope as usize].fill(past);
+        group.threads[thread].fence_release[..=scope as usize].fill(past);
     }
 
     pub fn has_fenced(&self, group: &GroupClock, thread: usize) -> bool {
-        group.threads.get(thread).is_some_and(|clock| clock.fenced[0] != Known::NOTHING)
+        group.threads.get(thread).is_some_and(|clock| clock.fence_release[0] != Frontier::EMPTY)
     }
 
     /// An atomic write by `thread`. Without `release`, it publishes only what a fence came after.
-    pub fn publish(&mut self, group: &GroupClock, thread: usize, scope: Scope, release: bool, flag: &mut Flag) {
-        let [near, far] = if release { [self.past(group, thread); 2] } else { group.threads[thread].fenced };
+    pub fn publish(
+        &mut self,
+        group: &GroupClock,
+        thread: usize,
+        scope: Scope,
+        release: bool,
+        released: &mut ReleaseClock,
+    ) {
+        let [near, far] = if release { [self.past(group, thread); 2] } else { group.threads[thread].fence_release };
         if scope == Scope::Device {
-            flag.to_device = self.graph.join(flag.to_device, far);
+            released.to_device = self.graph.join(released.to_device, far);
         }
         if scope == Scope::Workgroup || near != far {
-            let earlier = if flag.group == group.id { flag.to_group } else { Known::NOTHING };
-            (flag.group, flag.to_group) = (group.id, self.graph.join(earlier, near));
+            let earlier = if released.group == group.id { released.to_group } else { Frontier::EMPTY };
+            (released.group, released.to_group) = (group.id, self.graph.join(earlier, near));
         }
     }
 
     /// An atomic read by `thread`.
-    pub fn observe(&mut self, group: &mut GroupClock, thread: usize, acquire: bool, flag: Flag) {
-        let near = if flag.group == group.id { flag.to_group } else { Known::NOTHING };
+    pub fn observe(&mut self, group: &mut GroupClock, thread: usize, acquire: bool, released: ReleaseClock) {
+        let near = if released.group == group.id { released.to_group } else { Frontier::EMPTY };
         let clock = &mut group.threads[thread];
-        let into = if acquire { &mut clock.known } else { &mut clock.glimpsed };
-        for news in [flag.to_device, near] {
-            *into = self.graph.acquire(*into, news);
+        let into = if acquire { &mut clock.frontier } else { &mut clock.fence_acquire };
+        for added in [released.to_device, near] {
+            *into = self.graph.acquire(*into, added);
         }
     }
 }

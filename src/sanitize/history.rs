@@ -3,7 +3,7 @@
 use super::{
     Scope, Site,
     clock::{Clock, GroupClock},
-    stamps::{Run, Stamps},
+    epochs::{Epochs, Run},
 };
 use crate::{finding::Direction, lanes::WARP};
 use rustc_hash::FxHashMap;
@@ -19,9 +19,9 @@ pub enum Strength {
 
 /// One access: its time, site, strength and thread. Zero stands for none.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp(pub u64);
+pub(super) struct Epoch(pub u64);
 
-impl Stamp {
+impl Epoch {
     #[inline]
     pub fn new(time: u32, site: Site, strength: Strength, thread: usize) -> Self {
         let strength = match strength {
@@ -52,32 +52,33 @@ impl Stamp {
 }
 
 /// The workgroup whose access is being judged.
-pub(super) struct Judge<'a> {
+pub(super) struct RaceContext<'a> {
     pub clock: &'a mut Clock,
     pub group: &'a mut GroupClock,
     pub shared: bool,
 }
 
-impl Judge<'_> {
+impl RaceContext<'_> {
     #[inline]
-    fn plainly_ordered(&self, earlier: Stamp, now: Stamp) -> bool {
-        self.clock.plainly_ordered(self.group, self.shared, earlier, now.thread())
+    fn barrier_ordered(&self, earlier: Epoch, now: Epoch) -> bool {
+        self.clock.barrier_ordered(self.group, self.shared, earlier, now.thread())
     }
 
     #[inline]
-    fn conflict(&mut self, earlier: Stamp, now: Stamp) -> bool {
-        !self.plainly_ordered(earlier, now) && self.unsynchronized(earlier, now)
+    fn conflict(&mut self, earlier: Epoch, now: Epoch) -> bool {
+        !self.barrier_ordered(earlier, now) && self.unsynchronized(earlier, now)
     }
 
     #[cold]
-    fn unsynchronized(&mut self, earlier: Stamp, now: Stamp) -> bool {
+    fn unsynchronized(&mut self, earlier: Epoch, now: Epoch) -> bool {
         let both_atomic = match (earlier.strength(), now.strength()) {
             (Strength::Plain, _) | (_, Strength::Plain) => false,
             (Strength::Volatile, Strength::Volatile) => earlier.thread() / 32 != now.thread() / 32,
             (Strength::Atomic(Scope::Device), Strength::Atomic(Scope::Device)) => true,
             _ => self.clock.group_of(earlier) == self.group.id,
         };
-        !both_atomic && !self.clock.learned(self.group, earlier, now.thread(), now.strength() != Strength::Plain)
+        !both_atomic
+            && !self.clock.is_ordered_before(self.group, earlier, now.thread(), now.strength() != Strength::Plain)
     }
 }
 
@@ -86,24 +87,24 @@ impl Judge<'_> {
 /// While only full barriers order things, two accesses can stand for any number.
 #[derive(Default)]
 struct Accesses {
-    first: Stamps,
-    second: Stamps,
-    rest: FxHashMap<usize, Vec<Stamp>>,
+    first: Epochs,
+    second: Epochs,
+    rest: FxHashMap<usize, Vec<Epoch>>,
 }
 
 impl Accesses {
     #[inline]
-    fn conflict(&self, cell: usize, now: Stamp, judge: &mut Judge) -> Option<Stamp> {
-        self.find(cell, |earlier| judge.conflict(earlier, now))
+    fn conflict(&self, cell: usize, now: Epoch, context: &mut RaceContext) -> Option<Epoch> {
+        self.find(cell, |earlier| context.conflict(earlier, now))
     }
 
     #[inline]
-    fn find(&self, cell: usize, mut is_wanted: impl FnMut(Stamp) -> bool) -> Option<Stamp> {
-        let first = Stamp(Some(self.first.get(cell)).filter(|&stamp| stamp != 0)?);
+    fn find(&self, cell: usize, mut is_wanted: impl FnMut(Epoch) -> bool) -> Option<Epoch> {
+        let first = Epoch(Some(self.first.get(cell)).filter(|&epoch| epoch != 0)?);
         if is_wanted(first) {
             return Some(first);
         }
-        let second = Stamp(Some(self.second.get(cell)).filter(|&stamp| stamp != 0)?);
+        let second = Epoch(Some(self.second.get(cell)).filter(|&epoch| epoch != 0)?);
         if is_wanted(second) {
             return Some(second);
         }
@@ -114,31 +115,31 @@ impl Accesses {
     }
 
     #[inline]
-    fn add(&mut self, cells: usize, cell: usize, now: Stamp, judge: &Judge) {
+    fn add(&mut self, cells: usize, cell: usize, now: Epoch, context: &RaceContext) {
         for level in [&mut self.first, &mut self.second] {
-            if judge.replaces(Stamp(level.get(cell)), now) {
+            if context.replaces(Epoch(level.get(cell)), now) {
                 return level.set(cells, cell, now.0);
             }
         }
-        if judge.clock.fine {
-            self.add_to_rest(cell, now, judge.clock);
-        } else if !judge.shared && self.first.get(cell).min(self.second.get(cell)) >> 32 < judge.clock.turn.into() {
+        if context.clock.has_partial_sync {
+            self.add_to_rest(cell, now, context.clock);
+        } else if !context.shared && self.first.get(cell).min(self.second.get(cell)) >> 32 < context.clock.turn.into() {
             // Two workgroups are enough: whoever writes next is outside one of them.
-            let clock = &judge.clock;
-            if clock.group_of(Stamp(self.first.get(cell))) != judge.group.id {
+            let clock = &context.clock;
+            if clock.group_of(Epoch(self.first.get(cell))) != context.group.id {
                 self.second.set(cells, cell, now.0);
             }
         }
     }
 
     #[cold]
-    fn add_to_rest(&mut self, cell: usize, now: Stamp, clock: &Clock) {
+    fn add_to_rest(&mut self, cell: usize, now: Epoch, clock: &Clock) {
         let rest = self.rest.entry(cell).or_default();
         if rest.len() >= 64 && rest.len() == rest.capacity() {
-            let author = |stamp: &Stamp| (clock.group_of(*stamp), stamp.0 & 0xfff);
+            let author = |epoch: &Epoch| (clock.group_of(*epoch), epoch.0 & 0xfff);
             rest.reverse();
             rest.sort_by_cached_key(author);
-            rest.dedup_by_key(|stamp| author(stamp));
+            rest.dedup_by_key(|epoch| author(epoch));
             rest.reserve(rest.len());
         }
         rest.push(now);
@@ -146,7 +147,7 @@ impl Accesses {
 
     #[inline]
     fn clear(&mut self, cells: usize, cell: usize) {
-        let take = |level: &mut Stamps| (level.get(cell) != 0).then(|| level.set(cells, cell, 0)).is_some();
+        let take = |level: &mut Epochs| (level.get(cell) != 0).then(|| level.set(cells, cell, 0)).is_some();
         if take(&mut self.first) && take(&mut self.second) && !self.rest.is_empty() {
             self.rest.remove(&cell);
         }
@@ -154,17 +155,17 @@ impl Accesses {
 
     /// Whether all that is known of a run plainly comes before the warp whose first lane made `now`.
     #[inline]
-    fn precede(&self, run: usize, now: Stamp, judge: &Judge) -> bool {
-        let ordered = |earlier, lane| judge.plainly_ordered(Stamp(earlier), Stamp(now.0 + lane));
+    fn precede(&self, run: usize, now: Epoch, context: &RaceContext) -> bool {
+        let ordered = |earlier, lane| context.barrier_ordered(Epoch(earlier), Epoch(now.0 + lane));
         self.first.run(run) == Run::Empty
             || self.rest.is_empty() && self.first.all(run, ordered) && self.second.all(run, ordered)
     }
 
     /// False, with nothing changed, if the cells must be taken one by one.
     #[inline]
-    fn add_run(&mut self, cells: usize, run: usize, now: Stamp, judge: &Judge) -> bool {
+    fn add_run(&mut self, cells: usize, run: usize, now: Epoch, context: &RaceContext) -> bool {
         for level in [&mut self.first, &mut self.second] {
-            if level.all(run, |old, lane| judge.replaces(Stamp(old), Stamp(now.0 + lane))) {
+            if level.all(run, |old, lane| context.replaces(Epoch(old), Epoch(now.0 + lane))) {
                 level.set_run(cells, run, now.0);
                 return true;
             }
@@ -180,28 +181,28 @@ impl Accesses {
         self.first.split(parts, cells);
         self.second.split(parts, cells);
         let copies =
-            |(cell, rest): (usize, Vec<Stamp>)| (0..parts).map(move |part| (cell * parts + part, rest.clone()));
+            |(cell, rest): (usize, Vec<Epoch>)| (0..parts).map(move |part| (cell * parts + part, rest.clone()));
         self.rest = self.rest.drain().flat_map(copies).collect();
     }
 }
 
-impl Judge<'_> {
+impl RaceContext<'_> {
     /// A stronger access cannot stand for a weaker one: fewer things race with it.
     #[inline]
-    fn replaces(&self, old: Stamp, now: Stamp) -> bool {
-        self.is_settled(old) || self.plainly_ordered(old, now) && old.strength() == now.strength()
+    fn replaces(&self, old: Epoch, now: Epoch) -> bool {
+        self.is_settled(old) || self.barrier_ordered(old, now) && old.strength() == now.strength()
     }
 
-    /// No access from now on can race with `stamp`.
+    /// No access from now on can race with `epoch`.
     #[inline]
-    fn is_settled(&self, stamp: Stamp) -> bool {
-        stamp.time() < if self.shared { self.group.barrier } else { self.clock.grid_barrier }
+    fn is_settled(&self, epoch: Epoch) -> bool {
+        epoch.time() < if self.shared { self.group.barrier } else { self.clock.grid_barrier }
     }
 }
 
 /// An earlier access that the new one races with.
 pub(super) struct Race {
-    pub earlier: Stamp,
+    pub earlier: Epoch,
     pub direction: Direction,
 }
 
@@ -215,7 +216,7 @@ pub(super) struct History {
     atomic_writes: Accesses,
     atomic_reads: Accesses,
     /// The latest atomic write, if its thread decides something by the value that it replaced.
-    observers: Stamps,
+    observers: Epochs,
     /// Some atomic here was of a kind that can race with another.
     has_weak_atomics: bool,
 }
@@ -259,17 +260,24 @@ impl History {
     /// Notes a whole warp's plain accesses to neighbouring elements from `offset` on, if they clearly
     /// race with nothing. Otherwise it changes nothing, and the lanes must be judged one by one.
     #[inline]
-    pub fn note_warp(&mut self, offset: usize, size: usize, now: Stamp, direction: Direction, judge: &Judge) -> bool {
+    pub fn note_warp(
+        &mut self,
+        offset: usize,
+        size: usize,
+        now: Epoch,
+        direction: Direction,
+        context: &RaceContext,
+    ) -> bool {
         let (run, cells) = (self.cells_of(offset, size).start / WARP, self.cells);
         if size != self.cell_size || offset != run * WARP * size {
             return false;
         }
         if direction == Direction::Read {
-            return self.writes.precede(run, now, judge)
-                && self.atomic_writes.precede(run, now, judge)
-                && self.reads.add_run(cells, run, now, judge);
+            return self.writes.precede(run, now, context)
+                && self.atomic_writes.precede(run, now, context)
+                && self.reads.add_run(cells, run, now, context);
         }
-        if !self.kinds().iter().all(|accesses| accesses.precede(run, now, judge)) {
+        if !self.kinds().iter().all(|accesses| accesses.precede(run, now, context)) {
             return false;
         }
         self.writes.second.clear_run(run);
@@ -284,37 +292,37 @@ impl History {
     }
 
     /// Says of the atomic write just made whether its thread decides something by the old value.
-    pub fn note_observer(&mut self, offset: usize, size: usize, observer: Option<Stamp>) {
+    pub fn note_observer(&mut self, offset: usize, size: usize, observer: Option<Epoch>) {
         for cell in self.cells_of(offset, size) {
             if observer.is_some() || self.observers.get(cell) != 0 {
-                self.observers.set(self.cells, cell, observer.map_or(0, |stamp| stamp.0));
+                self.observers.set(self.cells, cell, observer.map_or(0, |epoch| epoch.0));
             }
         }
     }
 
     #[inline]
-    fn rival_atomic_write(&self, cell: usize, now: Stamp, judge: &mut Judge) -> Option<Stamp> {
-        let rival = self.atomic_writes.conflict(cell, now, judge)?;
-        let observer = Stamp(self.observers.get(cell));
-        if observer.0 == 0 || now.strength() != Strength::Plain || judge.conflict(observer, now) {
-            return Some(rival);
+    fn conflicting_atomic_write(&self, cell: usize, now: Epoch, context: &mut RaceContext) -> Option<Epoch> {
+        let conflict = self.atomic_writes.conflict(cell, now, context)?;
+        let observer = Epoch(self.observers.get(cell));
+        if observer.0 == 0 || now.strength() != Strength::Plain || context.conflict(observer, now) {
+            return Some(conflict);
         }
         // Whoever drew the last ticket has seen the others' updates, and may read or reset the counter. That
         // excuses only other workgroups: they run in a second order too, which shows if it was mere luck.
-        judge.clock.order_mattered = true;
+        context.clock.order_mattered = true;
         self.atomic_writes
-            .find(cell, |earlier| judge.clock.group_of(earlier) == judge.group.id && judge.conflict(earlier, now))
+            .find(cell, |earlier| context.clock.group_of(earlier) == context.group.id && context.conflict(earlier, now))
     }
 
     #[inline]
-    pub fn read(&mut self, offset: usize, size: usize, now: Stamp, judge: &mut Judge) -> Result<(), Race> {
+    pub fn read(&mut self, offset: usize, size: usize, now: Epoch, context: &mut RaceContext) -> Result<(), Race> {
         let plain = now.strength() == Strength::Plain;
         for cell in self.cells_of(offset, size) {
-            no_race(self.writes.conflict(cell, now, judge), Direction::Write)?;
+            no_race(self.writes.conflict(cell, now, context), Direction::Write)?;
             if plain || self.has_weak_atomics {
-                no_race(self.rival_atomic_write(cell, now, judge), Direction::Write)?;
+                no_race(self.conflicting_atomic_write(cell, now, context), Direction::Write)?;
             }
-            if plain { &mut self.reads } else { &mut self.atomic_reads }.add(self.cells, cell, now, judge);
+            if plain { &mut self.reads } else { &mut self.atomic_reads }.add(self.cells, cell, now, context);
         }
         Ok(())
     }
@@ -325,43 +333,44 @@ impl History {
         &mut self,
         offset: usize,
         size: usize,
-        now: Stamp,
+        now: Epoch,
         unchanged: bool,
-        judge: &mut Judge,
+        context: &mut RaceContext,
     ) -> Result<(), Race> {
         let plain = now.strength() == Strength::Plain;
         for cell in self.cells_of(offset, size) {
-            let rival = self.writes.conflict(cell, now, judge);
+            let conflict = self.writes.conflict(cell, now, context);
             if !(plain && unchanged) {
-                no_race(rival, Direction::Write)?;
+                no_race(conflict, Direction::Write)?;
             }
-            no_race(self.reads.conflict(cell, now, judge), Direction::Read)?;
+            no_race(self.reads.conflict(cell, now, context), Direction::Read)?;
             if plain || self.has_weak_atomics {
-                no_race(self.rival_atomic_write(cell, now, judge), Direction::Write)?;
-                no_race(self.atomic_reads.conflict(cell, now, judge), Direction::Read)?;
+                no_race(self.conflicting_atomic_write(cell, now, context), Direction::Write)?;
+                no_race(self.atomic_reads.conflict(cell, now, context), Direction::Read)?;
             }
-            match rival {
+            match conflict {
                 _ if !plain => {}
-                Some(rival) => judge.clock.order_mattered |= judge.clock.group_of(rival) != judge.group.id,
+                Some(conflict) => context.clock.order_mattered |= context.clock.group_of(conflict) != context.group.id,
                 None => {
                     // The others stay, as a store of the same value is excused against this one alone.
                     // But those that a lock has ordered would pile up.
                     let (cells, [writes, others @ ..]) = (self.cells, self.kinds());
                     writes.clear(cells, cell);
-                    for accesses in
-                        others.into_iter().filter(|accesses| judge.clock.fine && accesses.second.get(cell) != 0)
+                    for accesses in others
+                        .into_iter()
+                        .filter(|accesses| context.clock.has_partial_sync && accesses.second.get(cell) != 0)
                     {
                         accesses.clear(cells, cell);
                     }
                 }
             }
-            if plain { &mut self.writes } else { &mut self.atomic_writes }.add(self.cells, cell, now, judge);
+            if plain { &mut self.writes } else { &mut self.atomic_writes }.add(self.cells, cell, now, context);
         }
         Ok(())
     }
 }
 
 #[inline]
-fn no_race(earlier: Option<Stamp>, direction: Direction) -> Result<(), Race> {
+fn no_race(earlier: Option<Epoch>, direction: Direction) -> Result<(), Race> {
     earlier.map_or(Ok(()), |earlier| Err(Race { earlier, direction }))
 }

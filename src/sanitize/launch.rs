@@ -2,7 +2,7 @@
 
 use super::{
     Buffer, Deadline, Fault, Group, Memory, Region, Site,
-    spread::{Spread, WORTH_A_CORE},
+    spread::{MIN_WORK_FOR_A_CORE, Spread},
 };
 use crate::{
     base::Cores,
@@ -96,19 +96,19 @@ impl Launch<'_> {
     /// Runs the grid over `buffers`, which become the global regions of the same indices.
     ///
     /// `variables` are further regions of the engine's own, numbered after them; what they hold at
-    /// the end is given back. `fine` says that the kernel synchronizes by more than full barriers.
+    /// the end is given back. `has_partial_sync` says that the kernel synchronizes by more than full barriers.
     pub fn run<W: Workgroup>(
         &self,
         buffers: &mut [Buffer],
         variables: Vec<Region>,
-        fine: bool,
+        has_partial_sync: bool,
         printed: &mut String,
         spawn: impl Fn() -> W + Sync,
     ) -> Result<Vec<Buffer>, Vec<Fault>> {
         let regions = buffers.iter_mut().enumerate().map(|(index, buffer)| self.region(index, std::mem::take(buffer)));
         let start: Vec<Region> = regions.chain(variables).collect();
         let attempt = |order: Order| {
-            let mut memory = Memory::new(self.geometry(), start.iter().map(Region::copy).collect(), fine);
+            let mut memory = Memory::new(self.geometry(), start.iter().map(Region::copy).collect(), has_partial_sync);
             let outcome = self.take_turns(&mut memory, &start, &spawn, order);
             (memory, outcome)
         };
@@ -165,21 +165,23 @@ impl Launch<'_> {
     ) -> Result<bool, Fault> {
         let count = self.sample.map_or(self.geometry().groups() as usize, <[u32]>::len);
         let (mut spare, mut waiting) = (None, Vec::new());
-        let (mut began, mut next_look) = (Instant::now(), 2);
+        let (mut began, mut next_estimate) = (Instant::now(), 2);
         for done in 0..count {
             // The first workgroup pays for warming up, so it says little of the others.
             if done == 1 {
                 began = Instant::now();
             }
-            if done == next_look && order == Order::Any && waiting.is_empty() && !memory.depends_on_order() {
-                next_look += done.min(1024);
-                let (elapsed, pace) = (began.elapsed(), began.elapsed() / (done - 1) as u32);
-                let worth =
-                    (pace.as_nanos() * (count - done) as u128 / WORTH_A_CORE.as_nanos()).min((count - done) as u128);
+            if done == next_estimate && order == Order::Any && waiting.is_empty() && !memory.depends_on_order() {
+                next_estimate += done.min(1024);
+                let (elapsed, group_time) = (began.elapsed(), began.elapsed() / (done - 1) as u32);
+                let worth = (group_time.as_nanos() * (count - done) as u128 / MIN_WORK_FOR_A_CORE.as_nanos())
+                    .min((count - done) as u128);
                 let cores =
-                    Cores::idle(if elapsed > WORTH_A_CORE / 2 { (worth as usize).saturating_sub(1) } else { 0 });
+                    Cores::idle(if elapsed > MIN_WORK_FOR_A_CORE / 2 { (worth as usize).saturating_sub(1) } else { 0 });
                 if cores.count() > 0 {
-                    return Ok(Spread { launch: self, start, places: done..count, pace }.run(memory, &cores, spawn));
+                    return Ok(
+                        Spread { launch: self, start, places: done..count, group_time }.run(memory, &cores, spawn)
+                    );
                 }
             }
             let mut workgroup = spare.take().unwrap_or_else(spawn);

@@ -2,9 +2,9 @@
 
 use super::{
     Deadline, Fault, Pause, Region, Scope, Site, Strength, Workgroup,
-    clock::{Clock, Flag, GroupClock},
-    history::Judge,
-    visit::Visit,
+    access::CheckedAccess,
+    clock::{Clock, GroupClock, ReleaseClock},
+    history::RaceContext,
 };
 use crate::{
     finding::{Direction, Undefined, Violation},
@@ -57,6 +57,13 @@ impl Access {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Loaded {
+    Defined,
+    /// Some lane has read a byte that nothing has written.
+    PartlyUndefined,
+}
+
 /// The sanitizer's side of one workgroup.
 #[derive(Default)]
 pub struct Group {
@@ -64,7 +71,7 @@ pub struct Group {
     pub deadline: Deadline,
     clock: GroupClock,
     /// What has arrived at each barrier that only some threads take part in.
-    barriers: [Flag; 16],
+    barriers: [ReleaseClock; 16],
 }
 
 impl Group {
@@ -98,11 +105,11 @@ macro_rules! sized {
 }
 
 impl Memory {
-    pub(super) fn new(geometry: Geometry, globals: Vec<Region>, fine: bool) -> Self {
+    pub(super) fn new(geometry: Geometry, globals: Vec<Region>, has_partial_sync: bool) -> Self {
         Self {
             geometry,
             globals,
-            clock: Clock::new(fine),
+            clock: Clock::new(has_partial_sync),
             undefined_use: None,
             raced_in: None,
             printed: String::new(),
@@ -113,7 +120,7 @@ impl Memory {
     pub(super) fn start(&mut self, group: &mut Group, id: u32, deadline: Deadline) {
         group.deadline = deadline;
         group.regions.iter_mut().for_each(Region::recycle);
-        if self.clock.fine {
+        if self.clock.has_partial_sync {
             group.barriers = Default::default();
         }
         self.clock.start(&mut group.clock, id, self.geometry.threads());
@@ -140,7 +147,7 @@ impl Memory {
         Fault::of(self.geometry.thread(group.id(), lane), violation, site)
     }
 
-    /// Reads each active lane's byte offset into `values`; true if any of it is undefined.
+    /// Reads each active lane's byte offset into `values`.
     pub fn load(
         &mut self,
         group: &mut Group,
@@ -148,9 +155,9 @@ impl Memory {
         active: &Active,
         offsets: &[u64],
         values: &mut [u64],
-    ) -> Result<bool, Fault> {
-        let mut visit = self.visit(group, access, active, offsets, Direction::Read)?;
-        sized!(access.size, visit.load(values))
+    ) -> Result<Loaded, Fault> {
+        let mut checked = self.checked(group, access, active, offsets, Direction::Read)?;
+        sized!(access.size, checked.load(values))
     }
 
     pub fn store(
@@ -161,8 +168,8 @@ impl Memory {
         offsets: &[u64],
         values: &[u64],
     ) -> Result<(), Fault> {
-        let mut visit = self.visit(group, access, active, offsets, Direction::Write)?;
-        sized!(access.size, visit.store(values))
+        let mut checked = self.checked(group, access, active, offsets, Direction::Write)?;
+        sized!(access.size, checked.store(values))
     }
 
     /// One lane after another, replaces the value with what `update` makes of it, if anything.
@@ -175,8 +182,8 @@ impl Memory {
         offsets: &[u64],
         update: &mut dyn FnMut(usize, u64) -> Option<u64>,
     ) -> Result<Option<usize>, Fault> {
-        let mut visit = self.visit(group, access, active, offsets, Direction::Write)?;
-        sized!(access.size, visit.update(update))
+        let mut checked = self.checked(group, access, active, offsets, Direction::Write)?;
+        sized!(access.size, checked.update(update))
     }
 
     /// What to report if an undefined read matters.
@@ -201,9 +208,9 @@ impl Memory {
 
     /// Only these threads have met.
     pub fn meet(&mut self, group: &mut Group, lanes: Mask) {
-        let mut flag = Flag::default();
-        self.clock.arrive(&group.clock, lanes, &mut flag);
-        self.clock.depart(&mut group.clock, lanes, flag);
+        let mut release = ReleaseClock::default();
+        self.clock.arrive(&group.clock, lanes, &mut release);
+        self.clock.depart(&mut group.clock, lanes, release);
     }
 
     pub fn arrive(&mut self, group: &mut Group, barrier: usize, lanes: Mask) {
@@ -220,28 +227,29 @@ impl Memory {
     }
 
     #[inline]
-    fn visit<'a>(
+    fn checked<'a>(
         &'a mut self,
         group: &'a mut Group,
         access: &'a Access,
         active: &'a Active,
         offsets: &'a [u64],
         direction: Direction,
-    ) -> Result<Visit<'a>, Fault> {
+    ) -> Result<CheckedAccess<'a>, Fault> {
         let region = match access.region {
             RegionId::Global(index) => &mut self.globals[index],
             RegionId::Group(index) => &mut group.regions[index],
         };
-        let judge = Judge { clock: &mut self.clock, group: &mut group.clock, shared: region.space == Space::Shared };
+        let context =
+            RaceContext { clock: &mut self.clock, group: &mut group.clock, shared: region.space == Space::Shared };
         let tracked = region.writable && region.space != Space::Local;
         if tracked {
-            region.history.prepare(region.len, access.size, access.strength, judge.shared);
+            region.history.prepare(region.len, access.size, access.strength, context.shared);
         }
         self.has_global_atomics |= access.strength != Strength::Plain && region.space == Space::Global;
-        let mut visit = Visit {
+        let mut checked = CheckedAccess {
             contiguous: false,
             region,
-            judge,
+            context,
             geometry: &self.geometry,
             raced_in: &mut self.raced_in,
             access,
@@ -249,7 +257,7 @@ impl Memory {
             offsets,
             tracked,
         };
-        visit.check_addresses(direction)?;
-        Ok(visit)
+        checked.check_addresses(direction)?;
+        Ok(checked)
     }
 }

@@ -1,6 +1,6 @@
 //! One buffer or array, with its own bounds.
 
-use super::{Buffer, buffer::PAGE, clock::Flag, history::History};
+use super::{Buffer, buffer::PAGE, clock::ReleaseClock, history::History};
 use crate::{finding::Element, lanes::Space};
 use rustc_hash::FxHashMap;
 
@@ -15,14 +15,14 @@ pub struct Region {
     pub(super) buffer: Buffer,
     pub(super) history: History,
     /// What has been published at each offset.
-    pub(super) flags: FxHashMap<usize, Flag>,
+    pub(super) releases: FxHashMap<usize, ReleaseClock>,
     /// For a private copy: the buffer that it stands for, and the pages that it has fetched.
     original: Option<(Buffer, Vec<bool>)>,
 }
 
 impl Region {
     pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
-        let (history, flags) = Default::default();
+        let (history, releases) = Default::default();
         Self {
             name: name.into(),
             element,
@@ -31,7 +31,7 @@ impl Region {
             writable,
             buffer,
             history,
-            flags,
+            releases,
             original: None,
         }
     }
@@ -94,7 +94,7 @@ impl Region {
     /// than that workgroup's start.
     pub(super) fn recycle(&mut self) {
         self.buffer.mark(0..self.buffer.len(), false);
-        self.flags.clear();
+        self.releases.clear();
     }
 
     /// The bytes that an access reaches, for a finding.

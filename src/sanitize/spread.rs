@@ -13,10 +13,10 @@ use std::{
 };
 
 /// Less work than this does not pay for a thread.
-pub(super) const WORTH_A_CORE: Duration = Duration::from_micros(500);
+pub(super) const MIN_WORK_FOR_A_CORE: Duration = Duration::from_micros(500);
 /// A workgroup that takes this much longer than the first ones did may be waiting for a value that
 /// its copy will never see.
-const PATIENCE: (Duration, u32) = (Duration::from_millis(250), 50);
+const STALL_LIMIT: (Duration, u32) = (Duration::from_millis(250), 50);
 const PAGES_IN_A_PART: usize = 128;
 
 pub(super) struct Spread<'a> {
@@ -25,13 +25,13 @@ pub(super) struct Spread<'a> {
     pub start: &'a [Region],
     pub places: Range<usize>,
     /// How long a workgroup has taken so far.
-    pub pace: Duration,
+    pub group_time: Duration,
 }
 
 impl Spread<'_> {
     /// False if `memory` is spoilt, and the grid must start again.
     pub fn run<W: Workgroup>(&self, memory: &mut Memory, cores: &Cores, spawn: &(impl Fn() -> W + Sync)) -> bool {
-        let (next, sound) = (AtomicUsize::new(self.places.start), AtomicBool::new(true));
+        let (next, is_independent) = (AtomicUsize::new(self.places.start), AtomicBool::new(true));
         // Long stretches keep each core to its own pages, and ever shorter ones even out the end.
         let stretch = |from: usize| from..from + (self.places.end - from).div_ceil(2 * (cores.count() + 1));
         let claim = || {
@@ -41,26 +41,30 @@ impl Spread<'_> {
         };
         let work = |memory: &mut Memory| {
             let mut workgroup = spawn();
-            for place in std::iter::from_fn(claim).flatten().take_while(|_| sound.load(Relaxed)) {
-                let deadline = Deadline::after(self.launch.deadline.left().min(PATIENCE.0 + self.pace * PATIENCE.1));
+            for place in std::iter::from_fn(claim).flatten().take_while(|_| is_independent.load(Relaxed)) {
+                let deadline =
+                    Deadline::after(self.launch.deadline.left().min(STALL_LIMIT.0 + self.group_time * STALL_LIMIT.1));
                 self.launch.start(&mut workgroup, memory, place, deadline);
                 let finished =
                     !deadline.has_passed() && memory.turn(&mut workgroup).is_ok_and(|pause| pause == Pause::Finished);
                 if !finished || memory.depends_on_order() {
-                    sound.store(false, Relaxed);
+                    is_independent.store(false, Relaxed);
                 }
             }
         };
-        let fine = memory.clock.fine;
+        let has_partial_sync = memory.clock.has_partial_sync;
         let help = || {
-            let mut memory =
-                Memory::new(self.launch.geometry(), self.start.iter().map(Region::private_copy).collect(), fine);
+            let mut memory = Memory::new(
+                self.launch.geometry(),
+                self.start.iter().map(Region::private_copy).collect(),
+                has_partial_sync,
+            );
             work(&mut memory);
             memory.globals
         };
         let ((), mut copies) = cores.alongside(|| work(memory), help);
         let mut writable = memory.globals.iter_mut().enumerate().filter(|(_, region)| region.writable);
-        let merged = sound.into_inner()
+        let merged = is_independent.into_inner()
             && writable.all(|(index, region)| {
                 merge(region, copies.iter_mut().map(|regions| &mut regions[index]).collect(), cores)
             });
@@ -87,10 +91,10 @@ fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> bo
     let (history, len, run_bytes, apart) = (&region.history, region.len, WARP * cell_size, AtomicBool::new(true));
     cores.share(region.buffer.writer().parts(PAGES_IN_A_PART * PAGE), |(start, mut part)| {
         for page in (start..start + part.data.len()).step_by(PAGE) {
-            let visitors: Vec<_> = copies.iter().filter(|copy| copy.has_page(page / PAGE)).collect();
-            for run in (page / run_bytes..len.min(page + PAGE).div_ceil(run_bytes)).filter(|_| !visitors.is_empty()) {
+            let users: Vec<_> = copies.iter().filter(|copy| copy.has_page(page / PAGE)).collect();
+            for run in (page / run_bytes..len.min(page + PAGE).div_ceil(run_bytes)).filter(|_| !users.is_empty()) {
                 let (mut all_written, mut all_touched) = history.footprint(run);
-                for copy in &visitors {
+                for copy in &users {
                     let (written, touched) = copy.history.footprint(run);
                     if written & all_touched != 0 || touched & all_written != 0 {
                         apart.store(false, Relaxed);

@@ -94,7 +94,7 @@ impl Call<'_> {
 
     /// For long work between two of Rhai's own looks at the clock.
     pub fn require_time(&self) -> Outcome<()> {
-        if !self.host.bench.borrow().deadline.has_passed() {
+        if !self.host.checker.borrow().deadline.has_passed() {
             return Ok(());
         }
         Err(Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, self.context.call_position()).into()))

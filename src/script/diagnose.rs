@@ -131,7 +131,7 @@ impl Host {
             Error::ErrorTerminated(..) => {
                 let message = format!(
                     "the script was still running here when its {:?} ran out",
-                    self.bench.borrow().deadline.limit
+                    self.checker.borrow().deadline.limit
                 );
                 return Finding::new(Kind::Timeout, message).fix(Finding::TIMEOUT_FIX).into();
             }

@@ -2,7 +2,7 @@
 
 use super::{files::Files, manual::Chapter, recording::Recording, suite::Declared};
 use crate::{
-    check::{Bench, Failure, Kernel},
+    check::{Checker, Failure, Kernel},
     data::Rng,
 };
 use std::{
@@ -18,7 +18,7 @@ pub(super) struct Host {
     pub is_loading: Cell<bool>,
     /// The user lets scripts run their Python.
     pub allows_exec: bool,
-    pub bench: RefCell<Bench>,
+    pub checker: RefCell<Checker>,
     pub progress: RefCell<Progress>,
     /// The kernel whose closure is running.
     pub recording: RefCell<Option<Recording>>,

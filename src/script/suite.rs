@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{Dependencies, Location, RunContext, Source},
-    check::{Bench, Checked, Failure, Golden, Ledger, Path},
+    check::{Checked, Checker, Failure, Golden, GoldenTest, Path},
     data::{Rng, Type},
     device::Devices,
     sanitize::Deadline,
@@ -96,7 +96,7 @@ impl Suite {
             tests: Default::default(),
             is_loading: Cell::new(true),
             allows_exec,
-            bench: Bench::new(devices, paths, timeout).into(),
+            checker: Checker::new(devices, paths, timeout).into(),
             progress: Progress::new(Rng::named(seed, &file_name)).into(),
             recording: Default::default(),
             kernels_begun: Cell::new(0),
@@ -133,7 +133,7 @@ impl Suite {
 
     /// For the next test that runs.
     pub fn probe(&mut self, probing: crate::check::Probing, timeout: Duration) {
-        (self.host.bench.borrow_mut().probing, self.timeout) = (probing, timeout);
+        (self.host.checker.borrow_mut().probing, self.timeout) = (probing, timeout);
     }
 
     /// `name` guards against a top level that declares other tests each time that it runs.
@@ -146,9 +146,9 @@ impl Suite {
             return self.conclude(Err(failure.at(&self.host.files.suite.at(1, 0))), None);
         };
         self.host.progress.replace(Progress::new(Rng::named(self.seed, name)));
-        self.host.bench.borrow_mut().deadline = Deadline::after(self.timeout);
-        self.host.bench.borrow_mut().ledger =
-            self.golden.clone().map(|golden| Ledger::new(golden, &self.host.files.suite.path, name));
+        self.host.checker.borrow_mut().deadline = Deadline::after(self.timeout);
+        self.host.checker.borrow_mut().golden_test =
+            self.golden.clone().map(|golden| GoldenTest::new(golden, &self.host.files.suite.path, name));
         let call = || {
             let closure: FnPtr = deep_copy(&test.closure)?.cast();
             let case: Vec<Dynamic> = test.case.iter().map(deep_copy).collect::<Result<_, _>>()?;
@@ -171,7 +171,7 @@ impl Suite {
         };
         Unsettled {
             verdict,
-            bench: self.host.bench.borrow_mut().take(),
+            checker: self.host.checker.borrow_mut().take(),
             launched: progress.launched,
             expected_failure: progress.expected_failure,
             test,
@@ -232,12 +232,12 @@ fn engine(host: &Rc<Host>) -> Engine {
     let (operations, run) = (Cell::new(0u64), RunContext::current());
     engine.on_progress(move |_| {
         let is_time_to_look = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_LOOK);
-        (run.cancellation().is_some() || is_time_to_look && timed.bench.borrow().deadline.has_passed())
+        (run.cancellation().is_some() || is_time_to_look && timed.checker.borrow().deadline.has_passed())
             .then_some(Dynamic::UNIT)
     });
     let (printing, debugging) = (host.clone(), host.clone());
-    engine.on_print(move |text| printing.bench.borrow_mut().tally.print(&format!("{text}\n")));
-    engine.on_debug(move |text, _, _| debugging.bench.borrow_mut().tally.print(&format!("{text}\n")));
+    engine.on_print(move |text| printing.checker.borrow_mut().tally.print(&format!("{text}\n")));
+    engine.on_debug(move |text, _, _| debugging.checker.borrow_mut().tally.print(&format!("{text}\n")));
     bindings::install(&mut engine, host);
     engine
 }

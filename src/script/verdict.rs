@@ -2,7 +2,7 @@
 
 use crate::{
     base::Location,
-    check::{Bench, Failure, Kernel, Tally},
+    check::{Checker, Failure, Kernel, Tally},
     finding::{Finding, Kind},
 };
 use std::rc::Rc;
@@ -24,7 +24,7 @@ pub struct Settled {
 
 /// A test whose script has ended, though the GPU may still be working on its checks.
 pub struct Unsettled {
-    pub bench: Bench,
+    pub checker: Checker,
     /// What the script came to.
     pub(super) verdict: Verdict,
     pub(super) launched: Vec<Rc<Kernel>>,
@@ -35,10 +35,10 @@ pub struct Unsettled {
 
 impl Unsettled {
     pub fn settle(mut self) -> Settled {
-        let verdict = match (self.bench.settle(), self.verdict, &self.test) {
+        let verdict = match (self.checker.settle(), self.verdict, &self.test) {
             // That check came before whatever else the script met.
             (Err(failure), ..) => Verdict::Failed(failure),
-            (Ok(()), Verdict::Passed, Some(at)) if self.bench.tally.verdicts == 0 => {
+            (Ok(()), Verdict::Passed, Some(at)) if self.checker.tally.verdicts == 0 => {
                 let fix = "`check` a launch, giving `expect` or `oracle` if the kernel is from a file; or `sanitize` it, or `assert` something";
                 Verdict::Failed(Failure::mistake(NOTHING_CHECKED, fix).at(at))
             }
@@ -56,12 +56,12 @@ impl Unsettled {
             }
             (verdict, ..) => verdict,
         };
-        let verdict = match (verdict, self.bench.ledger.take(), &self.test) {
-            (Verdict::Passed, Some(ledger), Some(at)) => ledger
-                .close(&mut self.bench.tally)
+        let verdict = match (verdict, self.checker.golden_test.take(), &self.test) {
+            (Verdict::Passed, Some(golden_test), Some(at)) => golden_test
+                .close(&mut self.checker.tally)
                 .map_or_else(|failure| Verdict::Failed(failure.at(at)), |()| Verdict::Passed),
             (verdict, ..) => verdict,
         };
-        Settled { verdict, tally: self.bench.tally, launched: self.launched }
+        Settled { verdict, tally: self.checker.tally, launched: self.launched }
     }
 }

@@ -9,7 +9,7 @@ mod trace;
 
 pub(super) use culprit::culprit;
 
-use super::{Bench, Invocation, Outputs, Path, Run, mismatch::Comparison, selection::Pieces};
+use super::{Checker, Invocation, Outputs, Path, Run, mismatch::Comparison, selection::Pieces};
 use crate::finding::Finding;
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use std::time::Duration;
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A path's answer, and the standard that it does not meet.
-pub(super) struct Dispute<'a> {
+pub(super) struct Disagreement<'a> {
     pub comparison: &'a Comparison<'a>,
     pub path: Path,
     pub answer: &'a Pieces,
@@ -25,19 +25,19 @@ pub(super) struct Dispute<'a> {
     pub first_lane: usize,
 }
 
-impl Dispute<'_> {
-    pub fn explain(&self, mut finding: Finding, bench: Option<&Bench>) -> Finding {
+impl Disagreement<'_> {
+    pub fn explain(&self, mut finding: Finding, checker: Option<&Checker>) -> Finding {
         // Sorted lanes have neither a place nor a thread.
-        if self.comparison.unordered || bench.is_some_and(|bench| bench.probing.is_terse) {
+        if self.comparison.unordered || checker.is_some_and(|checker| checker.probing.is_terse) {
             return finding;
         }
         finding.notes.extend(self.patterns().iter().map(|pattern| format!("pattern: {pattern}")));
-        let Some(bench) = bench.filter(|_| !self.comparison.is_sampled) else { return finding };
-        let mut bench = bench.scratch(PATIENCE.min(bench.deadline.limit));
-        if let Some(cause) = self.rounding(&mut bench) {
+        let Some(checker) = checker.filter(|_| !self.comparison.is_sampled) else { return finding };
+        let mut checker = checker.scratch(PATIENCE.min(checker.deadline.limit));
+        if let Some(cause) = self.rounding(&mut checker) {
             finding.notes.push(format!("explained: {cause}"));
         }
-        match self.first_difference(&mut bench) {
+        match self.first_difference(&mut checker) {
             Some((what, at)) => {
                 finding.notes.push(format!("first difference: {what}"));
                 finding.related("the paths first differ here", &at)
@@ -46,7 +46,7 @@ impl Dispute<'_> {
         }
     }
 
-    fn rerun(&self, invocations: &[Invocation], path: Path, bench: &mut Bench) -> Option<Outputs> {
-        bench.dispatch(&Run::new(invocations, self.comparison.run.is_sequence).ok()?, path).ok()
+    fn rerun(&self, invocations: &[Invocation], path: Path, checker: &mut Checker) -> Option<Outputs> {
+        checker.dispatch(&Run::new(invocations, self.comparison.run.is_sequence).ok()?, path).ok()
     }
 }

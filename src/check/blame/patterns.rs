@@ -1,6 +1,6 @@
 //! What the wrong lanes have in common, where chance would hardly give it.
 
-use super::Dispute;
+use super::Disagreement;
 use crate::data::{Edge, Scalar, Tensor};
 
 /// A pattern is told if lanes that were picked at random would fit it less often than this.
@@ -12,7 +12,7 @@ struct Lane {
     is_wrong: bool,
 }
 
-impl Dispute<'_> {
+impl Disagreement<'_> {
     fn lanes(&self) -> impl Iterator<Item = Lane> {
         let tolerance = self.comparison.tolerance();
         let pieces = self.answer.iter().zip(self.standard).zip(&self.comparison.part.ranges);

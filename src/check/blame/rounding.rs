@@ -1,8 +1,8 @@
 //! Whether a mismatch goes once the kernel fuses or flushes otherwise.
 
-use super::Dispute;
+use super::Disagreement;
 use crate::{
-    check::{Bench, Code, Invocation, Kernel, Path},
+    check::{Checker, Code, Invocation, Kernel, Path},
     ir::*,
     ptx::rewrite::Written,
 };
@@ -17,8 +17,8 @@ enum Variant {
     Unflushed,
 }
 
-impl Dispute<'_> {
-    pub(super) fn rounding(&self, bench: &mut Bench) -> Option<String> {
+impl Disagreement<'_> {
+    pub(super) fn rounding(&self, checker: &mut Checker) -> Option<String> {
         let run = self.comparison.run;
         // The reference is varied until it gives the side that it is not on.
         let (path, goal, whose) = match self.path {
@@ -32,13 +32,13 @@ impl Dispute<'_> {
             (Variant::Unflushed, "flushing", "f32 subnormals kept"),
         ];
         let explains = |&(variant, ..): &(Variant, &str, &str)| {
-            let kernels: Vec<_> = run.invocations.iter().map(|step| variant.of(&step.kernel, path, bench)).collect();
+            let kernels: Vec<_> = run.invocations.iter().map(|step| variant.of(&step.kernel, path, checker)).collect();
             let vary = |(step, kernel): (&Invocation, &Option<Rc<Kernel>>)| Invocation {
                 kernel: kernel.as_ref().unwrap_or(&step.kernel).clone(),
                 ..step.clone()
             };
             let steps: Vec<Invocation> = run.invocations.iter().zip(&kernels).map(vary).collect();
-            let outputs = kernels.iter().any(Option::is_some).then(|| self.rerun(&steps, path, bench)).flatten();
+            let outputs = kernels.iter().any(Option::is_some).then(|| self.rerun(&steps, path, checker)).flatten();
             let name = &run.buffers[self.comparison.part.buffer].name;
             let varied = outputs.into_iter().flatten().find(|(output, _)| output == name);
             varied.is_some_and(|(_, varied)| self.comparison.agree(&self.comparison.part.cut(&varied), goal))
@@ -50,14 +50,14 @@ impl Dispute<'_> {
 
 impl Variant {
     /// `None` if it makes no difference to the kernel.
-    fn of(self, kernel: &Kernel, path: Path, bench: &mut Bench) -> Option<Rc<Kernel>> {
+    fn of(self, kernel: &Kernel, path: Path, checker: &mut Checker) -> Option<Rc<Kernel>> {
         if let Some(program) = kernel.program() {
             return Some(Rc::new(Kernel::new(Code::Scripted(Validated::new(self.program(program)?).ok()?))));
         }
-        let linked = kernel.linked(path, bench).ok()?;
+        let linked = kernel.linked(path, checker).ok()?;
         let change = |written: &Written| Some((written.place.clone(), self.instruction(written)?));
         let changes: Vec<_> = linked.module.written(&linked.entry).iter().filter_map(change).collect();
-        kernel.rewritten((!changes.is_empty()).then(|| linked.module.rewritten(changes))?, bench).ok()
+        kernel.rewritten((!changes.is_empty()).then(|| linked.module.rewritten(changes))?, checker).ok()
     }
 
     fn program(self, program: &Program) -> Option<Program> {

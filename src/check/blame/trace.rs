@@ -1,9 +1,9 @@
 //! The first statement that gives another value on a path than on the reference, in the thread of a wrong lane.
 
-use super::Dispute;
+use super::Disagreement;
 use crate::{
     base::Location,
-    check::{Bench, Path},
+    check::{Checker, Path},
     data::{Scalar, Tensor, Type, ulp_distance},
     ir::*,
     sanitize::Arg,
@@ -15,16 +15,16 @@ const MOST_VALUES: usize = 1 << 14;
 const MOST_STATEMENTS: usize = 4000;
 const LOG: &str = "blame log";
 
-impl Dispute<'_> {
-    pub(super) fn first_difference(&self, bench: &mut Bench) -> Option<(String, Location)> {
+impl Disagreement<'_> {
+    pub(super) fn first_difference(&self, checker: &mut Checker) -> Option<(String, Location)> {
         let run = self.comparison.run;
         if self.path == Path::Reference || !run.is_scripted() {
             return None;
         }
         let (step, thread) =
-            (0..run.steps.len()).rev().find_map(|step| Some((step, self.storing_thread(step, bench)?)))?;
+            (0..run.steps.len()).rev().find_map(|step| Some((step, self.storing_thread(step, checker)?)))?;
         let program = run.steps[step].kernel.program()?;
-        let [right, wrong] = [Path::Reference, self.path].map(|path| self.values(step, thread, path, bench));
+        let [right, wrong] = [Path::Reference, self.path].map(|path| self.values(step, thread, path, checker));
         let (right, wrong) = (right?, wrong?);
         let (&(number, want), &(other, got)) = right.iter().zip(&wrong).find(|(right, wrong)| right != wrong)?;
         let stmt = *program.statements().get(number)?;
@@ -57,10 +57,10 @@ impl Dispute<'_> {
     }
 
     /// The one that stores to the first wrong lane in this step.
-    fn storing_thread(&self, step: usize, bench: &mut Bench) -> Option<u64> {
+    fn storing_thread(&self, step: usize, checker: &mut Checker) -> Option<u64> {
         let args = &self.comparison.run.steps[step].args;
         let is_disputed = |memory| matches!(memory, Memory::Buffer(param) if matches!(args[param], Arg::Buffer(buffer) if buffer == self.comparison.part.buffer));
-        let log = self.logged(step, 1, Path::Reference, bench, |editor, body, memory, thread| {
+        let log = self.logged(step, 1, Path::Reference, checker, |editor, body, memory, thread| {
             editor.copy(body, &mut |editor, _, action| {
                 if let Action::Store(element, _) = action
                     && is_disputed(element.memory)
@@ -80,8 +80,8 @@ impl Dispute<'_> {
     }
 
     /// The number of each statement that gives `traced` a value, and that value's bits, in the thread's order.
-    fn values(&self, step: usize, traced: u64, path: Path, bench: &mut Bench) -> Option<Vec<(usize, u64)>> {
-        let log = self.logged(step, 2 * MOST_VALUES, path, bench, |editor, body, memory, thread| {
+    fn values(&self, step: usize, traced: u64, path: Path, checker: &mut Checker) -> Option<Vec<(usize, u64)>> {
+        let log = self.logged(step, 2 * MOST_VALUES, path, checker, |editor, body, memory, thread| {
             // The others start with a full log.
             let is_traced = editor.op(Op::Eq, [thread, Operand::of(Type::U64, traced)]);
             let end = Operand::word(2 * MOST_VALUES);
@@ -111,7 +111,7 @@ impl Dispute<'_> {
         step: usize,
         len: usize,
         path: Path,
-        bench: &mut Bench,
+        checker: &mut Checker,
         write: impl FnOnce(&mut Editor, &Block, Memory, Operand),
     ) -> Option<Tensor> {
         let mut steps = self.comparison.run.invocations[..=step].to_vec();
@@ -122,6 +122,6 @@ impl Dispute<'_> {
         let thread = editor.cast(thread, Type::U64);
         write(&mut editor, &program.body, memory, thread);
         steps[step] = steps[step].with_log(editor, LOG).ok()?;
-        self.rerun(&steps, path, bench)?.into_iter().find(|(name, _)| name == LOG).map(|(_, log)| log)
+        self.rerun(&steps, path, checker)?.into_iter().find(|(name, _)| name == LOG).map(|(_, log)| log)
     }
 }

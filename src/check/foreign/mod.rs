@@ -7,7 +7,7 @@ pub use layout::{Field, Form, Given, Holder, Layout, POINTER_BYTES};
 pub(super) use link::require_valid;
 pub use link::{Linked, lint_ptx};
 
-use super::{Bench, Checked, Failure, get_or_try};
+use super::{Checked, Checker, Failure, get_or_try};
 use crate::{
     base::{Dependencies, Location, RunContext, Source},
     device::{Building, DeviceError},
@@ -63,7 +63,7 @@ pub struct Unit {
     building: [OnceCell<Building>; 2],
 }
 
-impl Bench {
+impl Checker {
     /// Lets `work` use the compilers. Their time is not counted against the test.
     pub fn compiling<T>(
         &mut self,
@@ -86,8 +86,8 @@ impl Unit {
     }
 
     /// The same kernel with other PTX, in which every line keeps its number.
-    pub(super) fn rewritten(&self, ptx: String, bench: &mut Bench) -> Checked<Self> {
-        let (Linked { module, entry }, lines) = self.link(bench)?;
+    pub(super) fn rewritten(&self, ptx: String, checker: &mut Checker) -> Checked<Self> {
+        let (Linked { module, entry }, lines) = self.link(checker)?;
         let source = UnitSource::Rewritten(Source::new(&module.source.path, ptx), lines.clone());
         Ok(Self {
             family: self.family.clone(),
@@ -96,14 +96,14 @@ impl Unit {
     }
 
     /// For a CUDA file.
-    pub fn built(&self, bench: &mut Bench) -> Checked<Option<&Built>> {
+    pub fn built(&self, checker: &mut Checker) -> Checked<Option<&Built>> {
         let UnitSource::Cuda(file) = &self.source else { return Ok(None) };
-        let build = || bench.compiling(&self.dependencies, |context| file.build(Some(&self.name), context));
+        let build = || checker.compiling(&self.dependencies, |context| file.build(Some(&self.name), context));
         get_or_try(&self.built, build).map(Some).map_err(|failure| failure.at(&self.at))
     }
 
     /// What the kernel takes, by its C++ source.
-    pub fn interface(&self, bench: &mut Bench) -> Checked<&Interface> {
+    pub fn interface(&self, checker: &mut Checker) -> Checked<&Interface> {
         const FIX: &str = "declare the parameters in a closure, as the last argument";
         let UnitSource::Cuda(file) = &self.source else {
             return Err(Failure::mistake("only a CUDA file tells its kernel's parameters", FIX));
@@ -111,7 +111,7 @@ impl Unit {
         let read = || {
             let name = &self.name;
             // Each of the two compilations can take a minute, so they run side by side.
-            let (built, interface) = bench.compiling(&self.dependencies, |context| {
+            let (built, interface) = checker.compiling(&self.dependencies, |context| {
                 std::thread::scope(|scope| {
                     let other = std::thread::Builder::new()
                         .spawn_scoped(scope, RunContext::inherited(|| file.interface(name, context)));
@@ -128,7 +128,7 @@ impl Unit {
                 failure
             })?;
             let sizes = interface.params.iter().map(|param| interface.get(param.ty).size);
-            if !sizes.eq(self.linked(bench)?.sizes()) {
+            if !sizes.eq(self.linked(checker)?.sizes()) {
                 return Err(Failure::mistake(format!("the debug information of `{name}` does not fit its PTX"), FIX));
             }
             Ok(interface)
@@ -137,23 +137,23 @@ impl Unit {
     }
 
     /// With the file's other kernels.
-    pub fn whole_ptx(&self, bench: &mut Bench) -> Checked<Arc<Source>> {
-        Ok(match (&self.source, self.built(bench)?) {
+    pub fn whole_ptx(&self, checker: &mut Checker) -> Checked<Arc<Source>> {
+        Ok(match (&self.source, self.built(checker)?) {
             (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => compiled.ptx.clone(),
             (UnitSource::Ptx(source) | UnitSource::Rewritten(source, _), _) => source.clone(),
             (UnitSource::Cuda(file), None) => file.source.clone(),
         })
     }
 
-    pub fn linked(&self, bench: &mut Bench) -> Checked<&Linked> {
-        Ok(&self.link(bench)?.0)
+    pub fn linked(&self, checker: &mut Checker) -> Checked<&Linked> {
+        Ok(&self.link(checker)?.0)
     }
 
-    fn link(&self, bench: &mut Bench) -> Checked<&(Linked, SourceMap)> {
+    fn link(&self, checker: &mut Checker) -> Checked<&(Linked, SourceMap)> {
         let link = || {
-            let whole = self.whole_ptx(bench)?;
+            let whole = self.whole_ptx(checker)?;
             let module = ptx::parse(&whole)?;
-            let (linked, lines) = match (&self.source, self.built(bench)?) {
+            let (linked, lines) = match (&self.source, self.built(checker)?) {
                 (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => {
                     let linked = Linked::find(module, &compiled.entry)?;
                     let lines = SourceMap::of_compiled(&linked.module, &compiled.ownership);
@@ -187,25 +187,25 @@ impl Unit {
         if is_ptx { Some(module.source.at(instruction.line, 0)) } else { lines.place(instruction) }
     }
 
-    pub(super) fn emulated(&self, bench: &mut Bench) -> Checked<&emulator::Kernel> {
+    pub(super) fn emulated(&self, checker: &mut Checker) -> Checked<&emulator::Kernel> {
         get_or_try(&self.emulated, || {
-            let (Linked { module, entry }, lines) = self.link(bench)?;
+            let (Linked { module, entry }, lines) = self.link(checker)?;
             let place = |it: &Instruction| lines.place(it).unwrap_or_else(|| module.source.at(it.line, 0));
             Ok(emulator::Kernel::new(module, entry, &place)?)
         })
     }
 
     /// What a GPU path loads. It may not be built yet.
-    pub(super) fn building(&self, as_cubin: bool, bench: &mut Bench) -> Checked<&Building> {
+    pub(super) fn building(&self, as_cubin: bool, checker: &mut Checker) -> Checked<&Building> {
         get_or_try(&self.building[usize::from(as_cubin)], || {
-            if let (true, UnitSource::Cuda(file), Some(built)) = (as_cubin, &self.source, self.built(bench)?)
-                && let Some(cubin) = bench.compiling(&self.dependencies, |context| file.cubin(built, context))?
+            if let (true, UnitSource::Cuda(file), Some(built)) = (as_cubin, &self.source, self.built(checker)?)
+                && let Some(cubin) = checker.compiling(&self.dependencies, |context| file.cubin(built, context))?
             {
                 return Ok(Building::of_image(cubin.image, cubin.entry));
             }
-            let (ptx, entry) = (self.ptx_for_gpu(bench)?, self.linked(bench)?.entry.clone());
+            let (ptx, entry) = (self.ptx_for_gpu(checker)?, self.linked(checker)?.entry.clone());
             Ok(match as_cubin {
-                true => bench.devices.assemble(&ptx, &entry, None, &bench.deadline)?,
+                true => checker.devices.assemble(&ptx, &entry, None, &checker.deadline)?,
                 false => Building::of_image(ptx.into(), entry),
             })
         })
@@ -213,8 +213,8 @@ impl Unit {
 
     /// A compiler stamps its PTX with its own version, whatever the code needs, and a driver refuses any version that is
     /// newer than itself. So that stamp is lowered. The driver still refuses an instruction that it does not know.
-    fn ptx_for_gpu(&self, bench: &mut Bench) -> Checked<String> {
-        let (module, gpu) = (&self.linked(bench)?.module, bench.devices.gpu()?);
+    fn ptx_for_gpu(&self, checker: &mut Checker) -> Checked<String> {
+        let (module, gpu) = (&self.linked(checker)?.module, checker.devices.gpu()?);
         let target = module.targets.iter().find_map(|target| Architecture::parse(target));
         if let UnitSource::Cuda(file) = &self.source
             && file.named_architecture().is_none()
@@ -229,8 +229,8 @@ impl Unit {
 }
 
 /// Fails only if the machine lacks a compiler or a header.
-pub fn lint_cuda(file: &CudaFile, dependencies: &SharedDependencies, bench: &mut Bench) -> Checked<Lint> {
-    let Built { compiled, .. } = match bench.compiling(dependencies, |context| file.build(None, context)) {
+pub fn lint_cuda(file: &CudaFile, dependencies: &SharedDependencies, checker: &mut Checker) -> Checked<Lint> {
+    let Built { compiled, .. } = match checker.compiling(dependencies, |context| file.build(None, context)) {
         Err(Failure { findings, unavailable: false, .. }) => {
             return Ok(Lint { errors: findings, warnings: Vec::new() });
         }

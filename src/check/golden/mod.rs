@@ -1,10 +1,10 @@
 //! Golden results: what each path answered in one run, kept so that later runs can be held to it.
 
 mod file;
-mod ledger;
+mod test;
 
 pub use file::{GoldenError, Origin};
-pub use ledger::Ledger;
+pub use test::GoldenTest;
 
 use file::{Output, Tests};
 use serde::{Deserialize, Serialize};

@@ -1,11 +1,10 @@
 //! Device buffers: poisoned, and between guard bands.
 
-use crate::device::DeviceError;
+use crate::device::{DeviceError, POISON};
 use cudarc::driver::{result, sys};
 use std::ops::Range;
 
 /// Fills new buffers and their guard bands. As any number type it is far from a likely result.
-const POISON: u8 = 0xcd;
 /// A multiple of 256, so that buffers keep the driver's alignment.
 const GUARD_BYTES: usize = 1024;
 /// Ranges this close are read in one copy: a copy costs more than moving this many bytes.

@@ -1,12 +1,12 @@
 //! Makes a CUDA or PTX kernel log which way its guards go.
 
 use super::{Branch, Fact, Fork, KernelName};
-use crate::check::{Bench, Checked, Failure, Kernel, Path};
+use crate::check::{Checked, Checker, Failure, Kernel, Path};
 use std::{fmt::Write, rc::Rc};
 
 /// The kernel, with a byte in its variable `log` for each of the facts.
-pub(super) fn logging(kernel: &Kernel, log: &str, bench: &mut Bench) -> Checked<(Rc<Kernel>, Vec<Fact>)> {
-    let (linked, name) = (kernel.linked(Path::Emulator, bench)?, KernelName::of(kernel));
+pub(super) fn logging(kernel: &Kernel, log: &str, checker: &mut Checker) -> Checked<(Rc<Kernel>, Vec<Fact>)> {
+    let (linked, name) = (kernel.linked(Path::Emulator, checker)?, KernelName::of(kernel));
     let module = &linked.module;
     let (build, mut facts, mut changes) = (blake3::hash(module.source.text.as_bytes()), Vec::new(), Vec::new());
     for written in module.written(&linked.entry) {
@@ -29,5 +29,5 @@ pub(super) fn logging(kernel: &Kernel, log: &str, bench: &mut Bench) -> Checked<
     let header =
         module.end_of_header().ok_or_else(|| Failure::mistake("the PTX has no `.address_size 64`", "add it"))?;
     let declaration = (header..header, format!(" .global .u8 {log}[{}];", facts.len().max(1)));
-    Ok((kernel.rewritten(module.rewritten([declaration].into_iter().chain(changes)), bench)?, facts))
+    Ok((kernel.rewritten(module.rewritten([declaration].into_iter().chain(changes)), checker)?, facts))
 }

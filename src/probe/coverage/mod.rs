@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     base::Location,
-    check::{Bench, Binding, Case, Checked, Failure, Invocation, Kernel, Run},
+    check::{Binding, Case, Checked, Checker, Failure, Invocation, Kernel, Run},
     data::{Edge, Type},
     ir::Role,
     runner::TestResult,
@@ -99,9 +99,9 @@ pub fn measure(survey: &Survey, report: impl FnMut(News) -> io::Result<()>) -> R
         let (result, record) = loader.record(test);
         let has_passed = matches!(result.verdict, Verdict::Passed);
         for check in record.checks.iter().filter(|check| has_passed && check.outcome.is_ok()) {
-            let mut bench = loader.bench().scratch(survey.settings.timeout.saturating_mul(SLOWDOWN));
+            let mut checker = loader.checker().scratch(survey.settings.timeout.saturating_mul(SLOWDOWN));
             if let Err(failure) =
-                crate::script::guarded(|| known.learn(&check.case, &mut bench)).and_then(|ended| ended)
+                crate::script::guarded(|| known.learn(&check.case, &mut checker)).and_then(|ended| ended)
             {
                 tell(News::Unmeasured(check.case.at.clone(), failure));
             }
@@ -126,7 +126,7 @@ impl Known {
         facts.into_iter().filter(|fact| !*known.0.entry(fact.clone()).or_default()).collect()
     }
 
-    fn learn(&self, case: &Case, bench: &mut Bench) -> Checked<()> {
+    fn learn(&self, case: &Case, checker: &mut Checker) -> Checked<()> {
         let (mut steps, mut logs) = (Vec::<Invocation>::new(), Vec::new());
         for (step, launch) in case.invocations.iter().enumerate() {
             self.learn_inputs(launch);
@@ -142,7 +142,7 @@ impl Known {
                     (Invocation { kernel: steps[earlier].kernel.clone(), ..launch.clone() }, Vec::new())
                 }
                 (None, None) => {
-                    let (kernel, facts) = foreign::logging(&launch.kernel, &log, bench)?;
+                    let (kernel, facts) = foreign::logging(&launch.kernel, &log, checker)?;
                     (Invocation { kernel, ..launch.clone() }, facts)
                 }
             };
@@ -153,7 +153,7 @@ impl Known {
             return Ok(());
         }
         let sample = case.expectations.sample.filter(|_| steps.len() == 1);
-        let left = bench.leftovers(&Run::new(&steps, case.is_sequence)?, case.cpu_path(), sample)?;
+        let left = checker.final_memory(&Run::new(&steps, case.is_sequence)?, case.cpu_path(), sample)?;
         for (log, facts) in logs {
             let bytes = left.get(&log).into_iter().flat_map(|log| log.data().iter());
             self.lock()

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::RunContext,
-    check::{Bench, Checked, MAX_WAITING_BYTES},
+    check::{Checked, Checker, MAX_WAITING_BYTES},
     runner::TestResult,
     script::{Settings, Verdict},
 };
@@ -45,7 +45,7 @@ pub struct Fuzz<'a> {
 
 struct InFlight {
     number: u64,
-    bench: Bench,
+    checker: Checker,
     started: Checked<()>,
     time: Duration,
 }
@@ -96,9 +96,9 @@ impl Fuzz<'_> {
         };
         while let Some(index) = queue.next() {
             waiting.push_back(self.start(self.first.wrapping_add(index), &loader));
-            while waiting.front().is_some_and(|oldest| oldest.bench.is_ready())
+            while waiting.front().is_some_and(|oldest| oldest.checker.is_ready())
                 || waiting.len() > MOST_IN_FLIGHT
-                || waiting.iter().map(|program| program.bench.waiting_bytes()).sum::<usize>() > MAX_WAITING_BYTES
+                || waiting.iter().map(|program| program.checker.waiting_bytes()).sum::<usize>() > MAX_WAITING_BYTES
             {
                 waiting.pop_front().into_iter().for_each(finish);
             }
@@ -107,25 +107,25 @@ impl Fuzz<'_> {
     }
 
     fn start(&self, number: u64, loader: &Loader) -> InFlight {
-        let (began, mut bench) = (Instant::now(), loader.bench().scratch(self.settings.timeout));
+        let (began, mut checker) = (Instant::now(), loader.checker().scratch(self.settings.timeout));
         let started = crate::script::guarded(|| {
             let case = generate(self.settings.seed, number)?;
-            bench.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
+            checker.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
         });
-        InFlight { number, bench, started: started.and_then(|started| started), time: began.elapsed() }
+        InFlight { number, checker, started: started.and_then(|started| started), time: began.elapsed() }
     }
 
-    fn finish(&self, InFlight { number, mut bench, started, time }: InFlight) -> TestResult {
-        let verdict = match started.and_then(|()| bench.settle()) {
+    fn finish(&self, InFlight { number, mut checker, started, time }: InFlight) -> TestResult {
+        let verdict = match started.and_then(|()| checker.settle()) {
             Ok(()) => Verdict::Passed,
             Err(failure) => {
-                bench.tally.notes.push(self.origin(number));
+                checker.tally.notes.push(self.origin(number));
                 Verdict::Failed(failure)
             }
         };
         Chosen { name: self.name(number), file: "fuzz".into(), index: number as usize }.result(
             verdict,
-            bench.tally,
+            checker.tally,
             time,
         )
     }

@@ -136,7 +136,7 @@ impl Campaign {
             if record.checks.iter().any(|check| check.outcome.is_err()) {
                 locked(&self.expecting).push(test.clone());
             }
-            let trial = Trial::new(test, record, result.time, self.stated_only, loader.bench());
+            let trial = Trial::new(test, record, result.time, self.stated_only, loader.checker());
             for mutant in trial.mutants() {
                 let earlier = locked(&self.fates).get(mutant).cloned();
                 if !earlier.as_ref().is_some_and(Fate::is_killed) {
@@ -153,10 +153,10 @@ impl Campaign {
         let (result, record) = loader.record(test);
         let failed = record.checks.iter().filter(|check| check.outcome.is_err() && result.findings().is_empty());
         let launches = failed.flat_map(|check| &check.case.invocations);
-        let subjects = Vec::from_iter(launches.flat_map(|launch| Subject::new(&launch.kernel, &mut loader.bench())));
+        let subjects = Vec::from_iter(launches.flat_map(|launch| Subject::new(&launch.kernel, &mut loader.checker())));
         for mutant in BTreeSet::from_iter(subjects.iter().flat_map(Subject::mutants)) {
             if matches!(locked(&self.fates).get(mutant), Some(Fate::Survived { .. })) {
-                let planter = Planter::new(mutant, &loader.bench());
+                let planter = Planter::new(mutant, &loader.checker());
                 self.note(mutant, planter.kill(test, result.time, loader), tell);
             }
         }

@@ -2,26 +2,30 @@
 
 use super::{Fate, Mutant, patience, subject::Subject};
 use crate::{
-    check::{Bench, Case, Checked, Invocation, Kernel, Outputs, Probing, Watcher},
+    check::{Case, Checked, Checker, Interceptor, Invocation, Kernel, Outputs, Probing},
     probe::survey::{Chosen, Loader},
 };
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
 pub(super) struct Planter {
     mutant: Mutant,
-    bench: RefCell<Bench>,
+    checker: RefCell<Checker>,
     /// Each kernel met so far, and what stands in for it.
     mutated: RefCell<Vec<[Rc<Kernel>; 2]>>,
 }
 
 impl Planter {
-    pub fn new(mutant: &Mutant, bench: &Bench) -> Self {
-        Self { mutant: mutant.clone(), bench: bench.scratch(bench.deadline.limit).into(), mutated: RefCell::default() }
+    pub fn new(mutant: &Mutant, checker: &Checker) -> Self {
+        Self {
+            mutant: mutant.clone(),
+            checker: checker.scratch(checker.deadline.limit).into(),
+            mutated: RefCell::default(),
+        }
     }
 
     /// Runs the whole test, which `usually` takes so long. `None` if it passes.
     pub fn kill(self, test: &Chosen, usually: Duration, loader: &mut Loader) -> Option<Fate> {
-        let probing = Probing { watcher: Some(Rc::new(self)), is_terse: true, ..Probing::default() };
+        let probing = Probing { interceptor: Some(Rc::new(self)), is_terse: true, ..Probing::default() };
         let kind = loader.run(test, probing, Some(patience(usually))).findings().first()?.kind();
         (kind != crate::finding::Kind::Internal).then(|| Fate::Killed {
             test: test.name.clone(),
@@ -36,7 +40,7 @@ impl Planter {
         {
             return Ok(mutated.clone());
         }
-        let mutated = subject.mutated(&self.mutant, &mut self.bench.borrow_mut())?;
+        let mutated = subject.mutated(&self.mutant, &mut self.checker.borrow_mut())?;
         self.mutated.borrow_mut().push([subject.kernel.clone(), mutated.clone()]);
         Ok(mutated)
     }
@@ -55,16 +59,16 @@ impl Planter {
     }
 }
 
-impl Watcher for Planter {
-    fn check(&self, case: Case, bench: &mut Bench) -> Checked<Outputs> {
+impl Interceptor for Planter {
+    fn check(&self, case: Case, checker: &mut Checker) -> Checked<Outputs> {
         let subjects: Vec<Subject> =
-            case.invocations.iter().flat_map(|launch| Subject::new(&launch.kernel, bench)).collect();
+            case.invocations.iter().flat_map(|launch| Subject::new(&launch.kernel, checker)).collect();
         let subject = |launch: &Invocation| subjects.iter().find(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel));
-        self.case(&case, subject).unwrap_or(case).check(bench)
+        self.case(&case, subject).unwrap_or(case).check(checker)
     }
 
     fn dispatch(&self, launch: &mut Invocation) {
-        let subject = Subject::new(&launch.kernel, &mut self.bench.borrow_mut());
+        let subject = Subject::new(&launch.kernel, &mut self.checker.borrow_mut());
         if let Ok(mutated) = subject.and_then(|subject| self.learn(&subject)) {
             launch.kernel = mutated;
         }

@@ -4,7 +4,7 @@
 
 use super::scripted::{Change, Fault};
 use crate::{
-    check::{Bench, Code, Invocation, Kernel, LaunchOptions, Path, Run},
+    check::{Checker, Code, Invocation, Kernel, LaunchOptions, Path, Run},
     data::Type,
     ir::*,
 };
@@ -12,7 +12,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
 /// Why the fault is none, if that can be shown.
-pub(super) fn equivalence(program: &Program, grid: [u32; 3], fault: &Fault, bench: &mut Bench) -> Option<&'static str> {
+pub(super) fn equivalence(
+    program: &Program,
+    grid: [u32; 3],
+    fault: &Fault,
+    checker: &mut Checker,
+) -> Option<&'static str> {
     let action = &program.statements()[fault.statement].action;
     match (action, &fault.change) {
         (Action::Let(value, expr), _) if is_pure(expr) && !needed(program, true).contains(value) => {
@@ -27,7 +32,7 @@ pub(super) fn equivalence(program: &Program, grid: [u32; 3], fault: &Fault, benc
             Some("both give the same for these operands")
         }
         (Action::Barrier, _) if program.signature.threads() == 1 => Some("the workgroup has one thread"),
-        _ => same_in_every_thread(program, grid, fault, bench)
+        _ => same_in_every_thread(program, grid, fault, checker)
             .then_some("in the grids that are launched, no thread can tell the two apart"),
     }
 }
@@ -100,7 +105,7 @@ fn is_identity(op: Op, operands: &[Operand], other: &Expr) -> bool {
 
 /// Runs only what depends on the threads' positions, going both ways wherever data decides, and
 /// compares the statement with its mutant each time. One that depends on data must never be reached.
-fn same_in_every_thread(program: &Program, grid: [u32; 3], fault: &Fault, bench: &mut Bench) -> bool {
+fn same_in_every_thread(program: &Program, grid: [u32; 3], fault: &Fault, checker: &mut Checker) -> bool {
     let mut taint = Taint::default();
     while {
         let known = taint.values.len();
@@ -122,7 +127,7 @@ fn same_in_every_thread(program: &Program, grid: [u32; 3], fault: &Fault, bench:
         )
         .ok()
     };
-    editor.finish().ok().and_then(run).is_some_and(|run| bench.dispatch(&run, Path::Reference).is_ok())
+    editor.finish().ok().and_then(run).is_some_and(|run| checker.dispatch(&run, Path::Reference).is_ok())
 }
 
 /// The values that depend on data.

@@ -2,7 +2,7 @@
 
 use super::{Mutant, foreign, proof, scripted};
 use crate::{
-    check::{Bench, Binding, Checked, Code, Invocation, Kernel, LaunchOptions, Path},
+    check::{Binding, Checked, Checker, Code, Invocation, Kernel, LaunchOptions, Path},
     ir::*,
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
@@ -21,7 +21,7 @@ pub(super) struct Subject {
 }
 
 impl Subject {
-    pub fn new(kernel: &Rc<Kernel>, bench: &mut Bench) -> Checked<Self> {
+    pub fn new(kernel: &Rc<Kernel>, checker: &mut Checker) -> Checked<Self> {
         let mut faults = BTreeMap::new();
         if let Some(program) = kernel.program() {
             for fault in scripted::faults(program) {
@@ -31,7 +31,7 @@ impl Subject {
                 }
             }
         } else {
-            let linked = kernel.linked(Path::Emulator, bench)?;
+            let linked = kernel.linked(Path::Emulator, checker)?;
             for written in linked.module.written(&linked.entry) {
                 let Some(at) = kernel.users_line(written.instruction) else { continue };
                 for (what, text) in foreign::faults(&written) {
@@ -78,15 +78,15 @@ impl Subject {
     }
 
     /// The kernel with the fault in it. Fails if that is not a valid kernel.
-    pub fn mutated(&self, mutant: &Mutant, bench: &mut Bench) -> Checked<Rc<Kernel>> {
+    pub fn mutated(&self, mutant: &Mutant, checker: &mut Checker) -> Checked<Rc<Kernel>> {
         let code = match (self.faults.get(mutant), self.kernel.program()) {
             (Some(Planting::Statements(faults)), Some(program)) => {
                 Code::Scripted(scripted::planted(program, &Vec::from_iter(faults))?)
             }
             (Some(Planting::Instructions(changes)), _) => {
-                let linked = self.kernel.linked(Path::Emulator, bench)?;
-                let kernel = self.kernel.rewritten(linked.module.rewritten(changes.iter().cloned()), bench)?;
-                kernel.emulated(Path::Emulator, bench)?;
+                let linked = self.kernel.linked(Path::Emulator, checker)?;
+                let kernel = self.kernel.rewritten(linked.module.rewritten(changes.iter().cloned()), checker)?;
+                kernel.emulated(Path::Emulator, checker)?;
                 return Ok(kernel);
             }
             _ => return Ok(self.kernel.clone()),
@@ -126,11 +126,11 @@ impl Subject {
     }
 
     /// Why the mutant is the same kernel in a launch of `grid`, if that can be proved.
-    pub fn equivalence(&self, mutant: &Mutant, grid: [u32; 3], bench: &mut Bench) -> Option<&'static str> {
+    pub fn equivalence(&self, mutant: &Mutant, grid: [u32; 3], checker: &mut Checker) -> Option<&'static str> {
         let program = self.kernel.program()?;
         match self.faults.get(mutant)? {
             Planting::Statements(faults) => {
-                faults.iter().try_fold("", |_, fault| proof::equivalence(program, grid, fault, bench))
+                faults.iter().try_fold("", |_, fault| proof::equivalence(program, grid, fault, checker))
             }
             Planting::Output(to, Some(from)) => {
                 proof::only_copies(program, *from, *to).then_some("the kernel is a copy")

@@ -2,7 +2,7 @@
 
 use super::{Fate, Mutant, patience, planter::Planter, subject::Subject};
 use crate::{
-    check::{Bench, Case, Invocation, Oracle, Outputs, Run},
+    check::{Case, Checker, Invocation, Oracle, Outputs, Run},
     finding::Kind,
     probe::survey::{Chosen, Loader, Record, RecordedCheck},
 };
@@ -17,20 +17,20 @@ pub(super) struct Trial<'a> {
     subjects: Vec<Subject>,
     time: Duration,
     stated_only: bool,
-    bench: Bench,
+    checker: Checker,
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(test: &'a Chosen, record: Record, time: Duration, stated_only: bool, mut bench: Bench) -> Self {
+    pub fn new(test: &'a Chosen, record: Record, time: Duration, stated_only: bool, mut checker: Checker) -> Self {
         let passed = |RecordedCheck { case, outcome, time }| Some((case, outcome.ok()?, time));
         let checks: Vec<_> = record.checks.into_iter().filter_map(passed).collect();
         let mut subjects: Vec<Subject> = Vec::new();
         for launch in checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&record.dispatched) {
             if !subjects.iter().any(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel)) {
-                subjects.extend(Subject::new(&launch.kernel, &mut bench));
+                subjects.extend(Subject::new(&launch.kernel, &mut checker));
             }
         }
-        Self { test, checks, dispatched: record.dispatched, subjects, time, stated_only, bench }
+        Self { test, checks, dispatched: record.dispatched, subjects, time, stated_only, checker }
     }
 
     fn subject(&self, launch: &Invocation) -> Option<&Subject> {
@@ -47,7 +47,7 @@ impl<'a> Trial<'a> {
 
     /// `None` if the fault makes no valid kernel, or none that this test can launch.
     pub fn fate(&self, mutant: &Mutant, may_be_equivalent: bool, loader: &mut Loader) -> Option<Fate> {
-        let planter = Planter::new(mutant, &self.bench);
+        let planter = Planter::new(mutant, &self.checker);
         for subject in &self.subjects {
             planter.learn(subject).ok()?;
         }
@@ -65,18 +65,18 @@ impl<'a> Trial<'a> {
             mutated.expectations.expect.extend(unstated.iter().cloned());
             // The oracle has accepted these outputs once, and may be slow.
             if let Some(oracle) = mutated.expectations.oracle.take() {
-                match mutated.check(&mut self.bench.scratch(patience(*time))) {
+                match mutated.check(&mut self.checker.scratch(patience(*time))) {
                     Ok(after) if after == *outputs => continue,
                     Err(failure) if failure.kind() == Kind::Timeout => return killed(Kind::Timeout, false),
                     _ => mutated.expectations.oracle = Some(oracle),
                 }
             }
-            let mut bench = self.bench.scratch(patience(*time));
-            match mutated.check(&mut bench).map_err(|failure| failure.kind()) {
+            let mut checker = self.checker.scratch(patience(*time));
+            match mutated.check(&mut checker).map_err(|failure| failure.kind()) {
                 Ok(after) => was_wrong |= after != *outputs,
                 Err(Kind::Script | Kind::Internal | Kind::Unsupported) => return None,
                 Err(kind) => {
-                    let buffer = bench.probing.first_mismatch.map(|mismatch| mismatch.buffer);
+                    let buffer = checker.probing.first_mismatch.map(|mismatch| mismatch.buffer);
                     return killed(kind, unstated.iter().any(|(name, _)| Some(name) == buffer.as_ref()));
                 }
             }
@@ -93,7 +93,7 @@ impl<'a> Trial<'a> {
     fn equivalence(&self, mutant: &Mutant) -> Option<&'static str> {
         let mut launches = self.checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&self.dispatched);
         launches.try_fold("", |reason, launch| match self.subject(launch).filter(|subject| subject.has(mutant)) {
-            Some(subject) => subject.equivalence(mutant, launch.grid(), &mut self.bench.scratch(patience(self.time))),
+            Some(subject) => subject.equivalence(mutant, launch.grid(), &mut self.checker.scratch(patience(self.time))),
             None => Some(reason),
         })
     }

@@ -117,8 +117,8 @@ pub(super) fn shrink_case(
     loader: &mut Loader,
     request: &Request,
 ) -> Result<Shrunk, ProbeError> {
-    let (bench, before) = (loader.bench(), size(&case));
-    let Some(mut search) = Search::start(case.clone(), &bench, request.budget, request.tick) else {
+    let (checker, before) = (loader.checker(), size(&case));
+    let Some(mut search) = Search::start(case.clone(), &checker, request.budget, request.tick) else {
         return refuse(
             "the check passed when it was run again",
             "look for what differs from run to run, such as the order of atomics",
@@ -150,7 +150,9 @@ pub(super) fn shrink_case(
         }
         let program = request
             .cuda
-            .map(|path| standalone::program(case, &search.symptom, &mut loader.bench(), path).map(|text| (path, text)))
+            .map(|path| {
+                standalone::program(case, &search.symptom, &mut loader.checker(), path).map(|text| (path, text))
+            })
             .transpose()?;
         for (path, text) in
             [(request.out, &script)].into_iter().chain(program.as_ref().map(|(path, text)| (*path, text)))

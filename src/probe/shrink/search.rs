@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Location, RunContext},
-    check::{Bench, Binding, Case, Failure, Mismatch, Path},
+    check::{Binding, Case, Checker, Failure, Mismatch, Path},
     data::{Tensor, shrink},
     finding::Kind,
 };
@@ -70,7 +70,7 @@ pub(super) struct Search<'a> {
     pub symptom: Symptom,
     pub trials: usize,
     pub kept: usize,
-    bench: &'a Bench,
+    checker: &'a Checker,
     /// For a candidate on the CPU, which may have lost the end of a loop.
     patience: Duration,
     ends: Instant,
@@ -79,16 +79,16 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// `None` if the case passes.
-    pub fn start(case: Case, bench: &'a Bench, budget: Duration, tick: &'a dyn Fn()) -> Option<Self> {
-        let (started, mut first) = (Instant::now(), bench.scratch(bench.deadline.limit));
+    pub fn start(case: Case, checker: &'a Checker, budget: Duration, tick: &'a dyn Fn()) -> Option<Self> {
+        let (started, mut first) = (Instant::now(), checker.scratch(checker.deadline.limit));
         let symptom = Symptom::of(&case.check(&mut first).err()?, first.probing.first_mismatch);
-        let patience = (started.elapsed() * 4 + Duration::from_millis(50)).min(bench.deadline.limit);
+        let patience = (started.elapsed() * 4 + Duration::from_millis(50)).min(checker.deadline.limit);
         Some(Self {
             best: case,
             symptom,
             trials: 0,
             kept: 0,
-            bench,
+            checker,
             patience,
             ends: started + budget.min(Duration::from_secs(1 << 30)),
             tick,
@@ -132,7 +132,7 @@ impl<'a> Search<'a> {
         let (named, mut narrow) = (self.best.expectations.paths.clone(), self.best.clone());
         let Some(mismatch) = self.symptom.mismatch.clone() else {
             narrow.expectations.paths = Some(vec![narrow.cpu_path()]);
-            return if self.attempt(narrow) { named } else { named.or_else(|| self.bench.paths.clone()) };
+            return if self.attempt(narrow) { named } else { named.or_else(|| self.checker.paths.clone()) };
         };
         narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.author == "expect");
         narrow.expectations.oracle.take_if(|_| mismatch.author != "oracle");
@@ -152,14 +152,14 @@ impl<'a> Search<'a> {
         let only_cpu = case.expectations.paths.as_ref().is_some_and(|paths| paths.iter().all(|path| !path.is_on_gpu()));
         // A GPU's worker needs the whole time limit, so a loop without an end is caught before.
         if !only_cpu && case.is_scripted() && case.expectations.sample.is_none() {
-            let ran = case.run().and_then(|run| self.bench.scratch(self.patience).dispatch(&run, Path::Reference));
+            let ran = case.run().and_then(|run| self.checker.scratch(self.patience).dispatch(&run, Path::Reference));
             if let Err(failure) = ran {
                 return Some(Symptom::of(&failure.at(&case.at), None));
             }
         }
-        let mut bench = self.bench.scratch(if only_cpu { self.patience } else { self.bench.deadline.limit });
-        let failure = case.check(&mut bench).err()?;
-        Some(Symptom::of(&failure, bench.probing.first_mismatch))
+        let mut checker = self.checker.scratch(if only_cpu { self.patience } else { self.checker.deadline.limit });
+        let failure = case.check(&mut checker).err()?;
+        Some(Symptom::of(&failure, checker.probing.first_mismatch))
     }
 
     pub fn recurs_in(&mut self, case: &Case, is_resized: bool) -> Option<Symptom> {
@@ -176,8 +176,8 @@ impl<'a> Search<'a> {
     }
 
     pub fn output(&self, case: &Case, path: Path, buffer: &str) -> Option<Tensor> {
-        let limit = if path.is_on_gpu() { self.bench.deadline.limit } else { self.patience };
-        let outputs = self.bench.scratch(limit).dispatch(&case.run().ok().filter(|_| !self.is_over())?, path).ok()?;
+        let limit = if path.is_on_gpu() { self.checker.deadline.limit } else { self.patience };
+        let outputs = self.checker.scratch(limit).dispatch(&case.run().ok().filter(|_| !self.is_over())?, path).ok()?;
         outputs.into_iter().find(|(name, _)| name == buffer).map(|(_, tensor)| tensor)
     }
 

@@ -3,9 +3,10 @@
 use super::search::Symptom;
 use crate::{
     base::Source,
-    check::{Bench, Binding, Case, Checked, Failure, Foreign, Holder, Invocation, POINTER_BYTES, Path, UnitSource},
+    check::{Binding, Case, Checked, Checker, Failure, Foreign, Holder, Invocation, POINTER_BYTES, Path, UnitSource},
     codegen::{self, cuda::quoted},
     data::{Scalar, Tensor, Tolerance, Type},
+    device::POISON,
     frontend::cuda::Compiler,
     ir::Role,
 };
@@ -13,9 +14,13 @@ use std::path::PathBuf;
 
 const SUPPORT: &str = include_str!("../../../kernels/support/report.cuh");
 /// What an output holds before the kernel runs.
-const POISON: u8 = 0xcd;
 
-pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &std::path::Path) -> Checked<String> {
+pub(super) fn program(
+    case: &Case,
+    symptom: &Symptom,
+    checker: &mut Checker,
+    path: &std::path::Path,
+) -> Checked<String> {
     let [step] = &case.invocations[..] else {
         return Err(Failure::mistake(
             "a stand-alone program is written for one launch, and this fault needs a sequence",
@@ -30,7 +35,7 @@ pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &
         .mismatch
         .as_ref()
         .is_some_and(|found| matches!(found.path, Path::Emulator | Path::Direct | Path::Resident));
-    let built = step.kernel.foreign().map(|foreign| foreign.unit.built(bench)).transpose()?.flatten();
+    let built = step.kernel.foreign().map(|foreign| foreign.unit.built(checker)).transpose()?.flatten();
     let unit = step.kernel.foreign().map(|foreign| (&foreign.unit.source, &foreign.unit.name));
     let (code, kernel, flags) = match (step.kernel.program(), unit, built) {
         // A file that needs nvcc may have a `main` of its own, and host code that needs libraries.
@@ -48,12 +53,12 @@ pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &
             )
         }
         _ => {
-            let linked = step.kernel.linked(Path::Emulator, bench)?;
+            let linked = step.kernel.linked(Path::Emulator, checker)?;
             (embedded(&linked.module.source.text, &linked.entry), "load_kernel()".into(), Vec::new())
         }
     };
 
-    let (mut main, arguments) = arguments(step, bench)?;
+    let (mut main, arguments) = arguments(step, checker)?;
     let dim = |[x, y, z]: [u32; 3]| format!("dim3({x}, {y}, {z})");
     let (launch, shared) = (
         if run.is_cooperative() { "cudaLaunchCooperativeKernel" } else { "cudaLaunchKernel" },
@@ -75,7 +80,7 @@ pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &
         dim(signature.workgroup)
     ));
     main.push("report::require(cudaDeviceSynchronize());".into());
-    let verdict = match wrong_lane(case, bench)? {
+    let verdict = match wrong_lane(case, checker)? {
         Some(lines) => {
             main.extend(lines);
             "It exits with 1 while the answer is wrong.".into()
@@ -107,7 +112,7 @@ pub(super) fn program(case: &Case, symptom: &Symptom, bench: &mut Bench, path: &
 }
 
 /// The lines that make a variable `pN` for each parameter, and the address of each of the kernel's arguments.
-fn arguments(step: &Invocation, bench: &mut Bench) -> Checked<(Vec<String>, Vec<String>)> {
+fn arguments(step: &Invocation, checker: &mut Checker) -> Checked<(Vec<String>, Vec<String>)> {
     let (params, mut lines, mut aliases) = (&step.kernel.signature().params, Vec::new(), Vec::new());
     for (index, param) in params.iter().enumerate() {
         let bytes = |first: &str, rest: u8| {
@@ -136,7 +141,7 @@ fn arguments(step: &Invocation, bench: &mut Bench) -> Checked<(Vec<String>, Vec<
         return Ok((lines, (0..params.len()).map(address).collect()));
     };
 
-    let sizes = step.kernel.linked(Path::Emulator, bench)?.sizes();
+    let sizes = step.kernel.linked(Path::Emulator, checker)?.sizes();
     lines.extend(
         sizes.iter().enumerate().map(|(index, size)| format!("auto a{index} = report::bytes({size}, 1, {{}}, 0);")),
     );
@@ -203,8 +208,8 @@ fn patterns(data: &Tensor) -> String {
 }
 
 /// The lines that read back the first wrong lane, and judge it.
-fn wrong_lane(case: &Case, bench: &mut Bench) -> Checked<Option<Vec<String>>> {
-    let mut trial = bench.scratch(bench.deadline.limit);
+fn wrong_lane(case: &Case, checker: &mut Checker) -> Checked<Option<Vec<String>>> {
+    let mut trial = checker.scratch(checker.deadline.limit);
     let _ = case.check(&mut trial);
     let Some(mismatch) = trial.probing.first_mismatch else { return Ok(None) };
     let params = &case.invocations[0].kernel.signature().params;

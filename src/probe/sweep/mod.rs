@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     base::Source,
-    check::{Begun, Bench, Case, Checked, Failure, Path},
+    check::{Case, Checked, Checker, Failure, Path, StartedRun},
     data::{Tensor, Tolerance},
     finding::Kind,
     script::{Settings, Verdict},
@@ -54,7 +54,7 @@ impl Sweep<'_> {
         mut progress: impl FnMut(u64, u64),
     ) -> Result<Swept, ProbeError> {
         let (inputs, tolerance, ty) = with_stack(|| {
-            let (case, mut bench) = self.load(test, source)?;
+            let (case, mut checker) = self.load(test, source)?;
             let subject = Subject::new(&case).map_err(|failure| failure.at(&case.at))?;
             let inputs =
                 Inputs::new(subject.operands.iter().map(Tensor::ty).collect(), self.extent, self.settings.seed)?;
@@ -64,7 +64,7 @@ impl Sweep<'_> {
                     "choose another path, or for a scripted kernel state the answer with `--against` or `oracle`",
                 );
             }
-            subject.require_lanewise(inputs.block(), &mut bench)?;
+            subject.require_lanewise(inputs.block(), &mut checker)?;
             let ty = subject.function.result.ty;
             Ok((inputs, self.ulp.map_or(case.expectations.tolerance, Tolerance::Ulp).for_type(ty), ty))
         })?;
@@ -74,8 +74,8 @@ impl Sweep<'_> {
 
         let work = |queue: &Queue<Checked<Vec<Errors>>>| {
             let work = || {
-                let (case, bench) = self.load(test, source)?;
-                let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, bench)?;
+                let (case, checker) = self.load(test, source)?;
+                let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, checker)?;
                 // The GPU works on the next chunk while this thread judges one.
                 let next =
                     |worker: &mut Worker| queue.next().map(|index| worker.begin(index * chunk, &packed)).transpose();
@@ -111,7 +111,7 @@ impl Sweep<'_> {
         }
     }
 
-    fn load(&self, test: &Chosen, source: Option<&Arc<Source>>) -> Checked<(Case, Bench)> {
+    fn load(&self, test: &Chosen, source: Option<&Arc<Source>>) -> Checked<(Case, Checker)> {
         // The test runs only to show its check.
         let settings = Settings { paths: Some(vec![Path::Emulator]), ..self.settings.clone() };
         let mut loader = Loader::new(&settings);
@@ -120,7 +120,7 @@ impl Sweep<'_> {
         match (record.checks.into_iter().next(), result.verdict) {
             (Some(check), _) => match check.outcome {
                 Err(failure) if failure.kind() != Kind::Mismatch => Err(failure),
-                _ => Ok((check.case, loader.bench().scratch(settings.timeout))),
+                _ => Ok((check.case, loader.checker().scratch(settings.timeout))),
             },
             (None, Verdict::Failed(failure)) => Err(failure),
             (None, _) => Err(Failure::mistake("the test makes no `check`", "choose one that does, with `--filter`")),
@@ -137,40 +137,40 @@ struct Worker<'a> {
     function: Function,
     answer: Answer,
     pipeline: Pipeline,
-    bench: Bench,
+    checker: Checker,
 }
 
 /// A chunk's first input, and its run on each path that packs.
-struct Chunk(u64, Vec<(Path, Begun)>);
+struct Chunk(u64, Vec<(Path, StartedRun)>);
 
 impl<'a> Worker<'a> {
-    fn new(subject: &Subject, inputs: &'a Inputs, chunk: u64, tolerance: Tolerance, bench: Bench) -> Checked<Self> {
+    fn new(subject: &Subject, inputs: &'a Inputs, chunk: u64, tolerance: Tolerance, checker: Checker) -> Checked<Self> {
         let [function, answer] = [&subject.function, &subject.answer].map(|function| function.resized(inputs.block()));
         let pipeline = Pipeline::new(subject.function.resized(chunk as usize)?, inputs)?;
-        Ok(Self { inputs, chunk, tolerance, function: function?, answer: Answer::new(answer?), pipeline, bench })
+        Ok(Self { inputs, chunk, tolerance, function: function?, answer: Answer::new(answer?), pipeline, checker })
     }
 
     fn begin(&mut self, first: u64, packed: &[Path]) -> Checked<Chunk> {
         // The time limit is for each chunk.
-        self.bench = self.bench.scratch(self.bench.deadline.limit);
+        self.checker = self.checker.scratch(self.checker.deadline.limit);
         let wanted = &[CHECKSUMS, ENDINGS][..if self.tolerance == Tolerance::EXACT { 1 } else { 2 }];
-        let begin = |&path: &Path| Ok((path, self.bench.begin(self.pipeline.run(first)?, path, wanted)?));
+        let begin = |&path: &Path| Ok((path, self.checker.begin(self.pipeline.run(first)?, path, wanted)?));
         Ok(Chunk(first, packed.iter().map(begin).collect::<Checked<_>>()?))
     }
 
     fn judge(&mut self, Chunk(first, begun): Chunk, paths: &[Path]) -> Checked<Vec<Errors>> {
-        let Self { inputs, function, answer, pipeline, bench, .. } = self;
-        let finish = |(path, begun): (Path, Begun)| Ok((path, begun.finish(bench)?, None::<Tensor>));
+        let Self { inputs, function, answer, pipeline, checker, .. } = self;
+        let finish = |(path, begun): (Path, StartedRun)| Ok((path, begun.finish(checker)?, None::<Tensor>));
         let mut packed = begun.into_iter().map(finish).collect::<Checked<Vec<_>>>()?;
         let (mut errors, len) = (vec![Errors::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
         for (block, start) in (first..first + self.chunk).step_by(len).enumerate() {
             let numbers = start..start + len as u64;
-            let want = answer.of(inputs, numbers.clone(), bench)?;
+            let want = answer.of(inputs, numbers.clone(), checker)?;
             let answers = std::cell::LazyCell::new(|| Answers::new(&want));
             for (&path, errors) in paths.iter().zip(&mut errors) {
                 errors.compared += len as u64;
                 let got = match packed.iter_mut().find(|(packing, ..)| *packing == path) {
-                    None => function.apply(&inputs.tensors(numbers.clone())?, path, bench)?,
+                    None => function.apply(&inputs.tensors(numbers.clone())?, path, checker)?,
                     Some((_, parts, whole)) => {
                         let words = block * answers.words()..(block + 1) * answers.words();
                         let endings = parts.get(1).map_or(&[][..], |endings| &endings.bytes().as_chunks().0[words]);
@@ -183,8 +183,8 @@ impl<'a> Worker<'a> {
                         let whole = match whole {
                             Some(whole) => whole,
                             None => {
-                                let begun = bench.begin(pipeline.run(first)?, path, &[&function.result.name])?;
-                                whole.insert(begun.finish(bench)?.swap_remove(0))
+                                let begun = checker.begin(pipeline.run(first)?, path, &[&function.result.name])?;
+                                whole.insert(begun.finish(checker)?.swap_remove(0))
                             }
                         };
                         whole.slice(block * len..(block + 1) * len)

@@ -2,7 +2,7 @@
 
 use super::Lint;
 use crate::{
-    base::Source,
+    base::{Source, similar_names},
     finding::{Finding, Kind},
 };
 use std::sync::Arc;
@@ -67,8 +67,5 @@ impl<'a> Report<'a> {
 
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let close = candidates.filter(|candidate| candidate.len().abs_diff(word.len()) <= 2);
-    let rank = |candidate: &str| (strsim::osa_distance(word, candidate), candidate.len().abs_diff(word.len()));
-    let ((distance, _), best) = close.map(|candidate| (rank(candidate), candidate)).min()?;
-    (distance <= word.len().div_ceil(4).min(2)).then_some(best)
+    similar_names(word, candidates, word.len().div_ceil(4).min(2)).first().copied()
 }

@@ -70,7 +70,7 @@ impl<'a> TestThread<'a> {
 
     fn oldest_is_due(&self) -> bool {
         let is_ready =
-            |oldest: &Waiting| oldest.unsettled.as_ref().map_or(true, |unsettled| unsettled.bench.is_ready());
+            |oldest: &Waiting| oldest.unsettled.as_ref().map_or(true, |unsettled| unsettled.checker.is_ready());
         self.waiting.front().is_some_and(is_ready)
             || self.waiting.iter().map(|test| test.bytes).sum::<usize>() > MAX_WAITING_BYTES
     }
@@ -110,7 +110,7 @@ impl<'a> TestThread<'a> {
             unsettled
         });
         self.report_dependencies();
-        let bytes = unsettled.as_ref().map_or(0, |unsettled| unsettled.bench.waiting_bytes());
+        let bytes = unsettled.as_ref().map_or(0, |unsettled| unsettled.checker.waiting_bytes());
         let test = Waiting { id, unsettled, time: began.elapsed(), bytes };
         if bytes == 0 { self.settle(test) } else { self.waiting.push_back(test) }
     }

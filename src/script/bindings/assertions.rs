@@ -54,7 +54,7 @@ pub(super) fn bind(api: &mut Api) {
 }
 
 fn conclude(call: &Call, complaint: Option<String>) -> Outcome {
-    call.host.bench.borrow_mut().tally.verdicts += 1;
+    call.host.checker.borrow_mut().tally.verdicts += 1;
     complaint.map_or(Ok(Dynamic::UNIT), |message| {
         Err(Finding::new(Kind::Assertion, message).fix("correct the code under test, or what is expected of it").into())
     })
@@ -98,8 +98,10 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
             }
             (Some(a), Some(b)) if a.ty() == b.ty() => {
                 let tolerance = tolerance.unwrap_or(Tolerance::EXACT).for_type(ty);
-                let watcher = call.host.bench.borrow().probing.watcher.clone();
-                let tell = |_: &String| watcher.iter().for_each(|watcher| watcher.tensors_differ([&a, &b], tolerance));
+                let interceptor = call.host.checker.borrow().probing.interceptor.clone();
+                let tell = |_: &String| {
+                    interceptor.iter().for_each(|interceptor| interceptor.tensors_differ([&a, &b], tolerance))
+                };
                 Ok(describe_difference(&a, &b, tolerance).inspect(tell))
             }
             _ => unlike(),
@@ -163,10 +165,10 @@ fn first_difference<'a>(
 fn expect_finding(call: &Call) -> Outcome {
     let (kind, closure): (Kind, _) = (call.arg(0)?, call.arg(1)?);
     // A check that failed before the closure is not the one expected, and one inside it must not wait.
-    call.host.bench.borrow_mut().settle()?;
+    call.host.checker.borrow_mut().settle()?;
     let earlier = call.host.progress.borrow().failures.len();
     let ended = call.invoke(&closure, []);
-    let settled = call.host.bench.borrow_mut().settle();
+    let settled = call.host.checker.borrow_mut().settle();
     // Had the check not been queued, the closure would have ended there.
     if settled.is_err() && ended.is_err() {
         let failures = &mut call.host.progress.borrow_mut().failures;
@@ -193,7 +195,7 @@ fn expect_finding(call: &Call) -> Outcome {
     if kind != Kind::Script && progress.failures.len() > earlier {
         progress.failures.pop();
     }
-    call.host.bench.borrow_mut().tally.verdicts += 1;
+    call.host.checker.borrow_mut().tally.verdicts += 1;
 
     let line = |at: &crate::base::Location| Dynamic::from_int(at.line.into());
     let fields: [(&str, Dynamic); 5] = [

@@ -38,20 +38,20 @@ pub(super) fn bind(api: &mut Api) {
             return mistake("only a test can be expected to fail", "call `expect_failure` inside the test");
         }
         // A check that has already failed is not what is expected.
-        call.host.bench.borrow_mut().settle()?;
+        call.host.checker.borrow_mut().settle()?;
         let mut progress = call.host.progress.borrow_mut();
         progress.expected_failure = Some(call.arg(0)?).filter(|_| progress.failures.is_empty());
         Ok(Dynamic::UNIT)
     });
     api.about("Whether this machine has a GPU that can be used.");
-    api.function("has_gpu()", |call| value(call.host.bench.borrow().devices.gpu().is_ok()));
+    api.function("has_gpu()", |call| value(call.host.checker.borrow().devices.gpu().is_ok()));
     api.about("Whether NVRTC was found, which a .cu file needs.");
-    api.function("has_nvrtc()", |call| value(call.host.bench.borrow().devices.toolkit().is_ok()));
+    api.function("has_nvrtc()", |call| value(call.host.checker.borrow().devices.toolkit().is_ok()));
     api.about("How many lanes this test has compared so far, counted once for each path beside the reference.");
     api.function("lanes_checked()", |call| {
-        let mut bench = call.host.bench.borrow_mut();
-        bench.settle()?;
-        value(bench.tally.lanes as INT)
+        let mut checker = call.host.checker.borrow_mut();
+        checker.settle()?;
+        value(checker.tally.lanes as INT)
     });
 }
 

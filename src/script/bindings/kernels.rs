@@ -121,7 +121,7 @@ fn declare(call: &Call, role: Role, len: usize) -> Outcome<usize> {
 fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
     let kernel = match (Undeclared::from_script(&call.args[0]), Launches::from_script(&call.args[0])) {
         (Some(Undeclared::Cuda(unit, _)), _) => {
-            return Ok(unit.linked(&mut call.host.bench.borrow_mut())?.module.source.clone());
+            return Ok(unit.linked(&mut call.host.checker.borrow_mut())?.module.source.clone());
         }
         (Some(Undeclared::Triton(_)), _) => {
             return mistake("a Triton kernel's PTX depends on its arguments", "ask it of `launch(kernel, #{ … })`");
@@ -130,11 +130,13 @@ fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
         (_, Some(launches)) => launches.first_kernel(call)?,
         _ => call.arg::<Rc<Kernel>>(0)?,
     };
-    let bench = &mut call.host.bench.borrow_mut();
+    let checker = &mut call.host.checker.borrow_mut();
     Ok(match &kernel.code {
         Code::Scripted(program) => Source::new("generated.ptx", codegen::ptx::generate(program).text),
-        Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => foreign.unit.whole_ptx(bench)?,
-        Code::Foreign(foreign) => foreign.unit.linked(bench)?.module.source.clone(),
+        Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => {
+            foreign.unit.whole_ptx(checker)?
+        }
+        Code::Foreign(foreign) => foreign.unit.linked(checker)?.module.source.clone(),
     })
 }
 
@@ -143,7 +145,7 @@ fn lint(call: &Call) -> Outcome {
     let lint = match call.args[0].clone().into_string() {
         Ok(path) if path.ends_with(".cu") || path.ends_with(".cuh") => {
             let file = foreign::cuda_file(call, &options)?;
-            check::lint_cuda(&file, &call.host.files.dependencies, &mut call.host.bench.borrow_mut())?
+            check::lint_cuda(&file, &call.host.files.dependencies, &mut call.host.checker.borrow_mut())?
         }
         Ok(_) => check::lint_ptx(&foreign::source(call)?),
         Err(_) => check::lint_ptx(&ptx_of(call)?),

@@ -40,7 +40,7 @@ pub(super) fn bind(api: &mut Api) {
         if call.host.is_loading.get() {
             return mistake("resident buffers would be shared between tests", "call `resident()` inside the test");
         }
-        value(Rc::new(RefCell::new(Resident::new(&mut call.host.bench.borrow_mut())?)))
+        value(Rc::new(RefCell::new(Resident::new(&mut call.host.checker.borrow_mut())?)))
     });
     api.about("A handle to a new buffer, which is undefined until it is written.");
     api.method::<Session>("allocate(resident, TYPE, len)", |call| value(allocate(call, call.arg(1)?, call.arg(2)?)?));
@@ -54,7 +54,7 @@ pub(super) fn bind(api: &mut Api) {
             own(call, &target)?,
             call.optional(3)?.unwrap_or(0),
             &tensor,
-            &mut call.host.bench.borrow_mut(),
+            &mut call.host.checker.borrow_mut(),
         )?;
         value(target)
     });
@@ -69,8 +69,8 @@ pub(super) fn bind(api: &mut Api) {
         let launch =
             Launches { steps: [plan(call, 1, &Buffers::Resident(&resident))?].into(), is_sequence: false, ulp: 0 };
         for invocation in launch.invocations(call)? {
-            let invocation = call.host.bench.borrow().watched(invocation);
-            session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.bench.borrow_mut())?;
+            let invocation = call.host.checker.borrow().intercepted(invocation);
+            session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.checker.borrow_mut())?;
         }
         Ok(Dynamic::UNIT)
     });
@@ -81,14 +81,14 @@ pub(super) fn bind(api: &mut Api) {
         let tensors = session(call)?.borrow_mut().read(
             handle,
             ranges.as_deref().unwrap_or(std::slice::from_ref(&whole)),
-            &mut call.host.bench.borrow_mut(),
+            &mut call.host.checker.borrow_mut(),
         )?;
         let mut tensors = tensors.into_iter().map(Dynamic::from);
         Ok(if ranges.is_some() { tensors.collect() } else { tensors.next().unwrap_or_default() })
     });
     api.about("Releases the buffer. Any later use of the handle is an error.");
     api.method::<Session>("free(resident, handle)", |call| {
-        value(session(call)?.borrow_mut().free(own(call, &call.arg(1)?)?, &mut call.host.bench.borrow_mut())?)
+        value(session(call)?.borrow_mut().free(own(call, &call.arg(1)?)?, &mut call.host.checker.borrow_mut())?)
     });
     api.about("The number of elements in a resident buffer.");
     api.method::<ScriptHandle>("len(handle)", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
@@ -100,7 +100,7 @@ fn session(call: &Call) -> Outcome<Session> {
 
 fn allocate(call: &Call, ty: crate::data::Type, len: usize) -> Outcome<ScriptHandle> {
     let session = session(call)?;
-    let handle = session.borrow_mut().allocate(ty, len, &mut call.host.bench.borrow_mut())?;
+    let handle = session.borrow_mut().allocate(ty, len, &mut call.host.checker.borrow_mut())?;
     Ok(ScriptHandle { handle, session: Rc::downgrade(&session) })
 }
 

@@ -60,7 +60,7 @@ pub(super) fn bind(api: &mut Api) {
     api.about("Runs on the emulator under the sanitizer, and gives the outputs by name. It compares nothing, and counts as a check.");
     api.function("sanitize(run)", |call| {
         let outputs = dispatch(call, Path::Emulator)?;
-        call.host.bench.borrow_mut().tally.verdicts += 1;
+        call.host.checker.borrow_mut().tally.verdicts += 1;
         Ok(outputs)
     });
 }
@@ -70,10 +70,10 @@ fn dispatch(call: &Call, path: Path) -> Outcome {
     let mut invocations = launches.invocations(call)?;
     // What the reference gives by hand serves as an oracle.
     if path != Path::Reference {
-        invocations = invocations.into_iter().map(|launch| call.host.bench.borrow().watched(launch)).collect();
+        invocations = invocations.into_iter().map(|launch| call.host.checker.borrow().intercepted(launch)).collect();
     }
     let run = Run::new(&invocations, launches.is_sequence)?;
-    by_name(call.host.bench.borrow_mut().dispatch(&run, path)?, run.aliases())
+    by_name(call.host.checker.borrow_mut().dispatch(&run, path)?, run.aliases())
 }
 
 fn by_name(outputs: Vec<(String, Tensor)>, aliases: Vec<(String, String)>) -> Outcome {
@@ -129,7 +129,7 @@ fn check(call: &Call) -> Outcome {
         );
     }
     let aliases = run.aliases();
-    by_name(call.host.bench.borrow_mut().check_watched(run, expectations, &call.at())?, aliases)
+    by_name(call.host.checker.borrow_mut().check_intercepted(run, expectations, &call.at())?, aliases)
 }
 
 /// `out[i] = op(a[i], b[i], …)` under `i < len`.

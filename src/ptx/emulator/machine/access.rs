@@ -9,7 +9,7 @@ use crate::{
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
-    sanitize::{Access, Fault, Memory, RegionId, Scope, Strength},
+    sanitize::{Access, Fault, Loaded, Memory, RegionId, Scope, Strength},
 };
 
 /// The lanes of an access that fall in one region. Their offsets are in `Machine::addresses`.
@@ -153,14 +153,14 @@ impl Machine<'_> {
     ) -> Result<(), Fault> {
         let Part { access, active, space } = part;
         let int = Int::new(access.size as u32 * 8, signed);
-        let undefined = self.registers.produce(target, active, |values| {
-            let undefined = memory.load(&mut self.group, access, active, &self.addresses, values);
+        let loaded = self.registers.produce(target, active, |values| {
+            let loaded = memory.load(&mut self.group, access, active, &self.addresses, values);
             if signed {
                 values[active.span.clone()].iter_mut().for_each(|value| *value = int.extend(*value));
             }
-            undefined
+            loaded
         })?;
-        if undefined {
+        if loaded == Loaded::PartlyUndefined {
             for lane in active.lanes() {
                 let taint = self.taint_in_memory(memory, access, lane, self.addresses[lane]);
                 let extended = taint.map(|taint| (lane, Taint { bits: int.extend(taint.bits), ..taint }));

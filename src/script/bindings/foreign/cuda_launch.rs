@@ -31,7 +31,7 @@ pub(super) fn infer(
     launch: &Described,
     buffers: &Buffers,
 ) -> Outcome<Option<Invocation>> {
-    let interface = unit.interface(&mut call.host.bench.borrow_mut())?;
+    let interface = unit.interface(&mut call.host.checker.borrow_mut())?;
     let mut walk = Walk { binder: Binder::new(call, launch, buffers), interface, pointers: Vec::new(), depth: 0 };
     walk.binder.require_known(&shown_name(unit), interface.params.iter().map(|param| param.name.as_str()))?;
     let mut given = Vec::new();
@@ -54,7 +54,7 @@ pub(super) fn infer(
         return Ok(None);
     }
     walk.require_element_types()?;
-    let required = unit.linked(&mut call.host.bench.borrow_mut())?.extents("reqntid");
+    let required = unit.linked(&mut call.host.checker.borrow_mut())?.extents("reqntid");
     let Some(workgroup) = workgroup.or(required) else { return no_workgroup() };
     walk.binder.finish(unit.clone(), workgroup, given, None).map(Some)
 }

@@ -88,7 +88,7 @@ pub(super) fn bind(api: &mut Api) {
     api.function("autotune_configs(path, name)", |call| {
         let kernel = kernel(call)?;
         let all =
-            call.host.bench.borrow_mut().compiling(&call.host.files.dependencies, |it| kernel.configurations(it))?;
+            call.host.checker.borrow_mut().compiling(&call.host.files.dependencies, |it| kernel.configurations(it))?;
         if all.is_empty() {
             return mistake(
                 format!("`{}` has no `@triton.autotune`", kernel.name),
@@ -147,7 +147,7 @@ impl Triton {
             return Ok(known);
         }
         let described =
-            call.host.bench.borrow_mut().compiling(&call.host.files.dependencies, |it| self.kernel.describe(it));
+            call.host.checker.borrow_mut().compiling(&call.host.files.dependencies, |it| self.kernel.describe(it));
         let description = described.map_err(|failure| failure.at(&self.at))?;
         let names = || description.params.iter().map(|param| param.name.as_str());
         if let Some(name) = self.kernel.options.constants.keys().find(|name| names().all(|known| known != *name)) {
@@ -243,7 +243,7 @@ impl Triton {
         }
         let dependencies = &call.host.files.dependencies;
         let specialization =
-            Rc::new(call.host.bench.borrow_mut().compiling(dependencies, |it| kernel.specialize(&values, it))?);
+            Rc::new(call.host.checker.borrow_mut().compiling(dependencies, |it| kernel.specialize(&values, it))?);
         let (name, compiled) = (kernel.name.clone(), kernel.compiled(&specialization));
         let unit =
             Rc::new(Unit::new(UnitSource::Triton(kernel, compiled), name, self.at.clone(), dependencies.clone()));
@@ -311,7 +311,7 @@ fn finish(
         return Err(finding.fix("test the kernel with `num_ctas: 1`").into());
     }
     // A kernel that specializes its warps has more than `num_warps` of them.
-    let required = unit.linked(&mut binder.call.host.bench.borrow_mut())?.extents("reqntid");
+    let required = unit.linked(&mut binder.call.host.checker.borrow_mut())?.extents("reqntid");
     let workgroup = required.unwrap_or([threads, 1, 1]);
     if launch.workgroup.is_some_and(|given| given != workgroup) {
         return mistake(

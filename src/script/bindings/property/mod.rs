@@ -52,7 +52,7 @@ fn for_all(call: &Call) -> Outcome {
     }
     let property = Property { call, closure: call.arg::<FnPtr>(last)?.into(), generators };
     // An earlier check's failure is not this property's.
-    call.host.bench.borrow_mut().settle()?;
+    call.host.checker.borrow_mut().settle()?;
     let mut rng = Rng::new(call.host.progress.borrow_mut().rng.bits());
     for case in 0..cases {
         let (chance, stream) = (rng.bits(), Rng::new(rng.bits()));
@@ -91,19 +91,19 @@ impl Property<'_> {
         };
         // Those that a `try` swallowed count too.
         let noted = host.progress.borrow_mut().failures.drain(earlier..).next();
-        Ok(host.bench.borrow_mut().settle().err().or(noted).or(thrown))
+        Ok(host.checker.borrow_mut().settle().err().or(noted).or(thrown))
     }
 
     fn shrunk(&self, mut best: Vec<Drawn>, failure: Failure, stream: &Rng) -> (Vec<Drawn>, Failure) {
         let (host, first) = (self.call.host, best.clone());
         let symptom = |failure: &Failure| (failure.kind(), failure.findings[0].at.clone());
-        if host.bench.borrow().probing.is_terse || failure.unavailable || failure.kind() == Kind::Timeout {
+        if host.checker.borrow().probing.is_terse || failure.unavailable || failure.kind() == Kind::Timeout {
             return (best, failure);
         }
-        // The trials get a bench of their own, and so leave no trace in the report.
-        let budget = (host.bench.borrow().deadline.left() / 2).min(MOST_TIME_SHRINKING);
-        let (ends, trials) = (Deadline::after(budget), host.bench.borrow().scratch(budget));
-        let (own, skipped) = (host.bench.replace(trials), host.progress.borrow().skipped.clone());
+        // The trials get a checker of their own, and so leave no trace in the report.
+        let budget = (host.checker.borrow().deadline.left() / 2).min(MOST_TIME_SHRINKING);
+        let (ends, trials) = (Deadline::after(budget), host.checker.borrow().scratch(budget));
+        let (own, skipped) = (host.checker.replace(trials), host.progress.borrow().skipped.clone());
         let mut fails = |inputs: &[Drawn]| {
             !ends.has_passed()
                 && self
@@ -121,7 +121,7 @@ impl Property<'_> {
                 break;
             }
         }
-        host.bench.replace(own);
+        host.checker.replace(own);
         let last = self.failure(&best, stream);
         // A trial that skipped must not turn the failure into a skip.
         host.progress.borrow_mut().skipped = skipped;

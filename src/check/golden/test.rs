@@ -17,7 +17,7 @@ use std::{path::PathBuf, sync::Arc};
 
 const FIX: &str = "if the change is meant, record again with `--record-golden`";
 
-pub struct Ledger {
+pub struct GoldenTest {
     golden: Arc<Golden>,
     /// The suite and the test, as the file names them.
     key: (PathBuf, String),
@@ -26,7 +26,7 @@ pub struct Ledger {
     difference: Option<Failure>,
 }
 
-impl Ledger {
+impl GoldenTest {
     pub fn new(golden: Arc<Golden>, suite: &std::path::Path, test: &str) -> Self {
         let key = golden.find(suite, test).map_or_else(|| (suite.into(), test.into()), |(key, _)| key.clone());
         Self { golden, key, outputs: Vec::new(), difference: None }

@@ -1,27 +1,27 @@
-//! One stamp for each cell of a region, stored compactly where a warp touched neighbouring cells.
+//! One epoch for each cell of a region, stored compactly where a warp touched neighbouring cells.
 
 use crate::lanes::WARP;
 
-/// Marks a run whose cells have stamps of their own.
+/// Marks a run whose cells have epochs of their own.
 const SCATTERED: u64 = u64::MAX;
 
 /// What the [`WARP`] cells of a run hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Run {
     Empty,
-    /// This stamp, and then the same for each next thread.
+    /// This epoch, and then the same for each next thread.
     Warp(u64),
     Scattered,
 }
 
 /// Both arrays are allocated at their first use, as zeroed pages that cost nothing until they are touched.
 #[derive(Default)]
-pub(super) struct Stamps {
+pub(super) struct Epochs {
     runs: Vec<u64>,
     cells: Vec<u64>,
 }
 
-impl Stamps {
+impl Epochs {
     #[inline]
     pub fn run(&self, run: usize) -> Run {
         match self.runs.get(run) {
@@ -43,11 +43,11 @@ impl Stamps {
 
     /// `len` is the number of cells in the region.
     #[inline]
-    pub fn set(&mut self, len: usize, cell: usize, stamp: u64) {
+    pub fn set(&mut self, len: usize, cell: usize, epoch: u64) {
         if self.run(cell / WARP) != Run::Scattered {
             self.scatter(len, cell / WARP);
         }
-        self.cells[cell] = stamp;
+        self.cells[cell] = epoch;
     }
 
     #[inline]
@@ -70,35 +70,35 @@ impl Stamps {
         if self.cells.is_empty() {
             self.cells = vec![0; len.next_multiple_of(WARP)];
         }
-        let stamps: [u64; WARP] = std::array::from_fn(|lane| self.get(run * WARP + lane));
-        self.cells[run * WARP..][..WARP].copy_from_slice(&stamps);
+        let epochs: [u64; WARP] = std::array::from_fn(|lane| self.get(run * WARP + lane));
+        self.cells[run * WARP..][..WARP].copy_from_slice(&epochs);
         self.set_run(len, run, SCATTERED);
     }
 
-    /// Whether `holds` is true of every stamp in the run and its lane. Of a warp's, the first speaks for all.
+    /// Whether `holds` is true of every epoch in the run and its lane. Of a warp's, the first speaks for all.
     #[inline]
     pub fn all(&self, run: usize, holds: impl Fn(u64, u64) -> bool) -> bool {
         match self.run(run) {
             Run::Empty => true,
             Run::Warp(first) => holds(first, 0),
             Run::Scattered => {
-                self.cells[run * WARP..][..WARP].iter().zip(0..).all(|(&stamp, lane)| stamp == 0 || holds(stamp, lane))
+                self.cells[run * WARP..][..WARP].iter().zip(0..).all(|(&epoch, lane)| epoch == 0 || holds(epoch, lane))
             }
         }
     }
 
-    /// One bit for each cell of the run that has a stamp.
+    /// One bit for each cell of the run that has an epoch.
     pub fn present(&self, run: usize) -> u32 {
         match self.run(run) {
             Run::Empty => 0,
             Run::Warp(_) => u32::MAX,
             Run::Scattered => {
-                self.cells[run * WARP..][..WARP].iter().rfold(0, |bits, &stamp| bits << 1 | u32::from(stamp != 0))
+                self.cells[run * WARP..][..WARP].iter().rfold(0, |bits, &epoch| bits << 1 | u32::from(epoch != 0))
             }
         }
     }
 
-    /// Turns each cell into `parts` cells with the same stamp, which makes `len` in all.
+    /// Turns each cell into `parts` cells with the same epoch, which makes `len` in all.
     pub fn split(&mut self, parts: usize, len: usize) {
         let old = std::mem::take(self);
         let used =

@@ -1,4 +1,4 @@
-//! What threads have learned of each other's past through flags, locks and partial barriers.
+//! What threads have is_ordered_before of each other's past through releases, locks and partial barriers.
 //!
 //! A vector clock for each of a million threads would be quadratic. Instead, synchronizing adds
 //! one node to a graph, and the graph is searched only when two accesses seem to conflict.
@@ -7,16 +7,16 @@ use rustc_hash::FxHashMap;
 
 /// A body of knowledge. The default knows nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Known(u32);
+pub(super) struct Frontier(u32);
 
-impl Known {
-    pub const NOTHING: Self = Self(0);
+impl Frontier {
+    pub const EMPTY: Self = Self(0);
 }
 
 /// Accesses that are in the past: all of a workgroup's from before `barrier`, and those of some
-/// lanes of one of its warps up to the time of the node that holds the fact.
+/// lanes of one of its warps up to the time of the node that holds the accesses.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Fact {
+pub(super) struct AccessSet {
     pub group: u32,
     pub barrier: u32,
     pub warp: u32,
@@ -34,15 +34,15 @@ pub(super) struct Event {
 #[derive(Clone, Copy, Default)]
 struct Node {
     time: u32,
-    fact: Fact,
-    parents: [Known; 2],
+    accesses: AccessSet,
+    parents: [Frontier; 2],
     acquired: bool,
     visit: u32,
 }
 
 impl Node {
     fn covers(&self, event: Event) -> bool {
-        let Fact { group, barrier, warp, lanes } = self.fact;
+        let AccessSet { group, barrier, warp, lanes } = self.accesses;
         group == event.group
             && (event.time < barrier || warp == event.thread / 32 && lanes >> (event.thread % 32) & 1 == 1)
     }
@@ -51,7 +51,7 @@ impl Node {
 /// Everything that `root` knows, as a table: many threads tend to ask about what one flag told them.
 #[derive(Default)]
 struct Summary {
-    root: Known,
+    root: Frontier,
     /// The first time not covered, by workgroup and thread; `None` stands for all threads.
     until: FxHashMap<(u32, Option<u32>), u32>,
 }
@@ -64,7 +64,7 @@ impl Summary {
     }
 
     fn add(&mut self, node: &Node) {
-        let Fact { group, barrier, warp, lanes } = node.fact;
+        let AccessSet { group, barrier, warp, lanes } = node.accesses;
         let threads = (0..32).filter(|lane| lanes >> lane & 1 == 1).map(|lane| (Some(warp * 32 + lane), node.time + 1));
         for (thread, time) in threads.chain([(None, barrier)]) {
             let until = self.until.entry((group, thread)).or_default();
@@ -80,7 +80,7 @@ pub(super) struct Graph {
     nodes: Vec<Node>,
     summary: Summary,
     visit: u32,
-    stack: Vec<Known>,
+    stack: Vec<Frontier>,
 }
 
 impl Graph {
@@ -88,13 +88,13 @@ impl Graph {
         Self { nodes: vec![Node::default()], summary: Summary::default(), visit: 0, stack: Vec::new() }
     }
 
-    pub fn learn(&mut self, known: Known, fact: Fact, time: u32) -> Known {
-        self.add(Node { time, fact, parents: [known, Known::NOTHING], ..Node::default() })
+    pub fn extend(&mut self, frontier: Frontier, accesses: AccessSet, time: u32) -> Frontier {
+        self.add(Node { time, accesses, parents: [frontier, Frontier::EMPTY], ..Node::default() })
     }
 
-    pub fn join(&mut self, a: Known, b: Known) -> Known {
+    pub fn join(&mut self, a: Frontier, b: Frontier) -> Frontier {
         let (older, newer) = (a.min(b), a.max(b));
-        if older == Known::NOTHING || older == newer || self.node(newer).parents.contains(&older) {
+        if older == Frontier::EMPTY || older == newer || self.node(newer).parents.contains(&older) {
             return newer;
         }
         let time = self.node(older).time.max(self.node(newer).time);
@@ -102,24 +102,24 @@ impl Graph {
     }
 
     /// Joins what a thread knew with what it read from a flag.
-    pub fn acquire(&mut self, known: Known, flag: Known) -> Known {
+    pub fn acquire(&mut self, frontier: Frontier, flag: Frontier) -> Frontier {
         self.node(flag).acquired = true;
-        self.join(known, flag)
+        self.join(frontier, flag)
     }
 
-    pub fn covers(&mut self, known: Known, event: Event) -> bool {
-        match self.search(known, event, LONG_SEARCH) {
+    pub fn covers(&mut self, frontier: Frontier, event: Event) -> bool {
+        match self.search(frontier, event, LONG_SEARCH) {
             Ok(covered) => covered,
             Err(flag) => {
                 self.summarize(flag);
-                self.search(known, event, usize::MAX) == Ok(true)
+                self.search(frontier, event, usize::MAX) == Ok(true)
             }
         }
     }
 
-    /// Gives up after `patience` nodes, naming the first flag that it met.
-    fn search(&mut self, known: Known, event: Event, patience: usize) -> Result<bool, Known> {
-        self.start_walk(known);
+    /// Gives up after `max_steps` nodes, naming the first flag that it met.
+    fn search(&mut self, frontier: Frontier, event: Event, max_steps: usize) -> Result<bool, Frontier> {
+        self.start_walk(frontier);
         let (mut steps, mut flag) = (0, None);
         while let Some((id, node)) = self.next_node() {
             // A node older than the access cannot know of it, nor can its parents.
@@ -137,54 +137,54 @@ impl Graph {
             }
             flag = flag.or(node.acquired.then_some(id));
             steps += 1;
-            if steps > patience {
-                return Err(flag.unwrap_or(known));
+            if steps > max_steps {
+                return Err(flag.unwrap_or(frontier));
             }
             self.stack.extend(node.parents);
         }
         Ok(false)
     }
 
-    fn summarize(&mut self, root: Known) {
+    fn summarize(&mut self, root: Frontier) {
         self.start_walk(root);
-        let (mut news, mut extends) = (Vec::new(), false);
+        let (mut added, mut extends) = (Vec::new(), false);
         while let Some((id, node)) = self.next_node() {
             if id == self.summary.root {
                 extends = true;
             } else {
-                news.push(node);
+                added.push(node);
                 self.stack.extend(node.parents);
             }
         }
         if !extends {
             self.summary.until.clear();
         }
-        news.iter().for_each(|node| self.summary.add(node));
+        added.iter().for_each(|node| self.summary.add(node));
         self.summary.root = root;
     }
 
-    fn start_walk(&mut self, from: Known) {
+    fn start_walk(&mut self, from: Frontier) {
         self.visit = self.visit.wrapping_add(1).max(1);
         self.stack.clear();
         self.stack.push(from);
     }
 
-    fn next_node(&mut self) -> Option<(Known, Node)> {
+    fn next_node(&mut self) -> Option<(Frontier, Node)> {
         loop {
             let (id, visit) = (self.stack.pop()?, self.visit);
             let node = self.node(id);
-            if id != Known::NOTHING && std::mem::replace(&mut node.visit, visit) != visit {
+            if id != Frontier::EMPTY && std::mem::replace(&mut node.visit, visit) != visit {
                 return Some((id, *node));
             }
         }
     }
 
-    fn node(&mut self, id: Known) -> &mut Node {
+    fn node(&mut self, id: Frontier) -> &mut Node {
         &mut self.nodes[id.0 as usize]
     }
 
-    fn add(&mut self, node: Node) -> Known {
+    fn add(&mut self, node: Node) -> Frontier {
         self.nodes.push(node);
-        Known(self.nodes.len() as u32 - 1)
+        Frontier(self.nodes.len() as u32 - 1)
     }
 }

@@ -1,6 +1,6 @@
 //! What one test has to work with, and the account of what it did.
 
-use super::{Checked, Failure, Ledger, Path, Run, engine::engine, pending::Pending, selection::Selection};
+use super::{Checked, Failure, GoldenTest, Path, Run, engine::engine, pending::Pending, selection::Selection};
 use crate::{
     data::Tensor,
     device::{DeviceTime, Devices},
@@ -43,14 +43,14 @@ impl Tally {
     }
 }
 
-pub struct Bench {
+pub struct Checker {
     pub devices: Arc<Devices>,
     /// The paths that the command line chose.
     pub paths: Option<Vec<Path>>,
     pub deadline: Deadline,
     pub tally: Tally,
     /// When golden results are recorded or compared.
-    pub ledger: Option<Ledger>,
+    pub golden_test: Option<GoldenTest>,
     pub probing: super::Probing,
     pub(super) device_time: DeviceTime,
     /// Checks that wait for the GPU, the oldest first.
@@ -59,14 +59,14 @@ pub struct Bench {
     pub(super) overtaken: Option<Failure>,
 }
 
-impl Bench {
+impl Checker {
     pub fn new(devices: Arc<Devices>, paths: Option<Vec<Path>>, timeout: Duration) -> Self {
-        let (tally, ledger, probing, device_time, pending, overtaken) = Default::default();
+        let (tally, golden_test, probing, device_time, pending, overtaken) = Default::default();
         let deadline = Deadline::after(timeout);
-        Self { devices, paths, deadline, tally, ledger, probing, device_time, pending, overtaken }
+        Self { devices, paths, deadline, tally, golden_test, probing, device_time, pending, overtaken }
     }
 
-    /// Takes all that has happened, and leaves a fresh bench for the next test.
+    /// Takes all that has happened, and leaves a fresh checker for the next test.
     pub fn take(&mut self) -> Self {
         let fresh = Self::new(self.devices.clone(), self.paths.clone(), self.deadline.limit);
         std::mem::replace(self, fresh)

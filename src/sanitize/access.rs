@@ -1,18 +1,18 @@
 //! One instruction's accesses to one region: their bounds, their bytes, and their races.
 
 use super::{
-    Access, Fault, Region, RegionId, Scope, Strength, buffer,
-    clock::Flag,
-    history::{Judge, Race, Stamp},
+    Access, Fault, Loaded, Region, RegionId, Scope, Strength, buffer,
+    clock::ReleaseClock,
+    history::{Epoch, Race, RaceContext},
 };
 use crate::{
     finding::{Direction, Violation},
     lanes::{Active, Geometry, WARP, transfer},
 };
 
-pub(super) struct Visit<'a> {
+pub(super) struct CheckedAccess<'a> {
     pub region: &'a mut Region,
-    pub judge: Judge<'a>,
+    pub context: RaceContext<'a>,
     pub geometry: &'a Geometry,
     pub raced_in: &'a mut Option<RegionId>,
     pub access: &'a Access,
@@ -24,7 +24,7 @@ pub(super) struct Visit<'a> {
     pub contiguous: bool,
 }
 
-impl Visit<'_> {
+impl CheckedAccess<'_> {
     pub fn check_addresses(&mut self, direction: Direction) -> Result<(), Fault> {
         let Access { size, align, .. } = *self.access;
         let starts = (self.region.len + 1).saturating_sub(size) as u64;
@@ -61,14 +61,14 @@ impl Visit<'_> {
         self.fault(lane, violation)
     }
 
-    pub fn load<const SIZE: usize>(&mut self, values: &mut [u64]) -> Result<bool, Fault> {
+    pub fn load<const SIZE: usize>(&mut self, values: &mut [u64]) -> Result<Loaded, Fault> {
         let (buffer, stride, offsets) = (&self.region.buffer, self.region.stride(), self.offsets);
         let (data, span) = (buffer.data().as_slice(), self.active.span.clone());
         // While only full barriers order things, two readers of an element stand for any number.
-        let two_suffice = !self.judge.clock.fine && self.access.strength == Strength::Plain;
+        let two_suffice = !self.context.clock.has_partial_sync && self.access.strength == Strength::Plain;
         let is_broadcast =
             two_suffice && !self.contiguous && stride == 0 && transfer::have_step(&offsets[span.clone()], 0);
-        let telling = if is_broadcast { 2 } else { usize::MAX };
+        let lanes_to_check = if is_broadcast { 2 } else { usize::MAX };
         let undefined = if let Some(bytes) = self.contiguous_bytes() {
             transfer::widen::<SIZE>(&mut values[span], &data[bytes.clone()]);
             buffer.first_undefined(bytes).is_some()
@@ -80,44 +80,44 @@ impl Visit<'_> {
                 self.active.lanes().for_each(|lane| values[lane] = buffer::read::<SIZE>(data, place(lane)));
             }
             !buffer.is_all_defined()
-                && self.active.lanes().take(telling).any(|lane| buffer.undefined_bytes(place(lane), SIZE) != 0)
+                && self.active.lanes().take(lanes_to_check).any(|lane| buffer.undefined_bytes(place(lane), SIZE) != 0)
         };
         if self.tracked {
             let mut latest = [usize::MAX; 2];
-            for lane in self.note_whole_warps(Direction::Read).lanes().take(telling) {
+            for lane in self.note_whole_warps(Direction::Read).lanes().take(lanes_to_check) {
                 let offset = offsets[lane] as usize;
                 if two_suffice && latest == [offset; 2] {
                     continue;
                 }
                 latest = [offset, latest[0]];
-                let stamp = self.stamp(lane);
+                let epoch = self.epoch(lane);
                 self.observe(lane, offset);
                 self.region
                     .history
-                    .read(offset, SIZE, stamp, &mut self.judge)
+                    .read(offset, SIZE, epoch, &mut self.context)
                     .map_err(|race| self.race(race, lane, Direction::Read))?;
             }
         }
-        Ok(undefined)
+        Ok(if undefined { Loaded::PartlyUndefined } else { Loaded::Defined })
     }
 
     pub fn store<const SIZE: usize>(&mut self, values: &[u64]) -> Result<(), Fault> {
         if self.access.strength != Strength::Plain {
             return self.active.lanes().try_for_each(|lane| self.write::<SIZE>(lane, values[lane], false));
         }
-        let (stride, first, bytes) = (self.region.stride(), self.stamp(0), self.contiguous_bytes());
-        let doubtful = if self.tracked { self.note_whole_warps(Direction::Write) } else { Active::NONE };
+        let (stride, first, bytes) = (self.region.stride(), self.epoch(0), self.contiguous_bytes());
+        let unchecked = if self.tracked { self.note_whole_warps(Direction::Write) } else { Active::NONE };
         let mut writer = self.region.buffer.writer();
-        if let Some(bytes) = bytes.filter(|_| doubtful.is_empty()) {
+        if let Some(bytes) = bytes.filter(|_| unchecked.is_empty()) {
             transfer::narrow::<SIZE>(writer.claim(bytes), &values[self.active.span.clone()]);
             return Ok(());
         }
         for lane in self.active.lanes() {
             let offset = lane * stride + self.offsets[lane] as usize;
-            if doubtful.mask.contains(lane) {
+            if unchecked.mask.contains(lane) {
                 let unchanged = (buffer::read::<SIZE>(writer.data, offset) ^ values[lane]) << (64 - SIZE * 8) == 0;
                 if let Err(race) =
-                    self.region.history.write(offset, SIZE, Stamp(first.0 | lane as u64), unchanged, &mut self.judge)
+                    self.region.history.write(offset, SIZE, Epoch(first.0 | lane as u64), unchanged, &mut self.context)
                 {
                     return Err(self.race(race, lane, Direction::Write));
                 }
@@ -142,9 +142,9 @@ impl Visit<'_> {
             let is_regular = present == u32::MAX
                 && self.access.strength == Strength::Plain
                 && (self.contiguous || transfer::have_step(&self.offsets[first..first + WARP], size as u64));
-            let stamp = self.stamp(first);
+            let epoch = self.epoch(first);
             if is_regular
-                && self.region.history.note_warp(self.offsets[first] as usize, size, stamp, direction, &self.judge)
+                && self.region.history.note_warp(self.offsets[first] as usize, size, epoch, direction, &self.context)
             {
                 left.remove_warp(first / WARP);
             } else if present != 0 {
@@ -168,10 +168,10 @@ impl Visit<'_> {
             match update(lane, buffer::read::<SIZE>(self.region.buffer.data(), offset)) {
                 Some(value) => self.write::<SIZE>(lane, value, true)?,
                 None if self.tracked => {
-                    let stamp = self.stamp(lane);
+                    let epoch = self.epoch(lane);
                     self.region
                         .history
-                        .read(offset, SIZE, stamp, &mut self.judge)
+                        .read(offset, SIZE, epoch, &mut self.context)
                         .map_err(|race| self.race(race, lane, Direction::Read))?;
                 }
                 None => {}
@@ -187,24 +187,24 @@ impl Visit<'_> {
         if !self.tracked {
             return Ok(());
         }
-        let mut stamp = self.stamp(lane);
+        let mut epoch = self.epoch(lane);
         // After a fence, a volatile store is meant as a flag, even for the same warp.
-        if stamp.strength() == Strength::Volatile && self.judge.clock.has_fenced(self.judge.group, lane) {
-            stamp = Stamp::new(stamp.time(), stamp.site(), Strength::Atomic(Scope::Workgroup), lane);
+        if epoch.strength() == Strength::Volatile && self.context.clock.has_fenced(self.context.group, lane) {
+            epoch = Epoch::new(epoch.time(), epoch.site(), Strength::Atomic(Scope::Workgroup), lane);
         }
         self.region
             .history
-            .write(offset, SIZE, stamp, false, &mut self.judge)
+            .write(offset, SIZE, epoch, false, &mut self.context)
             .map_err(|race| self.race(race, lane, Direction::Write))?;
-        if !self.judge.shared {
-            self.region.history.note_observer(offset, SIZE, self.access.steers.then_some(stamp));
+        if !self.context.shared {
+            self.region.history.note_observer(offset, SIZE, self.access.steers.then_some(epoch));
         }
-        if let Some(scope) = self.access.scope().filter(|_| self.judge.clock.fine) {
-            let flag = self.region.flags.entry(offset).or_default();
+        if let Some(scope) = self.access.scope().filter(|_| self.context.clock.has_partial_sync) {
+            let released = self.region.releases.entry(offset).or_default();
             if !is_update {
-                *flag = Flag::default();
+                *released = ReleaseClock::default();
             }
-            self.judge.clock.publish(self.judge.group, lane, scope, self.access.release, flag);
+            self.context.clock.publish(self.context.group, lane, scope, self.access.release, released);
         }
         Ok(())
     }
@@ -212,25 +212,25 @@ impl Visit<'_> {
     #[inline]
     fn observe(&mut self, lane: usize, offset: usize) {
         if self.access.strength != Strength::Plain
-            && let Some(&flag) = self.region.flags.get(&offset)
+            && let Some(&released) = self.region.releases.get(&offset)
         {
-            self.judge.clock.observe(self.judge.group, lane, self.access.acquire, flag);
+            self.context.clock.observe(self.context.group, lane, self.access.acquire, released);
         }
     }
 
     #[inline]
-    fn stamp(&self, lane: usize) -> Stamp {
-        Stamp::new(self.judge.clock.now, self.access.site, self.access.strength, lane)
+    fn epoch(&self, lane: usize) -> Epoch {
+        Epoch::new(self.context.clock.now, self.access.site, self.access.strength, lane)
     }
 
     fn fault(&self, lane: usize, violation: Violation) -> Fault {
-        Fault::of(self.geometry.thread(self.judge.group.id, lane), violation, self.access.site)
+        Fault::of(self.geometry.thread(self.context.group.id, lane), violation, self.access.site)
     }
 
     #[cold]
     fn race(&mut self, Race { earlier, direction: theirs }: Race, lane: usize, direction: Direction) -> Fault {
         *self.raced_in = Some(self.access.region);
-        let other = (self.geometry.thread(self.judge.clock.group_of(earlier), earlier.thread()), theirs);
+        let other = (self.geometry.thread(self.context.clock.group_of(earlier), earlier.thread()), theirs);
         let both_atomic = earlier.strength() != Strength::Plain && self.access.strength != Strength::Plain;
         let element = self.region.element(self.offsets[lane], self.access.size);
         self.fault(lane, Violation::Race { direction, element, other, both_atomic }).related(earlier.site())
