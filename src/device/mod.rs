@@ -37,7 +37,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// What fills an output before a launch, and the guard bands around every buffer.
+/// Fills new buffers and their guard bands. As any number type it is far from a likely result.
 pub const POISON: u8 = 0xcd;
 /// Each has a context of its own. More than one helps with assembling, and behind a slow kernel.
 const WORKERS_FOR_A_GPU: usize = 4;

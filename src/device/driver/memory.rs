@@ -4,7 +4,6 @@ use crate::device::{DeviceError, POISON};
 use cudarc::driver::{result, sys};
 use std::ops::Range;
 
-/// Fills new buffers and their guard bands. As any number type it is far from a likely result.
 /// A multiple of 256, so that buffers keep the driver's alignment.
 const GUARD_BYTES: usize = 1024;
 /// Ranges this close are read in one copy: a copy costs more than moving this many bytes.

@@ -13,7 +13,6 @@ use crate::{
 use std::path::PathBuf;
 
 const SUPPORT: &str = include_str!("../../../kernels/support/report.cuh");
-/// What an output holds before the kernel runs.
 
 pub(super) fn program(
     case: &Case,
