@@ -1,17 +1,13 @@
 //! A kernel in any language, and the forms of a scripted one that the paths run. Each form is made once.
 
-use super::{
-    Checked, Checker, Foreign, Linked, Path,
-    foreign::{Unit, require_valid},
-    get_or_try,
-};
+use super::{Checked, Checker, Failure, Foreign, Linked, Path, foreign::Unit, get_or_try};
 use crate::{
-    base::{Location, Source},
+    base::Source,
     codegen::{self, Generated},
     device::{Building, CompileJob, Compiled, Output},
     frontend::cuda::{Compiler, default_architecture},
     ir::{Signature, Validated},
-    ptx::{self, emulator, syntax::Instruction},
+    ptx::{self, emulator, isa::Effect, syntax::Origin},
 };
 use std::{cell::OnceCell, rc::Rc};
 
@@ -72,8 +68,7 @@ impl Kernel {
     pub(super) fn has_atomic_instructions(&self) -> bool {
         let linked =
             self.linked.iter().filter_map(OnceCell::get).chain(self.foreign().and_then(|it| it.unit.linked_so_far()));
-        let mut instructions = linked.flat_map(|linked| linked.module.all_instructions());
-        instructions.any(|instruction| ["atom", "red"].contains(&instruction.opcode.as_str()))
+        linked.flat_map(|linked| linked.module.instructions()).any(|instruction| instruction.effect == Effect::Atomic)
     }
 
     fn generate(&self, program: &Validated, cuda: bool) -> &Generated {
@@ -91,7 +86,7 @@ impl Kernel {
             }
         };
         get_or_try(&self.linked[usize::from(through_nvrtc)], || {
-            let Generated { entry, text, .. } = self.generate(program, through_nvrtc);
+            let generated @ Generated { entry, text, .. } = self.generate(program, through_nvrtc);
             let (source, entry) = match through_nvrtc {
                 true => {
                     let job = nvrtc_job(text, entry, Output::Ptx, checker)?;
@@ -100,21 +95,24 @@ impl Kernel {
                 }
                 false => (Source::new("generated.ptx", text), entry.clone()),
             };
-            let module = ptx::parse(&source)?;
-            require_valid(&module, |instruction| Some(self.place(program, instruction, through_nvrtc)))?;
-            Ok(Linked { module, entry })
+            // Each instruction is placed at the line of the script that it was generated for.
+            let locate = |line, origins: &[Origin]| {
+                let span = generated.origin(if through_nvrtc { origins.last().map_or(0, |it| it.line) } else { line });
+                Some(span.map_or(&program.signature.at, |span| program.location(span)).clone())
+            };
+            let module =
+                ptx::parse(&source).and_then(|it| ptx::validate(&it, &locate).map_err(|mut all| all.remove(0)));
+            let invalid = |error| Failure::internal(format!("the PTX that it generated is not valid: {error}"));
+            Ok(Linked { module: module.map_err(invalid)?, entry })
         })
     }
 
     pub fn emulated(&self, path: Path, checker: &mut Checker) -> Checked<&emulator::Kernel> {
-        let Linked { module, entry } = self.linked(path, checker)?;
-        let (program, through_nvrtc) = match &self.code {
-            Code::Scripted(program) => (program, goes_through_nvrtc(path)),
-            Code::Foreign(foreign) => return foreign.unit.emulated(checker),
-        };
-        get_or_try(&self.emulated[usize::from(through_nvrtc)], || {
-            Ok(emulator::Kernel::new(module, entry, &|instruction| self.place(program, instruction, through_nvrtc))?)
-        })
+        let linked = self.linked(path, checker)?;
+        match &self.code {
+            Code::Scripted(_) => get_or_try(&self.emulated[usize::from(goes_through_nvrtc(path))], || linked.decode()),
+            Code::Foreign(foreign) => foreign.unit.emulated(checker),
+        }
     }
 
     /// What a GPU path loads. It may not be built yet.
@@ -142,23 +140,10 @@ impl Kernel {
     /// The same CUDA, Triton or PTX kernel with other PTX, in which every line keeps its number.
     pub fn rewritten(&self, ptx: String, checker: &mut Checker) -> Checked<Rc<Self>> {
         let Code::Foreign(foreign) = &self.code else {
-            return Err(super::Failure::mistake("a scripted kernel's PTX cannot be rewritten", "change its program"));
+            return Err(Failure::mistake("a scripted kernel's PTX cannot be rewritten", "change its program"));
         };
         let unit = Rc::new(foreign.unit.rewritten(ptx, checker)?);
         Ok(Rc::new(Self::new(Code::Foreign(Foreign { unit, ..foreign.clone() }))))
-    }
-
-    /// For an instruction of a linked CUDA, Triton or PTX kernel. `None` if it has no line in the user's files.
-    pub fn users_line(&self, instruction: &Instruction) -> Option<Location> {
-        self.foreign()?.unit.users_line(instruction)
-    }
-
-    /// The line of the script that an instruction was generated for.
-    fn place(&self, program: &Validated, instruction: &Instruction, through_nvrtc: bool) -> Location {
-        let line =
-            if through_nvrtc { instruction.origins.last().map_or(0, |origin| origin.line) } else { instruction.line };
-        let span = self.generate(program, through_nvrtc).origin(line);
-        span.map_or(&program.signature.at, |span| program.location(span)).clone()
     }
 }
 

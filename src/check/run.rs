@@ -6,13 +6,12 @@ use crate::{
     data::{Tensor, Type},
     finding::{Finding, Kind},
     ir::{Param, Role},
+    ptx::emulator::MAX_SHARED_BYTES,
     sanitize::{Allocation, Arg, Argument, Buffer},
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-/// An H100's, which is the most of any architecture that the emulator knows.
-const MAX_SHARED_BYTES: usize = 227 << 10;
 pub(super) const FIX_RESIDENCY: &str =
     "launch fewer workgroups and let each loop over more elements, or split the kernel at the barrier";
 

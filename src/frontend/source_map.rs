@@ -2,7 +2,7 @@
 
 use crate::{
     base::{Dependencies, Location, Source, tidy_path},
-    ptx::syntax::{Instruction, Module},
+    ptx::syntax::{Module, Origin},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -69,8 +69,7 @@ impl SourceMap {
     }
 
     fn new(module: &Module, mut find: impl FnMut(&Path) -> Option<Arc<Source>>) -> Self {
-        let instructions = module.all_instructions();
-        let used: BTreeSet<u32> = instructions.iter().flat_map(|it| it.origins.iter()).map(|it| it.file).collect();
+        let used: BTreeSet<u32> = module.instructions().flat_map(|it| it.origins.iter()).map(|it| it.file).collect();
         let mut sources = BTreeMap::<u32, Arc<Source>>::new();
         for (number, name) in module.files.iter().filter(|(number, _)| used.contains(number)) {
             let Some(source) = find(Path::new(name)) else { continue };
@@ -87,8 +86,8 @@ impl SourceMap {
     }
 
     /// The innermost line that is the user's: for code from a toolkit's header, the line that it was inlined at.
-    pub fn place(&self, instruction: &Instruction) -> Option<Location> {
-        let mut origins = instruction.origins.iter().filter(|origin| origin.line > 0);
+    pub fn place(&self, origins: &[Origin]) -> Option<Location> {
+        let mut origins = origins.iter().filter(|origin| origin.line > 0);
         origins.find_map(|origin| Some(self.0.get(&origin.file)?.at(origin.line, origin.column)))
     }
 }

@@ -1,12 +1,21 @@
-//! Anybody's PTX: its parser, its lint, and an emulator that runs it under the sanitizer.
+//! Anybody's PTX, from its text to a run under the sanitizer.
 //!
-//! Knows nothing of our IR's operations or of the generators.
+//! `parse` gives the [`syntax`]. `validate` holds that to the instruction table in [`isa`], and resolves it, once, into
+//! a typed [`Module`]. The [`emulator`] and the probes take the module. Knows nothing of our IR or of the generators.
 
+mod cfg;
+mod edit;
 pub mod emulator;
-mod lint;
+pub mod isa;
+mod module;
 mod parse;
-pub mod rewrite;
 pub mod syntax;
+mod validate;
 
-pub use lint::{Lint, bytes, lint};
+pub use edit::Draft;
+pub use module::{Function, Instruction, Module, Operand, Symbol, Variable};
 pub use parse::parse;
+pub use validate::{Lint, lint, validate};
+
+#[cfg(test)]
+mod tests;

@@ -31,7 +31,7 @@ pub struct Access {
     pub acquire: bool,
     pub release: bool,
     /// An update whose old value the thread decides something by.
-    pub steers: bool,
+    pub reaches_condition: bool,
 }
 
 impl Access {
@@ -44,7 +44,7 @@ impl Access {
             strength: Strength::Plain,
             acquire: false,
             release: false,
-            steers: false,
+            reaches_condition: false,
         }
     }
 

@@ -4,7 +4,10 @@ use super::Disagreement;
 use crate::{
     check::{Checker, Code, Invocation, Kernel, Path},
     ir::*,
-    ptx::rewrite::Written,
+    ptx::{
+        Draft,
+        isa::{Modifier as M, Opcode},
+    },
 };
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -54,10 +57,11 @@ impl Variant {
         if let Some(program) = kernel.program() {
             return Some(Rc::new(Kernel::new(Code::Scripted(Validated::new(self.program(program)?).ok()?))));
         }
-        let linked = kernel.linked(path, checker).ok()?;
-        let change = |written: &Written| Some((written.place.clone(), self.instruction(written)?));
-        let changes: Vec<_> = linked.module.written(&linked.entry).iter().filter_map(change).collect();
-        kernel.rewritten((!changes.is_empty()).then(|| linked.module.rewritten(changes))?, checker).ok()
+        let module = &kernel.linked(path, checker).ok()?.module;
+        let changes = Vec::from_iter(
+            module.instructions().filter_map(|it| Some((it.span.clone(), self.instruction(&module.draft(it))?))),
+        );
+        kernel.rewritten((!changes.is_empty()).then(|| module.edited(changes))?, checker).ok()
     }
 
     fn program(self, program: &Program) -> Option<Program> {
@@ -78,31 +82,31 @@ impl Variant {
         (varied.value_count > program.value_count).then_some(varied)
     }
 
-    fn instruction(self, written: &Written) -> Option<String> {
-        let Written { instruction, operands, .. } = written;
-        let (opcode, spelling) = (instruction.opcode.as_str(), instruction.spelling());
-        let ty = instruction.modifiers.last().filter(|ty| ["f32", "f64"].contains(&ty.as_str()))?;
-        let is_flushed = spelling.contains(".ftz");
-        let can_flush = ["add", "sub", "mul", "fma", "div", "min", "max", "sqrt", "rcp", "setp"].contains(&opcode);
-        match (self, opcode, &operands[..]) {
-            (Self::Unfused, "fma", [to, a, b, c]) => {
-                let product = String::from("%unfused");
-                let multiply = written.with(&spelling.replacen("fma", "mul", 1), &[&product, a, b].map(String::clone));
-                let add = written.with(&spelling.replacen("fma", "add", 1), &[to, &product, c].map(String::clone));
-                Some(format!("{{ .reg .{ty} {product}; {multiply} {add} }}"))
+    fn instruction(self, old: &Draft) -> Option<String> {
+        use Opcode::*;
+        let (&ty, words) = old.modifiers.split_last().filter(|(ty, _)| [M::F32, M::F64].contains(ty))?;
+        let has = |modifier| words.contains(&modifier);
+        let with = |opcode, added: Option<M>| old.spelled(opcode, added.into_iter().chain(old.modifiers.clone()));
+        let can_flush = matches!(old.opcode, Add | Sub | Mul | Fma | Div | Min | Max | Sqrt | Rcp | Setp);
+        let new = match (self, old.opcode, &old.operands[..]) {
+            (Self::Unfused, Fma, [to, a, b, c]) => {
+                let (multiply, add) = (
+                    with(Mul, None).with_operands(["%unfused", a, b]),
+                    with(Add, None).with_operands([to, "%unfused", c]),
+                );
+                return Some(format!("{{ .reg .{ty} %unfused; {multiply} {add} }}"));
             }
             // The assembler fuses only where no rounding is named.
-            (Self::Unfused, "mul", _) if !spelling.contains(".r") => {
-                Some(written.with(&spelling.replacen("mul", "mul.rn", 1), operands))
+            (Self::Unfused, Mul, _) if ![M::Rn, M::Rz, M::Rm, M::Rp].into_iter().any(has) => with(Mul, Some(M::Rn)),
+            (Self::Flushed, opcode, _) if can_flush && ty == M::F32 && !has(M::Ftz) && !has(M::Sat) => {
+                with(opcode, Some(M::Ftz))
             }
-            (Self::Flushed, ..) if can_flush && !is_flushed && ty == "f32" && !spelling.contains(".sat") => {
-                Some(written.with(&spelling.replacen(".f32", ".ftz.f32", 1), operands))
+            (Self::Unflushed, opcode, _) if ty == M::F32 && has(M::Ftz) => {
+                old.spelled(opcode, old.modifiers.iter().copied().filter(|&it| it != M::Ftz))
             }
-            (Self::Unflushed, ..) if is_flushed && ty == "f32" => {
-                Some(written.with(&spelling.replacen(".ftz", "", 1), operands))
-            }
-            _ => None,
-        }
+            _ => return None,
+        };
+        Some(new.to_string())
     }
 }
 

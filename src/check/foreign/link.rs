@@ -2,20 +2,20 @@
 
 use super::layout::{self, Declared, Form, Layout, POINTER_BYTES};
 use crate::{
-    base::{Location, Source},
+    base::Source,
     check::{Checked, Failure},
     data::Type,
-    finding::Finding,
     frontend::symbols,
     ir::{Param, Role, Signature},
     ptx::{
-        self, Lint, bytes,
-        syntax::{Function, Instruction, Module, Variable},
+        self, Lint, Module, Symbol, Variable,
+        isa::{Class, Directive, Special, StateSpace},
+        syntax,
     },
 };
 use std::sync::Arc;
 
-/// PTX that has passed lint. It has only the functions that its entry can reach.
+/// Valid PTX. It has only the functions that its entry can reach.
 pub struct Linked {
     pub module: Module,
     pub entry: String,
@@ -23,62 +23,39 @@ pub struct Linked {
 
 pub fn lint_ptx(source: &Arc<Source>) -> Lint {
     ptx::parse(source)
-        .map_or_else(|error| Lint { errors: vec![error], warnings: Vec::new() }, |module| ptx::lint(&module))
+        .map_or_else(|error| Lint { errors: vec![error], warnings: Vec::new() }, |it| ptx::lint(&it, &|_, _| None))
 }
 
-/// Moves findings from their instruction to the line that the user wrote.
-pub(super) fn relocate(
-    mut findings: Vec<Finding>,
-    module: &Module,
-    place: impl Fn(&Instruction) -> Option<Location>,
-) -> Vec<Finding> {
-    let instructions = module.all_instructions();
-    for at in findings.iter_mut().filter_map(|finding| finding.at.as_mut()) {
-        if let Some(users) =
-            instructions.iter().find(|instruction| instruction.line == at.line).and_then(|it| place(it))
-        {
-            *at = users;
-        }
-    }
-    findings
-}
-
-/// Fails with the lint's errors, each where `place` puts its instruction.
-pub(in crate::check) fn require_valid(
-    module: &Module,
-    place: impl Fn(&Instruction) -> Option<Location>,
-) -> Checked<()> {
-    let errors = ptx::lint(module).errors;
-    if errors.is_empty() { Ok(()) } else { Err(relocate(errors, module, place).into()) }
+/// Keeps only one kernel and what it reaches, and gives its symbol. `name` is that symbol, or its name in C++.
+pub(super) fn select_kernel(module: &mut syntax::Module, name: &str) -> Checked<String> {
+    let kernels = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
+    let names: Vec<&str> = kernels.map(|function| function.name.as_str()).collect();
+    let entry = names[symbols::find("kernel", name, &names)?].to_owned();
+    module.keep_only(&entry);
+    Ok(entry)
 }
 
 impl Linked {
-    /// `name` is the kernel's symbol, or its name in C++.
-    pub(super) fn find(mut module: Module, name: &str) -> Checked<Self> {
-        let kernels = module.functions.iter().filter(|function| function.is_entry && function.body.is_some());
-        let names: Vec<&str> = kernels.map(|function| function.name.as_str()).collect();
-        let entry = names[symbols::find("kernel", name, &names)?].to_owned();
-        module.keep_only(&entry);
-        Ok(Self { module, entry })
+    fn entry_index(&self) -> usize {
+        self.module.functions.iter().position(|function| function.name == self.entry).unwrap_or_default()
     }
 
-    fn function(&self) -> Option<&Function> {
-        self.module.functions.iter().find(|function| function.name == self.entry && function.body.is_some())
+    pub(in crate::check) fn decode(&self) -> Checked<ptx::emulator::Kernel> {
+        Ok(ptx::emulator::Kernel::new(&self.module, self.entry_index())?)
     }
 
-    fn params(&self) -> &[Variable] {
-        self.function().map_or(&[], |function| &function.params)
+    fn params(&self) -> Vec<&Variable> {
+        self.module.functions[self.entry_index()].params.iter().map(|&id| &self.module[id]).collect()
     }
 
     /// The bytes in each parameter of the entry.
     pub fn sizes(&self) -> Vec<usize> {
-        self.params().iter().map(|param| bytes(param) as usize).collect()
+        self.params().iter().map(|param| param.bytes() as usize).collect()
     }
 
     /// The extents that a directive of the entry gives, such as `reqntid`.
     pub fn extents(&self, directive: &str) -> Option<[u32; 3]> {
-        let (_, numbers) = self.function()?.directives.iter().find(|(name, _)| name == directive)?;
-        Some([0, 1, 2].map(|axis| numbers.get(axis).map_or(1, |&number| number.try_into().unwrap_or(u32::MAX))))
+        self.module.functions[self.entry_index()].extents(directive.parse::<Directive>().ok()?)
     }
 
     pub(in crate::check) fn require_agreement(&self, signature: &Signature, layout: &Layout) -> Checked<()> {
@@ -103,7 +80,7 @@ impl Linked {
             Declared::Single(index) => agrees(&signature.params[index], variable),
             // `alignas` pads a struct further than its fields do.
             Declared::Struct { size, .. } => {
-                (size as u64).next_multiple_of(variable.align.unwrap_or(1).max(1)) == bytes(variable)
+                (size as u64).next_multiple_of(variable.align.unwrap_or(1).max(1)) == variable.bytes()
             }
         };
         let misfit = declared.iter().zip(self.params()).position(|pair| !agrees(pair));
@@ -114,9 +91,9 @@ impl Linked {
             Declared::Single(index) => signature.params[*index].to_string(),
             Declared::Struct { size, .. } => format!("fields of {size} bytes"),
         });
-        let theirs = self.params().iter().map(|variable| match variable.dimensions.is_empty() {
+        let theirs = self.params().into_iter().map(|variable| match variable.dimensions.is_empty() {
             true => format!(".{}", variable.ty),
-            false => format!("{} bytes", bytes(variable)),
+            false => format!("{} bytes", variable.bytes()),
         });
         let what = misfit.map_or("the number of parameters".into(), |index| format!("parameter {}", index + 1));
         let message = format!(
@@ -143,45 +120,43 @@ impl Linked {
             .module
             .variables
             .iter()
-            .filter(|variable| ["global", "const"].contains(&variable.space.as_str()))
+            .filter(|variable| [StateSpace::Global, StateSpace::Const].contains(&variable.space))
             .collect();
         let names: Vec<&str> = variables.iter().map(|variable| variable.name.as_str()).collect();
         let variable = variables[symbols::find("variable", name, &names)?];
-        if bytes(variable) != given as u64 {
+        if variable.bytes() != given as u64 {
             return Err(Failure::mistake(
-                format!("`{name}` has {} bytes, but the tensor has {given}", bytes(variable)),
+                format!("`{name}` has {} bytes, but the tensor has {given}", variable.bytes()),
                 "give it a tensor of its own size",
             ));
         }
         Ok(variable.name.clone())
     }
 
-    fn names(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
-        let instructions = self.module.all_instructions();
-        instructions.iter().flat_map(|it| &it.operands).filter_map(|operand| operand.name()).any(is_wanted)
+    fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        self.module.instructions().flat_map(ptx::Instruction::symbols)
     }
 
     /// Cooperative groups find the grid's barrier through a register that only a cooperative launch sets.
     pub(in crate::check) fn needs_cooperative_launch(&self) -> bool {
-        self.names(|name| name.starts_with("%envreg"))
+        self.symbols().any(|symbol| matches!(symbol, Symbol::Special(Special::Envreg(_))))
     }
 
     pub fn has_dynamic_shared_memory(&self) -> bool {
-        let mut dynamic = self.module.variables.iter().filter(|it| it.space == "shared" && it.is_extern);
-        dynamic.any(|variable| self.names(|name| name == variable.name))
+        self.symbols().any(|symbol| self.module.variable_in(StateSpace::Shared, symbol).is_some_and(|it| it.is_extern))
     }
 }
 
 fn agrees(param: &Param, variable: &Variable) -> bool {
-    let (is_float, is_untyped) = (variable.ty.starts_with('f'), variable.ty.starts_with('b'));
+    let (is_float, is_untyped) = (variable.ty.class() == Class::Float, variable.ty.class() == Class::Bits);
     match param.role {
         // A C++ bool is one byte, which is the low byte of our word.
-        Role::Scalar if param.ty == Type::Bool && param.len == 1 => !is_float && bytes(variable) <= 4,
+        Role::Scalar if param.ty == Type::Bool && param.len == 1 => !is_float && variable.bytes() <= 4,
         Role::Scalar => {
-            bytes(variable) == param.bytes() as u64
+            variable.bytes() == param.bytes() as u64
                 && (is_untyped || param.ty.size() == 2 || is_float == param.ty.is_float())
         }
-        _ => bytes(variable) == POINTER_BYTES as u64 && !is_float,
+        _ => variable.bytes() == POINTER_BYTES as u64 && !is_float,
     }
 }
 
@@ -193,7 +168,11 @@ mod tests {
     fn only_a_kernel_that_reaches_a_grid_barrier_is_launched_as_cooperative() {
         let text = ".version 8.0 .target sm_80 .address_size 64 .func meet() { .reg .b32 r; mov.u32 r, %envreg1; ret; } \
                     .entry together() { call meet; ret; } .entry alone() { ret; }";
-        let linked = |name| Linked::find(ptx::parse(&Source::new("k.ptx", text)).unwrap(), name).unwrap();
+        let linked = |name| {
+            let mut syntax = ptx::parse(&Source::new("k.ptx", text)).unwrap();
+            let entry = select_kernel(&mut syntax, name).unwrap();
+            Linked { module: ptx::validate(&syntax, &|_, _| None).unwrap(), entry }
+        };
         assert!(linked("together").needs_cooperative_launch() && !linked("alone").needs_cooperative_launch());
     }
 }

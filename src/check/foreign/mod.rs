@@ -4,7 +4,6 @@ mod layout;
 mod link;
 
 pub use layout::{Field, Form, Given, Holder, Layout, POINTER_BYTES};
-pub(super) use link::require_valid;
 pub use link::{Linked, lint_ptx};
 
 use super::{Checked, Checker, Failure, get_or_try};
@@ -12,12 +11,12 @@ use crate::{
     base::{Dependencies, Location, RunContext, Source},
     device::{Building, DeviceError},
     frontend::{
-        self, Architecture, Compiled, Context, Interface, SourceMap,
+        self, Compiled, Context, Interface, SourceMap,
         cuda::{Built, CudaFile},
         triton::TritonKernel,
     },
     ir::Signature,
-    ptx::{self, Lint, emulator, syntax::Instruction},
+    ptx::{self, Lint, emulator},
 };
 use std::{
     cell::{OnceCell, RefCell},
@@ -151,26 +150,28 @@ impl Unit {
 
     fn link(&self, checker: &mut Checker) -> Checked<&(Linked, SourceMap)> {
         let link = || {
-            let whole = self.whole_ptx(checker)?;
-            let module = ptx::parse(&whole)?;
-            let (linked, lines) = match (&self.source, self.built(checker)?) {
-                (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => {
-                    let linked = Linked::find(module, &compiled.entry)?;
-                    let lines = SourceMap::of_compiled(&linked.module, &compiled.ownership);
-                    (linked, lines)
-                }
-                (UnitSource::Rewritten(_, lines), _) => (Linked::find(module, &self.name)?, lines.clone()),
+            let mut syntax = ptx::parse(&self.whole_ptx(checker)?)?;
+            let (entry, lines) = match (&self.source, self.built(checker)?) {
+                (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => (
+                    link::select_kernel(&mut syntax, &compiled.entry)?,
+                    SourceMap::of_compiled(&syntax, &compiled.ownership),
+                ),
+                (UnitSource::Rewritten(_, lines), _) => (link::select_kernel(&mut syntax, &self.name)?, lines.clone()),
                 _ => {
-                    // The assembler would refuse the whole file for an error in any of its kernels.
-                    require_valid(&module, |_| None)?;
-                    let mut linked = Linked::find(module, &self.name)?;
-                    linked.module.source = whole;
-                    let lines = SourceMap::of_ptx_file(&linked.module, &mut self.dependencies.borrow_mut());
-                    return Ok((linked, lines));
+                    // A GPU gets the whole file, and its assembler would refuse that for an error in any kernel.
+                    ptx::validate(&syntax, &|_, _| None)?;
+                    let entry = link::select_kernel(&mut syntax, &self.name)?;
+                    syntax.layout.dropped.clear();
+                    (entry, SourceMap::of_ptx_file(&syntax, &mut self.dependencies.borrow_mut()))
                 }
             };
-            require_valid(&linked.module, |instruction| lines.place(instruction))?;
-            Ok((linked, lines))
+            // PTX whose sources are not at hand is itself the user's file.
+            let is_own_source =
+                lines.is_empty() && !matches!(self.source, UnitSource::Cuda(_) | UnitSource::Triton(..));
+            let locate = |line, origins: &[_]| {
+                if is_own_source { Some(syntax.source.at(line, 0)) } else { lines.place(origins) }
+            };
+            Ok((Linked { module: ptx::validate(&syntax, &locate)?, entry }, lines))
         };
         get_or_try(&self.linked, link).map_err(|failure| failure.at(&self.at))
     }
@@ -179,20 +180,8 @@ impl Unit {
         self.linked.get().map(|(linked, _)| linked)
     }
 
-    /// `None` for what the compiler added of its own or of a library, which has no line in the user's files. PTX whose
-    /// sources are not at hand is itself the user's file.
-    pub fn users_line(&self, instruction: &Instruction) -> Option<Location> {
-        let (Linked { module, .. }, lines) = self.linked.get()?;
-        let is_ptx = lines.is_empty() && !matches!(self.source, UnitSource::Cuda(_) | UnitSource::Triton(..));
-        if is_ptx { Some(module.source.at(instruction.line, 0)) } else { lines.place(instruction) }
-    }
-
     pub(super) fn emulated(&self, checker: &mut Checker) -> Checked<&emulator::Kernel> {
-        get_or_try(&self.emulated, || {
-            let (Linked { module, entry }, lines) = self.link(checker)?;
-            let place = |it: &Instruction| lines.place(it).unwrap_or_else(|| module.source.at(it.line, 0));
-            Ok(emulator::Kernel::new(module, entry, &place)?)
-        })
+        get_or_try(&self.emulated, || self.linked(checker)?.decode())
     }
 
     /// What a GPU path loads. It may not be built yet.
@@ -215,16 +204,15 @@ impl Unit {
     /// newer than itself. So that stamp is lowered. The driver still refuses an instruction that it does not know.
     fn ptx_for_gpu(&self, checker: &mut Checker) -> Checked<String> {
         let (module, gpu) = (&self.linked(checker)?.module, checker.devices.gpu()?);
-        let target = module.targets.iter().find_map(|target| Architecture::parse(target));
         if let UnitSource::Cuda(file) = &self.source
             && file.named_architecture().is_none()
-            && target.is_some_and(|target| target.number > gpu.architecture)
+            && module.architecture > gpu.architecture
         {
             return Err(DeviceError::NvrtcTooNew(format!("it cannot compile for sm_{}", gpu.architecture)).into());
         }
         let lowered =
             gpu.ptx_version().filter(|&most| module.version > most && !matches!(self.source, UnitSource::Ptx(_)));
-        Ok(lowered.map_or_else(|| module.source.text.clone(), |most| module.with_version(most)))
+        Ok(lowered.map_or_else(|| module.text(), |most| module.with_version(most)))
     }
 }
 
@@ -236,8 +224,7 @@ pub fn lint_cuda(file: &CudaFile, dependencies: &SharedDependencies, checker: &m
         }
         other => other?,
     };
-    let module = ptx::parse(&compiled.ptx)?;
-    let (Lint { errors, warnings }, lines) = (ptx::lint(&module), SourceMap::of_compiled(&module, &compiled.ownership));
-    let place = |instruction: &Instruction| lines.place(instruction).or_else(|| Some(file.source.at(1, 0)));
-    Ok(Lint { errors: link::relocate(errors, &module, place), warnings: link::relocate(warnings, &module, place) })
+    let syntax = ptx::parse(&compiled.ptx)?;
+    let lines = SourceMap::of_compiled(&syntax, &compiled.ownership);
+    Ok(ptx::lint(&syntax, &|_, origins| lines.place(origins).or_else(|| Some(file.source.at(1, 0)))))
 }

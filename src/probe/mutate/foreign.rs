@@ -1,122 +1,118 @@
-//! The faults that can be planted in PTX, be it a user's own or what NVRTC made of their CUDA.
+//! The mutations of a PTX instruction, be it a user's own or what a compiler made of their source.
 
 use super::scripted::changed;
 use crate::{
     data::{Scalar, Type},
     ptx::{
-        rewrite::Written,
-        syntax::{Literal, Operand},
+        Draft, Instruction, Operand,
+        isa::{
+            Effect, Modifier as M,
+            Opcode::{self, *},
+            StateSpace,
+        },
+        syntax::Literal,
     },
 };
 
-const OPCODES: [(&str, &str); 10] = [
-    ("add", "sub"),
-    ("sub", "add"),
-    ("mul", "add"),
-    ("div", "mul"),
-    ("rem", "div"),
-    ("min", "max"),
-    ("max", "min"),
-    ("and", "or"),
-    ("or", "and"),
-    ("xor", "or"),
+const OPCODES: [(Opcode, Opcode); 10] = [
+    (Add, Sub),
+    (Sub, Add),
+    (Mul, Add),
+    (Div, Mul),
+    (Rem, Div),
+    (Min, Max),
+    (Max, Min),
+    (And, Or),
+    (Or, And),
+    (Xor, Or),
 ];
-const RELATIONS: [(&str, &str); 8] = [
-    ("lt", "le"),
-    ("gt", "ge"),
-    ("eq", "ne"),
-    ("lo", "ls"),
-    ("hi", "hs"),
-    ("ltu", "leu"),
-    ("gtu", "geu"),
-    ("equ", "neu"),
+/// Each is swapped for the other of its pair.
+#[rustfmt::skip]
+const RELATIONS: [[M; 2]; 8] = [
+    [M::Lt, M::Le], [M::Gt, M::Ge], [M::Eq, M::Ne], [M::Lo, M::Ls], [M::Hi, M::Hs],
+    [M::Ltu, M::Leu], [M::Gtu, M::Geu], [M::Equ, M::Neu],
 ];
-const UNARY: [&str; 14] =
-    ["neg", "abs", "not", "sqrt", "rsqrt", "rcp", "ex2", "lg2", "sin", "cos", "tanh", "popc", "clz", "brev"];
-const WITH_CONSTANTS: [&str; 19] = [
-    "add", "sub", "mul", "mad", "fma", "div", "rem", "min", "max", "and", "or", "xor", "shl", "shr", "mov", "selp",
-    "setp", "atom", "red",
-];
+const UNARY: [Opcode; 14] = [Neg, Abs, Not, Sqrt, Rsqrt, Rcp, Ex2, Lg2, Sin, Cos, Tanh, Popc, Clz, Brev];
+const WITH_CONSTANTS: [Opcode; 19] =
+    [Add, Sub, Mul, Mad, Fma, Div, Rem, Min, Max, And, Or, Xor, Shl, Shr, Mov, Selp, Setp, Atom, Red];
 
-/// What each fault is, and the text that takes the instruction's place. Some may not be valid PTX.
-pub(super) fn faults(written: &Written) -> Vec<(String, String)> {
-    let Written { instruction, operands, .. } = written;
-    let (opcode, modifiers, spelling) = (instruction.opcode.as_str(), &instruction.modifiers, instruction.spelling());
-    let ty = modifiers.last().map_or("", String::as_str);
-    let has = |modifier: &str| modifiers.iter().any(|own| own == modifier);
-    let respelt = |other: String| (format!("`{spelling}` becomes `{other}`"), written.with(&other, operands));
+/// What each mutation is, and the text that takes the instruction's place. Some may not be valid PTX.
+pub(super) fn faults(instruction: &Instruction, old: &Draft) -> Vec<(String, String)> {
+    let (opcode, spelling, has) = (instruction.opcode, old.spelling(), |modifier| instruction.has(modifier));
+    let [ty, bits] =
+        [instruction.ty(), instruction.ty().map(|ty| ty.untyped())].map(|ty| ty.map_or(M::Unknown, M::from));
+    let becomes = |new: Draft| (format!("`{spelling}` becomes `{}`", new.spelling()), new.to_string());
     let dropped = |text: String| (format!("`{spelling}` is dropped"), text);
-    let bits = ty.replacen(['s', 'u', 'f'], "b", 1);
-    let is_ordering = opcode == "setp" && !ty.contains('f') && !has("eq") && !has("ne");
+    let mov = |ty: M, operands: [&str; 2]| old.spelled(Mov, [ty]).with_operands(operands).to_string();
+    let is_ordering =
+        opcode == Setp && instruction.ty().is_some_and(|ty| ty.is_integral()) && !has(M::Eq) && !has(M::Ne);
 
     let mut faults = Vec::new();
-    match (opcode, &operands[..]) {
-        _ if has("param") => return faults,
-        ("setp", [.., bound]) => {
-            let swaps = || RELATIONS.into_iter().chain(RELATIONS.map(|(from, to)| (to, from)));
-            faults.extend(
-                swaps()
-                    .find(|(from, _)| has(from))
-                    .map(|(from, to)| respelt(spelling.replacen(&format!(".{from}."), &format!(".{to}."), 1))),
-            );
-            if is_ordering && operands.len() == 3 {
+    match (opcode, &Vec::from_iter(old.operands.iter().map(String::as_str))[..]) {
+        _ if instruction.is_in(StateSpace::Param) => return faults,
+        (Setp, operands) => {
+            let swapped = |word: &M| {
+                RELATIONS
+                    .iter()
+                    .find(|pair| pair.contains(word))
+                    .map_or(*word, |pair| pair[usize::from(pair[0] == *word)])
+            };
+            let new = old.spelled(Setp, old.modifiers.iter().map(swapped));
+            faults.extend((new.modifiers != old.modifiers).then(|| becomes(new)));
+            if let (true, &[to, left, bound]) = (is_ordering, operands) {
                 let (way, by) =
-                    if ["lt", "ge", "lo", "hs"].into_iter().any(has) { ("less", "sub") } else { ("more", "add") };
-                let compared =
-                    written.with(&spelling, &[operands[0].clone(), operands[1].clone(), "%moved_bound".into()]);
+                    if [M::Lt, M::Ge, M::Lo, M::Hs].into_iter().any(has) { ("less", Sub) } else { ("more", Add) };
+                let compared = old.with_operands([to, left, "%moved_bound"]);
                 let text = format!("{{ .reg .{ty} %moved_bound; {by}.{ty} %moved_bound, {bound}, 1; {compared} }}");
                 faults.push((format!("the right side of `{spelling}` is one {way}"), text));
             }
         }
-        ("shl", _) => faults.push(respelt(format!("shr.{ty}"))),
-        ("shr", _) => faults.push(respelt(format!("shl.{bits}"))),
-        ("fma" | "mad", [product @ .., _]) => faults.push((
-            format!("`{spelling}` loses its addend"),
-            written.with(&spelling.replacen(opcode, "mul", 1), product),
-        )),
-        ("selp", [to, a, b, condition]) => faults.push((
-            format!("the sides of `{spelling}` are swapped"),
-            written.with(&spelling, &[to, b, a, condition].map(String::clone)),
-        )),
-        ("bar" | "barrier", _) if !has("red") => faults.push(dropped(String::new())),
-        ("st" | "red", _) => faults.push(dropped(String::new())),
-        ("atom", [to, ..]) => faults.push(dropped(written.with(&format!("mov.{bits}"), &[to.clone(), "0".into()]))),
-        ("shfl", [to, from, ..]) => {
-            let (to, is_valid) = to.split_once('|').map_or((to.as_str(), None), |(to, is_valid)| (to, Some(is_valid)));
-            let is_valid = is_valid.map(|is_valid| written.with("mov.pred", &[is_valid.into(), "1".into()]));
-            faults.push(dropped(
-                written.with("mov.b32", &[to.into(), from.clone()]) + is_valid.unwrap_or_default().as_str(),
+        (Shl, _) => faults.push(becomes(old.spelled(Shr, [ty]))),
+        (Shr, _) => faults.push(becomes(old.spelled(Shl, [bits]))),
+        (Fma | Mad, &[to, a, b, _]) => {
+            let product = old.spelled(Mul, old.modifiers.clone()).with_operands([to, a, b]);
+            faults.push((format!("`{spelling}` loses its addend"), product.to_string()));
+        }
+        (Selp, &[to, a, b, condition]) => {
+            faults.push((
+                format!("the sides of `{spelling}` are swapped"),
+                old.with_operands([to, b, a, condition]).to_string(),
             ));
         }
-        (_, [_, _]) if UNARY.contains(&opcode) => {
-            faults.push(dropped(written.with(&format!("mov.{}", if ty == "pred" { ty } else { &bits }), operands)))
-        }
-        _ => faults.extend(OPCODES.iter().find(|(from, _)| *from == opcode).map(|(_, other)| {
-            let kept =
-                modifiers.iter().map(String::as_str).filter(|modifier| !["lo", "approx", "full"].contains(modifier));
-            respelt([*other].into_iter().chain(kept).collect::<Vec<_>>().join("."))
+        _ if instruction.effect == Effect::Barrier && !has(M::Red) => faults.push(dropped(String::new())),
+        (St | Red, _) => faults.push(dropped(String::new())),
+        (Atom, &[to, ..]) => faults.push(dropped(mov(bits, [to, "0"]))),
+        (Shfl, &[to, from, ..]) => faults.push(dropped(match to.split_once('|') {
+            Some((to, is_in_range)) => mov(bits, [to, from]) + mov(M::Pred, [is_in_range, "1"]).as_str(),
+            None => mov(bits, [to, from]),
         })),
+        (_, &[to, from]) if UNARY.contains(&opcode) => faults.push(dropped(mov(bits, [to, from]))),
+        _ => {
+            faults.extend(OPCODES.iter().find(|(from, _)| *from == opcode).map(|&(_, other)| {
+                becomes(old.spelled(
+                    other,
+                    old.modifiers.iter().copied().filter(|it| ![M::Lo, M::Approx, M::Full].contains(it)),
+                ))
+            }))
+        }
     }
 
-    for (place, operand) in instruction.operands.iter().enumerate().take(operands.len()) {
-        let constant = match operand {
-            _ if !WITH_CONSTANTS.contains(&opcode) || is_ordering || ty == "pred" => continue,
-            Operand::Number(Literal::Int(int)) => Scalar::from_bits(Type::I64, *int as u64),
-            Operand::Number(Literal::Single(bits)) => Scalar::from_bits(Type::F32, (*bits).into()),
-            Operand::Number(Literal::Double(bits)) => Scalar::from_bits(Type::F64, *bits),
+    for (place, operand) in instruction.operands.iter().enumerate() {
+        let constant = match *operand {
+            _ if !WITH_CONSTANTS.contains(&opcode) || is_ordering || ty == M::Pred => continue,
+            Operand::Number(Literal::Int(int)) => Scalar::from_bits(Type::I64, int as u64),
+            Operand::Number(Literal::Single(bits)) => Scalar::from_bits(Type::F32, bits.into()),
+            Operand::Number(Literal::Double(bits)) => Scalar::from_bits(Type::F64, bits),
             _ => continue,
         };
-        let Some((how, other)) = changed(constant) else { continue };
-        let mut mutated = operands.clone();
-        mutated[place] = match other.ty {
-            Type::F32 => format!("0f{:08X}", other.bits),
-            Type::F64 => format!("0d{:016X}", other.bits),
-            _ => other.to_string(),
+        let (Some((how, other)), mut new) = (changed(constant), old.clone()) else { continue };
+        let literal = match other.ty {
+            Type::F32 => Literal::Single(other.bits as u32),
+            Type::F64 => Literal::Double(other.bits),
+            _ => Literal::Int(other.bits as i64),
         };
-        faults.push((
-            format!("the constant in operand {place} of `{spelling}` is {how}"),
-            written.with(&spelling, &mutated),
-        ));
+        new.operands[place] = literal.to_string();
+        faults.push((format!("the constant in operand {place} of `{spelling}` is {how}"), new.to_string()));
     }
     faults
 }

@@ -31,15 +31,15 @@ impl Subject {
                 }
             }
         } else {
-            let linked = kernel.linked(Path::Emulator, checker)?;
-            for written in linked.module.written(&linked.entry) {
-                let Some(at) = kernel.users_line(written.instruction) else { continue };
-                for (what, text) in foreign::faults(&written) {
+            let module = &kernel.linked(Path::Emulator, checker)?.module;
+            for instruction in module.instructions() {
+                let Some(at) = &instruction.origin else { continue };
+                for (what, text) in foreign::faults(instruction, &module.draft(instruction)) {
                     let mutant = Mutant { at: at.clone(), what };
                     if let Planting::Instructions(all) =
                         faults.entry(mutant).or_insert(Planting::Instructions(Vec::new()))
                     {
-                        all.push((written.place.clone(), text));
+                        all.push((instruction.span.clone(), text));
                     }
                 }
             }
@@ -85,7 +85,7 @@ impl Subject {
             }
             (Some(Planting::Instructions(changes)), _) => {
                 let linked = self.kernel.linked(Path::Emulator, checker)?;
-                let kernel = self.kernel.rewritten(linked.module.rewritten(changes.iter().cloned()), checker)?;
+                let kernel = self.kernel.rewritten(linked.module.edited(changes.iter().cloned()), checker)?;
                 kernel.emulated(Path::Emulator, checker)?;
                 return Ok(kernel);
             }

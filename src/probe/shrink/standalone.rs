@@ -53,7 +53,7 @@ pub(super) fn program(
         }
         _ => {
             let linked = step.kernel.linked(Path::Emulator, checker)?;
-            (embedded(&linked.module.source.text, &linked.entry), "load_kernel()".into(), Vec::new())
+            (embedded(&linked.module.text(), &linked.entry), "load_kernel()".into(), Vec::new())
         }
     };
 

@@ -40,6 +40,10 @@ pub fn of_own_region(index: usize) -> u64 {
     (FIRST_GLOBAL_SLOT + 2 * index as u64) << GLOBAL_SHIFT
 }
 
+pub fn of_variable(index: usize) -> u64 {
+    of_own_region(FIRST_VARIABLE + index)
+}
+
 /// It is the same for every kernel, so a pointer stays right from one launch to the next.
 pub fn of_buffer(buffer: usize) -> u64 {
     of_own_region(buffer) + (1 << GLOBAL_SHIFT)
@@ -82,14 +86,14 @@ pub fn space_of(generic: u64) -> Space {
 
 /// The region nearest to an address.
 #[derive(Clone, Copy)]
-pub struct Neighbourhood {
+pub struct NearestRegion {
     pub region: RegionId,
     pub space: Space,
     start: u64,
     reach: u64,
 }
 
-impl Neighbourhood {
+impl NearestRegion {
     /// `space` is `None` for a generic address. A workgroup's region may turn out not to exist.
     pub fn of(address: u64, space: Option<Space>, program: &Program, buffers: usize) -> Option<Self> {
         let (space, window) = match space {

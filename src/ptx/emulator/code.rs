@@ -1,12 +1,17 @@
-//! A decoded kernel: names resolved to rows, and modifiers to functions over lanes.
+//! A decoded kernel: a flat list of steps, whose operands are rows of lanes.
 
-use super::fragment::{Fragment, Product};
+use super::{
+    fragment::{Fragment, Product},
+    modifiers::{Decoded, Refusal},
+    semantics::{Operation, Semantics, Update},
+};
 use crate::{
     base::Location,
-    lanes::{LaneFn, Space},
+    lanes::Space,
+    ptx::cfg::Cfg,
     sanitize::{Scope, Site, Strength},
 };
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 /// The first fixed rows are no constants: operands are gathered in them.
 pub const STAGING_ROWS: u32 = 6;
@@ -14,6 +19,7 @@ pub const STAGING_ROWS: u32 = 6;
 /// As many as an H100 has.
 pub const MULTIPROCESSORS: u64 = 132;
 
+#[derive(Default)]
 pub struct Program {
     pub steps: Vec<Step>,
     /// The step that each label stands before.
@@ -35,10 +41,8 @@ pub struct Program {
     pub shared_starts_at_zero: bool,
     /// By site.
     pub places: Vec<Location>,
-    pub at: Location,
-    pub max_threads: u64,
-    pub required_workgroup: Option<[u64; 3]>,
-    pub synchronizes_finely: bool,
+    /// It orders threads by more than full barriers.
+    pub has_partial_sync: bool,
     pub has_barriers: bool,
 }
 
@@ -46,6 +50,13 @@ impl Program {
     pub fn static_shared_bytes(&self) -> usize {
         let own = self.shared.iter().enumerate().filter(|&(index, _)| Some(index) != self.reserved_shared);
         own.map(|(_, array)| array.len).sum()
+    }
+
+    /// [`Cfg::always_follows`], for two steps.
+    pub fn always_follows(&self, earlier: usize, later: usize) -> bool {
+        let [earlier, later] = [earlier, later].map(|step| &self.steps[step]);
+        let function = self.functions[earlier.function].as_ref().filter(|_| earlier.function == later.function);
+        function.is_some_and(|function| function.cfg.always_follows(earlier.instruction, later.instruction))
     }
 }
 
@@ -74,6 +85,7 @@ pub struct Function {
     pub returns: Vec<Reg>,
     /// Each local variable, with the register that holds its address in this call.
     pub locals: Vec<(Reg, Array)>,
+    pub cfg: Arc<Cfg>,
 }
 
 /// A row of lanes. Bits above the width that an instruction reads may hold anything.
@@ -100,7 +112,7 @@ pub const fn low_bits(count: u32) -> u64 {
 }
 
 /// A value that no instruction changes.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fixed {
     Constant(u64),
     /// Up to eight bytes of the parameter space.
@@ -127,13 +139,12 @@ pub struct Step {
     pub site: Site,
     /// The site's place is only a line of PTX.
     pub unmapped: bool,
+    /// Where in the module it was decoded from.
+    pub function: usize,
+    pub instruction: usize,
 }
 
-#[derive(Clone, Copy)]
-pub struct Guard {
-    pub predicate: Reg,
-    pub negated: bool,
-}
+pub type Guard = crate::ptx::syntax::Guard<Reg>;
 
 pub enum Op {
     Compute(Compute),
@@ -162,7 +173,7 @@ pub enum Op {
         message: Reg,
     },
     Trap,
-    /// Holds what to tell a thread that gets here.
+    /// Names what the emulator lacks, for a thread that gets here.
     Unsupported(String),
     Jump(usize),
     JumpTable {
@@ -180,19 +191,16 @@ pub enum Op {
 pub struct Compute {
     pub target: Reg,
     pub sources: Vec<Reg>,
-    pub function: LaneFn,
-    pub flow: Flow,
+    pub operation: Operation,
+    /// Made from the operation.
+    pub semantics: Semantics,
 }
 
-/// Which bits of a result are undefined when some of its operands' are.
-#[derive(Clone, Copy)]
-pub enum Flow {
-    /// All of them.
-    Whole,
-    /// The function only moves the bits of its first so many operands, as the others direct.
-    Moves(usize),
-    /// Worked out from the operands' values and their undefined bits.
-    Rule(fn([u64; 4], [u64; 4]) -> u64),
+impl Compute {
+    pub fn new(target: Reg, sources: &[Reg], operation: Operation) -> Decoded<Self> {
+        let semantics = Some(operation.semantics()?).filter(|it| it.arity == sources.len()).ok_or(Refusal::Operands)?;
+        Ok(Self { target, sources: sources.to_vec(), operation, semantics })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -219,22 +227,15 @@ impl Transfer {
     }
 }
 
-/// What replaces the old value, given the space and up to two operands; `None` leaves it.
-pub type Update = Box<dyn Fn(Space, u64, u64, u64) -> Option<u64> + Send + Sync>;
-
 pub struct Atomic {
     pub access: Transfer,
     /// For each element of a vector: where its old value goes, and its operands.
     pub elements: Vec<(Reg, [Reg; 2])>,
     pub update: Update,
-    /// The new value does not depend on the old.
-    pub overwrites: bool,
-    /// The first operand is what the old value is expected to be.
-    pub compares: bool,
     /// Some instruction reads the old value.
     pub observed: bool,
     /// The old value may reach a condition.
-    pub steers: bool,
+    pub reaches_condition: bool,
 }
 
 pub enum Async {
@@ -329,27 +330,15 @@ pub enum CollectiveKind {
     Shuffle(Shuffle),
     Vote(Vote),
     Match { all: bool, bits: u32 },
-    Reduce { fold: Fold, signed: bool },
+    Reduce(Update),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Shuffle {
     Up,
     Down,
     Bfly,
     Idx,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-pub enum Fold {
-    Add,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
 }
 
 /// An instruction on matrices that are spread over a whole warp's registers.

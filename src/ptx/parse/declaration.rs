@@ -4,10 +4,14 @@ use super::{
     constant::{count, integer, literal},
     tokens::{Cursor, Parsed, Token},
 };
-use crate::ptx::syntax::{Initializer, Literal, Variable};
+use crate::ptx::{
+    isa::{StateSpace, Type},
+    syntax::{Declaration, Initializer, Literal, Variable},
+};
 
-pub fn is_space(word: &str) -> bool {
-    matches!(word, ".reg" | ".param" | ".local" | ".shared" | ".global" | ".const" | ".tex")
+/// Whether a variable's declaration comes next, after its linkage.
+pub fn is_next(cursor: &Cursor) -> bool {
+    cursor.keyword::<StateSpace>().is_some() || cursor.at(".align")
 }
 
 pub fn is_linkage(word: &str) -> bool {
@@ -21,20 +25,23 @@ pub fn linkage(cursor: &mut Cursor) -> bool {
 
 /// `.space .type a, b[4] = {…};`.
 pub fn variables(cursor: &mut Cursor, is_extern: bool) -> Parsed<Vec<Variable>> {
-    let shared = Variable { is_extern, ..qualifiers(cursor)? };
+    let shared = Declaration { is_extern, ..qualifiers(cursor)? };
     let variables = cursor.separated(|cursor| {
-        let mut variable = declarator(cursor, shared.clone())?;
-        if cursor.eat("=") {
-            variable.initializer = Some(initializer(cursor)?);
+        let mut declaration = declarator(cursor, shared.clone())?;
+        let initializer = cursor.eat("=").then(|| initializer(cursor)).transpose()?;
+        if let (Some(extent @ (None | Some(0))), Some(Initializer::List(items))) =
+            (declaration.dimensions.first_mut(), &initializer)
+        {
+            *extent = Some(items.len() as u64);
         }
-        Ok(variable)
+        Ok(Variable { declaration, initializer })
     })?;
     cursor.expect(";")?;
     Ok(variables)
 }
 
 /// A list in parentheses, if one is next.
-pub fn parameters(cursor: &mut Cursor) -> Parsed<Vec<Variable>> {
+pub fn parameters(cursor: &mut Cursor) -> Parsed<Vec<Declaration>> {
     if !cursor.eat("(") {
         return Ok(Vec::new());
     }
@@ -58,50 +65,38 @@ pub fn attribute(cursor: &mut Cursor) -> Parsed<bool> {
 }
 
 /// Everything before the name.
-fn qualifiers(cursor: &mut Cursor) -> Parsed<Variable> {
-    let mut variable = Variable {
-        name: String::new(),
-        space: String::new(),
-        ty: String::new(),
-        vector: 1,
-        align: None,
-        dimensions: Vec::new(),
-        count: None,
-        is_extern: false,
-        initializer: None,
-        line: cursor.next.line,
-    };
-    if cursor.eat(".align") {
-        variable.align = Some(count(cursor)?);
-    }
-    if !is_space(cursor.next.text) {
-        return Err(cursor.expected("a state space, such as `.param` or `.global`"));
-    }
-    variable.space = cursor.advance().text[1..].to_owned();
-    while variable.ty.is_empty() {
-        if attribute(cursor)? {
-            continue;
-        }
+fn qualifiers(cursor: &mut Cursor) -> Parsed<Declaration> {
+    let (mut align, mut vector) = (cursor.eat(".align").then(|| count(cursor)).transpose()?, 1);
+    let space = cursor.keyword().ok_or_else(|| cursor.expected("a state space, such as `.param` or `.global`"))?;
+    cursor.advance();
+    let ty: Type = loop {
+        while attribute(cursor)? {}
+        let line = cursor.next.line;
         match cursor.dotted().ok_or_else(|| cursor.expected("a type, such as `.b32`"))? {
-            "align" => variable.align = variable.align.max(Some(count(cursor)?)),
-            "v2" => variable.vector = 2,
-            "v4" => variable.vector = 4,
-            ty => variable.ty = ty.to_owned(),
+            "align" => align = align.max(Some(count(cursor)?)),
+            "v2" => vector = 2,
+            "v4" => vector = 4,
+            word => {
+                break word.parse().map_err(|_| {
+                    cursor.error(line, format!("`.{word}` is not a type"), "Use one such as `.b32`, `.u64` or `.f32`.")
+                })?;
+            }
         }
-    }
-    if variable.space == "param" {
+    };
+    if space == StateSpace::Param {
         // These describe what a pointer points to, not the parameter that holds it.
-        if cursor.eat(".ptr") && is_space(cursor.next.text) {
+        if cursor.eat(".ptr") && cursor.keyword::<StateSpace>().is_some() {
             cursor.advance();
         }
         if cursor.eat(".align") {
             count::<u64>(cursor)?;
         }
     }
-    Ok(variable)
+    let (name, dimensions, count, is_extern, line) = Default::default();
+    Ok(Declaration { name, space, ty, vector, align, dimensions, count, is_extern, line })
 }
 
-fn declarator(cursor: &mut Cursor, mut variable: Variable) -> Parsed<Variable> {
+fn declarator(cursor: &mut Cursor, mut variable: Declaration) -> Parsed<Declaration> {
     variable.line = cursor.next.line;
     variable.name = cursor.name("a name")?;
     if cursor.eat("<") {
@@ -133,7 +128,7 @@ fn address(cursor: &mut Cursor) -> Parsed<Initializer> {
         cursor.expect(")")?;
     }
     let offset = if cursor.eat("+") { integer(cursor)? } else { 0 };
-    Ok(Initializer::Address { name, offset, generic, byte: None })
+    Ok(Initializer::Address { name, offset, byte: None })
 }
 
 /// `0xFF00(value)`: one byte of a number or of an address.
@@ -147,8 +142,8 @@ fn masked(cursor: &mut Cursor) -> Parsed<Initializer> {
         (Some(byte), Initializer::Number(Literal::Int(value))) => {
             Ok(Initializer::Number(Literal::Int((value >> (8 * byte)) & 0xff)))
         }
-        (byte @ Some(_), Initializer::Address { name, offset, generic, byte: None }) => {
-            Ok(Initializer::Address { name, offset, generic, byte })
+        (byte @ Some(_), Initializer::Address { name, offset, byte: None }) => {
+            Ok(Initializer::Address { name, offset, byte })
         }
         _ => {
             Err(cursor.error(line, "a mask picks one byte of an integer or an address", "Write it as `0xFF00(name)`."))

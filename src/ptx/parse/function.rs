@@ -2,11 +2,14 @@
 
 use super::{
     constant::count,
-    declaration::{attribute, is_linkage, is_space, linkage, parameters, variables},
+    declaration::{attribute, is_linkage, is_next, linkage, parameters, variables},
     instruction::instruction,
     tokens::{Cursor, Lexeme, Parsed, Token},
 };
-use crate::ptx::syntax::{Function, Origin, Statement};
+use crate::ptx::{
+    isa::Directive,
+    syntax::{Function, Origin, Statement},
+};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -19,9 +22,7 @@ pub fn function(cursor: &mut Cursor, is_extern: bool) -> Parsed<Function> {
     attribute(cursor)?;
     let mut function = Function { is_entry, is_extern, ..signature(cursor)? };
     if cursor.eat("{") {
-        let mut body = Body::default();
-        function.body = Some(body.block(cursor)?);
-        function.prototypes = body.prototypes;
+        function.body = Some(Body::default().block(cursor)?);
     } else if !cursor.eat(";") && cursor.next.token != Token::Dotted {
         return Err(cursor.expected("`{`"));
     }
@@ -40,47 +41,21 @@ fn signature(cursor: &mut Cursor) -> Parsed<Function> {
     let params = parameters(cursor)?;
     let mut directives = Vec::new();
     loop {
-        match cursor.next.text {
-            ".pragma" => {
-                cursor.advance();
-                pragma(cursor)?;
-            }
-            ".noreturn" | ".explicitcluster" | ".blocksareclusters" => {
-                directives.push((cursor.advance().text[1..].to_owned(), Vec::new()));
-            }
-            ".maxntid"
-            | ".reqntid"
-            | ".minnctapersm"
-            | ".maxnctapersm"
-            | ".maxnreg"
-            | ".reqnctapercluster"
-            | ".maxclusterrank"
-            | ".abi_preserve"
-            | ".abi_preserve_control"
-            | ".local_maxnreg" => {
-                directives.push((cursor.advance().text[1..].to_owned(), cursor.separated(count)?));
-            }
-            _ => break,
+        if cursor.eat(".pragma") {
+            pragma(cursor)?;
+            continue;
         }
+        let Some(directive) = cursor.keyword() else { break };
+        cursor.advance();
+        let is_bare =
+            matches!(directive, Directive::Noreturn | Directive::Explicitcluster | Directive::Blocksareclusters);
+        directives.push((directive, if is_bare { Vec::new() } else { cursor.separated(count)? }));
     }
-    let (prototypes, span) = Default::default();
-    Ok(Function {
-        name,
-        is_entry: false,
-        is_extern: false,
-        returns,
-        params,
-        directives,
-        body: None,
-        prototypes,
-        span,
-        line,
-    })
+    Ok(Function { name, is_entry: false, is_extern: false, returns, params, directives, body: None, span: 0..0, line })
 }
 
 #[derive(Default)]
 struct Body {
-    prototypes: Vec<Function>,
     origins: Arc<[Origin]>,
     /// The latest chain that began at each place, which is what `inlined_at` refers to.
     chains: FxHashMap<(u32, u32, u32), Arc<[Origin]>>,
@@ -98,7 +73,7 @@ impl Body {
                 Token::Dotted if cursor.eat(".loc") => self.location(cursor)?,
                 Token::Dotted if cursor.eat(".target") => drop(cursor.separated(|cursor| cursor.name("a target"))?),
                 Token::Dotted if cursor.eat(".pragma") => pragma(cursor)?,
-                Token::Dotted if is_space(word) || is_linkage(word) || word == ".align" => {
+                Token::Dotted if is_next(cursor) || is_linkage(word) => {
                     let is_extern = linkage(cursor);
                     statements.extend(variables(cursor, is_extern)?.into_iter().map(Statement::Declare));
                 }
@@ -120,9 +95,8 @@ impl Body {
             cursor.expect(";")?;
             Ok(Statement::Targets { name, targets, line })
         } else if cursor.eat(".callprototype") {
-            self.prototypes.push(Function { name: name.clone(), line, ..signature(cursor)? });
-            cursor.expect(";")?;
-            Ok(Statement::Prototype { name, line })
+            let prototype = Function { name, line, ..signature(cursor)? };
+            cursor.expect(";").map(|()| Statement::Prototype(prototype))
         } else {
             Ok(Statement::Label { name, line })
         }

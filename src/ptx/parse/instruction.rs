@@ -4,26 +4,28 @@ use super::{
     constant::{integer, literal},
     tokens::{Cursor, Parsed, Token},
 };
-use crate::ptx::syntax::{Instruction, Literal, Operand, Origin};
+use crate::ptx::syntax::{self, Guard, Instruction, Literal, Origin, Span};
 use std::sync::Arc;
 
+type Operand = syntax::Operand<Span>;
+
 pub fn instruction(cursor: &mut Cursor, origins: Arc<[Origin]>) -> Parsed<Instruction> {
-    let line = cursor.next.line;
-    let guard = if cursor.eat("@") {
-        let negated = cursor.eat("!");
-        Some((cursor.name("a predicate")?, negated))
-    } else {
-        None
+    let (line, start) = (cursor.next.line, cursor.next.offset);
+    let guard = match cursor.eat("@") {
+        true => Some(Guard { is_negated: cursor.eat("!"), predicate: cursor.name_span("a predicate")? }),
+        false => None,
     };
-    let opcode = cursor.name("an instruction")?;
-    let modifiers = std::iter::from_fn(|| cursor.dotted().map(str::to_owned)).collect();
+    let is_call = cursor.at("call");
+    let mut words = vec![cursor.name_span("an instruction")?];
+    while let Some(word) = cursor.dotted() {
+        words.push(cursor.previous_end - word.len()..cursor.previous_end);
+    }
     let operands = match cursor.next.text {
         ";" | "}" => Vec::new(),
-        _ if opcode == "call" => cursor.separated(call_operand)?,
-        _ => cursor.separated(operand)?,
+        _ => cursor.separated(if is_call { call_operand } else { operand })?,
     };
     cursor.expect(";")?;
-    Ok(Instruction { guard, opcode, modifiers, operands, line, origins })
+    Ok(Instruction { guard, words, operands, span: start..cursor.previous_end, line, origins })
 }
 
 /// In a call, parentheses hold a list; elsewhere they hold a constant.
@@ -47,28 +49,27 @@ fn single(cursor: &mut Cursor) -> Parsed<Operand> {
         bracketed(cursor)
     } else if name_follows && cursor.eat("!") {
         suffixed(cursor).map(Operand::Not)
-    } else if name_follows && cursor.eat("-") {
-        suffixed(cursor).map(|name| Operand::Name(format!("-{name}")))
+    } else if name_follows && cursor.at("-") {
+        let start = cursor.advance().offset;
+        suffixed(cursor).map(|name| Operand::Name(start..name.end))
     } else {
         literal(cursor).map(Operand::Number)
     }
 }
 
-fn suffixed(cursor: &mut Cursor) -> Parsed<String> {
-    let mut name = cursor.name("a name")?;
-    while let Some(suffix) = cursor.take(Token::Dotted) {
-        name.push_str(suffix);
-    }
-    Ok(name)
+fn suffixed(cursor: &mut Cursor) -> Parsed<Span> {
+    let start = cursor.name_span("a name")?.start;
+    while cursor.dotted().is_some() {}
+    Ok(start..cursor.previous_end)
 }
 
 fn named(cursor: &mut Cursor) -> Parsed<Operand> {
-    let name = suffixed(cursor)?;
+    let (text, name) = (cursor.next.text, suffixed(cursor)?);
     if cursor.eat("+") {
         Ok(Operand::Offset(name, integer(cursor)?))
     } else if cursor.at("-") {
-        let message = format!("an offset from `{name}` must start with `+`");
-        Err(cursor.error(cursor.next.line, message, format!("Write a negative offset as `{name}+-4`.")))
+        let message = format!("an offset from `{text}` must start with `+`");
+        Err(cursor.error(cursor.next.line, message, format!("Write a negative offset as `{text}+-4`.")))
     } else if cursor.eat("[") {
         let index = cursor.nested(single)?;
         cursor.expect("]")?;

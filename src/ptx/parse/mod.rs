@@ -1,4 +1,4 @@
-//! Reads PTX text into a [`Module`]. It knows the grammar only: what the words mean is left to the lint.
+//! Reads PTX text into a [`Module`]. It knows the grammar only: what the words mean is left to the validator.
 
 mod constant;
 mod declaration;
@@ -6,7 +6,7 @@ mod function;
 mod instruction;
 mod tokens;
 
-use super::syntax::{Alias, Function, Module};
+use super::syntax::{Alias, Function, Module, TextLayout};
 use crate::{base::Source, finding::Finding};
 use constant::count;
 use std::sync::Arc;
@@ -31,7 +31,7 @@ fn header(cursor: &mut Cursor, source: &Arc<Source>) -> Parsed<Module> {
     let numbers = cursor.next.text.split_once('.');
     let version = numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok()));
     let version = version.ok_or_else(|| cursor.expected("a version, such as `8.0`"))?;
-    cursor.advance();
+    let version_span = cursor.span(|cursor| Ok(cursor.advance()))?;
 
     let target_line = cursor.next.line;
     if !cursor.at(".target") {
@@ -45,13 +45,15 @@ fn header(cursor: &mut Cursor, source: &Arc<Source>) -> Parsed<Module> {
     while cursor.eat(".target") {
         targets.extend(cursor.separated(|cursor| cursor.name("a target, such as `sm_80`"))?);
     }
+    let address_size = if cursor.eat(".address_size") { count(cursor)? } else { 64 };
     Ok(Module {
+        layout: TextLayout { version: version_span, end_of_header: cursor.previous_end, dropped: Vec::new() },
         source: source.clone(),
         version,
         version_line,
         targets,
         target_line,
-        address_size: if cursor.eat(".address_size") { count(cursor)? } else { 64 },
+        address_size,
         variables: Vec::new(),
         functions: Vec::new(),
         files: Default::default(),
@@ -79,7 +81,7 @@ fn item(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
             let function = function::function(cursor, is_extern)?;
             module.functions.push(Function { span: start..cursor.next.offset, ..function });
         }
-        word if declaration::is_space(word) || word == ".align" => {
+        _ if declaration::is_next(cursor) => {
             module.variables.extend(declaration::variables(cursor, is_extern)?);
         }
         _ => return Err(cursor.expected("`.entry`, `.func` or a variable")),

@@ -3,6 +3,7 @@
 use crate::{
     base::Source,
     finding::{Finding, Kind},
+    ptx::syntax::Span,
 };
 use logos::{FilterResult, Lexer, Logos};
 use std::sync::Arc;
@@ -73,6 +74,8 @@ pub struct Cursor<'a> {
     /// The line that the lexer has reached.
     line: u32,
     previous_line: u32,
+    /// The offset just after the last token that was taken.
+    pub previous_end: usize,
     depth: u32,
     pub next: Lexeme<'a>,
     pub second: Lexeme<'a>,
@@ -82,7 +85,8 @@ impl<'a> Cursor<'a> {
     pub fn new(source: &'a Arc<Source>) -> Self {
         let start = Lexeme { token: Token::End, text: "", line: 1, offset: 0 };
         let lexer = Token::lexer(source.text.as_str());
-        let mut cursor = Self { source, lexer, line: 1, previous_line: 1, depth: 0, next: start, second: start };
+        let mut cursor =
+            Self { source, lexer, line: 1, previous_line: 1, previous_end: 0, depth: 0, next: start, second: start };
         cursor.advance();
         cursor.advance();
         cursor
@@ -104,7 +108,7 @@ impl<'a> Cursor<'a> {
             }
             None => Lexeme { token: Token::End, text: "", line: self.line, offset: self.source.text.len() },
         };
-        self.previous_line = self.next.line;
+        (self.previous_line, self.previous_end) = (self.next.line, self.next.offset + self.next.text.len());
         std::mem::replace(&mut self.next, std::mem::replace(&mut self.second, following))
     }
 
@@ -141,6 +145,21 @@ impl<'a> Cursor<'a> {
 
     pub fn name(&mut self, what: &str) -> Parsed<String> {
         self.take(Token::Name).map(str::to_owned).ok_or_else(|| self.expected(what))
+    }
+
+    /// What the next token names, if it is a dotted word.
+    pub fn keyword<T: std::str::FromStr>(&self) -> Option<T> {
+        self.next.text.strip_prefix('.')?.parse().ok()
+    }
+
+    /// The bytes that `read` takes.
+    pub fn span<T>(&mut self, read: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<Span> {
+        let start = self.next.offset;
+        read(self).map(|_| start..self.previous_end)
+    }
+
+    pub fn name_span(&mut self, what: &str) -> Parsed<Span> {
+        self.span(|cursor| cursor.take(Token::Name).ok_or_else(|| cursor.expected(what)))
     }
 
     /// One or more items with commas between.

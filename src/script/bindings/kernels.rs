@@ -101,7 +101,7 @@ pub(super) fn bind(api: &mut Api) {
     api.about("The spelling of each instruction in the kernel's PTX, such as \"add.rn.f32\".");
     on_code(api, "instructions(kernel)", |call| {
         let module = crate::ptx::parse(&ptx_of(call)?)?;
-        let spelt = module.all_instructions().into_iter().map(|instruction| instruction.spelling());
+        let spelt = module.instructions().map(|instruction| module.spelling(instruction));
         value(spelt.map(Dynamic::from).collect::<rhai::Array>())
     });
 }
@@ -119,9 +119,10 @@ fn declare(call: &Call, role: Role, len: usize) -> Outcome<usize> {
 
 /// A kernel whose parameters are declared gives the PTX of its whole file, and any other only its own.
 fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
+    let own_ptx = |module: &crate::ptx::Module| Source::new(&module.source.path, module.text());
     let kernel = match (Undeclared::from_script(&call.args[0]), Launches::from_script(&call.args[0])) {
         (Some(Undeclared::Cuda(unit, _)), _) => {
-            return Ok(unit.linked(&mut call.host.checker.borrow_mut())?.module.source.clone());
+            return Ok(own_ptx(&unit.linked(&mut call.host.checker.borrow_mut())?.module));
         }
         (Some(Undeclared::Triton(_)), _) => {
             return mistake("a Triton kernel's PTX depends on its arguments", "ask it of `launch(kernel, #{ … })`");
@@ -136,7 +137,7 @@ fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
         Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => {
             foreign.unit.whole_ptx(checker)?
         }
-        Code::Foreign(foreign) => foreign.unit.linked(checker)?.module.source.clone(),
+        Code::Foreign(foreign) => own_ptx(&foreign.unit.linked(checker)?.module),
     })
 }
 

@@ -1,106 +1,78 @@
 //! Branches, calls, and the functions that the driver supplies.
 
-use super::{
-    Decoded, Decoder,
-    form::{Form, Refusal, Ty},
-    symbols::Symbol,
-};
+use super::{Decoded, Decoder, Modifiers, Refusal, storage::Storage};
 use crate::ptx::{
+    Instruction, Operand, Symbol,
     emulator::code::{Call, Callee, Op, Reg},
-    syntax::{Operand, Variable},
+    isa::{Effect, Modifier as M, Opcode, Type},
+    module::Body,
 };
 
-fn name(operand: &Operand) -> Decoded<&str> {
-    match operand {
-        Operand::Name(name) => Ok(name),
-        _ => Err(Refusal::Operands),
-    }
-}
-
-impl<'m> Decoder<'m> {
-    pub(super) fn control(&mut self, form: &mut Form<'m>) -> Decoded {
-        form.has("uni");
-        let op = match form.opcode {
-            "bra" => Op::Jump(self.label(name(form.operand(0)?)?)?),
-            "brx" => {
-                form.require("idx")?;
-                let [index, table] = form.exactly()?;
-                let Symbol::Targets(names) = self.lookup(name(table)?)? else { return Err(Refusal::Operands) };
-                let labels = names.iter().map(|name| self.label(name)).collect::<Decoded<_>>()?;
-                Op::JumpTable { index: self.source(index, Ty::U32)?, labels }
+impl Decoder<'_> {
+    pub(super) fn control(&mut self, instruction: &Instruction, form: &mut Modifiers, body: &Body) -> Decoded {
+        form.has(M::Uni);
+        let first_label = self.frame.first_label;
+        let mut labels = body.branch_targets(self.current.index).map(|label| first_label + label);
+        let op = match instruction.effect {
+            _ if instruction.opcode == Opcode::Call => self.call(&instruction.operands)?,
+            Effect::Branch if form.has(M::Idx) => {
+                Op::JumpTable { index: self.source(instruction.operand(0)?, Type::U32)?, labels: labels.collect() }
             }
-            "call" => self.call(form.operands)?,
-            "ret" if !self.frame.is_entry => Op::Return,
-            "ret" | "exit" => Op::Exit,
-            "nanosleep" => form.ty_among(&[Ty::U32]).map(|_| Op::Sleep)?,
-            "pmevent" => {
-                form.has("mask");
-                return Ok(());
-            }
+            Effect::Branch => Op::Jump(labels.next().ok_or(Refusal::Operands)?),
+            Effect::Return if !self.frame.is_entry => Op::Return,
+            Effect::Return | Effect::Exit => Op::Exit,
             _ => Op::Trap,
         };
         self.emit(op);
         Ok(())
     }
 
-    fn call(&mut self, operands: &'m [Operand]) -> Decoded<Op> {
+    fn call(&mut self, operands: &[Operand]) -> Decoded<Op> {
         let (results, callee, rest) = match operands {
-            [Operand::List(results), callee, rest @ ..] => (&results[..], name(callee)?, rest),
-            [callee, rest @ ..] => (&[][..], name(callee)?, rest),
-            [] => return Err(Refusal::Operands),
+            [Operand::List(results), Operand::Name(callee), rest @ ..] => (&results[..], callee, rest),
+            [Operand::Name(callee), rest @ ..] => (&[][..], callee, rest),
+            _ => return Err(Refusal::Operands),
         };
-        let arguments = if let Some(Operand::List(arguments)) = rest.first() { &arguments[..] } else { &[] };
-        let Symbol::Function(index) = self.lookup(callee)? else {
-            let callee = Callee::Indirect(self.read_register(callee)?);
-            return Ok(Op::Call(Call {
-                callee,
-                arguments: self.arguments(arguments, &[])?,
-                results: self.results(results)?,
-            }));
-        };
-        let arguments = self.arguments(arguments, &self.module.functions[index].params)?;
-        let results = self.results(results)?;
-        if self.is_callable(index) {
-            self.wanted.push(index);
-            return Ok(Op::Call(Call { callee: Callee::Direct(index), arguments, results }));
-        }
-        match (callee, &arguments[..]) {
-            ("vprintf", &[format, arguments]) => Ok(Op::Print {
-                format,
-                arguments,
-                result: results.first().copied().unwrap_or_else(|| self.temporary(32)),
-            }),
-            ("__assertfail", &[message, ..]) => Ok(Op::AssertionFailed { message }),
-            _ => Err(Refusal::Feature(format!("a call to `{callee}`, which the module does not define"))),
-        }
+        let module = self.module;
+        let direct = if let Symbol::Function(index) = callee.symbol { Some(index) } else { None };
+        let mut types = direct.into_iter().flat_map(|index| &module.functions[index].params).map(|&id| module[id].ty);
+        let given = if let Some(Operand::List(arguments)) = rest.first() { &arguments[..] } else { &[] };
+        let arguments =
+            self.rows(given, |decoder, argument| decoder.source(argument, types.next().unwrap_or(Type::B64)))?;
+        self.frame.read.extend(arguments.iter().filter(|reg| !reg.fixed).map(|reg| reg.row));
+        let results = self.rows(results, Self::target)?;
+        Ok(match (direct, module.name(callee), &arguments[..]) {
+            (None, ..) => Op::Call(Call { callee: Callee::Indirect(self.value_of(callee, 64)?), arguments, results }),
+            (Some(index), ..) if self.is_callable(index) => {
+                self.wanted.push(index);
+                Op::Call(Call { callee: Callee::Direct(index), arguments, results })
+            }
+            (_, "vprintf", &[format, arguments]) => {
+                Op::Print { format, arguments, result: results.first().copied().unwrap_or_else(|| self.temporary(32)) }
+            }
+            (_, "__assertfail", &[message, ..]) => Op::AssertionFailed { message },
+            (_, name, _) => {
+                return Err(Refusal::Feature(format!("a call to `{name}`, which the module does not define")));
+            }
+        })
     }
 
-    /// The rows of a parameter or a register, if the operand names one.
-    fn rows_named(&mut self, operand: &'m Operand) -> Option<Vec<Reg>> {
-        match self.lookup(name(operand).ok()?) {
-            Ok(Symbol::CallParam(rows) | Symbol::Register(rows)) => Some(rows),
-            _ => None,
-        }
-    }
-
-    fn arguments(&mut self, operands: &'m [Operand], params: &[Variable]) -> Decoded<Vec<Reg>> {
-        let mut rows = Vec::new();
-        for (index, operand) in operands.iter().enumerate() {
-            let ty = params.get(index).and_then(|param| param.ty.parse().ok()).unwrap_or(Ty::B64);
-            match self.rows_named(operand) {
-                Some(named) => rows.extend(named),
-                None => rows.push(self.source(operand, ty)?),
+    /// The rows of a call's arguments or results. `scalar` gives the row of one that is no parameter or vector.
+    fn rows(
+        &mut self,
+        operands: &[Operand],
+        mut scalar: impl FnMut(&mut Self, &Operand) -> Decoded<Reg>,
+    ) -> Decoded<Vec<Reg>> {
+        let mut all = Vec::new();
+        for operand in operands {
+            let single = scalar(self, operand);
+            match (operand.name(), self.storage_of(operand)?) {
+                (Some(name), Some(Storage::CallParam(rows) | Storage::Register(rows))) if name.element.is_none() => {
+                    all.extend(rows.iter())
+                }
+                _ => all.push(single?),
             }
         }
-        self.frame.read.extend(rows.iter().filter(|reg| !reg.fixed).map(|reg| reg.row));
-        Ok(rows)
-    }
-
-    fn results(&mut self, operands: &'m [Operand]) -> Decoded<Vec<Reg>> {
-        let rows = operands.iter().map(|operand| match self.rows_named(operand) {
-            Some(named) => Ok(named),
-            None => self.target(operand).map(|target| vec![target]),
-        });
-        Ok(rows.collect::<Decoded<Vec<_>>>()?.concat())
+        Ok(all)
     }
 }

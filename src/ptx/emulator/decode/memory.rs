@@ -1,242 +1,160 @@
 //! Loads, stores, atomics and asynchronous copies.
 
-use super::{
-    Decoded, Decoder,
-    form::{Form, Refusal, Ty},
-};
+use super::{Decoded, Decoder, Modifiers, Refusal, compute::like, storage::Storage};
 use crate::{
-    data::{Format, Rounding},
-    lanes::{Space, unary},
+    lanes::Space,
     ptx::{
+        Instruction, Operand, Symbol,
         emulator::{
-            code::{Async, Atomic, Flow, Op, Transfer, Update},
-            numeric::{self, exact},
+            code::{Async, Atomic, Op, Transfer},
+            semantics::{Operator, Update},
         },
-        syntax::{Literal, Operand},
+        isa::{Effect, Family, Modifier as M, Opcode, Type},
+        syntax::Literal,
     },
     sanitize::{Scope, Strength},
 };
 
-/// `None` for a generic address.
-pub fn space(form: &mut Form) -> Option<Space> {
-    form.claim(|word| match word {
-        "global" => Some(Space::Global),
-        "shared" | "shared::cta" => Some(Space::Shared),
-        "local" => Some(Space::Local),
-        _ => None,
-    })
+/// The modifiers that only steer caches.
+#[rustfmt::skip]
+const CACHE_HINTS: [M; 19] = [
+    M::Ca, M::Cg, M::Cs, M::Lu, M::Cv, M::Wb, M::Wt, M::L264B, M::L2128B, M::L2256B, M::L2CacheHint,
+    M::L1EvictNormal, M::L1EvictUnchanged, M::L1EvictFirst, M::L1EvictLast, M::L1NoAllocate,
+    M::L2EvictNormal, M::L2EvictFirst, M::L2EvictLast,
+];
+
+pub fn scope(form: &mut Modifiers) -> Decoded<Scope> {
+    form.choose(&[(M::Cta, Scope::Workgroup), (M::Gpu, Scope::Device), (M::Gl, Scope::Device), (M::Sys, Scope::Device)])
 }
 
-pub fn scope(form: &mut Form) -> Option<Scope> {
-    form.one_of(&["cta", "gpu", "sys"]).map(|word| if word == "cta" { Scope::Workgroup } else { Scope::Device })
+/// Claims the cache hints, and gives the operands without the policy that one of them adds.
+fn without_hints<'i>(instruction: &'i Instruction, form: &mut Modifiers) -> &'i [Operand] {
+    while form.one_of(&CACHE_HINTS).is_some() {}
+    &instruction.operands[..instruction.operands.len().saturating_sub(instruction.has(M::L2CacheHint).into())]
 }
 
-/// Claims the modifiers that only steer caches. True if one of them adds an operand.
-fn cache_hints(form: &mut Form) -> bool {
-    let is_hint = |word: &str| {
-        let evicts = word.strip_prefix("L1::").or(word.strip_prefix("L2::")).is_some_and(|policy| {
-            ["evict_normal", "evict_unchanged", "evict_first", "evict_last", "no_allocate"].contains(&policy)
-        });
-        evicts || ["ca", "cg", "cs", "lu", "cv", "wb", "wt", "L2::64B", "L2::128B", "L2::256B"].contains(&word)
-    };
-    while form.claim(|word| is_hint(word).then_some(())).is_some() {}
-    form.has("L2::cache_hint")
-}
-
-fn integer_update(operation: &str, ty: Ty) -> Decoded<Update> {
-    let int = ty.int();
-    let always = |f: fn(u64, u64) -> u64| -> Update { Box::new(move |_, old, b, _| Some(f(old, b & int.mask))) };
-    Ok(match operation {
-        "add" => always(u64::wrapping_add),
-        "and" => always(|old, b| old & b),
-        "or" => always(|old, b| old | b),
-        "xor" => always(|old, b| old ^ b),
-        "exch" => always(|_, b| b),
-        "inc" => always(|old, b| if old >= b { 0 } else { old + 1 }),
-        "dec" => always(|old, b| if old == 0 || old > b { b } else { old - 1 }),
-        "min" => Box::new(move |_, old, b, _| Some(if int.key(b) < int.key(old) { b } else { old })),
-        "max" => Box::new(move |_, old, b, _| Some(if int.key(b) > int.key(old) { b } else { old })),
-        "cas" => Box::new(move |_, old, b, c| (old == b & int.mask).then_some(c)),
-        _ => return Err(Refusal::Form),
-    })
-}
-
-fn float_update(operation: &str, ty: Ty, format: Format) -> Decoded<Update> {
-    let greater = match operation {
-        "add" => None,
-        "min" | "max" => Some(operation == "max"),
-        _ => return Err(Refusal::Form),
-    };
-    let one = move |space: Space, old: u64, b: u64| {
-        let (old, b) = (old & ty.int().mask, b & ty.int().mask);
-        // Only the adder in front of global memory flushes.
-        let flush =
-            |bits| if format == Format::F32 && space == Space::Global { numeric::flush(format, bits) } else { bits };
-        match greater {
-            Some(greater) => numeric::extreme(format, greater, old, b),
-            // Global memory's adder leaves a signalling NaN as it is, and shared memory prefers the old one.
-            None if format == Format::F64 && (format.is_nan(old) || format.is_nan(b)) => match space {
-                Space::Global if format.is_nan(b) => b,
-                Space::Global => old,
-                _ => numeric::nan_from(format, &[old, b]),
-            },
-            None => flush(exact::add(format, Rounding::NearestEven, flush(old), flush(b))),
-        }
-    };
-    Ok(match ty.is_packed() {
-        true => Box::new(move |space, old, b, _| Some(one(space, old, b) | one(space, old >> 16, b >> 16) << 16)),
-        false => Box::new(move |space, old, b, _| Some(one(space, old, b))),
-    })
-}
-
-impl<'m> Decoder<'m> {
+impl Decoder<'_> {
     fn note_ordering(&mut self, access: &Transfer) {
         let is_narrow =
             access.strength == Strength::Atomic(Scope::Workgroup) && access.address.space != Some(Space::Shared);
+        self.ordering.acquires |= access.acquire;
         self.ordering.releases |= access.release;
         self.ordering.other |= is_narrow || access.strength == Strength::Volatile;
     }
 
-    pub(super) fn load_or_store(&mut self, form: &mut Form<'m>) -> Decoded {
-        let (stores, count, ty) = (form.opcode == "st", form.vector(), form.ty()?);
-        let (place, data) =
-            if stores { (form.operand(0)?, form.operand(1)?) } else { (form.operand(1)?, form.operand(0)?) };
-        if form.operands.len() != 2 + usize::from(cache_hints(form)) {
-            return Err(Refusal::Operands);
-        }
-        let registers = if stores { self.sources(data, ty, count)? } else { self.targets(data, count)? };
-        let is_param = form.one_of(&["param", "param::entry", "param::func"]).is_some();
-        if let Some((parameter, offset)) = self.parameter(place)? {
-            return registers.into_iter().enumerate().try_for_each(|(index, register)| {
-                let offset = offset.saturating_add((index * ty.size()) as i64);
-                match stores {
-                    true => self.write_parameter(&parameter, offset, ty, register),
-                    false => self.read_parameter(&parameter, offset, ty, register),
-                }
-            });
+    pub(super) fn load_or_store(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        let (effect, count, ty) = (instruction.effect, form.vector_len(), form.ty()?);
+        let (place, registers) = match (effect, without_hints(instruction, form)) {
+            (Effect::Store, [place, data]) => (place, self.sources(data, ty, count)?),
+            (Effect::Load, [data, place]) => (place, self.targets(data, count)?),
+            _ => return Err(Refusal::Form),
+        };
+        let is_param = form.one_of(&[M::Param, M::ParamEntry, M::ParamFunc]).is_some();
+        if let (&Operand::Address { offset, .. }, Some(param @ (Storage::KernelParam { .. } | Storage::CallParam(_)))) =
+            (place, self.storage_of(place)?)
+        {
+            let offsets = (0..).map(|index| offset.saturating_add(index * ty.size() as i64));
+            return registers
+                .into_iter()
+                .zip(offsets)
+                .try_for_each(|(it, offset)| self.access_parameter(effect, param, offset, ty, it));
         }
         let space = match is_param {
             true if !self.frame.is_entry => Some(Space::Local),
-            _ if is_param || form.has("const") => Some(Space::Global),
-            _ => space(form),
+            _ if is_param || form.has(M::Const) => Some(Space::Global),
+            _ => form.space(),
         };
-        if !stores {
-            form.has("nc");
-        }
+        form.has(M::Nc);
         let mut access = Transfer::plain(self.address(place, space)?, ty.size());
-        match form.one_of(&["weak", "volatile", "relaxed", if stores { "release" } else { "acquire" }]) {
-            None | Some("weak") => {}
-            Some("volatile") => access.strength = Strength::Volatile,
+        match form.one_of(&[M::Weak, M::Volatile, M::Relaxed, M::Release, M::Acquire]) {
+            None | Some(M::Weak) => {}
+            Some(M::Volatile) => access.strength = Strength::Volatile,
             Some(order) => {
-                access.strength = Strength::Atomic(scope(form).ok_or(Refusal::Form)?);
-                (access.acquire, access.release) = (order == "acquire", order == "release");
+                access.strength = Strength::Atomic(scope(form)?);
+                (access.acquire, access.release) = (order == M::Acquire, order == M::Release);
             }
         }
-        self.ordering.acquires |= access.acquire;
         self.note_ordering(&access);
-        self.emit(match stores {
-            true => Op::Store { access, values: registers },
-            false => Op::Load { access, targets: registers, signed: ty.is_signed() },
+        self.emit(match effect {
+            Effect::Store => Op::Store { access, values: registers },
+            _ => Op::Load { access, targets: registers, signed: ty.is_signed() },
         });
         Ok(())
     }
 
     /// `atom` and `red`.
-    pub(super) fn atomic(&mut self, form: &mut Form<'m>) -> Decoded {
-        let operations = ["add", "and", "or", "xor", "exch", "inc", "dec", "min", "max", "cas"];
-        let (operation, count, ty) = (form.one_of(&operations).ok_or(Refusal::Form)?, form.vector(), form.ty()?);
-        let update = match ty.format() {
-            Some(format) => {
-                form.has("noftz");
-                float_update(operation, ty, format)?
-            }
-            None => integer_update(operation, ty)?,
+    pub(super) fn atomic(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        let (update, count, space, operands) =
+            (Update::new(form)?, form.vector_len(), form.space(), without_hints(instruction, form));
+        form.has(M::Noftz);
+        let (result, operands) = operands.split_at(usize::from(instruction.opcode == Opcode::Atom).min(operands.len()));
+        let (place, value, swapped) = match (operands, update.operator == Operator::CompareAndSwap) {
+            ([place, value], false) => (place, value, self.constant(0)),
+            ([place, value, swapped], true) => (place, value, self.source(swapped, update.ty)?),
+            _ => return Err(Refusal::Operands),
         };
-        let first = usize::from(form.opcode == "atom");
-        if form.operands.len() != first + 2 + usize::from(operation == "cas") + usize::from(cache_hints(form)) {
-            return Err(Refusal::Operands);
-        }
-        let space = space(form);
         let access = Transfer {
             strength: Strength::Atomic(scope(form).unwrap_or(Scope::Device)),
-            release: matches!(form.one_of(&["relaxed", "acquire", "release", "acq_rel"]), Some("release" | "acq_rel")),
-            ..Transfer::plain(self.address(&form.operands[first], space)?, ty.size())
+            release: matches!(
+                form.one_of(&[M::Relaxed, M::Acquire, M::Release, M::AcqRel]),
+                Some(M::Release | M::AcqRel)
+            ),
+            ..Transfer::plain(self.address(place, space)?, update.ty.size())
         };
-        let values = self.sources(&form.operands[first + 1], ty, count)?;
-        let swapped = if operation == "cas" { self.source(&form.operands[first + 2], ty)? } else { self.constant(0) };
-        let olds = match &form.operands[0] {
-            operand if first == 1 && !matches!(operand, Operand::Name(name) if name == "_") => {
-                self.targets(operand, count)?
-            }
+        let values = self.sources(value, update.ty, count)?;
+        let olds = match result {
+            [result] if result.name().is_none_or(|name| name.symbol != Symbol::Sink) => self.targets(result, count)?,
             _ => vec![self.new_register(64); count],
         };
         let elements = olds.into_iter().zip(values).map(|(old, value)| (old, [value, swapped])).collect();
         self.note_ordering(&access);
-        let (overwrites, compares) = (operation == "exch", operation == "cas");
-        self.emit(Op::Atomic(Atomic {
-            access,
-            elements,
-            update,
-            overwrites,
-            compares,
-            observed: false,
-            steers: false,
-        }));
+        self.emit(Op::Atomic(Atomic { access, elements, update, observed: false, reaches_condition: false }));
         Ok(())
     }
 
-    /// Instructions that only steer caches, and cannot fault.
-    pub(super) fn cache_hint(&mut self, form: &mut Form<'m>) -> Decoded {
-        cache_hints(form);
-        space(form);
-        form.one_of(&["L1", "L2", "fractional", "range"]);
-        if form.opcode == "createpolicy" {
-            form.ty_among(&[Ty::B64])?;
-            let (target, policy) = (self.target(form.operand(0)?)?, self.constant(0));
-            self.copy(target, policy);
+    /// No hint can fault, so its modifiers do not matter.
+    pub(super) fn hint(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        form.rest();
+        match instruction.opcode {
+            Opcode::Nanosleep => self.emit(Op::Sleep),
+            Opcode::Createpolicy => {
+                let (target, policy) = (self.target(instruction.operand(0)?)?, self.constant(0));
+                self.copy(target, policy)?;
+            }
+            _ => {}
         }
         Ok(())
     }
 
     /// `cp.async`, without the bulk forms.
-    pub(super) fn async_copy(&mut self, form: &mut Form<'m>) -> Decoded {
-        form.require("async")?;
-        let action = match form.one_of(&["commit_group", "wait_group", "wait_all", "mbarrier", "bulk"]) {
-            Some("commit_group") => Async::Commit,
-            Some("wait_all") => Async::Wait(None),
-            Some("wait_group") => Async::Wait(Some(number(form.operand(0)?)?)),
-            Some("mbarrier") => return self.arrive_after_copies(form),
-            Some(_) => return Err(Refusal::Form),
-            None => self.copy_to_shared(form)?,
+    pub(super) fn async_copy(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        if !form.has(M::Async) || form.has(M::Bulk) {
+            return Err(Refusal::Form);
+        }
+        let action = match (
+            form.one_of(&[M::CommitGroup, M::WaitGroup, M::WaitAll, M::Mbarrier]),
+            without_hints(instruction, form),
+        ) {
+            (Some(M::CommitGroup), _) => Async::Commit,
+            (Some(M::WaitAll), _) => Async::Wait(None),
+            (Some(M::WaitGroup), &[Operand::Number(Literal::Int(spared @ 0..))]) => Async::Wait(Some(spared as u64)),
+            (Some(M::Mbarrier), _) => return self.arrive_after_copies(instruction, form),
+            (None, [to, from, Operand::Number(Literal::Int(size)), filled @ ..]) => {
+                let (to, from) = (self.address(to, form.space())?, self.address(from, form.space())?);
+                let (whole, nothing) = (self.constant(*size as u64), self.constant(0));
+                let filled = match filled.first().map_or(Ok(whole), |filled| self.source(filled, Type::U32))? {
+                    is_ignored if is_ignored.bits == 1 => self.intermediate(
+                        32,
+                        &[nothing, whole, is_ignored],
+                        like(Family::Select, Opcode::Selp, &[M::B32]),
+                    )?,
+                    filled => filled,
+                };
+                Async::Copy { to, from, size: *size as usize, filled }
+            }
+            _ => return Err(Refusal::Operands),
         };
         self.emit(Op::Async(action));
         Ok(())
-    }
-
-    fn copy_to_shared(&mut self, form: &mut Form<'m>) -> Decoded<Async> {
-        if (space(form), space(form)) != (Some(Space::Shared), Some(Space::Global)) {
-            return Err(Refusal::Form);
-        }
-        let to = self.address(form.operand(0)?, Some(Space::Shared))?;
-        let from = self.address(form.operand(1)?, Some(Space::Global))?;
-        let size = Some(number(form.operand(2)?)?).filter(|size| [4, 8, 16].contains(size)).ok_or(Refusal::Operands)?;
-        let filled = match form.operands.len() - usize::from(cache_hints(form)) {
-            3 => self.constant(size),
-            4 => match self.source(&form.operands[3], Ty::U32)? {
-                ignored if ignored.bits == 1 => {
-                    self.intermediate(32, &[ignored], unary(move |ignored| (!ignored & 1) * size), Flow::Whole)
-                }
-                filled => filled,
-            },
-            _ => return Err(Refusal::Operands),
-        };
-        Ok(Async::Copy { to, from, size: size as usize, filled })
-    }
-}
-
-fn number(operand: &Operand) -> Decoded<u64> {
-    match operand {
-        Operand::Number(Literal::Int(value)) => u64::try_from(*value).map_err(|_| Refusal::Operands),
-        _ => Err(Refusal::Operands),
     }
 }

@@ -1,85 +1,79 @@
-//! Turns a parsed module into steps: only the entry and the functions that it can reach.
+//! Turns a typed module into steps: only the entry and the functions that it can reach.
 //!
-//! Every modifier of an instruction must be claimed by the code that decodes it, so a form that
-//! nobody thought of is refused instead of being run as something similar. The refusal comes
-//! when a thread gets there: libraries carry branches for clusters and TMA that most launches never take.
+//! An instruction that the emulator lacks becomes a step that refuses it when a thread gets there, because libraries
+//! carry branches for clusters and TMA that most launches never take.
 
-mod bits;
-mod compare;
+mod compute;
 mod control;
-mod convert;
-mod float;
-mod form;
-mod guesses;
-mod integer;
 mod matrix;
 mod memory;
 mod movement;
 mod operands;
-mod sources;
-mod steering;
-mod symbols;
+mod storage;
 mod synchronize;
-mod video;
-mod volatile;
 
-use super::code::{Callee, Compute, Fixed, Flow, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step};
+use super::{
+    analysis,
+    code::{Callee, Compute, Fixed, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step},
+    modifiers::{Decoded, Modifiers, Refusal},
+    semantics::Operation,
+};
 use crate::{
     base::Location,
-    finding::{Finding, Kind},
-    lanes::{LaneFn, unary},
-    ptx::syntax::{self, Instruction, Statement},
+    finding::{Cause, Finding, Kind},
+    ptx::{
+        Instruction, Module,
+        isa::Effect,
+        module::{Body, VariableId},
+    },
     sanitize::Site,
 };
-use form::{Form, Refusal};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
-use symbols::Names;
+use storage::Storage;
 
-type Decoded<T = ()> = Result<T, Refusal>;
-
-pub fn program(
-    module: &syntax::Module,
-    entry: &str,
-    place: &dyn Fn(&Instruction) -> Location,
-) -> Result<Program, Finding> {
-    let is_entry = |function: &syntax::Function| function.is_entry && function.name == entry && function.body.is_some();
-    let Some(index) = module.functions.iter().position(is_entry) else {
-        let finding = Finding::new(Kind::InvalidPtx, format!("the module has no entry named `{entry}`"));
-        return Err(finding.at(&module.source.at(1, 0)).fix("name one of the module's `.entry` functions"));
+pub fn program(module: &Module, entry: usize) -> Result<Program, Finding> {
+    let functions = module.functions.iter().map(|_| None).collect();
+    let program =
+        Program { functions, entry, fixed: vec![Fixed::Constant(0); STAGING_ROWS as usize], ..Program::default() };
+    let (storage, globals, fixed_rows, stored_functions, declared_shared, ordering, frame, current) =
+        Default::default();
+    let mut decoder = Decoder {
+        module,
+        program,
+        wanted: vec![entry],
+        storage,
+        globals,
+        fixed_rows,
+        stored_functions,
+        declared_shared,
+        ordering,
+        frame,
+        current,
     };
-    let mut decoder = Decoder::new(module, index, place);
-    if module.address_size != 64 {
-        return Err(Refusal::Feature("32-bit addressing".into()).finding("", &decoder.program.at));
-    }
-    decoder.declare_module()?;
+    decoder.declare_module();
     while let Some(index) = decoder.wanted.pop() {
-        if decoder.program.functions[index].is_none() {
-            decoder.function(index)?;
+        if let (None, Some(body)) = (&decoder.program.functions[index], &module.functions[index].body) {
+            decoder.function(index, body)?;
         }
     }
     decoder.place_unnamed_shared();
-    let steering_reads = steering::steering_reads(&decoder.program);
-    for &index in &steering_reads {
-        if let Op::Atomic(atomic) = &mut decoder.program.steps[index].op {
-            atomic.steers = true;
-        }
-    }
-    volatile::treat_data_as_plain(&mut decoder.program, &steering_reads);
-    guesses::relax_first_guesses(&mut decoder.program);
-    decoder.program.synchronizes_finely = decoder.ordering.is_fine();
-    Ok(decoder.program)
+    let Decoder { mut program, ordering, .. } = decoder;
+    program.has_partial_sync = ordering.other || ordering.releases && ordering.acquires;
+    analysis::annotate(&mut program);
+    Ok(program)
 }
 
 struct Decoder<'m> {
-    module: &'m syntax::Module,
-    place: &'m dyn Fn(&Instruction) -> Location,
+    module: &'m Module,
     program: Program,
-    /// The module's names first, and the innermost block's last.
-    scopes: Vec<Names<'m>>,
-    fixed_rows: FxHashMap<Fixed, u32>,
     /// Functions that may be called.
     wanted: Vec<usize>,
+    /// Of each variable that has been named, and of each register of a range.
+    storage: FxHashMap<(VariableId, u32), Decoded<Storage>>,
+    /// The place of each `.global` and `.const` variable among the program's.
+    globals: FxHashMap<VariableId, usize>,
+    fixed_rows: FxHashMap<Fixed, u32>,
     /// Functions whose addresses lie in variables: wanted only if the kernel calls through a pointer.
     stored_functions: Vec<usize>,
     /// The bytes of all shared variables in sight, whether or not an instruction names them.
@@ -92,18 +86,22 @@ struct Decoder<'m> {
 /// The function being decoded.
 #[derive(Default)]
 struct Frame {
+    index: usize,
     function: Function,
     is_entry: bool,
+    /// The place of its first label among the program's.
+    first_label: usize,
     /// Rows that some instruction reads.
     read: FxHashSet<u32>,
     temporaries: Vec<Reg>,
     carry: Option<Reg>,
-    last_mapped: Option<Location>,
+    last_origin: Option<Location>,
 }
 
 /// The instruction being decoded.
 #[derive(Default)]
 struct Current {
+    index: usize,
     guard: Option<Guard>,
     unmapped: bool,
     temporaries: usize,
@@ -118,200 +116,144 @@ struct Ordering {
     other: bool,
 }
 
-impl Ordering {
-    fn is_fine(&self) -> bool {
-        self.other || self.releases && self.acquires
+impl Refusal {
+    fn cause(self, subject: &str) -> Cause {
+        match self {
+            Self::Form => Cause::NotEmulated(format!("`{subject}`")),
+            Self::Operands => Cause::NotEmulated(format!("`{subject}` with these operands")),
+            Self::Feature(what) => Cause::NotEmulated(what),
+            Self::Invalid(why) => Cause::Described(Kind::InvalidPtx, format!("`{subject}` is not valid: {why}")),
+        }
     }
 }
 
-impl<'m> Decoder<'m> {
-    fn new(module: &'m syntax::Module, entry: usize, place: &'m dyn Fn(&Instruction) -> Location) -> Self {
-        let function = &module.functions[entry];
-        let extents = |wanted: &str| {
-            let (_, numbers) = function.directives.iter().find(|(name, _)| name == wanted)?;
-            Some([0, 1, 2].map(|axis| numbers.get(axis).copied().unwrap_or(1)))
-        };
-        let program = Program {
-            steps: Vec::new(),
-            labels: Vec::new(),
-            functions: module.functions.iter().map(|_| None).collect(),
-            entry,
-            fixed: vec![Fixed::Constant(0); STAGING_ROWS as usize],
-            params: Vec::new(),
-            variables: Vec::new(),
-            shared: Vec::new(),
-            dynamic_shared: None,
-            reserved_shared: None,
-            shared_starts_at_zero: false,
-            places: Vec::new(),
-            at: module.source.at(function.line, 0),
-            max_threads: extents("maxntid")
-                .map_or(u64::MAX, |extents| extents.into_iter().fold(1, u64::saturating_mul)),
-            required_workgroup: extents("reqntid"),
-            synchronizes_finely: false,
-            has_barriers: false,
-        };
-        let (scopes, fixed_rows, stored_functions, ordering, frame, current) = Default::default();
-        Self {
-            module,
-            place,
-            program,
-            scopes,
-            fixed_rows,
-            wanted: vec![entry],
-            stored_functions,
-            declared_shared: None,
-            ordering,
-            frame,
-            current,
-        }
-    }
-
-    fn function(&mut self, index: usize) -> Result<(), Finding> {
+impl Decoder<'_> {
+    fn function(&mut self, index: usize, body: &Body) -> Result<(), Finding> {
         let function = &self.module.functions[index];
         let (start, at) = (self.program.steps.len(), self.module.source.at(function.line, 0));
-        let body = function.body.as_deref().unwrap_or_default();
-        self.frame = Frame { is_entry: function.is_entry, ..Frame::default() };
-        self.scopes.push(Names::default());
-        self.begin(at.clone())?;
-        self.declare_signature(function, body).map_err(|refusal| refusal.finding(&function.name, &at))?;
-        self.block(body)?;
-        self.begin(at)?;
-        self.leave();
-        self.scopes.pop();
+        self.frame =
+            Frame { index, is_entry: function.is_entry, first_label: self.program.labels.len(), ..Frame::default() };
+        self.begin(0, at.clone())?;
+        self.declare_function(function, body).map_err(|it| Finding::from(it.cause(&function.name)).at(&at))?;
+        let mut first_steps = Vec::with_capacity(body.instructions.len() + 1);
+        for (index, instruction) in body.instructions.iter().enumerate() {
+            first_steps.push(self.program.steps.len());
+            let at = self.place_of(instruction);
+            self.begin(index, at)?;
+            self.guarded(instruction, body)?;
+        }
+        first_steps.push(self.program.steps.len());
+        self.program.labels.extend(body.labels.iter().map(|label| first_steps[label.position]));
+        self.begin(body.instructions.len(), at)?;
+        self.emit(if function.is_entry { Op::Exit } else { Op::Return });
 
         for step in &mut self.program.steps[start..] {
             match &mut step.op {
                 Op::Atomic(atomic) => {
                     atomic.observed = atomic.elements.iter().any(|(old, _)| self.frame.read.contains(&old.row));
-                    // Kernels lean on a bare `atomicAdd` to acquire, and hardware obliges.
+                    // Kernels rely on a bare `atomicAdd` to acquire, and on hardware it does.
                     atomic.access.acquire = atomic.observed;
                     self.ordering.acquires |= atomic.observed;
                 }
                 Op::Call(call) if matches!(call.callee, Callee::Indirect(_)) => {
-                    self.wanted.append(&mut self.stored_functions);
+                    self.wanted.append(&mut self.stored_functions)
                 }
                 _ => {}
             }
         }
-        self.program.functions[index] = Some(Function { start, ..std::mem::take(&mut self.frame.function) });
-        Ok(())
-    }
-
-    fn block(&mut self, statements: &'m [Statement]) -> Result<(), Finding> {
-        self.scopes.push(Names::default());
-        self.declare_labels(statements);
-        for statement in statements {
-            match statement {
-                Statement::Declare(variable) => self.declare(variable)?,
-                Statement::Label { name, .. } => {
-                    if let Ok(label) = self.label(name) {
-                        self.program.labels[label] = self.program.steps.len();
-                    }
-                }
-                Statement::Targets { .. } | Statement::Prototype { .. } => {}
-                Statement::Scope(inner) => self.block(inner)?,
-                Statement::Instruction(instruction) => {
-                    let at = self.place_of(instruction);
-                    self.begin(at.clone())?;
-                    self.guarded(instruction).map_err(|refusal| refusal.finding(&instruction.spelling(), &at))?;
-                }
-            }
-        }
-        self.scopes.pop();
+        self.program.functions[index] =
+            Some(Function { start, cfg: body.cfg.clone(), ..std::mem::take(&mut self.frame.function) });
         Ok(())
     }
 
     /// A debug build does not say where a header's code was inlined, but the line before it does.
     fn place_of(&mut self, instruction: &Instruction) -> Location {
-        match (self.place)(instruction) {
-            at if Arc::ptr_eq(&at.source, &self.module.source) => self.frame.last_mapped.clone().unwrap_or(at),
-            at => self.frame.last_mapped.insert(at).clone(),
-        }
+        self.frame.last_origin = instruction.origin.clone().or(self.frame.last_origin.take());
+        self.frame.last_origin.clone().unwrap_or_else(|| self.module.source.at(instruction.line, 0))
     }
 
     /// Opens a new site.
-    fn begin(&mut self, at: Location) -> Result<(), Finding> {
+    fn begin(&mut self, index: usize, at: Location) -> Result<(), Finding> {
         if self.program.places.len() == Site::LIMIT {
-            return Err(Refusal::Feature(format!("a kernel of over {} instructions", Site::LIMIT)).finding("", &at));
+            return Err(
+                Finding::from(Cause::NotEmulated(format!("a kernel of over {} instructions", Site::LIMIT))).at(&at)
+            );
         }
-        self.current = Current { unmapped: Arc::ptr_eq(&at.source, &self.module.source), ..Current::default() };
+        self.current = Current { index, unmapped: Arc::ptr_eq(&at.source, &self.module.source), ..Current::default() };
         self.program.places.push(at);
         Ok(())
     }
 
-    fn guarded(&mut self, instruction: &'m Instruction) -> Decoded {
-        if let Some((name, negated)) = &instruction.guard {
-            self.current.guard = Some(Guard { predicate: self.read_register(name)?, negated: *negated });
-        }
-        let (guard, start) = (self.current.guard, self.program.steps.len());
-        match self.instruction(instruction) {
-            Err(refusal @ (Refusal::Form | Refusal::Operands | Refusal::Feature(_))) => {
+    fn guarded(&mut self, instruction: &Instruction, body: &Body) -> Result<(), Finding> {
+        let (start, mut guard) = (self.program.steps.len(), None);
+        let mut decode = || {
+            if let Some(written) = &instruction.guard {
+                guard =
+                    Some(Guard { predicate: self.value_of(&written.predicate, 1)?, is_negated: written.is_negated });
+                self.current.guard = guard;
+            }
+            self.instruction(instruction, body)
+        };
+        let Err(refusal) = decode() else { return Ok(()) };
+        match refusal.cause(&self.module.spelling(instruction)) {
+            Cause::NotEmulated(what) => {
                 self.program.steps.truncate(start);
                 self.current.guard = guard;
-                self.emit(Op::Unsupported(refusal.message(&instruction.spelling())));
+                self.emit(Op::Unsupported(what));
                 Ok(())
             }
-            outcome => outcome,
+            cause => Err(Finding::from(cause).at(&self.place_of(instruction)).fix("correct the PTX")),
         }
     }
 
-    fn instruction(&mut self, instruction: &'m Instruction) -> Decoded {
-        let form = &mut Form::new(instruction);
-        match form.opcode {
-            "add" | "sub" | "mul" | "mad" | "div" | "abs" | "neg" | "min" | "max" if !form.has_float_type() => {
-                self.integer(form)
+    fn instruction(&mut self, instruction: &Instruction, body: &Body) -> Decoded {
+        let form = &mut Modifiers::new(&instruction.modifiers);
+        match instruction.effect {
+            Effect::Compute(family) => self.computation(instruction, form, family),
+            Effect::Carry => self.with_carry(instruction, form),
+            Effect::Video => self.video(instruction, form),
+            Effect::Move => self.mov(instruction, form),
+            Effect::Address => self.address_conversion(instruction, form),
+            Effect::Load | Effect::Store => self.load_or_store(instruction, form),
+            Effect::Atomic => self.atomic(instruction, form),
+            Effect::AsyncCopy => self.async_copy(instruction, form),
+            Effect::Hint => self.hint(instruction, form),
+            Effect::Branch | Effect::Call | Effect::Return | Effect::Exit | Effect::Trap => {
+                self.control(instruction, form, body)
             }
-            "rem" | "addc" | "subc" | "madc" | "mul24" | "mad24" | "sad" => self.integer(form),
-            "dp4a" | "dp2a" => self.dot_product(form),
-            "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rcp" | "sqrt" | "rsqrt" | "abs" | "neg" | "min"
-            | "max" | "sin" | "cos" | "lg2" | "ex2" | "tanh" | "copysign" | "testp" => self.float(form),
-            "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "popc" | "clz" | "bfind"
-            | "fns" | "brev" | "bfe" | "bfi" | "szext" | "bmsk" | "prmt" => self.bits(form),
-            "set" | "setp" => self.comparison(form),
-            "selp" | "slct" => self.selection(form),
-            "cvt" => self.convert(form),
-            "mov" => self.mov(form),
-            "cvta" | "isspacep" => self.address_conversion(form),
-            "ld" | "ldu" | "st" => self.load_or_store(form),
-            "atom" | "red" => self.atomic(form),
-            "prefetch" | "prefetchu" | "applypriority" | "createpolicy" => self.cache_hint(form),
-            "cp" => self.async_copy(form),
-            "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "brkpt" | "nanosleep" | "pmevent" => self.control(form),
-            "bar" | "barrier" => self.barrier(form),
-            "membar" | "fence" => self.fence(form),
-            "mbarrier" => self.mbarrier(form),
-            "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" => self.collective(form),
-            "wmma" | "mma" | "ldmatrix" | "stmatrix" | "movmatrix" => self.matrix(form),
-            // A launch begins only when the one before it has ended.
-            "griddepcontrol" => form.one_of(&["wait", "launch_dependents"]).map(drop).ok_or(Refusal::Form),
-            opcode if opcode.starts_with('v') => self.video(form),
-            _ => Err(Refusal::Form),
+            Effect::Barrier => self.barrier(instruction, form),
+            Effect::Mbarrier => self.mbarrier(instruction, form),
+            Effect::Fence => self.fence(form),
+            Effect::Collective => self.collective(instruction, form),
+            Effect::Matrix => self.matrix(instruction, form),
+            Effect::Other => Err(Refusal::Form),
         }?;
         form.finish()
     }
 
     fn emit(&mut self, op: Op) {
-        let site = Site(self.program.places.len() as u32 - 1);
-        self.program.steps.push(Step { op, guard: self.current.guard, site, unmapped: self.current.unmapped });
+        let Current { index: instruction, guard, unmapped, .. } = self.current;
+        let (site, function) = (Site(self.program.places.len() as u32 - 1), self.frame.index);
+        self.program.steps.push(Step { op, guard, site, unmapped, function, instruction });
     }
 
-    fn compute(&mut self, target: Reg, sources: &[Reg], function: LaneFn, flow: Flow) {
-        self.emit(Op::Compute(Compute { target, sources: sources.to_vec(), function, flow }));
+    fn compute(&mut self, target: Reg, sources: &[Reg], operation: Operation) -> Decoded {
+        Compute::new(target, sources, operation).map(|compute| self.emit(Op::Compute(compute)))
     }
 
     /// Computes into a register that lasts until the end of the instruction.
-    fn intermediate(&mut self, bits: u32, sources: &[Reg], function: LaneFn, flow: Flow) -> Reg {
+    fn intermediate(&mut self, bits: u32, sources: &[Reg], operation: Operation) -> Decoded<Reg> {
         let target = self.temporary(bits);
-        self.compute(target, sources, function, flow);
-        target
+        self.compute(target, sources, operation).map(|()| target)
     }
 
-    fn copy(&mut self, target: Reg, source: Reg) {
-        self.compute(target, &[source], unary(|a| a), Flow::Moves(1));
+    fn copy(&mut self, target: Reg, source: Reg) -> Decoded {
+        self.compute(target, &[source], Operation::Copy)
     }
+}
 
-    fn leave(&mut self) {
-        self.emit(if self.frame.is_entry { Op::Exit } else { Op::Return });
+impl Instruction {
+    fn operand(&self, index: usize) -> Decoded<&crate::ptx::Operand> {
+        self.operands.get(index).ok_or(Refusal::Operands)
     }
 }

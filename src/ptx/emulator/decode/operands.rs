@@ -1,26 +1,27 @@
 //! Operands as rows: registers, constants, special registers, vectors and addresses.
 
-use super::{
-    Decoded, Decoder,
-    form::{Form, Refusal, Ty},
-    symbols::Symbol,
-};
+use super::{Decoded, Decoder, Refusal, compute::like, storage::Storage};
 use crate::{
     data::{Exact, Format, Rounding},
-    lanes::{LaneFn, Space, binary, unary},
+    lanes::Space,
     ptx::{
+        Instruction, Operand, Symbol,
         emulator::{
             address,
-            code::{Address, Fixed, Flow, MULTIPROCESSORS, Op, Reg},
+            code::{Address, Fixed, MULTIPROCESSORS, Op, Reg},
+            numeric::Int,
+            semantics::Operation,
         },
-        syntax::{Literal, Operand},
+        isa::{Family, Modifier as M, Opcode, Special, Type},
+        module::Reference,
+        syntax::Literal,
     },
 };
 
-pub fn literal_bits(literal: Literal, ty: Ty) -> u64 {
+pub fn literal_bits(literal: Literal, ty: Type) -> u64 {
     let format = ty.format().filter(|_| !ty.is_packed());
     match (literal, format) {
-        (Literal::Int(value), _) if ty == Ty::Pred => u64::from(value != 0),
+        (Literal::Int(value), _) if ty == Type::Pred => u64::from(value != 0),
         (Literal::Int(value), Some(format @ (Format::F32 | Format::F64))) => {
             format.round(Exact::from(i128::from(value)), Rounding::NearestEven)
         }
@@ -32,55 +33,36 @@ pub fn literal_bits(literal: Literal, ty: Ty) -> u64 {
     }
 }
 
-/// Splits `v.x` into the name and the element that the suffix picks.
-fn split_element(name: &str) -> (&str, Option<usize>) {
-    match name.rsplit_once('.') {
-        Some((stem, suffix)) if suffix.len() == 1 => (stem, "xyzw".find(suffix).or("rgba".find(suffix))),
-        _ => (name, None),
-    }
-}
-
-fn special(name: &str) -> Option<Fixed> {
+/// For a special register whose value no instruction changes.
+fn fixed_value(special: Special, axis: usize) -> Option<Fixed> {
     let workspace = address::of_own_region(address::GRID_WORKSPACE);
-    Some(match split_element(name) {
-        ("%tid", Some(axis @ 0..3)) => Fixed::Thread(axis),
-        ("%ntid", Some(axis @ 0..3)) => Fixed::WorkgroupSize(axis),
-        ("%ctaid", Some(axis @ 0..3)) => Fixed::Workgroup(axis),
-        ("%nctaid", Some(axis @ 0..3)) => Fixed::GridSize(axis),
-        ("%tid" | "%ntid" | "%ctaid" | "%nctaid", Some(_)) => Fixed::Constant(0),
-        ("%laneid", None) => Fixed::Lane,
-        ("%warpid", None) => Fixed::Warp,
-        ("%nwarpid", None) => Fixed::Constant(64),
-        ("%smid", None) => Fixed::Multiprocessor,
-        ("%nsmid", None) => Fixed::Constant(MULTIPROCESSORS),
-        ("%gridid", None) => Fixed::Constant(1),
-        ("%lanemask_lt", None) => Fixed::LaneMask([true, false, false]),
-        ("%lanemask_le", None) => Fixed::LaneMask([true, true, false]),
-        ("%lanemask_eq", None) => Fixed::LaneMask([false, true, false]),
-        ("%lanemask_ge", None) => Fixed::LaneMask([false, true, true]),
-        ("%lanemask_gt", None) => Fixed::LaneMask([false, false, true]),
-        ("%dynamic_smem_size", None) => Fixed::DynamicSharedBytes,
-        ("%total_smem_size", None) => Fixed::TotalSharedBytes,
+    Some(match special {
+        Special::Tid | Special::Ntid | Special::Ctaid | Special::Nctaid if axis > 2 => Fixed::Constant(0),
+        Special::Tid => Fixed::Thread(axis),
+        Special::Ntid => Fixed::WorkgroupSize(axis),
+        Special::Ctaid => Fixed::Workgroup(axis),
+        Special::Nctaid => Fixed::GridSize(axis),
+        Special::Laneid => Fixed::Lane,
+        Special::Warpid => Fixed::Warp,
+        Special::Nwarpid => Fixed::Constant(64),
+        Special::Smid => Fixed::Multiprocessor,
+        Special::Nsmid => Fixed::Constant(MULTIPROCESSORS),
+        Special::Gridid => Fixed::Constant(1),
+        Special::LanemaskLt => Fixed::LaneMask([true, false, false]),
+        Special::LanemaskLe => Fixed::LaneMask([true, true, false]),
+        Special::LanemaskEq => Fixed::LaneMask([false, true, false]),
+        Special::LanemaskGe => Fixed::LaneMask([false, true, true]),
+        Special::LanemaskGt => Fixed::LaneMask([false, false, true]),
+        Special::DynamicSmemSize => Fixed::DynamicSharedBytes,
+        Special::TotalSmemSize => Fixed::TotalSharedBytes,
         // Where the driver tells cooperative groups to find the grid's barrier.
-        ("%envreg1", None) => Fixed::Constant(workspace >> 32),
-        ("%envreg2", None) => Fixed::Constant(workspace & 0xffff_ffff),
-        ("WARP_SZ", None) => Fixed::Constant(32),
+        Special::Envreg(1) => Fixed::Constant(workspace >> 32),
+        Special::Envreg(2) => Fixed::Constant(workspace & 0xffff_ffff),
         _ => return None,
     })
 }
 
-fn is_uncovered_special(name: &str) -> bool {
-    let stems =
-        ["%cluster", "%ncluster", "%is_explicit", "%envreg", "%pm", "%reserved_smem", "%aggr_smem", "%current_graph"];
-    stems.iter().any(|stem| name.starts_with(stem))
-}
-
-impl<'m> Decoder<'m> {
-    pub(super) fn new_register(&mut self, bits: u32) -> Reg {
-        self.frame.function.rows += 1;
-        Reg { row: self.frame.function.rows as u32 - 1, bits, fixed: false }
-    }
-
+impl Decoder<'_> {
     /// A register that lasts until the end of the instruction.
     pub(super) fn temporary(&mut self, bits: u32) -> Reg {
         if self.current.temporaries == self.frame.temporaries.len() {
@@ -103,48 +85,32 @@ impl<'m> Decoder<'m> {
         self.fixed(Fixed::Constant(bits))
     }
 
-    /// The value of a row that holds a constant.
-    pub(super) fn known(&self, reg: Reg) -> Option<u64> {
-        match self.program.fixed.get(reg.row as usize) {
-            Some(&Fixed::Constant(value)) if reg.fixed => Some(value),
-            _ => None,
-        }
+    /// `None` unless the operand is based on a variable.
+    pub(super) fn storage_of(&mut self, operand: &Operand) -> Decoded<Option<Storage>> {
+        let Some(&Reference { symbol: Symbol::Variable(id, number), .. }) = operand.base() else { return Ok(None) };
+        self.storage(id, number).map(Some)
     }
 
-    /// The rows of a register, or of the one element that its suffix picks.
-    fn rows_of(&mut self, name: &'m str) -> Decoded<Vec<Reg>> {
-        let (stem, element) = split_element(name);
-        match (self.lookup(stem)?, element) {
-            (Symbol::Register(rows), None) => Ok(rows),
-            (Symbol::Register(rows), Some(element)) if element < rows.len() => Ok(vec![rows[element]]),
-            _ => Err(Refusal::Invalid(format!("`{name}` is not a register"))),
-        }
+    /// The row of a register, or of the element that its suffix picks. `None` for anything else.
+    fn register(&mut self, name: &Reference) -> Decoded<Option<Reg>> {
+        let Symbol::Variable(id, number) = name.symbol else { return Ok(None) };
+        let Storage::Register(rows) = self.storage(id, number)? else { return Ok(None) };
+        let element = name.element.or((rows.iter().len() == 1).then_some(0)).ok_or(Refusal::Operands)?;
+        let missing = || Refusal::Invalid(format!("`{}` is not a register", self.module.name(name)));
+        rows.iter().nth(element).map(Some).ok_or_else(missing)
     }
 
-    fn register(&mut self, name: &'m str) -> Decoded<Reg> {
-        match self.rows_of(name)?[..] {
-            [row] => Ok(row),
-            _ => Err(Refusal::Operands),
-        }
-    }
-
-    pub(super) fn read_register(&mut self, name: &'m str) -> Decoded<Reg> {
-        let register = self.register(name)?;
-        self.frame.read.insert(register.row);
-        Ok(register)
-    }
-
-    pub(super) fn target(&mut self, operand: &'m Operand) -> Decoded<Reg> {
+    pub(super) fn target(&mut self, operand: &Operand) -> Decoded<Reg> {
         match operand {
-            Operand::Name(name) if name == "_" => Ok(self.temporary(64)),
-            Operand::Name(name) => self.register(name),
+            Operand::Name(Reference { symbol: Symbol::Sink, .. }) => Ok(self.temporary(64)),
+            Operand::Name(name) => self.register(name)?.ok_or(Refusal::Operands),
             Operand::Vector(elements) if elements.len() == 1 => self.target(&elements[0]),
             _ => Err(Refusal::Operands),
         }
     }
 
     /// `d` or `d|p`.
-    pub(super) fn target_pair(&mut self, operand: &'m Operand) -> Decoded<(Reg, Option<Reg>)> {
+    pub(super) fn target_pair(&mut self, operand: &Operand) -> Decoded<(Reg, Option<Reg>)> {
         match operand {
             Operand::Pair(first, second) => Ok((self.target(first)?, Some(self.target(second)?))),
             _ => Ok((self.target(operand)?, None)),
@@ -152,137 +118,138 @@ impl<'m> Decoder<'m> {
     }
 
     /// `ty` says how to read a literal.
-    pub(super) fn source(&mut self, operand: &'m Operand, ty: Ty) -> Decoded<Reg> {
+    pub(super) fn source(&mut self, operand: &Operand, ty: Type) -> Decoded<Reg> {
         match operand {
             Operand::Number(literal) => Ok(self.constant(literal_bits(*literal, ty))),
-            Operand::Name(name) => self.value_of(name, ty),
+            Operand::Name(name) => self.value_of(name, ty.bits()),
             Operand::Not(name) => {
-                let predicate = self.read_register(name)?;
-                Ok(self.intermediate(1, &[predicate], unary(|p| !p), Flow::Whole))
+                let predicate = self.value_of(name, 1)?;
+                self.intermediate(1, &[predicate], like(Family::Bits, Opcode::Not, &[M::Pred]))
             }
             Operand::Offset(name, offset) => {
-                let base = self.value_of(name, ty)?;
-                Ok(self.displaced(base, *offset as u64))
+                let base = self.value_of(name, ty.bits())?;
+                match self.program.fixed.get(base.row as usize) {
+                    Some(&Fixed::Constant(known)) if base.fixed => {
+                        Ok(self.constant(known.wrapping_add_signed(*offset)))
+                    }
+                    _ => self.intermediate(base.bits, &[base], Operation::AddConstant(*offset as u64)),
+                }
             }
-            Operand::Indexed(name, index) => {
-                let (base, size) = (self.value_of(name, ty)?, self.element_size(name)?);
-                let index = self.source(index, Ty::U64)?;
-                let int = if index.bits == 64 { Ty::S64 } else { Ty::S32 }.int();
-                let element = binary(move |base, index| base.wrapping_add(int.extend(index).wrapping_mul(size)));
-                Ok(self.intermediate(64, &[base, index], element, Flow::Whole))
+            Operand::Indexed(name @ Reference { symbol: Symbol::Variable(id, _), .. }, index)
+                if !self.module[*id].dimensions.is_empty() =>
+            {
+                let size = self.constant(self.module[*id].ty.size() as u64 * u64::from(self.module[*id].vector));
+                let (base, index) = (self.value_of(name, ty.bits())?, self.source(index, Type::U64)?);
+                let form = if index.bits == 64 { [M::Lo, M::S64] } else { [M::Wide, M::S32] };
+                self.intermediate(64, &[index, size, base], like(Family::Integer, Opcode::Mad, &form))
             }
             Operand::Vector(elements) if elements.len() == 1 => self.source(&elements[0], ty),
             _ => Err(Refusal::Operands),
         }
     }
 
-    pub(super) fn displaced(&mut self, base: Reg, by: u64) -> Reg {
-        match self.known(base) {
-            Some(value) => self.constant(value.wrapping_add(by)),
-            None => self.intermediate(base.bits, &[base], unary(move |a| a.wrapping_add(by)), Flow::Whole),
+    /// A register's value, or the address of anything else, which is to be kept in so many bits.
+    pub(super) fn value_of(&mut self, name: &Reference, bits: u32) -> Decoded<Reg> {
+        if let Some(register) = self.register(name)? {
+            self.frame.read.insert(register.row);
+            return Ok(register);
         }
-    }
-
-    /// A register's value, or the address of anything else.
-    fn value_of(&mut self, name: &'m str, ty: Ty) -> Decoded<Reg> {
-        let symbol = match self.lookup(split_element(name).0) {
-            Err(Refusal::Invalid(why)) => return self.special_register(name).unwrap_or(Err(Refusal::Invalid(why))),
-            symbol => symbol?,
-        };
-        let address = match symbol {
-            Symbol::Register(_) => return self.read_register(name),
-            Symbol::Memory(Space::Shared | Space::Local, address) => return Ok(address),
-            Symbol::Memory(Space::Global, address) => address,
-            Symbol::KernelParam(range) => self.constant(address::of_own_region(address::PARAMS) + range.start as u64),
+        let (text, refuse) = (self.module.name(name), |what| Err(Refusal::Feature(format!("code that {what}"))));
+        let address = match name.symbol {
+            Symbol::Special(special) => {
+                return self
+                    .special(special, name.element.unwrap_or(0))
+                    .unwrap_or_else(|| refuse(format!("reads `{text}`")));
+            }
+            Symbol::Variable(id, number) => match self.storage(id, number)? {
+                Storage::Memory(Space::Shared | Space::Local, address) => return Ok(address),
+                Storage::Memory(Space::Global, address) => Some(address),
+                Storage::KernelParam { start, .. } => {
+                    Some(self.constant(address::of_own_region(address::PARAMS) + start as u64))
+                }
+                Storage::Register(_) | Storage::CallParam(_) => None,
+            },
             Symbol::Function(index) if self.is_callable(index) => {
                 self.wanted.push(index);
-                self.constant(address::of_function(index))
+                Some(self.constant(address::of_function(index)))
             }
-            _ => return Err(Refusal::Feature(format!("code that takes the address of `{name}`"))),
+            Symbol::Sink => return Err(Refusal::Operands),
+            _ => None,
         };
-        if ty.bits() < 64 {
-            return Err(Refusal::Feature(format!("code that keeps the address of `{name}` in {} bits", ty.bits())));
+        match address {
+            Some(address) if bits >= 64 => Ok(address),
+            Some(_) => refuse(format!("keeps the address of `{text}` in {bits} bits")),
+            None => refuse(format!("takes the address of `{text}`")),
         }
-        Ok(address)
     }
 
-    fn special_register(&mut self, name: &str) -> Option<Decoded<Reg>> {
-        let high = match name {
-            "%clock" | "%clock64" | "%globaltimer" | "%globaltimer_lo" => false,
-            "%reserved_smem_offset_1" => return Some(Ok(self.reserved_shared())),
-            "%clock_hi" | "%globaltimer_hi" => true,
-            _ => {
-                let refused =
-                    || is_uncovered_special(name).then(|| Err(Refusal::Feature(format!("code that reads `{name}`"))));
-                return special(name).map(|value| Ok(self.fixed(value))).or_else(refused);
-            }
+    /// `None` for one that the emulator lacks.
+    fn special(&mut self, special: Special, axis: usize) -> Option<Decoded<Reg>> {
+        let shift = match special {
+            Special::Clock | Special::Clock64 | Special::Globaltimer | Special::GlobaltimerLo => 0,
+            Special::ClockHi | Special::GlobaltimerHi => 32,
+            Special::ReservedSmemOffset(1) => return Some(Ok(self.reserved_shared())),
+            _ => return fixed_value(special, axis).map(|value| Ok(self.fixed(value))),
         };
         let time = self.temporary(64);
         self.emit(Op::Clock(time));
-        Some(Ok(if high { self.intermediate(32, &[time], unary(|time| time >> 32), Flow::Whole) } else { time }))
+        Some(self.intermediate(64, &[time], Operation::Extract { shift, int: Int::new(64, false) }))
     }
 
     /// The registers of `{a, b}`, of a vector register, or the one of a scalar.
-    pub(super) fn targets(&mut self, operand: &'m Operand, count: usize) -> Decoded<Vec<Reg>> {
-        let rows = match operand {
-            Operand::Vector(elements) => elements.iter().map(|element| self.target(element)).collect::<Decoded<_>>()?,
-            Operand::Name(name) if count > 1 => self.rows_of(name)?,
-            _ => vec![self.target(operand)?],
-        };
-        if rows.len() == count { Ok(rows) } else { Err(Refusal::Operands) }
+    pub(super) fn targets(&mut self, operand: &Operand, count: usize) -> Decoded<Vec<Reg>> {
+        self.elements(operand, count)?.iter().map(|element| self.target(element)).collect()
     }
 
-    pub(super) fn sources(&mut self, operand: &'m Operand, ty: Ty, count: usize) -> Decoded<Vec<Reg>> {
-        let rows: Vec<Reg> = match operand {
-            Operand::Vector(elements) => {
-                elements.iter().map(|element| self.source(element, ty)).collect::<Decoded<_>>()?
+    pub(super) fn sources(&mut self, operand: &Operand, ty: Type, count: usize) -> Decoded<Vec<Reg>> {
+        self.elements(operand, count)?.iter().map(|element| self.source(element, ty)).collect()
+    }
+
+    /// How many values an operand holds, be it a list in braces or a vector register.
+    pub(super) fn vector_len(&self, operand: &Operand) -> usize {
+        match *operand {
+            Operand::Vector(ref parts) => parts.len(),
+            Operand::Name(Reference { symbol: Symbol::Variable(id, _), element: None, .. })
+                if self.module[id].space == crate::ptx::isa::StateSpace::Reg =>
+            {
+                self.module[id].vector as usize
             }
-            Operand::Name(name) if count > 1 => match special(&format!("{name}.x")) {
-                Some(_) => ["x", "y", "z", "w"]
-                    .iter()
-                    .filter_map(|axis| Some(self.fixed(special(&format!("{name}.{axis}"))?)))
-                    .collect(),
-                None => self.rows_of(name)?,
-            },
-            _ => vec![self.source(operand, ty)?],
-        };
-        self.frame.read.extend(rows.iter().filter(|reg| !reg.fixed).map(|reg| reg.row));
-        if rows.len() == count { Ok(rows) } else { Err(Refusal::Operands) }
-    }
-
-    /// The operands after the first, of these types.
-    pub(super) fn inputs(&mut self, form: &Form<'m>, types: &[Ty]) -> Decoded<Vec<Reg>> {
-        if form.operands.len() != types.len() + 1 {
-            return Err(Refusal::Operands);
+            Operand::Name(Reference { symbol: Symbol::Special(special), element: None, .. }) if special.is_vector() => {
+                4
+            }
+            _ => 1,
         }
-        form.operands[1..].iter().zip(types).map(|(operand, &ty)| self.source(operand, ty)).collect()
     }
 
-    /// An instruction that sets its first operand to a function of the others.
-    pub(super) fn simple(&mut self, form: &Form<'m>, types: &[Ty], function: LaneFn, flow: Flow) -> Decoded {
-        let sources = self.inputs(form, types)?;
-        let target = self.target(form.operand(0)?)?;
-        self.compute(target, &sources, function, flow);
-        Ok(())
-    }
-
-    pub(super) fn address(&mut self, operand: &'m Operand, space: Option<Space>) -> Decoded<Address> {
-        let (name, offset) = match operand {
-            Operand::Address { base: Some(name), offset } => (name, *offset),
-            Operand::Address { base: None, offset } => {
-                return Ok(Address { base: self.constant(0), offset: *offset, space });
+    fn elements(&self, operand: &Operand, count: usize) -> Decoded<Vec<Operand>> {
+        Ok(match operand {
+            _ if self.vector_len(operand) != count => return Err(Refusal::Operands),
+            Operand::Vector(elements) => elements.clone(),
+            Operand::Name(name) if count > 1 => {
+                (0..count).map(|it| Operand::Name(Reference { element: Some(it), ..name.clone() })).collect()
             }
-            Operand::Indexed(name, _) => (name, 0),
+            _ => vec![operand.clone()],
+        })
+    }
+
+    /// The operands after the first.
+    pub(super) fn inputs(&mut self, instruction: &Instruction) -> Decoded<Vec<Reg>> {
+        let operands = instruction.operands.iter().zip(&instruction.operand_types).skip(1);
+        operands.map(|(operand, &ty)| self.source(operand, ty)).collect()
+    }
+
+    pub(super) fn address(&mut self, operand: &Operand, space: Option<Space>) -> Decoded<Address> {
+        let (name, base, offset) = match *operand {
+            Operand::Address { base: None, offset } => return Ok(Address { base: self.constant(0), offset, space }),
+            Operand::Address { base: Some(ref name), offset } => (name, self.value_of(name, 64)?, offset),
+            Operand::Indexed(ref name, _) => (name, self.source(operand, Type::U64)?, 0),
             _ => return Err(Refusal::Operands),
         };
-        let base = match operand {
-            Operand::Indexed(..) => self.source(operand, Ty::U64)?,
-            _ => self.value_of(name, Ty::U64)?,
+        let home = if let Some(Storage::Memory(home, _)) = self.storage_of(&Operand::Name(name.clone()))? {
+            Some(home)
+        } else {
+            None
         };
-        let space = match self.lookup(split_element(name).0) {
-            Ok(Symbol::Memory(home, _)) => space.or(Some(home)),
-            _ => space,
-        };
-        Ok(Address { base, offset, space })
+        Ok(Address { base, offset, space: space.or(home) })
     }
 }

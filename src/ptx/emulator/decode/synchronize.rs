@@ -1,162 +1,141 @@
 //! Barriers, fences and the collectives of a warp.
 
-use super::{
-    Decoded, Decoder,
-    form::{Form, Refusal, Ty},
-    memory::{scope, space},
-};
-use crate::{
-    lanes::{Space, unary},
-    ptx::emulator::code::{
-        Async, Barrier, Collective, CollectiveKind, Flow, Mbarrier, MbarrierAction, Op, Reduction, Vote,
+use super::{Decoded, Decoder, Modifiers, Refusal, memory::scope};
+use crate::ptx::{
+    Instruction,
+    emulator::{
+        code::{Async, Barrier, Collective, CollectiveKind, Mbarrier, MbarrierAction, Op, Reduction, Shuffle, Vote},
+        numeric::Int,
+        semantics::{Operation, Update},
     },
-    sanitize::Scope,
+    isa::{Modifier as M, Opcode, Type},
 };
 
-/// A barrier that some threads pass without waiting, or that waits for some of them only.
-fn is_partial(barrier: &Barrier) -> bool {
-    barrier.threads.is_some() || !barrier.waits
-}
-
-impl<'m> Decoder<'m> {
-    pub(super) fn barrier(&mut self, form: &mut Form<'m>) -> Decoded {
-        if form.has("warp") {
-            form.require("sync")?;
-            let members = Some(self.source(form.operand(0)?, Ty::B32)?);
+impl Decoder<'_> {
+    pub(super) fn barrier(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        let action = form.one_of(&[M::Sync, M::Arrive, M::Red]);
+        if form.has(M::Warp) {
+            let (members, sources) = (Some(self.source(instruction.operand(0)?, Type::B32)?), Vec::new());
             self.ordering.other = true;
-            self.emit(Op::Collective(Collective {
-                kind: CollectiveKind::Sync,
-                members,
-                sources: Vec::new(),
-                targets: [None; 2],
-            }));
+            self.emit(Op::Collective(Collective { kind: CollectiveKind::Sync, members, sources, targets: [None; 2] }));
             return Ok(());
         }
-        if form.has("cluster") {
-            return Err(Refusal::Form);
-        }
-        form.has("cta");
-        let aligned = form.has("aligned") || form.opcode == "bar";
-        let action = form.one_of(&["sync", "arrive", "red"]).ok_or(Refusal::Form)?;
-        let (numbers, reduction) = match form.operands {
-            [target, numbers @ .., predicate] if action == "red" => {
-                let kind = match form.one_of(&["popc", "and", "or"]).ok_or(Refusal::Form)? {
-                    "popc" => Vote::Count,
-                    "and" => Vote::All,
-                    _ => Vote::Any,
-                };
-                form.ty_among(&[Ty::U32, Ty::Pred])?;
+        form.has(M::Cta);
+        let aligned = form.has(M::Aligned) || instruction.opcode == Opcode::Bar;
+        let (numbers, reduction) = match &instruction.operands[..] {
+            [target, numbers @ .., predicate] if action == Some(M::Red) => {
+                let kind = form
+                    .ty()
+                    .and_then(|_| form.choose(&[(M::Popc, Vote::Count), (M::And, Vote::All), (M::Or, Vote::Any)]))?;
                 (
                     numbers,
                     Some(Reduction {
                         kind,
                         target: self.target(target)?,
-                        predicate: self.source(predicate, Ty::Pred)?,
+                        predicate: self.source(predicate, Type::Pred)?,
                     }),
                 )
             }
             numbers => (numbers, None),
         };
-        let (id, threads) = match numbers {
-            [id] => (self.source(id, Ty::U32)?, None),
-            [id, threads] => (self.source(id, Ty::U32)?, Some(self.source(threads, Ty::U32)?)),
-            _ => return Err(Refusal::Operands),
-        };
-        let barrier = Barrier { id, threads, aligned, waits: action != "arrive", reduction };
-        self.ordering.other |= is_partial(&barrier);
+        let id = self.source(numbers.first().ok_or(Refusal::Form)?, Type::U32)?;
+        let threads = numbers.get(1).map(|threads| self.source(threads, Type::U32)).transpose()?;
+        let waits = action != Some(M::Arrive);
+        self.ordering.other |= threads.is_some() || !waits;
         self.program.has_barriers = true;
-        self.emit(Op::Barrier(barrier));
+        self.emit(Op::Barrier(Barrier { id, threads, aligned, waits, reduction }));
         Ok(())
     }
 
-    pub(super) fn fence(&mut self, form: &mut Form<'m>) -> Decoded {
-        // A proxy fence orders accesses only against instructions that are not run here.
-        if form.has("proxy") {
-            form.one_of(&["alias", "async"]).ok_or(Refusal::Form)?;
-            space(form);
+    pub(super) fn fence(&mut self, form: &mut Modifiers) -> Decoded {
+        // A proxy fence orders accesses only against instructions that are not run here, and `griddepcontrol` has
+        // nothing to wait for, as a launch begins only when the one before it has ended.
+        if form.has(M::Proxy) {
+            form.space();
+            return form.one_of(&[M::Alias, M::Async]).map(drop).ok_or(Refusal::Form);
+        } else if form.one_of(&[M::Wait, M::LaunchDependents]).is_some() {
             return Ok(());
         }
-        form.one_of(&["sc", "acq_rel"]);
-        let scope = if form.has("gl") { Scope::Device } else { scope(form).ok_or(Refusal::Form)? };
+        form.one_of(&[M::Sc, M::AcqRel]);
+        self.emit(Op::Fence(scope(form)?));
         self.ordering.other = true;
-        self.emit(Op::Fence(scope));
         Ok(())
     }
 
-    pub(super) fn collective(&mut self, form: &mut Form<'m>) -> Decoded {
-        use CollectiveKind::*;
-        if form.opcode != "activemask" {
-            form.require("sync")?;
-        }
-        let ty = if form.opcode == "elect" { Ty::B32 } else { form.ty()? };
-        let (kind, types) = match form.opcode {
-            "activemask" => (ActiveMask, vec![]),
-            "elect" => (Elect, vec![ty]),
-            "shfl" => (Shuffle(form.named()?), vec![ty; 4]),
-            "vote" => {
-                let vote = match form.one_of(&["all", "any", "uni", "ballot"]).ok_or(Refusal::Form)? {
-                    "all" => self::Vote::All,
-                    "any" => self::Vote::Any,
-                    "uni" => self::Vote::Uniform,
-                    _ => self::Vote::Ballot,
-                };
-                (Vote(vote), vec![Ty::Pred, Ty::B32])
+    pub(super) fn collective(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        let kind = match instruction.opcode {
+            Opcode::Activemask => CollectiveKind::ActiveMask,
+            _ if !form.has(M::Sync) => return Err(Refusal::Form),
+            Opcode::Elect => CollectiveKind::Elect,
+            Opcode::Shfl => CollectiveKind::Shuffle(form.choose(&[
+                (M::Up, Shuffle::Up),
+                (M::Down, Shuffle::Down),
+                (M::Bfly, Shuffle::Bfly),
+                (M::Idx, Shuffle::Idx),
+            ])?),
+            Opcode::Vote => CollectiveKind::Vote(form.choose(&[
+                (M::All, Vote::All),
+                (M::Any, Vote::Any),
+                (M::Uni, Vote::Uniform),
+                (M::Ballot, Vote::Ballot),
+            ])?),
+            Opcode::Match => {
+                CollectiveKind::Match { all: form.choose(&[(M::All, true), (M::Any, false)])?, bits: form.ty()?.bits() }
             }
-            "match" => {
-                let all = form.one_of(&["all", "any"]).ok_or(Refusal::Form)? == "all";
-                (Match { all, bits: ty.bits() }, vec![ty, Ty::B32])
+            Opcode::Redux if instruction.ty().is_some_and(Type::is_integral) => {
+                CollectiveKind::Reduce(Update::new(form)?)
             }
-            _ if ty.is_integer() => (Reduce { fold: form.named()?, signed: ty.is_signed() }, vec![ty; 2]),
             _ => return Err(Refusal::Form),
         };
-        let mut sources = self.inputs(form, &types)?;
+        form.one_of(&[M::B32, M::Pred]);
+        let (mut sources, (value, predicate)) = (self.inputs(instruction)?, self.target_pair(instruction.operand(0)?)?);
         let members = sources.pop();
-        let (value, predicate) = self.target_pair(form.operand(0)?)?;
         self.emit(Op::Collective(Collective { kind, members, sources, targets: [Some(value), predicate] }));
         Ok(())
     }
 
     /// The forms that stay within a workgroup and count no transactions.
-    pub(super) fn mbarrier(&mut self, form: &mut Form<'m>) -> Decoded {
-        form.require("b64")?;
-        if form.has("pending_count") {
-            return self.simple(form, &[Ty::B64], unary(Mbarrier::pending_in), Flow::Whole);
+    pub(super) fn mbarrier(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        form.require(M::B64)?;
+        if form.has(M::PendingCount) {
+            let (sources, target) = (self.inputs(instruction)?, self.target(instruction.operand(0)?)?);
+            return self.compute(
+                target,
+                &sources,
+                Operation::Extract { shift: 0, int: Int::new(Mbarrier::COUNT_BITS, false) },
+            );
         }
-        let actions = ["init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait"];
-        let (action, first) = match form.one_of(&actions).ok_or(Refusal::Form)? {
-            "init" => (MbarrierAction::Init, 0),
-            "inval" => (MbarrierAction::Invalidate, 0),
-            word @ ("arrive" | "arrive_drop") => {
-                form.has("noComplete");
-                (MbarrierAction::Arrive { drop: word == "arrive_drop" }, 1)
-            }
-            _ => (MbarrierAction::Test { parity: form.has("parity") }, 1),
-        };
-        form.has("cta");
-        let relaxed = form.one_of(&["release", "acquire", "relaxed"]) == Some("relaxed");
-        let space = space(form);
-        let address = self.address(form.operand(first)?, space)?;
-        let operand = match form.operands.get(first + 1) {
-            Some(operand) => self.source(operand, Ty::B64)?,
+        let test = MbarrierAction::Test { parity: form.has(M::Parity) };
+        // With the place of the address among the operands.
+        let (action, first) = form.choose(&[
+            (M::Init, (MbarrierAction::Init, 0)),
+            (M::Inval, (MbarrierAction::Invalidate, 0)),
+            (M::Arrive, (MbarrierAction::Arrive { drop: false }, 1)),
+            (M::ArriveDrop, (MbarrierAction::Arrive { drop: true }, 1)),
+            (M::TestWait, (test, 1)),
+            (M::TryWait, (test, 1)),
+        ])?;
+        while form.one_of(&[M::NoComplete, M::Cta]).is_some() {}
+        let relaxed = form.one_of(&[M::Release, M::Acquire, M::Relaxed]) == Some(M::Relaxed);
+        let address = self.address(instruction.operand(first)?, form.space())?;
+        let operand = match instruction.operands.get(first + 1) {
+            Some(operand) => self.source(operand, Type::B64)?,
             None => self.constant(1),
         };
-        let target = if first == 1 { self.target(&form.operands[0])? } else { self.temporary(64) };
+        let target = if first == 1 { self.target(instruction.operand(0)?)? } else { self.temporary(64) };
         self.ordering.other = true;
         self.emit(Op::Mbarrier(Mbarrier { address, action, operand, target, relaxed }));
         Ok(())
     }
 
-    /// `cp.async.mbarrier.arrive`. The copies land at once, which is one of the times that they may.
-    pub(super) fn arrive_after_copies(&mut self, form: &mut Form<'m>) -> Decoded {
-        form.require("arrive")?;
-        form.require("b64")?;
-        let space = space(form).filter(|&space| space == Space::Shared);
-        let (address, target) = (self.address(form.operand(0)?, space)?, self.temporary(64));
+    /// `cp.async.mbarrier.arrive`. The copies complete at once, which is one of the times that they may.
+    pub(super) fn arrive_after_copies(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        form.require(M::Arrive).and(form.require(M::B64))?;
+        let (address, target) = (self.address(instruction.operand(0)?, form.space())?, self.temporary(64));
         // Without `.noinc`, the arrival only makes up for the count that it adds.
-        let operand = self.constant(form.has("noinc").into());
+        let (operand, action) = (self.constant(form.has(M::Noinc).into()), MbarrierAction::Arrive { drop: false });
         self.ordering.other = true;
         self.emit(Op::Async(Async::Wait(None)));
-        let action = MbarrierAction::Arrive { drop: false };
         self.emit(Op::Mbarrier(Mbarrier { address, action, operand, target, relaxed: false }));
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::{
     finding::{Usage, Violation},
     lanes::{Active, Mask, Space, add_to_each, map1},
     ptx::emulator::{
-        address::{Neighbourhood, space_of},
+        address::{NearestRegion, space_of},
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
@@ -13,20 +13,27 @@ use crate::{
 };
 
 /// The lanes of an access that fall in one region. Their offsets are in `Machine::addresses`.
-pub struct Part {
+pub struct RegionAccess {
     pub access: Access,
     pub space: Space,
     pub active: Active,
 }
 
+/// Which threads can read what a store wrote.
+#[derive(PartialEq, Eq)]
+pub enum Visibility {
+    Own,
+    Others,
+}
+
 impl Machine<'_> {
     /// Puts each lane's address in `self.addresses`.
-    pub(super) fn aim(&mut self, memory: &mut Memory, address: &Address, active: &Active) {
+    pub(super) fn compute_addresses(&mut self, memory: &mut Memory, address: &Address, active: &Active) {
         self.require_defined(memory, address.base, active, Usage::Address);
-        self.aim_blindly(address, active);
+        self.compute_addresses_unchecked(address, active);
     }
 
-    pub(super) fn aim_blindly(&mut self, address: &Address, active: &Active) {
+    pub(super) fn compute_addresses_unchecked(&mut self, address: &Address, active: &Active) {
         let (span, mask, offset) = (active.span.clone(), address.base.mask(), address.offset as u64);
         // Shared and local addresses have 32 bits. A sign keeps those just below zero near the first variable.
         let width = Int::new(if matches!(address.space, Some(Space::Shared | Space::Local)) { 32 } else { 64 }, true);
@@ -35,16 +42,16 @@ impl Machine<'_> {
     }
 
     /// Turns `self.addresses` into offsets, for an access of `elements` values in a row.
-    pub(super) fn split(
+    pub(super) fn by_region(
         &mut self,
         memory: &Memory,
         transfer: &Transfer,
         elements: usize,
         active: &Active,
-    ) -> Result<Vec<Part>, Fault> {
+    ) -> Result<Vec<RegionAccess>, Fault> {
         let (mut parts, mut left) = (Vec::new(), active.clone());
         while !left.is_empty() {
-            let near = self.neighbourhood(memory, transfer.address.space, left.span.start)?;
+            let near = self.nearest_region(memory, transfer.address.space, left.span.start)?;
             let addresses = &mut self.addresses[left.span.clone()];
             let here = if left.dense && near.contains_all(addresses) {
                 add_to_each(addresses, near.offset(0));
@@ -74,26 +81,26 @@ impl Machine<'_> {
                 strength,
                 acquire,
                 release,
-                steers: false,
+                reaches_condition: false,
             };
-            parts.push(Part { access, space: near.space, active: here });
+            parts.push(RegionAccess { access, space: near.space, active: here });
         }
         Ok(parts)
     }
 
-    fn neighbourhood(&self, memory: &Memory, space: Option<Space>, lane: usize) -> Result<Neighbourhood, Fault> {
+    fn nearest_region(&self, memory: &Memory, space: Option<Space>, lane: usize) -> Result<NearestRegion, Fault> {
         let address = self.addresses[lane];
-        let exists = |near: &Neighbourhood| match near.region {
+        let exists = |near: &NearestRegion| match near.region {
             RegionId::Global(_) => true,
             RegionId::Group(index) => self.group.regions.get(index).is_some_and(|region| region.space == near.space),
         };
-        Neighbourhood::of(address, space, self.run.program, self.run.buffers)
+        NearestRegion::of(address, space, self.run.program, self.run.buffers)
             .filter(exists)
             .ok_or_else(|| self.fault(memory, lane, Violation::InvalidAddress(address, space)))
     }
 
     /// Moves on to the next element of a vector.
-    pub(super) fn next_element(&mut self, part: &mut Part) {
+    pub(super) fn next_element(&mut self, part: &mut RegionAccess) {
         let size = part.access.size as u64;
         part.access.align = part.access.size;
         match part.active.dense {
@@ -110,22 +117,22 @@ impl Machine<'_> {
         signed: bool,
         active: &Active,
     ) -> Result<(), Fault> {
-        self.aim(memory, &transfer.address, active);
+        self.compute_addresses(memory, &transfer.address, active);
         if transfer.strength != Strength::Plain {
-            self.watch(&transfer.address, active);
+            self.note_polled_address(&transfer.address, active);
         }
-        self.load_aimed(memory, transfer, targets, signed, active)
+        self.load_at_addresses(memory, transfer, targets, signed, active)
     }
 
-    /// The lanes poll the addresses that they have just aimed at.
-    pub(super) fn watch(&mut self, address: &Address, active: &Active) {
+    /// The lanes poll the addresses that they have just computed.
+    pub(super) fn note_polled_address(&mut self, address: &Address, active: &Active) {
         let first = self.addresses[active.span.start];
         if address.space.unwrap_or_else(|| space_of(first)) == Space::Global {
-            self.spin.watch(first);
+            self.spin.note_polled_address(first);
         }
     }
 
-    pub(super) fn load_aimed(
+    pub(super) fn load_at_addresses(
         &mut self,
         memory: &mut Memory,
         transfer: &Transfer,
@@ -133,7 +140,7 @@ impl Machine<'_> {
         signed: bool,
         active: &Active,
     ) -> Result<(), Fault> {
-        for mut part in self.split(memory, transfer, targets.len(), active)? {
+        for mut part in self.by_region(memory, transfer, targets.len(), active)? {
             for (index, &target) in targets.iter().enumerate() {
                 if index > 0 {
                     self.next_element(&mut part);
@@ -147,11 +154,11 @@ impl Machine<'_> {
     pub(super) fn load_part(
         &mut self,
         memory: &mut Memory,
-        part: &Part,
+        part: &RegionAccess,
         target: Reg,
         signed: bool,
     ) -> Result<(), Fault> {
-        let Part { access, active, space } = part;
+        let RegionAccess { access, active, space } = part;
         let int = Int::new(access.size as u32 * 8, signed);
         let loaded = self.registers.produce(target, active, |values| {
             let loaded = memory.load(&mut self.group, access, active, &self.addresses, values);
@@ -173,27 +180,26 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// True if other threads can see any of it.
     pub(super) fn store(
         &mut self,
         memory: &mut Memory,
         transfer: &Transfer,
         values: &[Reg],
         active: &Active,
-    ) -> Result<bool, Fault> {
-        self.aim(memory, &transfer.address, active);
-        self.store_aimed(memory, transfer, values, active)
+    ) -> Result<Visibility, Fault> {
+        self.compute_addresses(memory, &transfer.address, active);
+        self.store_at_addresses(memory, transfer, values, active)
     }
 
-    pub(super) fn store_aimed(
+    pub(super) fn store_at_addresses(
         &mut self,
         memory: &mut Memory,
         transfer: &Transfer,
         values: &[Reg],
         active: &Active,
-    ) -> Result<bool, Fault> {
-        let mut visible = false;
-        for mut part in self.split(memory, transfer, values.len(), active)? {
+    ) -> Result<Visibility, Fault> {
+        let mut visible = Visibility::Own;
+        for mut part in self.by_region(memory, transfer, values.len(), active)? {
             for (index, &value) in values.iter().enumerate() {
                 if index > 0 {
                     self.next_element(&mut part);
@@ -209,7 +215,9 @@ impl Machine<'_> {
                     self.taint_memory(memory, &part.access, lane, self.addresses[lane], taint);
                 }
             }
-            visible |= part.space != Space::Local;
+            if part.space != Space::Local {
+                visible = Visibility::Others;
+            }
         }
         Ok(visible)
     }

@@ -1,11 +1,14 @@
-//! `cp.async`. A copy may land at any time from its issue to its wait, so it counts as a write at
+//! `cp.async`. A copy may complete at any time from its issue to its wait, so it counts as a write at
 //! both ends, and its destination is undefined in between.
 
 use super::{Machine, undefined::Taint};
 use crate::{
     finding::{Usage, Violation},
-    lanes::{Active, Mask, binary},
-    ptx::emulator::code::{Address, Async, Flow, Reg, Transfer},
+    lanes::{Active, Mask},
+    ptx::emulator::{
+        code::{Address, Async, Reg, Transfer},
+        semantics::Semantics,
+    },
     sanitize::{Access, Fault, Memory, RegionId},
 };
 
@@ -58,7 +61,7 @@ impl Machine<'_> {
                     };
                     let due: Mask = (copy.lanes & active.mask).iter().filter(is_due).collect();
                     copy.lanes = copy.lanes - due;
-                    self.land(memory, copy, due)?;
+                    self.complete_copy(memory, copy, due)?;
                 }
                 in_flight.retain(|copy| !copy.lanes.is_empty());
                 self.copies.in_flight = in_flight;
@@ -87,8 +90,8 @@ impl Machine<'_> {
             if count == 0 {
                 continue;
             }
-            self.aim(memory, &from, &active);
-            for mut part in self.split(memory, &Transfer::plain(from, WORD), size / WORD, &active)? {
+            self.compute_addresses(memory, &from, &active);
+            for mut part in self.by_region(memory, &Transfer::plain(from, WORD), size / WORD, &active)? {
                 for &row in &rows[..count / WORD] {
                     self.load_part(memory, &part, row, false)?;
                     self.next_element(&mut part);
@@ -96,8 +99,8 @@ impl Machine<'_> {
                 part.access.size = 1;
                 for place in 0..count % WORD {
                     self.load_part(memory, &part, byte, false)?;
-                    let (row, insert) = (rows[count / WORD], binary(move |word, byte| word | byte << (place * 8)));
-                    self.registers.compute(row, &[row, byte], &insert, Flow::Moves(2), &part.active);
+                    let (row, insert) = (rows[count / WORD], Semantics::insert(place as u32 * 8, 8));
+                    self.registers.compute(row, &[row, byte], &insert, &part.active);
                     self.next_element(&mut part);
                 }
             }
@@ -106,8 +109,8 @@ impl Machine<'_> {
     }
 
     fn issue(&mut self, memory: &mut Memory, to: Address, size: usize, active: &Active) -> Result<(), Fault> {
-        self.aim(memory, &to, active);
-        for part in self.split(memory, &Transfer::plain(to, WORD), size / WORD, active)? {
+        self.compute_addresses(memory, &to, active);
+        for part in self.by_region(memory, &Transfer::plain(to, WORD), size / WORD, active)? {
             let word = |row| Word {
                 values: self.registers.values(row).to_vec(),
                 taints: self.registers.taints(row, &part.active),
@@ -119,11 +122,11 @@ impl Machine<'_> {
                 groups: self.copies.committed.clone(),
                 words: (0..(size / WORD) as u32).map(Reg::staging).map(word).collect(),
             };
-            self.land(memory, &copy, copy.lanes)?;
+            self.complete_copy(memory, &copy, copy.lanes)?;
             if let RegionId::Group(region) = copy.access.region {
                 for (lane, offset) in copy.lanes.iter().map(|lane| (lane, copy.offsets[lane])) {
                     self.group.regions[region].forget(lane, offset, size);
-                    self.carried.clear_shared(region, offset..offset + size as u64);
+                    self.stored_taints.clear_shared(region, offset..offset + size as u64);
                 }
             }
             self.copies.in_flight.push(copy);
@@ -131,7 +134,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn land(&mut self, memory: &mut Memory, copy: &InFlight, lanes: Mask) -> Result<(), Fault> {
+    fn complete_copy(&mut self, memory: &mut Memory, copy: &InFlight, lanes: Mask) -> Result<(), Fault> {
         let (mut access, active, mut offsets) = (copy.access, Active::new(lanes), copy.offsets.clone());
         for word in copy.words.iter().filter(|_| !active.is_empty()) {
             memory.store(&mut self.group, &access, &active, &offsets, &word.values)?;

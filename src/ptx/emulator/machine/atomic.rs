@@ -1,10 +1,13 @@
 //! Updates that are made one lane at a time: `atom`, `red` and `mbarrier`.
 
-use super::{Machine, access::Part, undefined::Taint};
+use super::{Machine, access::RegionAccess, undefined::Taint};
 use crate::{
     finding::{Usage, Violation},
     lanes::{Active, Mask, Space},
-    ptx::emulator::code::{Atomic, Mbarrier, MbarrierAction, Reg, Transfer, low_bits},
+    ptx::emulator::{
+        code::{Atomic, Mbarrier, MbarrierAction, Reg, Transfer, low_bits},
+        semantics::Operator,
+    },
     sanitize::{Fault, Memory, Scope, Strength},
 };
 
@@ -24,23 +27,23 @@ fn after_arrival(state: u64, count: u64, drop: bool) -> Option<u64> {
 impl Machine<'_> {
     /// Arriving at a grid's next barrier while others have yet to see the last one open would order all
     /// that came between before them, and so hide its races. They get a turn first.
-    pub(super) fn comes_round_again(&mut self, atomic: &Atomic, active: &Active) -> bool {
+    pub(super) fn reenters_grid_barrier(&mut self, atomic: &Atomic, active: &Active) -> bool {
         self.spin.passed_counter().is_some_and(|counter| {
-            self.aim_blindly(&atomic.access.address, active);
+            self.compute_addresses_unchecked(&atomic.access.address, active);
             self.addresses[active.span.start] == counter
         })
     }
 
     pub(super) fn atomic(&mut self, memory: &mut Memory, atomic: &Atomic, active: &Active) -> Result<(), Fault> {
-        self.aim(memory, &atomic.access.address, active);
+        self.compute_addresses(memory, &atomic.access.address, active);
         if atomic.observed {
-            self.watch(&atomic.access.address, active);
+            self.note_polled_address(&atomic.access.address, active);
         }
-        for mut part in self.split(memory, &atomic.access, atomic.elements.len(), active)? {
+        for mut part in self.by_region(memory, &atomic.access, atomic.elements.len(), active)? {
             if part.space == Space::Local {
                 return Err(self.fault(memory, part.active.span.start, Violation::LocalAtomic));
             }
-            part.access.steers = atomic.steers;
+            part.access.reaches_condition = atomic.reaches_condition;
             for (index, &(target, operands)) in atomic.elements.iter().enumerate() {
                 if index > 0 {
                     self.next_element(&mut part);
@@ -55,19 +58,20 @@ impl Machine<'_> {
         &mut self,
         memory: &mut Memory,
         atomic: &Atomic,
-        part: &Part,
+        part: &RegionAccess,
         target: Reg,
         operands: [Reg; 2],
     ) -> Result<(), Fault> {
-        let Part { access, active, space } = part;
-        let found = self.undefined_before(memory, part, atomic.overwrites);
-        let brought = operands.map(|operand| self.registers.taints(operand, active)).concat();
+        let RegionAccess { access, active, space } = part;
+        let overwrites = atomic.update.operator == Operator::Exchange;
+        let found = self.undefined_before(memory, part, overwrites);
+        let in_operands = operands.map(|operand| self.registers.taints(operand, active)).concat();
         let ([b, c], mut olds) = (operands.map(|operand| self.registers.values(operand)), vec![0; active.span.end]);
         memory.update(&mut self.group, access, active, &self.addresses, &mut |lane, old| {
             olds[lane] = old;
-            (atomic.update)(*space, old, b[lane], c[lane])
+            atomic.update.apply(*space, old, b[lane], c[lane])
         })?;
-        for &(lane, taint) in brought.iter().chain(found.iter().filter(|_| !atomic.overwrites)) {
+        for &(lane, taint) in in_operands.iter().chain(found.iter().filter(|_| !overwrites)) {
             self.taint_memory(memory, access, lane, self.addresses[lane], taint.spread());
         }
         if atomic.observed {
@@ -79,7 +83,7 @@ impl Machine<'_> {
     }
 
     /// The lanes that will find undefined bits. Those that are out of bounds are left to the update.
-    fn undefined_before(&mut self, memory: &mut Memory, part: &Part, overwrites: bool) -> Vec<(usize, Taint)> {
+    fn undefined_before(&mut self, memory: &mut Memory, part: &RegionAccess, overwrites: bool) -> Vec<(usize, Taint)> {
         let (size, len) = (part.access.size as u64, memory.region(&mut self.group, part.access.region).len as u64);
         let mut found: Vec<(usize, Taint)> = Vec::new();
         for lane in part.active.lanes() {
@@ -94,14 +98,14 @@ impl Machine<'_> {
 
     pub(super) fn mbarrier(&mut self, memory: &mut Memory, mbarrier: &Mbarrier, active: &Active) -> Result<(), Fault> {
         self.require_defined(memory, mbarrier.operand, active, Usage::Mbarrier);
-        self.aim(memory, &mbarrier.address, active);
+        self.compute_addresses(memory, &mbarrier.address, active);
         let operands = self.registers.values(mbarrier.operand).to_vec();
         let plain = Transfer::plain(mbarrier.address, 8);
         let strong = Transfer { strength: Strength::Atomic(Scope::Workgroup), release: !mbarrier.relaxed, ..plain };
         let sets_up = matches!(mbarrier.action, MbarrierAction::Init | MbarrierAction::Invalidate);
         // libcu++ lets one lane end a barrier's life with only a vote between that and the others' last use.
         let transfer = if mbarrier.action == MbarrierAction::Init { &plain } else { &strong };
-        for part in self.split(memory, transfer, 1, active)? {
+        for part in self.by_region(memory, transfer, 1, active)? {
             if part.space != Space::Shared {
                 return Err(self.fault(memory, part.active.span.start, Violation::MbarrierNotShared));
             }
@@ -128,7 +132,7 @@ impl Machine<'_> {
     fn arrive_on(
         &mut self,
         memory: &mut Memory,
-        part: &Part,
+        part: &RegionAccess,
         counts: &[u64],
         drop: bool,
         target: Reg,
@@ -147,7 +151,7 @@ impl Machine<'_> {
     fn test_phase(
         &mut self,
         memory: &mut Memory,
-        mut part: Part,
+        mut part: RegionAccess,
         phases: &[u64],
         parity: bool,
         mbarrier: &Mbarrier,

@@ -2,7 +2,7 @@
 
 use super::{
     Machine,
-    paths::{Path, State},
+    splits::{Split, State},
 };
 use crate::{
     finding::{Usage, Violation},
@@ -42,20 +42,20 @@ pub struct Barriers {
     ran_ahead: Option<(usize, Site)>,
 }
 
-fn place_of(path: &Path) -> u64 {
+fn place_of(split: &Split) -> u64 {
     let mut hasher = FxHasher::default();
-    path.place().for_each(|pc| hasher.write_usize(pc));
+    split.place().for_each(|pc| hasher.write_usize(pc));
     hasher.finish()
 }
 
 impl Machine<'_> {
     /// An early `return` is allowed to miss a barrier. Going around it to work that the waiting
     /// threads do after it is not, and a store that both make tells the two apart.
-    pub(super) fn note_store(&mut self, memory: &Memory, path: &Path, active: &Active) -> Result<(), Fault> {
+    pub(super) fn note_store(&mut self, memory: &Memory, split: &Split, active: &Active) -> Result<(), Fault> {
         if !self.run.program.has_barriers {
             return Ok(());
         }
-        let place = place_of(path);
+        let place = place_of(split);
         if let Some(&(site, lane)) = self.barriers.past_skipped.get(&place) {
             return Err(memory.fault(&self.group, lane, Violation::SkipsBarrierToStore, site).related(self.site));
         }
@@ -66,14 +66,14 @@ impl Machine<'_> {
 
     /// An early `return` also tests nothing that the waiting threads are sure to test after the barrier.
     #[cold]
-    pub(super) fn note_condition(&mut self, path: &Path) {
-        let is_waiting = |other: &&Path| matches!(other.state, State::AtBarrier(id) if self.is_at_one_place(id));
-        let waiter = self.paths.iter().find(is_waiting);
-        let parting = waiter.and_then(|waiter| waiter.place().zip(path.place()).find(|(barrier, own)| barrier != own));
+    pub(super) fn note_condition(&mut self, split: &Split) {
+        let is_waiting = |other: &&Split| matches!(other.state, State::AtBarrier(id) if self.is_at_one_place(id));
+        let waiter = self.splits.iter().find(is_waiting);
+        let parting = waiter.and_then(|waiter| waiter.place().zip(split.place()).find(|(barrier, own)| barrier != own));
         if let Some(steps @ (barrier, own)) = parting
             && *self.follows.entry(steps).or_insert_with(|| self.run.program.always_follows(barrier, own))
         {
-            self.barriers.ran_ahead = self.barriers.ran_ahead.or(path.lanes.lowest().map(|lane| (lane, self.site)));
+            self.barriers.ran_ahead = self.barriers.ran_ahead.or(split.lanes.lowest().map(|lane| (lane, self.site)));
         }
     }
 
@@ -84,7 +84,7 @@ impl Machine<'_> {
     pub(super) fn arrive(
         &mut self,
         memory: &mut Memory,
-        path: Path,
+        split: Split,
         barrier: &Barrier,
         active: &Active,
     ) -> Result<(), Fault> {
@@ -97,14 +97,14 @@ impl Machine<'_> {
         }
         for (id, lanes) in self.registers.by_value(word(barrier.id), active) {
             let Some(threads) = barrier.threads else {
-                self.join(memory, path.part(lanes), barrier, id, None)?;
+                self.join(memory, split.subset(lanes), barrier, id, None)?;
                 continue;
             };
             // One warp at a time, as more may come than the barrier takes.
             for lanes in lanes.warps().map(|(warp, lanes)| Mask::of_warp(warp, lanes)) {
-                self.focus(&path);
+                self.select(&split);
                 let expected = self.registers.values(threads)[lanes.lowest().unwrap_or(0)] & word(threads).mask();
-                self.join(memory, path.part(lanes), barrier, id, Some(expected))?;
+                self.join(memory, split.subset(lanes), barrier, id, Some(expected))?;
             }
         }
         Ok(())
@@ -113,17 +113,17 @@ impl Machine<'_> {
     fn join(
         &mut self,
         memory: &mut Memory,
-        mut path: Path,
+        mut split: Split,
         barrier: &Barrier,
         id: u64,
         expected: Option<u64>,
     ) -> Result<(), Fault> {
-        self.focus(&path);
-        let (id, lane) = (id as usize, path.lanes.lowest().unwrap_or(0));
+        self.select(&split);
+        let (id, lane) = (id as usize, split.lanes.lowest().unwrap_or(0));
         if id >= COUNT || expected.is_some_and(|count| count == 0 || count % 32 != 0) {
             return Err(self.fault(memory, lane, Violation::InvalidBarrier));
         }
-        let place = (barrier.aligned && expected.is_none()).then(|| place_of(&path));
+        let place = (barrier.aligned && expected.is_none()).then(|| place_of(&split));
         let everyone = self.addresses.len().next_multiple_of(32) as u64;
         let expected = expected.filter(|&count| count != everyone);
         let (site, none) = (self.site, Mask::NONE);
@@ -135,7 +135,7 @@ impl Machine<'_> {
             arrived: none,
             count: 0,
         });
-        pending.partial = pending.partial | path.lanes;
+        pending.partial = pending.partial | split.lanes;
         let first = pending.site;
         if pending.expected != expected {
             return Err(self.fault(memory, lane, Violation::BarrierCountDiffers).related(first));
@@ -145,21 +145,21 @@ impl Machine<'_> {
         }
         if barrier.waits {
             self.barriers.is_awaited |= place.is_some();
-            path.state = State::AtBarrier(id);
-            self.paths.park(path);
+            split.state = State::AtBarrier(id);
+            self.splits.insert(split);
         } else {
-            memory.arrive(&mut self.group, id, path.lanes);
-            self.paths.park(path.released());
+            memory.arrive(&mut self.group, id, split.lanes);
+            self.splits.insert(split.released());
         }
-        self.settle(memory, id)
+        self.try_complete(memory, id)
     }
 
     /// Threads have exited, and may have been all that a barrier was waiting for.
-    pub(super) fn settle_barriers(&mut self, memory: &mut Memory) -> Result<(), Fault> {
-        (0..COUNT).try_for_each(|id| self.settle(memory, id))
+    pub(super) fn complete_barriers(&mut self, memory: &mut Memory) -> Result<(), Fault> {
+        (0..COUNT).try_for_each(|id| self.try_complete(memory, id))
     }
 
-    fn settle(&mut self, memory: &mut Memory, id: usize) -> Result<(), Fault> {
+    fn try_complete(&mut self, memory: &mut Memory, id: usize) -> Result<(), Fault> {
         let Some(mut pending) = self.barriers.pending[id].take() else { return Ok(()) };
         let is_complete = match pending.expected {
             None => (self.live - pending.partial).is_empty(),
@@ -178,10 +178,10 @@ impl Machine<'_> {
             return Ok(());
         }
         let is_full = pending.expected.is_none();
-        let waiters = self.paths.take(State::AtBarrier(id), if is_full { pending.partial } else { pending.arrived });
-        let lanes = waiters.iter().fold(Mask::NONE, |lanes, path| lanes | path.lanes);
+        let waiters = self.splits.take(State::AtBarrier(id), if is_full { pending.partial } else { pending.arrived });
+        let lanes = waiters.iter().fold(Mask::NONE, |lanes, split| lanes | split.lanes);
         if is_full && lanes == pending.partial {
-            self.account_for_absent(memory, &pending)?;
+            self.check_exited_threads(memory, &pending)?;
             memory.barrier(&mut self.group);
             self.spin.note_barrier();
         } else {
@@ -196,7 +196,7 @@ impl Machine<'_> {
     }
 
     /// A full barrier is complete, perhaps only because some threads have exited.
-    fn account_for_absent(&mut self, memory: &Memory, pending: &Pending) -> Result<(), Fault> {
+    fn check_exited_threads(&mut self, memory: &Memory, pending: &Pending) -> Result<(), Fault> {
         if let Some(lane) = (self.everyone - self.live).lowest().filter(|_| self.run.strict_barriers) {
             return Err(memory.fault(&self.group, lane, Violation::ExitsBeforeBarrier, pending.site));
         }
@@ -214,43 +214,44 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn reduction_of(&mut self, path: &Path) -> Option<Reduction> {
-        if let Op::Barrier(barrier) = &self.focus(path).op { barrier.reduction } else { None }
+    fn reduction_of(&mut self, split: &Split) -> Option<Reduction> {
+        if let Op::Barrier(barrier) = &self.select(split).op { barrier.reduction } else { None }
     }
 
-    fn release(&mut self, waiters: Vec<Path>) {
-        let (mut voters, mut ayes) = (0, 0);
-        for path in &waiters {
-            if let Some(reduction) = self.reduction_of(path) {
-                voters += path.lanes.count();
-                ayes += Mask::where_set(self.registers.values(reduction.predicate), &Active::new(path.lanes)).count();
+    fn release(&mut self, waiters: Vec<Split>) {
+        let (mut voters, mut yes_votes) = (0, 0);
+        for split in &waiters {
+            if let Some(reduction) = self.reduction_of(split) {
+                voters += split.lanes.count();
+                yes_votes +=
+                    Mask::where_set(self.registers.values(reduction.predicate), &Active::new(split.lanes)).count();
             }
         }
-        for path in waiters {
-            if let Some(reduction) = self.reduction_of(&path) {
+        for split in waiters {
+            if let Some(reduction) = self.reduction_of(&split) {
                 let result = match reduction.kind {
-                    Vote::All => u64::from(ayes == voters),
-                    Vote::Any => u64::from(ayes > 0),
-                    _ => ayes as u64,
+                    Vote::All => u64::from(yes_votes == voters),
+                    Vote::Any => u64::from(yes_votes > 0),
+                    _ => yes_votes as u64,
                 };
-                self.registers.fill(reduction.target, &Active::new(path.lanes), |_| result);
+                self.registers.fill(reduction.target, &Active::new(split.lanes), |_| result);
             }
-            self.paths.park(path.released());
+            self.splits.insert(split.released());
         }
     }
 
     /// What to report if threads are left when none can run.
     pub(super) fn deadlock(&mut self, memory: &Memory) -> Option<Fault> {
-        let mut stuck: Vec<Path> = self.paths.iter().map(|path| path.part(path.lanes)).collect();
+        let mut stuck: Vec<Split> = self.splits.iter().map(|split| split.subset(split.lanes)).collect();
         // A collective that lacks lanes is likelier the cause than the barrier where those lanes wait.
-        stuck.sort_by_key(|path| (path.state != State::Gathering, path.pc));
+        stuck.sort_by_key(|split| (split.state != State::AtCollective, split.pc));
         let elsewhere = stuck.get(1).map(|other| {
-            self.focus(other);
+            self.select(other);
             self.site
         });
-        let path = stuck.first()?;
-        let lane = path.lanes.lowest()?;
-        let violation = match self.focus(path).op {
+        let split = stuck.first()?;
+        let lane = split.lanes.lowest()?;
+        let violation = match self.select(split).op {
             Op::Barrier(_) => Violation::BarrierDeadlock,
             Op::Matrix(_) => Violation::PartialWarp,
             _ => Violation::CollectiveDeadlock,

@@ -1,9 +1,9 @@
-//! Calls. Each takes the rows above its caller's; paths in different calls share no lanes, so they
+//! Calls. Each takes the rows above its caller's; splits in different calls share no lanes, so they
 //! can share rows.
 
 use super::{
     Machine,
-    paths::{Frame, Path, State},
+    splits::{Frame, Split, State},
 };
 use crate::{
     finding::{Usage, Violation},
@@ -34,57 +34,63 @@ impl<'k> Machine<'k> {
             }
             memory.barrier(&mut self.group);
         }
-        let mut path =
-            Path { pc: 0, base: program.fixed.len(), stack: Vec::new(), lanes: self.everyone, state: State::Ready };
+        let mut split =
+            Split { pc: 0, base: program.fixed.len(), stack: Vec::new(), lanes: self.everyone, state: State::Ready };
         if let Some(entry) = self.function(program.entry) {
-            self.enter(memory, &mut path, program.entry, entry, &Active::new(self.everyone))?;
-            self.paths.park(path);
+            self.enter(memory, &mut split, program.entry, entry, &Active::new(self.everyone))?;
+            self.splits.insert(split);
         }
         Ok(())
     }
 
-    /// Gives a function that `path` has just come into its registers and its local variables.
+    /// Gives a function that `split` has just come into its registers and its local variables.
     fn enter(
         &mut self,
         memory: &Memory,
-        path: &mut Path,
+        split: &mut Split,
         index: usize,
         function: &Function,
         active: &Active,
     ) -> Result<(), Fault> {
-        (path.pc, self.registers.base) = (function.start, path.base);
-        self.registers.open_frame(path.base, function.rows, active);
-        let depth = path.stack.iter().filter(|frame| frame.function == index).count();
-        let mut overflows = path.stack.len() > MAX_DEPTH;
+        (split.pc, self.registers.base) = (function.start, split.base);
+        self.registers.open_frame(split.base, function.rows, active);
+        let depth = split.stack.iter().filter(|frame| frame.function == index).count();
+        let mut overflows = split.stack.len() > MAX_DEPTH;
         for (variable, (base, array)) in function.locals.iter().enumerate() {
             let regions = &mut self.group.regions;
             let region = *self.locals.entry([index, variable, depth]).or_insert_with(|| {
                 regions.push(Region::local(&array.label, 0, array.len, self.addresses.len()));
                 regions.len() - 1
             });
-            if !path.stack.is_empty() {
+            if !split.stack.is_empty() {
                 active.lanes().for_each(|lane| regions[region].forget(lane, 0, array.len));
-                self.carried.clear_lanes(region, active.mask);
+                self.stored_taints.clear_lanes(region, active.mask);
             }
             self.registers.fill(*base, active, |_| address::of_group_region(region));
             overflows |= region >= address::MAX_GROUP_REGIONS || depth * array.len > address::MAX_GROUP_REGION_BYTES;
         }
         if overflows {
-            return Err(self.fault(memory, active.span.start, Violation::StackOverflow { depth: path.stack.len() }));
+            return Err(self.fault(memory, active.span.start, Violation::StackOverflow { depth: split.stack.len() }));
         }
         Ok(())
     }
 
-    pub(super) fn call(&mut self, memory: &mut Memory, path: Path, call: &Call, active: &Active) -> Result<(), Fault> {
-        self.keep_time()?;
+    pub(super) fn call(
+        &mut self,
+        memory: &mut Memory,
+        split: Split,
+        call: &Call,
+        active: &Active,
+    ) -> Result<(), Fault> {
+        self.check_deadline()?;
         match call.callee {
-            Callee::Direct(index) => self.call_function(memory, path, call, Some(index), active),
+            Callee::Direct(index) => self.call_function(memory, split, call, Some(index), active),
             Callee::Indirect(pointer) => {
                 self.require_defined(memory, pointer, active, Usage::Call);
                 self.registers.by_value(pointer, active).into_iter().try_for_each(|(address, lanes)| {
                     self.call_function(
                         memory,
-                        path.part(lanes),
+                        split.subset(lanes),
                         call,
                         address::function_at(address),
                         &Active::new(lanes),
@@ -97,12 +103,12 @@ impl<'k> Machine<'k> {
     fn call_function(
         &mut self,
         memory: &Memory,
-        mut path: Path,
+        mut split: Split,
         call: &Call,
         index: Option<usize>,
         active: &Active,
     ) -> Result<(), Fault> {
-        let (step, entry) = (self.focus(&path), self.run.program.entry);
+        let (step, entry) = (self.select(&split), self.run.program.entry);
         let fits = |callee: &&Function| {
             callee.params.len() == call.arguments.len() && callee.returns.len() == call.results.len()
         };
@@ -112,25 +118,25 @@ impl<'k> Machine<'k> {
             return Err(self.fault(memory, active.span.start, Violation::InvalidCallee));
         };
         let arguments: Vec<Reg> = call.arguments.iter().map(|&argument| self.registers.pinned(argument)).collect();
-        let caller = path.stack.last();
-        let blame = if step.unmapped { caller.and_then(|frame| frame.blame) } else { Some(step.site) };
+        let caller = split.stack.last();
+        let users_call = if step.unmapped { caller.and_then(|frame| frame.users_call) } else { Some(step.site) };
         let caller_rows = self.function(caller.map_or(entry, |frame| frame.function)).map_or(0, |caller| caller.rows);
-        path.stack.push(Frame { call: path.pc, caller_base: path.base, function: index, blame });
-        path.base += caller_rows;
-        self.enter(memory, &mut path, index, callee, active)?;
+        split.stack.push(Frame { call: split.pc, caller_base: split.base, function: index, users_call });
+        split.base += caller_rows;
+        self.enter(memory, &mut split, index, callee, active)?;
         callee.params.iter().zip(arguments).for_each(|(&param, argument)| self.registers.copy(param, argument, active));
-        self.paths.park(path);
+        self.splits.insert(split);
         Ok(())
     }
 
-    pub(super) fn return_from(&mut self, mut path: Path, active: &Active) {
-        let Some(frame) = path.stack.pop() else { return };
+    pub(super) fn return_from(&mut self, mut split: Split, active: &Active) {
+        let Some(frame) = split.stack.pop() else { return };
         let returns = self.function(frame.function).map_or(&[][..], |callee| &callee.returns);
         let values: Vec<Reg> = returns.iter().map(|&value| self.registers.pinned(value)).collect();
-        (path.pc, path.base) = (frame.call, frame.caller_base);
-        if let Op::Call(call) = &self.focus(&path).op {
+        (split.pc, split.base) = (frame.call, frame.caller_base);
+        if let Op::Call(call) = &self.select(&split).op {
             call.results.iter().zip(values).for_each(|(&result, value)| self.registers.copy(result, value, active));
         }
-        self.paths.park(path.released());
+        self.splits.insert(split.released());
     }
 }

@@ -5,10 +5,12 @@
 use super::{Machine, undefined::Taint};
 use crate::{
     finding::{Usage, Violation},
-    lanes::{Active, Mask, binary, unary},
+    lanes::{Active, Mask},
     ptx::emulator::{
-        code::{Address, Flow, Matrix, Reg, Transfer},
+        code::{Address, Matrix, Reg, Transfer},
         fragment::{Fragment, Product},
+        numeric::Int,
+        semantics::Semantics,
     },
     sanitize::{Fault, Memory},
 };
@@ -84,7 +86,7 @@ impl Machine<'_> {
     }
 
     fn line_starts(&mut self, memory: &mut Memory, address: &Address, active: &Active) -> Result<Vec<u64>, Fault> {
-        self.aim(memory, address, active);
+        self.compute_addresses(memory, address, active);
         match active.lanes().find(|&lane| !self.addresses[lane].is_multiple_of(LINE_ALIGNMENT)) {
             Some(lane) => Err(self.fault(memory, lane, Violation::MisalignedMatrixAddress)),
             None => Ok(self.addresses.clone()),
@@ -126,17 +128,17 @@ impl Machine<'_> {
         let (transfer, register, piece_row) = (Transfer::plain(how.address, how.size), how.register, Reg::staging(0));
         for piece in 0..how.pieces {
             active.lanes().for_each(|lane| self.addresses[lane] = address(piece, lane));
-            let (row, shift) = (if piece == 0 { register } else { piece_row }, piece * how.size * 8);
+            let (row, shift) = (if piece == 0 { register } else { piece_row }, (piece * how.size * 8) as u32);
             if how.store {
                 if piece > 0 {
-                    self.registers.compute(row, &[register], &unary(move |all| all >> shift), Flow::Moves(1), active);
+                    self.registers.compute(row, &[register], &Semantics::extract(shift, Int::new(64, false)), active);
                 }
-                self.store_aimed(memory, &transfer, &[row], active)?;
+                self.store_at_addresses(memory, &transfer, &[row], active)?;
             } else {
-                self.load_aimed(memory, &transfer, &[row], false, active)?;
+                self.load_at_addresses(memory, &transfer, &[row], false, active)?;
                 if piece > 0 {
-                    let insert = binary(move |all, piece| all | piece << shift);
-                    self.registers.compute(register, &[register, row], &insert, Flow::Moves(2), active);
+                    let insert = Semantics::insert(shift, how.size as u32 * 8);
+                    self.registers.compute(register, &[register, row], &insert, active);
                 }
             }
         }
@@ -150,10 +152,10 @@ impl Machine<'_> {
             };
             half(0) | half(1) << 16
         };
-        let (values, culprit) =
+        let (values, cause) =
             (self.registers.values(source).to_vec(), self.registers.taints(source, active).first().copied());
         let undefined = |lane| self.registers.taint(source, lane).map_or(0, |taint| taint.bits);
-        let taint = |lane| Some((lane, Taint { bits: transposed(lane, &undefined), ..culprit?.1 }));
+        let taint = |lane| Some((lane, Taint { bits: transposed(lane, &undefined), ..cause?.1 }));
         let taints: Vec<_> = active.lanes().filter_map(taint).collect();
         self.registers.fill(target, active, |lane| transposed(lane, &|lane| values[lane]));
         self.registers.set_taints(target, taints);
@@ -170,20 +172,20 @@ impl Machine<'_> {
             };
             let [a, b, c] = operands(&|reg, lane| self.registers.values(reg)[lane]);
             let results = product.fragments[3].scatter(&product.apply(&a, &b, &c));
-            let culprit =
+            let cause =
                 registers[..3].iter().flatten().find_map(|&reg| self.registers.taints(reg, &active).first().copied());
-            let undefined = culprit.map(|(_, culprit)| {
+            let undefined = cause.map(|(_, cause)| {
                 let [a, b, c] = operands(&|reg, lane| self.registers.taint(reg, lane).map_or(0, |taint| taint.bits));
                 let any = |row: &[u64], column: &[u64], addend: u64| {
                     u64::from(row.iter().chain(column).any(|&bits| bits != 0) || addend != 0).wrapping_neg()
                 };
-                (culprit, product.fragments[3].scatter(&product.each_cell(&a, &b, &c, any)))
+                (cause, product.fragments[3].scatter(&product.each_cell(&a, &b, &c, any)))
             });
             for (index, (&target, values)) in registers[3].iter().zip(results).enumerate() {
                 self.registers.produce(target, &active, |out| out[first..first + 32].copy_from_slice(&values));
-                if let Some((culprit, undefined)) = &undefined {
+                if let Some((cause, undefined)) = &undefined {
                     self.registers
-                        .set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..*culprit })));
+                        .set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..*cause })));
                 }
             }
         }

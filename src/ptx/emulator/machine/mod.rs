@@ -1,7 +1,26 @@
 //! Runs decoded steps for one workgroup, all of its threads side by side.
 //!
-//! Threads at the same place form a path. The path that is furthest behind runs first, so paths
-//! that have parted come together again as early as they can.
+//! A register is a row with a lane for each thread of the workgroup, and a step is one vector loop over its active lanes.
+//!
+//! # Divergence and reconvergence
+//!
+//! Threads that are at the same step, with the same call stack, form a [`Split`], whatever their warps. At first there
+//! is one. A branch that only some of its lanes take divides it in two. There is no reconvergence stack: the split with
+//! the lowest program counter always runs next, and it stops when it reaches the step at which another is waiting, where
+//! the two merge. This is the min-PC policy (Collange, "Stack-less SIMT reconvergence at low cost", 2011).
+//!
+//! In `if (a) X else Y; Z`, the threads of `X` run until they jump to `Z`. Those of `Y` are now behind, so they run, reach
+//! `Z`, and merge. Threads that leave a loop wait after it in the same way, as those still in it are behind.
+//!
+//! Since sm_70 a GPU promises no reconvergence at all, so no verdict rests on this: the sanitizer takes lanes as ordered
+//! only where the kernel synchronizes them. Merging early is for speed, and for `activemask`.
+//!
+//! # Waiting
+//!
+//! A split that cannot go on leaves the [`State::Ready`] state. It is at a barrier (`barrier`), at a collective that
+//! lacks lanes (`collective`), or has yielded in a loop that polls memory (`spin`). When no split is ready,
+//! [`Machine::resume`] tries, in this order, to complete a collective among waiting splits, and to wake those that have
+//! yielded, perhaps after other workgroups have had a turn. If neither is possible and threads remain, they are deadlocked.
 
 mod access;
 mod async_copy;
@@ -10,10 +29,10 @@ mod barrier;
 mod calls;
 mod collective;
 mod matrix;
-mod paths;
 mod printf;
 mod registers;
 mod spin;
+mod splits;
 mod undefined;
 
 use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step};
@@ -22,9 +41,10 @@ use crate::{
     lanes::{Active, Geometry, Mask},
     sanitize::{Fault, Group, Memory, Pause, Region, Site, Workgroup},
 };
-use paths::{Path, Paths, State};
+use access::Visibility;
 use registers::Registers;
 use rustc_hash::FxHashMap;
+use splits::{Split, Splits, State};
 
 /// How far the clock moves between two readings, so that a timed wait soon ends.
 const CLOCK_STEP: u64 = 1000;
@@ -33,18 +53,26 @@ const CLOCK_STEP: u64 = 1000;
 pub struct Run<'k> {
     pub program: &'k Program,
     pub geometry: Geometry,
-
     pub params: &'k [u8],
     pub buffers: usize,
     pub shared_bytes: usize,
     pub strict_barriers: bool,
 }
 
+/// What a step has done with its lanes.
+#[derive(PartialEq, Eq)]
+enum Progress {
+    /// They go on to the next step.
+    Next,
+    /// Nothing yet, as they must go elsewhere or wait.
+    Diverted,
+}
+
 pub struct Machine<'k> {
     run: &'k Run<'k>,
     group: Group,
     registers: Registers,
-    paths: Paths,
+    splits: Splits,
     everyone: Mask,
     /// The threads that have not exited.
     live: Mask,
@@ -52,7 +80,7 @@ pub struct Machine<'k> {
     site: Site,
     /// Each lane's address, and then its offset, during an access.
     addresses: Vec<u64>,
-    carried: undefined::Carried,
+    stored_taints: undefined::StoredTaints,
     barriers: barrier::Barriers,
     copies: async_copy::Copies,
     spin: spin::Spin,
@@ -76,12 +104,12 @@ impl<'k> Machine<'k> {
             run,
             group,
             registers: Registers::new(program.fixed.len(), threads),
-            paths: Paths::default(),
+            splits: Splits::default(),
             everyone: Mask::first(threads),
             live: Mask::NONE,
             site: Site(0),
             addresses: vec![0; threads],
-            carried: Default::default(),
+            stored_taints: Default::default(),
             barriers: Default::default(),
             copies: Default::default(),
             spin: Default::default(),
@@ -111,59 +139,60 @@ impl<'k> Machine<'k> {
         memory.fault(&self.group, lane, violation, self.site)
     }
 
-    /// Makes `path` the one whose registers and site are meant, and gives its next step.
+    /// Makes `split` the one whose registers and site are meant, and gives its next step.
     #[inline]
-    fn focus(&mut self, path: &Path) -> &'k Step {
-        let step = &self.run.program.steps[path.pc];
-        self.registers.base = path.base;
-        self.site = path.stack.last().and_then(|frame| frame.blame).filter(|_| step.unmapped).unwrap_or(step.site);
+    fn select(&mut self, split: &Split) -> &'k Step {
+        let step = &self.run.program.steps[split.pc];
+        self.registers.base = split.base;
+        self.site =
+            split.stack.last().and_then(|frame| frame.users_call).filter(|_| step.unmapped).unwrap_or(step.site);
         step
     }
 
-    /// Runs a path until it branches, waits or meets another.
-    fn advance(&mut self, memory: &mut Memory, mut path: Path) -> Result<(), Fault> {
-        let (all, meeting) = (Active::new(path.lanes), self.paths.next_meeting(&path));
-        while Some(path.pc) != meeting {
-            let step = self.focus(&path);
-            let guarded = step.guard.map(|guard| self.passing(memory, guard, &all));
+    /// Runs a split until it branches, waits or meets another.
+    fn advance(&mut self, memory: &mut Memory, mut split: Split) -> Result<(), Fault> {
+        let (all, reconvergence) = (Active::new(split.lanes), self.splits.next_reconvergence(&split));
+        while Some(split.pc) != reconvergence {
+            let step = self.select(&split);
+            let guarded = step.guard.map(|guard| self.lanes_that_pass(memory, guard, &all));
             if self.barriers.is_awaited && guarded.is_some() {
-                self.note_condition(&path);
+                self.note_condition(&split);
             }
             let active = guarded.as_ref().unwrap_or(&all);
-            if !active.is_empty() && !self.execute(memory, &path, &step.op, active)? {
-                if active.mask != path.lanes {
-                    self.paths.park(Path { pc: path.pc + 1, ..path.part(path.lanes - active.mask) });
-                    path.lanes = active.mask;
+            if !active.is_empty() && self.execute(memory, &split, &step.op, active)? == Progress::Diverted {
+                if active.mask != split.lanes {
+                    self.splits.insert(Split { pc: split.pc + 1, ..split.subset(split.lanes - active.mask) });
+                    split.lanes = active.mask;
                 }
-                return self.divert(memory, path, &step.op, active);
+                return self.divert(memory, split, &step.op, active);
             }
-            path.pc += 1;
+            split.pc += 1;
         }
-        self.paths.park(path);
+        self.splits.insert(split);
         Ok(())
     }
 
-    fn passing(&mut self, memory: &mut Memory, guard: Guard, all: &Active) -> Active {
+    fn lanes_that_pass(&mut self, memory: &mut Memory, guard: Guard, all: &Active) -> Active {
         self.require_defined(memory, guard.predicate, all, Usage::Guard);
         let set = Mask::where_set(self.registers.values(guard.predicate), all);
-        Active::new(if guard.negated { all.mask - set } else { set })
+        Active::new(if guard.is_negated { all.mask - set } else { set })
     }
 
-    /// Carries out a step after which the lanes simply go on; false if it is not one of those.
+    /// Carries out a step after which the lanes simply go on, and leaves any other to [`Self::divert`].
     #[inline]
-    fn execute(&mut self, memory: &mut Memory, path: &Path, op: &Op, active: &Active) -> Result<bool, Fault> {
+    fn execute(&mut self, memory: &mut Memory, split: &Split, op: &Op, active: &Active) -> Result<Progress, Fault> {
         match op {
-            Op::Compute(step) => self.registers.compute(step.target, &step.sources, &step.function, step.flow, active),
+            Op::Compute(step) => self.registers.compute(step.target, &step.sources, &step.semantics, active),
             Op::Load { access, targets, signed } => self.load(memory, access, targets, *signed, active)?,
             Op::Store { access, values } => {
-                if self.store(memory, access, values, active)? {
-                    self.note_store(memory, path, active)?;
+                if self.store(memory, access, values, active)? == Visibility::Others {
+                    self.note_store(memory, split, active)?;
                 }
             }
-            Op::Atomic(atomic) if self.comes_round_again(atomic, active) => return Ok(false),
+            Op::Atomic(atomic) if self.reenters_grid_barrier(atomic, active) => return Ok(Progress::Diverted),
             Op::Atomic(atomic) => {
                 self.atomic(memory, atomic, active)?;
-                self.note_store(memory, path, active)?;
+                self.note_store(memory, split, active)?;
             }
             Op::Sleep => self.spin.sleep(),
             Op::Fence(scope) => memory.fence(&mut self.group, active, *scope),
@@ -181,15 +210,15 @@ impl<'k> Machine<'k> {
             Op::Matrix(matrix) if matrix::whole_warps(active.mask) == active.mask => {
                 self.matrix(memory, matrix, active)?
             }
-            _ => return Ok(false),
+            _ => return Ok(Progress::Diverted),
         }
-        Ok(true)
+        Ok(Progress::Next)
     }
 
-    /// Carries out a step that sends all of `path` elsewhere, or makes it wait.
-    fn divert(&mut self, memory: &mut Memory, mut path: Path, op: &Op, active: &Active) -> Result<(), Fault> {
+    /// Carries out a step that sends all of `split` elsewhere, or makes it wait.
+    fn divert(&mut self, memory: &mut Memory, mut split: Split, op: &Op, active: &Active) -> Result<(), Fault> {
         match op {
-            Op::Jump(label) => self.jump(path, *label),
+            Op::Jump(label) => self.jump(split, *label),
             Op::JumpTable { index, labels } => {
                 self.require_defined(memory, *index, active, Usage::Branch);
                 for (choice, lanes) in self.registers.by_value(*index, active) {
@@ -197,49 +226,50 @@ impl<'k> Machine<'k> {
                         let violation = Violation::InvalidBranchIndex { index: choice, len: labels.len() };
                         return Err(self.fault(memory, lanes.lowest().unwrap_or(0), violation));
                     };
-                    self.jump(path.part(lanes), label)?;
+                    self.jump(split.subset(lanes), label)?;
                 }
                 Ok(())
             }
-            Op::Call(call) => self.call(memory, path, call, active),
+            Op::Call(call) => self.call(memory, split, call, active),
             Op::Return => {
-                self.return_from(path, active);
+                self.return_from(split, active);
                 Ok(())
             }
             Op::Exit => {
-                self.live = self.live - path.lanes;
-                self.settle_barriers(memory)
+                self.live = self.live - split.lanes;
+                self.complete_barriers(memory)
             }
             Op::Atomic(_) => {
-                self.spin.give_way();
-                self.paths.park(Path { state: State::Yielded, ..path });
+                self.spin.pause_workgroup();
+                self.splits.insert(Split { state: State::Yielded, ..split });
                 Ok(())
             }
-            Op::Barrier(barrier) => self.arrive(memory, path, barrier, active),
+            Op::Barrier(barrier) => self.arrive(memory, split, barrier, active),
             _ => {
-                path.state = State::Gathering;
-                self.paths.park(path);
+                split.state = State::AtCollective;
+                self.splits.insert(split);
                 Ok(())
             }
         }
     }
 
-    fn jump(&mut self, mut path: Path, label: usize) -> Result<(), Fault> {
+    fn jump(&mut self, mut split: Split, label: usize) -> Result<(), Fault> {
         let target = self.run.program.labels[label];
-        if target <= path.pc {
-            self.keep_time()?;
+        if target <= split.pc {
+            self.check_deadline()?;
             if self.spin.should_yield() {
-                path.state = State::Yielded;
+                split.state = State::Yielded;
             }
         }
-        path.pc = target;
-        self.paths.park(path);
+        split.pc = target;
+        self.splits.insert(split);
         Ok(())
     }
 
     /// Called wherever the kernel can repeat itself.
-    fn keep_time(&mut self) -> Result<(), Fault> {
-        if self.spin.count_repeat() { self.group.deadline.check(self.site) } else { Ok(()) }
+    fn check_deadline(&mut self) -> Result<(), Fault> {
+        self.spin.count_repeat();
+        if self.spin.is_time_check_due() { self.group.deadline.check(self.site) } else { Ok(()) }
     }
 }
 
@@ -251,7 +281,7 @@ impl Workgroup for Machine<'_> {
     fn restart(&mut self) {
         self.fill_fixed_rows(|fixed| matches!(fixed, Fixed::Workgroup(_) | Fixed::Multiprocessor));
         (self.live, self.started) = (self.everyone, false);
-        (self.carried, self.barriers, self.copies, self.spin) = Default::default();
+        (self.stored_taints, self.barriers, self.copies, self.spin) = Default::default();
     }
 
     fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
@@ -260,11 +290,11 @@ impl Workgroup for Machine<'_> {
             self.start(memory)?;
         }
         loop {
-            if let Some(path) = self.paths.take_next() {
-                self.advance(memory, path)?;
-            } else if self.gather_stragglers(memory)? {
+            if let Some(split) = self.splits.take_next() {
+                self.advance(memory, split)?;
+            } else if !self.complete_waiting_collectives(memory)?.is_empty() {
                 continue;
-            } else if self.paths.wake_yielded() {
+            } else if self.splits.wake_yielded() > 0 {
                 if self.spin.waits_for_other_workgroups() {
                     return Ok(Pause::Spinning);
                 }

@@ -18,7 +18,7 @@ impl Machine<'_> {
     fn read(&mut self, memory: &mut Memory, lane: usize, address: u64, size: usize) -> Result<u64, Fault> {
         let (row, active) = (Reg::staging(0), Active::new(Mask::from_iter([lane])));
         self.addresses[lane] = address;
-        self.load_aimed(
+        self.load_at_addresses(
             memory,
             &Transfer::plain(Address { base: row, offset: 0, space: None }, size),
             &[row],

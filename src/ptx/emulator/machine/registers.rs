@@ -2,8 +2,11 @@
 
 use super::undefined::Taint;
 use crate::{
-    lanes::{Active, LaneFn, Mask, Rows, all_lie_in},
-    ptx::emulator::code::{Flow, Reg},
+    lanes::{Active, Mask, Rows, all_lie_in},
+    ptx::emulator::{
+        code::Reg,
+        semantics::{Propagation, Semantics},
+    },
 };
 
 /// The undefined lanes of one row.
@@ -141,15 +144,15 @@ impl Registers {
     }
 
     #[inline]
-    pub fn compute(&mut self, target: Reg, sources: &[Reg], function: &LaneFn, flow: Flow, active: &Active) {
+    pub fn compute(&mut self, target: Reg, sources: &[Reg], semantics: &Semantics, active: &Active) {
         let (mut rows, mut defined) = ([0; 4], true);
         for (row, &source) in rows.iter_mut().zip(sources) {
             *row = self.row(source);
             defined &= self.is_defined(source, active);
         }
-        let taints = (!defined).then(|| self.propagate(sources, function, flow, active));
+        let taints = (!defined).then(|| self.propagate(sources, semantics, active));
         let row = self.row(target);
-        self.rows.apply(row, function, &rows[..sources.len()], active);
+        self.rows.apply(row, &semantics.function, &rows[..sources.len()], active);
         self.define(row, active);
         if let Some(taints) = taints {
             self.set_taints(target, taints);
@@ -157,37 +160,25 @@ impl Registers {
     }
 
     #[cold]
-    fn propagate(&self, sources: &[Reg], function: &LaneFn, flow: Flow, active: &Active) -> Vec<(usize, Taint)> {
-        let suspects = sources.iter().fold(Mask::NONE, |lanes, &source| lanes | self.shadows[self.row(source)].lanes);
+    fn propagate(&self, sources: &[Reg], semantics: &Semantics, active: &Active) -> Vec<(usize, Taint)> {
+        let tainted = sources.iter().fold(Mask::NONE, |lanes, &source| lanes | self.shadows[self.row(source)].lanes);
         let result = |lane: usize| {
             let values = std::array::from_fn(|index| sources.get(index).map_or(0, |&source| self.values(source)[lane]));
             let taints: [_; 4] = std::array::from_fn(|index| self.taint(*sources.get(index)?, lane));
             let undefined = taints.map(|taint| taint.map_or(0, |taint| taint.bits));
-            let bits = undefined_result(function, flow, values, undefined);
-            // The operand to blame is one whose undefined bits get through by themselves.
+            let bits = semantics.undefined_bits(values, undefined);
+            // The operand to users_call is one whose undefined bits get through by themselves.
             let alone = |index: usize| std::array::from_fn(|other| if other == index { undefined[index] } else { 0 });
             let mut candidates = taints.iter().enumerate().filter_map(|(index, taint)| Some((index, (*taint)?)));
             let first = candidates.next()?;
-            let gets_through =
-                |&(index, _): &(usize, Taint)| undefined_result(function, flow, values, alone(index)) != 0;
-            let (_, culprit) =
-                if matches!(flow, Flow::Whole) { first } else { candidates.find(gets_through).unwrap_or(first) };
-            Some((lane, Taint { bits, ..culprit }))
+            let gets_through = |&(index, _): &(usize, Taint)| semantics.undefined_bits(values, alone(index)) != 0;
+            let (_, cause) = if semantics.propagation == Propagation::Whole {
+                first
+            } else {
+                candidates.find(gets_through).unwrap_or(first)
+            };
+            Some((lane, Taint { bits, ..cause }))
         };
-        (suspects & active.mask).iter().filter_map(result).collect()
-    }
-}
-
-fn undefined_result(function: &LaneFn, flow: Flow, values: [u64; 4], undefined: [u64; 4]) -> u64 {
-    match flow {
-        Flow::Rule(rule) => rule(values, undefined),
-        Flow::Moves(moved) if undefined[moved..].iter().all(|&bits| bits == 0) => {
-            let operands: [_; 4] =
-                std::array::from_fn(|index| [if index < moved { undefined[index] } else { values[index] }]);
-            let mut result = [0];
-            function(&mut result, &operands.each_ref().map(|operand| &operand[..]));
-            result[0]
-        }
-        Flow::Moves(_) | Flow::Whole => u64::MAX,
+        (tainted & active.mask).iter().filter_map(result).collect()
     }
 }

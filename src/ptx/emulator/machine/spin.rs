@@ -10,14 +10,14 @@ const REMEMBERED: usize = 8;
 /// Any loop yields this often, in case it waits in a way that is not recognized.
 const REPEATS_IN_A_SLICE: u32 = 1 << 14;
 const REPEATS_BETWEEN_TIME_CHECKS: u32 = 64;
-/// Rounds without news before other workgroups are given a turn.
-const PATIENCE: u32 = 3;
+/// Rounds with no new value before other workgroups are given a turn.
+const MAX_IDLE_ROUNDS: u32 = 3;
 
 #[derive(Default)]
 pub struct Spin {
     recent: [u64; REMEMBERED],
     polls: usize,
-    /// Since the last yield, some poll has brought no news.
+    /// Since the last yield, some poll has in_operands no news.
     stale: bool,
     repeats: u32,
     /// In this turn of the workgroup: some poll was of global memory, and a slice has run out.
@@ -25,8 +25,8 @@ pub struct Spin {
     slice_ended: bool,
     idle_rounds: u32,
     /// The global address that was polled last, and whether the workgroup has met at a barrier since.
-    watched: Option<(u64, bool)>,
-    gives_way: bool,
+    polled_address: Option<(u64, bool)>,
+    must_pause: bool,
 }
 
 impl Spin {
@@ -45,33 +45,35 @@ impl Spin {
         }
     }
 
-    pub fn watch(&mut self, address: u64) {
-        self.watched = Some((address, false));
+    pub fn note_polled_address(&mut self, address: u64) {
+        self.polled_address = Some((address, false));
     }
 
     pub fn note_barrier(&mut self) {
-        self.watched = self.watched.map(|(address, _)| (address, true));
+        self.polled_address = self.polled_address.map(|(address, _)| (address, true));
     }
 
     /// The counter of a grid-wide barrier that the workgroup may just have passed.
     pub fn passed_counter(&self) -> Option<u64> {
-        self.watched.filter(|&(_, has_met)| has_met).map(|(address, _)| address)
+        self.polled_address.filter(|&(_, has_met)| has_met).map(|(address, _)| address)
     }
 
-    pub fn give_way(&mut self) {
-        (self.watched, self.gives_way) = (None, true);
+    pub fn pause_workgroup(&mut self) {
+        (self.polled_address, self.must_pause) = (None, true);
     }
 
     pub fn sleep(&mut self) {
         self.stale = true;
     }
 
-    /// True now and then, when it is time to look at the clock.
-    pub fn count_repeat(&mut self) -> bool {
+    pub fn count_repeat(&mut self) {
         self.repeats = self.repeats.wrapping_add(1);
         if self.repeats.is_multiple_of(REPEATS_IN_A_SLICE) {
             (self.stale, self.slice_ended) = (true, true);
         }
+    }
+
+    pub fn is_time_check_due(&self) -> bool {
         self.repeats.is_multiple_of(REPEATS_BETWEEN_TIME_CHECKS)
     }
 
@@ -82,8 +84,8 @@ impl Spin {
     /// Asked each time that every thread has yielded or is blocked.
     pub fn waits_for_other_workgroups(&mut self) -> bool {
         self.idle_rounds = self.idle_rounds.saturating_add(1);
-        let waits = std::mem::take(&mut self.gives_way)
-            || self.polled_globally && (self.slice_ended || self.idle_rounds >= PATIENCE);
+        let waits = std::mem::take(&mut self.must_pause)
+            || self.polled_globally && (self.slice_ended || self.idle_rounds >= MAX_IDLE_ROUNDS);
         if waits {
             (self.polled_globally, self.slice_ended) = (false, false);
         }

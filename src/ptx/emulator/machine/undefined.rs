@@ -39,9 +39,9 @@ impl Taint {
 
 /// For each shared or local region, the undefined bytes that stores have put there, by owner and offset.
 #[derive(Default)]
-pub struct Carried(Vec<FxHashMap<(usize, u64), Taint>>);
+pub struct StoredTaints(Vec<FxHashMap<(usize, u64), Taint>>);
 
-impl Carried {
+impl StoredTaints {
     /// The lanes' own copies of a local region start afresh.
     pub fn clear_lanes(&mut self, region: usize, lanes: Mask) {
         if let Some(bytes) = self.0.get_mut(region).filter(|bytes| !bytes.is_empty()) {
@@ -98,14 +98,14 @@ impl Machine<'_> {
         let undefined = Some(region.undefined_bytes(lane, offset, access.size)).filter(|&bytes| bytes != 0)?;
         let owner = if region.space == Space::Local { lane } else { 0 };
         let stored = match access.region {
-            RegionId::Group(index) => self.carried.0.get(index),
+            RegionId::Group(index) => self.stored_taints.0.get(index),
             RegionId::Global(_) => None,
         };
         let (mut bits, mut origin) = (0, None);
         for byte in (0..8).filter(|byte| undefined >> byte & 1 == 1) {
-            let carried = stored.and_then(|bytes| bytes.get(&(owner, offset + byte)));
-            bits |= carried.map_or(0xff, |taint| taint.bits) << (byte * 8);
-            origin = origin.or(carried.map(|taint| taint.origin));
+            let earlier = stored.and_then(|bytes| bytes.get(&(owner, offset + byte)));
+            bits |= earlier.map_or(0xff, |taint| taint.bits) << (byte * 8);
+            origin = origin.or(earlier.map(|taint| taint.origin));
         }
         let origin = origin.unwrap_or_else(|| Origin::Read {
             site: access.site,
@@ -138,12 +138,12 @@ impl Machine<'_> {
             }
             return;
         };
-        self.carried.0.resize_with(self.carried.0.len().max(index + 1), FxHashMap::default);
+        self.stored_taints.0.resize_with(self.stored_taints.0.len().max(index + 1), FxHashMap::default);
         let region = &mut self.group.regions[index];
         let owner = if region.space == Space::Local { lane } else { 0 };
         for (offset, taint) in bytes {
             region.forget(lane, offset, 1);
-            self.carried.0[index].insert((owner, offset), taint);
+            self.stored_taints.0[index].insert((owner, offset), taint);
         }
     }
 }

@@ -5,15 +5,22 @@ pub mod minifloat;
 pub mod tensor_core;
 
 use super::code::low_bits;
-use crate::data::Format;
+use crate::{data::Format, ptx::isa::Type};
 
 /// An integer type, as a way to read the low bits of a lane.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Int {
     pub bits: u32,
     pub mask: u64,
     /// The sign bit, or zero for an unsigned type.
     sign: u64,
+}
+
+impl From<Type> for Int {
+    /// For a packed type, that of each half.
+    fn from(ty: Type) -> Self {
+        Self::new(if ty.is_packed() { 16 } else { ty.bits() }, ty.is_signed())
+    }
 }
 
 impl Int {

@@ -1,0 +1,257 @@
+//! Where each variable lies: in rows, in the parameter space, or in a region of memory.
+
+use super::{Decoded, Decoder, Refusal, operands::literal_bits};
+use crate::{
+    lanes::Space,
+    ptx::{
+        Function, Operand, Symbol,
+        emulator::{
+            address,
+            code::{self, Address, Array, Op, Reg, Transfer},
+        },
+        isa::{Class, Directive, StateSpace},
+        module::{Body, Datum, Role, Variable, VariableId},
+    },
+};
+
+/// Larger variables and parameters are refused, lest a typo exhaust the machine's memory.
+const MAX_VARIABLE_BYTES: usize = 1 << 32;
+const MAX_PARAM_BYTES: usize = 32 << 10;
+const RESERVED_SHARED_BYTES: usize = 1024;
+
+#[derive(Clone, Copy)]
+pub enum Storage {
+    /// One row, or one for each element of a vector.
+    Register(Rows),
+    /// A parameter of a call, kept eight bytes to a row.
+    CallParam(Rows),
+    /// In the parameter space.
+    KernelParam { start: usize, len: usize },
+    /// With the row that holds its address in its space.
+    Memory(Space, Reg),
+}
+
+/// Neighbouring rows of a frame, which hold `total_bits` together.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    first: Reg,
+    total_bits: u32,
+}
+
+impl Rows {
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Reg> {
+        let Self { first: Reg { row, bits, fixed }, total_bits } = self;
+        (0..total_bits.div_ceil(bits)).map(move |index| Reg {
+            row: row + index,
+            bits: bits.min(total_bits - index * bits),
+            fixed,
+        })
+    }
+}
+
+impl Decoder<'_> {
+    /// A variable takes up no memory until it is first named.
+    pub(super) fn storage(&mut self, id: VariableId, number: u32) -> Decoded<Storage> {
+        if let Some(known) = self.storage.get(&(id, number)) {
+            return known.clone();
+        }
+        let placed = self.place(id);
+        self.storage.entry((id, number)).or_insert(placed).clone()
+    }
+
+    fn place(&mut self, id: VariableId) -> Decoded<Storage> {
+        let variable = &self.module[id];
+        if variable.ty.bits() > 64 || variable.ty.class() == Class::Opaque {
+            return Err(Refusal::Feature(format!("`{}`, which is a `.{}`", variable.name, variable.ty)));
+        }
+        Ok(match variable.space {
+            StateSpace::Reg => {
+                Storage::Register(self.new_rows(variable.ty.bits(), variable.ty.bits() * variable.vector))
+            }
+            StateSpace::Param if variable.role == Role::KernelInput => {
+                // Generous alignment: each parameter may be read by the widest access that fits in it.
+                let start = self.program.params.last().map_or(0, |last| last.end.next_multiple_of(16));
+                let len = size_within(variable, MAX_PARAM_BYTES)?;
+                self.program.params.push(start..start + len);
+                Storage::KernelParam { start, len }
+            }
+            StateSpace::Param => {
+                Storage::CallParam(self.new_rows(64, size_within(variable, MAX_PARAM_BYTES)? as u32 * 8))
+            }
+            StateSpace::Local => Storage::Memory(
+                Space::Local,
+                self.place_local(variable, size_within(variable, address::MAX_GROUP_REGION_BYTES)?),
+            ),
+            StateSpace::Shared => Storage::Memory(Space::Shared, self.place_shared(variable)?),
+            StateSpace::Global | StateSpace::Const | StateSpace::Tex => {
+                Storage::Memory(Space::Global, self.place_global(id)?)
+            }
+        })
+    }
+
+    fn new_rows(&mut self, bits: u32, total_bits: u32) -> Rows {
+        let rows = Rows { first: Reg { row: self.frame.function.rows as u32, bits, fixed: false }, total_bits };
+        self.frame.function.rows += rows.iter().len();
+        rows
+    }
+
+    pub(super) fn new_register(&mut self, bits: u32) -> Reg {
+        self.new_rows(bits, bits).first
+    }
+
+    pub(super) fn declare_module(&mut self) {
+        let module = self.module;
+        (0..module.variables.len())
+            .map(VariableId)
+            .filter(|&id| module[id].role == Role::Module)
+            .for_each(|id| self.declare(id));
+    }
+
+    /// A global variable exists whether or not it is named. One that cannot is refused when it is.
+    fn declare(&mut self, id: VariableId) {
+        match (self.module[id].space, size_within(&self.module[id], MAX_VARIABLE_BYTES)) {
+            (StateSpace::Global | StateSpace::Const, _) => _ = self.storage(id, 0),
+            (StateSpace::Shared, Ok(len)) => *self.declared_shared.get_or_insert(0) += len,
+            _ => {}
+        }
+    }
+
+    pub(super) fn declare_function(&mut self, function: &Function, body: &Body) -> Decoded {
+        let needs_clusters = [Directive::Reqnctapercluster, Directive::Explicitcluster, Directive::Blocksareclusters];
+        if let Some((directive, _)) = function.directives.iter().find(|(it, _)| needs_clusters.contains(it)) {
+            return Err(Refusal::Feature(format!("clusters, which `.{directive}` asks for")));
+        }
+        body.variables.iter().for_each(|&id| self.declare(id));
+        for &id in function.returns.iter().chain(&function.params) {
+            let (Storage::Register(rows) | Storage::CallParam(rows)) = self.storage(id, 0)? else { continue };
+            if self.module[id].role == Role::Output {
+                self.frame.read.extend(rows.iter().map(|reg| reg.row));
+                self.frame.function.returns.extend(rows.iter());
+                continue;
+            }
+            self.frame.function.params.extend(rows.iter());
+            let is_this = |operand: &Operand| matches!(operand, Operand::Name(it) | Operand::Offset(it, _) if it.symbol == Symbol::Variable(id, 0));
+            if self.module[id].space == StateSpace::Param
+                && body.instructions.iter().any(|it| it.operands.get(1).is_some_and(is_this))
+            {
+                self.spill(id, rows);
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves a parameter to local memory, where PTX says that it lies once its address is taken.
+    fn spill(&mut self, id: VariableId, rows: Rows) {
+        let base = self.place_local(&self.module[id], rows.iter().len() * 8);
+        for (index, row) in rows.iter().enumerate() {
+            let address = Address { base, offset: index as i64 * 8, space: Some(Space::Local) };
+            self.emit(Op::Store { access: Transfer::plain(address, 8), values: vec![row] });
+        }
+        self.storage.insert((id, 0), Ok(Storage::Memory(Space::Local, base)));
+    }
+
+    fn place_local(&mut self, variable: &Variable, len: usize) -> Reg {
+        let base = self.new_register(64);
+        let label =
+            if variable.name.starts_with("__local_depot") { "local memory".into() } else { label(&variable.name) };
+        self.frame.function.locals.push((base, Array { label, len }));
+        base
+    }
+
+    fn place_shared(&mut self, variable: &Variable) -> Decoded<Reg> {
+        let index = self.program.dynamic_shared.filter(|_| variable.is_extern).unwrap_or(self.program.shared.len());
+        if index >= address::MAX_GROUP_REGIONS {
+            return Err(Refusal::Feature(format!("a kernel with over {index} shared variables")));
+        }
+        if index == self.program.shared.len() {
+            let len = if variable.is_extern { 0 } else { size_within(variable, MAX_VARIABLE_BYTES)? };
+            self.program.shared.push(Array { label: label(&variable.name), len });
+        }
+        if variable.is_extern {
+            self.program.dynamic_shared = Some(index);
+        }
+        Ok(self.constant(address::of_group_region(index)))
+    }
+
+    /// Some generators declare shared memory and then use bare offsets, which works while they never
+    /// mix those with a variable's true address.
+    pub(super) fn place_unnamed_shared(&mut self) {
+        if let Some(len) = self.declared_shared.filter(|_| self.program.shared.is_empty()) {
+            self.program.shared.push(Array { label: "shared memory".into(), len });
+            (self.program.dynamic_shared, self.program.shared_starts_at_zero) = (Some(0), true);
+        }
+    }
+
+    pub(super) fn reserved_shared(&mut self) -> Reg {
+        let shared = &mut self.program.shared;
+        let index = *self.program.reserved_shared.get_or_insert_with(|| {
+            shared.push(Array { label: "the shared memory of cooperative groups".into(), len: RESERVED_SHARED_BYTES });
+            shared.len() - 1
+        });
+        self.constant(address::of_group_region(index))
+    }
+
+    fn place_global(&mut self, id: VariableId) -> Decoded<Reg> {
+        let variable = &self.module[id];
+        if variable.is_extern {
+            return Err(Refusal::Feature(format!("`{}`, a variable of another module", variable.name)));
+        }
+        let (len, size, mut initial) = (size_within(variable, MAX_VARIABLE_BYTES)?, variable.ty.size(), Vec::new());
+        let index = self.global_index(id);
+        for (offset, datum) in &variable.initial {
+            let bits = match *datum {
+                Datum::Number(literal) => literal_bits(literal, variable.ty),
+                Datum::Address(symbol, addend, byte) => {
+                    self.static_address(symbol)?.wrapping_add_signed(addend) >> (byte * 8)
+                }
+            };
+            let start = *offset as usize;
+            initial.resize(initial.len().max(start + size), 0);
+            initial[start..start + size].copy_from_slice(&bits.to_le_bytes()[..size]);
+        }
+        let placed = &mut self.program.variables[index];
+        (placed.len, placed.writable, placed.initial) =
+            (len.max(initial.len()), variable.space == StateSpace::Global, initial);
+        Ok(self.constant(address::of_variable(index)))
+    }
+
+    /// Gives the variable a place if it has none: initializers can name later variables.
+    fn global_index(&mut self, id: VariableId) -> usize {
+        *self.globals.entry(id).or_insert_with(|| {
+            let (name, label) = (self.module[id].name.clone(), label(&self.module[id].name));
+            self.program.variables.push(code::Variable { name, label, len: 0, initial: Vec::new(), writable: false });
+            self.program.variables.len() - 1
+        })
+    }
+
+    fn static_address(&mut self, symbol: Symbol) -> Decoded<u64> {
+        match symbol {
+            Symbol::Variable(id, _) => Ok(address::of_variable(self.global_index(id))),
+            Symbol::Function(index) => {
+                self.stored_functions.extend(self.is_callable(index).then_some(index));
+                Ok(address::of_function(index))
+            }
+            _ => Err(Refusal::Feature("the address of a label in an initializer".into())),
+        }
+    }
+
+    pub(super) fn is_callable(&self, index: usize) -> bool {
+        let function = &self.module.functions[index];
+        function.body.is_some() && !function.is_entry
+    }
+}
+
+fn size_within(variable: &Variable, limit: usize) -> Decoded<usize> {
+    let too_large = || Refusal::Feature(format!("`{}`, which has over {limit} bytes", variable.name));
+    usize::try_from(variable.bytes()).ok().filter(|&size| size <= limit).ok_or_else(too_large)
+}
+
+/// The last part of a C++ name: `tile` for `_ZZ4gemmPfE4tile`. Where the compiler has split it up, a piece is `tile.0`.
+fn label(name: &str) -> String {
+    if let Some((whole, piece)) = name.split_once("_$_") {
+        return format!("{}.{}", label(whole), piece.replace("_$_", "."));
+    }
+    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    let demangled = symbol.and_then(|symbol| symbol.demangle().ok());
+    demangled.as_deref().and_then(|path| path.rsplit("::").next()).unwrap_or(name).to_owned()
+}

@@ -1,0 +1,85 @@
+//! The validator: refuses the PTX that `ptxas` refuses, and resolves the rest into a typed [`Module`].
+//!
+//! It runs nothing, and does not know what the emulator supports. Where `ptxas` is laxer than the ISA's text,
+//! so is the validator: a valid kernel must never be refused. The lint is the validator with some warnings.
+
+mod call;
+mod declaration;
+mod function;
+mod instruction;
+mod operand;
+mod operand_type;
+mod report;
+mod scope;
+mod suggest;
+mod target;
+mod warnings;
+
+use super::{
+    Module,
+    module::Role,
+    syntax::{self, Origin},
+};
+use crate::{base::Location, finding::Finding};
+use report::{Problem, Report, require};
+use scope::Scope;
+use target::Target;
+
+/// Gives the user's own line for an instruction, from its line in the PTX and its `.loc` chain.
+pub type Locate<'a> = &'a dyn Fn(u32, &[Origin]) -> Option<Location>;
+
+/// Both lists are in the file's order.
+#[derive(Debug, Default)]
+pub struct Lint {
+    pub errors: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+}
+
+pub fn validate(syntax: &syntax::Module, locate: Locate) -> Result<Module, Vec<Finding>> {
+    let mut report = Report::new(&syntax.source);
+    let module = resolve(syntax, locate, &mut report);
+    Some(report.finish().errors).filter(|errors| !errors.is_empty()).map_or(Ok(module), Err)
+}
+
+pub fn lint(syntax: &syntax::Module, locate: Locate) -> Lint {
+    let mut report = Report::new(&syntax.source);
+    warnings::check(&resolve(syntax, locate, &mut report), &mut report);
+    report.finish()
+}
+
+/// The module lacks whatever `report` refuses.
+fn resolve(syntax: &syntax::Module, locate: Locate, report: &mut Report) -> Module {
+    let mut scope = Scope::new(syntax, Target::of(syntax, report));
+
+    // A name is known only from its declaration on, so variables and functions are taken in the file's order.
+    let (mut variables, mut functions) = (syntax.variables.iter().peekable(), syntax.functions.iter().peekable());
+    loop {
+        let next_function = functions.peek().map_or(u32::MAX, |function| function.line);
+        if let Some(variable) = variables.next_if(|variable| variable.declaration.line <= next_function) {
+            declaration::declare(
+                &variable.declaration,
+                variable.initializer.as_ref(),
+                Role::Module,
+                &mut scope,
+                report,
+            );
+        } else if let Some(function) = functions.next() {
+            function::resolve(function, locate, &mut scope, report);
+        } else {
+            break;
+        }
+    }
+    declaration::check_constant_bank(&scope.module, report);
+    syntax.aliases.iter().for_each(|alias| report.check(alias.line, call::check_alias(alias, syntax)));
+    let is_ascii = syntax.source.text.is_ascii();
+    for (line, text) in (1..).zip(syntax.source.text.lines().take_while(|_| !is_ascii)) {
+        report.check(
+            line,
+            require!(text.is_ascii(), "PTX must be ASCII, even in comments", "Remove the other characters."),
+        );
+    }
+    if !syntax.functions.iter().any(|function| function.is_entry && function.body.is_some()) {
+        report.refuse(syntax.version_line, Problem::new("the module has no kernel", "Define one with `.entry`."));
+    }
+    scope.module
+}
