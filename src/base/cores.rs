@@ -1,10 +1,8 @@
 //! The cores that `--jobs` allows. Each running test occupies one, and large work borrows the rest.
 
+use parking_lot::Mutex;
 use super::RunContext;
-use std::{
-    sync::{Mutex, PoisonError, atomic::Ordering::Relaxed},
-    thread,
-};
+use std::{sync::atomic::Ordering::Relaxed, thread};
 
 /// Some of the current run's cores, until this is dropped.
 pub struct Cores(usize, RunContext);
@@ -49,7 +47,7 @@ impl Cores {
     pub fn share<P>(&self, parts: impl Iterator<Item = P> + Send, work: impl Fn(P) + Sync) {
         let parts = Mutex::new(parts);
         let drain =
-            || std::iter::from_fn(|| parts.lock().unwrap_or_else(PoisonError::into_inner).next()).for_each(&work);
+            || std::iter::from_fn(|| parts.lock().next()).for_each(&work);
         self.alongside(drain, drain);
     }
 }

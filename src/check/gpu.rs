@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     data::Tensor,
-    device::{self, Bytes, Command, DeviceError, Executed, Job, KernelLaunch, Promise},
+    device::{Bytes, Command, DeviceError, Executed, Job, KernelLaunch, Promise},
     sanitize::Arg,
 };
 use std::rc::Rc;
@@ -121,7 +121,7 @@ impl QueuedRun {
     }
 
     pub fn wait(self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Vec<Pieces>> {
-        let Executed { pieces, printed, time } = device::wait_for(&self.promise, &mut checker.deadline);
+        let Executed { pieces, printed, time } = self.promise.wait_outside(&mut checker.deadline).clone();
         checker.tally.print(&printed);
         checker.tally.device_time += time;
         let mut pieces = pieces.map_err(|error| self.failure(error, run))?.into_iter();
@@ -132,10 +132,10 @@ impl QueuedRun {
 
     fn failure(&self, error: DeviceError, run: &Run) -> Failure {
         let what = match &error {
-            DeviceError::Trespass { buffer } => {
+            DeviceError::GuardBandWritten { buffer } => {
                 format!("the kernel wrote into the guard band of `{}`", run.buffers[*buffer].name)
             }
-            DeviceError::Changed { buffer } => {
+            DeviceError::InputChanged { buffer } => {
                 format!("the kernel changed `{}`, which is an input", run.buffers[*buffer].name)
             }
             DeviceError::Timeout => "the kernel was still running when the test's time ran out".into(),

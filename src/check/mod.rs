@@ -158,13 +158,13 @@ impl From<DeviceError> for Failure {
                 "check that the driver is as new as the PTX version, and the GPU as new as its target",
             ),
             DeviceError::NotResident { .. } => (Kind::Script, run::FIX_RESIDENCY),
-            DeviceError::Trespass { .. } | DeviceError::Changed { .. } => {
+            DeviceError::GuardBandWritten { .. } | DeviceError::InputChanged { .. } => {
                 (Kind::OutOfBounds, "run it on the `emulator` path, which names the line")
             }
             DeviceError::Assertion => (Kind::Assertion, "run it on the `emulator` path, which names the line"),
             DeviceError::OutOfMemory => (Kind::DeviceFault, "use smaller buffers, or stop other programs on the GPU"),
             DeviceError::Timeout => (Kind::Timeout, Finding::TIMEOUT_FIX),
-            DeviceError::Confused => return Self::internal(error.to_string()),
+            DeviceError::Protocol => return Self::internal(error.to_string()),
             DeviceError::Driver(_) | DeviceError::Lost(_) => {
                 (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")
             }

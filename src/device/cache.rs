@@ -3,9 +3,10 @@
 //!
 //! `KEY.entry` names a kernel and the digest of its bundle, which is `DIGEST.code`.
 
-use super::build::Bundle;
+use super::code::Bundle;
 use crate::base::{Limit, write_whole};
 use blake3::Hash;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
@@ -13,7 +14,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
@@ -61,13 +62,13 @@ impl Cache {
     ) -> Result<Arc<T>, E> {
         let Some(key) = Self::key(key) else { return make().map(|(value, _)| Arc::new(value)) };
         let slot = {
-            let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut slots = self.slots.lock();
             if slots.len() > BUNDLES_IN_MEMORY {
                 slots.retain(|other, slot| *other == key || Arc::strong_count(slot) > 1);
             }
             slots.entry(key).or_default().clone()
         };
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = slot.lock();
         let from_disk = || postcard::from_bytes(&self.load(key)?.0.image).ok().map(Arc::new);
         let known = slot.take().and_then(|value| value.downcast::<T>().ok()).filter(|value| is_current(value));
         let (value, keep) = match known.or_else(|| from_disk().filter(|value| is_current(value))) {
@@ -92,11 +93,11 @@ impl Cache {
     pub(super) fn load(&self, key: Hash) -> Option<(Arc<Bundle>, String)> {
         let folder = self.folder.as_ref()?;
         let file = fs::read(folder.join(format!("{key}.entry"))).ok()?;
-        let (seal, payload) = file.split_first_chunk()?;
+        let (checksum, payload) = file.split_first_chunk()?;
         let (digest, entry) = Some(payload)
-            .filter(|payload| blake3::keyed_hash(key.as_bytes(), payload) == *seal)?
+            .filter(|payload| blake3::keyed_hash(key.as_bytes(), payload) == *checksum)?
             .split_first_chunk()?;
-        let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let recent = || self.recent.lock();
         let known = recent().iter().find(|bundle| bundle.digest == *digest).cloned();
         let bundle = known.or_else(|| {
             let bundle = Some(Bundle::new(fs::read(bundle_path(folder, *digest)).ok()?))

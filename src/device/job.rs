@@ -2,9 +2,9 @@
 
 use super::{
     Building, Code, Command, DeviceError, Executed, Promise,
-    build::Order,
+    compilation::Compilation,
+    pool::{Work, WorkerPool},
     process::Process,
-    station::{Station, Work},
 };
 use crate::{base::RunContext, sanitize::Deadline};
 use std::{
@@ -53,15 +53,15 @@ pub(super) struct Submitted {
 static MEMORY: RwLock<()> = RwLock::new(());
 
 pub(super) enum GpuWork {
-    Assemble(Box<Order>),
+    Assemble(Box<Compilation>),
     Run(Submitted),
 }
 
 impl Submitted {
-    pub fn enqueue_when_built(self, station: Arc<Station<GpuWork>>) {
+    pub fn enqueue_when_built(self, pool: Arc<WorkerPool<GpuWork>>) {
         match self.job.modules.iter().map(|(_, building)| building).find(|building| building.get().is_none()).cloned() {
-            Some(building) => building.then(move || self.enqueue_when_built(station)),
-            None => station.add(GpuWork::Run(self)),
+            Some(building) => building.then(move || self.enqueue_when_built(pool)),
+            None => pool.add(GpuWork::Run(self)),
         }
     }
 
@@ -80,30 +80,24 @@ impl Submitted {
             return Some(Self { needs_all_memory: true, ..self });
         }
         self.time.0.fetch_add(executed.time.as_micros() as u64, Relaxed);
-        self.promise.keep(executed);
+        self.promise.fulfil(executed);
         None
-    }
-}
-
-impl Executed {
-    pub(super) fn failed(error: DeviceError) -> Self {
-        Self { pieces: Err(error), printed: String::new(), time: Duration::ZERO }
     }
 }
 
 impl Work for GpuWork {
     fn can_join(&self, first: &Self) -> bool {
-        matches!((self, first), (Self::Assemble(order), Self::Assemble(first)) if order.can_join(first))
+        matches!((self, first), (Self::Assemble(work), Self::Assemble(first)) if work.can_join(first))
     }
 
     fn perform(batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
-        let mut orders = Vec::new();
+        let mut compilations = Vec::new();
         for work in batch {
             match work {
-                Self::Assemble(order) => orders.push(*order),
+                Self::Assemble(work) => compilations.push(*work),
                 Self::Run(submitted) => return submitted.run(process).map(Self::Run).into_iter().collect(),
             }
         }
-        Order::perform(orders, process).into_iter().map(|order| Self::Assemble(order.into())).collect()
+        Compilation::perform(compilations, process).into_iter().map(|work| Self::Assemble(work.into())).collect()
     }
 }

@@ -1,7 +1,6 @@
 //! Finds NVRTC and nvcc: where the user says, in a toolkit, or in pip's wheels.
 
-use super::{DeviceError, GpuInfo, python};
-use crate::{base::Subprocess, sanitize::Deadline};
+use super::{DeviceError, python};
 use serde::{Deserialize, Serialize};
 use std::{
     env,
@@ -146,6 +145,16 @@ impl Nvcc {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GpuInfo {
+    pub number: u32,
+    pub name: String,
+    /// 90 for sm_90.
+    pub architecture: u32,
+    /// The CUDA version of the driver, such as 13.0.
+    pub driver: String,
+}
+
 impl GpuInfo {
     /// The newest version of PTX that the driver takes.
     pub fn ptx_version(&self) -> Option<(u32, u32)> {
@@ -204,23 +213,5 @@ mod tests {
     fn each_driver_takes_the_ptx_of_its_release() {
         let versions = ["11.8", "12.0", "12.5", "12.6", "12.8", "12.9", "13.0"].map(|it| gpu(it, 90).ptx_version());
         assert_eq!(versions, [(7, 8), (8, 0), (8, 5), (8, 5), (8, 7), (8, 8), (9, 0)].map(Some));
-    }
-}
-
-/// Runs a compiler to its end. Gives its status, and all that it printed.
-pub fn run_compiler(
-    command: std::process::Command,
-    deadline: &Deadline,
-) -> Result<(std::process::ExitStatus, String), DeviceError> {
-    let name = command.get_program().display().to_string();
-    let lost = |error: std::io::Error| DeviceError::NoNvcc(format!("{name} cannot be run: {error}"));
-    let mut compiler = Subprocess::start(command).map_err(lost)?;
-    compiler.socket.get_ref().shutdown(std::net::Shutdown::Both).map_err(lost)?;
-    loop {
-        match compiler.status().map_err(lost)? {
-            Some(status) => return Ok((status, compiler.take_output())),
-            None if deadline.has_passed() => return Err(DeviceError::CompilerTimeout(deadline.limit)),
-            None => std::thread::sleep(Subprocess::POLL),
-        }
     }
 }

@@ -1,353 +1,40 @@
-//! The GPUs, the compilers and Python, each in other processes, so that a fault or a hang costs one test.
+//! The GPUs, the compilers and Python. Each runs in other processes, so that a fault or a hang costs one test.
 //!
-//! Work is queued, and gives a [`Promise`]. Knows nothing of the IR: it takes source text and bytes.
+//! After a kernel faults, the CUDA driver refuses every later call of its process, and a kernel that hangs can be stopped
+//! only by ending that process. So this one never opens a GPU. It starts copies of its own binary as workers, and sends
+//! each one requests over a socket (`protocol`). A worker holds one CUDA context or one NVRTC (`worker`). When it fails
+//! or passes its deadline it is killed, and another is started for the next request (`process`).
+//!
+//! [`Devices`] finds what the machine has, and queues work on two pools of workers (`pool`): one for the GPUs and one
+//! for NVRTC. Queued work gives a [`Promise`] at once, so a script goes on while the GPU is busy. A kernel is first
+//! compiled (`compilation`) or found on disk (`cache`). The commands that allocate, launch and read back are then sent
+//! as one [`Job`]. A test that keeps buffers on the device has a worker to itself instead, as a [`Session`].
+//!
+//! Nothing here knows the IR: it takes source text and bytes.
 
-mod build;
 mod cache;
-mod driver;
+mod code;
+mod compilation;
+mod devices;
+mod error;
 mod job;
 mod locate;
-mod nvrtc;
+mod pool;
 mod process;
 mod promise;
 mod protocol;
 pub mod python;
 mod session;
-mod station;
 mod worker;
 
-pub use build::{Building, Code};
 pub use cache::{Cache, Keep};
+pub use code::{Building, Code};
+pub use devices::{Devices, LEAST_COMPILE_LIMIT};
+pub use error::DeviceError;
 pub use job::{DeviceTime, Job};
-pub use locate::{INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC, Nvcc, Toolkit, run_compiler};
-pub use process::Executed;
+pub use locate::{GpuInfo, INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC, Nvcc, Toolkit};
+pub use process::{Executed, run_compiler};
 pub use promise::Promise;
-pub use protocol::{Bytes, Command, CompileJob, Compiled, DeviceError, GpuInfo, KernelLaunch, Output};
+pub use protocol::{Bytes, Command, CompileJob, Compiled, KernelLaunch, Output, POISON};
 pub use session::Session;
 pub use worker::serve;
-
-use crate::{base::RunContext, sanitize::Deadline};
-use build::Order;
-use job::{GpuWork, Submitted};
-use process::Process;
-use protocol::{Reply, Request};
-use station::{Staffing, Station};
-use std::{
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-    time::{Duration, Instant},
-};
-
-/// Fills new buffers and their guard bands. As any number type it is far from a likely result.
-pub const POISON: u8 = 0xcd;
-/// Each has a context of its own. More than one helps with assembling, and behind a slow kernel.
-const WORKERS_FOR_A_GPU: usize = 4;
-const EAGER_COMPILERS: usize = 3;
-/// A compiler's time is ours more than the test's, so a short `--timeout` does not cut it.
-pub const LEAST_COMPILE_LIMIT: Duration = Duration::from_secs(60);
-
-type Found<T> = OnceLock<Result<T, DeviceError>>;
-
-struct Gpus {
-    /// All of one architecture, so that any of them can run any job.
-    used: Vec<GpuInfo>,
-    all: Vec<GpuInfo>,
-    station: Arc<Station<GpuWork>>,
-}
-
-/// What this machine has. Nothing is looked for until it is needed.
-pub struct Devices {
-    jobs: usize,
-    /// The numbers of the GPUs to use; none stands for all.
-    chosen: Vec<u32>,
-    gpus: Found<Gpus>,
-    toolkit: Found<Toolkit>,
-    /// NVRTC does not scale over threads, so it has a process for each core.
-    compilers: Found<Arc<Station<Order>>>,
-    nvcc: Found<Nvcc>,
-    /// Idle processes that have loaded NVRTC for users' files.
-    file_compilers: Mutex<Vec<Process>>,
-    /// Idle workers that compile Triton kernels.
-    pub triton_workers: Mutex<Vec<python::Worker>>,
-    spares: session::Spares,
-    pub cache: Arc<Cache>,
-}
-
-impl Devices {
-    pub fn new(jobs: usize) -> Self {
-        let (chosen, gpus, toolkit, compilers, nvcc, file_compilers, triton_workers, spares) = Default::default();
-        let cache = Arc::new(Cache::at(Cache::folder()));
-        Self { jobs, chosen, gpus, toolkit, compilers, nvcc, file_compilers, triton_workers, spares, cache }
-    }
-
-    pub fn with_gpus(mut self, chosen: Vec<u32>) -> Self {
-        self.chosen = chosen;
-        self
-    }
-
-    /// What `with_gpus` was given.
-    pub fn chosen_gpus(&self) -> &[u32] {
-        &self.chosen
-    }
-
-    /// Starts the driver and NVRTC, so that they are ready when the scripts have loaded.
-    pub fn warm_up(self: &Arc<Self>) {
-        let devices = self.clone();
-        // Without this thread they start at their first use.
-        let _ = std::thread::Builder::new().spawn(move || {
-            std::thread::scope(|scope| {
-                scope.spawn(|| driver::is_installed() && devices.compilers(EAGER_COMPILERS).is_ok());
-                devices.gpus().is_ok()
-            })
-        });
-    }
-
-    /// The first of the GPUs in use.
-    pub fn gpu(&self) -> Result<&GpuInfo, DeviceError> {
-        Ok(&self.gpus()?.used[0])
-    }
-
-    /// Every GPU of the machine, and whether it is in use.
-    pub fn all_gpus(&self) -> Result<Vec<(&GpuInfo, bool)>, DeviceError> {
-        self.gpus().map(|gpus| gpus.all.iter().map(|gpu| (gpu, gpus.used.contains(gpu))).collect())
-    }
-
-    fn gpus(&self) -> Result<&Gpus, DeviceError> {
-        let find = || {
-            if !driver::is_installed() {
-                return Err(DeviceError::NoGpu("the CUDA driver is not installed".into()));
-            }
-            let mut scout = Process::start()?;
-            let all = match scout.prepare(&Request::Probe) {
-                Ok(Reply::Gpus(all)) => all,
-                other => return Err(DeviceError::NoGpu(other.err().unwrap_or(DeviceError::Confused).to_string())),
-            };
-            let used = choose(&all, &self.chosen)?;
-            let (numbers, scout): (Vec<u32>, _) =
-                (used.iter().map(|gpu| gpu.number).collect(), Mutex::new(Some(scout)));
-            let staffing = Staffing {
-                most: used.len() * WORKERS_FOR_A_GPU.min(self.jobs.max(2)),
-                eager: 1,
-                patience: Duration::from_millis(50),
-            };
-            let hire = move |lane: usize| {
-                let scout = scout.lock().unwrap_or_else(PoisonError::into_inner).take();
-                open(scout.map_or_else(Process::start, Ok)?, numbers[lane % numbers.len()])
-            };
-            Ok(Gpus { used, all, station: Station::open(staffing, hire)? })
-        };
-        self.gpus.get_or_init(find).as_ref().map_err(Clone::clone)
-    }
-
-    /// The first NVRTC that suits the GPU, or else the first.
-    pub fn toolkit(&self) -> Result<&Toolkit, DeviceError> {
-        let locate = || {
-            let mut all = Toolkit::all()?;
-            let first = all.next().ok_or(DeviceError::NoNvrtc("it is in no CUDA toolkit and no pip wheel".into()))?;
-            // The driver is slow to start, so it is asked only if there is a choice.
-            let older = driver::is_installed().then(|| all.find(|other| other.release() < first.release())).flatten();
-            let suits = |toolkit: &Toolkit| self.gpu().is_ok_and(|gpu| toolkit.require_suited(gpu).is_ok());
-            Ok(older.filter(|older| !suits(&first) && suits(older)).unwrap_or(first))
-        };
-        self.toolkit.get_or_init(locate).as_ref().map_err(Clone::clone)
-    }
-
-    pub fn nvcc(&self) -> Result<&Nvcc, DeviceError> {
-        self.nvcc.get_or_init(|| Nvcc::locate(self.toolkit().ok())).as_ref().map_err(Clone::clone)
-    }
-
-    /// Whether there are a GPU and an NVRTC, and the one can load what the other makes.
-    pub fn require_nvrtc_for_gpu(&self) -> Result<(), DeviceError> {
-        let gpu = self.gpu()?;
-        self.toolkit()?.require_suited(gpu)
-    }
-
-    /// Those that NVRTC can compile for: 90 for sm_90.
-    pub fn nvrtc_architectures(&self) -> Result<Arc<Vec<u32>>, DeviceError> {
-        let toolkit = self.toolkit()?;
-        let ask =
-            || match self.with_file_compiler(|process| process.prepare(&Request::Architectures(toolkit.clone())))?? {
-                Reply::Architectures(all) => Ok((all, Keep::OnDisk)),
-                _ => Err(DeviceError::Confused),
-            };
-        self.cache.remember(&("architectures", toolkit), |_| true, ask)
-    }
-
-    /// Compiles a user's file with NVRTC, past the cache. Also gives what NVRTC printed, which is not its log.
-    pub fn compile_file(
-        &self,
-        job: CompileJob,
-        deadline: &Deadline,
-    ) -> Result<(Result<Compiled, DeviceError>, String), DeviceError> {
-        let request = Request::Compile { toolkit: self.toolkit()?.clone(), job, is_generated: false };
-        self.with_file_compiler(|process| {
-            let compiled = process.ask(&request, deadline).and_then(|reply| match reply {
-                Reply::Compiled(compiled) => Ok(compiled),
-                _ => Err(DeviceError::Confused),
-            });
-            (compiled, process.take_output())
-        })
-    }
-
-    fn with_file_compiler<T>(&self, work: impl FnOnce(&mut Process) -> T) -> Result<T, DeviceError> {
-        let idle = || self.file_compilers.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = idle().pop().and_then(|mut spare| spare.is_alive().then_some(spare));
-        let mut process = spare.map_or_else(Process::start, Ok)?;
-        let result = work(&mut process);
-        idle().push(process);
-        Ok(result)
-    }
-
-    fn compilers(&self, eager: usize) -> Result<&Arc<Station<Order>>, DeviceError> {
-        let open = || {
-            let toolkit = self.toolkit()?.clone();
-            let hire = move |_| {
-                Process::start()
-                    .and_then(|mut process| process.prepare(&Request::LoadNvrtc(toolkit.clone())).map(|_| process))
-            };
-            Station::open(Staffing { most: self.jobs, eager, patience: Duration::from_millis(4) }, hire)
-        };
-        self.compilers.get_or_init(open).as_ref().map_err(Clone::clone)
-    }
-
-    /// Compiles a whole file of generated CUDA C++, and waits.
-    pub fn compile(&self, job: CompileJob, deadline: &mut Deadline) -> Result<Compiled, DeviceError> {
-        let Code { bundle, entry, .. } = wait_for(&self.order(Some(self.toolkit()?), job, None, deadline)?, deadline)?;
-        Ok(Compiled { image: bundle.image.to_vec(), entry })
-    }
-
-    /// Compiles generated CUDA C++, whose text is `common` and then the job's source.
-    pub fn compile_generated(
-        &self,
-        job: CompileJob,
-        common: &[&str],
-        deadline: &Deadline,
-    ) -> Result<Building, DeviceError> {
-        self.order(Some(self.toolkit()?), job, Some(common), deadline)
-    }
-
-    /// PTX to a cubin, by the driver's own compiler. Generated PTX has `common` pieces before `ptx`.
-    pub fn assemble(
-        &self,
-        ptx: &str,
-        entry: &str,
-        common: Option<&[&str]>,
-        deadline: &Deadline,
-    ) -> Result<Building, DeviceError> {
-        let job =
-            CompileJob { source: ptx.into(), entry: entry.into(), output: Output::Cubin, ..CompileJob::default() };
-        self.order(None, job, common, deadline)
-    }
-
-    fn order(
-        &self,
-        nvrtc: Option<&Toolkit>,
-        job: CompileJob,
-        common: Option<&[&str]>,
-        deadline: &Deadline,
-    ) -> Result<Building, DeviceError> {
-        let gpu = if job.output == Output::Cubin { Some(self.gpu()?) } else { None };
-        let key = Cache::key(&(&job, common, nvrtc, gpu.map(|gpu| (&gpu.name, gpu.architecture, &gpu.driver))));
-        if let Some((bundle, entry)) = key.and_then(|key| self.cache.load(key)) {
-            return Ok(Promise::of(Ok(Code { bundle, entry, is_reusable: common.is_some() })));
-        }
-        let (promise, common) =
-            (Promise::new(), common.map(|common| common.iter().map(|piece| piece.to_string()).collect()));
-        let limit = deadline.limit.max(LEAST_COMPILE_LIMIT);
-        let order = Order {
-            nvrtc: nvrtc.cloned(),
-            job,
-            common,
-            is_suspect: false,
-            limit,
-            run: RunContext::current(),
-            cache: self.cache.clone(),
-            key,
-            promise: promise.clone(),
-        };
-        match nvrtc {
-            Some(_) => self.compilers(0)?.add(order),
-            None => self.gpus()?.station.add(GpuWork::Assemble(order.into())),
-        }
-        Ok(promise)
-    }
-
-    /// All the jobs that share `time` may take `limit` together.
-    pub fn submit(&self, job: Job, limit: Duration, time: &DeviceTime) -> Result<Promise<Executed>, DeviceError> {
-        let promise = Promise::new();
-        Submitted {
-            job,
-            limit,
-            run: RunContext::current(),
-            time: time.clone(),
-            promise: promise.clone(),
-            needs_all_memory: false,
-        }
-        .enqueue_when_built(self.gpus()?.station.clone());
-        Ok(promise)
-    }
-
-    pub fn session(&self, deadline: &mut Deadline) -> Result<Session, DeviceError> {
-        let asked = Instant::now();
-        let spare = self
-            .spares
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop()
-            .and_then(|mut spare| spare.is_alive().then_some(spare));
-        let process = spare.map_or_else(|| open(Process::start()?, self.gpu()?.number), Ok)?;
-        deadline.extend(asked.elapsed());
-        Ok(Session { process: Some(process), spares: self.spares.clone() })
-    }
-}
-
-impl Drop for Devices {
-    fn drop(&mut self) {
-        self.gpus.get().into_iter().flatten().for_each(|gpus| gpus.station.close());
-        self.compilers.get().into_iter().flatten().for_each(|station| station.close());
-    }
-}
-
-/// The wait is not counted against `deadline`: the work has a limit of its own.
-pub fn wait_for<T: Clone>(promise: &Promise<T>, deadline: &mut Deadline) -> T {
-    let asked = Instant::now();
-    let value = promise.wait().clone();
-    deadline.extend(asked.elapsed());
-    value
-}
-
-fn open(mut process: Process, gpu: u32) -> Result<Process, DeviceError> {
-    process.prepare(&Request::Open(gpu)).map(|_| process)
-}
-
-fn choose(all: &[GpuInfo], chosen: &[u32]) -> Result<Vec<GpuInfo>, DeviceError> {
-    let find = |&number: &u32| {
-        all.get(number as usize).cloned().ok_or_else(|| {
-            DeviceError::NoGpu(format!("there is none numbered {number}, as the machine has {}", all.len()))
-        })
-    };
-    let mut used = if chosen.is_empty() { all.to_vec() } else { chosen.iter().map(find).collect::<Result<_, _>>()? };
-    let architecture = used.first().ok_or_else(|| DeviceError::NoGpu("the driver knows of none".into()))?.architecture;
-    if !chosen.is_empty() && used.iter().any(|gpu| gpu.architecture != architecture) {
-        return Err(DeviceError::NoGpu("the chosen ones are of different architectures, and need a run each".into()));
-    }
-    used.retain(|gpu| gpu.architecture == architecture);
-    Ok(used)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_gpus_in_use_are_those_chosen_or_all_that_are_like_the_first() {
-        let gpu = |number, architecture| GpuInfo { number, name: String::new(), architecture, driver: String::new() };
-        let all = [gpu(0, 90), gpu(1, 80), gpu(2, 90)];
-        let numbers = |chosen: &[u32]| {
-            choose(&all, chosen).ok().map(|used| used.iter().map(|gpu| gpu.number).collect::<Vec<_>>())
-        };
-        assert_eq!(
-            [numbers(&[]), numbers(&[1]), numbers(&[0, 1]), numbers(&[3])],
-            [Some(vec![0, 2]), Some(vec![1]), None, None]
-        );
-    }
-}

@@ -1,13 +1,15 @@
 //! One worker process, as its parent sees it.
 
 use super::{
-    Code, Command, DeviceError, driver,
+    Code, Command, Compiled, DeviceError,
     protocol::{self, Reply, Request},
+    worker::driver,
 };
 use crate::{
     base::{Subprocess, wire},
     sanitize::Deadline,
 };
+use parking_lot::Mutex;
 use std::{
     io::{self, ErrorKind},
     time::{Duration, Instant},
@@ -32,6 +34,12 @@ pub struct Executed {
     /// By a kernel's `printf`, or by the driver.
     pub printed: String,
     pub time: Duration,
+}
+
+impl Executed {
+    pub(super) fn failed(error: DeviceError) -> Self {
+        Self { pieces: Err(error), printed: String::new(), time: Duration::ZERO }
+    }
 }
 
 impl Process {
@@ -62,11 +70,19 @@ impl Process {
             Err(error) if error.kind() == ErrorKind::TimedOut => Err(DeviceError::Timeout),
             Err(_) => Err(DeviceError::Lost(self.child.end())),
         };
-        // Many of the driver's errors are sticky, and a kernel that strayed may have spoilt anything.
+        // Many of the driver's errors are sticky, and a kernel that wrote out of bounds may have damaged anything.
         if answer.as_ref().is_err_and(|error| !matches!(error, DeviceError::Compile(_) | DeviceError::Refused(_))) {
             self.child.end();
         }
         answer
+    }
+
+    pub fn compile(&mut self, request: &Request, deadline: &Deadline) -> Result<Compiled, DeviceError> {
+        if let Reply::Compiled(compiled) = self.ask(request, deadline)? {
+            Ok(compiled)
+        } else {
+            Err(DeviceError::Protocol)
+        }
     }
 
     fn exchange(&mut self, request: &Request, deadline: &Deadline) -> io::Result<Result<Reply, DeviceError>> {
@@ -99,7 +115,7 @@ impl Process {
             Ok(Reply::Bytes(pieces)) => Ok(pieces),
             other => {
                 self.child.end();
-                Err(other.err().unwrap_or(DeviceError::Confused))
+                Err(other.err().unwrap_or(DeviceError::Protocol))
             }
         };
         let mut printed = self.take_output();
@@ -109,5 +125,37 @@ impl Process {
 
     pub fn take_output(&mut self) -> String {
         self.child.take_output()
+    }
+}
+
+/// Workers that have been used before, and wait for their next user.
+#[derive(Default)]
+pub(super) struct IdleProcesses(Mutex<Vec<Process>>);
+
+impl IdleProcesses {
+    pub fn take(&self) -> Option<Process> {
+        self.0.lock().pop().and_then(|mut process| process.is_alive().then_some(process))
+    }
+
+    pub fn give_back(&self, process: Process) {
+        self.0.lock().push(process);
+    }
+}
+
+/// Runs a compiler to its end. Gives its status, and all that it printed.
+pub fn run_compiler(
+    command: std::process::Command,
+    deadline: &Deadline,
+) -> Result<(std::process::ExitStatus, String), DeviceError> {
+    let name = command.get_program().display().to_string();
+    let lost = |error: std::io::Error| DeviceError::NoNvcc(format!("{name} cannot be run: {error}"));
+    let mut compiler = Subprocess::start(command).map_err(lost)?;
+    compiler.socket.get_ref().shutdown(std::net::Shutdown::Both).map_err(lost)?;
+    loop {
+        match compiler.status().map_err(lost)? {
+            Some(status) => return Ok((status, compiler.take_output())),
+            None if deadline.has_passed() => return Err(DeviceError::CompilerTimeout(deadline.limit)),
+            None => std::thread::sleep(Subprocess::POLL),
+        }
     }
 }

@@ -1,6 +1,11 @@
 //! A value that another thread will make.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use crate::sanitize::Deadline;
+use parking_lot::Mutex;
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
 
 type Continuation = Box<dyn FnOnce() + Send>;
 
@@ -21,10 +26,10 @@ impl<T> Promise<T> {
         Self(Arc::new((value.into(), Mutex::default())))
     }
 
-    pub(super) fn keep(&self, value: T) {
+    pub(super) fn fulfil(&self, value: T) {
         self.0.0.get_or_init(|| value);
-        let waiting = std::mem::take(&mut *self.0.1.lock().unwrap_or_else(PoisonError::into_inner));
-        waiting.into_iter().for_each(|go_on| go_on());
+        let waiting = std::mem::take(&mut *self.0.1.lock());
+        waiting.into_iter().for_each(|continuation| continuation());
     }
 
     pub fn get(&self) -> Option<&T> {
@@ -35,12 +40,19 @@ impl<T> Promise<T> {
         self.0.0.wait()
     }
 
-    pub(super) fn then(&self, go_on: impl FnOnce() + Send + 'static) {
-        let mut waiting = self.0.1.lock().unwrap_or_else(PoisonError::into_inner);
+    /// The wait is not counted against `deadline`, since the work has a limit of its own.
+    pub fn wait_outside(&self, deadline: &mut Deadline) -> &T {
+        let (asked, value) = (Instant::now(), self.wait());
+        deadline.extend(asked.elapsed());
+        value
+    }
+
+    pub(super) fn then(&self, continuation: impl FnOnce() + Send + 'static) {
+        let mut waiting = self.0.1.lock();
         if self.get().is_none() {
-            return waiting.push(Box::new(go_on));
+            return waiting.push(Box::new(continuation));
         }
         drop(waiting);
-        go_on();
+        continuation();
     }
 }

@@ -1,13 +1,15 @@
 //! What a worker is asked, and what it answers.
 
-use super::Toolkit;
+use super::{GpuInfo, Toolkit};
 use crate::sanitize::Argument;
 use serde::{Deserialize, Serialize};
 use std::{
     ops::{Deref, Range},
     sync::Arc,
-    time::Duration,
 };
+
+/// Fills new buffers and their guard bands. As any number type it is far from a likely result.
+pub const POISON: u8 = 0xcd;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
@@ -62,16 +64,6 @@ impl<'de> Deserialize<'de> for Bytes {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         serde_bytes::deserialize::<Vec<u8>, _>(deserializer).map(Self::from)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GpuInfo {
-    pub number: u32,
-    pub name: String,
-    /// 90 for sm_90.
-    pub architecture: u32,
-    /// The CUDA version of the driver, such as 13.0.
-    pub driver: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,45 +159,4 @@ pub struct KernelLaunch {
     pub arguments: Vec<Argument>,
     /// The buffers whose guard bands are checked afterwards.
     pub reachable: Vec<usize>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
-pub enum DeviceError {
-    #[error("no GPU: {0}")]
-    NoGpu(String),
-    #[error("no NVRTC: {0}")]
-    NoNvrtc(String),
-    #[error("NVRTC is too new for this machine: {0}")]
-    NvrtcTooNew(String),
-    #[error("no nvcc: {0}")]
-    NoNvcc(String),
-    #[error("no Python: {0}")]
-    NoPython(String),
-    #[error("Python ended without an answer: {0}")]
-    PythonEnded(String),
-    #[error("the compiler was still running after {0:?}")]
-    CompilerTimeout(Duration),
-    /// NVRTC's log.
-    #[error("{0}")]
-    Compile(String),
-    #[error("the driver refused the code: {0}")]
-    Refused(String),
-    #[error("{0}")]
-    Driver(String),
-    #[error("the GPU has too little free memory")]
-    OutOfMemory,
-    #[error("the kernel needs all {wanted} workgroups on the GPU at once, but only {fit} fit")]
-    NotResident { wanted: u64, fit: u64 },
-    #[error("the kernel wrote outside a buffer")]
-    Trespass { buffer: usize },
-    #[error("the kernel changed an input")]
-    Changed { buffer: usize },
-    #[error("a device-side assertion failed")]
-    Assertion,
-    #[error("the worker gave no answer in time")]
-    Timeout,
-    #[error("the worker process was lost: {0}")]
-    Lost(String),
-    #[error("a worker answered another request than it was sent")]
-    Confused,
 }

@@ -78,6 +78,6 @@ impl Worker {
             let last = printed.trim_end().rsplit('\n').next().unwrap_or_default();
             return Err(DeviceError::PythonEnded(format!("{} {last}", process.end()).trim_end().into()));
         }
-        serde_json::from_slice(&line).map_err(|_| DeviceError::Confused)
+        serde_json::from_slice(&line).map_err(|_| DeviceError::Protocol)
     }
 }

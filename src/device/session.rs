@@ -1,18 +1,19 @@
 //! A GPU worker that one test keeps for itself, so that its buffers can stay on the device.
 
-use super::{Command, Executed, Job, process::Process};
+use super::{
+    Command, DeviceError, Executed, Job,
+    process::{IdleProcesses, Process},
+};
 use crate::sanitize::Deadline;
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-/// Workers that finished sessions have left for later ones.
-pub(super) type Spares = Arc<Mutex<Vec<Process>>>;
-
 pub struct Session {
     pub(super) process: Option<Process>,
-    pub(super) spares: Spares,
+    /// Where the worker goes when the session ends.
+    pub(super) idle: Arc<IdleProcesses>,
 }
 
 impl Session {
@@ -22,7 +23,7 @@ impl Session {
         deadline.extend(asked.elapsed());
         match (code, &mut self.process) {
             (Ok(code), Some(process)) => process.execute(&code, job.commands, deadline),
-            (code, _) => Executed::failed(code.err().unwrap_or(super::DeviceError::Confused)),
+            (code, _) => Executed::failed(code.err().unwrap_or(DeviceError::Protocol)),
         }
     }
 }
@@ -32,7 +33,8 @@ impl Drop for Session {
         let reset = |process: &mut Process| {
             process.execute(&[], vec![Command::Reset], &Deadline::for_setup(Duration::from_secs(10))).pieces.is_ok()
         };
-        let sound = self.process.take_if(reset);
-        self.spares.lock().unwrap_or_else(PoisonError::into_inner).extend(sound);
+        if let Some(process) = self.process.take_if(reset) {
+            self.idle.give_back(process);
+        }
     }
 }

@@ -44,7 +44,7 @@ fn constants_are_evaluated_as_in_c() {
 #[test]
 fn a_syntax_error_is_at_its_line() {
     let cases = [
-        (".entry k() {\nret\nret; }", 5, "has no `;`"),
+        (".entry k() {\nbar.sync 0\nret; }", 5, "has no `;`"),
         (".entry k() {\n/* open", 5, "never ends"),
         ("\n.global .b33 x;", 5, "is not a type"),
         (&format!(".entry k() {}", "{".repeat(999)), 4, "nested more than"),

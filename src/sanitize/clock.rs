@@ -21,7 +21,7 @@ pub enum Scope {
 #[derive(Clone, Copy, Default, PartialEq)]
 struct ThreadClock {
     frontier: Frontier,
-    /// Read from flags without acquiring: known after the next fence.
+    /// What relaxed reads have observed. The next fence acquires it.
     fence_acquire: Frontier,
     /// What a later relaxed store publishes, by [`Scope`].
     fence_release: [Frontier; 2],
@@ -109,8 +109,8 @@ impl Clock {
             || in_order_here && (shared || earlier.time() >= self.turn || self.group_of(earlier) == group.id)
     }
 
-    /// Whether `thread` has is_ordered_before of `earlier`. A strong access goes to the memory that flags
-    /// go to, so it needs no fence after reading one.
+    /// Whether `earlier` happens before what `thread` does now. A strong access goes to the same memory as an
+    /// atomic flag does, so it needs no fence after reading one.
     pub fn is_ordered_before(&mut self, group: &GroupClock, earlier: Epoch, thread: usize, strong: bool) -> bool {
         let Some(clock) = group.threads.get(thread) else { return false };
         let event = Event { group: self.group_of(earlier), thread: earlier.thread() as u32, time: earlier.time() };
@@ -130,7 +130,7 @@ impl Clock {
         self.grid_barrier = self.tick();
     }
 
-    /// Some of a workgroup's threads have reached a barrier: adds their past to `flag`.
+    /// Some of a workgroup's threads have reached a barrier: adds their past to `released`.
     pub fn arrive(&mut self, group: &GroupClock, lanes: Mask, released: &mut ReleaseClock) {
         let mut frontier = self.join_all(lanes.iter().filter_map(|lane| group.threads.get(lane).copied())).frontier;
         for (warp, lanes) in lanes.warps() {
@@ -145,10 +145,10 @@ impl Clock {
         self.tick();
     }
 
-    /// The threads leave the barrier that `flag` stands for.
+    /// The threads leave the barrier that `released` stands for.
     pub fn depart(&mut self, group: &mut GroupClock, lanes: Mask, released: ReleaseClock) {
         let mut joined = self.join_all(lanes.iter().filter_map(|lane| group.threads.get(lane).copied()));
-        // Whoever waits has arrived too, so the flag holds all that they knew.
+        // Whoever waits has arrived too, so `released` holds their own past.
         joined.frontier = released.to_group;
         for lane in lanes.iter() {
             if let Some(clock) = group.threads.get_mut(lane) {
@@ -174,7 +174,7 @@ impl Clock {
         joined
     }
 
-    /// All that `thread` knows and has done.
+    /// The accesses of `thread`, and those that happen before them.
     fn past(&mut self, group: &GroupClock, thread: usize) -> Frontier {
         let accesses =
             AccessSet { group: group.id, barrier: group.barrier, warp: thread as u32 / 32, lanes: 1 << (thread % 32) };

@@ -75,7 +75,8 @@ impl Epochs {
         self.set_run(len, run, SCATTERED);
     }
 
-    /// Whether `holds` is true of every epoch in the run and its lane. Of a warp's, the first speaks for all.
+    /// Whether `holds` is true of every epoch in the run and its lane.
+    /// A warp's epochs differ only in their thread, so only lane 0 is checked.
     #[inline]
     pub fn all(&self, run: usize, holds: impl Fn(u64, u64) -> bool) -> bool {
         match self.run(run) {

@@ -1,11 +1,11 @@
-//! What threads have is_ordered_before of each other's past through releases, locks and partial barriers.
+//! The happens-before order that releases, locks and partial barriers make between threads.
 //!
 //! A vector clock for each of a million threads would be quadratic. Instead, synchronizing adds
 //! one node to a graph, and the graph is searched only when two accesses seem to conflict.
 
 use rustc_hash::FxHashMap;
 
-/// A body of knowledge. The default knows nothing.
+/// The accesses that happen before some point, as a node of the graph. The default holds none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Frontier(u32);
 
@@ -48,7 +48,7 @@ impl Node {
     }
 }
 
-/// Everything that `root` knows, as a table: many threads tend to ask about what one flag told them.
+/// All the accesses before `root`, as a table, since many threads tend to acquire the same release.
 #[derive(Default)]
 struct Summary {
     root: Frontier,
@@ -101,7 +101,7 @@ impl Graph {
         self.add(Node { time, parents: [older, newer], ..Node::default() })
     }
 
-    /// Joins what a thread knew with what it read from a flag.
+    /// Joins a thread's frontier with the one that was released at `flag`.
     pub fn acquire(&mut self, frontier: Frontier, flag: Frontier) -> Frontier {
         self.node(flag).acquired = true;
         self.join(frontier, flag)
@@ -122,7 +122,7 @@ impl Graph {
         self.start_walk(frontier);
         let (mut steps, mut flag) = (0, None);
         while let Some((id, node)) = self.next_node() {
-            // A node older than the access cannot know of it, nor can its parents.
+            // A node older than the access cannot cover it, nor can its parents.
             if node.time < event.time {
                 continue;
             }

@@ -1,16 +1,7 @@
-//! Runs a grid's workgroups in turns over checked memory, for either engine.
+//! One launch of a kernel, as either engine sees it: its grid, its arguments and its buffers.
 
-use super::{
-    Buffer, Deadline, Fault, Group, Memory, Region, Site,
-    spread::{MIN_WORK_FOR_A_CORE, Spread},
-};
-use crate::{
-    base::Cores,
-    finding::{Cause, Kind},
-    ir::Signature,
-    lanes::Geometry,
-};
-use std::time::Instant;
+use super::{Buffer, Deadline, Memory, Region, Workgroup};
+use crate::{ir::Signature, lanes::Geometry};
 
 #[derive(Clone, Debug)]
 pub enum Arg {
@@ -50,32 +41,6 @@ pub struct Allocation {
     pub is_writable: bool,
 }
 
-/// Why a workgroup's turn ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pause {
-    Finished,
-    /// It waits for another workgroup to change something.
-    Spinning,
-    AtGridBarrier(Site),
-}
-
-/// An engine's state for one workgroup, which is used again for later ones.
-pub trait Workgroup {
-    fn group(&mut self) -> &mut Group;
-
-    /// Goes back to the start of the kernel, as the workgroup that [`Self::group`] now names.
-    fn restart(&mut self);
-
-    fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault>;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Order {
-    Any,
-    Forwards,
-    Backwards,
-}
-
 pub struct Launch<'a> {
     pub signature: &'a Signature,
     pub grid: [u32; 3],
@@ -93,53 +58,14 @@ impl Launch<'_> {
         Geometry { grid: self.grid, workgroup: self.signature.workgroup }
     }
 
-    /// Runs the grid over `buffers`, which become the global regions of the same indices.
-    ///
-    /// `variables` are further regions of the engine's own, numbered after them; what they hold at
-    /// the end is given back. `has_partial_sync` says that the kernel synchronizes by more than full barriers.
-    pub fn run<W: Workgroup>(
-        &self,
-        buffers: &mut [Buffer],
-        variables: Vec<Region>,
-        has_partial_sync: bool,
-        printed: &mut String,
-        spawn: impl Fn() -> W + Sync,
-    ) -> Result<Vec<Buffer>, Vec<Fault>> {
-        let regions = buffers.iter_mut().enumerate().map(|(index, buffer)| self.region(index, std::mem::take(buffer)));
-        let start: Vec<Region> = regions.chain(variables).collect();
-        let attempt = |order: Order| {
-            let mut memory = Memory::new(self.geometry(), start.iter().map(Region::copy).collect(), has_partial_sync);
-            let outcome = self.take_turns(&mut memory, &start, &spawn, order);
-            (memory, outcome)
-        };
-        let (mut memory, mut outcome) = attempt(Order::Any);
-        if matches!(outcome, Ok(false)) {
-            drop(memory);
-            (memory, outcome) = attempt(Order::Forwards);
-        }
-        *printed += memory.printed.as_str();
-        faults(&mut memory, outcome)?;
-        let order_mattered = memory.clock.order_mattered;
-        let mut results = memory.globals.into_iter().map(|region| region.buffer);
-        for (buffer, result) in buffers.iter_mut().zip(&mut results) {
-            *buffer = result;
-        }
-        let kept = results.collect();
-        // A race that the first order happened to hide shows in the opposite one.
-        if order_mattered {
-            let (mut memory, outcome) = attempt(Order::Backwards);
-            faults(&mut memory, outcome)?;
-        }
-        Ok(kept)
-    }
-
     /// Makes `workgroup` the one that comes at `place` among those that run.
     pub(super) fn start(&self, workgroup: &mut impl Workgroup, memory: &mut Memory, place: usize, deadline: Deadline) {
         memory.start(workgroup.group(), self.sample.map_or(place as u32, |sample| sample[place]), deadline);
         workgroup.restart();
     }
 
-    fn region(&self, index: usize, buffer: Buffer) -> Region {
+    /// The buffer of this index as a region, under the name of the parameter that it is bound to.
+    pub(super) fn region(&self, index: usize, buffer: Buffer) -> Region {
         let bound = self
             .signature
             .params
@@ -154,75 +80,4 @@ impl Launch<'_> {
             }
         }
     }
-
-    /// False if the grid was spread over cores in vain.
-    fn take_turns<W: Workgroup>(
-        &self,
-        memory: &mut Memory,
-        start: &[Region],
-        spawn: &(impl Fn() -> W + Sync),
-        order: Order,
-    ) -> Result<bool, Fault> {
-        let count = self.sample.map_or(self.geometry().groups() as usize, <[u32]>::len);
-        let (mut spare, mut waiting) = (None, Vec::new());
-        let (mut began, mut next_estimate) = (Instant::now(), 2);
-        for done in 0..count {
-            // The first workgroup pays for warming up, so it says little of the others.
-            if done == 1 {
-                began = Instant::now();
-            }
-            if done == next_estimate && order == Order::Any && waiting.is_empty() && !memory.depends_on_order() {
-                next_estimate += done.min(1024);
-                let (elapsed, group_time) = (began.elapsed(), began.elapsed() / (done - 1) as u32);
-                let worth = (group_time.as_nanos() * (count - done) as u128 / MIN_WORK_FOR_A_CORE.as_nanos())
-                    .min((count - done) as u128);
-                let cores =
-                    Cores::idle(if elapsed > MIN_WORK_FOR_A_CORE / 2 { (worth as usize).saturating_sub(1) } else { 0 });
-                if cores.count() > 0 {
-                    return Ok(
-                        Spread { launch: self, start, places: done..count, group_time }.run(memory, &cores, spawn)
-                    );
-                }
-            }
-            let mut workgroup = spare.take().unwrap_or_else(spawn);
-            self.start(
-                &mut workgroup,
-                memory,
-                if order == Order::Backwards { count - 1 - done } else { done },
-                self.deadline,
-            );
-            match memory.turn(&mut workgroup)? {
-                Pause::Finished => spare = Some(workgroup),
-                pause => waiting.push((workgroup, pause)),
-            }
-        }
-        while let Some(&(_, first)) = waiting.first() {
-            if let Pause::AtGridBarrier(site) = first
-                && waiting.iter().all(|(_, pause)| *pause != Pause::Spinning)
-            {
-                let arrived = waiting.iter().filter(|(_, pause)| *pause == first).count();
-                if arrived < count {
-                    return Err(Fault::new(Cause::GridBarrier { arrived, all: count }, site));
-                }
-                memory.clock.pass_grid_barrier();
-                waiting.iter_mut().for_each(|(_, pause)| *pause = Pause::Spinning);
-            }
-            for (workgroup, pause) in waiting.iter_mut().filter(|(_, pause)| *pause == Pause::Spinning) {
-                *pause = memory.turn(workgroup)?;
-            }
-            waiting.retain(|(_, pause)| *pause != Pause::Finished);
-            // A chain of waits then unwinds within two rounds, whichever way it points.
-            waiting.reverse();
-        }
-        Ok(true)
-    }
-}
-
-/// What a run has to report, likeliest cause first.
-fn faults(memory: &mut Memory, outcome: Result<bool, Fault>) -> Result<(), Vec<Fault>> {
-    let explained = |region: &Option<_>| region.is_some() && *region == memory.raced_in;
-    let undefined = memory.undefined_use.take().filter(|(region, _)| !explained(region));
-    let mut faults: Vec<Fault> = undefined.map(|(_, fault)| fault).into_iter().chain(outcome.err()).collect();
-    faults.sort_by_key(|fault| !matches!(fault.cause.kind(), Kind::Race | Kind::BarrierDivergence));
-    if faults.is_empty() { Ok(()) } else { Err(faults) }
 }

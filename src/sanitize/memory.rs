@@ -1,7 +1,7 @@
 //! A launch's memory, accessed by many lanes at a time and checked on every access.
 
 use super::{
-    Deadline, Fault, Pause, Region, Scope, Site, Strength, Workgroup,
+    Deadline, Fault, Region, Scope, Site, Strength,
     access::CheckedAccess,
     clock::{Clock, GroupClock, ReleaseClock},
     history::RaceContext,
@@ -78,6 +78,25 @@ impl Group {
     pub fn id(&self) -> u32 {
         self.clock.id
     }
+}
+
+/// Why a workgroup's turn ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    Finished,
+    /// It waits for another workgroup to change something.
+    Spinning,
+    AtGridBarrier(Site),
+}
+
+/// An engine's state for one workgroup, which is used again for later ones.
+pub trait Workgroup {
+    fn group(&mut self) -> &mut Group;
+
+    /// Goes back to the start of the kernel, as the workgroup that [`Self::group`] now names.
+    fn restart(&mut self);
+
+    fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault>;
 }
 
 pub struct Memory {
@@ -201,12 +220,12 @@ impl Memory {
         self.undefined_use.is_some()
     }
 
-    /// All of the workgroup's threads have met.
+    /// All of the workgroup's threads have passed a barrier.
     pub fn barrier(&mut self, group: &mut Group) {
         self.clock.barrier(&mut group.clock);
     }
 
-    /// Only these threads have met.
+    /// Only these threads have synchronized, as at a warp operation.
     pub fn meet(&mut self, group: &mut Group, lanes: Mask) {
         let mut release = ReleaseClock::default();
         self.clock.arrive(&group.clock, lanes, &mut release);

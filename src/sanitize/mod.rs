@@ -14,6 +14,7 @@ mod history;
 mod launch;
 mod memory;
 mod region;
+mod schedule;
 mod spread;
 
 pub use buffer::Buffer;
@@ -21,6 +22,6 @@ pub use clock::Scope;
 pub use deadline::Deadline;
 pub use fault::{Fault, Site};
 pub use history::Strength;
-pub use launch::{Allocation, Arg, Argument, Launch, Pause, Workgroup};
-pub use memory::{Access, Group, Loaded, Memory, RegionId};
+pub use launch::{Allocation, Arg, Argument, Launch};
+pub use memory::{Access, Group, Loaded, Memory, Pause, RegionId, Workgroup};
 pub use region::Region;

@@ -19,6 +19,10 @@ pub(super) const MIN_WORK_FOR_A_CORE: Duration = Duration::from_micros(500);
 const STALL_LIMIT: (Duration, u32) = (Duration::from_millis(250), 50);
 const PAGES_IN_A_PART: usize = 128;
 
+/// The workgroups may depend on each other, or one has a fault. The memory is of no further use.
+#[derive(Debug, PartialEq)]
+pub(super) struct Conflict;
+
 pub(super) struct Spread<'a> {
     pub launch: &'a Launch<'a>,
     /// The regions as they were before the launch.
@@ -29,8 +33,12 @@ pub(super) struct Spread<'a> {
 }
 
 impl Spread<'_> {
-    /// False if `memory` is spoilt, and the grid must start again.
-    pub fn run<W: Workgroup>(&self, memory: &mut Memory, cores: &Cores, spawn: &(impl Fn() -> W + Sync)) -> bool {
+    pub fn run<W: Workgroup>(
+        &self,
+        memory: &mut Memory,
+        cores: &Cores,
+        spawn: &(impl Fn() -> W + Sync),
+    ) -> Result<(), Conflict> {
         let (next, is_independent) = (AtomicUsize::new(self.places.start), AtomicBool::new(true));
         // Long stretches keep each core to its own pages, and ever shorter ones even out the end.
         let stretch = |from: usize| from..from + (self.places.end - from).div_ceil(2 * (cores.count() + 1));
@@ -64,27 +72,21 @@ impl Spread<'_> {
         };
         let ((), mut copies) = cores.alongside(|| work(memory), help);
         let mut writable = memory.globals.iter_mut().enumerate().filter(|(_, region)| region.writable);
-        let merged = is_independent.into_inner()
-            && writable.all(|(index, region)| {
+        let merged = is_independent.into_inner().then_some(()).ok_or(Conflict).and_then(|()| {
+            writable.try_for_each(|(index, region)| {
                 merge(region, copies.iter_mut().map(|regions| &mut regions[index]).collect(), cores)
-            });
+            })
+        });
         cores.share(copies.into_iter(), drop);
         merged
     }
 }
 
-/// Brings what each of `copies` wrote into `region`; false if two of them met in a cell.
-fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> bool {
+/// Brings what each of `copies` wrote into `region`. Fails if one wrote a cell that another touched.
+fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> Result<(), Conflict> {
     copies.retain(|copy| copy.history.cell_size().is_some());
-    let Some(cell_size) = copies
-        .iter()
-        .map(|copy| &copy.history)
-        .chain([&region.history])
-        .filter_map(|history| history.cell_size())
-        .min()
-    else {
-        return true;
-    };
+    let histories = copies.iter().map(|copy| &copy.history).chain([&region.history]);
+    let Some(cell_size) = histories.filter_map(|history| history.cell_size()).min() else { return Ok(()) };
     region.history.refine(region.len, cell_size);
     copies.iter_mut().for_each(|copy| copy.history.refine(copy.len, cell_size));
 
@@ -112,5 +114,154 @@ fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> bo
             }
         }
     });
-    apart.into_inner()
+    if apart.into_inner() { Ok(()) } else { Err(Conflict) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        base::{Limits, RunContext, Source},
+        data::Rng,
+        ir::Signature,
+        lanes::{Active, Geometry, Mask},
+        sanitize::{Access, Buffer, Fault, Group, RegionId, Scope, Site, Strength},
+    };
+
+    const LEN: usize = 3 * PAGE + 40;
+
+    /// One thread's access to the only buffer. A store writes its workgroup's number, counted from one.
+    #[derive(Clone, Copy, Debug)]
+    struct Op {
+        is_store: bool,
+        offset: usize,
+        size: usize,
+        strength: Strength,
+    }
+
+    fn store(offset: usize, size: usize) -> Op {
+        Op { is_store: true, offset, size, strength: Strength::Plain }
+    }
+
+    fn load(offset: usize, size: usize) -> Op {
+        Op { is_store: false, ..store(offset, size) }
+    }
+
+    /// A kernel in which each workgroup makes the accesses that are listed for it.
+    struct Listed<'a>(&'a [Vec<Op>], Group);
+
+    impl Workgroup for Listed<'_> {
+        fn group(&mut self) -> &mut Group {
+            &mut self.1
+        }
+
+        fn restart(&mut self) {}
+
+        fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
+            let (id, active) = (self.1.id(), Active::new(Mask::first(1)));
+            for &Op { is_store, offset, size, strength } in &self.0[id as usize] {
+                let access = Access { strength, ..Access::plain(RegionId::Global(0), size, Site(0)) };
+                match is_store {
+                    true => memory.store(&mut self.1, &access, &active, &[offset as u64], &[u64::from(id) + 1])?,
+                    false => drop(memory.load(&mut self.1, &access, &active, &[offset as u64], &mut [0])?),
+                }
+            }
+            Ok(Pause::Finished)
+        }
+    }
+
+    /// Each byte, unless it is undefined.
+    fn contents(region: &Region) -> Vec<Option<u8>> {
+        let buffer = &region.buffer;
+        (0..LEN).map(|at| (buffer.undefined_bytes(at, 1) == 0).then(|| buffer.data()[at])).collect()
+    }
+
+    fn with_launch<T>(groups: usize, work: impl FnOnce(&Launch) -> T) -> T {
+        let at = Source::new("k", "").at(1, 1);
+        let signature = &Signature { name: "k".into(), workgroup: [1; 3], params: Vec::new(), at };
+        let (grid, deadline) = ([groups as u32, 1, 1], Deadline::default());
+        work(&Launch { signature, grid, args: &[], allocations: &[], sample: None, deadline })
+    }
+
+    /// What one core leaves in `region` by running the workgroups at `places` in order.
+    fn on_one_core(kernel: &[Vec<Op>], places: impl IntoIterator<Item = usize>, region: Region) -> Option<Region> {
+        let geometry = Geometry { grid: [kernel.len() as u32, 1, 1], workgroup: [1; 3] };
+        let (mut memory, mut workgroup) =
+            (Memory::new(geometry, vec![region], false), Listed(kernel, Group::default()));
+        for place in places {
+            with_launch(kernel.len(), |launch| launch.start(&mut workgroup, &mut memory, place, launch.deadline));
+            memory.turn(&mut workgroup).ok()?;
+        }
+        memory.globals.pop()
+    }
+
+    /// The first page starts with values, and the rest is undefined.
+    fn start() -> Region {
+        let mut buffer = Buffer::undefined(LEN);
+        buffer.overwrite(0, &[0xee; PAGE]);
+        Region::global("out", 1, buffer, true)
+    }
+
+    /// Gives each workgroup a core, so that the outcome does not depend on which thread claims what.
+    fn merged(kernel: &[Vec<Op>]) -> Result<Vec<Option<u8>>, Conflict> {
+        let mut region = on_one_core(kernel, [0], start()).unwrap();
+        let copy = |place| on_one_core(kernel, [place], start().private_copy()).unwrap();
+        let mut copies: Vec<Region> = (1..kernel.len()).map(copy).collect();
+        merge(&mut region, copies.iter_mut().collect(), &Cores::idle(0)).map(|()| contents(&region))
+    }
+
+    fn spread(kernel: &[Vec<Op>]) -> Result<Vec<Option<u8>>, Conflict> {
+        RunContext::new(Limits::new(4, &[])).make_current();
+        with_launch(kernel.len(), |launch| {
+            let (mut memory, cores) = (Memory::new(launch.geometry(), vec![start()], false), Cores::idle(3));
+            assert_eq!(cores.count(), 3);
+            let spread =
+                Spread { launch, start: &[start()], places: 0..kernel.len(), group_time: Duration::from_secs(9) };
+            spread.run(&mut memory, &cores, &|| Listed(kernel, Group::default())).map(|()| contents(&memory.globals[0]))
+        })
+    }
+
+    #[test]
+    fn copies_conflict_only_where_one_writes_a_byte_that_another_touches() {
+        let conflicts = |first, second| {
+            let [main, helpers] = [[vec![first], vec![second], vec![]], [vec![], vec![first], vec![second]]];
+            assert_eq!(merged(&main).is_err(), merged(&helpers).is_err());
+            merged(&main).is_err()
+        };
+        assert!(conflicts(store(8, 4), store(8, 4)) && !conflicts(store(8, 4), store(12, 4)));
+        assert!(conflicts(store(8, 8), load(15, 1)) && !conflicts(store(8, 8), load(16, 1)));
+        assert!(conflicts(load(LEN - 8, 8), store(LEN - 2, 2)) && !conflicts(load(LEN - 8, 8), load(LEN - 2, 2)));
+    }
+
+    #[test]
+    fn a_merge_that_succeeds_gives_what_one_core_gives() {
+        let (mut rng, mut conflicts) = (Rng::new(7), 0);
+        for _ in 0..300 {
+            let mut op = || {
+                let (size, page) = (1 << (rng.bits() % 4), rng.bits() as usize % 3 + 1);
+                let offset = (page * PAGE - 40 + rng.bits() as usize % 80) / size * size;
+                Op { is_store: rng.bits() % 2 == 0, ..store(offset, size) }
+            };
+            let kernel: Vec<Vec<Op>> = (0..4).map(|_| vec![op(), op(), op()]).collect();
+            let in_order = on_one_core(&kernel, 0..4, start()).as_ref().map(contents);
+            match merged(&kernel) {
+                Ok(bytes) => assert!(Some(bytes) == in_order, "{kernel:?}"),
+                Err(Conflict) => conflicts += 1,
+            }
+        }
+        assert!((60..240).contains(&conflicts), "{conflicts} of 300 leaves one outcome almost untested");
+    }
+
+    #[test]
+    fn a_fault_or_an_atomic_in_any_workgroup_sends_the_grid_back_to_one_core() {
+        let kernel: Vec<Vec<Op>> = (0..LEN / 16).map(|group| vec![load(8, 4), store(group * 16, 8)]).collect();
+        assert!(spread(&kernel).ok() == on_one_core(&kernel, 0..kernel.len(), start()).as_ref().map(contents));
+        assert!(spread(&kernel).is_ok());
+        let atomic = Op { strength: Strength::Atomic(Scope::Device), ..store(12, 4) };
+        for (place, op) in [(1, store(LEN, 4)), (700, store(LEN, 4)), (400, atomic), (700, store(0, 8))] {
+            let mut guilty = kernel.clone();
+            guilty[place].push(op);
+            assert!(spread(&guilty).is_err(), "{op:?} in workgroup {place}");
+        }
+    }
 }

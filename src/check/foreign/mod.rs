@@ -18,12 +18,7 @@ use crate::{
     ir::Signature,
     ptx::{self, Lint, emulator},
 };
-use std::{
-    cell::{OnceCell, RefCell},
-    rc::Rc,
-    sync::{Arc, PoisonError},
-    time::Instant,
-};
+use std::{cell::{OnceCell, RefCell}, rc::Rc, sync::Arc, time::Instant};
 
 /// The files of the suite that is being run.
 pub type SharedDependencies = Rc<RefCell<Dependencies>>;
@@ -72,7 +67,7 @@ impl Checker {
         let started = Instant::now();
         let context = Context { devices: &self.devices, limit: self.deadline.limit, dependencies: Default::default() };
         let outcome = work(&context);
-        dependencies.borrow_mut().merge(context.dependencies.into_inner().unwrap_or_else(PoisonError::into_inner));
+        dependencies.borrow_mut().merge(context.dependencies.into_inner());
         self.deadline.extend(started.elapsed());
         Ok(outcome?)
     }

@@ -1,10 +1,8 @@
 //! The jobs of an assignment that no thread has taken yet.
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use crate::runner::protocol::Job;
-use std::{
-    collections::{BTreeMap, VecDeque},
-    sync::{Condvar, Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
 struct State {
@@ -39,7 +37,7 @@ impl Queue {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     /// A thread keeps to the file that it has loaded, then takes a new one, and last helps with the longest.
@@ -56,7 +54,7 @@ impl Queue {
             if test.is_some() || state.loading == 0 {
                 return test;
             }
-            state = self.loaded.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state = self.loaded.wait(state);
         }
         None
     }

@@ -130,7 +130,7 @@ impl Machine<'_> {
         Ok(Mask::NONE)
     }
 
-    /// Lanes may meet at different instructions of the same kind, so their operands are in_operands
+    /// Lanes may meet at different instructions of the same kind, so their operands are brought
     /// together in the staging rows. Gives the lanes that have met.
     fn run_collective_across(
         &mut self,

@@ -167,7 +167,7 @@ impl Registers {
             let taints: [_; 4] = std::array::from_fn(|index| self.taint(*sources.get(index)?, lane));
             let undefined = taints.map(|taint| taint.map_or(0, |taint| taint.bits));
             let bits = semantics.undefined_bits(values, undefined);
-            // The operand to users_call is one whose undefined bits get through by themselves.
+            // The operand to report is one whose undefined bits get through by themselves.
             let alone = |index: usize| std::array::from_fn(|other| if other == index { undefined[index] } else { 0 });
             let mut candidates = taints.iter().enumerate().filter_map(|(index, taint)| Some((index, (*taint)?)));
             let first = candidates.next()?;

@@ -17,7 +17,7 @@ const MAX_IDLE_ROUNDS: u32 = 3;
 pub struct Spin {
     recent: [u64; REMEMBERED],
     polls: usize,
-    /// Since the last yield, some poll has in_operands no news.
+    /// Since the last yield, some poll has read the same value again.
     stale: bool,
     repeats: u32,
     /// In this turn of the workgroup: some poll was of global memory, and a slice has run out.

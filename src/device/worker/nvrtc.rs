@@ -1,7 +1,7 @@
 //! NVRTC, loaded from a path of our choosing, which `cudarc` cannot do. Runs in a worker.
 #![expect(unsafe_code, reason = "NVRTC is a C library")]
 
-use super::{CompileJob, Compiled, DeviceError, Output, Toolkit};
+use crate::device::{CompileJob, Compiled, DeviceError, Output, Toolkit};
 use libloading::Library;
 use std::{
     ffi::{CStr, CString, c_char, c_int, c_void},

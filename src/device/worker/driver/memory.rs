@@ -30,7 +30,7 @@ impl Allocation {
 
     pub fn address(&self, range: &Range<usize>) -> Result<sys::CUdeviceptr, DeviceError> {
         if range.end > self.bytes {
-            return Err(DeviceError::Confused);
+            return Err(DeviceError::Protocol);
         }
         Ok(self.start() + range.start as u64)
     }

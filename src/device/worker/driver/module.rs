@@ -41,14 +41,14 @@ impl Module {
         // SAFETY: the module is loaded, and the call writes two integers.
         unsafe { sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.0, name.as_ptr()) }.result()?;
         if data.len() > bytes {
-            return Err(DeviceError::Confused);
+            return Err(DeviceError::Protocol);
         }
         upload(address, data)
     }
 }
 
 fn symbol(name: &str) -> Result<CString, DeviceError> {
-    CString::new(name).map_err(|_| DeviceError::Confused)
+    CString::new(name).map_err(|_| DeviceError::Protocol)
 }
 
 impl Drop for Module {

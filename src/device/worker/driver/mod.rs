@@ -4,8 +4,10 @@
 mod memory;
 pub(super) mod module;
 
-use super::{Bytes, Command, DeviceError, GpuInfo, KernelLaunch};
-use crate::sanitize::Argument;
+use crate::{
+    device::{Bytes, Command, DeviceError, GpuInfo, KernelLaunch},
+    sanitize::Argument,
+};
 use cudarc::driver::{
     DriverError, result,
     sys::{self, CUdevice_attribute as Attribute},
@@ -32,14 +34,14 @@ impl From<DriverError> for DeviceError {
     }
 }
 
-pub(super) fn is_installed() -> bool {
+pub fn is_installed() -> bool {
     // SAFETY: this only tries to load the driver's library.
     unsafe { sys::is_culib_present() }
 }
 
 /// `LD_LIBRARY_PATH`, if it must change. A toolkit has a `libcuda.so` that only serves the linker, and that name is
 /// tried before the driver's own `libcuda.so.1`.
-pub(super) fn search_path_without_stubs() -> Option<OsString> {
+pub fn search_path_without_stubs() -> Option<OsString> {
     let is_stub = |folder: &PathBuf| {
         folder.join("libcuda.so").exists() && (folder.ends_with("stubs") || !folder.join("libcuda.so.1").exists())
     };
@@ -86,7 +88,7 @@ pub(super) struct Gpu {
     /// By digest.
     kept: FxHashMap<[u8; 32], Rc<Module>>,
     /// Keeps the block that the driver cuts small buffers from, which it would map again for every job.
-    _anchor: Allocation,
+    _keep_mapped: Allocation,
 }
 
 impl Gpu {
@@ -96,7 +98,7 @@ impl Gpu {
         // SAFETY: `device` is the driver's own handle, and the context is kept until the process ends.
         unsafe { result::ctx::set_current(result::primary_ctx::retain(device)?) }?;
         let (buffers, kernels, kept) = Default::default();
-        Ok(Self { device, buffers, kernels, kept, _anchor: Allocation::new(0)? })
+        Ok(Self { device, buffers, kernels, kept, _keep_mapped: Allocation::new(0)? })
     }
 
     pub fn execute(&mut self, commands: Vec<Command>) -> Result<Vec<Bytes>, DeviceError> {
@@ -124,7 +126,7 @@ impl Gpu {
                 Command::Verify { buffer, digest } => {
                     let allocation = self.buffer(buffer)?;
                     if blake3::hash(&allocation.read(0..allocation.bytes)?) != digest {
-                        return Err(DeviceError::Changed { buffer });
+                        return Err(DeviceError::InputChanged { buffer });
                     }
                 }
                 Command::Free { buffer } => drop(self.buffers.remove(&buffer)),
@@ -138,7 +140,7 @@ impl Gpu {
                     let module = match image {
                         Some(image) => Rc::new(Module::load(&image)?),
                         None => {
-                            keep_as.and_then(|digest| self.kept.get(&digest).cloned()).ok_or(DeviceError::Confused)?
+                            keep_as.and_then(|digest| self.kept.get(&digest).cloned()).ok_or(DeviceError::Protocol)?
                         }
                     };
                     self.kept.extend(keep_as.map(|digest| (digest, module.clone())));
@@ -159,11 +161,11 @@ impl Gpu {
     }
 
     fn buffer(&self, buffer: usize) -> Result<&Allocation, DeviceError> {
-        self.buffers.get(&buffer).ok_or(DeviceError::Confused)
+        self.buffers.get(&buffer).ok_or(DeviceError::Protocol)
     }
 
     fn kernel(&self, module: usize) -> Result<&Kernel, DeviceError> {
-        self.kernels.get(&module).ok_or(DeviceError::Confused)
+        self.kernels.get(&module).ok_or(DeviceError::Protocol)
     }
 
     fn launch(&self, launch: KernelLaunch) -> Result<(), DeviceError> {
@@ -199,7 +201,7 @@ impl Gpu {
 
         for &buffer in &launch.reachable {
             if !self.buffer(buffer)?.guards_are_intact()? {
-                return Err(DeviceError::Trespass { buffer });
+                return Err(DeviceError::GuardBandWritten { buffer });
             }
         }
         Ok(())

@@ -1,12 +1,15 @@
-//! A worker process's main loop.
+//! What runs in a worker process: its main loop, the driver and NVRTC.
+
+pub(super) mod driver;
+mod nvrtc;
 
 use super::{
     Compiled, DeviceError, Toolkit,
-    driver::{self, Gpu, module},
-    nvrtc::Nvrtc,
     protocol::{Reply, Request},
 };
 use crate::base::wire;
+use driver::{Gpu, module};
+use nvrtc::Nvrtc;
 use std::io;
 
 pub fn serve() -> io::Result<()> {
@@ -35,7 +38,7 @@ impl Worker {
                 Reply::Compiled(Compiled { image: module::assemble(job.source)?, entry: job.entry })
             }
             Request::Execute(commands) => {
-                Reply::Bytes(self.gpu.as_mut().ok_or(DeviceError::Confused)?.execute(commands)?)
+                Reply::Bytes(self.gpu.as_mut().ok_or(DeviceError::Protocol)?.execute(commands)?)
             }
             Request::Compile { toolkit, job, is_generated } => {
                 Reply::Compiled(self.nvrtc(&toolkit)?.compile(&toolkit, job, is_generated)?)

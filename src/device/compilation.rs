@@ -1,0 +1,124 @@
+//! Source text to code. Generated kernels are compiled many to a module, which is several times faster.
+
+use super::{
+    Building, Cache, Code, CompileJob, DeviceError, Toolkit, code::Bundle, pool::Work, process::Process,
+    protocol::Request,
+};
+use crate::{base::RunContext, sanitize::Deadline};
+use blake3::Hash;
+use std::{sync::Arc, time::Duration};
+
+pub(super) struct Compilation {
+    /// `None` for PTX, which goes to the driver's assembler.
+    pub nvrtc: Option<Toolkit>,
+    pub job: CompileJob,
+    /// For a generated kernel, the pieces that come before its own text. The first is the file's header.
+    pub common: Option<Vec<String>>,
+    /// Set once it has been in a batch that failed.
+    pub runs_alone: bool,
+    pub limit: Duration,
+    pub run: RunContext,
+    pub cache: Arc<Cache>,
+    pub key: Option<Hash>,
+    pub promise: Building,
+}
+
+impl Work for Compilation {
+    fn can_join(&self, first: &Self) -> bool {
+        let kind =
+            |work: &Self| work.common.as_ref().filter(|_| !work.runs_alone).map(|common| common.first().cloned());
+        kind(self).is_some()
+            && kind(self) == kind(first)
+            && (&self.job.options, self.job.output) == (&first.job.options, first.job.output)
+    }
+
+    fn perform(batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
+        let limit = batch.iter().fold(Duration::ZERO, |all, work| all.saturating_add(work.limit));
+        let (request, entries) = request(&batch);
+        batch[0].run.make_current();
+        let process = if RunContext::is_cancelled() { Err(DeviceError::Timeout) } else { process };
+        match process.and_then(|process| process.compile(&request, &Deadline::after(limit))) {
+            Ok(compiled) => {
+                let bundle = Bundle::new(compiled.image);
+                let entries = entries.unwrap_or(vec![compiled.entry]);
+                batch[0].cache.store(
+                    &bundle,
+                    batch.iter().zip(&entries).filter_map(|(work, entry)| Some((work.key?, entry.as_str()))),
+                );
+                for (work, entry) in batch.iter().zip(entries) {
+                    work.promise.fulfil(Ok(Code { bundle: bundle.clone(), entry, is_reusable: work.common.is_some() }));
+                }
+            }
+            Err(error) if batch.len() == 1 => batch[0].promise.fulfil(Err(error)),
+            // Each is tried again by itself, so that the one at fault fails alone.
+            Err(_) => return batch.into_iter().map(|work| Self { runs_alone: true, ..work }).collect(),
+        }
+        Vec::new()
+    }
+}
+
+/// With the kernels' names in the module, if they are ours to choose.
+fn request(batch: &[Compilation]) -> (Request, Option<Vec<String>>) {
+    let (mut job, mut entries) = (batch[0].job.clone(), None);
+    if batch[0].common.is_some() {
+        let mut pieces: Vec<&str> = Vec::new();
+        for piece in batch.iter().flat_map(|work| work.common.iter().flatten()) {
+            if !pieces.contains(&piece.as_str()) {
+                pieces.push(piece);
+            }
+        }
+        let prefix = |index| if batch.len() == 1 { String::new() } else { format!("k{index}_") };
+        let names = Vec::from_iter(batch.iter().enumerate().map(|(index, work)| prefix(index) + work.job.entry.as_str()));
+        job.source = pieces.concat();
+        job.source.extend(batch.iter().zip(&names).map(|(work, name)| work.job.source.replace(&work.job.entry, name)));
+        job.entry.clear();
+        entries = Some(names);
+    }
+    match batch[0].nvrtc.clone() {
+        Some(toolkit) => (Request::Compile { toolkit, job, is_generated: entries.is_some() }, entries),
+        None => (Request::Assemble(job), entries),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::Promise;
+
+    fn work(common: &[&str], source: &str) -> Compilation {
+        let job = CompileJob { source: source.into(), entry: "kernel_a".into(), ..CompileJob::default() };
+        let common = Some(common.iter().map(|piece| piece.to_string()).collect());
+        Compilation {
+            nvrtc: None,
+            job,
+            common,
+            runs_alone: false,
+            limit: Duration::MAX,
+            run: RunContext::default(),
+            cache: Arc::new(Cache::at(None)),
+            key: None,
+            promise: Promise::new(),
+        }
+    }
+
+    #[test]
+    fn a_module_has_each_common_piece_once_and_each_kernel_under_its_own_name() {
+        let batch =
+            [work(&["head ", "exp "], "kernel_a(kernel_a_why0) "), work(&["head ", "exp ", "log "], "kernel_a()")];
+        let (Request::Assemble(job), Some(entries)) = request(&batch) else { panic!("PTX goes to the assembler") };
+        assert_eq!(job.source, "head exp log k0_kernel_a(k0_kernel_a_why0) k1_kernel_a()");
+        assert_eq!(entries, ["k0_kernel_a", "k1_kernel_a"]);
+        assert!(batch[1].can_join(&batch[0]) && !work(&["other head"], "").can_join(&batch[0]));
+    }
+
+    #[test]
+    fn a_failed_batch_is_retried_singly_and_then_fails_alone() {
+        let failure = || Err(DeviceError::Compile("bad".into()));
+        let mut again = Compilation::perform(vec![work(&["head"], "a"), work(&["head"], "b")], failure());
+        assert!(again.iter().all(|work| work.promise.get().is_none() && !work.can_join(work)));
+        let guilty = again.remove(0);
+        let promise = guilty.promise.clone();
+        assert!(Compilation::perform(vec![guilty], failure()).is_empty());
+        assert!(promise.wait().is_err() && again[0].promise.get().is_none());
+    }
+}
