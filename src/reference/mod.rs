@@ -7,6 +7,8 @@ mod collective;
 mod floats;
 mod integers;
 mod plan;
+#[cfg(test)]
+mod tests;
 mod workgroup;
 
 use crate::{
