@@ -2,8 +2,10 @@
 
 mod common;
 mod foreign;
+mod layers;
 mod manual;
 mod probe;
+mod snapshots;
 mod suites;
 mod trust;
 mod workflow;
