@@ -7,7 +7,7 @@
 use crate::{data::Type, ir::*, lanes::WARP};
 
 pub(super) fn lower(program: &Program) -> Program {
-    if !contains(&program.body, true, is_warp_operation) {
+    if !program.body.iter().any(has_warp_operation) {
         return program.clone();
     }
     let mut editor = Editor::like(program);
@@ -17,22 +17,20 @@ pub(super) fn lower(program: &Program) -> Program {
     editor.program
 }
 
-fn is_warp_operation(action: &Action) -> bool {
-    matches!(action, Action::Let(_, Expr::Warp(..)))
+fn has_warp_operation(stmt: &Stmt) -> bool {
+    match &stmt.action {
+        Action::If { then, otherwise, .. } => then.iter().chain(otherwise).any(has_warp_operation),
+        Action::Loop(body) => body.iter().any(has_warp_operation),
+        action => matches!(action, Action::Let(_, Expr::Warp(..))),
+    }
 }
 
-fn is_break(action: &Action) -> bool {
-    matches!(action, Action::Break)
-}
-
-fn contains(block: &[Stmt], enter_loops: bool, wanted: fn(&Action) -> bool) -> bool {
-    block.iter().any(|stmt| match &stmt.action {
-        Action::If { then, otherwise, .. } => {
-            contains(then, enter_loops, wanted) || contains(otherwise, enter_loops, wanted)
-        }
-        Action::Loop(body) => enter_loops && contains(body, true, wanted),
-        action => wanted(action),
-    })
+/// Whether a lane can leave the enclosing loop here.
+fn has_break(stmt: &Stmt) -> bool {
+    match &stmt.action {
+        Action::If { then, otherwise, .. } => then.iter().chain(otherwise).any(has_break),
+        action => matches!(action, Action::Break),
+    }
 }
 
 fn word(bits: u32) -> Operand {
@@ -41,14 +39,14 @@ fn word(bits: u32) -> Operand {
 
 impl Editor {
     /// `staying` is the enclosing loop's flag, which a lane clears in place of a `Break`: it must
-    /// come to the end of the round, to tell the others that it leaves.
+    /// reach the ballot at the end of the iteration, which takes it out of the member mask.
     fn block(&mut self, block: &[Stmt], members: Operand, staying: Option<Value>) {
         for (index, stmt) in block.iter().enumerate() {
             self.span = stmt.span;
-            let this = std::slice::from_ref(stmt);
-            let leaves = staying.filter(|_| contains(this, false, is_break));
+
+            let leaves = staying.filter(|_| has_break(stmt));
             match (&stmt.action, leaves) {
-                (_, None) if !contains(this, true, is_warp_operation) => self.push(stmt.action.clone()),
+                (_, None) if !has_warp_operation(stmt) => self.push(stmt.action.clone()),
                 (Action::Break, Some(staying)) => return self.push(Action::Set(staying, Operand::of(Type::Bool, 0))),
                 (Action::Let(value, Expr::Warp(op, operands)), _) => {
                     let result = self.operation(*op, operands, members);
@@ -67,8 +65,7 @@ impl Editor {
             if let Some(flag) = leaves.filter(|_| index + 1 < block.len()) {
                 let condition = self.define(Expr::Copy(Operand::Value(flag)));
                 let remaining = self.ballot(condition, members);
-                let then = self.nested(|editor| editor.block(&block[index + 1..], remaining, staying));
-                return self.push(Action::If { condition, then, otherwise: Vec::new() });
+                return self.when(condition, |editor| editor.block(&block[index + 1..], remaining, staying));
             }
         }
     }
@@ -81,8 +78,7 @@ impl Editor {
             let remaining = editor.ballot(Operand::Value(staying), Operand::Value(looping));
             editor.push(Action::Set(looping, remaining));
             let condition = editor.define(Expr::Op(Op::Not, vec![Operand::Value(staying)]));
-            let then = editor.nested(|editor| editor.push(Action::Break));
-            editor.push(Action::If { condition, then, otherwise: Vec::new() });
+            editor.when(condition, |editor| editor.push(Action::Break));
         });
         self.push(Action::Loop(body));
     }
@@ -103,9 +99,9 @@ impl Editor {
         match op {
             WarpOp::Ballot => self.ballot(operands[0], members),
             WarpOp::Reduce(combine) => self.reduce(combine, operands[0], members),
-            _ => {
+            WarpOp::Shuffle(mode) => {
                 let lane = self.op(Op::And, [operands[1], word(31)]);
-                self.shuffle(op, operands[0], lane, members)
+                self.shuffle(mode, operands[0], lane, members)
             }
         }
     }
@@ -114,7 +110,7 @@ impl Editor {
         let steps = [(16, 0x0000_0001), (8, 0x0001_0001), (4, 0x0101_0101), (2, 0x1111_1111), (1, 0x5555_5555)];
         if members == word(u32::MAX) {
             return steps.into_iter().fold(value, |value, (apart, _)| {
-                let other = self.shuffle(WarpOp::ShuffleXor, value, word(apart), members);
+                let other = self.shuffle(ShuffleMode::Xor, value, word(apart), members);
                 self.op(combine, [value, other])
             });
         }
@@ -129,34 +125,34 @@ impl Editor {
             let any = self.op(Op::Ne, [present, word(0)]);
             let lowest = self.op(Op::Ctz, [present]);
             let source = self.define(Expr::Select([any, lowest, lane]));
-            let other = self.shuffle(WarpOp::Shuffle, value, source, members);
+            let other = self.shuffle(ShuffleMode::Index, value, source, members);
             let both = self.op(combine, [value, other]);
             value = self.define(Expr::Select([any, both, value]));
         }
         value
     }
 
-    fn shuffle(&mut self, op: WarpOp, value: Operand, lane: Operand, members: Operand) -> Operand {
+    fn shuffle(&mut self, mode: ShuffleMode, value: Operand, lane: Operand, members: Operand) -> Operand {
         let ty = value.ty();
-        let carrier = match ty {
-            Type::U32 => return self.define(Expr::Warp(op, vec![value, lane, members])),
+        let unsigned = match ty {
+            Type::U32 => return self.define(Expr::Warp(WarpOp::Shuffle(mode), vec![value, lane, members])),
             Type::U64 => {
                 let high = self.op(Op::Shr, [value, Operand::of(ty, 32)]);
-                let [low, high] = [value, high].map(|half| self.shuffle_as_word(op, half, lane, members));
+                let [low, high] = [value, high].map(|half| self.shuffle_as_word(mode, half, lane, members));
                 let high = self.op(Op::Shl, [high, Operand::of(ty, 32)]);
                 return self.op(Op::Or, [high, low]);
             }
-            Type::Bool | Type::U8 | Type::U16 => return self.shuffle_as_word(op, value, lane, members),
+            Type::Bool | Type::U8 | Type::U16 => return self.shuffle_as_word(mode, value, lane, members),
             _ => ty.unsigned(),
         };
-        let bits = self.define(Expr::Bitcast(value, carrier));
-        let moved = self.shuffle(op, bits, lane, members);
+        let bits = self.define(Expr::Bitcast(value, unsigned));
+        let moved = self.shuffle(mode, bits, lane, members);
         self.define(Expr::Bitcast(moved, ty))
     }
 
-    fn shuffle_as_word(&mut self, op: WarpOp, value: Operand, lane: Operand, members: Operand) -> Operand {
+    fn shuffle_as_word(&mut self, mode: ShuffleMode, value: Operand, lane: Operand, members: Operand) -> Operand {
         let bits = self.define(Expr::Cast(value, Type::U32));
-        let moved = self.shuffle(op, bits, lane, members);
+        let moved = self.shuffle(mode, bits, lane, members);
         self.define(Expr::Cast(moved, value.ty()))
     }
 

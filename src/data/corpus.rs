@@ -40,7 +40,7 @@ pub const CORPORA: &[Corpus] = &[
         CLASSIFY_F32[i as usize % 19]
     }),
     salted("mixed_u32", "edge values, among hashed ones", Type::U32, |i, salt| {
-        every(16, &MIXED_U32, i).unwrap_or(golden(i) ^ salt.rotate_right(i))
+        every(16, &MIXED_U32, i).unwrap_or(golden_ratio_hash(i) ^ salt.rotate_right(i))
     }),
     salted("mixed_bool", "a scattered pattern", Type::Bool, |i, salt| {
         ((scatter(i, i % 8 + 1) ^ salt.rotate_right(i)) & 0xb == 1 || i % 13 == 0).into()
@@ -84,7 +84,7 @@ fn every<T: Copy>(period: u32, table: &[T], i: u32) -> Option<T> {
     table.get((i % period) as usize).copied()
 }
 
-fn golden(i: u32) -> u32 {
+fn golden_ratio_hash(i: u32) -> u32 {
     i.wrapping_mul(0x9e37_79b9).rotate_left(i % 32 + 1)
 }
 
@@ -97,7 +97,7 @@ fn finite(i: u32, salt: u32) -> u32 {
 }
 
 fn cast_u32(i: u32) -> u32 {
-    every(16, &CAST_U32, i).unwrap_or(golden(i))
+    every(16, &CAST_U32, i).unwrap_or(golden_ratio_hash(i))
 }
 
 fn arith_f32(i: u32, salt: u32) -> u32 {
@@ -136,7 +136,7 @@ pub fn edges(ty: Type) -> Result<Tensor, DataError> {
 }
 
 /// Edge values, small numbers and bit patterns, mixed.
-pub fn awkward(ty: Type, len: usize, rng: &mut Rng) -> Result<Tensor, DataError> {
+pub fn edge_heavy(ty: Type, len: usize, rng: &mut Rng) -> Result<Tensor, DataError> {
     let edges = edges(ty)?;
     Tensor::try_tabulate(ty, len, |_| {
         Ok(match (rng.bits() % 3, rng.bits(), ty.format()) {

@@ -74,8 +74,8 @@ impl Scalar {
 
     /// The bits as a whole number, negative only for a signed type.
     pub fn int(self) -> i128 {
-        let spare = 64 - self.ty.width();
-        if self.ty.is_signed() { ((self.bits << spare) as i64 >> spare).into() } else { self.bits.into() }
+        let unused_bits = 64 - self.ty.width();
+        if self.ty.is_signed() { ((self.bits << unused_bits) as i64 >> unused_bits).into() } else { self.bits.into() }
     }
 
     pub fn hex(self) -> String {

@@ -4,7 +4,7 @@ use super::{Number, Scalar, Tensor};
 use std::ops::Range;
 
 /// Past this many elements that are not zero, they are not made simpler one by one.
-const MOST_SINGLY: usize = 64;
+const MAX_SIMPLIFIED_ELEMENTS: usize = 64;
 
 /// A short part of `0..len` that fails. `suspect` is an index that probably matters.
 pub fn shortest_part(len: usize, suspect: Option<usize>, mut fails: impl FnMut(Range<usize>) -> bool) -> Range<usize> {
@@ -46,7 +46,8 @@ pub fn simplest(value: Scalar, mut fails: impl FnMut(Scalar) -> bool) -> Scalar 
     let Some(format) = value.ty.format() else {
         let (sign, magnitude) = (value.int().signum(), value.int().abs());
         let sign = if sign < 0 && whole(magnitude).is_some_and(&mut fails) { 1 } else { sign };
-        let least = least(0, magnitude as u64, |magnitude| whole(sign * i128::from(magnitude)).is_some_and(&mut fails));
+        let least =
+            bisect(0, magnitude as u64, |magnitude| whole(sign * i128::from(magnitude)).is_some_and(&mut fails));
         return whole(sign * i128::from(least)).unwrap_or(value);
     };
     let mut best = value.bits;
@@ -55,11 +56,8 @@ pub fn simplest(value: Scalar, mut fails: impl FnMut(Scalar) -> bool) -> Scalar 
     }
     let (sign, magnitude) = (best & format.sign(), format.magnitude(best));
     if format.is_nan(best) {
-        return if best != format.quiet_nan() && fails(with(format.quiet_nan())) {
-            with(format.quiet_nan())
-        } else {
-            with(best)
-        };
+        let quiet = with(format.quiet_nan());
+        return if best != quiet.bits && fails(quiet) { quiet } else { with(best) };
     }
     if sign != 0 && fails(with(sign | format.one())) {
         return with(sign | format.one());
@@ -67,7 +65,7 @@ pub fn simplest(value: Scalar, mut fails: impl FnMut(Scalar) -> bool) -> Scalar 
     // As near to 1 as it can be, and then with as few digits.
     let toward_one =
         |steps: u64| sign | if magnitude > format.one() { format.one() + steps } else { format.one() - steps };
-    let nearest = toward_one(least(0, magnitude.abs_diff(format.one()), |steps| fails(with(toward_one(steps)))));
+    let nearest = toward_one(bisect(0, magnitude.abs_diff(format.one()), |steps| fails(with(toward_one(steps)))));
     let rounded =
         (1..=format.fraction_bits).rev().flat_map(|cut| [nearest >> cut << cut, ((nearest >> cut) + 1) << cut]);
     let mut shorter = rounded.filter(|bits| bits.trailing_zeros() > nearest.trailing_zeros()).map(with);
@@ -75,7 +73,7 @@ pub fn simplest(value: Scalar, mut fails: impl FnMut(Scalar) -> bool) -> Scalar 
 }
 
 /// A number from above `passing` up to `failing` that fails, while the one below it does not.
-fn least(mut passing: u64, mut failing: u64, mut fails: impl FnMut(u64) -> bool) -> u64 {
+fn bisect(mut passing: u64, mut failing: u64, mut fails: impl FnMut(u64) -> bool) -> u64 {
     while passing + 1 < failing {
         let middle = passing + (failing - passing) / 2;
         *(if fails(middle) { &mut failing } else { &mut passing }) = middle;
@@ -94,19 +92,22 @@ pub fn simplest_tensor(tensor: &Tensor, mut fails: impl FnMut(&Tensor) -> bool) 
         Tensor::tabulate(best.ty(), best.len(), bits).ok().filter(&mut fails).map(|simpler| *best = simpler).is_some()
     };
     let one = Scalar::new(tensor.ty(), Number::Int(1)).map_or(0, |one| one.bits);
-    if !fill(&mut best, 0..tensor.len(), 0) && fill(&mut best, 0..tensor.len(), one) && tensor.len() > MOST_SINGLY {
+    if !fill(&mut best, 0..tensor.len(), 0)
+        && fill(&mut best, 0..tensor.len(), one)
+        && tensor.len() > MAX_SIMPLIFIED_ELEMENTS
+    {
         return best;
     }
     // Where nearly every element matters, going on would try each of them.
-    let mut refusals_left = 16 * MOST_SINGLY;
+    let mut failed_tries_left = 16 * MAX_SIMPLIFIED_ELEMENTS;
     by_halves(tensor.len(), |part| {
-        refusals_left == 0 || fill(&mut best, part, 0) || {
-            refusals_left -= 1;
+        failed_tries_left == 0 || fill(&mut best, part, 0) || {
+            failed_tries_left -= 1;
             false
         }
     });
     let left: Vec<usize> = (0..best.len()).filter(|&index| best.at(index).bits != 0).collect();
-    for &index in left.iter().filter(|_| left.len() <= MOST_SINGLY) {
+    for &index in left.iter().filter(|_| left.len() <= MAX_SIMPLIFIED_ELEMENTS) {
         let value = simplest(best.at(index), |value| fill(&mut best.clone(), index..index + 1, value.bits));
         fill(&mut best, index..index + 1, value.bits);
     }

@@ -85,12 +85,12 @@ impl Tensor {
         Self::from_bytes(ty, self.bytes.clone())
     }
 
-    /// Panics past the end, as a slice does.
     /// A tensor of bools as C++ and PyTorch keep them, one to a byte.
     pub fn bools_as_bytes(&self) -> Result<Self, DataError> {
         Self::tabulate(Type::U8, self.len(), |index| u64::from(self.at(index).bits != 0))
     }
 
+    /// Panics past the end, as a slice does.
     pub fn slice(&self, range: Range<usize>) -> Self {
         let size = self.ty.size();
         Self { ty: self.ty, bytes: self.bytes[range.start * size..range.end * size].to_vec().into() }

@@ -19,8 +19,7 @@ pub struct Builder {
 impl Builder {
     pub fn new(name: &str, workgroup: [u32; 3], ftz: bool, at: Location) -> Self {
         let signature = Signature { name: name.into(), workgroup, params: Vec::new(), at };
-        let program =
-            Program { signature, ftz, arrays: Vec::new(), body: Vec::new(), value_count: 0, locations: Vec::new() };
+        let program = Program { ftz, ..Program::new(signature) };
         Self { program, open: Vec::new(), in_scope: Vec::new(), statements: 0 }
     }
 
@@ -42,41 +41,29 @@ impl Builder {
     }
 
     pub fn define(&mut self, expr: Expr, at: &Location) -> Result<Value, IrError> {
-        let value = self.reserve(self.program.type_of(&expr)?);
+        let value = self.program.new_value(self.program.type_of(&expr)?);
+        self.in_scope.push(false);
         self.push(Action::Let(value, expr), at)?;
         Ok(value)
     }
 
-    fn reserve(&mut self, ty: Type) -> Value {
-        self.in_scope.push(false);
-        self.program.value_count += 1;
-        Value { id: self.program.value_count - 1, ty }
-    }
-
     pub fn push(&mut self, action: Action, at: &Location) -> Result<(), IrError> {
-        let stmt = self.statement(action, at)?;
-        if let Action::Let(value, _) = stmt.action {
-            self.in_scope[value.id as usize] = true;
-        }
-        self.open.last_mut().unwrap_or(&mut self.program.body).push(stmt);
-        Ok(())
-    }
-
-    fn statement(&mut self, action: Action, at: &Location) -> Result<Stmt, IrError> {
-        let ended = |operand: &Operand| matches!(operand, Operand::Value(value) if !self.in_scope[value.id as usize]);
-        if action.operands().iter().any(ended) {
+        if !action.operands().into_iter().all(|operand| self.is_in_scope(operand)) {
             return Err(IrError::out_of_scope());
         }
         self.program.check_action(&action)?;
         self.statements += 1;
         if !Limit::Statements.allows(self.statements) {
             let message = format!("the kernel's statements are past {}", Limit::Statements.describe());
-            return Err(IrError::new(
-                message,
-                Limit::Statements.fix("loop with `each`, as Rhai's own `for` copies its body every time round"),
-            ));
+            let fix = Limit::Statements.fix("loop with `each`, as Rhai's own `for` copies its body every time round");
+            return Err(IrError::new(message, fix));
         }
-        Ok(Stmt { action, span: self.span(at) })
+        if let Action::Let(value, _) = action {
+            self.in_scope[value.id as usize] = true;
+        }
+        let stmt = Stmt { action, span: self.span(at) };
+        self.open.last_mut().unwrap_or(&mut self.program.body).push(stmt);
+        Ok(())
     }
 
     /// Changes several variables at once: each source is read before any variable changes.
@@ -98,27 +85,18 @@ impl Builder {
                 Limit::Nesting.fix("flatten the conditions with `&` or `select`"),
             ));
         }
-        self.set_scope(&block, true);
+        defined_in(&block).for_each(|value| self.in_scope[value.id as usize] = true);
         self.open.push(block);
         Ok(())
     }
 
     pub fn close(&mut self) -> Block {
         let block = self.open.pop().unwrap_or_default();
-        self.set_scope(&block, false);
+        defined_in(&block).for_each(|value| self.in_scope[value.id as usize] = false);
         block
     }
 
-    fn set_scope(&mut self, block: &Block, in_scope: bool) {
-        for stmt in block {
-            if let Action::Let(value, _) = stmt.action {
-                self.in_scope[value.id as usize] = in_scope;
-            }
-        }
-    }
-
-    /// Whether `operand` can be read here.
-    pub fn sees(&self, operand: Operand) -> bool {
+    pub fn is_in_scope(&self, operand: Operand) -> bool {
         match operand {
             Operand::Value(value) => self.in_scope[value.id as usize],
             Operand::Const(_) => true,
@@ -137,15 +115,21 @@ impl Builder {
     }
 
     pub fn finish(mut self) -> Result<Validated, IrError> {
-        let variables = assigned_in(&self.program.body);
-        drop_idle_copies(&mut self.program.body, &variables, &mut FxHashMap::default());
+        self.program.propagate_copies();
         Validated::new(self.program)
     }
 }
 
-/// A loop makes a variable of everything that its body might change. This removes the copies
-/// where neither side ever does.
-fn drop_idle_copies(block: &mut Block, variables: &FxHashSet<Operand>, originals: &mut FxHashMap<Operand, Operand>) {
+impl Program {
+    /// Removes each copy of which neither side is ever assigned to, and reads the original in its place. Recording a
+    /// loop leaves many of them, as it makes a variable of everything that the body might change.
+    pub fn propagate_copies(&mut self) {
+        let variables = assigned_in(&self.body);
+        remove_copies(&mut self.body, &variables, &mut FxHashMap::default());
+    }
+}
+
+fn remove_copies(block: &mut Block, variables: &FxHashSet<Operand>, originals: &mut FxHashMap<Operand, Operand>) {
     block.retain_mut(|stmt| {
         for operand in stmt.action.operands_mut() {
             *operand = *originals.get(operand).unwrap_or(operand);
@@ -158,10 +142,10 @@ fn drop_idle_copies(block: &mut Block, variables: &FxHashSet<Operand>, originals
                 return false;
             }
             Action::If { then, otherwise, .. } => {
-                drop_idle_copies(then, variables, originals);
-                drop_idle_copies(otherwise, variables, originals);
+                remove_copies(then, variables, originals);
+                remove_copies(otherwise, variables, originals);
             }
-            Action::Loop(body) => drop_idle_copies(body, variables, originals),
+            Action::Loop(body) => remove_copies(body, variables, originals),
             _ => {}
         }
         true

@@ -1,16 +1,14 @@
 //! Writes a program from Rust, afresh or as a changed copy of another. Nothing is checked until the end.
 
 use super::*;
-use crate::{
-    base::Location,
-    data::{Scalar, Type},
-};
+use crate::data::{Scalar, Type};
 
 pub struct Editor {
     /// Its body is the block that is being written.
     pub program: Program,
-    /// Of the statements that are pushed.
+    /// The script position that new statements get.
     pub span: Span,
+    /// How many statements [`Self::copy`] has visited.
     copied: usize,
 }
 
@@ -26,10 +24,7 @@ impl Operand {
 
 impl Editor {
     pub fn new(signature: Signature) -> Self {
-        let locations = vec![signature.at.clone()];
-        let program =
-            Program { signature, ftz: false, arrays: Vec::new(), body: Vec::new(), value_count: 0, locations };
-        Self { program, span: Span(0), copied: 0 }
+        Self::like(&Program::new(signature))
     }
 
     /// Has all of `original` but its statements.
@@ -41,7 +36,7 @@ impl Editor {
         Self { program, span: Span(0), copied: 0 }
     }
 
-    /// Gives `edit` each statement to push, change or leave out, after it has had those inside it.
+    /// ResultKind `edit` each statement to push, change or leave out, after it has had those inside it.
     /// They are numbered in the order of [`Program::walk`].
     pub fn copy(&mut self, block: &Block, edit: &mut dyn FnMut(&mut Self, usize, Action)) {
         for stmt in block {
@@ -79,8 +74,7 @@ impl Editor {
 
     pub fn variable(&mut self, expr: Expr) -> Value {
         // An ill-typed expression is refused by `finish`.
-        let value = Value { id: self.program.value_count, ty: self.program.type_of(&expr).unwrap_or(Type::Bool) };
-        self.program.value_count += 1;
+        let value = self.program.new_value(self.program.type_of(&expr).unwrap_or(Type::Bool));
         self.push(Action::Let(value, expr));
         value
     }
@@ -105,7 +99,7 @@ impl Editor {
         self.define(Expr::Select([is_nan, Operand::of(unsigned, format.quiet_nan()), bits]))
     }
 
-    /// One number for all three axes of `position`, which runs over `extents`.
+    /// The linear index of `position` within `extents`, with x counting fastest.
     pub fn flat(&mut self, position: Position, extents: [u32; 3]) -> Operand {
         let (mut flat, mut stride) = (self.define(Expr::Position(position, 0)), extents[0] as usize);
         for axis in [1, 2].into_iter().filter(|&axis| extents[axis] > 1) {
@@ -117,7 +111,7 @@ impl Editor {
         flat
     }
 
-    /// Each thread's own number in a launch of `grid`.
+    /// Each thread's linear index in a launch of `grid`.
     pub fn thread(&mut self, grid: [u32; 3]) -> Operand {
         let workgroup = self.program.signature.workgroup;
         self.flat(Position::Gid, [0, 1, 2].map(|axis| grid[axis].saturating_mul(workgroup[axis])))
@@ -126,7 +120,7 @@ impl Editor {
     /// Adds a parameter, and gives its index.
     pub fn declare(&mut self, name: impl Into<String>, role: Role, ty: Type, len: usize) -> usize {
         let Signature { params, at, .. } = &mut self.program.signature;
-        params.push(Param { name: name.into(), role, ty, len, at: Location::clone(at) });
+        params.push(Param { name: name.into(), role, ty, len, at: at.clone() });
         params.len() - 1
     }
 

@@ -68,6 +68,7 @@ impl Tile {
     pub const SIDE: usize = 16;
 }
 
+/// In CUDA's words: the global thread index, `threadIdx`, `blockIdx`, `blockDim` and `gridDim`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Position {
@@ -83,6 +84,7 @@ pub enum Expr {
     Copy(Operand),
     /// The scalar parameter with this index.
     Param(usize),
+    /// Along the axis with this number.
     Position(Position, usize),
     LaneId,
     Op(Op, Vec<Operand>),
@@ -109,24 +111,22 @@ pub enum Action {
     Let(Value, Expr),
     /// Changes a value, in the active lanes only.
     Set(Value, Operand),
+    /// Writes an element of memory.
     Store(Element, Operand),
-    If {
-        condition: Operand,
-        then: Block,
-        otherwise: Block,
-    },
+    /// Each lane runs one of the two blocks, and all go on together afterwards.
+    If { condition: Operand, then: Block, otherwise: Block },
     /// Repeats until every lane has met a `Break`.
     Loop(Block),
+    /// Leaves the innermost loop.
     Break,
+    /// Like `__syncthreads`.
     Barrier,
+    /// The same for every thread of the grid.
     GridBarrier,
+    /// A condition, and the message for when it is false.
     Assert(Operand, String),
     /// `sum += a × b`, by a whole warp on the tensor cores.
-    Mma {
-        sum: Tile,
-        a: Tile,
-        b: Tile,
-    },
+    Mma { sum: Tile, a: Tile, b: Tile },
 }
 
 #[derive(Clone, Debug)]
@@ -141,7 +141,7 @@ pub struct Program {
     pub locations: Vec<Location>,
 }
 
-/// What there is to know of a [`Memory`].
+/// What buffers and arrays have in common.
 #[derive(Clone, Copy)]
 pub struct MemoryInfo {
     pub space: Space,
@@ -151,6 +151,16 @@ pub struct MemoryInfo {
 }
 
 impl Program {
+    /// One with no statement yet.
+    pub(super) fn new(signature: Signature) -> Self {
+        Self { signature, ftz: false, arrays: Vec::new(), body: Vec::new(), value_count: 0, locations: Vec::new() }
+    }
+
+    /// The caller must define it with a `Let`.
+    pub fn new_value(&mut self, ty: Type) -> Value {
+        self.value_count += 1;
+        Value { id: self.value_count - 1, ty }
+    }
     pub fn location(&self, span: Span) -> &Location {
         &self.locations[span.0 as usize]
     }
@@ -194,6 +204,11 @@ fn walk<'b>(block: &'b Block, mut visit: impl FnMut(&'b Stmt)) {
             _ => {}
         }
     }
+}
+
+/// The values whose scope ends with `block`.
+pub(super) fn defined_in(block: &Block) -> impl Iterator<Item = Value> {
+    block.iter().filter_map(|stmt| if let Action::Let(value, _) = stmt.action { Some(value) } else { None })
 }
 
 /// The values that `block` changes.

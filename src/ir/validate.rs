@@ -49,7 +49,8 @@ pub struct Validated {
     program: Program,
     /// By [`Value::id`]: whether any statement reads the value.
     used: Vec<bool>,
-    steering: FxHashSet<Value>,
+    /// The values on which a branch or an address depends.
+    control_values: FxHashSet<Value>,
     pub has_grid_barrier: bool,
 }
 
@@ -65,18 +66,17 @@ impl Validated {
     pub fn new(program: Program) -> Result<Self, IrError> {
         program.signature.validate()?;
         check_arrays(&program)?;
-        let count = program.value_count as usize;
-        let mut walk =
-            Walk { program: &program, in_scope: vec![false; count], used: vec![false; count], has_grid_barrier: false };
-        walk.block(&program.body, false)?;
+        let (in_scope, used) = (vec![false; program.value_count as usize], vec![false; program.value_count as usize]);
+        let mut walk = Walk { program: &program, in_scope, used, has_grid_barrier: false };
+        walk.block(&program.body, 0)?;
         let Walk { used, has_grid_barrier, .. } = walk;
-        Ok(Self { steering: steering::steering_values(&program), program, used, has_grid_barrier })
+        Ok(Self { control_values: dependence::control_values(&program), program, used, has_grid_barrier })
     }
 
     /// Whether the atomic that gives `value` orders what follows it. An exchange whose result is
     /// read at all does, as only that tells it from a store.
     pub fn acquires(&self, op: AtomicOp, value: Value) -> bool {
-        self.steering.contains(&value) || op == AtomicOp::Exchange && self.used[value.id as usize]
+        self.control_values.contains(&value) || op == AtomicOp::Exchange && self.used[value.id as usize]
     }
 }
 
@@ -111,6 +111,10 @@ impl Signature {
     }
 }
 
+fn refuse<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, IrError> {
+    Err(IrError::new(message, fix))
+}
+
 fn check_arrays(program: &Program) -> Result<(), IrError> {
     for (space, limit) in [(Space::Shared, MAX_SHARED_BYTES), (Space::Local, MAX_LOCAL_BYTES)] {
         let mut bytes = 0usize;
@@ -138,19 +142,15 @@ struct Walk<'p> {
 }
 
 impl Walk<'_> {
-    fn block(&mut self, block: &Block, in_loop: bool) -> Result<(), IrError> {
+    fn block(&mut self, block: &Block, loop_depth: usize) -> Result<(), IrError> {
         for stmt in block {
-            self.action(&stmt.action, in_loop).map_err(|error| error.at(self.program.location(stmt.span)))?;
+            self.action(&stmt.action, loop_depth).map_err(|error| error.at(self.program.location(stmt.span)))?;
         }
-        for stmt in block {
-            if let Action::Let(value, _) = stmt.action {
-                self.in_scope[value.id as usize] = false;
-            }
-        }
+        defined_in(block).for_each(|value| self.in_scope[value.id as usize] = false);
         Ok(())
     }
 
-    fn action(&mut self, action: &Action, in_loop: bool) -> Result<(), IrError> {
+    fn action(&mut self, action: &Action, loop_depth: usize) -> Result<(), IrError> {
         for operand in action.operands() {
             if let Operand::Value(value) = operand {
                 self.require_in_scope(value)?;
@@ -162,12 +162,12 @@ impl Walk<'_> {
             Action::Let(value, _) => self.in_scope[value.id as usize] = true,
             Action::Set(value, _) => self.require_in_scope(*value)?,
             Action::If { then, otherwise, .. } => {
-                self.block(then, in_loop)?;
-                self.block(otherwise, in_loop)?;
+                self.block(then, loop_depth)?;
+                self.block(otherwise, loop_depth)?;
             }
-            Action::Loop(body) => self.block(body, true)?,
-            Action::Break if !in_loop => {
-                return Err(IrError::new("there is no loop to leave", "use it inside `each` or `repeat_while`"));
+            Action::Loop(body) => self.block(body, loop_depth + 1)?,
+            Action::Break if loop_depth == 0 => {
+                return refuse("there is no loop to leave", "use it inside `each` or `repeat_while`");
             }
             Action::GridBarrier => self.has_grid_barrier = true,
             _ => {}
@@ -184,12 +184,14 @@ impl Program {
     /// The type rules of one statement.
     pub(super) fn check_action(&self, action: &Action) -> Result<(), IrError> {
         match action {
-            Action::Let(value, expr) => same("a value", value.ty, self.type_of(expr)?),
-            Action::Set(value, operand) => same("a variable", value.ty, operand.ty()),
-            Action::Store(element, operand) => {
-                same(&format!("`{}`", self.memory_name(element.memory)), self.writable(element)?.ty, operand.ty())
-            }
-            Action::If { condition, .. } | Action::Assert(condition, _) => boolean(*condition),
+            Action::Let(value, expr) => require_type("a value", value.ty, self.type_of(expr)?),
+            Action::Set(value, operand) => require_type("a variable", value.ty, operand.ty()),
+            Action::Store(element, operand) => require_type(
+                &format!("`{}`", self.memory_name(element.memory)),
+                self.writable(element)?.ty,
+                operand.ty(),
+            ),
+            Action::If { condition, .. } | Action::Assert(condition, _) => require_bool(*condition),
             Action::Mma { sum, a, b } => {
                 self.writable(&sum.start)?;
                 self.tile(sum, Type::F32).and(self.tile(a, Type::F16)).and(self.tile(b, Type::F16))
@@ -202,21 +204,19 @@ impl Program {
         match expr {
             Expr::Copy(operand) => Ok(operand.ty()),
             Expr::Param(index) => Ok(self.signature.params[*index].ty),
-            Expr::Position(_, 3..) => Err(IrError::new("there are only three axes", "use 0, 1 or 2")),
+            Expr::Position(_, 3..) => refuse("there are only three axes", "use 0, 1 or 2"),
             Expr::Position(..) | Expr::LaneId => Ok(Type::U32),
             Expr::Op(op, operands) => operation(*op, operands),
             Expr::Select([condition, then, otherwise]) => {
-                boolean(*condition)?;
-                unmixed("select", &[*then, *otherwise])
+                require_bool(*condition)?;
+                common_type("select", &[*then, *otherwise])
             }
             Expr::Cast(_, to) => Ok(*to),
             Expr::Bitcast(operand, to) => {
                 let from = operand.ty();
                 if from.size() != to.size() || from == Type::Bool || *to == Type::Bool {
-                    return Err(IrError::new(
-                        format!("the bits of {from} are not those of {to}"),
-                        "use `cast`, or a number type of the same width",
-                    ));
+                    let message = format!("the bits of {from} are not those of {to}");
+                    return refuse(message, "use `cast`, or a number type of the same width");
                 }
                 Ok(*to)
             }
@@ -224,24 +224,21 @@ impl Program {
             Expr::Atomic(op, element, operands) => {
                 let memory = if *op == AtomicOp::Load { self.indexed(element)? } else { self.writable(element)? };
                 if memory.space == Space::Local {
-                    return Err(IrError::new(
+                    return refuse(
                         format!("`{op}` on a local array, which no other lane sees"),
                         "use a buffer or a shared array",
-                    ));
+                    );
                 }
                 if !op.accepts(memory.ty) {
-                    return Err(IrError::new(
-                        format!("`{op}` does not take {}", memory.ty),
-                        "use 32-bit or 64-bit integers",
-                    ));
+                    return refuse(format!("`{op}` does not take {}", memory.ty), "use 32-bit or 64-bit integers");
                 }
-                operands.iter().try_for_each(|operand| same(&format!("`{op}`"), memory.ty, operand.ty()))?;
+                operands.iter().try_for_each(|operand| require_type(&format!("`{op}`"), memory.ty, operand.ty()))?;
                 Ok(memory.ty)
             }
-            Expr::Warp(WarpOp::Ballot, operands) => boolean(operands[0]).map(|()| Type::U32),
+            Expr::Warp(WarpOp::Ballot, operands) => require_bool(operands[0]).map(|()| Type::U32),
             Expr::Warp(WarpOp::Reduce(op), operands) => operation(*op, &[operands[0]; 2]),
-            Expr::Warp(op, operands) => {
-                same(&format!("the lane of `{op}`"), Type::U32, operands[1].ty()).map(|()| operands[0].ty())
+            Expr::Warp(op @ WarpOp::Shuffle(_), operands) => {
+                require_type(&format!("the lane of `{op}`"), Type::U32, operands[1].ty()).map(|()| operands[0].ty())
             }
         }
     }
@@ -249,7 +246,7 @@ impl Program {
     fn indexed(&self, element: &Element) -> Result<MemoryInfo, IrError> {
         match element.index.ty() {
             ty if ty.is_int() => Ok(self.memory(element.memory)),
-            ty => Err(IrError::new(format!("an index cannot be {ty}"), "write `cast(index, U32)`")),
+            ty => refuse(format!("an index cannot be {ty}"), "write `cast(index, U32)`"),
         }
     }
 
@@ -257,10 +254,7 @@ impl Program {
         let memory = self.indexed(element)?;
         if !memory.writable {
             let name = self.memory_name(element.memory);
-            return Err(IrError::new(
-                format!("`{name}` is an input, so it cannot be written"),
-                "declare it with `inout`",
-            ));
+            return refuse(format!("`{name}` is an input, so it cannot be written"), "declare it with `inout`");
         }
         Ok(memory)
     }
@@ -268,18 +262,18 @@ impl Program {
     fn tile(&self, tile: &Tile, ty: Type) -> Result<(), IrError> {
         let memory = self.indexed(&tile.start)?;
         if memory.ty != ty || memory.space == Space::Local {
-            return Err(IrError::new(
+            return refuse(
                 "`mma` adds the product of two f16 tiles to an f32 tile",
                 "keep each tile in a buffer or a shared array of its type",
-            ));
+            );
         }
         let step = 16 / ty.size();
         if (tile.stride as usize) < Tile::SIDE || !(tile.stride as usize).is_multiple_of(step) {
             let message = format!("the rows of an {ty} tile cannot be {} elements apart", tile.stride);
-            return Err(IrError::new(message, format!("pad the rows to a multiple of {step} that is at least 16")));
+            return refuse(message, format!("pad the rows to a multiple of {step} that is at least 16"));
         }
         if !self.signature.threads().is_multiple_of(WARP) {
-            return Err(IrError::new("`mma` needs whole warps", "use a workgroup that is a multiple of 32"));
+            return refuse("`mma` needs whole warps", "use a workgroup that is a multiple of 32");
         }
         Ok(())
     }
@@ -288,45 +282,39 @@ impl Program {
 fn operation(op: Op, operands: &[Operand]) -> Result<Type, IrError> {
     let info = op.info();
     if operands.len() != info.arity {
-        return Err(IrError::new(
+        return refuse(
             format!("`{op}` takes {} operands, not {}", info.arity, operands.len()),
             format!("give it {}", info.arity),
-        ));
+        );
     }
-    let ty = unmixed(op.name(), operands)?;
+    let ty = common_type(op.name(), operands)?;
     if !info.domain.contains(ty) {
-        return Err(IrError::new(
-            format!("`{op}` takes {}, not {ty}", info.domain),
-            "convert the operand with `cast(x, TYPE)`",
-        ));
+        return refuse(format!("`{op}` takes {}, not {ty}", info.domain), "convert the operand with `cast(x, TYPE)`");
     }
     Ok(op.result(ty))
 }
 
-fn unmixed(what: &str, operands: &[Operand]) -> Result<Type, IrError> {
+fn common_type(what: &str, operands: &[Operand]) -> Result<Type, IrError> {
     let ty = operands[0].ty();
     match operands.iter().find(|operand| operand.ty() != ty) {
         None => Ok(ty),
-        Some(other) => Err(IrError::new(
+        Some(other) => refuse(
             format!("`{what}` mixes {ty} and {}", other.ty()),
             format!("convert one side, as in `cast(x, {})`", ty.constant_name()),
-        )),
+        ),
     }
 }
 
-fn same(what: &str, wanted: Type, given: Type) -> Result<(), IrError> {
+fn require_type(what: &str, wanted: Type, given: Type) -> Result<(), IrError> {
     if wanted == given {
         return Ok(());
     }
-    Err(IrError::new(
-        format!("{what} takes {wanted}, not {given}"),
-        format!("write `cast(x, {})`", wanted.constant_name()),
-    ))
+    refuse(format!("{what} takes {wanted}, not {given}"), format!("write `cast(x, {})`", wanted.constant_name()))
 }
 
-fn boolean(condition: Operand) -> Result<(), IrError> {
+fn require_bool(condition: Operand) -> Result<(), IrError> {
     match condition.ty() {
         Type::Bool => Ok(()),
-        ty => Err(IrError::new(format!("a condition must be a bool, not {ty}"), "compare it, as in `x != 0`")),
+        ty => refuse(format!("a condition must be a bool, not {ty}"), "compare it, as in `x != 0`"),
     }
 }

@@ -1,6 +1,6 @@
 //! Running a workgroup's threads side by side: masks, registers as rows, and vector loops.
 //!
-//! The reference and the emulator both stand on this. It knows no operation: each of them brings
+//! The reference and the emulator are both built on this. It knows no operation: each of them brings
 //! its own functions to apply.
 
 mod geometry;

@@ -13,7 +13,7 @@ pub struct Rows {
     rows: Vec<Row>,
     /// Where a result is made, so that it may replace one of its own operands.
     scratch: Row,
-    /// Results are new values, of which inactive lanes hold nothing to keep. [`Self::assign`] always keeps theirs.
+    /// While this is set, a result may overwrite the inactive lanes of its target. [`Self::assign`] never does.
     pub makes_new_values: bool,
 }
 
@@ -32,7 +32,7 @@ impl Rows {
     /// Sets the active lanes of `target` to `function` of up to four rows.
     #[inline]
     pub fn apply(&mut self, target: usize, function: &LaneFn, sources: &[usize], active: &Active) {
-        // With no lane to skip and no operand to spoil, the result is made where it belongs.
+        // If no lane is skipped and the target is no operand, the result is written straight into the target.
         let is_in_place = active.dense && !sources.contains(&target);
         if is_in_place {
             std::mem::swap(&mut self.rows[target], &mut self.scratch);

@@ -1,6 +1,6 @@
 //! Loops over lanes, each compiled for several processors and chosen at run time.
 
-/// Fills a row from operand rows of the same length. It also meets the stale values of inactive
+/// Fills a row from operand rows of the same length. It is also given the stale values of inactive
 /// lanes, so it must accept any bits.
 pub type LaneFn = Box<dyn Fn(&mut [u64], &[&[u64]]) + Send + Sync>;
 

@@ -3,7 +3,7 @@
 use super::{
     evaluate,
     plan::{Address, Row},
-    workgroup::Lanes,
+    workgroup::Interpreter,
 };
 use crate::{
     ir::AtomicOp,
@@ -35,7 +35,7 @@ fn note_undefined(memory: &mut Memory, group: &mut Group, access: &Access, lane:
     }
 }
 
-impl Lanes<'_> {
+impl Interpreter<'_> {
     pub(super) fn load(
         &mut self,
         target: Row,
@@ -57,21 +57,27 @@ impl Lanes<'_> {
         active: &Active,
         memory: &mut Memory,
     ) -> Result<(), Fault> {
-        let is_watched = at.access.acquire;
-        if op == AtomicOp::Load {
-            self.polled = true;
-            return self.load(target, at, active, memory);
-        }
+        let acquires = at.access.acquire;
+        let (uses_old_value, may_fail) = match op {
+            AtomicOp::Load => {
+                self.polled = true;
+                return self.load(target, at, active, memory);
+            }
+            AtomicOp::Exchange => (acquires, false),
+            AtomicOp::CompareExchange => (true, true),
+            AtomicOp::Add | AtomicOp::Sub | AtomicOp::Min | AtomicOp::Max => (true, false),
+            AtomicOp::And | AtomicOp::Or | AtomicOp::Xor | AtomicOp::Nand => (true, false),
+        };
         self.rows.produce(target, active, |olds, rows| {
             let offsets = &rows[at.offsets];
             let undefined = memory.update(&mut self.group, &at.access, active, offsets, &mut |lane, old| {
                 let operand = |index: usize| operands.get(index).map_or(0, |&row| rows[row][lane]);
                 let new = evaluate(combine, &[old, operand(0), operand(1)]);
                 olds[lane] = old;
-                self.polled |= is_watched && new == old;
-                (op != AtomicOp::CompareExchange || old == operand(0)).then_some(new)
+                self.polled |= acquires && new == old;
+                (!may_fail || old == operand(0)).then_some(new)
             })?;
-            if is_watched || op != AtomicOp::Exchange {
+            if uses_old_value {
                 note_undefined(memory, &mut self.group, &at.access, undefined, offsets);
             }
             Ok(())

@@ -1,26 +1,26 @@
-//! What a warp's lanes do together: shuffles, ballots, reductions and the tensor-core product.
+//! Warp collectives: shuffles, ballots, reductions and the tensor-core product.
 
 use super::{
     access::load_defined,
     evaluate,
-    plan::{Row, TileAddress},
-    workgroup::Lanes,
+    plan::{Row, TileAddress, WarpFunction},
+    workgroup::Interpreter,
 };
 use crate::{
     data::Format,
     finding::{Undefined, Violation},
-    ir::{Tile, WarpOp},
+    ir::{ShuffleMode, Tile},
     lanes::{Active, LaneFn, Mask, WARP},
     sanitize::{Fault, Memory, Site},
 };
 
 const CELLS: usize = Tile::SIDE * Tile::SIDE;
 
-impl Lanes<'_> {
+impl Interpreter<'_> {
     pub(super) fn warp(
         &mut self,
         target: Row,
-        (op, combine): (WarpOp, Option<&LaneFn>),
+        function: &WarpFunction,
         operands: &[Row],
         site: Site,
         active: &Active,
@@ -28,43 +28,22 @@ impl Lanes<'_> {
     ) -> Result<(), Fault> {
         self.rows.produce(target, active, |out, rows| {
             let values = &rows[operands[0]];
-            if op.arity() == 1 {
-                for (warp, present) in active.mask.warps() {
-                    let lanes = warp * WARP..values.len().min((warp + 1) * WARP);
-                    let result = match combine {
-                        Some(combine) => reduce(combine, &values[lanes.clone()], present),
-                        None => {
-                            values[lanes.clone()].iter().rfold(0, |bits, vote| bits << 1 | vote & 1)
-                                & u64::from(present)
-                        }
-                    };
-                    out[lanes].fill(result);
+            match function {
+                WarpFunction::Ballot => for_each_warp(out, values, active, ballot),
+                WarpFunction::Reduce(combine) => {
+                    for_each_warp(out, values, active, |values, present| reduce(combine, values, present))
                 }
-                return Ok(());
-            }
-            for lane in active.lanes() {
-                let (own, operand) = (lane % WARP, rows[operands[1]][lane] as usize % WARP);
-                let source = match op {
-                    WarpOp::ShuffleUp => own.checked_sub(operand).unwrap_or(own),
-                    WarpOp::ShuffleDown => {
-                        if own + operand < WARP {
-                            own + operand
-                        } else {
-                            own
+                WarpFunction::Shuffle(mode) => {
+                    for lane in active.lanes() {
+                        let own = lane % WARP;
+                        let source = source_lane(*mode, own, rows[operands[1]][lane] as usize % WARP);
+                        if !active.mask.contains(lane - own + source) {
+                            let violation = Violation::Undefined(Undefined::Shuffle(source), None);
+                            return Err(memory.fault(&self.group, lane, violation, site));
                         }
+                        out[lane] = values[lane - own + source];
                     }
-                    WarpOp::ShuffleXor => own ^ operand,
-                    _ => operand,
-                };
-                if !active.mask.contains(lane - own + source) {
-                    return Err(memory.fault(
-                        &self.group,
-                        lane,
-                        Violation::Undefined(Undefined::Shuffle(source), None),
-                        site,
-                    ));
                 }
-                out[lane] = values[lane - own + source];
             }
             Ok(())
         })
@@ -90,7 +69,7 @@ impl Lanes<'_> {
 
             let members = Active::new(Mask::of_warp(warp, present));
             let (mut offsets, mut values) = (vec![0; lanes.end], vec![0; lanes.end]);
-            let aim = |offsets: &mut [u64], tile: usize, first_cell: usize| {
+            let set_offsets = |offsets: &mut [u64], tile: usize, first_cell: usize| {
                 for (offset, cell) in offsets[lanes.clone()].iter_mut().zip(first_cell..) {
                     let element = cell / Tile::SIDE * tiles[tile].stride + cell % Tile::SIDE;
                     *offset = starts[tile].wrapping_add((element * tiles[tile].start.access.size) as u64);
@@ -100,7 +79,7 @@ impl Lanes<'_> {
             let mut numbers = [[0.0; CELLS]; 3];
             for (tile, format) in [Format::F32, Format::F16, Format::F16].into_iter().enumerate() {
                 for first in (0..CELLS).step_by(WARP) {
-                    aim(&mut offsets, tile, first);
+                    set_offsets(&mut offsets, tile, first);
                     load_defined(memory, &mut self.group, &tiles[tile].start.access, &members, &offsets, &mut values)?;
                     for (number, &bits) in numbers[tile][first..].iter_mut().zip(&values[lanes.clone()]) {
                         *number = format.decode(bits);
@@ -114,13 +93,35 @@ impl Lanes<'_> {
                     let products = (0..Tile::SIDE).map(|k| a[row * Tile::SIDE + k] * b[k * Tile::SIDE + column]);
                     *value = (products.fold(sum[cell] + 0.0, |total, product| total + product) as f32).to_bits().into();
                 }
-                aim(&mut offsets, 0, first);
+                set_offsets(&mut offsets, 0, first);
                 memory.store(&mut self.group, &tiles[0].start.access, &members, &offsets, &values)?;
             }
             memory.meet(&mut self.group, members.mask);
         }
         Ok(())
     }
+}
+
+fn source_lane(mode: ShuffleMode, own: usize, operand: usize) -> usize {
+    match mode {
+        ShuffleMode::Index => operand,
+        ShuffleMode::Up => own.checked_sub(operand).unwrap_or(own),
+        ShuffleMode::Down if own + operand < WARP => own + operand,
+        ShuffleMode::Down => own,
+        ShuffleMode::Xor => own ^ operand,
+    }
+}
+
+/// Gives all lanes of a warp one result, made from the warp's values and the mask of its active lanes.
+fn for_each_warp(out: &mut [u64], values: &[u64], active: &Active, result: impl Fn(&[u64], u32) -> u64) {
+    for (warp, present) in active.mask.warps() {
+        let lanes = warp * WARP..values.len().min((warp + 1) * WARP);
+        out[lanes.clone()].fill(result(&values[lanes], present));
+    }
+}
+
+fn ballot(votes: &[u64], present: u32) -> u64 {
+    votes.iter().rfold(0, |bits, vote| bits << 1 | vote & 1) & u64::from(present)
 }
 
 fn reduce(combine: &LaneFn, values: &[u64], present: u32) -> u64 {

@@ -3,6 +3,7 @@
 //! Rounding twice is harmless for `+ - * /` and `sqrt`, as an f64 has more than twice the digits
 //! of the shorter formats. `fma` is the exception, and rounds to odd in between.
 
+use super::Subnormals;
 use crate::{
     data::{Format, Rounding, Type},
     ir::Op,
@@ -14,6 +15,7 @@ trait Codec: Copy + Send + Sync + 'static {
     fn get(self, bits: u64) -> f64;
     fn put(self, value: f64) -> u64;
 
+    /// The product of two halves is exact in f64, and Knuth's TwoSum gives what the addition has lost.
     fn fma(self, a: u64, b: u64, c: u64) -> u64 {
         let (product, addend) = (self.get(a) * self.get(b), self.get(c));
         let sum = product + addend;
@@ -97,17 +99,17 @@ impl Codec for Double {
 }
 
 macro_rules! with_codec {
-    ($ty:expr, $ftz:expr, |$codec:ident| $body:expr) => {
-        match ($ty, $ftz) {
+    ($ty:expr, $subnormals:expr, |$codec:ident| $body:expr) => {
+        match ($ty, $subnormals) {
             (Type::F64, _) => {
                 let $codec = Double;
                 $body
             }
-            (Type::F32, false) => {
+            (Type::F32, Subnormals::Keep) => {
                 let $codec = Single::<false>;
                 $body
             }
-            (Type::F32, true) => {
+            (Type::F32, Subnormals::Flush) => {
                 let $codec = Single::<true>;
                 $body
             }
@@ -119,72 +121,60 @@ macro_rules! with_codec {
     };
 }
 
-pub(super) fn operation(op: Op, ty: Type, ftz: bool) -> LaneFn {
-    with_codec!(ty, ftz, |codec| operation_in(codec, op, ty))
+pub(super) fn operation(op: Op, ty: Type, subnormals: Subnormals) -> LaneFn {
+    with_codec!(ty, subnormals, |codec| operation_in(codec, op, ty))
 }
 
-fn operation_in<C: Codec>(codec: C, op: Op, ty: Type) -> LaneFn {
-    macro_rules! number {
-        (|$a:ident| $body:expr) => {
-            unary(move |a| {
-                let $a = codec.get(a);
-                codec.put($body)
-            })
-        };
-        (|$a:ident, $b:ident| $body:expr) => {
-            binary(move |a, b| {
-                let ($a, $b) = (codec.get(a), codec.get(b));
-                codec.put($body)
-            })
-        };
-    }
-    macro_rules! truth {
-        (|$a:ident| $body:expr) => {
-            unary(move |a| {
-                let $a = codec.get(a);
-                $body.into()
-            })
-        };
-        (|$a:ident, $b:ident| $body:expr) => {
-            binary(move |a, b| {
-                let ($a, $b) = (codec.get(a), codec.get(b));
-                $body.into()
-            })
-        };
-    }
+fn one(codec: impl Codec, f: impl Fn(f64) -> f64 + Send + Sync + 'static) -> LaneFn {
+    unary(move |a| codec.put(f(codec.get(a))))
+}
+
+fn two(codec: impl Codec, f: impl Fn(f64, f64) -> f64 + Send + Sync + 'static) -> LaneFn {
+    binary(move |a, b| codec.put(f(codec.get(a), codec.get(b))))
+}
+
+fn classify(codec: impl Codec, f: impl Fn(f64) -> bool + Send + Sync + 'static) -> LaneFn {
+    unary(move |a| f(codec.get(a)).into())
+}
+
+fn compare(codec: impl Codec, f: impl Fn(f64, f64) -> bool + Send + Sync + 'static) -> LaneFn {
+    binary(move |a, b| f(codec.get(a), codec.get(b)).into())
+}
+
+fn operation_in(codec: impl Codec, op: Op, ty: Type) -> LaneFn {
     // `pxfm` rounds correctly, which the standard library's functions do not promise.
     let rounded = |single: fn(f32) -> f32, double: fn(f64) -> f64| match ty {
-        Type::F32 => number!(|a| single(a as f32).into()),
-        _ => number!(|a| double(a)),
+        Type::F32 => one(codec, move |a| single(a as f32).into()),
+        _ => one(codec, double),
     };
     match op {
-        Op::Add => number!(|a, b| a + b),
-        Op::Sub => number!(|a, b| a - b),
-        Op::Mul => number!(|a, b| a * b),
-        Op::Div => number!(|a, b| a / b),
-        Op::Rem => number!(|a, b| a % b),
-        Op::Min => number!(|a, b| if b.is_nan() || a < b || a == b && a.is_sign_negative() { a } else { b }),
-        Op::Max => number!(|a, b| if b.is_nan() || a > b || a == b && a.is_sign_positive() { a } else { b }),
-        Op::Neg => number!(|a| -a),
-        Op::Abs => number!(|a| a.abs()),
-        Op::Sign => number!(|a| if a == 0.0 { a } else { a.signum() }),
-        Op::Eq => truth!(|a, b| a == b),
-        Op::Ne => truth!(|a, b| a != b),
-        Op::Lt => truth!(|a, b| a < b),
-        Op::Le => truth!(|a, b| a <= b),
-        Op::Gt => truth!(|a, b| a > b),
-        Op::Ge => truth!(|a, b| a >= b),
-        Op::IsNan => truth!(|a| a.is_nan()),
-        Op::IsInf => truth!(|a| a.is_infinite()),
-        Op::IsFinite => truth!(|a| a.is_finite()),
-        Op::Floor => number!(|a| a.floor()),
-        Op::Ceil => number!(|a| a.ceil()),
-        Op::Trunc => number!(|a| a.trunc()),
-        Op::Round => number!(|a| a.round()),
-        Op::RoundEven => number!(|a| a.round_ties_even()),
+        Op::Add => two(codec, |a, b| a + b),
+        Op::Sub => two(codec, |a, b| a - b),
+        Op::Mul => two(codec, |a, b| a * b),
+        Op::Div => two(codec, |a, b| a / b),
+        Op::Rem => two(codec, |a, b| a % b),
+        Op::Min => two(codec, |a, b| if b.is_nan() || a < b || a == b && a.is_sign_negative() { a } else { b }),
+        Op::Max => two(codec, |a, b| if b.is_nan() || a > b || a == b && a.is_sign_positive() { a } else { b }),
+        Op::Neg => one(codec, |a| -a),
+        Op::Abs => one(codec, |a| a.abs()),
+        Op::Sign => one(codec, |a| if a == 0.0 { a } else { a.signum() }),
+        Op::Eq => compare(codec, |a, b| a == b),
+        Op::Ne => compare(codec, |a, b| a != b),
+        Op::Lt => compare(codec, |a, b| a < b),
+        Op::Le => compare(codec, |a, b| a <= b),
+        Op::Gt => compare(codec, |a, b| a > b),
+        Op::Ge => compare(codec, |a, b| a >= b),
+        Op::IsNan => classify(codec, |a| a.is_nan()),
+        Op::IsInf => classify(codec, |a| a.is_infinite()),
+        Op::IsFinite => classify(codec, |a| a.is_finite()),
+        Op::Floor => one(codec, |a| a.floor()),
+        Op::Ceil => one(codec, |a| a.ceil()),
+        Op::Trunc => one(codec, |a| a.trunc()),
+        Op::Round => one(codec, |a| a.round()),
+        Op::RoundEven => one(codec, |a| a.round_ties_even()),
         Op::Fma => ternary(move |a, b, c| codec.fma(a, b, c)),
-        Op::Sqrt => number!(|a| a.sqrt()),
-        Op::Recip => number!(|a| 1.0 / a),
+        Op::Sqrt => one(codec, |a| a.sqrt()),
+        Op::Recip => one(codec, |a| 1.0 / a),
         Op::Rsqrt => rounded(pxfm::f_rsqrtf, pxfm::f_rsqrt),
         Op::Exp => rounded(pxfm::f_expf, pxfm::f_exp),
         Op::Exp2 => rounded(pxfm::f_exp2f, pxfm::f_exp2),
@@ -204,13 +194,13 @@ fn operation_in<C: Codec>(codec: C, op: Op, ty: Type) -> LaneFn {
     }
 }
 
-pub(super) fn cast(from: Type, to: Type, ftz: bool) -> LaneFn {
-    with_codec!(from, ftz, |source| match to.int_range() {
+pub(super) fn cast(from: Type, to: Type, subnormals: Subnormals) -> LaneFn {
+    with_codec!(from, subnormals, |source| match to.int_range() {
         _ if to == Type::Bool => unary(move |bits| (source.get(bits) != 0.0).into()),
         // Rust's casts saturate, and turn NaN into 0.
         _ if to == Type::U64 => unary(move |bits| source.get(bits) as u64),
         Some((min, max)) =>
             unary(move |bits| (source.get(bits) as i64).clamp(min as i64, max as i64) as u64 & to.mask()),
-        None => with_codec!(to, ftz, |target| unary(move |bits| target.put(source.get(bits)))),
+        None => with_codec!(to, subnormals, |target| unary(move |bits| target.put(source.get(bits)))),
     })
 }

@@ -75,8 +75,8 @@ pub(super) fn operation(op: Op, ty: Type) -> LaneFn {
 
 /// From a bool or an integer.
 pub(super) fn cast(from: Type, to: Type) -> LaneFn {
-    let spare = if from.is_signed() { 64 - from.width() } else { 0 };
-    let signed = move |bits: u64| (bits << spare) as i64 >> spare;
+    let unused_bits = if from.is_signed() { 64 - from.width() } else { 0 };
+    let signed = move |bits: u64| (bits << unused_bits) as i64 >> unused_bits;
     match to.format() {
         None if to == Type::Bool => unary(|bits| (bits != 0).into()),
         None => unary(move |bits| signed(bits) as u64 & to.mask()),

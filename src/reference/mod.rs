@@ -1,5 +1,6 @@
 //! Runs a program on the CPU, under the sanitizer: the answer that every other path is held to.
 //!
+//! `plan` flattens the program into steps, and `workgroup` runs them for all of a workgroup's threads at once.
 //! Knows nothing of PTX or CUDA, and shares no operation with the generators or the emulator.
 
 mod access;
@@ -19,33 +20,46 @@ use crate::{
     sanitize::{Buffer, Launch},
 };
 
+/// What becomes of f32 subnormals, as operands and as results.
+#[derive(Clone, Copy)]
+pub enum Subnormals {
+    Keep,
+    Flush,
+}
+
+impl Subnormals {
+    pub fn of(program: &Validated) -> Self {
+        if program.ftz { Self::Flush } else { Self::Keep }
+    }
+}
+
 pub fn run(program: &Validated, launch: &Launch, buffers: &mut [Buffer]) -> Result<(), Vec<Finding>> {
     let plan = plan::Plan::new(program, launch.args);
-    let outcome = launch.run(buffers, Vec::new(), plan.synchronizes_finely, &mut String::new(), || {
-        workgroup::Lanes::new(&plan, launch)
+    let outcome = launch.run(buffers, Vec::new(), plan.has_partial_sync, &mut String::new(), || {
+        workgroup::Interpreter::new(&plan, launch)
     });
     let place = |site: crate::sanitize::Site| program.location(Span(site.0)).clone();
     outcome.map(drop).map_err(|faults| faults.into_iter().map(|fault| fault.locate(place)).collect())
 }
 
 /// `op` over operands of type `ty`, which validation has allowed.
-pub fn operation(op: Op, ty: Type, ftz: bool) -> LaneFn {
+pub fn operation(op: Op, ty: Type, subnormals: Subnormals) -> LaneFn {
     match (ty.class(), op) {
-        (Class::Float, _) => floats::operation(op, ty, ftz),
+        (Class::Float, _) => floats::operation(op, ty, subnormals),
         (Class::Bool, Op::Not) => unary(|a| a ^ 1),
         (Class::Bool, Op::Ne) => binary(|a, b| a ^ b),
         _ => integers::operation(op, ty),
     }
 }
 
-pub fn cast(from: Type, to: Type, ftz: bool) -> LaneFn {
+pub fn cast(from: Type, to: Type, subnormals: Subnormals) -> LaneFn {
     if from == to {
         return unary(|bits| bits);
     }
-    if from.is_float() { floats::cast(from, to, ftz) } else { integers::cast(from, to) }
+    if from.is_float() { floats::cast(from, to, subnormals) } else { integers::cast(from, to) }
 }
 
-/// One lane's worth of a function.
+/// Applies `function` to a single lane.
 pub fn evaluate(function: &LaneFn, operands: &[u64]) -> u64 {
     let rows: [&[u64]; 3] = std::array::from_fn(|index| operands.get(index..=index).unwrap_or(&[]));
     let mut result = [0];

@@ -1,15 +1,18 @@
 //! Lays a program out as a list of steps, so that a workgroup can stop at one and go on later.
 
-use super::{cast, operation};
+use super::{Subnormals, cast, operation};
 use crate::{
     data::{Scalar, Type},
-    ir::{self, Action, AtomicOp, Block, Element, Expr, Op, Operand, Position, Validated, Value, WarpOp},
+    ir::{self, Action, AtomicOp, Block, Element, Expr, Op, Operand, Position, ShuffleMode, Validated, Value, WarpOp},
     lanes::{LaneFn, Space, binary, ternary, unary},
     sanitize::{Access, Arg, RegionId, Scope, Site, Strength},
 };
 use rustc_hash::FxHashMap;
 
 pub(super) type Row = usize;
+
+/// The first rows hold the byte offsets of the next step's accesses. `mma` needs three.
+const OFFSET_ROWS: usize = 3;
 
 /// The lanes' accesses to one buffer or array.
 pub(super) struct Address {
@@ -22,74 +25,53 @@ pub(super) struct TileAddress {
     pub stride: usize,
 }
 
-pub(super) enum Step {
-    Compute {
-        target: Row,
-        function: LaneFn,
-        sources: Vec<Row>,
-    },
-    Copy {
-        target: Row,
-        source: Row,
-    },
-    /// The one step that changes a value which other lanes may still need.
-    Set {
-        target: Row,
-        source: Row,
-    },
-    Position {
-        target: Row,
-        position: Position,
-        axis: usize,
-    },
-    Load {
-        target: Row,
-        from: Address,
-    },
-    Store {
-        to: Address,
-        source: Row,
-    },
-    /// `combine` makes the new value from the old one and the operands.
-    Atomic {
-        target: Row,
-        op: AtomicOp,
-        at: Address,
-        combine: LaneFn,
-        operands: Vec<Row>,
-    },
-    Warp {
-        target: Row,
-        op: WarpOp,
-        combine: Option<LaneFn>,
-        operands: Vec<Row>,
-    },
-    Mma([TileAddress; 3]),
-    Assert {
-        condition: Row,
-        why: String,
-    },
-    Barrier,
-    GridBarrier,
-    If {
-        condition: Row,
-    },
-    Else,
-    EndIf,
-    Loop,
-    /// `depth` is the place of the loop among the open bodies.
-    Break {
-        condition: Option<Row>,
-        depth: usize,
-    },
-    EndLoop {
-        start: usize,
-        /// The loop holds a warp's operation, in which lanes of different rounds must not meet.
-        joins_warps: bool,
-    },
+pub(super) enum WarpFunction {
+    Shuffle(ShuffleMode),
+    Ballot,
+    Reduce(LaneFn),
 }
 
-pub(super) struct Planned {
+/// Each works on the active lanes. One that has a `target` leaves its result in that row.
+pub(super) enum Step {
+    /// Applies a function lane by lane.
+    Compute { target: Row, function: LaneFn, sources: Vec<Row> },
+    /// Defines a value as a copy of another.
+    Copy { target: Row, source: Row },
+    /// Assigns to a variable. Only this step changes a value that inactive lanes may still need.
+    Set { target: Row, source: Row },
+    /// A thread's or a workgroup's index or count.
+    Position { target: Row, position: Position, axis: usize },
+    /// A plain load.
+    Load { target: Row, from: Address },
+    /// A plain store.
+    Store { to: Address, source: Row },
+    /// `combine` makes the new value from the old one and the operands.
+    Atomic { target: Row, op: AtomicOp, at: Address, combine: LaneFn, operands: Vec<Row> },
+    /// Exchanges values within each warp.
+    Warp { target: Row, function: WarpFunction, operands: Vec<Row> },
+    /// The tiles are the sum and the two factors.
+    Mma([TileAddress; 3]),
+    /// A finding if the condition is false in any lane.
+    Assert { condition: Row, why: String },
+    /// Needs every lane of the workgroup.
+    Barrier,
+    /// Also ends the workgroup's turn.
+    GridBarrier,
+    /// Opens a body, and masks off the lanes whose condition is false.
+    If { condition: Row },
+    /// Swaps the active lanes with those that the `If` masked off.
+    Else,
+    /// Closes the body, and its lanes reconverge.
+    EndIf,
+    /// Opens a body, with no lane masked off yet.
+    Loop,
+    /// Masks lanes off until the end of the loop, which is number `depth` among the open bodies.
+    Break { condition: Option<Row>, depth: usize },
+    /// Goes back to `start` while any lane is active. Lanes in different iterations must not share a warp operation.
+    EndLoop { start: usize, has_warp_operation: bool },
+}
+
+pub(super) struct PlannedStep {
     pub step: Step,
     pub site: Site,
     /// Where to go if the step leaves no lane active: the end of the body that comes next.
@@ -98,32 +80,22 @@ pub(super) struct Planned {
 
 pub(super) struct Plan<'p> {
     pub program: &'p Validated,
-    pub steps: Vec<Planned>,
+    pub steps: Vec<PlannedStep>,
     pub row_count: usize,
     pub constants: FxHashMap<u64, Row>,
     /// The row that holds each lane's place in its warp, if any step needs it.
     pub lane_ids: Option<Row>,
-    pub synchronizes_finely: bool,
+    /// Threads synchronize by more than whole barriers: by atomics, or within a warp.
+    pub has_partial_sync: bool,
     args: &'p [Arg],
     rows: FxHashMap<u32, Row>,
-    /// Holds byte offsets, or a result that is needed by the next step only.
-    temporaries: [Row; 3],
 }
 
 impl<'p> Plan<'p> {
     pub fn new(program: &'p Validated, args: &'p [Arg]) -> Self {
-        let (steps, constants, rows) = Default::default();
-        let mut plan = Self {
-            program,
-            steps,
-            row_count: 3,
-            constants,
-            lane_ids: None,
-            synchronizes_finely: false,
-            args,
-            rows,
-            temporaries: [0, 1, 2],
-        };
+        let (steps, constants, rows, lane_ids, has_partial_sync) = Default::default();
+        let mut plan =
+            Self { program, steps, row_count: OFFSET_ROWS, constants, lane_ids, has_partial_sync, args, rows };
         plan.block(&program.body, 0, 0);
         let mut end = plan.steps.len();
         let mut outer_ends = Vec::new();
@@ -166,19 +138,19 @@ impl<'p> Plan<'p> {
                     self.push(Step::Loop, site);
                     let start = self.steps.len();
                     self.block(body, depth + 1, depth);
-                    let joins_warps =
+                    let has_warp_operation =
                         self.steps[start..].iter().any(|inner| matches!(inner.step, Step::Warp { .. } | Step::Mma(_)));
-                    Step::EndLoop { start, joins_warps }
+                    Step::EndLoop { start, has_warp_operation }
                 }
                 Action::Break => Step::Break { condition: None, depth: loop_depth },
                 Action::Barrier => Step::Barrier,
                 Action::GridBarrier => Step::GridBarrier,
                 Action::Assert(condition, why) => Step::Assert { condition: self.row(*condition), why: why.clone() },
                 Action::Mma { sum, a, b } => {
-                    self.synchronizes_finely = true;
+                    self.has_partial_sync = true;
                     let tiles = [(0, sum), (1, a), (2, b)];
-                    Step::Mma(tiles.map(|(slot, tile)| TileAddress {
-                        start: self.address(&tile.start, slot, site),
+                    Step::Mma(tiles.map(|(offsets, tile)| TileAddress {
+                        start: self.address(&tile.start, offsets, site),
                         stride: tile.stride as usize,
                     }))
                 }
@@ -188,15 +160,15 @@ impl<'p> Plan<'p> {
     }
 
     fn definition(&mut self, value: Value, expr: &Expr, site: Site) -> Step {
-        let (target, ftz) = (self.value(value), self.program.ftz);
+        let (target, subnormals) = (self.value(value), Subnormals::of(self.program));
         let mut compute =
             |function, operands: &[Operand]| Step::Compute { target, function, sources: self.rows_of(operands) };
         match expr {
-            Expr::Op(op, operands) => compute(operation(*op, operands[0].ty(), ftz), operands),
+            Expr::Op(op, operands) => compute(operation(*op, operands[0].ty(), subnormals), operands),
             Expr::Select(operands) => {
                 compute(ternary(|condition, then, otherwise| if condition != 0 { then } else { otherwise }), operands)
             }
-            Expr::Cast(operand, to) => compute(cast(operand.ty(), *to, ftz), &[*operand]),
+            Expr::Cast(operand, to) => compute(cast(operand.ty(), *to, subnormals), &[*operand]),
             Expr::Copy(operand) | Expr::Bitcast(operand, _) => Step::Copy { target, source: self.row(*operand) },
             Expr::Param(index) => {
                 let Arg::Value(bytes) = &self.args[*index] else {
@@ -224,27 +196,33 @@ impl<'p> Plan<'p> {
                 // A lane that ignores the old value cannot have waited for anything.
                 let acquire = self.program.acquires(*op, value);
                 at.access = Access { strength: Strength::Atomic(Scope::Device), acquire, release: true, ..at.access };
-                self.synchronizes_finely |= acquire;
+                self.has_partial_sync |= acquire;
                 let combine = atomic(*op, value.ty, self.program.memory(element.memory).space);
                 Step::Atomic { target, op: *op, at, combine, operands: self.rows_of(operands) }
             }
             Expr::Warp(op, operands) => {
-                let combine = if let WarpOp::Reduce(op) = op { Some(operation(*op, value.ty, ftz)) } else { None };
-                Step::Warp { target, op: *op, combine, operands: self.rows_of(operands) }
+                let function = match *op {
+                    WarpOp::Shuffle(mode) => WarpFunction::Shuffle(mode),
+                    WarpOp::Ballot => WarpFunction::Ballot,
+                    WarpOp::Reduce(op) => WarpFunction::Reduce(operation(op, value.ty, subnormals)),
+                };
+                Step::Warp { target, function, operands: self.rows_of(operands) }
             }
         }
     }
 
-    fn address(&mut self, element: &Element, slot: usize, site: Site) -> Address {
+    fn address(&mut self, element: &Element, offsets: Row, site: Site) -> Address {
         let size = self.program.memory(element.memory).ty.size();
         let (ty, shift) = (element.index.ty(), size.trailing_zeros());
-        let spare = if ty.is_signed() { 64 - ty.width() } else { 0 };
+        let unused_bits = if ty.is_signed() { 64 - ty.width() } else { 0 };
         let function = match ty {
             Type::U8 | Type::U16 | Type::U32 => unary(move |index| index << shift),
             // A huge index must stay out of bounds, and not wrap back in.
-            _ => unary(move |index| (((index << spare) as i64 >> spare).clamp(-1 << 59, 1 << 59) << shift) as u64),
+            _ => unary(move |index| {
+                (((index << unused_bits) as i64 >> unused_bits).clamp(-1 << 59, 1 << 59) << shift) as u64
+            }),
         };
-        let offsets = self.temporaries[slot];
+
         let sources = vec![self.row(element.index)];
         self.push(Step::Compute { target: offsets, function, sources }, site);
         let region = match element.memory {
@@ -258,7 +236,7 @@ impl<'p> Plan<'p> {
     }
 
     fn push(&mut self, step: Step, site: Site) {
-        self.steps.push(Planned { step, site, skip_to: 0 });
+        self.steps.push(PlannedStep { step, site, skip_to: 0 });
     }
 
     fn rows_of(&mut self, operands: &[Operand]) -> Vec<Row> {
@@ -288,15 +266,15 @@ impl<'p> Plan<'p> {
 
 fn atomic(op: AtomicOp, ty: Type, space: Space) -> LaneFn {
     // The hardware's adder for global memory flushes f32 subnormals.
-    let ftz = space == Space::Global;
+    let subnormals = if space == Space::Global { Subnormals::Flush } else { Subnormals::Keep };
     match op {
-        AtomicOp::Add => operation(Op::Add, ty, ftz),
-        AtomicOp::Sub => operation(Op::Sub, ty, ftz),
-        AtomicOp::Min => operation(Op::Min, ty, false),
-        AtomicOp::Max => operation(Op::Max, ty, false),
-        AtomicOp::And => operation(Op::And, ty, false),
-        AtomicOp::Or => operation(Op::Or, ty, false),
-        AtomicOp::Xor => operation(Op::Xor, ty, false),
+        AtomicOp::Add => operation(Op::Add, ty, subnormals),
+        AtomicOp::Sub => operation(Op::Sub, ty, subnormals),
+        AtomicOp::Min => operation(Op::Min, ty, Subnormals::Keep),
+        AtomicOp::Max => operation(Op::Max, ty, Subnormals::Keep),
+        AtomicOp::And => operation(Op::And, ty, Subnormals::Keep),
+        AtomicOp::Or => operation(Op::Or, ty, Subnormals::Keep),
+        AtomicOp::Xor => operation(Op::Xor, ty, Subnormals::Keep),
         AtomicOp::Nand => binary(move |old, value| !(old & value) & ty.mask()),
         AtomicOp::Exchange => binary(|_, value| value),
         AtomicOp::CompareExchange => ternary(|old, expected, value| if old == expected { value } else { old }),

@@ -1,6 +1,15 @@
-//! One workgroup's way through the plan: which lanes are active, and where the others wait.
+//! Runs one workgroup through the plan, with all of its threads in lockstep.
+//!
+//! **Divergence and reconvergence.** Control flow is structured, so a stack of masks is enough. An `If` or a `Break`
+//! moves lanes from the active mask to the mask of an open body, and the end of that body makes them active again.
+//! When no lane is active, the rest of the body is skipped.
+//!
+//! **Forward progress.** Lockstep alone would hang on a spin lock: the lane that holds the lock has left the loop, and
+//! is masked off until the others leave it too. Since sm_70 a GPU lets that lane run on. So when a loop has polled an
+//! atomic for a few iterations, the masked-off lanes become a [`Task`] of their own, and the workgroup yields. Tasks
+//! take turns, wait for each other at barriers and warp operations, and merge when they stand at the same step.
 
-use super::plan::{Plan, Planned, Step};
+use super::plan::{Plan, PlannedStep, Step};
 use crate::{
     finding::Violation,
     ir::Position,
@@ -8,17 +17,15 @@ use crate::{
     sanitize::{Fault, Group, Launch, Memory, Pause, Region, Site, Workgroup},
 };
 
-/// Rounds of a loop that only polls before the lanes in it let others run.
-const PATIENCE: u32 = 8;
-/// Steps between looks at the clock.
-const STEPS_PER_LOOK: usize = 4096;
+/// How many iterations of a loop may poll before its lanes let others run.
+const POLLS_BEFORE_YIELD: u32 = 8;
+const STEPS_PER_DEADLINE_CHECK: usize = 4096;
 
-/// Lanes that move through the program together. A workgroup is one task until some of its lanes
-/// spin on a lock or a flag that the others must be free to change.
+/// Lanes that share a program counter, `next`.
 struct Task {
     next: usize,
     active: Active,
-    /// For each open `when` or loop, the lanes that sit it out.
+    /// For each open `when` or loop, the lanes that are masked off until its end.
     waiting: Vec<Mask>,
 }
 
@@ -27,7 +34,7 @@ impl Task {
         self.waiting.iter().fold(self.active.mask, |all, &waiting| all | waiting)
     }
 
-    fn absorb(&mut self, other: Task) {
+    fn merge(&mut self, other: Task) {
         self.active = Active::new(self.active.mask | other.active.mask);
         self.waiting.iter_mut().zip(other.waiting).for_each(|(own, other)| *own = *own | other);
     }
@@ -39,12 +46,12 @@ enum Stop {
     Blocked,
 }
 
-pub(super) struct Lanes<'p> {
+pub(super) struct Interpreter<'p> {
     plan: &'p Plan<'p>,
     geometry: Geometry,
     pub rows: Rows,
     pub group: Group,
-    /// An atomic has just been looked at without changing anything.
+    /// Since the last iteration of a loop, an atomic has read a value and left it as it was.
     pub polled: bool,
     tasks: Vec<Task>,
     /// Each lane's place in the workgroup, by axis.
@@ -52,7 +59,7 @@ pub(super) struct Lanes<'p> {
     steps_run: usize,
 }
 
-impl<'p> Lanes<'p> {
+impl<'p> Interpreter<'p> {
     pub fn new(plan: &'p Plan, launch: &Launch) -> Self {
         let geometry = launch.geometry();
         let threads = geometry.threads();
@@ -76,18 +83,18 @@ impl<'p> Lanes<'p> {
 
     /// `elsewhere` holds the lanes of the other tasks, if a step that needs them should wait.
     fn advance(&mut self, task: &mut Task, mut elsewhere: Mask, memory: &mut Memory) -> Result<Stop, Fault> {
-        let (plan, mut idle_rounds) = (self.plan, 0);
-        // A value ends with its body, and only lanes of another task can be inside that without being active.
+        let (plan, mut polls) = (self.plan, 0);
+        // A value's scope ends with its body, so an inactive lane needs its old contents only if it is another task's.
         self.rows.makes_new_values = self.tasks.is_empty();
-        while let Some(&Planned { ref step, site, skip_to }) = plan.steps.get(task.next) {
+        while let Some(&PlannedStep { ref step, site, skip_to }) = plan.steps.get(task.next) {
             self.steps_run += 1;
-            if self.steps_run.is_multiple_of(STEPS_PER_LOOK) {
+            if self.steps_run.is_multiple_of(STEPS_PER_DEADLINE_CHECK) {
                 self.group.deadline.check(site)?;
             }
             let active = &task.active;
             match step {
                 Step::Barrier | Step::GridBarrier if !elsewhere.is_empty() => return Ok(Stop::Blocked),
-                Step::Warp { .. } | Step::Mma(_) | Step::EndLoop { joins_warps: true, .. }
+                Step::Warp { .. } | Step::Mma(_) | Step::EndLoop { has_warp_operation: true, .. }
                     if elsewhere.warps().any(|(warp, _)| active.mask.warp(warp) != 0) =>
                 {
                     return Ok(Stop::Blocked);
@@ -103,27 +110,22 @@ impl<'p> Lanes<'p> {
                 Step::Atomic { target, op, at, combine, operands } => {
                     self.atomic(*target, (*op, combine), at, operands, active, memory)?
                 }
-                Step::Warp { target, op, combine, operands } => {
-                    self.warp(*target, (*op, combine.as_ref()), operands, site, active, memory)?;
+                Step::Warp { target, function, operands } => {
+                    self.warp(*target, function, operands, site, active, memory)?;
                     elsewhere = self.lanes_elsewhere();
                 }
                 Step::Mma(tiles) => self.mma(tiles, site, active, memory)?,
                 Step::Assert { condition, why } => {
                     if let Some(lane) = (active.mask - Mask::where_set(&self.rows[*condition], active)).lowest() {
-                        return Err(memory.fault(
-                            &self.group,
-                            lane,
-                            Violation::ScriptedAssertion(why.to_string()),
-                            site,
-                        ));
+                        return Err(memory.fault(&self.group, lane, Violation::ScriptedAssertion(why.clone()), site));
                     }
                 }
                 Step::Barrier => {
-                    self.require_everyone(active, site, memory)?;
+                    self.require_all_lanes(active, site, memory)?;
                     memory.barrier(&mut self.group);
                 }
                 Step::GridBarrier => {
-                    self.require_everyone(active, site, memory)?;
+                    self.require_all_lanes(active, site, memory)?;
                     task.next += 1;
                     return Ok(Stop::Paused(Pause::AtGridBarrier(site)));
                 }
@@ -148,13 +150,13 @@ impl<'p> Lanes<'p> {
                         task.active = Active::new(active.mask - leaving);
                     }
                 }
-                Step::EndLoop { start, joins_warps } if !active.is_empty() => {
-                    if *joins_warps {
+                Step::EndLoop { start, has_warp_operation } if !active.is_empty() => {
+                    if *has_warp_operation {
                         elsewhere = self.lanes_elsewhere();
                     }
-                    idle_rounds += u32::from(std::mem::take(&mut self.polled));
-                    if idle_rounds == PATIENCE {
-                        self.release_waiting_lanes(task);
+                    polls += u32::from(std::mem::take(&mut self.polled));
+                    if polls == POLLS_BEFORE_YIELD {
+                        self.split_off_waiting_lanes(task);
                         task.next = *start;
                         return Ok(Stop::Paused(Pause::Spinning));
                     }
@@ -174,16 +176,12 @@ impl<'p> Lanes<'p> {
     }
 
     /// Makes a task of the lanes that would otherwise wait for the spinning ones.
-    fn release_waiting_lanes(&mut self, task: &mut Task) {
+    fn split_off_waiting_lanes(&mut self, task: &mut Task) {
         if task.waiting.iter().all(Mask::is_empty) {
             return;
         }
-        let nobody = vec![Mask::NONE; task.waiting.len()];
-        self.tasks.push(Task {
-            next: task.next,
-            active: Active::new(Mask::NONE),
-            waiting: std::mem::replace(&mut task.waiting, nobody),
-        });
+        let waiting = task.waiting.iter_mut().map(std::mem::take).collect();
+        self.tasks.push(Task { next: task.next, active: Active::NONE, waiting });
     }
 
     fn lanes_elsewhere(&self) -> Mask {
@@ -203,54 +201,48 @@ impl<'p> Lanes<'p> {
         self.rows.produce(target, active, |out, _| map1(out, &self.positions[axis], &value));
     }
 
-    fn require_everyone(&self, active: &Active, site: Site, memory: &Memory) -> Result<(), Fault> {
+    fn require_all_lanes(&self, active: &Active, site: Site, memory: &Memory) -> Result<(), Fault> {
         let threads = self.geometry.threads();
         if active.dense && active.span.len() == threads {
             return Ok(());
         }
         let absent = (Mask::first(threads) - active.mask).lowest().unwrap_or(0);
-        Err(memory.fault(
-            &self.group,
-            absent,
-            Violation::AbsentFromBarrier { arrived: active.mask.count(), threads },
-            site,
-        ))
+        let violation = Violation::AbsentFromBarrier { arrived: active.mask.count(), threads };
+        Err(memory.fault(&self.group, absent, violation, site))
     }
 }
 
-impl Workgroup for Lanes<'_> {
+impl Workgroup for Interpreter<'_> {
     fn group(&mut self) -> &mut Group {
         &mut self.group
     }
 
     fn restart(&mut self) {
-        self.tasks.push(Task {
-            next: 0,
-            active: Active::new(Mask::first(self.geometry.threads())),
-            waiting: Vec::new(),
-        });
+        let active = Active::new(Mask::first(self.geometry.threads()));
+        self.tasks.push(Task { next: 0, active, waiting: Vec::new() });
     }
 
     fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
-        // A kernel with no step would never look at the clock.
+        // The deadline is otherwise checked only between steps.
         if self.plan.steps.is_empty() {
             self.group.deadline.check(Site(0))?;
         }
         let mut all_blocked = false;
         loop {
-            // Earliest first, so that it can catch up with the others. A barrier is given up on last.
+            // The task that is furthest behind goes first, so that it can catch up. If all are blocked, the first goes on
+            // without the others. Those at a barrier come last, because for them that is a finding.
             let steps = &self.plan.steps;
             let is_at_barrier = |task: &Task| {
-                matches!(steps.get(task.next), Some(Planned { step: Step::Barrier | Step::GridBarrier, .. }))
+                matches!(steps.get(task.next), Some(PlannedStep { step: Step::Barrier | Step::GridBarrier, .. }))
             };
             self.tasks.sort_by_key(|task| (is_at_barrier(task), task.next));
-            let mut moved = false;
+            let mut is_spinning = false;
             for turn in 0..self.tasks.len() {
                 let mut task = self.tasks.remove(0);
                 let elsewhere = if all_blocked && turn == 0 { Mask::NONE } else { self.lanes_elsewhere() };
                 match self.advance(&mut task, elsewhere, memory)? {
                     Stop::Paused(Pause::Finished) => continue,
-                    Stop::Paused(Pause::Spinning) => moved = true,
+                    Stop::Paused(Pause::Spinning) => is_spinning = true,
                     Stop::Paused(pause) => {
                         self.tasks.push(task);
                         return Ok(pause);
@@ -264,13 +256,13 @@ impl Workgroup for Lanes<'_> {
             for index in (1..before).rev() {
                 if self.tasks[index].next == self.tasks[index - 1].next {
                     let task = self.tasks.remove(index);
-                    self.tasks[index - 1].absorb(task);
+                    self.tasks[index - 1].merge(task);
                 }
             }
             if before == 0 {
                 return Ok(Pause::Finished);
             }
-            if moved {
+            if is_spinning {
                 return Ok(Pause::Spinning);
             }
             all_blocked = self.tasks.len() == before;

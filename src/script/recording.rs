@@ -136,7 +136,7 @@ impl Call<'_> {
         lane.kernel.is_none()
             || self
                 .declaring()
-                .is_ok_and(|recording| Some(recording.id) == lane.kernel && recording.builder.sees(lane.operand))
+                .is_ok_and(|recording| Some(recording.id) == lane.kernel && recording.builder.is_in_scope(lane.operand))
     }
 
     fn require_own(&self, kernel: u64) -> Outcome<()> {

@@ -26,7 +26,7 @@ fn recipe(form: Form) -> (&'static str, String, String) {
         Form::Cast(to) => ("cast", to.constant_name(), of_edges("|x| cast(x, c.op)")),
         Form::Bitcast(to) => ("bitcast", to.constant_name(), of_edges("|x| bitcast(x, c.op)")),
         Form::Warp(WarpOp::Ballot | WarpOp::Reduce(_)) => ("warp", name, of_warps("x")),
-        Form::Warp(_) => ("shuffle", name, of_warps("x, 3")),
+        Form::Warp(WarpOp::Shuffle(_)) => ("shuffle", name, of_warps("x, 3")),
         Form::Atomic(op) => {
             let operands = ["", ", x[127 - i]", ", x[i - i % 2], x[127 - i]"][op.arity()];
             let body = format!(

@@ -19,7 +19,7 @@ pub(super) fn constant(scalar: Scalar) -> String {
 pub(super) fn operation(op: Op, ty: Type, ftz: bool, operands: &[String]) -> String {
     if !ty.is_float() {
         let result = integer(op, ty, &operands[0], &operands[operands.len() - 1]);
-        return if is_short(op.result(ty)) { format!("in_32_bits({result})") } else { result };
+        return if is_16_bit_int(op.result(ty)) { format!("in_32_bits({result})") } else { result };
     }
     let operands: Vec<String> = operands.iter().map(|operand| unpack(ty, ftz, operand)).collect();
     let result = match op {
@@ -47,13 +47,13 @@ pub(super) fn cast(from: Type, to: Type, ftz: bool, value: &str) -> String {
                 "{value} != {value} ? {to}(0) : {value} <= f64({low}) ? {low} : {value} >= f64({high}) ? {high} : {to}({value})"
             )
         }
-        _ if is_short(to) => format!("in_32_bits({value})"),
+        _ if is_16_bit_int(to) => format!("in_32_bits({value})"),
         _ => format!("{to}({value})"),
     };
     pack(to, ftz, &converted)
 }
 
-fn is_short(ty: Type) -> bool {
+fn is_16_bit_int(ty: Type) -> bool {
     matches!(ty, Type::I16 | Type::U16)
 }
 
@@ -82,25 +82,25 @@ fn symbol(op: Op) -> &'static str {
 fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
     let (width, bits) = (ty.width(), ty.unsigned());
     // Unsigned and at least as wide as `int`, so that it wraps.
-    let (ring, long) = if width == 64 { (Type::U64, "ll") } else { (Type::U32, "") };
+    let (wrapping, long) = if width == 64 { (Type::U64, "ll") } else { (Type::U32, "") };
     let count = format!("({b} & {})", width - 1);
     let [low, high] = limits(ty);
-    let padding = ring.width() - width;
+    let padding = wrapping.width() - width;
     match op {
         Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::And | Op::Or | Op::Xor => {
             format!("{a} {} {b}", symbol(op))
         }
-        Op::Add | Op::Sub | Op::Mul if ty == ring => format!("{a} {} {b}", symbol(op)),
-        Op::Add | Op::Sub | Op::Mul => format!("{ring}({a}) {} {ring}({b})", symbol(op)),
+        Op::Add | Op::Sub | Op::Mul if ty == wrapping => format!("{a} {} {b}", symbol(op)),
+        Op::Add | Op::Sub | Op::Mul => format!("{wrapping}({a}) {} {wrapping}({b})", symbol(op)),
         Op::Div if ty == Type::I16 => format!("quotient<i32>({a}, {b})"),
         Op::Div => format!("quotient({a}, {b})"),
         Op::Rem => format!("rest({a}, {b})"),
         Op::Min => format!("{a} < {b} ? {a} : {b}"),
         Op::Max => format!("{a} > {b} ? {a} : {b}"),
-        Op::Neg => format!("0 - {ring}({a})"),
-        Op::Abs => format!("{a} > 0 ? {ring}({a}) : 0 - {ring}({a})"),
+        Op::Neg => format!("0 - {wrapping}({a})"),
+        Op::Abs => format!("{a} > 0 ? {wrapping}({a}) : 0 - {wrapping}({a})"),
         Op::Sign => format!("{a} > 0 ? 1 : {a} == 0 ? 0 : -1"),
-        Op::AbsDiff => format!("{a} > {b} ? {ring}({a}) - {ring}({b}) : {ring}({b}) - {ring}({a})"),
+        Op::AbsDiff => format!("{a} > {b} ? {wrapping}({a}) - {wrapping}({b}) : {wrapping}({b}) - {wrapping}({a})"),
         Op::MulHigh => match ty {
             Type::U64 => format!("__umul64hi({a}, {b})"),
             Type::I64 => format!("__mul64hi({a}, {b})"),
@@ -124,12 +124,12 @@ fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
         },
         Op::Not if ty == Type::Bool => format!("!{a}"),
         Op::Not => format!("~{a}"),
-        Op::Shl => format!("{ring}({a}) << {count}"),
+        Op::Shl => format!("{wrapping}({a}) << {count}"),
         Op::Shr => format!("{a} >> {count}"),
         Op::RotateLeft | Op::RotateRight => {
             let (there, back) = if op == Op::RotateLeft { ("<<", ">>") } else { (">>", "<<") };
             format!(
-                "{ring}({bits}({a})) {there} {count} | {ring}({bits}({a})) {back} (({width} - {count}) & {})",
+                "{wrapping}({bits}({a})) {there} {count} | {wrapping}({bits}({a})) {back} (({width} - {count}) & {})",
                 width - 1
             )
         }

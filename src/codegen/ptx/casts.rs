@@ -1,6 +1,6 @@
 //! Conversions in PTX.
 
-use super::{Writer, arithmetic, held, stored};
+use super::{Writer, arithmetic_type, memory_type, register_type};
 use crate::{data::Type, ir::Operand};
 
 impl Writer<'_> {
@@ -12,7 +12,7 @@ impl Writer<'_> {
             Type::F16 | Type::BF16 => (Type::F32, self.widen(from, &value)),
             _ => (from, self.flush(from, &value)),
         };
-        let source = if from.is_float() { from.to_string() } else { arithmetic(from) };
+        let source = if from.is_float() { from.to_string() } else { arithmetic_type(from) };
         let converted = match to {
             Type::Bool if from.is_float() => self.new_value(to, &format!("setp.neu.{from}"), &[&value, "0.0"]),
             Type::Bool => self.compare("ne", from, &value, "0"),
@@ -25,12 +25,12 @@ impl Writer<'_> {
             Type::F32 | Type::F64 => self.new_value(to, &format!("cvt.rn.{to}.{source}"), &[&value]),
             _ if from.is_float() => {
                 // PTX saturates, but what it makes of a NaN depends on the types.
-                let whole = self.new_value(to, &format!("cvt.rzi.{}.{from}", stored(to)), &[&value]);
+                let whole = self.new_value(to, &format!("cvt.rzi.{}.{from}", memory_type(to)), &[&value]);
                 let is_nan = self.new_value(Type::Bool, &format!("testp.notanumber.{from}"), &[&value]);
                 self.select(to, &is_nan, "0", &whole)
             }
             _ => {
-                let resized = self.new_value(to, &format!("cvt.{}.{source}", arithmetic(to)), &[&value]);
+                let resized = self.new_value(to, &format!("cvt.{}.{source}", arithmetic_type(to)), &[&value]);
                 self.narrow(to, resized)
             }
         };
@@ -40,7 +40,7 @@ impl Writer<'_> {
     pub(super) fn bitcast(&mut self, operand: Operand, to: Type) -> String {
         let (from, value) = (operand.ty(), self.operand(operand));
         let value = if matches!(operand, Operand::Const(_)) { self.copy(from, &value) } else { value };
-        match (held(from), held(to)) {
+        match (register_type(from), register_type(to)) {
             ("b16", "b16") => self.copy(to, &value),
             (_, "b16") => self.new_value(to, "cvt.u16.u32", &[&value]),
             _ if to.size() < 4 => self.narrow(to, value),

@@ -1,6 +1,6 @@
 //! Integer operations in PTX, with a guard wherever PTX leaves a result open.
 
-use super::{Writer, arithmetic, held, stored};
+use super::{Writer, arithmetic_type, memory_type, register_type};
 use crate::{
     data::{Scalar, Type},
     ir::{Op, float_only},
@@ -9,7 +9,7 @@ use crate::{
 impl Writer<'_> {
     pub(super) fn integer_operation(&mut self, op: Op, ty: Type, operands: &[&str]) -> String {
         let (a, b) = (operands[0], operands[operands.len() - 1]);
-        let (number, bits, width) = (arithmetic(ty), held(ty), ty.width());
+        let (number, bits, width) = (arithmetic_type(ty), register_type(ty), ty.width());
         let signed = format!("s{}", width.max(32));
         let wide = match op {
             Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => return self.compare(op.name(), ty, a, b),
@@ -39,15 +39,12 @@ impl Writer<'_> {
             Op::SaturatingMul => return self.saturate(Op::Mul, ty, a, b),
             Op::Not => self.new_value(ty, &format!("not.{bits}"), operands),
             Op::Shl | Op::Shr => {
-                let count = self.count(ty, b);
-                self.new_value(
-                    ty,
-                    &if op == Op::Shl { format!("shl.{bits}") } else { format!("shr.{number}") },
-                    &[a, &count],
-                )
+                let count = self.shift_count(ty, b);
+                let opcode = if op == Op::Shl { format!("shl.{bits}") } else { format!("shr.{number}") };
+                self.new_value(ty, &opcode, &[a, &count])
             }
             Op::RotateLeft | Op::RotateRight => {
-                let (pattern, count) = (self.pattern(ty, a), self.count(ty, b));
+                let (pattern, count) = (self.zero_extend(ty, a), self.shift_count(ty, b));
                 let back = self.new_value(Type::U32, "sub.u32", &[&width.to_string(), &count]);
                 let (left, right) = if op == Op::RotateLeft { (count, back) } else { (back, count) };
                 let left = self.new_value(ty, &format!("shl.{bits}"), &[&pattern, &left]);
@@ -86,21 +83,21 @@ impl Writer<'_> {
         if ty.width() >= 32 {
             wide
         } else {
-            self.new_value(ty, &format!("cvt.{}.{}", arithmetic(ty), stored(ty)), &[&wide])
+            self.new_value(ty, &format!("cvt.{}.{}", arithmetic_type(ty), memory_type(ty)), &[&wide])
         }
     }
 
     /// The type's own bits, with no copies of its sign above them.
-    fn pattern(&mut self, ty: Type, value: &str) -> String {
+    fn zero_extend(&mut self, ty: Type, value: &str) -> String {
         if ty.is_signed() { self.narrow(ty.unsigned(), value.into()) } else { value.into() }
     }
 
     pub(super) fn compare(&mut self, relation: &str, ty: Type, a: &str, b: &str) -> String {
-        self.new_value(Type::Bool, &format!("setp.{relation}.{}", arithmetic(ty)), &[a, b])
+        self.new_value(Type::Bool, &format!("setp.{relation}.{}", arithmetic_type(ty)), &[a, b])
     }
 
     /// A shift count modulo the width, where PTX would clamp it.
-    fn count(&mut self, ty: Type, count: &str) -> String {
+    fn shift_count(&mut self, ty: Type, count: &str) -> String {
         if let Ok(known) = count.parse::<i64>() {
             return known.rem_euclid(ty.width().into()).to_string();
         }
@@ -109,21 +106,18 @@ impl Writer<'_> {
     }
 
     fn count_bits(&mut self, opcode: &str, ty: Type, value: &str) -> String {
-        let pattern = self.pattern(ty, value);
-        let count = self.new_value(Type::U32, &format!("{opcode}.{}", held(ty)), &[&pattern]);
+        let pattern = self.zero_extend(ty, value);
+        let count = self.new_value(Type::U32, &format!("{opcode}.{}", register_type(ty)), &[&pattern]);
         if ty.width() == 64 { self.new_value(ty, "cvt.u64.u32", &[&count]) } else { count }
     }
 
     fn field(&mut self, ty: Type, value: &str, start: u32, len: u32) -> String {
-        self.new_value(
-            ty,
-            &format!("bfe.{}", arithmetic(ty.unsigned())),
-            &[value, &start.to_string(), &len.to_string()],
-        )
+        let opcode = format!("bfe.{}", arithmetic_type(ty.unsigned()));
+        self.new_value(ty, &opcode, &[value, &start.to_string(), &len.to_string()])
     }
 
     fn divide(&mut self, op: Op, ty: Type, a: &str, b: &str) -> String {
-        let opcode = format!("{op}.{}", arithmetic(ty));
+        let opcode = format!("{op}.{}", arithmetic_type(ty));
         if b.parse::<i64>().is_ok_and(|known| known > 0) {
             return self.new_value(ty, &opcode, &[a, b]);
         }
@@ -158,14 +152,14 @@ impl Writer<'_> {
                     let sign = self.integer_operation(Op::Shr, ty, &[&wrapped, &sign_shift]);
                     self.compare("ne", ty, &high, &sign)
                 } else {
-                    // The result's sign left `a`'s, although `b` pulled the same way as `a`.
-                    let same_way = if op == Op::Add {
+                    // It overflows if both terms have the same sign, and the result has the other.
+                    let same_sign = if op == Op::Add {
                         self.integer_operation(Op::Not, ty, &[&signs_differ])
                     } else {
                         signs_differ.clone()
                     };
-                    let turned = self.integer_operation(Op::Xor, ty, &[a, &wrapped]);
-                    let both = self.integer_operation(Op::And, ty, &[&same_way, &turned]);
+                    let sign_changed = self.integer_operation(Op::Xor, ty, &[a, &wrapped]);
+                    let both = self.integer_operation(Op::And, ty, &[&same_sign, &sign_changed]);
                     self.compare("lt", ty, &both, "0")
                 };
                 let is_negative = self.compare("lt", ty, if op == Op::Mul { &signs_differ } else { a }, "0");

@@ -1,8 +1,11 @@
 //! Loads, stores, atomics and tensor-core tiles in PTX. No access is guarded: one that is out of
 //! bounds is a finding.
 
-use super::{Writer, arithmetic, memory_name, stored};
+use super::{Writer, arithmetic_type, memory_name, memory_type};
 use crate::{data::Type, ir::*, lanes::Space};
+
+/// Emits the new value of an element, from its old value and the atomic's operand.
+type Update<W> = fn(&mut W, Type, &[&str]) -> String;
 
 impl Writer<'_> {
     pub(super) fn address(&mut self, element: &Element) -> (Space, String) {
@@ -15,12 +18,12 @@ impl Writer<'_> {
             Space::Shared | Space::Local => self.new_value(Type::U64, "mov.u64", &[&name]),
         };
         let (ty, index) = (element.index.ty(), self.operand(element.index));
-        let opcode = format!("mad.{}.{}", if ty.width() == 64 { "lo" } else { "wide" }, arithmetic(ty));
+        let opcode = format!("mad.{}.{}", if ty.width() == 64 { "lo" } else { "wide" }, arithmetic_type(ty));
         (info.space, self.new_value(Type::U64, &opcode, &[&index, &info.ty.size().to_string(), &base]))
     }
 
     pub(super) fn load(&mut self, opcode: &str, ty: Type, address: &str) -> String {
-        let (opcode, address) = (format!("{opcode}.{}", stored(ty)), format!("[{address}]"));
+        let (opcode, address) = (format!("{opcode}.{}", memory_type(ty)), format!("[{address}]"));
         if ty != Type::Bool {
             return self.new_value(ty, &opcode, &[&address]);
         }
@@ -32,7 +35,7 @@ impl Writer<'_> {
         let (ty, value) = (source.ty(), self.operand(source));
         let value = if ty == Type::Bool { self.select(Type::U32, &value, "1", "0") } else { value };
         let (space, address) = self.address(element);
-        self.emit(&format!("st.{space}.{} [{address}], {value}", stored(ty)));
+        self.emit(&format!("st.{space}.{} [{address}], {value}", memory_type(ty)));
     }
 
     pub(super) fn atomic(&mut self, op: AtomicOp, element: &Element, operands: &[Operand], acquires: bool) -> String {
@@ -43,20 +46,20 @@ impl Writer<'_> {
         let summed = if ty.is_float() { ty } else { ty.unsigned() };
         let (load, update) = if acquires { ("acquire", "acq_rel") } else { ("relaxed", "release") };
         let atom = format!("atom.{update}.gpu.{space}");
+        let mut retry = |update| self.cas_loop(ty, (space, &address), &atom, &operands[0], update);
         let form = match op {
             AtomicOp::Load => return self.load(&format!("ld.{load}.gpu.{space}"), ty, &address),
-            AtomicOp::Nand => return self.retry(op, ty, (space, &address), &atom, &operands[0]),
-            AtomicOp::Min | AtomicOp::Max if ty.is_float() => {
-                return self.retry(op, ty, (space, &address), &atom, &operands[0]);
-            }
+            AtomicOp::Nand => return retry(Self::nand),
+            AtomicOp::Min if ty.is_float() => return retry(|writer, ty, pair| writer.ieee(Op::Min, ty, pair)),
+            AtomicOp::Max if ty.is_float() => return retry(|writer, ty, pair| writer.ieee(Op::Max, ty, pair)),
             AtomicOp::Add => format!("add.{summed}"),
             AtomicOp::Sub => {
                 let negated = if ty.is_float() { ty.to_string() } else { format!("s{}", ty.width()) };
                 operands[0] = self.new_value(ty, &format!("neg.{negated}"), &[&operands[0]]);
                 format!("add.{summed}")
             }
-            AtomicOp::Min => format!("min.{}", arithmetic(ty)),
-            AtomicOp::Max => format!("max.{}", arithmetic(ty)),
+            AtomicOp::Min => format!("min.{}", arithmetic_type(ty)),
+            AtomicOp::Max => format!("max.{}", arithmetic_type(ty)),
             AtomicOp::And => format!("and.{bits}"),
             AtomicOp::Or => format!("or.{bits}"),
             AtomicOp::Xor => format!("xor.{bits}"),
@@ -66,21 +69,20 @@ impl Writer<'_> {
         self.new_value(ty, &format!("{atom}.{form}"), &[&format!("[{address}]"), &operands.join(", ")])
     }
 
-    /// An update that the hardware lacks, by compare-and-swap until no other thread gets between.
-    fn retry(&mut self, op: AtomicOp, ty: Type, (space, address): (Space, &str), atom: &str, operand: &str) -> String {
+    fn nand(&mut self, ty: Type, operands: &[&str]) -> String {
+        let both = self.integer_operation(Op::And, ty, operands);
+        self.integer_operation(Op::Not, ty, &[&both])
+    }
+
+    /// An atomic that the hardware lacks, as a compare-and-swap that is retried until no other thread interferes.
+    fn cas_loop(&mut self, ty: Type, at: (Space, &str), atom: &str, operand: &str, update: Update<Self>) -> String {
+        let (space, address) = at;
         let (word, bits) = (ty.unsigned(), format!("b{}", ty.width()));
         let seen = self.load(&format!("ld.relaxed.gpu.{space}"), word, address);
         let again = self.new_label("retry");
-        self.place(&again);
+        self.emit_label(&again);
         let old = self.new_value(ty, &format!("mov.{bits}"), &[&seen]);
-        let new = match op {
-            AtomicOp::Min => self.ieee(Op::Min, ty, &[&old, operand]),
-            AtomicOp::Max => self.ieee(Op::Max, ty, &[&old, operand]),
-            _ => {
-                let both = self.integer_operation(Op::And, ty, &[&old, operand]);
-                self.integer_operation(Op::Not, ty, &[&both])
-            }
-        };
+        let new = update(self, ty, &[&old, operand]);
         self.emit(&format!("{atom}.cas.{bits} {seen}, [{address}], {old}, {new}"));
         let lost = self.new_value(Type::Bool, &format!("setp.ne.{bits}"), &[&seen, &old]);
         self.emit(&format!("@{lost} bra {again}"));

@@ -1,4 +1,4 @@
-//! The PTX generator: the module's frame, registers and control flow.
+//! The PTX generator: the module's directives, registers and control flow.
 //!
 //! A bool lives in a predicate, a half in a 16-bit register, and an integer narrower than 32 bits
 //! in a 32-bit one, extended as its sign says.
@@ -51,12 +51,12 @@ fn class(ty: Type) -> usize {
 }
 
 /// The type for moving a register around.
-fn held(ty: Type) -> &'static str {
+fn register_type(ty: Type) -> &'static str {
     REGISTERS[class(ty)].0
 }
 
 /// The type as memory holds it.
-fn stored(ty: Type) -> String {
+fn memory_type(ty: Type) -> String {
     match ty {
         Type::Bool => "u32".into(),
         Type::F16 | Type::BF16 => "b16".into(),
@@ -65,7 +65,7 @@ fn stored(ty: Type) -> String {
 }
 
 /// The type for arithmetic on an integer's register.
-fn arithmetic(ty: Type) -> String {
+fn arithmetic_type(ty: Type) -> String {
     format!("{}{}", if ty.is_signed() { 's' } else { 'u' }, ty.width().max(32))
 }
 
@@ -98,14 +98,12 @@ impl<'p> Writer<'p> {
         routines::with_dependencies(&self.routines).into_iter().for_each(|text| module.push_common(text));
         for (index, message) in self.messages.iter().enumerate() {
             let bytes: Vec<String> = message.bytes().chain([0]).map(|byte| byte.to_string()).collect();
-            module.push(
-                &format!(".global .b8 {}_why{index}[{}] = {{{}}};\n", module.entry, bytes.len(), bytes.join(", ")),
-                None,
-            );
+            let (entry, len) = (&module.entry, bytes.len());
+            module.push(&format!(".global .b8 {entry}_why{index}[{len}] = {{{}}};\n", bytes.join(", ")), None);
         }
 
         let params = program.signature.params.iter().enumerate().map(|(index, param)| {
-            let ty = if param.role == Role::Scalar { stored(param.ty) } else { "u64".into() };
+            let ty = if param.role == Role::Scalar { memory_type(param.ty) } else { "u64".into() };
             format!("\n    .param .{ty} {}", param_name(program, index))
         });
         let [x, y, z] = program.signature.workgroup;
@@ -117,7 +115,7 @@ impl<'p> Writer<'p> {
         for (index, Array { space, ty, len, span, .. }) in program.arrays.iter().enumerate() {
             let (name, align) =
                 (memory_name(program, Memory::Array(index)), if *space == Space::Shared { 32 } else { 8 });
-            module.push(&format!("    .{space} .align {align} .{} {name}[{len}];", stored(*ty)), Some(*span));
+            module.push(&format!("    .{space} .align {align} .{} {name}[{len}];", memory_type(*ty)), Some(*span));
         }
         module.push("", None);
         module.append(self.body);
@@ -137,25 +135,25 @@ impl<'p> Writer<'p> {
             Action::Let(value, expr) => self.names[value.id as usize] = self.expression(expr, *value),
             Action::Set(value, source) => {
                 let source = self.operand(*source);
-                self.emit(&format!("mov.{} {}, {source}", held(value.ty), self.names[value.id as usize]));
+                self.emit(&format!("mov.{} {}, {source}", register_type(value.ty), self.names[value.id as usize]));
             }
             Action::Store(element, source) => self.store(element, *source),
             Action::If { condition, then, otherwise } => self.branch(*condition, then, otherwise),
             Action::Loop(body) => {
                 let (start, end) = (self.new_label("loop"), self.new_label("end_loop"));
                 let span = self.span;
-                self.place(&start);
+                self.emit_label(&start);
                 self.loop_ends.push(end.clone());
                 self.block(body);
                 self.loop_ends.pop();
                 self.span = span;
                 self.emit(&format!("bra {start}"));
-                self.place(&end);
+                self.emit_label(&end);
             }
             Action::Break => self.leave_loop(""),
             Action::Barrier => self.emit("bar.sync 0"),
             Action::GridBarrier => {
-                let [x, y, z] = [0, 1, 2].map(|axis| self.special("tid", axis));
+                let [x, y, z] = [0, 1, 2].map(|axis| self.special_register("tid", axis));
                 let any = self.new_value(Type::U32, "or.b32", &[&x, &y]);
                 let any = self.new_value(Type::U32, "or.b32", &[&any, &z]);
                 let is_first = self.new_value(Type::Bool, "setp.eq.u32", &[&any, "0"]);
@@ -166,11 +164,8 @@ impl<'p> Writer<'p> {
             }
             Action::Assert(condition, why) => {
                 let condition = self.operand(*condition);
-                let message = self.new_value(
-                    Type::U64,
-                    "cvta.global.u64",
-                    &[&format!("{}_why{}", entry_name(self.program), self.messages.len())],
-                );
+                let variable = format!("{}_why{}", entry_name(self.program), self.messages.len());
+                let message = self.new_value(Type::U64, "cvta.global.u64", &[&variable]);
                 self.messages.push(why);
                 self.routines.push("fail");
                 self.emit(&format!("@!{condition} call vs_fail, ({message})"));
@@ -190,10 +185,10 @@ impl<'p> Writer<'p> {
         self.block(then);
         if !otherwise.is_empty() {
             self.emit(&format!("bra {end}"));
-            self.place(&skip);
+            self.emit_label(&skip);
             self.block(otherwise);
         }
-        self.place(&end);
+        self.emit_label(&end);
     }
 
     fn leave_loop(&mut self, guard: &str) {
@@ -212,18 +207,15 @@ impl<'p> Writer<'p> {
             }
             Expr::Param(index) => self.load("ld.param", ty, &param_name(self.program, *index)),
             Expr::Position(Position::Gid, axis) => {
-                let [group, size, lid] = ["ctaid", "ntid", "tid"].map(|name| self.special(name, *axis));
+                let [group, size, lid] = ["ctaid", "ntid", "tid"].map(|name| self.special_register(name, *axis));
                 self.new_value(ty, "mad.lo.u32", &[&group, &size, &lid])
             }
-            Expr::Position(Position::Lid, axis) => self.special("tid", *axis),
-            Expr::Position(Position::GroupId, axis) => self.special("ctaid", *axis),
-            Expr::Position(Position::GroupSize, axis) => self.special("ntid", *axis),
-            Expr::Position(Position::GroupCount, axis) => self.special("nctaid", *axis),
+            Expr::Position(Position::Lid, axis) => self.special_register("tid", *axis),
+            Expr::Position(Position::GroupId, axis) => self.special_register("ctaid", *axis),
+            Expr::Position(Position::GroupSize, axis) => self.special_register("ntid", *axis),
+            Expr::Position(Position::GroupCount, axis) => self.special_register("nctaid", *axis),
             Expr::LaneId => self.copy(ty, "%laneid"),
-            Expr::Op(op, operands) => {
-                let names = self.operands(operands);
-                self.operation(*op, operands[0].ty(), &names)
-            }
+            Expr::Op(op, operands) => self.operation(*op, operands),
             Expr::Select(operands) => {
                 let [condition, then, otherwise] = operands.map(|operand| self.operand(operand));
                 self.select(ty, &condition, &then, &otherwise)
@@ -241,10 +233,10 @@ impl<'p> Writer<'p> {
                 let names = self.operands(operands);
                 let (mode, clamp) = match op {
                     WarpOp::Ballot => return self.new_value(ty, "vote.sync.ballot.b32", &[&names[0], &names[1]]),
-                    WarpOp::Shuffle => ("idx", "31"),
-                    WarpOp::ShuffleUp => ("up", "0"),
-                    WarpOp::ShuffleDown => ("down", "31"),
-                    WarpOp::ShuffleXor => ("bfly", "31"),
+                    WarpOp::Shuffle(ShuffleMode::Index) => ("idx", "31"),
+                    WarpOp::Shuffle(ShuffleMode::Up) => ("up", "0"),
+                    WarpOp::Shuffle(ShuffleMode::Down) => ("down", "31"),
+                    WarpOp::Shuffle(ShuffleMode::Xor) => ("bfly", "31"),
                     WarpOp::Reduce(_) => unreachable!("the warp pass turns reductions into shuffles"),
                 };
                 self.new_value(ty, &format!("shfl.sync.{mode}.b32"), &[&names[0], &names[1], clamp, &names[2]])
@@ -252,11 +244,12 @@ impl<'p> Writer<'p> {
         }
     }
 
-    fn operation(&mut self, op: Op, ty: Type, operands: &[String]) -> String {
+    fn operation(&mut self, op: Op, operands: &[Operand]) -> String {
+        let (ty, names) = (operands[0].ty(), self.operands(operands));
         if ty.is_float() {
-            return self.float_operation(op, ty, operands);
+            return self.float_operation(op, ty, &names);
         }
-        let operands: Vec<&str> = operands.iter().map(String::as_str).collect();
+        let operands: Vec<&str> = names.iter().map(String::as_str).collect();
         match (ty, op) {
             (Type::Bool, Op::Ne) => self.new_value(ty, "xor.pred", &operands),
             (Type::Bool, Op::Eq) => {
@@ -270,7 +263,7 @@ impl<'p> Writer<'p> {
 
     fn select(&mut self, ty: Type, condition: &str, then: &str, otherwise: &str) -> String {
         if ty != Type::Bool {
-            return self.new_value(ty, &format!("selp.{}", held(ty)), &[then, otherwise, condition]);
+            return self.new_value(ty, &format!("selp.{}", register_type(ty)), &[then, otherwise, condition]);
         }
         let result = self.copy(ty, otherwise);
         self.emit(&format!("@{condition} mov.pred {result}, {then}"));
@@ -299,12 +292,12 @@ impl<'p> Writer<'p> {
         }
     }
 
-    fn special(&mut self, name: &str, axis: usize) -> String {
+    fn special_register(&mut self, name: &str, axis: usize) -> String {
         self.copy(Type::U32, &format!("%{name}.{}", ["x", "y", "z"][axis]))
     }
 
     fn copy(&mut self, ty: Type, source: &str) -> String {
-        self.new_value(ty, &format!("mov.{}", held(ty)), &[source])
+        self.new_value(ty, &format!("mov.{}", register_type(ty)), &[source])
     }
 
     /// Emits an instruction whose result goes to a new register, and gives that register.
@@ -324,7 +317,7 @@ impl<'p> Writer<'p> {
         format!("${purpose}{}", self.labels)
     }
 
-    fn place(&mut self, label: &str) {
+    fn emit_label(&mut self, label: &str) {
         self.body.push(&format!("{label}:"), self.span);
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Every separator and decimal mark is tried. A file that two of them read differently is refused.
 
-use super::{Reading, choose_name, malformed};
+use super::{LoadOptions, choose_name, malformed};
 use crate::data::{DataError, Number, Scalar, Tensor, Type};
 
 /// A separator and a decimal mark.
@@ -10,8 +10,8 @@ type Dialect = (char, char);
 
 const DIALECTS: [Dialect; 6] = [(',', '.'), (';', ','), (';', '.'), ('\t', '.'), ('\t', ','), (',', ',')];
 
-/// With the line that reading got to.
-type Refusal = (u64, DataError);
+/// An error and its line. If no dialect fits, the error of the one that read furthest is reported.
+type LineError = (u64, DataError);
 
 struct Table {
     header: Vec<String>,
@@ -19,33 +19,32 @@ struct Table {
     rows: Vec<(u64, Vec<Option<Number>>)>,
 }
 
-pub(super) fn parse(text: &str, reading: &Reading) -> Result<Tensor, DataError> {
+pub(super) fn parse(text: &str, options: &LoadOptions) -> Result<Tensor, DataError> {
     let data = || text.lines().filter(|line| !line.contains(|c: char| c.is_alphabetic() && !"eE".contains(c)));
     let is_split_by = |separator: char| data().any(|line| line.contains(separator));
     let plausible = |&(separator, decimal): &Dialect| match (separator, decimal) {
-        _ if reading.decimal.is_some_and(|chosen| chosen != decimal) => false,
+        _ if options.decimal.is_some_and(|chosen| chosen != decimal) => false,
         // A lone column has no separator to show that its commas are decimal.
-        (';', ',') => text.contains(';') || is_split_by(',') || reading.decimal.is_some(),
+        (';', ',') => text.contains(';') || is_split_by(',') || options.decimal.is_some(),
         (',', ',') => data().any(|line| line.split('"').skip(1).step_by(2).any(|quoted| quoted.contains(','))),
         (',', _) => true,
         _ => text.contains(separator),
     };
-    let mut readings: Vec<(Dialect, Tensor, bool)> = Vec::new();
-    let mut furthest: Option<Refusal> = None;
+    let (mut readings, mut fitting_header) = (Vec::<(Dialect, Tensor)>::new(), Vec::new());
+    let mut furthest: Option<LineError> = None;
     for dialect in DIALECTS.into_iter().filter(plausible) {
-        match Table::read(text, dialect, reading.name.as_ref()).and_then(|table| Ok((table.tensor(reading)?, table))) {
-            Ok((tensor, table)) => {
-                readings.push((dialect, tensor, table.header.len() > 1 && table.header.len() == table.rows[0].1.len()))
+        match Table::read(text, dialect, options.name.as_ref()).and_then(|table| Ok((table.tensor(options)?, table))) {
+            Ok((tensor, table)) if table.header.len() > 1 && table.header.len() == table.rows[0].1.len() => {
+                fitting_header.push((dialect, tensor))
             }
-            Err(refusal) if furthest.as_ref().is_none_or(|(line, _)| refusal.0 > *line) => furthest = Some(refusal),
+            Ok((tensor, _)) => readings.push((dialect, tensor)),
+            Err(error) if furthest.as_ref().is_none_or(|(line, _)| error.0 > *line) => furthest = Some(error),
             Err(_) => {}
         }
     }
     // A header that fits the rows shows the separator.
-    if readings.iter().any(|&(.., fits_header)| fits_header) {
-        readings.retain(|&(.., fits_header)| fits_header);
-    }
-    let Some((first, tensor, _)) = readings.first() else {
+    let readings = if fitting_header.is_empty() { readings } else { fitting_header };
+    let Some((first, tensor)) = readings.first() else {
         return Err(furthest.map_or_else(
             || malformed("the decimal mark must be `.` or `,`", "give one of the two"),
             |(_, error)| error,
@@ -53,7 +52,7 @@ pub(super) fn parse(text: &str, reading: &Reading) -> Result<Tensor, DataError> 
     };
     // Spreadsheets use semicolons because their commas are decimal.
     let is_usual = *first == (';', ',') && is_split_by(';') && !is_split_by('.');
-    if is_usual || readings.iter().all(|(_, other, _)| other == tensor) {
+    if is_usual || readings.iter().all(|(_, other)| other == tensor) {
         return Ok(tensor.clone());
     }
     let (line, example) = (1..)
@@ -66,7 +65,7 @@ pub(super) fn parse(text: &str, reading: &Reading) -> Result<Tensor, DataError> 
 
 impl Table {
     /// Beside a `chosen` column, others may hold anything.
-    fn read(text: &str, (separator, decimal): Dialect, chosen: Option<&String>) -> Result<Self, Refusal> {
+    fn read(text: &str, (separator, decimal): Dialect, chosen: Option<&String>) -> Result<Self, LineError> {
         let mut reader = csv::ReaderBuilder::new();
         reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator as u8);
         let mut table = Self { header: Vec::new(), rows: Vec::new() };
@@ -77,16 +76,16 @@ impl Table {
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
             let numbers: Vec<Option<Number>> = cells.iter().map(|cell| number(cell, decimal)).collect();
             let only = table.header.iter().position(|title| Some(title) == chosen);
-            let stray = (0..cells.len())
+            let non_number = (0..cells.len())
                 .filter(|&column| only.is_none_or(|only| only == column))
                 .find(|&column| !cells[column].is_empty() && numbers[column].is_none());
-            match stray {
+            match non_number {
                 _ if cells.is_empty() => {}
                 None => table.rows.push((line, numbers)),
                 Some(_)
                     if table.rows.is_empty()
                         && numbers.iter().all(Option::is_none)
-                        && cells.iter().all(|cell| is_wording(cell)) =>
+                        && cells.iter().all(|cell| is_title(cell)) =>
                 {
                     // A row of units can follow the header.
                     if only.is_none() {
@@ -103,23 +102,19 @@ impl Table {
         if table.rows.is_empty() { Err((0, malformed("it holds no number", "check the file"))) } else { Ok(table) }
     }
 
-    fn tensor(&self, reading: &Reading) -> Result<Tensor, Refusal> {
+    fn tensor(&self, options: &LoadOptions) -> Result<Tensor, LineError> {
         let width = self.rows.iter().map(|(_, row)| row.len()).max().unwrap_or(0);
-        let columns: Vec<usize> = match &reading.name {
+        let columns: Vec<usize> = match &options.name {
             Some(name) => {
-                let missing = || {
-                    (
-                        u64::MAX - 1,
-                        choose_name(format!("it has no column `{name}`"), self.header.iter().map(String::as_str)),
-                    )
-                };
+                let titles = || self.header.iter().map(String::as_str);
+                let missing = || (u64::MAX - 1, choose_name(format!("it has no column `{name}`"), titles()));
                 vec![self.header.iter().position(|title| title == name).ok_or_else(missing)?]
             }
             None => (0..width)
                 .filter(|&column| self.rows.iter().any(|(_, row)| row.get(column).is_some_and(Option::is_some)))
                 .collect(),
         };
-        let (ty, mut bits) = (reading.ty.unwrap_or(Type::F64), Vec::new());
+        let (ty, mut bits) = (options.ty.unwrap_or(Type::F64), Vec::new());
         for ((line, row), &column) in self.rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column))) {
             let refuse = |what: String, fix: String| {
                 (*line, malformed(format!("on line {line}, column {} {what}", column + 1), fix))
@@ -129,7 +124,7 @@ impl Table {
                 .copied()
                 .flatten()
                 .ok_or_else(|| refuse("is empty".into(), "fill it, or remove the row".into()))?;
-            if reading.ty.is_none() && matches!(value, Number::Int(int) if int as f64 as i128 != int) {
+            if options.ty.is_none() && matches!(value, Number::Int(int) if int as f64 as i128 != int) {
                 return Err(refuse(
                     "has more digits than an f64".into(),
                     "write `load(path, #{ type: I64 })`, or U64".into(),
@@ -146,7 +141,7 @@ impl Table {
 }
 
 /// Not a mistyped number or a spreadsheet's `#N/A`, which must not be passed over as a title.
-fn is_wording(cell: &str) -> bool {
+fn is_title(cell: &str) -> bool {
     let starts_as_a_value = cell.starts_with(|c: char| c.is_ascii_digit() || "+-−.#$€".contains(c));
     !starts_as_a_value || cell.contains(' ') && cell.chars().filter(|c| c.is_alphabetic()).count() > 3
 }
@@ -183,8 +178,8 @@ pub(super) fn encode(tensor: &Tensor) -> Vec<u8> {
 mod tests {
     use super::*;
 
-    fn read(text: &str, reading: Reading) -> Result<Vec<f64>, String> {
-        let tensor = parse(text, &reading).map_err(|error| error.to_string())?;
+    fn read(text: &str, options: LoadOptions) -> Result<Vec<f64>, String> {
+        let tensor = parse(text, &options).map_err(|error| error.to_string())?;
         Ok(tensor.iter().map(|element| element.number().to_f64()).collect())
     }
 
@@ -201,7 +196,7 @@ mod tests {
             "x\n1,5\n-2\n1234,25\n0,03\n",
             "1.5;-2\n1234.25;0.03\n",
         ] {
-            assert_eq!(read(text, Reading::default()), Ok(vec![1.5, -2.0, 1234.25, 0.03]), "{text}");
+            assert_eq!(read(text, LoadOptions::default()), Ok(vec![1.5, -2.0, 1234.25, 0.03]), "{text}");
         }
     }
 
@@ -218,19 +213,19 @@ mod tests {
             ("9007199254740993\n", "more digits"),
             ("x,y\n", "no number"),
         ] {
-            assert!(read(text, Reading::default()).is_err_and(|message| message.contains(cause)), "{text}");
+            assert!(read(text, LoadOptions::default()).is_err_and(|message| message.contains(cause)), "{text}");
         }
     }
 
     #[test]
     fn a_header_or_an_option_settles_what_is_open() {
-        assert_eq!(read("a,b\n1,5\n", Reading::default()), Ok(vec![1.0, 5.0]));
-        assert_eq!(read("a,b\n1,5\n", Reading { name: Some("b".into()), ..Reading::default() }), Ok(vec![5.0]));
-        let column = |text| read(text, Reading { name: Some("b".into()), ..Reading::default() });
+        assert_eq!(read("a,b\n1,5\n", LoadOptions::default()), Ok(vec![1.0, 5.0]));
+        assert_eq!(read("a,b\n1,5\n", LoadOptions { name: Some("b".into()), ..LoadOptions::default() }), Ok(vec![5.0]));
+        let column = |text| read(text, LoadOptions { name: Some("b".into()), ..LoadOptions::default() });
         assert_eq!(column("label,b\n,kg\nfirst,2.5\n#2,3\n"), Ok(vec![2.5, 3.0]));
         assert!(column("label,b\nfirst,2.5\nsecond,many\n").is_err_and(|cause| cause.contains("`many` on line 3")));
-        assert_eq!(read("1,5\n", Reading { decimal: Some('.'), ..Reading::default() }), Ok(vec![1.0, 5.0]));
-        assert_eq!(read("1,5\n", Reading { decimal: Some(','), ..Reading::default() }), Ok(vec![1.5]));
-        assert_eq!(read("1,5\n", Reading { ty: Some(Type::U8), ..Reading::default() }), Ok(vec![1.0, 5.0]));
+        assert_eq!(read("1,5\n", LoadOptions { decimal: Some('.'), ..LoadOptions::default() }), Ok(vec![1.0, 5.0]));
+        assert_eq!(read("1,5\n", LoadOptions { decimal: Some(','), ..LoadOptions::default() }), Ok(vec![1.5]));
+        assert_eq!(read("1,5\n", LoadOptions { ty: Some(Type::U8), ..LoadOptions::default() }), Ok(vec![1.0, 5.0]));
     }
 }

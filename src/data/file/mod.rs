@@ -10,7 +10,7 @@ use std::path::Path;
 
 /// What a file may leave open.
 #[derive(Default)]
-pub struct Reading {
+pub struct LoadOptions {
     /// One of several tensors, or of a table's columns.
     pub name: Option<String>,
     /// The type that every value must fit.
@@ -34,17 +34,17 @@ fn format(path: &Path) -> Result<Format, DataError> {
     }
 }
 
-pub fn load(path: &Path, reading: &Reading) -> Result<Tensor, DataError> {
+pub fn load(path: &Path, options: &LoadOptions) -> Result<Tensor, DataError> {
     let (format, _) = (format(path)?, regular_file_len(path)?);
     let stored = match format {
-        Format::Csv => return csv::parse(&Source::read(path)?.text, reading),
-        Format::Safetensors => safetensors::load(path, reading.name.as_deref())?,
-        Format::Npy if reading.name.is_some() => {
+        Format::Csv => return csv::parse(&Source::read(path)?.text, options),
+        Format::Safetensors => safetensors::load(path, options.name.as_deref())?,
+        Format::Npy if options.name.is_some() => {
             return Err(malformed("a .npy file has no names in it", "leave out `name`"));
         }
         Format::Npy => npy::load(path)?,
     };
-    match reading.ty {
+    match options.ty {
         Some(ty) if ty != stored.ty() => {
             Tensor::try_tabulate(ty, stored.len(), |index| Ok(Scalar::new(ty, stored.at(index).number())?.bits))
         }
@@ -66,11 +66,6 @@ fn malformed(message: impl Into<String>, fix: impl Into<String>) -> DataError {
 }
 
 fn choose_name<'a>(message: String, names: impl Iterator<Item = &'a str>) -> DataError {
-    malformed(
-        message,
-        format!(
-            "write `load(path, #{{ name: \"…\" }})` with one of: {}",
-            names.take(20).collect::<Vec<_>>().join(", ")
-        ),
-    )
+    let names = Vec::from_iter(names.take(20)).join(", ");
+    malformed(message, format!("write `load(path, #{{ name: \"…\" }})` with one of: {names}"))
 }

@@ -52,12 +52,8 @@ fn read(file: &mut File, most: usize) -> std::io::Result<Vec<u8>> {
 }
 
 pub(super) fn encode(tensor: &Tensor) -> Result<Vec<u8>, DataError> {
-    let bytes: Vec<u8> = if tensor.ty() == Type::Bool {
-        tensor.iter().map(|truth| (truth.bits != 0).into()).collect()
-    } else {
-        tensor.bytes().to_vec()
-    };
-    let view = TensorView::new(stored_as(tensor.ty()), vec![tensor.len()], &bytes);
+    let stored = if tensor.ty() == Type::Bool { tensor.bools_as_bytes()? } else { tensor.clone() };
+    let view = TensorView::new(stored_as(tensor.ty()), vec![tensor.len()], stored.bytes());
     Ok(view.and_then(|view| safetensors::serialize([("tensor", view)], None)).map_err(std::io::Error::other)?)
 }
 

@@ -51,7 +51,7 @@ impl Operation {
             Form::Bitcast(to) => to != ty && to.size() == ty.size() && to != Type::Bool && ty != Type::Bool,
             Form::Atomic(op) => op.accepts(ty),
             Form::Warp(WarpOp::Ballot) => ty == Type::Bool,
-            Form::Select | Form::Warp(_) => true,
+            Form::Select | Form::Warp(WarpOp::Shuffle(_)) => true,
             Form::Mma => ty == Type::F16,
         }
     }

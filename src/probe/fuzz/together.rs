@@ -116,21 +116,21 @@ impl Generator {
                 let ty = if combine.info().domain.contains(ty) { ty } else { Type::U32 };
                 Expr::Warp(op, vec![self.value(ty)])
             }
-            _ => Expr::Warp(op, vec![self.value(ty), self.present_lane(op)]),
+            WarpOp::Shuffle(mode) => Expr::Warp(op, vec![self.value(ty), self.present_lane(mode)]),
         };
         self.offer(expr);
     }
 
     /// A shuffle's second operand. Where it would name a lane that is not here, it names the thread's own.
-    fn present_lane(&mut self, op: WarpOp) -> Operand {
+    fn present_lane(&mut self, mode: ShuffleMode) -> Operand {
         let wish = self.operand(Type::U32);
         let editor = &mut self.editor;
         let lane = editor.define(Expr::LaneId);
-        let (source, own) = match op {
-            WarpOp::ShuffleUp => (editor.op(Op::Sub, [lane, wish]), Operand::word(0)),
-            WarpOp::ShuffleDown => (editor.op(Op::Add, [lane, wish]), Operand::word(0)),
-            WarpOp::ShuffleXor => (editor.op(Op::Xor, [lane, wish]), Operand::word(0)),
-            _ => (wish, lane),
+        let (source, own) = match mode {
+            ShuffleMode::Up => (editor.op(Op::Sub, [lane, wish]), Operand::word(0)),
+            ShuffleMode::Down => (editor.op(Op::Add, [lane, wish]), Operand::word(0)),
+            ShuffleMode::Xor => (editor.op(Op::Xor, [lane, wish]), Operand::word(0)),
+            ShuffleMode::Index => (wish, lane),
         };
         let present = editor.define(Expr::Warp(WarpOp::Ballot, vec![Operand::of(Type::Bool, 1)]));
         let shifted = editor.op(Op::Shr, [present, source]);

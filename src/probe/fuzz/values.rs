@@ -17,7 +17,7 @@ impl Generator {
 
     pub fn data(&mut self, ty: Type, len: usize) -> Vec<u64> {
         // Only a size can be refused, and these are small.
-        let data = corpus::awkward(ty, len, &mut self.rng);
+        let data = corpus::edge_heavy(ty, len, &mut self.rng);
         data.map_or_else(|_| vec![0; len], |data| data.iter().map(|element| element.bits).collect())
     }
 

@@ -6,7 +6,7 @@ use crate::{
     data::{Tensor, Type},
     ir::*,
     lanes::{LaneFn, transfer::narrow},
-    reference,
+    reference::{self, Subnormals},
 };
 use std::ops::Range;
 
@@ -57,7 +57,7 @@ impl Answer {
             && (target.index, *stored) == (index, Operand::Value(*result))
             && loads.iter().all(|load| matches!(load, Action::Let(_, Expr::Load(_))));
         let sources = operands.iter().map(loaded).collect::<Option<_>>().filter(|_| is_plain)?;
-        Some(Self::Operation(reference::operation(*op, operands[0].ty(), program.ftz), sources, result.ty))
+        Some(Self::Operation(reference::operation(*op, operands[0].ty(), Subnormals::of(program)), sources, result.ty))
     }
 
     pub fn of(&self, inputs: &Inputs, numbers: Range<u64>, checker: &mut Checker) -> Checked<Tensor> {

@@ -3,7 +3,7 @@
 use crate::{
     data::{Number, Scalar, Tensor, Type},
     ir::Op,
-    reference,
+    reference::{self, Subnormals},
     script::{
         call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, describe, plain},
@@ -92,7 +92,7 @@ pub(super) fn operate(call: &Call, op: Op, like: &Tensor) -> Outcome {
         None => Ok(Err(call.scalar(like.ty(), given)?.bits)),
     };
     let operands: Vec<Result<Tensor, u64>> = call.args.iter().map(operand).collect::<Outcome<_>>()?;
-    let (function, mut results) = (reference::operation(op, like.ty(), false), Vec::new());
+    let (function, mut results) = (reference::operation(op, like.ty(), Subnormals::Keep), Vec::new());
     let result = |index: usize| -> Outcome<u64> {
         if index.is_multiple_of(LANES_AT_ONCE) {
             let lanes = index..like.len().min(index + LANES_AT_ONCE);
@@ -139,7 +139,7 @@ fn row_len(tensor: &Tensor, len: usize) -> Outcome<usize> {
 /// From left to right along each row, in the tensor's own type.
 fn fold(op: Op, tensor: &Tensor, row_len: usize, keeps_steps: bool) -> Outcome<Tensor> {
     require_domain(op, tensor.ty())?;
-    let (function, mut total) = (reference::operation(op, tensor.ty(), false), 0);
+    let (function, mut total) = (reference::operation(op, tensor.ty(), Subnormals::Keep), 0);
     let totals = tensor.iter().map(lane_bits).enumerate().filter_map(|(index, bits)| {
         total = if index % row_len == 0 { bits } else { reference::evaluate(&function, &[total, bits]) };
         (keeps_steps || index % row_len == row_len - 1).then_some(total)

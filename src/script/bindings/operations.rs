@@ -2,8 +2,8 @@
 
 use crate::{
     data::{Scalar, Tensor, Type},
-    ir::{Expr, Gives, Op, Operand, Position, WarpOp},
-    reference,
+    ir::{Expr, Op, Operand, Position, ResultKind, ShuffleMode, WarpOp},
+    reference::{self, Subnormals},
     script::{
         call::{ANY, Api, Call, Outcome, mistake, value},
         convert::{describe, plain},
@@ -200,7 +200,7 @@ fn on_plain_numbers(op: Op, numbers: &[Dynamic], call: &Call) -> Outcome {
 }
 
 fn evaluate(op: Op, ty: Type, operands: &[u64]) -> Scalar {
-    Scalar::from_bits(op.result(ty), reference::evaluate(&reference::operation(op, ty, false), operands))
+    Scalar::from_bits(op.result(ty), reference::evaluate(&reference::operation(op, ty, Subnormals::Keep), operands))
 }
 
 fn table_row(op: Op, ty: Type) -> Dynamic {
@@ -216,13 +216,13 @@ fn table_row(op: Op, ty: Type) -> Dynamic {
 
 fn about_operation(op: Op) -> String {
     let info = op.info();
-    let gives = match info.gives {
-        Gives::Same => "exact".into(),
-        Gives::Bool => "gives a bool".into(),
-        Gives::Within(single, double) if info.domain.contains(Type::F64) => {
+    let gives = match info.result {
+        ResultKind::Same => "exact".into(),
+        ResultKind::Bool => "gives a bool".into(),
+        ResultKind::Within(single, double) if info.domain.contains(Type::F64) => {
             format!("within {single} ULP in f32, and {double} in f64")
         }
-        Gives::Within(single, _) => format!("within {single} ULP in f32"),
+        ResultKind::Within(single, _) => format!("within {single} ULP in f32"),
     };
     format!("For {}; {gives}. {}", info.domain, info.edges).trim_end().into()
 }
@@ -239,14 +239,12 @@ fn about_position(position: Position) -> &'static str {
 
 fn about_warp(op: WarpOp) -> String {
     match op {
-        WarpOp::Shuffle => "The value that this lane of the warp has.".into(),
-        WarpOp::ShuffleUp => {
-            "The value from this many lanes lower, or the thread's own if there is no such lane.".into()
-        }
-        WarpOp::ShuffleDown => {
-            "The value from this many lanes higher, or the thread's own if there is no such lane.".into()
-        }
-        WarpOp::ShuffleXor => "The value that lane `lane_id() ^ lane` has.".into(),
+        WarpOp::Shuffle(mode) => String::from(match mode {
+            ShuffleMode::Index => "The value that this lane of the warp has.",
+            ShuffleMode::Up => "The value from this many lanes lower, or the thread's own if there is no such lane.",
+            ShuffleMode::Down => "The value from this many lanes higher, or the thread's own if there is no such lane.",
+            ShuffleMode::Xor => "The value that lane `lane_id() ^ lane` has.",
+        }),
         WarpOp::Ballot => "A U32 with a bit for each lane of the warp where the value is true.".into(),
         WarpOp::Reduce(op) => format!(
             "Combines the value by `{op}` over the lanes of the warp that reach the call, and gives each the result."

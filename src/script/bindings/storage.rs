@@ -4,7 +4,7 @@ use crate::{
     check::Failure,
     data::{
         DataError,
-        file::{self, Reading},
+        file::{self, LoadOptions},
     },
     script::call::{Api, value},
 };
@@ -18,7 +18,7 @@ pub(super) fn bind(api: &mut Api) {
     api.function("load(path, #{ name: text, type: TYPE, decimal: mark }?)", |call| {
         let (path, options) = (call.path(&call.arg::<String>(0)?), call.options(1, &["name", "type", "decimal"])?);
         let decimal = options.get::<String>("decimal")?.map(|mark| mark.parse().unwrap_or_default());
-        let reading = Reading { name: options.get("name")?, ty: options.get("type")?, decimal };
+        let reading = LoadOptions { name: options.get("name")?, ty: options.get("type")?, decimal };
         call.host.files.dependencies.borrow_mut().will_read(&path);
         value(file::load(&path, &reading).map_err(|error| file_error("read", &path, &error))?)
     });

@@ -3,7 +3,7 @@
 use crate::{
     data::{DataError, Number, Scalar, Tensor, Type, corpus},
     ir::Operand,
-    reference,
+    reference::{self, Subnormals},
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, mistake, value},
         convert::plain,
@@ -86,7 +86,7 @@ fn bind_methods(api: &mut Api) {
     api.about("Each lane converted, as a kernel's `cast` does.");
     api.method::<Tensor>("cast(tensor, TYPE)", move |call| {
         let (tensor, to) = (this(call)?, call.arg(1)?);
-        let convert = reference::cast(tensor.ty(), to, false);
+        let convert = reference::cast(tensor.ty(), to, Subnormals::Keep);
         value(Tensor::tabulate(to, tensor.len(), |index| {
             reference::evaluate(&convert, &[super::bulk::lane_bits(tensor.at(index))])
         })?)

@@ -66,12 +66,12 @@ impl Generator {
                 Tensor::from_bits(Type::I64, &[(range.start as u64).wrapping_add(offset)])?
             }
             Self::Choice(choices) => Tensor::from_bits(Type::U64, &[below(choices.len() as u64, rng.bits())])?,
-            Self::Number(ty) => corpus::awkward(*ty, 1, rng)?,
+            Self::Number(ty) => corpus::edge_heavy(*ty, 1, rng)?,
             Self::Tensors(Tensors { ty, lens, bounds }) => {
                 let len = lens.start + below(lens.len() as u64, chance) as usize;
                 match bounds {
                     Some([low, high]) => rng.tensor(*ty, len, *low, *high)?,
-                    None => corpus::awkward(*ty, len, rng)?,
+                    None => corpus::edge_heavy(*ty, len, rng)?,
                 }
             }
         })
