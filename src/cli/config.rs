@@ -1,11 +1,14 @@
 //! `vyre-script.toml`: a project's defaults. Each key is an option of `run`, and is read by that option's own parser.
 
-use super::{CliError, arguments::Arguments};
+use super::{
+    error::{CliError, CliResult, read},
+    options::RunOptions,
+};
 use crate::{
     base::{Source, tidy_path},
     report::words::list,
 };
-use clap::{Arg, ArgMatches, CommandFactory, parser::ValueSource};
+use clap::{Arg, ArgMatches, Args, Command, parser::ValueSource};
 use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, sync::Arc};
 use toml::{Spanned, Value};
 
@@ -38,52 +41,33 @@ pub(super) struct Config {
 
 impl Config {
     /// The nearest one, from the working folder upward.
-    pub fn find() -> Result<Option<Self>, CliError> {
+    pub fn find() -> CliResult<Option<Self>> {
         let here = std::env::current_dir()?;
-        let Some(path) = here.ancestors().map(|folder| tidy_path(&folder.join(FILE_NAME))).find(|path| path.exists())
-        else {
-            return Ok(None);
-        };
-        let source = Source::read(&path).map_err(|source| CliError::File { verb: "read", path, source })?;
-        Self::parse(source).map(Some)
+        let mut places = here.ancestors().map(|folder| tidy_path(&folder.join(FILE_NAME)));
+        places.find(|path| path.exists()).map(|path| Self::parse(read(&path)?)).transpose()
     }
 
-    fn parse(source: Arc<Source>) -> Result<Self, CliError> {
-        let error = |offset: usize, what: String, fix: String| {
+    fn parse(source: Arc<Source>) -> CliResult<Self> {
+        let error = |offset: usize, what: String, fix: &str| {
             let line = source.text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
-            CliError::Usage(format!("{}:{line}: {what}\nFix: {fix}", source.path.display()))
+            CliError::Usage(format!("{}:{line}: {what}", source.path.display()), fix.into())
         };
         let table: BTreeMap<Spanned<String>, Value> = toml::from_str(&source.text).map_err(|bad| {
-            error(
-                bad.span().map_or(0, |span| span.start),
-                bad.message().into(),
-                "write `key = value`, with text in quotes".into(),
-            )
+            let offset = bad.span().map_or(0, |span| span.start);
+            error(offset, bad.message().into(), "write `key = value`, with text in quotes")
         })?;
-        let (grammar, mut words) = (Arguments::command(), BTreeMap::new());
-        let options: Vec<&Arg> =
-            grammar.find_subcommand("run").into_iter().flat_map(|run| run.get_arguments()).collect();
+        let (run, mut words) = (RunOptions::augment_args(Command::new("run")), BTreeMap::new());
         for (key, value) in &table {
             let (offset, key) = (key.span().start, key.get_ref());
-            let is_named =
-                |option: &&&Arg| option.get_long().unwrap_or(SUITES.0) == key && KEYS.contains(&key.as_str());
-            let Some(option) = options.iter().find(is_named) else {
-                return Err(error(
-                    offset,
-                    format!("there is no setting `{key}`"),
-                    format!("use one of: {}", list(KEYS)),
-                ));
+            let is_named = |option: &&Arg| option.get_long().unwrap_or(SUITES.0) == key && KEYS.contains(&key.as_str());
+            let Some(option) = run.get_arguments().find(is_named) else {
+                let fix = format!("use one of: {}", list(KEYS));
+                return Err(error(offset, format!("there is no setting `{key}`"), &fix));
             };
-            let refuse = |why: &str| {
-                error(
-                    offset,
-                    format!("`{key}` cannot be {value}: {why}"),
-                    format!("see `{key}` in `vyre-script run --help`"),
-                )
-            };
-            let given = spell(option, value, &source).map_err(refuse)?;
-            let trial = ["vyre-script", "run"].map(OsString::from).into_iter().chain(given.clone());
-            if let Err(bad) = grammar.clone().try_get_matches_from(trial) {
+            let fix = format!("see `{key}` in `vyre-script run --help`");
+            let refuse = |why: &str| error(offset, format!("`{key}` cannot be {value}: {why}"), &fix);
+            let given = to_arguments(option, value, &source).map_err(refuse)?;
+            if let Err(bad) = run.clone().no_binary_name(true).try_get_matches_from(&given) {
                 let why = std::error::Error::source(&bad).map_or_else(|| bad.kind().to_string(), ToString::to_string);
                 return Err(refuse(&why));
             }
@@ -98,15 +82,11 @@ impl Config {
     }
 
     /// The command line, with the settings that its command takes and it does not give itself.
-    pub fn apply(&self, mut line: Vec<OsString>, matches: &ArgMatches) -> Vec<OsString> {
-        let grammar = Arguments::command();
+    pub fn apply(&self, mut line: Vec<OsString>, grammar: &Command, matches: &ArgMatches) -> Vec<OsString> {
         let Some((name, given)) = matches.subcommand() else { return line };
-        let takes = |id: &str| {
-            grammar
-                .find_subcommand(name)
-                .is_some_and(|command| command.get_arguments().any(|option| option.get_id() == id))
-        };
-        // A new recording is not held to the old one.
+        let options = || grammar.find_subcommand(name).into_iter().flat_map(Command::get_arguments);
+        let takes = |id: &str| options().any(|option| option.get_id() == id);
+        // A new recording is not compared with the old one.
         let is_overruled = |id: &str| id == "golden" && given.contains_id("record_golden");
         let wanted = self.words.iter().filter(|(id, _)| {
             takes(id) && given.value_source(id) != Some(ValueSource::CommandLine) && !is_overruled(id)
@@ -117,7 +97,8 @@ impl Config {
     }
 }
 
-fn spell(option: &Arg, value: &Value, source: &Source) -> Result<Vec<OsString>, &'static str> {
+/// The words that give `option` this value on a command line.
+fn to_arguments(option: &Arg, value: &Value, source: &Source) -> Result<Vec<OsString>, &'static str> {
     let flag = option.get_long().map(|long| format!("--{long}"));
     let is_path = option.get_value_names().is_some_and(|names| ["PATH", "FILE", "FOLDER"].contains(&names[0].as_str()));
     let word = |item: &Value| {

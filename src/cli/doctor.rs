@@ -2,14 +2,14 @@
 //!
 //! A path is said to work only when a kernel has just run on it.
 
-use super::{CliError, config::Config};
+use super::{config::Config, error::CliResult};
 use crate::{
     base::Source,
     check::{Failure, Path},
     device::{Cache, DeviceError, Devices},
     report::words::count,
     runner::Exit,
-    script::{Settings, Suite, Verdict},
+    script::{Settings, Suite},
 };
 use std::{
     io::{self, Write},
@@ -20,7 +20,7 @@ use strum::VariantNames;
 const TRIAL: &str =
     r#"test("trial", || check(elementwise("add", [iota(U32, 3), iota(U32, 3)]), #{ expect: #{ out: [0, 2, 4] } }));"#;
 
-pub(super) fn doctor() -> Result<Exit, CliError> {
+pub(super) fn doctor() -> CliResult {
     let devices = Arc::new(Devices::new(1));
     let mut out = io::stdout();
     let mut row = |label: &str, text: &str| writeln!(out, "{label:16}{}", text.replace('\n', "\n                "));
@@ -37,27 +37,22 @@ pub(super) fn doctor() -> Result<Exit, CliError> {
             row("GPU", &format!("{error}\nFix: install NVIDIA's driver; in a container, start it with `--gpus all`"))?
         }
     }
-    row(
-        "NVRTC",
-        &devices.toolkit().map_or_else(|error| explain(&error.into()), |toolkit| toolkit.library.display().to_string()),
-    )?;
-    row(
-        "nvcc",
-        &devices.nvcc().map_or_else(|error| explain(&error.into()), |nvcc| nvcc.program.display().to_string()),
-    )?;
+    let path_or_advice = |found: Result<&std::path::PathBuf, DeviceError>| {
+        found.map_or_else(|error| explain(&error.into()), |path| path.display().to_string())
+    };
+    row("NVRTC", &path_or_advice(devices.toolkit().map(|toolkit| &toolkit.library)))?;
+    row("nvcc", &path_or_advice(devices.nvcc().map(|nvcc| &nvcc.program)))?;
     row("cache", &cache())?;
     let config = Config::find();
-    row(
-        "project",
-        &match &config {
-            Ok(Some(config)) => config.source.path.display().to_string(),
-            Ok(None) => "no vyre-script.toml, and none is needed".into(),
-            Err(error) => error.to_string(),
-        },
-    )?;
+    let project = match &config {
+        Ok(Some(config)) => config.source.path.display().to_string(),
+        Ok(None) => "no vyre-script.toml, and none is needed".into(),
+        Err(error) => error.to_string(),
+    };
+    row("project", &project)?;
 
     writeln!(io::stdout(), "\nPaths:")?;
-    let mut is_sound = config.is_ok();
+    let mut is_healthy = config.is_ok();
     for path in Path::VARIANTS.iter().filter_map(|name| name.parse::<Path>().ok()) {
         let state = match path.require(&devices).map(|_| try_out(path, &devices)) {
             Err(_) if path.is_on_gpu() && devices.gpu().is_err() => "needs a GPU".into(),
@@ -65,26 +60,22 @@ pub(super) fn doctor() -> Result<Exit, CliError> {
             Err(error) => explain(&error.into()),
             Ok(Ok(())) => "works".into(),
             Ok(Err(failure)) => {
-                is_sound = false;
+                is_healthy = false;
                 format!("fails: {}", explain(&failure))
             }
         };
         row(&path.to_string(), &state)?;
     }
-    Ok(if is_sound { Exit::Passed } else { Exit::Failed })
+    Ok(if is_healthy { Exit::Passed } else { Exit::Failed })
 }
 
 fn try_out(path: Path, devices: &Arc<Devices>) -> Result<(), Failure> {
     let settings = Settings { paths: Some(vec![path]), ..Settings::new(devices.clone()) };
-    match Suite::load(Source::new("doctor", TRIAL), &settings).0.run(0, "trial").settle().verdict {
-        Verdict::Failed(failure) => Err(failure),
-        _ => Ok(()),
-    }
+    Suite::run_first_test(Source::new("doctor", TRIAL), &settings)
 }
 
 fn explain(failure: &Failure) -> String {
-    let first = &failure.findings[0];
-    first.with_advice()
+    failure.findings[0].with_advice()
 }
 
 fn cache() -> String {
@@ -94,12 +85,7 @@ fn cache() -> String {
     if let Err(error) = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)) {
         return format!("{} cannot be written ({error}), {FIX}", folder.display());
     }
-    let sizes: Vec<u64> = folder
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|file| Some(file.metadata().ok()?.len()))
-        .collect();
+    let files = folder.read_dir().into_iter().flatten().flatten();
+    let sizes: Vec<u64> = files.filter_map(|file| Some(file.metadata().ok()?.len())).collect();
     format!("{} ({}, {})", folder.display(), count(sizes.len(), "file"), bytesize::ByteSize(sizes.iter().sum()))
 }

@@ -1,8 +1,8 @@
 //! `emit`: runs the tests on the reference, to learn which kernels they launch, and prints those.
 
 use super::{
-    CliError,
-    arguments::{EmitOptions, Form},
+    error::{CliResult, usage},
+    options::TestSelection,
 };
 use crate::{
     base::write_whole,
@@ -15,17 +15,37 @@ use crate::{
 use std::{
     collections::HashSet,
     io::{self, Write},
+    path::PathBuf,
 };
 
-pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
-    if options.choice.execution.json.is_some() {
-        return Err(CliError::Usage("`emit` writes no JSON\nFix: use `--out FOLDER` to get files".into()));
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Form {
+    Ir,
+    Ptx,
+    Cuda,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    #[command(flatten)]
+    selection: TestSelection,
+    /// Which forms to print
+    #[arg(long = "as", value_name = "A,B", value_delimiter = ',', default_value = "ir,ptx,cuda")]
+    forms: Vec<Form>,
+    /// Write a file for each distinct kernel and form here, and print its name
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+}
+
+pub(super) fn emit(options: &Options) -> CliResult {
+    if options.selection.execution.json.is_some() {
+        return usage("`emit` writes no JSON", "use `--out FOLDER` to get files");
     }
-    let plan = runner::Plan { jobs: 1, ..options.choice.plan(Mode::Emit, Some(vec![Path::Reference])) };
-    let (mut seen, mut reporter) = (HashSet::new(), Reporter::new(Box::new(anstream::stderr()), false));
+    let plan = runner::Plan { jobs: 1, ..options.selection.plan(Mode::Emit, Some(vec![Path::Reference])) };
+    let (mut seen, mut reporter) = (HashSet::new(), Reporter::new(Box::new(anstream::stderr())));
     let mut has_mistake = false;
     let (summary, _) =
-        runner::run(&plan, &Vec::from_iter(runner::discover(&options.choice.roots)?), &mut |event| match event {
+        runner::run(&plan, &Vec::from_iter(runner::discover(&options.selection.roots)?), &mut |event| match event {
             Event::Test(result) => {
                 let mut fresh =
                     result.listings.iter().filter(|listing| seen.insert(blake3::hash(listing.ptx.as_bytes())));
@@ -44,20 +64,16 @@ pub(super) fn emit(options: &EmitOptions) -> Result<Exit, CliError> {
         })?;
     reporter.print_failures()?;
     if seen.is_empty() {
-        return Err(CliError::Usage(
-            "no chosen test launches a scripted kernel\nFix: check the paths and `--filter`".into(),
-        ));
+        return usage("no chosen test launches a scripted kernel", "check the paths and `--filter`");
     }
-    Ok(if summary.not_loaded > 0 {
-        Exit::NothingToTrust
-    } else if has_mistake {
-        Exit::Failed
-    } else {
-        Exit::Passed
+    Ok(match (summary.not_loaded, has_mistake) {
+        (1.., _) => Exit::NothingToTrust,
+        (0, true) => Exit::Failed,
+        (0, false) => Exit::Passed,
     })
 }
 
-fn print(options: &EmitOptions, test: &TestResult, listing: &Listing) -> io::Result<()> {
+fn print(options: &Options, test: &TestResult, listing: &Listing) -> io::Result<()> {
     for form in &options.forms {
         let (text, title, extension) = match form {
             Form::Ir => (&listing.ir, "IR", "ir"),

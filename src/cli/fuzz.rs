@@ -1,16 +1,15 @@
 //! `fuzz`: each random program is a test.
 
 use super::{
-    CliError,
-    arguments::{ReportFiles, seconds},
-    execution::{Execution, PathChoice},
+    error::{CliResult, usage},
+    options::{Execution, PathOptions, ReportFiles, seconds},
     reports,
 };
 use crate::{
     base::{RunContext, Source},
     check::Path,
     probe::fuzz::Fuzz,
-    runner::{self, Event, Exit, Stop, Summary},
+    runner::{self, Event, Stop, Summary},
     script::Settings,
 };
 use std::{
@@ -27,7 +26,7 @@ pub(super) struct Options {
     #[arg(long, value_name = "N", default_value_t = 0)]
     first: u64,
     #[command(flatten)]
-    paths: PathChoice,
+    paths: PathOptions,
     /// Where each program that fails is written, shrunk
     #[arg(long, value_name = "FOLDER", default_value = "fuzz-failures")]
     out: PathBuf,
@@ -40,18 +39,16 @@ pub(super) struct Options {
     files: ReportFiles,
 }
 
-pub(super) fn fuzz(options: &Options) -> Result<Exit, CliError> {
+pub(super) fn fuzz(options: &Options) -> CliResult {
     let &Options { count, first, budget, ref execution, .. } = options;
-    let (started, mut reporter) = (Instant::now(), reports::reporter(execution.json.as_ref(), &options.files, false)?);
+    let (started, mut reporter) = (Instant::now(), reports::reporter(execution.json.as_ref(), &options.files)?);
     let (settings, jobs, seed) = (execution.settings(), execution.jobs(), execution.seed);
     let devices = settings.devices.clone();
     options.paths.require(&devices)?;
     let paths =
-        options.paths.paths.clone().unwrap_or_else(|| PathChoice::on_gpu(&devices).chain([Path::Emulator]).collect());
+        options.paths.paths.clone().unwrap_or_else(|| PathOptions::on_gpu(&devices).chain([Path::Emulator]).collect());
     if paths.iter().all(|&path| path == Path::Reference) {
-        return Err(CliError::Usage(
-            "the reference alone has nothing to be compared with\nFix: add a path, such as `emulator`".into(),
-        ));
+        return usage("the reference alone has nothing to be compared with", "add a path, such as `emulator`");
     }
     runner::heed_interrupts()?;
 
@@ -75,11 +72,8 @@ pub(super) fn fuzz(options: &Options) -> Result<Exit, CliError> {
     if options.paths.paths.is_none() {
         summary.lacking = Path::Compiled.require(&devices).err().map(|error| error.to_string());
     }
-    summary.remarks.push(format!("{compared} of {count} programs were compared."));
     summary.time = started.elapsed();
-    let (exit, totals) =
-        (summary.exit(), serde_json::json!({ "event": "fuzz", "seed": seed, "programs": count, "compared": compared }));
-    reporter.json.iter_mut().try_for_each(|json| json.line(&totals))?;
-    reporter.report(&Event::Summary(summary))?;
+    let exit = summary.exit();
+    reporter.finish_fuzz(summary, seed, count, compared)?;
     Ok(exit)
 }

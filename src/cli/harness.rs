@@ -1,8 +1,10 @@
 //! Embedding: suites as the tests of a `cargo test` target.
 
 use super::{
-    CliError,
-    arguments::{Arguments, Command, RunOptions},
+    dispatch::{Arguments, Command, execute, exit_code, parse},
+    error::{CliResult, usage},
+    options::RunOptions,
+    run::files,
 };
 use crate::{
     base::WORKER_COMMAND,
@@ -22,7 +24,7 @@ use std::{
 
 /// A test's file and name.
 type Case = (PathBuf, String);
-type Ending = Result<Completion, Failed>;
+type TrialResult = Result<Completion, Failed>;
 
 /// Runs suites from a test target that has `harness = false`, as one Rust test for each case.
 ///
@@ -79,75 +81,71 @@ impl Harness {
     #[must_use]
     pub fn main(self) -> ExitCode {
         let line: Vec<OsString> = std::env::args_os().collect();
-        super::conclude(match line.get(1) {
-            Some(first) if first == WORKER_COMMAND => super::command(line).and_then(super::execute),
+        exit_code(match line.get(1) {
+            Some(first) if first == WORKER_COMMAND => parse(line).and_then(execute),
             Some(first) if first == "vyre-script" => {
-                register(self.functions).and_then(|()| super::command(line[1..].into())).and_then(super::execute)
+                register(self.functions).and_then(|()| parse(line[1..].into())).and_then(execute)
             }
             _ => register(self.functions).and_then(|()| test(&run_options(self.words)?)),
         })
     }
 }
 
-fn register(functions: Vec<HostFunction>) -> Result<(), CliError> {
+fn register(functions: Vec<HostFunction>) -> CliResult<()> {
     let (manual, mut names) = (manual(), Vec::new());
-    for HostFunction { usage, .. } in &functions {
-        let name =
-            usage.strip_suffix(')').and_then(|usage| usage.split_once('(')).map(|(name, _)| name).unwrap_or_default();
+    for HostFunction { usage: call, .. } in &functions {
+        let name = call.strip_suffix(')').and_then(|call| call.split_once('(')).map_or("", |(name, _)| name);
         let is_word =
             name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let is_taken = names.contains(&name)
             || !LATER_NAMES.contains(&name)
-                && manual.iter().flat_map(|chapter| &chapter.entries).any(|entry| entry.answers_to(name));
+                && manual.iter().flat_map(|chapter| &chapter.entries).any(|entry| entry.is_named(name));
         if !is_word || is_taken {
-            return Err(CliError::Usage(format!(
-                "`{usage}` cannot be added\nFix: write it as `name(a, b)`, with a name that no other function has"
-            )));
+            let fix = "write it as `name(a, b)`, with a name that no other function has";
+            return usage(format!("`{call}` cannot be added"), fix);
         }
         names.push(name);
     }
-    HOST_FUNCTIONS
-        .set(functions)
-        .map_err(|_| CliError::Usage("a second harness was started\nFix: call `Harness::main` once".into()))
+    HOST_FUNCTIONS.set(functions).or_else(|_| usage("a second harness was started", "call `Harness::main` once"))
 }
 
-fn run_options(words: Vec<OsString>) -> Result<RunOptions, CliError> {
+fn run_options(words: Vec<OsString>) -> CliResult<RunOptions> {
     match Arguments::try_parse_from(["vyre-script", "run"].map(OsString::from).into_iter().chain(words)) {
         Ok(Arguments { command: Command::Run(options), .. }) => Ok(options),
         other => {
             let why = other.err().map(|error| error.to_string()).unwrap_or_default();
             let why = why.lines().next().unwrap_or_default().trim_start_matches("error: ");
-            Err(CliError::Usage(format!("{why}\nFix: give `Harness::options` what `vyre-script run` takes")))
+            usage(why, "give `Harness::options` what `vyre-script run` takes")
         }
     }
 }
 
 /// The chosen tests run first and together, so that their kernels are compiled in batches. The trials only report.
-fn test(options: &RunOptions) -> Result<Exit, CliError> {
+fn test(options: &RunOptions) -> CliResult {
     let arguments = libtest_mimic::Arguments::from_args();
     let Some(cases) = list(options)? else { return Ok(Exit::NothingToTrust) };
-    let trial = |(file, name): &Case, ending: Option<Ending>| {
-        let ending = ending.unwrap_or_else(|| Err("it did not run".into()));
-        Trial::ignorable_test(format!("{}::{name}", file.display()), move || ending)
+    let trial = |(file, name): &Case, trial_result: Option<TrialResult>| {
+        let trial_result = trial_result.unwrap_or_else(|| Err("it did not run".into()));
+        Trial::ignorable_test(format!("{}::{name}", file.display()), move || trial_result)
     };
     let is_chosen = |case: &&Case| {
         let trial = trial(case, None);
         !arguments.list && !arguments.is_filtered_out(&trial) && !arguments.is_ignored(&trial)
     };
     let chosen: Vec<Case> = cases.iter().filter(is_chosen).cloned().collect();
-    let (mut endings, mut summary) = (HashMap::new(), None);
+    let (mut verdicts, mut summary) = (HashMap::new(), None);
     if !chosen.is_empty() {
         let only = (chosen.len() < cases.len()).then(|| TestSet::from_iter(chosen.iter().cloned()));
-        summary = Some(run(options, only, &mut endings)?);
+        summary = Some(run(options, only, &mut verdicts)?);
     }
-    let ending = |(file, name): &Case| {
+    let trial_result = |(file, name): &Case| {
         // A `skip` at a file's top level has the file's name.
         [name.clone(), file.display().to_string()]
             .into_iter()
-            .find_map(|name| endings.get(&(file.clone(), name)))
-            .map(ending)
+            .find_map(|name| verdicts.get(&(file.clone(), name)))
+            .map(trial_result)
     };
-    let conclusion = libtest_mimic::run(&arguments, cases.iter().map(|case| trial(case, ending(case))).collect());
+    let conclusion = libtest_mimic::run(&arguments, cases.iter().map(|case| trial(case, trial_result(case))).collect());
     let Some(summary) = summary else { return Ok(Exit::Passed) };
     writeln!(io::stderr(), "{}. {}", words::what_was_compared(&summary), words::remarks(&summary).join(" "))?;
     Ok(match summary.exit() {
@@ -158,18 +156,18 @@ fn test(options: &RunOptions) -> Result<Exit, CliError> {
     })
 }
 
-/// `None`, after saying why, if a file does not load or there is no test. No filter may hide that.
-fn list(options: &RunOptions) -> Result<Option<Vec<Case>>, CliError> {
-    let (mut cases, mut reporter) = (Vec::new(), Reporter::new(Box::new(anstream::stderr()), false));
-    let files = Vec::from_iter(runner::discover(&options.choice.roots)?);
-    let (summary, _) =
-        runner::run(&options.choice.plan(Mode::List, options.paths.paths.clone()), &files, &mut |event| {
-            if let Event::Listed { file, name } = event {
-                cases.push((file.clone(), name.clone()));
-                return Ok(());
-            }
-            reporter.report(event)
-        })?;
+/// `None`, after saying why, if a file does not load or there is no test. This holds whatever libtest's filter is.
+fn list(options: &RunOptions) -> CliResult<Option<Vec<Case>>> {
+    let (mut cases, mut reporter) = (Vec::new(), Reporter::new(Box::new(anstream::stderr())));
+    let files = Vec::from_iter(runner::discover(&options.selection.roots)?);
+    let plan = options.selection.plan(Mode::List, options.paths.paths.clone());
+    let (summary, _) = runner::run(&plan, &files, &mut |event| {
+        if let Event::Listed { file, name } = event {
+            cases.push((file.clone(), name.clone()));
+            return Ok(());
+        }
+        reporter.report(event)
+    })?;
     if summary.exit() != Exit::Passed {
         reporter.report(&Event::Summary(summary))?;
         return Ok(None);
@@ -182,13 +180,13 @@ fn run(
     options: &RunOptions,
     only: Option<TestSet>,
     verdicts: &mut HashMap<Case, (Verdict, String)>,
-) -> Result<Summary, CliError> {
+) -> CliResult<Summary> {
     let mut reporter = options.reporter()?;
     reporter.out = Box::new(io::sink());
     let plan = options.plan()?;
     // The shard's tests have been chosen already.
     let plan = if only.is_some() { Plan { only, shard: None, ..plan } } else { plan };
-    let (summary, _) = runner::run(&plan, &super::files(&plan, &options.choice)?, &mut |event| {
+    let (summary, _) = runner::run(&plan, &files(&plan, &options.selection)?, &mut |event| {
         if let Event::Test(TestResult { file, name, verdict, tally, .. }) = event {
             verdicts.insert((file.clone(), name.clone()), (verdict.clone(), tally.printed.clone()));
         }
@@ -198,7 +196,7 @@ fn run(
     Ok(summary)
 }
 
-fn ending((verdict, printed): &(Verdict, String)) -> Ending {
+fn trial_result((verdict, printed): &(Verdict, String)) -> TrialResult {
     match verdict {
         Verdict::Passed => Ok(Completion::Completed),
         Verdict::Skipped(why) => Ok(Completion::ignored_with(why)),

@@ -1,7 +1,7 @@
 //! `init`: a starter project, from the files in `starter/`.
 
-use super::CliError;
-use crate::{base::write_whole, report::words::quote, runner::Exit};
+use super::error::{CliResult, would_overwrite, write};
+use crate::{report::words::quote, runner::Exit};
 use std::{
     io::{self, Write},
     path::Path,
@@ -17,23 +17,16 @@ const FILES: [(&str, &str); 5] = [
 ];
 
 /// Writes all of the files that are missing, or none if one of the user's is in the way.
-pub(super) fn init(folder: &Path) -> Result<Exit, CliError> {
+pub(super) fn init(folder: &Path) -> CliResult {
     let files = FILES.map(|(name, text)| (folder.join(name), text));
     let (present, missing): (Vec<_>, Vec<_>) = files.iter().partition(|(path, _)| path.symlink_metadata().is_ok());
     if let Some((path, _)) =
         present.iter().find(|(path, text)| !std::fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes()))
     {
-        return Err(CliError::Usage(format!(
-            "{} exists, so nothing was written\nFix: name a new folder, and copy what you want from there",
-            path.display()
-        )));
+        return would_overwrite(path, "name a new folder, and copy what you want from there");
     }
     for (path, text) in missing {
-        write_whole(path, text.as_bytes()).map_err(|source| CliError::File {
-            verb: "write",
-            path: path.clone(),
-            source,
-        })?;
+        write(path, text)?;
         writeln!(io::stdout(), "wrote {}", path.display())?;
     }
     let enter =

@@ -2,7 +2,11 @@
 //!
 //! No source tells what sizes a kernel wants, so guesses are tried on the emulator until one passes the sanitizer.
 
-use super::{CliError, arguments::CompilerOptions, config::Config};
+use super::{
+    config::Config,
+    error::{CliError, CliResult, read, usage, would_overwrite},
+    options::CompilerOptions,
+};
 use crate::{
     base::{Source, write_whole},
     check::{Checked, Checker, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
@@ -10,7 +14,7 @@ use crate::{
     frontend::triton::TritonKernel,
     report::words::quote,
     runner::Exit,
-    script::{Guess, Settings, Starter, Suite, Verdict},
+    script::{Guess, Settings, Starter, Suite},
 };
 use clap::Args;
 use std::{
@@ -57,9 +61,9 @@ pub(super) struct Options {
     compiler: CompilerOptions,
 }
 
-pub(super) fn new(options: &Options) -> Result<Exit, CliError> {
+pub(super) fn new(options: &Options) -> CliResult {
     let Options { file, kernel, allow_exec, .. } = options;
-    let source = Source::read(file).map_err(|source| CliError::File { verb: "read", path: file.clone(), source })?;
+    let source = read(file)?;
     let devices = Arc::new(Devices::new(1));
     let settings = Settings {
         paths: Some(vec![RunPath::Emulator]),
@@ -71,10 +75,10 @@ pub(super) fn new(options: &Options) -> Result<Exit, CliError> {
         (Checker::new(devices, None, Settings::DEFAULT_TIMEOUT), SharedDependencies::default());
     let name = kernel.clone().unwrap_or_default();
     match file.extension().and_then(|extension| extension.to_str()) {
-        Some("py") if !allow_exec => Err(CliError::Usage(format!(
-            "importing {} runs it, which needs `--allow-exec`\nFix: add `--allow-exec` to the command, or `allow-exec = true` to vyre-script.toml",
-            file.display()
-        ))),
+        Some("py") if !allow_exec => usage(
+            format!("importing {} runs it, which needs `--allow-exec`", file.display()),
+            "add `--allow-exec` to the command, or `allow-exec = true` to vyre-script.toml",
+        ),
         Some("py") => {
             let triton = TritonKernel { source, name, options: Default::default(), architecture: None };
             if kernel.is_none() {
@@ -83,18 +87,14 @@ pub(super) fn new(options: &Options) -> Result<Exit, CliError> {
             let asked = checker
                 .compiling(&dependencies, |context| Ok((triton.describe(context)?, triton.configurations(context)?)));
             let (description, configurations) = asked.map_err(CliError::Unusable)?;
-            let starter = Starter::Triton {
-                file,
-                name: &triton.name,
-                description: &description,
-                is_tuned: !configurations.is_empty(),
-            };
+            let is_tuned = !configurations.is_empty();
+            let starter = Starter::Triton { file, name: &triton.name, description: &description, is_tuned };
             write(options, &starter, guesses(&WORKGROUPS[..1], 0), &settings)
         }
-        Some("ptx") => Err(CliError::Usage(
-            "PTX does not say what a kernel's parameters are\nFix: name the .cu or .py file that it was compiled from"
-                .into(),
-        )),
+        Some("ptx") => usage(
+            "PTX does not say what a kernel's parameters are",
+            "name the .cu or .py file that it was compiled from",
+        ),
         _ => {
             let (at, cuda) = (source.at(0, 0), options.compiler.file(source).map_err(CliError::Unusable)?);
             if kernel.is_none() {
@@ -112,10 +112,10 @@ pub(super) fn new(options: &Options) -> Result<Exit, CliError> {
     }
 }
 
-fn list(file: &Path, kernels: Checked<Vec<String>>) -> Result<Exit, CliError> {
+fn list(file: &Path, kernels: Checked<Vec<String>>) -> CliResult {
     let kernels = kernels.map_err(CliError::Unusable)?;
     if kernels.is_empty() {
-        return Err(CliError::Usage(format!("{} has no kernel\nFix: name the file that defines it", file.display())));
+        return usage(format!("{} has no kernel", file.display()), "name the file that defines it");
     }
     kernels.iter().try_for_each(|name| writeln!(io::stdout(), "{name}"))?;
     Ok(Exit::Passed)
@@ -126,7 +126,7 @@ fn guesses(workgroups: &[[u32; 3]], shared_bytes: usize) -> Vec<Guess> {
     SIZES.into_iter().flat_map(with).collect()
 }
 
-fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &Settings) -> Result<Exit, CliError> {
+fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &Settings) -> CliResult {
     let is_printed = options.out.as_deref() == Some(Path::new("-"));
     let path = match &options.out {
         Some(path) => path.clone(),
@@ -139,42 +139,20 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
         }
     };
     if !is_printed && path.symlink_metadata().is_ok() {
-        return Err(CliError::Usage(format!(
-            "{} exists, so nothing was written\nFix: name another file with `--out`",
-            path.display()
-        )));
+        return would_overwrite(&path, "name another file with `--out`");
     }
     let folder = path.parent().unwrap_or(Path::new(""));
     let unwritable = |source| CliError::File { verb: "write", path: path.clone(), source };
     // The trials reach the kernel through this folder.
     std::fs::create_dir_all(folder).map_err(unwritable)?;
-    let (mut started, mut failed) = (None::<Instant>, None);
-    let mut texts = guesses.into_iter().map(|guess| starter.write(guess, folder));
-    let passing = loop {
-        let Some(text) = texts.next().filter(|_| started.is_none_or(|it| it.elapsed() < SEARCH_LIMIT)) else {
-            break None;
-        };
-        match try_out(Source::new(&path, &text), settings) {
-            Ok(()) => break Some(text),
-            Err(failure) => _ = failed.get_or_insert((text, failure)),
-        }
-        started.get_or_insert_with(Instant::now);
-    };
-    let (text, failure) = match (passing, failed) {
-        (Some(text), _) => (text, None),
-        (None, failed) => failed.map(|(text, failure)| (text, Some(failure))).unwrap_or_default(),
-    };
+    let (text, failure) = first_passing(guesses.into_iter().map(|guess| starter.write(guess, folder)), &path, settings);
     if is_printed {
         io::stdout().write_all(text.as_bytes())?;
     } else {
         write_whole(&path, text.as_bytes()).map_err(unwritable)?;
         let permission = if options.allow_exec { " --allow-exec" } else { "" };
-        writeln!(
-            io::stdout(),
-            "wrote {}\n\nNext: vyre-script watch {}{permission}",
-            path.display(),
-            quote(&path.to_string_lossy())
-        )?;
+        let quoted = quote(&path.to_string_lossy());
+        writeln!(io::stdout(), "wrote {}\n\nNext: vyre-script watch {quoted}{permission}", path.display())?;
     }
     if let Some(Failure { findings, .. }) = failure {
         let (kind, first) = (findings[0].kind(), findings[0].headline());
@@ -186,11 +164,15 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
     Ok(Exit::Passed)
 }
 
-/// Runs the suite's first test.
-fn try_out(source: Arc<Source>, settings: &Settings) -> Checked<()> {
-    let (suite, loaded) = Suite::load(source, settings);
-    match suite.tests().first().map_or(loaded.verdict, |(name, ..)| suite.run(0, name).settle().verdict) {
-        Verdict::Failed(failure) => Err(failure),
-        _ => Ok(()),
+/// The first suite whose first test passes. If none does in time, the first of all, with its failure.
+fn first_passing(suites: impl Iterator<Item = String>, path: &Path, settings: &Settings) -> (String, Option<Failure>) {
+    let mut first_failed = None;
+    for text in suites {
+        let Err(failure) = Suite::run_first_test(Source::new(path, &text), settings) else { return (text, None) };
+        let (.., since) = first_failed.get_or_insert((text, failure, Instant::now()));
+        if since.elapsed() >= SEARCH_LIMIT {
+            break;
+        }
     }
+    first_failed.map(|(text, failure, _)| (text, Some(failure))).unwrap_or_default()
 }

@@ -4,14 +4,15 @@
 //! It works on checks as data, and knows neither Rhai nor how its results are shown.
 
 pub mod coverage;
+mod execute;
 pub mod fuzz;
 pub mod mutate;
 mod resize;
 pub mod shrink;
-mod survey;
+
 pub mod sweep;
 
-pub use survey::{Chosen, Survey};
+pub use execute::{TestId, TestList};
 
 use crate::{check::Failure, runner::RunError};
 

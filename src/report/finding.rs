@@ -15,11 +15,8 @@ const MOST_LINES_APART: u32 = 12;
 pub fn render(finding: &Finding, severity: Severity) -> String {
     let message = finding.with_advice();
     let (headline, details) = message.split_once('\n').unwrap_or((&message, ""));
-    let headline = if severity == Severity::Warning {
-        format!("warning: {headline}")
-    } else {
-        format!("{}: {headline}", finding.kind())
-    };
+    let label = if severity == Severity::Warning { "warning".into() } else { finding.kind().to_string() };
+    let headline = format!("{label}: {headline}");
     let is_beside = |at: &Location| {
         let is_near = |main: &Location| main.line.abs_diff(at.line) <= MOST_LINES_APART;
         finding.at.as_ref().is_some_and(|main| Arc::ptr_eq(&main.source, &at.source) && is_near(main))
@@ -60,10 +57,9 @@ fn excerpt(mut message: String, severity: Severity, places: Vec<(Option<String>,
     if let Some((_, Location { source, .. })) = places.first() {
         report = report.with_source_code(NamedSource::new(source.path.display().to_string(), source.text.clone()));
     }
-    let (mut text, handler) = (
-        String::new(),
-        GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(1),
-    );
+    let handler =
+        GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(1);
+    let mut text = String::new();
     if handler.render_report(&mut text, report.as_ref()).is_err() {
         text = format!("  {report}\n");
     }

@@ -12,22 +12,22 @@ pub(super) const MARK: &str = r#"{"event":"#;
 
 pub struct Json {
     out: Box<dyn Write>,
-    /// Whole lines, which wait for the end of a burst.
-    held: Option<Vec<u8>>,
+    /// While events come in a burst, their lines are collected here and written at once.
+    buffer: Option<Vec<u8>>,
 }
 
 impl Json {
     pub fn new(out: Box<dyn Write>) -> Self {
-        Self { out, held: None }
+        Self { out, buffer: None }
     }
 
-    pub(super) fn hold(&mut self, holds: bool) -> io::Result<()> {
-        std::mem::replace(&mut self.held, holds.then(Vec::new)).map_or(Ok(()), |lines| self.write(&lines))
+    pub(super) fn set_buffering(&mut self, is_on: bool) -> io::Result<()> {
+        std::mem::replace(&mut self.buffer, is_on.then(Vec::new)).map_or(Ok(()), |lines| self.write(&lines))
     }
 
     fn write(&mut self, lines: &[u8]) -> io::Result<()> {
-        match &mut self.held {
-            Some(held) => held.write_all(lines),
+        match &mut self.buffer {
+            Some(buffer) => buffer.write_all(lines),
             None => self.out.write_all(lines).and_then(|()| self.out.flush()),
         }
     }

@@ -71,9 +71,8 @@ fn failure(findings: &[Finding], repeat: Option<&str>) -> TestCaseStatus {
     status.set_type(first.map_or(Kind::Script, |first| first.kind).to_string());
     status.set_message(text(first.map(Finding::headline).unwrap_or_default()));
     let details = findings.iter().map(|finding| finding.rendered.plain());
-    status.set_description(text(
-        &details.chain(repeat.map(|repeat| format!("  Repeat: {repeat}\n"))).collect::<String>(),
-    ));
+    let description: String = details.chain(repeat.map(|repeat| format!("  Repeat: {repeat}\n"))).collect();
+    status.set_description(text(&description));
     status
 }
 

@@ -36,7 +36,7 @@ pub enum MergeError {
     )]
     OtherRun(String, String, String),
     #[error("{0} and {1} both hold {2}\nFix: name each shard's file once")]
-    Doubled(String, String, String),
+    Duplicate(String, String, String),
     #[error("of {count} shards, these are missing: {missing}\nFix: run them, and name their files too")]
     Missing { missing: String, count: usize },
 }
@@ -47,7 +47,7 @@ pub struct Merged {
 }
 
 /// One shard's file.
-struct Part {
+struct ShardFile {
     path: String,
     start: Start,
     records: Vec<Record>,
@@ -57,7 +57,7 @@ struct Part {
 impl Merged {
     pub fn read(paths: &[PathBuf]) -> Result<Self, MergeError> {
         let read = |path: &PathBuf| match Source::read_any_size(path) {
-            Ok(source) => Part::parse(path.display().to_string(), &source.text),
+            Ok(source) => ShardFile::parse(path.display().to_string(), &source.text),
             Err(error) => Err(MergeError::Unreadable(path.display().to_string(), error)),
         };
         let mut parts = paths.iter().map(read).collect::<Result<Vec<_>, _>>()?;
@@ -69,7 +69,7 @@ impl Merged {
     }
 }
 
-impl Part {
+impl ShardFile {
     fn parse(path: String, text: &str) -> Result<Self, MergeError> {
         let (mut start, mut records, mut summary) = (None, Vec::new(), None);
         for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
@@ -109,8 +109,8 @@ impl Part {
         self.start.shard.as_ref().map_or(Shard { index: 1, count: 1 }, |dealt| dealt.shard)
     }
 
-    /// What the shards of one run agree on, as far as both know it.
-    fn traits(&self) -> impl Iterator<Item = (String, String)> {
+    /// Named values that must be the same in all shards of one run. A shard knows only the files that it has read.
+    fn run_identity(&self) -> impl Iterator<Item = (String, String)> {
         let Start { version, run_id, options, shard, .. } = self.start.clone();
         let own = [
             ("the version of vyre-script", version),
@@ -133,10 +133,10 @@ fn errors(records: &[Record]) -> usize {
     records.iter().filter(|record| matches!(record, Record::Error { .. })).count()
 }
 
-fn require_one_run(parts: &[Part]) -> Result<(), MergeError> {
+fn require_one_run(parts: &[ShardFile]) -> Result<(), MergeError> {
     let mut known = HashMap::new();
     for part in parts {
-        for (name, value) in part.traits() {
+        for (name, value) in part.run_identity() {
             let (path, earlier) = known.entry(name.clone()).or_insert((&part.path, value.clone()));
             if *earlier != value {
                 return Err(MergeError::OtherRun(path.to_string(), part.path.clone(), name));
@@ -147,9 +147,9 @@ fn require_one_run(parts: &[Part]) -> Result<(), MergeError> {
 }
 
 /// `parts` are in order.
-fn require_every_shard(parts: &[Part]) -> Result<(), MergeError> {
+fn require_every_shard(parts: &[ShardFile]) -> Result<(), MergeError> {
     if let Some([a, b]) = parts.windows(2).find(|pair| pair[0].shard().index == pair[1].shard().index) {
-        return Err(MergeError::Doubled(a.path.clone(), b.path.clone(), format!("shard {}", a.shard().index)));
+        return Err(MergeError::Duplicate(a.path.clone(), b.path.clone(), format!("shard {}", a.shard().index)));
     }
     let count = parts.first().map_or(1, |first| first.shard().count);
     let present: HashSet<usize> = parts.iter().map(|part| part.shard().index).collect();
@@ -157,10 +157,10 @@ fn require_every_shard(parts: &[Part]) -> Result<(), MergeError> {
     if missing.is_empty() { Ok(()) } else { Err(MergeError::Missing { missing, count }) }
 }
 
-/// Every shard loads every file, so all of them tell of what concerns a whole file. That is kept once.
-fn join(parts: &[Part]) -> Result<Vec<Record>, MergeError> {
+/// Every shard loads every file, so each reports a file's text and its load errors. Those are kept once.
+fn join(parts: &[ShardFile]) -> Result<Vec<Record>, MergeError> {
     let start = parts.first().map(|first| Record::Start(Start { shard: None, ..first.start.clone() }));
-    let (mut joined, mut holders) = (Vec::from_iter(start), HashMap::new());
+    let (mut joined, mut seen_in) = (Vec::from_iter(start), HashMap::new());
     for part in parts {
         for record in &part.records {
             let key = match record {
@@ -170,14 +170,11 @@ fn join(parts: &[Part]) -> Result<Vec<Record>, MergeError> {
                 Record::Test(test) => ("test", &test.file, test.name.as_str()),
                 _ => continue,
             };
-            match (holders.insert(key, &part.path), record) {
+            match (seen_in.insert(key, &part.path), record) {
                 (None, _) => joined.push(record.clone()),
                 (Some(other), Record::Test(test)) if !(test.status == Status::Skipped && test.name == test.file) => {
-                    return Err(MergeError::Doubled(
-                        other.clone(),
-                        part.path.clone(),
-                        format!("the test `{}`", test.name),
-                    ));
+                    let what = format!("the test `{}`", test.name);
+                    return Err(MergeError::Duplicate(other.clone(), part.path.clone(), what));
                 }
                 _ => {}
             }
@@ -186,7 +183,7 @@ fn join(parts: &[Part]) -> Result<Vec<Record>, MergeError> {
     Ok(joined)
 }
 
-fn sum(parts: &[Part], records: &[Record]) -> Summary {
+fn sum(parts: &[ShardFile], records: &[Record]) -> Summary {
     let summaries = || parts.iter().map(|part| &part.summary);
     let gpus: BTreeSet<&String> = summaries().flat_map(|summary| &summary.gpu).collect();
     // One shard that fell back to the emulator must not hide behind the others' GPU.

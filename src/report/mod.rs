@@ -8,6 +8,7 @@ mod html;
 mod json;
 mod junit;
 mod merge;
+pub mod probe;
 mod progress;
 mod record;
 mod recorder;
@@ -20,6 +21,6 @@ pub use destination::{Destination, DestinationError, Format};
 pub use finding::{Severity, render};
 pub use json::Json;
 pub use merge::{MergeError, Merged};
-pub use progress::progress_bar;
+
 pub use recorder::Recorder;
 pub use reporter::Reporter;

@@ -1,9 +1,6 @@
 //! The progress bar. It draws only on a terminal.
 
-use crate::{
-    runner::{Event, Summary},
-    script::Verdict,
-};
+use crate::runner::{Event, Summary};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use std::{collections::HashMap, path::PathBuf, time::Duration};
 
@@ -29,11 +26,7 @@ impl Progress {
                 0
             }
             Event::Test(result) => {
-                match result.verdict {
-                    Verdict::Failed(_) => self.counts.failed += 1,
-                    Verdict::Skipped(_) => self.counts.skipped += 1,
-                    _ => self.counts.passed += 1,
-                }
+                self.counts.add(event);
                 self.steps_for_a_test.get(&result.file).copied().unwrap_or(0)
             }
             _ => return,
@@ -58,7 +51,7 @@ fn bar(suites: usize) -> Option<ProgressBar> {
 }
 
 /// A bar of so many steps, or with `None` a counter.
-pub fn progress_bar(steps: Option<u64>) -> ProgressBar {
+pub(super) fn progress_bar(steps: Option<u64>) -> ProgressBar {
     let template = if steps.is_some() { "{elapsed:>4} [{bar:30}] {wide_msg}" } else { "{elapsed:>4} {pos} {wide_msg}" };
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(steps.unwrap_or(0))

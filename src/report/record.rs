@@ -14,33 +14,27 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Record {
+    /// The first record of a run.
     Start(Start),
-    Round {
-        files: Vec<String>,
-    },
+    /// A round of `watch` begins.
+    Round { files: Vec<String> },
     /// A round of `watch` that gets no summary.
     Cancelled,
-    Listed {
-        name: String,
-        file: String,
-    },
+    /// A test that `list` has found.
+    Listed { name: String, file: String },
     /// A suite's text, before the first of its tests.
-    Source {
-        file: String,
-        text: String,
-    },
+    Source { file: String, text: String },
     /// A kernel's generated code, before the first test that names it.
     Code {
         id: String,
         #[serde(flatten)]
         listing: Listing,
     },
+    /// A test that has ended.
     Test(Test),
     /// A file that does not load.
-    Error {
-        file: String,
-        findings: Vec<Finding>,
-    },
+    Error { file: String, findings: Vec<Finding> },
+    /// The last record of a run or a round.
     Summary(Summary),
     /// From a later version.
     #[serde(other)]

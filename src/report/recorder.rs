@@ -69,15 +69,9 @@ impl Recorder {
         let mut records = Vec::new();
         let code = result.listings.iter().filter_map(|listing| self.code(listing, status, &mut records)).collect();
         let joiner = if name.starts_with('-') { '=' } else { ' ' };
-        let repeat = || {
-            format!(
-                "vyre-script run {} --filter{joiner}{}{}{}",
-                quote(&text(file)),
-                quote(name),
-                self.options,
-                self.limits
-            )
-        };
+        let (options, limits) = (&self.options, &self.limits);
+        let repeat =
+            || format!("vyre-script run {} --filter{joiner}{}{options}{limits}", quote(&text(file)), quote(name));
         records.push(Record::Test(Test {
             name: name.clone(),
             file: text(file),

@@ -82,13 +82,13 @@ pub(super) fn counts<'a>(tests: impl IntoIterator<Item = &'a Test>) -> Summary {
     summary
 }
 
-/// The same for failures that one change is likely to mend.
+/// A key that is the same for failures which one change is likely to fix.
 pub(super) fn cause(test: &Test) -> String {
     let Some(first) = test.findings.first() else { return String::new() };
     // Of these kinds, one line can go wrong in ways that have nothing in common.
-    let needs_words =
+    let includes_message =
         first.kind.is_mistake() || matches!(first.kind, Kind::Unsupported | Kind::InvalidPtx | Kind::DeviceFault);
-    let words: String = first.headline().chars().filter(|c| needs_words && c.is_alphabetic()).collect();
+    let words: String = first.headline().chars().filter(|c| includes_message && c.is_alphabetic()).collect();
     format!("{} {:?} {:?} {words}", first.kind, first.file, first.line)
 }
 

@@ -21,19 +21,16 @@ const GOOD: Style = AnsiColor::Green.on_default().bold();
 const BAD: Style = AnsiColor::Red.on_default().bold();
 const NOTABLE: Style = AnsiColor::Yellow.on_default().bold();
 
+#[derive(Default)]
 pub(super) struct Terminal {
-    verbose: bool,
-    /// A long run tells of each cause when it first shows.
-    causes_told: HashSet<String>,
+    pub verbose: bool,
+    /// The first failure of each cause is announced at once, so that a long run does not hide it until the end.
+    causes_announced: HashSet<String>,
 }
 
 impl Terminal {
-    pub fn new(verbose: bool) -> Self {
-        Self { verbose, causes_told: HashSet::new() }
-    }
-
     /// For the events that leave no record.
-    pub fn aside(event: &Event) -> String {
+    pub fn unrecorded(event: &Event) -> String {
         match event {
             Event::Printed(text) => text.clone(),
             Event::Hint(text) => format!("{text}\n"),
@@ -50,19 +47,21 @@ impl Terminal {
     pub fn text(&mut self, record: &Record, results: &Results) -> String {
         match record {
             Record::Round { files } => {
-                self.causes_told.clear();
+                self.causes_announced.clear();
                 format!("\n── running {}\n", count(files.len(), "suite"))
             }
             Record::Cancelled => "── cancelled\n".into(),
             Record::Listed { name, .. } => format!("{name}\n"),
-            Record::Test(test) => self.as_it_ends(test),
+            Record::Test(test) => self.test_line(test),
             Record::Summary(summary) if summary.listed > 0 => self.failures(results),
-            Record::Summary(summary) => [self.slowest(results), self.failures(results), ending(summary)].concat(),
+            Record::Summary(summary) => {
+                [self.slowest(results), self.failures(results), summary_lines(summary)].concat()
+            }
             _ => String::new(),
         }
     }
 
-    fn as_it_ends(&mut self, test: &Test) -> String {
+    fn test_line(&mut self, test: &Test) -> String {
         let Test { name, seconds, .. } = test;
         match test.status {
             Status::Passed if !self.verbose && test.notes.is_empty() && test.output.is_empty() => String::new(),
@@ -71,14 +70,12 @@ impl Terminal {
                 format!("{GOOD}pass{GOOD:#}  {name} ({lanes}, {:.1} ms)\n{}", seconds * 1e3, printed(test))
             }
             Status::Skipped => {
-                format!(
-                    "{NOTABLE}skip{NOTABLE:#}  {name}: {}\n{}",
-                    test.reason.as_deref().unwrap_or_default(),
-                    printed(test)
-                )
+                let reason = test.reason.as_deref().unwrap_or_default();
+                format!("{NOTABLE}skip{NOTABLE:#}  {name}: {reason}\n{}", printed(test))
             }
             Status::Failed
-                if self.verbose || self.causes_told.len() < CAUSES_IN_FULL && self.causes_told.insert(cause(test)) =>
+                if self.verbose
+                    || self.causes_announced.len() < CAUSES_IN_FULL && self.causes_announced.insert(cause(test)) =>
             {
                 format!("{BAD}fail{BAD:#}  {name}\n")
             }
@@ -149,7 +146,7 @@ fn rendered(findings: &[Finding]) -> String {
     findings.iter().map(|finding| finding.rendered.0.as_str()).collect()
 }
 
-fn ending(summary: &Summary) -> String {
+fn summary_lines(summary: &Summary) -> String {
     let style = if summary.exit() == Exit::Passed && summary.still_failing == 0 { GOOD } else { BAD };
     let (verdicts, compared) = (words::verdicts(summary), words::what_was_compared(summary));
     let remarks: String =

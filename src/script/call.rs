@@ -173,7 +173,7 @@ impl Api {
         let is_covered = || {
             name.contains('$')
                 || self.host.usages.borrow().contains_key(name)
-                || chapter.entries.last().is_some_and(|last| last.answers_to(name))
+                || chapter.entries.last().is_some_and(|last| last.is_named(name))
         };
         if self.about.is_some() || !is_covered() {
             chapter.entries.push(Entry {

@@ -24,7 +24,7 @@ pub const DEFINITIONS_MARK: &str = "// Written by `vyre-script docs --definition
 
 /// One for each of its names, and each number of arguments that it takes.
 fn declarations(entry: &Entry) -> Vec<String> {
-    let (name, all) = (entry.name().rsplit("::").next().unwrap_or_default(), parameters(&entry.usage));
+    let (name, all) = (entry.unqualified_name(), parameters(&entry.usage));
     let comment = format!("\n/// `{}`\n///\n/// {}\n", entry.usage, entry.text);
     if !entry.usage.contains('(') {
         return vec![format!("{comment}const {name}: ?;\n")];

@@ -26,7 +26,11 @@ impl Entry {
         self.usage.split('(').next().unwrap_or_default()
     }
 
-    pub fn answers_to(&self, name: &str) -> bool {
+    pub fn unqualified_name(&self) -> &str {
+        self.name().rsplit("::").next().unwrap_or_default()
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
         self.name() == name || self.aliases.iter().any(|alias| alias == name)
     }
 }

@@ -116,6 +116,15 @@ impl Suite {
         (suite, outcome)
     }
 
+    /// Loads a suite that we have generated, and runs its first test.
+    pub fn run_first_test(source: Arc<Source>, settings: &Settings) -> Checked<()> {
+        let (suite, loaded) = Self::load(source, settings);
+        match suite.tests().first().map_or(loaded.verdict, |(name, ..)| suite.run(0, name).settle().verdict) {
+            Verdict::Failed(failure) => Err(failure),
+            _ => Ok(()),
+        }
+    }
+
     /// Each test's name, tags and place.
     pub fn tests(&self) -> Vec<(String, Rc<[String]>, Location)> {
         self.host.tests.borrow().iter().map(|test| (test.name.clone(), test.tags.clone(), test.at.clone())).collect()

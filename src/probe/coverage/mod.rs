@@ -9,8 +9,8 @@ mod scripted;
 pub use operation::{Form, Operation};
 
 use super::{
-    ProbeError, Survey,
-    survey::{Chosen, Loader},
+    ProbeError, TestList,
+    execute::{SuiteLoader, TestId},
 };
 use crate::{
     base::Location,
@@ -86,29 +86,29 @@ pub struct KernelCoverage {
     pub inputs: Vec<(String, Type, Vec<Edge>)>,
 }
 
-pub enum News {
-    /// With how many launches it made by hand. Those do not count, as nothing need look at their outputs.
-    Test(Box<TestResult>, usize),
+pub enum CoverageEvent {
+    /// A test has ended. Its launches outside a `check` do not count, as nothing need look at their outputs.
+    Test { result: Box<TestResult>, unchecked_launches: usize },
     /// A check that passed, but could not be run with logs.
     Unmeasured(Location, Failure),
 }
 
-pub fn measure(survey: &Survey, report: impl FnMut(News) -> io::Result<()>) -> Result<Coverage, ProbeError> {
+pub fn measure(list: &TestList, report: impl FnMut(CoverageEvent) -> io::Result<()>) -> Result<Coverage, ProbeError> {
     let known = Known::default();
-    let work = |loader: &mut Loader, test: &Chosen, tell: &dyn Fn(News)| {
+    let work = |loader: &mut SuiteLoader, test: &TestId, tell: &dyn Fn(CoverageEvent)| {
         let (result, record) = loader.record(test);
         let has_passed = matches!(result.verdict, Verdict::Passed);
         for check in record.checks.iter().filter(|check| has_passed && check.outcome.is_ok()) {
-            let mut checker = loader.checker().scratch(survey.settings.timeout.saturating_mul(SLOWDOWN));
+            let mut checker = loader.checker().scratch(list.settings.timeout.saturating_mul(SLOWDOWN));
             if let Err(failure) =
                 crate::script::guarded(|| known.learn(&check.case, &mut checker)).and_then(|ended| ended)
             {
-                tell(News::Unmeasured(check.case.at.clone(), failure));
+                tell(CoverageEvent::Unmeasured(check.case.at.clone(), failure));
             }
         }
-        tell(News::Test(result.into(), record.dispatched.len()));
+        tell(CoverageEvent::Test { result: result.into(), unchecked_launches: record.dispatched.len() });
     };
-    survey.for_each(&survey.tests, work, report)?;
+    list.for_each(&list.tests, work, report)?;
     Ok(std::mem::take(&mut *known.lock()))
 }
 

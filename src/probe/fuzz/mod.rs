@@ -8,8 +8,8 @@ mod values;
 
 use super::{
     ProbeError,
+    execute::{SuiteLoader, TestId, WorkQueue, share},
     shrink::{Request, Shrunk, shrink_case},
-    survey::{Chosen, Loader, Queue, share},
 };
 use crate::{
     base::RunContext,
@@ -85,8 +85,8 @@ impl Fuzz<'_> {
         compared.and(shrunk)
     }
 
-    fn compare(&self, queue: &Queue<(u64, TestResult)>) {
-        let (loader, mut waiting) = (Loader::new(&self.settings), VecDeque::<InFlight>::new());
+    fn compare(&self, queue: &WorkQueue<(u64, TestResult)>) {
+        let (loader, mut waiting) = (SuiteLoader::new(&self.settings), VecDeque::<InFlight>::new());
         let finish = |program: InFlight| {
             let news = (program.number, self.finish(program));
             // What is running when the run is cancelled fails for that reason alone.
@@ -106,7 +106,7 @@ impl Fuzz<'_> {
         waiting.into_iter().for_each(finish);
     }
 
-    fn start(&self, number: u64, loader: &Loader) -> InFlight {
+    fn start(&self, number: u64, loader: &SuiteLoader) -> InFlight {
         let (began, mut checker) = (Instant::now(), loader.checker().scratch(self.settings.timeout));
         let started = crate::script::guarded(|| {
             let case = generate(self.settings.seed, number)?;
@@ -123,7 +123,7 @@ impl Fuzz<'_> {
                 Verdict::Failed(failure)
             }
         };
-        Chosen { name: self.name(number), file: "fuzz".into(), index: number as usize }.result(
+        TestId { name: self.name(number), file: "fuzz".into(), index: number as usize }.result(
             verdict,
             checker.tally,
             time,
@@ -131,13 +131,13 @@ impl Fuzz<'_> {
     }
 
     /// Tells how each fails once it is a script.
-    fn write(&self, numbers: &[u64], queue: &Queue<(u64, Result<TestResult, ProbeError>)>) {
-        let (mut loader, seed) = (Loader::new(&self.settings), self.settings.seed);
+    fn write(&self, numbers: &[u64], queue: &WorkQueue<(u64, Result<TestResult, ProbeError>)>) {
+        let (mut loader, seed) = (SuiteLoader::new(&self.settings), self.settings.seed);
         while let Some(index) = queue.next().map(|index| index as usize) {
             let number = numbers[index];
             let out = self.folder.join(format!("seed-{seed}-program-{number}.rhai"));
             let budget = if index < MOST_SHRUNK { self.budget } else { Duration::ZERO };
-            let request = Request { out: &out, cuda: None, budget, tick: &|| () };
+            let request = Request { out: &out, cuda: None, budget, on_trial: &|| () };
             let shrink = || {
                 let Shrunk { before, after, mut result, .. } = shrink_case(
                     generate(seed, number)?,

@@ -47,14 +47,14 @@ fn the_programs_use_the_whole_language() {
 fn a_program_written_as_a_script_gives_the_same_outputs() {
     let settings = settings();
     let compare = || {
-        let mut loader = Loader::new(&settings);
+        let mut loader = SuiteLoader::new(&settings);
         for number in 0..150 {
             let mut case = generate(1, number).unwrap();
             case.expectations.expect = case.check(&mut loader.checker()).unwrap();
             let script = transcript(&case, "a \"name\"\n", "", "".as_ref());
             loader.load(Source::new("a.rhai", &script)).unwrap_or_else(|failure| panic!("{failure:?}\n{script}"));
             let result = loader.run(
-                &Chosen { file: "a.rhai".into(), name: "a \"name\"\n".into(), index: 0 },
+                &TestId { file: "a.rhai".into(), name: "a \"name\"\n".into(), index: 0 },
                 Probing::default(),
                 None,
             );
@@ -62,7 +62,7 @@ fn a_program_written_as_a_script_gives_the_same_outputs() {
         }
         Ok(())
     };
-    crate::probe::survey::with_stack(compare).unwrap();
+    crate::probe::execute::on_script_thread(compare).unwrap();
 }
 
 /// The first of 1000 programs that fails once `right` is `wrong` in its generated PTX.
@@ -83,7 +83,7 @@ fn first_to_fail(right: &str, wrong: &str) -> Option<u64> {
         let faulty = Kernel::new(Code::Foreign(Foreign { unit, signature, layout }));
         case.expectations.oracle = Some(Oracle::Run(case.run().unwrap()));
         case.invocations[0].kernel = Rc::new(faulty);
-        let failure = case.check(&mut Loader::new(&settings).checker().scratch(settings.timeout)).err();
+        let failure = case.check(&mut SuiteLoader::new(&settings).checker().scratch(settings.timeout)).err();
         failure.inspect(|failure| assert_ne!(failure.kind(), crate::finding::Kind::InvalidPtx, "{failure:?}")).is_some()
     })
 }

@@ -1,9 +1,9 @@
 //! Puts one fault into every launch that has its place. Oracles are no launches.
 
-use super::{Fate, Mutant, patience, subject::Subject};
+use super::{Mutant, MutantStatus, patience, subject::Subject};
 use crate::{
     check::{Case, Checked, Checker, Interceptor, Invocation, Kernel, Outputs, Probing},
-    probe::survey::{Chosen, Loader},
+    probe::execute::{SuiteLoader, TestId},
 };
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
@@ -24,10 +24,10 @@ impl Planter {
     }
 
     /// Runs the whole test, which `usually` takes so long. `None` if it passes.
-    pub fn kill(self, test: &Chosen, usually: Duration, loader: &mut Loader) -> Option<Fate> {
+    pub fn kill(self, test: &TestId, usually: Duration, loader: &mut SuiteLoader) -> Option<MutantStatus> {
         let probing = Probing { interceptor: Some(Rc::new(self)), is_terse: true, ..Probing::default() };
         let kind = loader.run(test, probing, Some(patience(usually))).findings().first()?.kind();
-        (kind != crate::finding::Kind::Internal).then(|| Fate::Killed {
+        (kind != crate::finding::Kind::Internal).then(|| MutantStatus::Killed {
             test: test.name.clone(),
             kind,
             by_reference: false,

@@ -1,16 +1,16 @@
 //! Replays one test's checks on a mutant.
 
-use super::{Fate, Mutant, patience, planter::Planter, subject::Subject};
+use super::{Mutant, MutantStatus, patience, planter::Planter, subject::Subject};
 use crate::{
     check::{Case, Checker, Invocation, Oracle, Outputs, Run},
     finding::Kind,
-    probe::survey::{Chosen, Loader, Record, RecordedCheck},
+    probe::execute::{Record, RecordedCheck, SuiteLoader, TestId},
 };
 use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
 /// One test that passed, and what it launched.
 pub(super) struct Trial<'a> {
-    test: &'a Chosen,
+    test: &'a TestId,
     /// Those that passed. The others were meant to fail.
     checks: Vec<(Case, Outputs, Duration)>,
     dispatched: Vec<Invocation>,
@@ -21,7 +21,7 @@ pub(super) struct Trial<'a> {
 }
 
 impl<'a> Trial<'a> {
-    pub fn new(test: &'a Chosen, record: Record, time: Duration, stated_only: bool, mut checker: Checker) -> Self {
+    pub fn new(test: &'a TestId, record: Record, time: Duration, stated_only: bool, mut checker: Checker) -> Self {
         let passed = |RecordedCheck { case, outcome, time }| Some((case, outcome.ok()?, time));
         let checks: Vec<_> = record.checks.into_iter().filter_map(passed).collect();
         let mut subjects: Vec<Subject> = Vec::new();
@@ -46,14 +46,15 @@ impl<'a> Trial<'a> {
     }
 
     /// `None` if the fault makes no valid kernel, or none that this test can launch.
-    pub fn fate(&self, mutant: &Mutant, may_be_equivalent: bool, loader: &mut Loader) -> Option<Fate> {
+    pub fn fate(&self, mutant: &Mutant, may_be_equivalent: bool, loader: &mut SuiteLoader) -> Option<MutantStatus> {
         let planter = Planter::new(mutant, &self.checker);
         for subject in &self.subjects {
             planter.learn(subject).ok()?;
         }
-        let killed = |kind, by_reference| Some(Fate::Killed { test: self.test.name.clone(), kind, by_reference });
+        let killed =
+            |kind, by_reference| Some(MutantStatus::Killed { test: self.test.name.clone(), kind, by_reference });
         let has_fault = |launch: &Invocation| self.subject(launch).is_some_and(|subject| subject.has(mutant));
-        let mut was_wrong = false;
+        let mut outputs_changed = false;
         for (case, outputs, time) in self.checks.iter().filter(|(case, ..)| case.invocations.iter().any(has_fault)) {
             let mut mutated = planter.case(case, |launch| self.subject(launch)).ok()?;
             mutated.expectations.paths = Some(vec![mutated.cpu_path()]);
@@ -73,7 +74,7 @@ impl<'a> Trial<'a> {
             }
             let mut checker = self.checker.scratch(patience(*time));
             match mutated.check(&mut checker).map_err(|failure| failure.kind()) {
-                Ok(after) => was_wrong |= after != *outputs,
+                Ok(after) => outputs_changed |= after != *outputs,
                 Err(Kind::Script | Kind::Internal | Kind::Unsupported) => return None,
                 Err(kind) => {
                     let buffer = checker.probing.first_mismatch.map(|mismatch| mismatch.buffer);
@@ -81,13 +82,16 @@ impl<'a> Trial<'a> {
                 }
             }
         }
-        if (was_wrong || self.dispatched.iter().any(has_fault))
+        if (outputs_changed || self.dispatched.iter().any(has_fault))
             && let Some(killed) = planter.kill(self.test, self.time, loader)
         {
             return Some(killed);
         }
-        let proof = (may_be_equivalent && !was_wrong).then(|| self.equivalence(mutant)).flatten();
-        Some(proof.map_or_else(|| Fate::Survived { test: self.test.name.clone(), was_wrong }, Fate::Equivalent))
+        let proof = (may_be_equivalent && !outputs_changed).then(|| self.equivalence(mutant)).flatten();
+        Some(proof.map_or_else(
+            || MutantStatus::Survived { test: self.test.name.clone(), outputs_changed },
+            MutantStatus::Equivalent,
+        ))
     }
 
     fn equivalence(&self, mutant: &Mutant) -> Option<&'static str> {

@@ -6,8 +6,9 @@ mod search;
 mod standalone;
 
 use super::{
-    ProbeError, Survey, refuse,
-    survey::{Chosen, Loader, Record, with_stack},
+    ProbeError, TestList,
+    execute::{Record, SuiteLoader, TestId, on_script_thread},
+    refuse,
 };
 use crate::{
     base::{Source, write_whole},
@@ -28,7 +29,7 @@ pub struct Request<'a> {
     pub cuda: Option<&'a Path>,
     pub budget: Duration,
     /// Called at each trial.
-    pub tick: &'a (dyn Fn() + Sync),
+    pub on_trial: &'a (dyn Fn() + Sync),
 }
 
 #[derive(Clone, Copy, serde::Serialize)]
@@ -51,9 +52,9 @@ pub struct Shrunk {
 }
 
 /// Shrinks the first of the tests that fails; one whose whole name is `wanted` goes before the others.
-pub fn shrink(survey: &Survey, wanted: Option<&str>, request: &Request) -> Result<Shrunk, ProbeError> {
-    with_stack(|| {
-        let (mut loader, mut tests) = (Loader::new(&survey.settings), Vec::from_iter(&survey.tests));
+pub fn shrink(list: &TestList, wanted: Option<&str>, request: &Request) -> Result<Shrunk, ProbeError> {
+    on_script_thread(|| {
+        let (mut loader, mut tests) = (SuiteLoader::new(&list.settings), Vec::from_iter(&list.tests));
         tests.sort_by_key(|test| Some(test.name.as_str()) != wanted);
         for test in tests {
             let (result, record) = loader.record(test);
@@ -114,11 +115,11 @@ pub(super) fn shrink_case(
     case: Case,
     name: &str,
     origin: &str,
-    loader: &mut Loader,
+    loader: &mut SuiteLoader,
     request: &Request,
 ) -> Result<Shrunk, ProbeError> {
     let (checker, before) = (loader.checker(), size(&case));
-    let Some(mut search) = Search::start(case.clone(), &checker, request.budget, request.tick) else {
+    let Some(mut search) = Search::start(case.clone(), &checker, request.budget, request.on_trial) else {
         return refuse(
             "the check passed when it was run again",
             "look for what differs from run to run, such as the order of atomics",
@@ -133,7 +134,7 @@ pub(super) fn shrink_case(
     std::fs::create_dir_all(folder).map_err(|error| unwritable(request.out, error))?;
 
     // The text is what must fail, so it is run before it is written.
-    let test = Chosen { file: request.out.into(), name: name.into(), index: 0 };
+    let test = TestId { file: request.out.into(), name: name.into(), index: 0 };
     let mut last = Vec::new();
     for case in [&search.best, &case] {
         let script = transcript(

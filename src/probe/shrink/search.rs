@@ -74,12 +74,12 @@ pub(super) struct Search<'a> {
     /// For a candidate on the CPU, which may have lost the end of a loop.
     patience: Duration,
     ends: Instant,
-    tick: &'a dyn Fn(),
+    on_trial: &'a dyn Fn(),
 }
 
 impl<'a> Search<'a> {
     /// `None` if the case passes.
-    pub fn start(case: Case, checker: &'a Checker, budget: Duration, tick: &'a dyn Fn()) -> Option<Self> {
+    pub fn start(case: Case, checker: &'a Checker, budget: Duration, on_trial: &'a dyn Fn()) -> Option<Self> {
         let (started, mut first) = (Instant::now(), checker.scratch(checker.deadline.limit));
         let symptom = Symptom::of(&case.check(&mut first).err()?, first.probing.first_mismatch);
         let patience = (started.elapsed() * 4 + Duration::from_millis(50)).min(checker.deadline.limit);
@@ -91,7 +91,7 @@ impl<'a> Search<'a> {
             checker,
             patience,
             ends: started + budget.min(Duration::from_secs(1 << 30)),
-            tick,
+            on_trial,
         })
     }
 
@@ -148,7 +148,7 @@ impl<'a> Search<'a> {
             return None;
         }
         self.trials += 1;
-        (self.tick)();
+        (self.on_trial)();
         let only_cpu = case.expectations.paths.as_ref().is_some_and(|paths| paths.iter().all(|path| !path.is_on_gpu()));
         // A GPU's worker needs the whole time limit, so a loop without an end is caught before.
         if !only_cpu && case.is_scripted() && case.expectations.sample.is_none() {

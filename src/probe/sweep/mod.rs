@@ -12,8 +12,9 @@ pub use errors::{Errors, Example};
 pub use inputs::{Extent, Inputs};
 
 use super::{
-    ProbeError, refuse,
-    survey::{Chosen, Loader, Queue, share, with_stack},
+    ProbeError,
+    execute::{SuiteLoader, TestId, WorkQueue, on_script_thread, share},
+    refuse,
 };
 use crate::{
     base::Source,
@@ -49,11 +50,11 @@ impl Sweep<'_> {
     /// Sweeps the test's first check. `source` stands in for its file; `progress` hears how many inputs are done, of how many.
     pub fn run(
         &self,
-        test: &Chosen,
+        test: &TestId,
         source: Option<&Arc<Source>>,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<Swept, ProbeError> {
-        let (inputs, tolerance, ty) = with_stack(|| {
+        let (inputs, tolerance, ty) = on_script_thread(|| {
             let (case, mut checker) = self.load(test, source)?;
             let subject = Subject::new(&case).map_err(|failure| failure.at(&case.at))?;
             let inputs =
@@ -72,7 +73,7 @@ impl Sweep<'_> {
         let packed: Vec<Path> = self.paths.iter().copied().filter(|path| packs && path.is_on_gpu()).collect();
         let chunk = if packed.is_empty() { inputs.block() as u64 } else { CHUNK };
 
-        let work = |queue: &Queue<Checked<Vec<Errors>>>| {
+        let work = |queue: &WorkQueue<Checked<Vec<Errors>>>| {
             let work = || {
                 let (case, checker) = self.load(test, source)?;
                 let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, checker)?;
@@ -111,10 +112,10 @@ impl Sweep<'_> {
         }
     }
 
-    fn load(&self, test: &Chosen, source: Option<&Arc<Source>>) -> Checked<(Case, Checker)> {
+    fn load(&self, test: &TestId, source: Option<&Arc<Source>>) -> Checked<(Case, Checker)> {
         // The test runs only to show its check.
         let settings = Settings { paths: Some(vec![Path::Emulator]), ..self.settings.clone() };
-        let mut loader = Loader::new(&settings);
+        let mut loader = SuiteLoader::new(&settings);
         source.map(|source| loader.load(source.clone())).transpose()?;
         let (result, record) = loader.record(test);
         match (record.checks.into_iter().next(), result.verdict) {

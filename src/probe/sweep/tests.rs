@@ -9,7 +9,7 @@ fn both_ways(function: &str, answer: &str, types: &str, first: u64) -> (bool, [(
         "test(\"t\", || {{ let x = {types}.map(|T| corpus::patterns(T, 99));
         check(elementwise({function}, x), #{{ oracle: elementwise({answer}, x) }}) }});"
     );
-    let (test, source) = (Chosen { file: "a.rhai".into(), name: "t".into(), index: 0 }, Source::new("a.rhai", text));
+    let (test, source) = (TestId { file: "a.rhai".into(), name: "t".into(), index: 0 }, Source::new("a.rhai", text));
     let compare = || {
         let (case, checker) = sweep.load(&test, Some(&source))?;
         let subject = Subject::new(&case)?;
@@ -24,7 +24,7 @@ fn both_ways(function: &str, answer: &str, types: &str, first: u64) -> (bool, [(
         });
         Ok((matches!(worker.answer, Answer::Operation(..)), found))
     };
-    with_stack(compare).unwrap()
+    on_script_thread(compare).unwrap()
 }
 
 #[test]

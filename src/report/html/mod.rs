@@ -31,7 +31,7 @@ pub(super) fn page(results: &Results, totals: &Summary) -> String {
     let page = Page { results, suites: results.suites.keys().map(String::as_str).zip(0..).collect() };
     let causes = by_cause(results.tests());
     let verdict = if totals.exit() == Exit::Passed { Status::Passed } else { Status::Failed };
-    let (sound, failing): (Vec<_>, Vec<_>) = results
+    let (passing, failing): (Vec<_>, Vec<_>) = results
         .suites
         .iter()
         .partition(|(_, suite)| suite.errors.is_empty() && counts(suite.tests.values()).failed == 0);
@@ -57,7 +57,7 @@ pub(super) fn page(results: &Results, totals: &Summary) -> String {
                         label for="only-failed" { " Hide what has no failure" }
                     }
                     @for tests in &causes { (page.cause(tests)) }
-                    @for (file, suite) in failing.into_iter().chain(sound) { (page.suite(file, suite)) }
+                    @for (file, suite) in failing.into_iter().chain(passing) { (page.suite(file, suite)) }
                 }
                 main {
                     (page.test_panels(&causes))
@@ -149,7 +149,7 @@ impl Page<'_> {
         html! { a.cell.(test.status) href={ "#" (self.id(test)) } title={ (test.name) ": " (test.status) } { (sign) } }
     }
 
-    /// The causes take turns, so that each has some of the room for details.
+    /// Failures are interleaved by cause, so that no one cause uses up `MAX_DETAIL_BYTES`.
     fn test_panels(&self, causes: &[Vec<&Test>]) -> Markup {
         let mut failed: Vec<(usize, &&Test)> = causes.iter().flat_map(|tests| tests.iter().enumerate()).collect();
         failed.sort_by_key(|&(turn, _)| turn);

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// What a form is called in its matrix, and the body that tests it as `c.op` in `c.type`.
-fn recipe(form: Form) -> (&'static str, String, String) {
+fn test_template(form: Form) -> (&'static str, String, String) {
     let name = format!("\"{form}\"");
     let of_edges = |closure: &str| format!("check(elementwise({closure}, [corpus::edges(c.type)]));");
     let of_warps =
@@ -54,7 +54,7 @@ fn recipe(form: Form) -> (&'static str, String, String) {
 }
 
 /// A script. Types that lack the same operations share a matrix.
-pub(super) fn reaching(gaps: &[Operation]) -> String {
+pub(super) fn script(gaps: &[Operation]) -> String {
     struct Matrix {
         title: &'static str,
         body: String,
@@ -63,7 +63,7 @@ pub(super) fn reaching(gaps: &[Operation]) -> String {
     }
     let (mut by_type, mut merged) = (Vec::<Matrix>::new(), Vec::<Matrix>::new());
     for gap in gaps {
-        let (title, op, body) = recipe(gap.form);
+        let (title, op, body) = test_template(gap.form);
         match by_type.iter_mut().find(|matrix| matrix.title == title && matrix.types == [gap.ty]) {
             Some(matrix) => matrix.ops.push(op),
             None => by_type.push(Matrix { title, body, ops: vec![op], types: vec![gap.ty] }),

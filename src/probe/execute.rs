@@ -21,7 +21,7 @@ use std::{
 };
 
 #[derive(Clone)]
-pub struct Chosen {
+pub struct TestId {
     pub file: PathBuf,
     pub name: String,
     /// Its place in reports.
@@ -29,13 +29,13 @@ pub struct Chosen {
 }
 
 /// The tests that a plan chooses.
-pub struct Survey {
-    pub tests: Vec<Chosen>,
+pub struct TestList {
+    pub tests: Vec<TestId>,
     pub settings: Settings,
     pub jobs: usize,
 }
 
-impl Survey {
+impl TestList {
     /// Fails if a file does not load, of which `report` is told, or if no test is chosen.
     pub fn new(
         plan: Plan,
@@ -45,7 +45,7 @@ impl Survey {
         let (plan, mut tests) = (Plan { mode: Mode::List, ..plan }, Vec::new());
         let (summary, _) = runner::run(&plan, files, &mut |event| match event {
             Event::Listed { file, name } => {
-                tests.push(Chosen { file: file.clone(), name: name.clone(), index: tests.len() });
+                tests.push(TestId { file: file.clone(), name: name.clone(), index: tests.len() });
                 Ok(())
             }
             Event::NotLoaded { .. } => report(event),
@@ -67,12 +67,12 @@ impl Survey {
 
     pub(super) fn for_each<E: Send>(
         &self,
-        tests: &[Chosen],
-        work: impl Fn(&mut Loader, &Chosen, &dyn Fn(E)) + Sync,
+        tests: &[TestId],
+        work: impl Fn(&mut SuiteLoader, &TestId, &dyn Fn(E)) + Sync,
         receive: impl FnMut(E) -> io::Result<()>,
     ) -> Result<(), ProbeError> {
-        let work = |queue: &Queue<E>| {
-            let mut loader = Loader::new(&self.settings);
+        let work = |queue: &WorkQueue<E>| {
+            let mut loader = SuiteLoader::new(&self.settings);
             while let Some(number) = queue.next() {
                 work(&mut loader, &tests[number as usize], &|news| queue.tell(news));
             }
@@ -82,13 +82,13 @@ impl Survey {
 }
 
 /// Deals the numbers below a count to threads, and takes their messages.
-pub(super) struct Queue<'a, E> {
+pub(super) struct WorkQueue<'a, E> {
     next: &'a AtomicU64,
     count: u64,
     send: &'a dyn Fn(E),
 }
 
-impl<E> Queue<'_, E> {
+impl<E> WorkQueue<'_, E> {
     pub fn next(&self) -> Option<u64> {
         let next = self.next.fetch_update(Relaxed, Relaxed, |next| (next < self.count).then(|| next + 1));
         next.ok().filter(|_| !RunContext::is_cancelled())
@@ -107,13 +107,13 @@ impl<E> Queue<'_, E> {
 pub(super) fn share<E: Send>(
     count: u64,
     jobs: usize,
-    work: impl Fn(&Queue<E>) + Sync,
+    work: impl Fn(&WorkQueue<E>) + Sync,
     mut receive: impl FnMut(E) -> io::Result<()>,
 ) -> Result<(), ProbeError> {
     let next = AtomicU64::new(0);
     let work = |send: &dyn Fn(E)| {
         let _core = Cores::one();
-        work(&Queue { next: &next, count, send });
+        work(&WorkQueue { next: &next, count, send });
     };
     let threads = count.min(jobs as u64) as usize;
     match runner::run_on_threads(threads, work, |batch, _| batch.into_iter().try_for_each(&mut receive))? {
@@ -126,7 +126,7 @@ pub(super) fn share<E: Send>(
 }
 
 /// Runs `work` on a thread whose stack can hold a script.
-pub(super) fn with_stack<T: Send>(work: impl Fn() -> Result<T, ProbeError> + Sync) -> Result<T, ProbeError> {
+pub(super) fn on_script_thread<T: Send>(work: impl Fn() -> Result<T, ProbeError> + Sync) -> Result<T, ProbeError> {
     let mut result = None;
     share(
         1,
@@ -141,14 +141,14 @@ pub(super) fn with_stack<T: Send>(work: impl Fn() -> Result<T, ProbeError> + Syn
 }
 
 /// Keeps the suite that a thread has loaded last.
-pub(super) struct Loader<'a> {
+pub(super) struct SuiteLoader<'a> {
     settings: &'a Settings,
     loaded: Option<(PathBuf, Suite, Vec<String>)>,
     /// Why its top level skips it.
     skipped: Option<String>,
 }
 
-impl<'a> Loader<'a> {
+impl<'a> SuiteLoader<'a> {
     pub fn new(settings: &'a Settings) -> Self {
         Self { settings, loaded: None, skipped: None }
     }
@@ -171,7 +171,7 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    pub fn run(&mut self, test: &Chosen, probing: Probing, timeout: Option<Duration>) -> TestResult {
+    pub fn run(&mut self, test: &TestId, probing: Probing, timeout: Option<Duration>) -> TestResult {
         let mut started = Instant::now();
         let run = || {
             if self.loaded.as_ref().is_none_or(|(file, ..)| *file != test.file) {
@@ -201,14 +201,14 @@ impl<'a> Loader<'a> {
         test.result(verdict, tally, started.elapsed())
     }
 
-    pub fn record(&mut self, test: &Chosen) -> (TestResult, Record) {
+    pub fn record(&mut self, test: &TestId) -> (TestResult, Record) {
         let recorder = Rc::new(Recorder::default());
         let result = self.run(test, Probing { interceptor: Some(recorder.clone()), ..Probing::default() }, None);
         (result, recorder.0.take())
     }
 }
 
-impl Chosen {
+impl TestId {
     pub(super) fn result(&self, verdict: Verdict, tally: Tally, time: Duration) -> TestResult {
         TestResult {
             name: self.name.clone(),

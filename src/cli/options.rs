@@ -1,0 +1,220 @@
+//! The options that several commands share.
+
+use crate::{
+    base::{Limit, Limits, RunContext, Source},
+    check::{Checked, Path},
+    device::{DeviceError, Devices},
+    frontend::cuda::{CudaFile, Flags},
+    runner::{Mode, Plan, Shard, TestSet},
+    script::Settings,
+};
+use clap::{
+    Args,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use std::{path::PathBuf, sync::Arc, time::Duration};
+use strum::VariantNames;
+
+#[derive(Args, Default)]
+pub(super) struct TestSelection {
+    /// Suites, or folders of them
+    #[arg(value_name = "PATH", default_value = "scripts")]
+    pub roots: Vec<PathBuf>,
+    /// Only the tests whose name holds this text
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    /// Only the tests that have one of these tags
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub tag: Vec<String>,
+    /// Leave out the tests that have one of these tags
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub skip_tag: Vec<String>,
+    /// Only the tests that failed when they last ran from this folder
+    #[arg(long)]
+    pub failed: bool,
+    /// Only part I of N, counting from 1
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<Shard>,
+    /// A folder outside the project in which scripts may `save`
+    #[arg(long, value_name = "FOLDER")]
+    pub out_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+impl TestSelection {
+    pub fn plan(&self, mode: Mode, paths: Option<Vec<Path>>) -> Plan {
+        let writable = self.roots.iter().cloned().chain(self.out_dir.clone()).collect();
+        let settings = Settings { paths, writable, ..self.execution.settings() };
+        let first = TestSet::last_failed();
+        Plan {
+            filter: self.filter.clone(),
+            tags: self.tag.clone(),
+            skipped_tags: self.skip_tag.clone(),
+            only: self.failed.then(|| first.clone()),
+            first,
+            shard: self.shard,
+            ..Plan::new(settings, mode, self.execution.jobs())
+        }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct RunOptions {
+    #[command(flatten)]
+    pub selection: TestSelection,
+    #[command(flatten)]
+    pub paths: PathOptions,
+    /// Start no more tests once one has failed
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// Show every test, and every failure in full
+    #[arg(long, short)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub files: ReportFiles,
+    /// A name that all the shards of this run share, and that `merge` checks
+    #[arg(long, value_name = "TEXT")]
+    pub run_id: Option<String>,
+    /// Fail each test whose outputs are not those recorded in this file
+    #[arg(long, value_name = "FILE")]
+    pub golden: Option<PathBuf>,
+    /// Record the outputs of the tests that pass in this file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["golden", "shard"])]
+    pub record_golden: Option<PathBuf>,
+    /// Record only a digest of an output that has more lanes than this
+    #[arg(long, value_name = "N", default_value_t = 1 << 16, requires = "record_golden")]
+    pub golden_lanes: usize,
+}
+
+#[derive(Args, Default)]
+pub(super) struct ReportFiles {
+    /// Write JUnit XML here
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Write a self-contained page here
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(Args, Clone, Default)]
+pub(super) struct Execution {
+    /// Decides all that is random
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Threads to use [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// The time allowed for each test, file's top level, fuzzed program or batch of a sweep
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub timeout: Duration,
+    /// Changes a limit, such as memory=16GiB: tensor, memory, threads, statements, nesting, file or cache
+    #[arg(long, value_name = "NAME=N", value_parser = limit)]
+    pub limit: Vec<(Limit, u64)>,
+    /// The GPUs to use, by number [default: all that are like the first]
+    #[arg(long, value_name = "I,J", value_delimiter = ',')]
+    pub gpus: Vec<u32>,
+    /// Let scripts run your Python, as `triton` does
+    #[arg(long)]
+    pub allow_exec: bool,
+    /// Write events here, one JSON object a line; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+}
+
+impl Execution {
+    pub fn jobs(&self) -> usize {
+        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+
+    /// Also starts a run, whose context becomes the current one.
+    pub fn settings(&self) -> Settings {
+        RunContext::new(Limits::new(self.jobs(), &self.limit)).make_current();
+        let devices = Arc::new(Devices::new(self.jobs()).with_gpus(self.gpus.clone()));
+        Settings { seed: self.seed, timeout: self.timeout, allows_exec: self.allow_exec, ..Settings::new(devices) }
+    }
+
+    /// The flags that give the limits and the permission again.
+    pub fn limit_flags(&self) -> String {
+        let timeout =
+            (self.timeout != Settings::DEFAULT_TIMEOUT).then(|| format!(" --timeout {}", self.timeout.as_secs_f64()));
+        let limits = self.limit.iter().map(|(limit, amount)| format!(" --limit {limit}={amount}"));
+        timeout.into_iter().chain(limits).chain(self.allow_exec.then(|| " --allow-exec".into())).collect()
+    }
+}
+
+#[derive(Args)]
+pub(super) struct PathOptions {
+    /// The paths to run on [default: the GPU's, or `emulator` with no GPU]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PossibleValuesParser::new(Path::VARIANTS).try_map(|name| name.parse::<Path>()))]
+    pub paths: Option<Vec<Path>>,
+    /// Exit with 3 if there is no GPU
+    #[arg(long)]
+    require_gpu: bool,
+}
+
+impl PathOptions {
+    /// By default the GPU is used if there is one.
+    pub fn may_use_gpu(&self) -> bool {
+        self.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu()))
+    }
+
+    pub fn require(&self, devices: &Devices) -> Result<(), DeviceError> {
+        self.require_by(|path| path.require(devices))
+    }
+
+    pub fn require_by<T>(&self, require: impl Fn(Path) -> Result<T, DeviceError>) -> Result<(), DeviceError> {
+        let mut paths =
+            self.require_gpu.then_some(Path::Direct).into_iter().chain(self.paths.iter().flatten().copied());
+        paths.try_for_each(|path| require(path).map(drop))
+    }
+
+    /// The GPU's paths that this machine can run.
+    pub fn on_gpu(devices: &Devices) -> impl Iterator<Item = Path> {
+        [Path::Direct, Path::Compiled].into_iter().filter(|path| path.require(devices).is_ok())
+    }
+}
+
+/// For CUDA files.
+#[derive(Args)]
+pub(super) struct CompilerOptions {
+    /// A folder of headers, for .cu files
+    #[arg(long, short = 'I', value_name = "FOLDER")]
+    include: Vec<PathBuf>,
+    /// A macro, for .cu files
+    #[arg(long, short = 'D', value_name = "NAME=VALUE")]
+    define: Vec<String>,
+    /// A compile_commands.json that has the flags of .cu files
+    #[arg(long, value_name = "FILE")]
+    compile_commands: Option<PathBuf>,
+}
+
+impl CompilerOptions {
+    pub fn file(&self, source: Arc<Source>) -> Checked<CudaFile> {
+        let mut flags = Flags::default();
+        self.define.iter().try_for_each(|define| flags.add(&format!("-D{define}"), &[]))?;
+        self.include.iter().for_each(|folder| flags.include(folder));
+        Ok(CudaFile::new(source, flags, self.compile_commands.clone(), &mut Default::default())?)
+    }
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    match text.split_once('/').map(|(index, count)| (index.parse::<usize>(), count.parse())) {
+        Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Shard { index, count }),
+        _ => Err("write I/N with I from 1 to N, such as 2/4"),
+    }
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+fn limit(text: &str) -> Result<(Limit, u64), String> {
+    let parsed = text
+        .split_once('=')
+        .and_then(|(name, amount)| Some((name.parse().ok()?, amount.parse::<bytesize::ByteSize>().ok()?.0)));
+    parsed
+        .filter(|&(_, amount)| amount > 0)
+        .ok_or_else(|| format!("write NAME=N, with N above 0 and NAME one of: {}", Limit::VARIANTS.join(", ")))
+}

@@ -1,0 +1,93 @@
+//! What `mutate` shows: each fault that no test notices.
+
+use super::{ProbeReporter, excerpt, joined, place};
+use crate::{
+    probe::{
+        TestList,
+        mutate::{Mutant, MutantStatus, MutationEvent},
+    },
+    report::words::count,
+    runner::{Exit, Summary},
+};
+use serde_json::json;
+use std::io;
+
+pub struct MutationReport {
+    reporter: ProbeReporter,
+    shows_equivalent: bool,
+    killed: usize,
+    /// Those of `killed` that only the unmutated reference's answer has caught.
+    by_reference: usize,
+    survived: usize,
+    equivalent: usize,
+}
+
+impl MutationReport {
+    pub fn new(mut reporter: ProbeReporter, list: &TestList, shows_equivalent: bool) -> Self {
+        reporter.start_bar(Some(list.tests.len() as u64));
+        Self { reporter, shows_equivalent, killed: 0, by_reference: 0, survived: 0, equivalent: 0 }
+    }
+
+    pub fn add(&mut self, event: MutationEvent) -> io::Result<()> {
+        let (Mutant { at, what }, status) = match event {
+            MutationEvent::Test(result) => return self.reporter.test(result),
+            MutationEvent::Mutant(mutant, status) => (mutant, status),
+        };
+        let (status, details, explanation) = match status {
+            MutantStatus::Killed { test, kind, by_reference } => {
+                self.killed += 1;
+                self.by_reference += usize::from(by_reference);
+                self.reporter.bar.set_message(format!("{} killed", self.killed));
+                ("killed", json!({ "test": test, "kind": kind, "by_reference": by_reference }), None)
+            }
+            MutantStatus::Survived { test, outputs_changed } => {
+                self.survived += 1;
+                let (why, fix) = match outputs_changed {
+                    true => (
+                        format!("The outputs change, and `{test}` still passes."),
+                        "tighten its tolerance, or state what every output should hold",
+                    ),
+                    false => (
+                        format!("No output changes, in `{test}` or any other test."),
+                        "add inputs or sizes on which this makes a difference",
+                    ),
+                };
+                let details = json!({ "test": test, "outputs_changed": outputs_changed });
+                ("survived", details, Some(format!("{why}\n  Fix: {fix}")))
+            }
+            MutantStatus::Equivalent(reason) => {
+                self.equivalent += 1;
+                ("equivalent", json!({ "reason": reason }), self.shows_equivalent.then(|| format!("Proof: {reason}.")))
+            }
+        };
+        if let Some(why) = explanation {
+            self.reporter.say(&format!("{status}: {what}\n{}  {why}\n", excerpt(&at)))?;
+        }
+        let mutation = json!({ "column": at.column, "mutation": what });
+        self.reporter.event(&joined([json!({ "event": "mutant", "status": status }), place(&at), mutation, details]))
+    }
+
+    pub fn finish(self) -> io::Result<Exit> {
+        let Self { mut reporter, killed, by_reference, survived, equivalent, .. } = self;
+        reporter.print_failures()?;
+        let (Summary { passed, failed, .. }, time) = (reporter.tests.clone(), reporter.started.elapsed());
+        // Rounded down, so that a survivor never shows as 100%.
+        let permille = (1000 * killed).checked_div(killed + survived);
+        let score = permille.map(|it| format!(" ({}.{}%)", it / 10, it % 10)).unwrap_or_default();
+        let (all, tests) = (count(killed + survived + equivalent, "mutant"), count(passed, "test"));
+        let text = format!(
+            "{all} in {tests} ({time:.1?}): {killed} killed{score}, {survived} survived, {equivalent} equivalent"
+        );
+        let remarks = [
+            (by_reference > 0).then(|| format!("{by_reference} fell to checks that state no answer, which would pass if the script itself had the fault; see `--stated-only`.")),
+            (failed > 0).then(|| format!("{} failed with no fault planted, and judged no mutant.", count(failed, "test"))),
+            (killed + survived == 0).then(|| "No mutant was tried. Fix: choose tests that pass, and that launch a kernel.".into()),
+        ];
+        reporter.summary(json!({ "killed": killed, "survived": survived, "equivalent": equivalent }), text, remarks)?;
+        Ok(match reporter.tests.exit() {
+            Exit::Passed if survived > 0 => Exit::Failed,
+            Exit::Passed if killed == 0 => Exit::NothingToTrust,
+            exit => exit,
+        })
+    }
+}
