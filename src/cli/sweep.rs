@@ -98,8 +98,7 @@ type Subject = (TestId, Option<Arc<Source>>);
 /// Turns the words after `sweep` into tests. An operation or a closure becomes a suite of one.
 fn subjects(options: &Options, reporter: &mut ProbeReporter) -> CliResult<Vec<Subject>> {
     let (ty, mut subjects) = (options.ty, Vec::new());
-    let is_unary = |op: &&Op| op.info().arity == 1 && op.info().domain.contains(ty);
-    let unary: Vec<&str> = Op::ALL.iter().filter(is_unary).map(|op| op.name()).collect();
+    let unary: Vec<&str> = Op::for_type(ty).filter(|op| op.info().arity == 1).map(Op::name).collect();
     let given = Vec::from_iter(options.subjects.iter().map(String::as_str));
     for &word in if given.is_empty() { &unary } else { &given } {
         if let Some((code, arity)) = function(word) {

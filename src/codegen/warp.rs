@@ -25,14 +25,6 @@ fn has_warp_operation(stmt: &Stmt) -> bool {
     }
 }
 
-/// Whether a lane can leave the enclosing loop here.
-fn has_break(stmt: &Stmt) -> bool {
-    match &stmt.action {
-        Action::If { then, otherwise, .. } => then.iter().chain(otherwise).any(has_break),
-        action => matches!(action, Action::Break),
-    }
-}
-
 fn word(bits: u32) -> Operand {
     Operand::of(Type::U32, bits.into())
 }
@@ -44,7 +36,7 @@ impl Editor {
         for (index, stmt) in block.iter().enumerate() {
             self.span = stmt.span;
 
-            let leaves = staying.filter(|_| has_break(stmt));
+            let leaves = staying.filter(|_| stmt.has_break());
             match (&stmt.action, leaves) {
                 (_, None) if !has_warp_operation(stmt) => self.push(stmt.action.clone()),
                 (Action::Break, Some(staying)) => return self.push(Action::Set(staying, Operand::of(Type::Bool, 0))),

@@ -165,6 +165,16 @@ impl Op {
         self.info().names[0]
     }
 
+    /// Its operator in a script, if it has one.
+    pub fn symbol(self) -> Option<&'static str> {
+        self.info().names.iter().copied().find(|name| !name.starts_with(char::is_alphabetic))
+    }
+
+    /// The operations that take `ty`.
+    pub fn for_type(ty: Type) -> impl Iterator<Item = Op> {
+        Self::ALL.iter().copied().filter(move |op| op.info().domain.contains(ty))
+    }
+
     /// The operation that has this name or operator; `-` needs the number of operands to decide.
     pub fn named(name: &str, arity: usize) -> Option<Op> {
         let mut found = Self::ALL.iter().copied().filter(|op| op.info().names.contains(&name));

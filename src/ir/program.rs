@@ -222,6 +222,16 @@ pub fn assigned_in(block: &Block) -> FxHashSet<Operand> {
     variables
 }
 
+impl Stmt {
+    /// Whether a lane can leave the enclosing loop here.
+    pub fn has_break(&self) -> bool {
+        match &self.action {
+            Action::If { then, otherwise, .. } => then.iter().chain(otherwise).any(Self::has_break),
+            action => matches!(action, Action::Break),
+        }
+    }
+}
+
 impl Action {
     /// What the statement itself reads, leaving out the blocks inside it.
     pub fn operands(&self) -> Vec<Operand> {

@@ -1,12 +1,12 @@
-//! Runs the chosen tests under a probe's eye, on threads.
+//! Lists the selected tests, and runs them on threads of this process, where a probe can intercept their launches.
 
-use super::ProbeError;
+use super::{ProbeError, lock, refuse};
 use crate::{
     base::{Cores, RunContext, Source},
     check::{Case, Checked, Checker, Failure, Interceptor, Invocation, Outputs, Probing, Tally},
     data::{Tensor, Tolerance},
     runner::{self, Event, Mode, Plan, TestResult},
-    script::{Settings, Settled, Suite, Verdict},
+    script::{Settings, Settled, Suite, Verdict, guarded},
 };
 use std::{
     cell::RefCell,
@@ -14,7 +14,7 @@ use std::{
     path::PathBuf,
     rc::Rc,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -28,7 +28,7 @@ pub struct TestId {
     pub index: usize,
 }
 
-/// The tests that a plan chooses.
+/// The tests that a plan selects.
 pub struct TestList {
     pub tests: Vec<TestId>,
     pub settings: Settings,
@@ -36,7 +36,7 @@ pub struct TestList {
 }
 
 impl TestList {
-    /// Fails if a file does not load, of which `report` is told, or if no test is chosen.
+    /// Fails if no test is selected, or if a file does not load. `report` gets the errors of such a file.
     pub fn new(
         plan: Plan,
         files: &[PathBuf],
@@ -56,10 +56,7 @@ impl TestList {
             return Err(Failure { unavailable: summary.unavailable, ..failure }.into());
         }
         if tests.is_empty() {
-            return super::refuse(
-                "no test is chosen",
-                "check the paths and `--filter`; `vyre-script list` shows the tests",
-            );
+            return refuse("no test is chosen", "check the paths and `--filter`; `vyre-script list` shows the tests");
         }
         tests.sort_by(|a, b| a.file.cmp(&b.file));
         Ok(Self { tests, settings: plan.settings, jobs: plan.jobs })
@@ -74,14 +71,14 @@ impl TestList {
         let work = |queue: &WorkQueue<E>| {
             let mut loader = SuiteLoader::new(&self.settings);
             while let Some(number) = queue.next() {
-                work(&mut loader, &tests[number as usize], &|news| queue.tell(news));
+                work(&mut loader, &tests[number as usize], &|message| queue.send(message));
             }
         };
-        share(tests.len() as u64, self.jobs, work, receive)
+        run_in_parallel(tests.len() as u64, self.jobs, work, receive)
     }
 }
 
-/// Deals the numbers below a count to threads, and takes their messages.
+/// Hands out the job numbers `0..count`, and passes the threads' messages to the thread that started them.
 pub(super) struct WorkQueue<'a, E> {
     next: &'a AtomicU64,
     count: u64,
@@ -94,8 +91,8 @@ impl<E> WorkQueue<'_, E> {
         next.ok().filter(|_| !RunContext::is_cancelled())
     }
 
-    pub fn tell(&self, news: E) {
-        (self.send)(news);
+    pub fn send(&self, message: E) {
+        (self.send)(message);
     }
 
     /// No thread gets another number.
@@ -104,7 +101,8 @@ impl<E> WorkQueue<'_, E> {
     }
 }
 
-pub(super) fn share<E: Send>(
+/// Calls `work` once on each of up to `jobs` threads, and `receive` on this one.
+pub(super) fn run_in_parallel<E: Send>(
     count: u64,
     jobs: usize,
     work: impl Fn(&WorkQueue<E>) + Sync,
@@ -118,7 +116,7 @@ pub(super) fn share<E: Send>(
     let threads = count.min(jobs as u64) as usize;
     match runner::run_on_threads(threads, work, |batch, _| batch.into_iter().try_for_each(&mut receive))? {
         None => Ok(()),
-        Some(_) => super::refuse(
+        Some(_) => refuse(
             "the work was stopped before its end",
             "run it again; if memory ran out, with fewer `--jobs` or a higher `--limit memory=N`",
         ),
@@ -127,17 +125,9 @@ pub(super) fn share<E: Send>(
 
 /// Runs `work` on a thread whose stack can hold a script.
 pub(super) fn on_script_thread<T: Send>(work: impl Fn() -> Result<T, ProbeError> + Sync) -> Result<T, ProbeError> {
-    let mut result = None;
-    share(
-        1,
-        1,
-        |queue| queue.tell(work()),
-        |sent| {
-            result = Some(sent);
-            Ok(())
-        },
-    )?;
-    result.unwrap_or_else(|| Err(Failure::internal("a thread gave no result").into()))
+    let result = Mutex::new(None);
+    run_in_parallel(1, 1, |_| *lock(&result) = Some(work()), |()| Ok(()))?;
+    lock(&result).take().unwrap_or_else(|| Err(Failure::internal("a thread gave no result").into()))
 }
 
 /// Keeps the suite that a thread has loaded last.
@@ -157,7 +147,7 @@ impl<'a> SuiteLoader<'a> {
         Checker::new(self.settings.devices.clone(), self.settings.paths.clone(), self.settings.timeout)
     }
 
-    /// Takes `source` for the file of its path.
+    /// Tests of the file at `source.path` then run from this text.
     pub fn load(&mut self, source: Arc<Source>) -> Checked<()> {
         self.loaded = None;
         let (path, (suite, outcome)) = (source.path.clone(), Suite::load(source, self.settings));
@@ -175,23 +165,20 @@ impl<'a> SuiteLoader<'a> {
         let mut started = Instant::now();
         let run = || {
             if self.loaded.as_ref().is_none_or(|(file, ..)| *file != test.file) {
-                let unreadable = |error| Failure::unreadable(&test.file, &error);
-                self.load(Source::read(&test.file).map_err(unreadable)?)?;
+                self.load(Source::read(&test.file).map_err(|error| Failure::unreadable(&test.file, &error))?)?;
             }
             if let Some(why) = self.skipped.clone() {
                 return Ok(Settled { verdict: Verdict::Skipped(why), tally: Tally::default(), launched: Vec::new() });
             }
             started = Instant::now();
-            let found = self
-                .loaded
-                .as_mut()
-                .and_then(|(_, suite, names)| Some((suite, names.iter().position(|name| *name == test.name)?)));
-            let (suite, index) = found
+            let loaded = self.loaded.as_mut();
+            let (index, suite) = loaded
+                .and_then(|(_, suite, names)| Some((names.iter().position(|name| *name == test.name)?, suite)))
                 .ok_or_else(|| Failure::mistake("the file no longer declares this test", "run the command again"))?;
             suite.probe(probing, timeout.unwrap_or(self.settings.timeout));
             Ok(suite.run(index, &test.name).settle())
         };
-        let (verdict, tally) = match crate::script::guarded(run).and_then(|outcome: Checked<Settled>| outcome) {
+        let (verdict, tally) = match guarded(run).flatten() {
             Ok(Settled { verdict, tally, .. }) => (verdict, tally),
             Err(failure) => {
                 self.loaded = None;
@@ -210,16 +197,8 @@ impl<'a> SuiteLoader<'a> {
 
 impl TestId {
     pub(super) fn result(&self, verdict: Verdict, tally: Tally, time: Duration) -> TestResult {
-        TestResult {
-            name: self.name.clone(),
-            file: self.file.clone(),
-            index: self.index,
-            at: None,
-            verdict,
-            tally,
-            time,
-            listings: Vec::new(),
-        }
+        let Self { name, file, index } = self.clone();
+        TestResult { name, file, index, at: None, verdict, tally, time, listings: Vec::new() }
     }
 }
 
@@ -228,7 +207,7 @@ impl TestId {
 pub(super) struct Record {
     pub checks: Vec<RecordedCheck>,
     pub dispatched: Vec<Invocation>,
-    /// Of the last assertion that failed on tensors.
+    /// The two sides and the tolerance of the last assertion that failed on tensors.
     pub unequal: Option<([Tensor; 2], Tolerance)>,
 }
 

@@ -14,7 +14,15 @@ pub mod sweep;
 
 pub use execute::{TestId, TestList};
 
-use crate::{check::Failure, runner::RunError};
+use crate::{
+    check::{Code, Failure, Invocation, Kernel, LaunchOptions},
+    ir::Validated,
+    runner::RunError,
+};
+use std::{
+    rc::Rc,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProbeError {
@@ -35,6 +43,17 @@ impl From<std::io::Error> for ProbeError {
     fn from(error: std::io::Error) -> Self {
         Self::Run(error.into())
     }
+}
+
+/// A launch of a program that a probe has built, with nothing bound yet.
+fn launch_of(program: Validated, grid: Option<[u32; 3]>) -> Invocation {
+    let (at, options) = (program.signature.at.clone(), LaunchOptions { grid, ..LaunchOptions::default() });
+    Invocation { kernel: Rc::new(Kernel::new(Code::Scripted(program))), bindings: Default::default(), options, at }
+}
+
+/// A panic costs only its own test, so the others go on with what they share.
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn refuse<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, ProbeError> {

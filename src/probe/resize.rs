@@ -8,12 +8,12 @@ use crate::{
 };
 use std::{ops::Range, rc::Rc};
 
-/// How the threads follow.
+/// How the launch's threads are fitted to the new size.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Fit {
-    /// The grid changes, and so does every bound that equals the size.
+    /// The grid changes, and so does every constant or parameter that equals the old size.
     Grid,
-    /// One workgroup with a thread for each row.
+    /// One workgroup with a thread for each row. Those constants and parameters change only `with_bounds`.
     Workgroup { with_bounds: bool },
     /// One thread, which keeps the position that it had.
     Pinned,
@@ -116,22 +116,19 @@ impl Resize {
         let (thread, threads) = (self.rows.start, program.signature.workgroup[0] as usize);
         program.edited(|editor, _, mut action| {
             if let Action::Let(_, expr) = &mut action {
-                let held = match expr {
-                    Expr::Position(Position::Gid, 0) => Some(thread),
-                    Expr::Position(Position::Lid, 0) => Some(thread % threads),
-                    Expr::Position(Position::GroupId, 0) => Some(thread / threads),
-                    Expr::Position(Position::GroupSize, 0) => Some(threads),
-                    Expr::Position(Position::GroupCount, 0) => Some(self.size.div_ceil(threads)),
-                    Expr::LaneId => Some(thread % threads % WARP),
-                    _ => None,
-                };
-                if let Some(held) = held {
-                    *expr = Expr::Copy(Operand::word(held));
+                let fixed = |number| Expr::Copy(Operand::word(number));
+                match expr {
+                    Expr::Position(Position::Gid, 0) => *expr = fixed(thread),
+                    Expr::Position(Position::Lid, 0) => *expr = fixed(thread % threads),
+                    Expr::Position(Position::GroupId, 0) => *expr = fixed(thread / threads),
+                    Expr::Position(Position::GroupSize, 0) => *expr = fixed(threads),
+                    Expr::Position(Position::GroupCount, 0) => *expr = fixed(self.size.div_ceil(threads)),
+                    Expr::LaneId => *expr = fixed(thread % threads % WARP),
+                    _ => {}
                 }
             }
-            for element in
-                action.elements_mut().into_iter().filter(|element| matches!(element.memory, Memory::Buffer(_)))
-            {
+            let is_in_buffer = |element: &&mut Element| matches!(element.memory, Memory::Buffer(_));
+            for element in action.elements_mut().into_iter().filter(is_in_buffer) {
                 if let Some(kept) = self.elements(program.memory(element.memory).len).filter(|kept| kept.start > 0) {
                     element.index =
                         editor.op(Op::Sub, [element.index, Operand::of(element.index.ty(), kept.start as u64)]);

@@ -1,6 +1,7 @@
 //! What the checks that pass have reached: operations, edge values and branches.
 //!
-//! Each check is run again on the CPU, with kernels that log those facts which no other has shown yet.
+//! Each check is run again on the CPU with instrumented kernels. A [`Fact`] is one thing that can be covered, and an
+//! instrumented kernel sets a byte in its log when it covers one. Facts that are already covered are not logged again.
 
 mod foreign;
 mod operation;
@@ -11,6 +12,7 @@ pub use operation::{Form, Operation};
 use super::{
     ProbeError, TestList,
     execute::{SuiteLoader, TestId},
+    lock,
 };
 use crate::{
     base::Location,
@@ -18,14 +20,10 @@ use crate::{
     data::{Edge, Type},
     ir::Role,
     runner::TestResult,
-    script::Verdict,
+    script::{Verdict, guarded},
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{
-    io,
-    rc::Rc,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{io, rc::Rc, sync::Mutex};
 
 /// How many times its test's time limit a check may take while it logs.
 const SLOWDOWN: u32 = 10;
@@ -52,28 +50,26 @@ pub struct Branch {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Fork {
+    /// The condition of a `when`.
     When,
+    /// The condition under which a thread leaves a loop.
     LoopExit,
-    /// An instruction under a predicate. Nothing says which of another build's is the same one.
-    Guard {
-        spelling: String,
-        offset: usize,
-        build: blake3::Hash,
-    },
+    /// A predicated PTX instruction. Those of different builds cannot be matched, so each build counts by itself.
+    Guard { spelling: String, offset: usize, build: blake3::Hash },
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Fact {
     Ran(Operation),
-    /// As one of its operands.
+    /// An edge value was among the operation's operands.
     Met(Operation, Edge),
-    /// With whether the condition held.
+    /// The branch's condition had this value.
     Went(Branch, bool),
-    /// A kernel's buffer of this name, at the launch.
+    /// The kernel's buffer of this name held an edge value at the launch.
     Held(KernelName, String, Type, Edge),
 }
 
-/// Each fact that the kernels could show, and whether one has.
+/// Each fact that the kernels could cover, and whether one has.
 #[derive(Default)]
 pub struct Coverage(FxHashMap<Fact, bool>);
 
@@ -94,50 +90,46 @@ pub enum CoverageEvent {
 }
 
 pub fn measure(list: &TestList, report: impl FnMut(CoverageEvent) -> io::Result<()>) -> Result<Coverage, ProbeError> {
-    let known = Known::default();
-    let work = |loader: &mut SuiteLoader, test: &TestId, tell: &dyn Fn(CoverageEvent)| {
+    let shared = SharedCoverage::default();
+    let work = |loader: &mut SuiteLoader, test: &TestId, send: &dyn Fn(CoverageEvent)| {
         let (result, record) = loader.record(test);
         let has_passed = matches!(result.verdict, Verdict::Passed);
         for check in record.checks.iter().filter(|check| has_passed && check.outcome.is_ok()) {
             let mut checker = loader.checker().scratch(list.settings.timeout.saturating_mul(SLOWDOWN));
-            if let Err(failure) =
-                crate::script::guarded(|| known.learn(&check.case, &mut checker)).and_then(|ended| ended)
-            {
-                tell(CoverageEvent::Unmeasured(check.case.at.clone(), failure));
+            if let Err(failure) = guarded(|| shared.measure_check(&check.case, &mut checker)).flatten() {
+                send(CoverageEvent::Unmeasured(check.case.at.clone(), failure));
             }
         }
-        tell(CoverageEvent::Test { result: result.into(), unchecked_launches: record.dispatched.len() });
+        send(CoverageEvent::Test { result: result.into(), unchecked_launches: record.dispatched.len() });
     };
     list.for_each(&list.tests, work, report)?;
-    Ok(std::mem::take(&mut *known.lock()))
+    Ok(std::mem::take(&mut *lock(&shared.0)))
 }
 
 #[derive(Default)]
-struct Known(Mutex<Coverage>);
+struct SharedCoverage(Mutex<Coverage>);
 
-impl Known {
-    fn lock(&self) -> MutexGuard<'_, Coverage> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+impl SharedCoverage {
+    /// Registers the facts as possible, and gives those that are not covered yet.
+    fn uncovered(&self, facts: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
+        let mut shared = lock(&self.0);
+        facts.into_iter().filter(|fact| !*shared.0.entry(fact.clone()).or_default()).collect()
     }
 
-    /// Notes that these are possible, and keeps those that nothing has shown.
-    fn open(&self, facts: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
-        let mut known = self.lock();
-        facts.into_iter().filter(|fact| !*known.0.entry(fact.clone()).or_default()).collect()
-    }
-
-    fn learn(&self, case: &Case, checker: &mut Checker) -> Checked<()> {
+    fn measure_check(&self, case: &Case, checker: &mut Checker) -> Checked<()> {
         let (mut steps, mut logs) = (Vec::<Invocation>::new(), Vec::new());
         for (step, launch) in case.invocations.iter().enumerate() {
-            self.learn_inputs(launch);
+            self.measure_inputs(launch);
             let log = format!("vyre_script_coverage_{step}");
             let earlier = case.invocations[..step].iter().position(|other| Rc::ptr_eq(&other.kernel, &launch.kernel));
             let (logging, facts) = match (launch.kernel.program(), earlier) {
-                (Some(program), _) => match self.open(scripted::possible(program, &KernelName::of(&launch.kernel))) {
-                    facts if facts.is_empty() => (launch.clone(), facts),
-                    facts => (scripted::logging(launch, program, &facts, &log)?, facts),
-                },
-                // Its own variables, the log among them, last from step to step.
+                (Some(program), _) => {
+                    match self.uncovered(scripted::possible(program, &KernelName::of(&launch.kernel))) {
+                        facts if facts.is_empty() => (launch.clone(), facts),
+                        facts => (scripted::logging(launch, program, &facts, &log)?, facts),
+                    }
+                }
+                // A module's variables last from step to step, so this step must reuse the module that has the log.
                 (None, Some(earlier)) => {
                     (Invocation { kernel: steps[earlier].kernel.clone(), ..launch.clone() }, Vec::new())
                 }
@@ -147,7 +139,7 @@ impl Known {
                 }
             };
             steps.push(logging);
-            logs.extend((!self.open(facts.iter().cloned()).is_empty()).then_some((log, facts)));
+            logs.extend((!self.uncovered(facts.iter().cloned()).is_empty()).then_some((log, facts)));
         }
         if logs.is_empty() {
             return Ok(());
@@ -156,22 +148,21 @@ impl Known {
         let left = checker.final_memory(&Run::new(&steps, case.is_sequence)?, case.cpu_path(), sample)?;
         for (log, facts) in logs {
             let bytes = left.get(&log).into_iter().flat_map(|log| log.data().iter());
-            self.lock()
-                .0
-                .extend(facts.into_iter().zip(bytes).filter(|(_, byte)| **byte != 0).map(|(fact, _)| (fact, true)));
+            let covered = facts.into_iter().zip(bytes).filter(|(_, byte)| **byte != 0);
+            lock(&self.0).0.extend(covered.map(|(fact, _)| (fact, true)));
         }
         Ok(())
     }
 
-    fn learn_inputs(&self, launch: &Invocation) {
+    fn measure_inputs(&self, launch: &Invocation) {
         let signature = launch.kernel.signature();
-        // Nobody declared those of `elementwise`, whose operations' own operands say as much.
+        // The buffers of `elementwise` are left out: the script declares none, and its operands are covered anyway.
         for param in signature.params.iter().filter(|param| param.role != Role::Scalar && param.at != signature.at) {
             let Some(Binding::Data(data)) = launch.bindings.get(&param.name) else { continue };
             let fact = |edge| Fact::Held(KernelName::of(&launch.kernel), param.name.clone(), param.ty, edge);
-            for edge in Edge::all(param.ty).filter(|&edge| !self.open([fact(edge)]).is_empty()) {
+            for edge in Edge::all(param.ty).filter(|&edge| !self.uncovered([fact(edge)]).is_empty()) {
                 if edge.is_in(data) {
-                    self.lock().0.insert(fact(edge), true);
+                    lock(&self.0).0.insert(fact(edge), true);
                 }
             }
         }
@@ -195,12 +186,12 @@ impl Coverage {
     /// In the order of their places.
     pub fn kernels(&self) -> Vec<(KernelName, KernelCoverage)> {
         let (mut kernels, mut inputs) = (FxHashMap::<KernelName, KernelCoverage>::default(), FxHashSet::default());
-        for (fact, &is_shown) in &self.0 {
+        for (fact, &is_covered) in &self.0 {
             match fact {
                 Fact::Went(branch, way) => {
                     let kernel = kernels.entry(branch.kernel.clone()).or_default();
                     kernel.ways += 1;
-                    kernel.missed.extend((!is_shown).then(|| (branch.clone(), *way)));
+                    kernel.missed.extend((!is_covered).then(|| (branch.clone(), *way)));
                 }
                 Fact::Held(kernel, name, ty, _) => _ = inputs.insert((kernel, name, *ty)),
                 Fact::Ran(_) | Fact::Met(..) => {}

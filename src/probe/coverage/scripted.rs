@@ -8,12 +8,12 @@ use crate::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// All that running a statement can show.
+/// All that running a statement can cover.
 fn facts(program: &Program, kernel: &KernelName, action: &Action, span: Span) -> Vec<Fact> {
     if let Action::If { condition: Operand::Value(_), then, .. } = action {
         let at = program.location(span).clone();
         let leaves = matches!(then.last(), Some(Stmt { action: Action::Break, .. }));
-        // Nobody wrote the guard of `elementwise`.
+        // The bounds check of `elementwise` is ours, not the script's.
         let is_written = at != kernel.at;
         let branch = Branch { kernel: kernel.clone(), at, fork: if leaves { Fork::LoopExit } else { Fork::When } };
         return [true, false].into_iter().filter(|_| is_written).map(|way| Fact::Went(branch.clone(), way)).collect();
@@ -38,14 +38,14 @@ pub(super) fn logging(launch: &Invocation, program: &Program, wanted: &[Fact], l
         for fact in facts(program, &kernel, &action, editor.span) {
             let Some(&flag) = by_fact.get(&fact) else { continue };
             let operands = action.operands();
-            let signs = match fact {
+            let conditions = match fact {
                 Fact::Met(_, edge) => operands.iter().filter_map(|&operand| is_edge(editor, operand, edge)).collect(),
                 Fact::Went(_, true) => operands,
                 Fact::Went(_, false) => vec![editor.op(Op::Not, [operands[0]])],
                 Fact::Ran(_) | Fact::Held(..) => vec![Operand::of(Type::Bool, 1)],
             };
-            for sign in signs {
-                let either = editor.op(Op::Or, [Operand::Value(flag), sign]);
+            for condition in conditions {
+                let either = editor.op(Op::Or, [Operand::Value(flag), condition]);
                 editor.push(Action::Set(flag, either));
             }
         }

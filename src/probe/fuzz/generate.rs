@@ -1,16 +1,17 @@
 //! Random programs that have one right answer: free of races, of accesses out of bounds, and of
 //! anything that depends on the order of threads or on a NaN's payload.
 //!
-//! This file holds the frame and the control flow; `values` and `together` fill it.
+//! This file holds the kernel's outline and its control flow. `values` and `cooperative` write the other statements.
 
 use crate::{
     base::Source,
-    check::{Binding, Case, Checked, Code, Expectations, Invocation, Kernel, LaunchOptions},
+    check::{Binding, Case, Checked, Expectations, Invocation},
     data::{Rng, Tolerance, Type},
     ir::*,
     lanes::WARP,
+    probe::launch_of,
 };
-use std::{collections::BTreeMap, rc::Rc};
+use std::collections::BTreeMap;
 
 const WORKGROUPS: [[u32; 3]; 12] = [
     [1, 1, 1],
@@ -29,17 +30,18 @@ const WORKGROUPS: [[u32; 3]; 12] = [
 const GRIDS: [[u32; 3]; 8] = [[1, 1, 1], [1, 1, 1], [1, 1, 1], [2, 1, 1], [2, 1, 1], [3, 1, 1], [1, 2, 1], [2, 1, 2]];
 const MAX_DEPTH: usize = 4;
 
-/// The threads that are sure to be in a block together.
+/// Among which threads control flow is known to be uniform. A barrier needs at least the workgroup.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Company {
-    Unknown,
+pub(super) enum Uniformity {
+    Divergent,
     Workgroup,
     Grid,
 }
 
+/// Where in the control flow a statement is being written.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
-    pub company: Company,
+    pub uniformity: Uniformity,
     /// In a loop that threads leave one by one.
     may_break: bool,
     depth: usize,
@@ -50,7 +52,7 @@ pub(super) struct Place {
 pub(super) struct Scope {
     pub values: Vec<Value>,
     pub variables: Vec<Value>,
-    /// Nobody writes these meanwhile.
+    /// No thread writes these while they are in scope.
     pub readable: Vec<Memory>,
     /// Any thread may update these, each with its one operation that commutes.
     pub contended: Vec<(Memory, AtomicOp)>,
@@ -81,7 +83,7 @@ pub fn generate(seed: u64, number: u64) -> Checked<Case> {
     let (workgroup, grid) = (pick(&WORKGROUPS), pick(&GRIDS));
     let mut editor = Editor::new(Signature { name: "fuzz".into(), workgroup, params: Vec::new(), at: at.clone() });
     let (thread, local_thread) = (editor.thread(grid), editor.flat(Position::Lid, workgroup));
-    let (bindings, types, scope, unread) = Default::default();
+    let (bindings, types, scope, unread, approximate, statements_left) = Default::default();
     let mut generator = Generator {
         rng,
         editor,
@@ -92,16 +94,14 @@ pub fn generate(seed: u64, number: u64) -> Checked<Case> {
         types,
         scope,
         unread,
-        approximate: None,
-        statements_left: 0,
+        approximate,
+        statements_left,
     };
     generator.program();
 
     let Generator { editor, bindings, approximate, .. } = generator;
-    let kernel = Rc::new(Kernel::new(Code::Scripted(editor.finish()?)));
-    let options = LaunchOptions { grid: Some(grid), ..LaunchOptions::default() };
     let tolerance = Tolerance::Ulp(approximate.map_or(0, |(op, ty)| op.bound(ty)));
-    let invocations = vec![Invocation { kernel, bindings, options, at: at.clone() }];
+    let invocations = vec![Invocation { bindings, ..launch_of(editor.finish()?, Some(grid)) }];
     Ok(Case { invocations, is_sequence: false, expectations: Expectations::within(tolerance), at })
 }
 
@@ -135,25 +135,21 @@ impl Generator {
         self.types = (0..1 + self.below(4)).map(|_| Type::ALL[self.below(Type::ALL.len())]).collect();
         if self.one_in(5) {
             let ty = self.pick([Type::F16, Type::BF16, Type::F32, Type::F32, Type::F64]);
-            let ops = Op::ALL.iter().copied().filter(|op| op.info().domain.contains(ty) && op.bound(ty) > 0);
-            self.approximate = self.any(ops).map(|op| (op, ty));
+            self.approximate = self.any(Op::for_type(ty).filter(|op| op.bound(ty) > 0)).map(|op| (op, ty));
             self.types.push(ty);
         }
         self.editor.program.ftz = self.types.contains(&Type::F32) && self.one_in(4);
         self.statements_left = 8 + self.below(40);
-        let place = Place { company: Company::Grid, may_break: false, depth: 0 };
-        self.editor.program.body = [
-            std::mem::take(&mut self.editor.program.body),
-            self.block(|generator| {
-                while generator.statements_left > 0 {
-                    generator.statement(place);
-                }
-                let ty = generator.ty();
-                let last = generator.value(ty);
-                generator.store(last);
-            }),
-        ]
-        .concat();
+        let place = Place { uniformity: Uniformity::Grid, may_break: false, depth: 0 };
+        let body = self.block(|generator| {
+            while generator.statements_left > 0 {
+                generator.statement(place);
+            }
+            let ty = generator.ty();
+            let last = generator.value(ty);
+            generator.store(last);
+        });
+        self.editor.program.body.extend(body);
     }
 
     /// What `write` writes, and then a store of each new value that is still unread.
@@ -182,9 +178,9 @@ impl Generator {
         match self.below(100) {
             0..7 if may_nest => self.branch(place),
             7..11 if may_nest => self.repeat(place),
-            11..14 if may_nest && place.company >= Company::Workgroup => self.exchange(place),
-            14..16 if may_nest && place.company >= Company::Workgroup => self.gather_in_shared(place),
-            16..17 if place.company >= Company::Workgroup && self.workgroup_threads().is_multiple_of(WARP) => {
+            11..14 if may_nest && place.uniformity >= Uniformity::Workgroup => self.exchange(place),
+            14..16 if may_nest && place.uniformity >= Uniformity::Workgroup => self.gather_in_shared(place),
+            16..17 if place.uniformity >= Uniformity::Workgroup && self.workgroup_threads().is_multiple_of(WARP) => {
                 self.mma()
             }
             17..22 if place.may_break => {
@@ -204,24 +200,24 @@ impl Generator {
         }
     }
 
-    /// A number from 0 to 3 that is the same throughout the company that it gives.
-    fn uniform_number(&mut self) -> (Operand, Company) {
-        let (number, company) = if self.one_in(2) {
-            (self.scalar_parameter(Type::U32), Company::Grid)
+    /// A number from 0 to 3, and among which threads it is the same.
+    fn uniform_number(&mut self) -> (Operand, Uniformity) {
+        let (number, uniformity) = if self.one_in(2) {
+            (self.scalar_parameter(Type::U32), Uniformity::Grid)
         } else {
-            (self.editor.flat(Position::GroupId, self.grid), Company::Workgroup)
+            (self.editor.flat(Position::GroupId, self.grid), Uniformity::Workgroup)
         };
-        (self.editor.op(Op::And, [number, Operand::word(3)]), company)
+        (self.editor.op(Op::And, [number, Operand::word(3)]), uniformity)
     }
 
     fn branch(&mut self, place: Place) {
-        let (condition, company) = if self.one_in(4) {
-            let ((number, company), other) = (self.uniform_number(), Operand::word(self.below(4)));
-            (self.editor.op(Op::Ne, [number, other]), company)
+        let (condition, uniformity) = if self.one_in(4) {
+            let ((number, uniformity), other) = (self.uniform_number(), Operand::word(self.below(4)));
+            (self.editor.op(Op::Ne, [number, other]), uniformity)
         } else {
-            (self.condition(), Company::Unknown)
+            (self.condition(), Uniformity::Divergent)
         };
-        let inner = Place { company: company.min(place.company), ..place };
+        let inner = Place { uniformity: uniformity.min(place.uniformity), ..place };
         let then = self.block(|generator| generator.some_statements(inner));
         let otherwise =
             if self.one_in(2) { self.block(|generator| generator.some_statements(inner)) } else { Vec::new() };
@@ -229,14 +225,18 @@ impl Generator {
     }
 
     fn repeat(&mut self, place: Place) {
-        let (rounds, company) = if self.one_in(3) {
+        let (rounds, uniformity) = if self.one_in(3) {
             self.uniform_number()
         } else {
             let number = self.value(Type::U32);
-            (self.editor.op(Op::And, [number, Operand::word(3)]), Company::Unknown)
+            (self.editor.op(Op::And, [number, Operand::word(3)]), Uniformity::Divergent)
         };
         self.variable();
-        let inner = Place { company: company.min(place.company), may_break: company == Company::Unknown, ..place };
+        let inner = Place {
+            uniformity: uniformity.min(place.uniformity),
+            may_break: uniformity == Uniformity::Divergent,
+            ..place
+        };
         let counter = self.editor.variable(Expr::Copy(Operand::word(0)));
         let body = self.block(|generator| {
             let is_done = generator.editor.op(Op::Gt, [Operand::Value(counter), rounds]);

@@ -1,21 +1,22 @@
 //! Random programs, compared on every path. One on which they differ is shrunk and written out.
 
+mod cooperative;
 mod generate;
 #[cfg(test)]
 mod tests;
-mod together;
+
 mod values;
 
 use super::{
     ProbeError,
-    execute::{SuiteLoader, TestId, WorkQueue, share},
+    execute::{SuiteLoader, TestId, WorkQueue, run_in_parallel},
     shrink::{Request, Shrunk, shrink_case},
 };
 use crate::{
     base::RunContext,
     check::{Checked, Checker, MAX_WAITING_BYTES},
     runner::TestResult,
-    script::{Settings, Verdict},
+    script::{Settings, Verdict, guarded},
 };
 use generate::generate;
 use std::{
@@ -25,7 +26,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// One fault fails many programs. After this many, they are written as they are.
+/// One fault fails many programs, so only this many are shrunk. Later ones are written at full size.
 const MOST_SHRUNK: usize = 8;
 /// And after this many they are only reported.
 const MOST_WRITTEN: usize = 100;
@@ -54,32 +55,24 @@ impl Fuzz<'_> {
     /// Programs that fail are shrunk at the end, when their trials need not wait behind the others for the GPU.
     pub fn run(&self, mut report: impl FnMut(TestResult) -> io::Result<()>) -> Result<(), ProbeError> {
         let mut failed = BTreeMap::new();
-        let compared = share(
-            self.count,
-            self.jobs,
-            |queue| self.compare(queue),
-            |(number, result)| {
-                if result.findings().is_empty() || failed.len() == MOST_WRITTEN {
-                    return report(result);
-                }
-                failed.insert(number, result);
-                Ok(())
-            },
-        );
+        let keep_if_failed = |(number, result): (u64, TestResult)| {
+            if result.findings().is_empty() || failed.len() == MOST_WRITTEN {
+                return report(result);
+            }
+            failed.insert(number, result);
+            Ok(())
+        };
+        let compared = run_in_parallel(self.count, self.jobs, |queue| self.compare(queue), keep_if_failed);
         let numbers = Vec::from_iter(failed.keys().copied());
-        let shrunk = share(
-            numbers.len() as u64,
-            self.jobs,
-            |queue| self.write(&numbers, queue),
-            |(number, written)| match (written, failed.remove(&number)) {
-                (Ok(result), _) => report(result),
-                (Err(error), Some(mut result)) => {
-                    result.tally.notes.push(format!("no script was written: {error}"));
-                    report(result)
-                }
-                (Err(_), None) => Ok(()),
-            },
-        );
+        let report_written = |(number, written)| match (written, failed.remove(&number)) {
+            (Ok(result), _) => report(result),
+            (Err(error), Some(mut result)) => {
+                result.tally.notes.push(format!("no script was written: {error}"));
+                report(result)
+            }
+            (Err(_), None) => Ok(()),
+        };
+        let shrunk = run_in_parallel(numbers.len() as u64, self.jobs, |it| self.write(&numbers, it), report_written);
         // An interruption must not hide what was found before it.
         failed.into_values().try_for_each(report)?;
         compared.and(shrunk)
@@ -88,10 +81,10 @@ impl Fuzz<'_> {
     fn compare(&self, queue: &WorkQueue<(u64, TestResult)>) {
         let (loader, mut waiting) = (SuiteLoader::new(&self.settings), VecDeque::<InFlight>::new());
         let finish = |program: InFlight| {
-            let news = (program.number, self.finish(program));
+            let message = (program.number, self.finish(program));
             // What is running when the run is cancelled fails for that reason alone.
             if !RunContext::is_cancelled() {
-                queue.tell(news);
+                queue.send(message);
             }
         };
         while let Some(index) = queue.next() {
@@ -108,11 +101,11 @@ impl Fuzz<'_> {
 
     fn start(&self, number: u64, loader: &SuiteLoader) -> InFlight {
         let (began, mut checker) = (Instant::now(), loader.checker().scratch(self.settings.timeout));
-        let started = crate::script::guarded(|| {
+        let started = guarded(|| {
             let case = generate(self.settings.seed, number)?;
             checker.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
         });
-        InFlight { number, checker, started: started.and_then(|started| started), time: began.elapsed() }
+        InFlight { number, checker, started: started.flatten(), time: began.elapsed() }
     }
 
     fn finish(&self, InFlight { number, mut checker, started, time }: InFlight) -> TestResult {
@@ -123,14 +116,11 @@ impl Fuzz<'_> {
                 Verdict::Failed(failure)
             }
         };
-        TestId { name: self.name(number), file: "fuzz".into(), index: number as usize }.result(
-            verdict,
-            checker.tally,
-            time,
-        )
+        let test = TestId { name: self.name(number), file: "fuzz".into(), index: number as usize };
+        test.result(verdict, checker.tally, time)
     }
 
-    /// Tells how each fails once it is a script.
+    /// Shrinks each program and writes it as a script. Sends the result of running that script.
     fn write(&self, numbers: &[u64], queue: &WorkQueue<(u64, Result<TestResult, ProbeError>)>) {
         let (mut loader, seed) = (SuiteLoader::new(&self.settings), self.settings.seed);
         while let Some(index) = queue.next().map(|index| index as usize) {
@@ -139,18 +129,14 @@ impl Fuzz<'_> {
             let budget = if index < MOST_SHRUNK { self.budget } else { Duration::ZERO };
             let request = Request { out: &out, cuda: None, budget, on_trial: &|| () };
             let shrink = || {
-                let Shrunk { before, after, mut result, .. } = shrink_case(
-                    generate(seed, number)?,
-                    &self.name(number),
-                    &self.origin(number),
-                    &mut loader,
-                    &request,
-                )?;
+                let (case, name, origin) = (generate(seed, number)?, self.name(number), self.origin(number));
+                let Shrunk { before, after, mut result, .. } =
+                    shrink_case(case, &name, &origin, &mut loader, &request)?;
                 let (before, after) = (before.statements, after.statements);
                 result.tally.notes.push(format!("shrunk from {before} statements to {after}, in {}", out.display()));
                 Ok(result)
             };
-            queue.tell((number, crate::script::guarded(shrink).unwrap_or_else(|failure| Err(failure.into()))));
+            queue.send((number, guarded(shrink).unwrap_or_else(|failure| Err(failure.into()))));
         }
     }
 

@@ -35,7 +35,7 @@ impl Generator {
     }
 
     /// Defines a value that later statements may take.
-    pub fn offer(&mut self, expr: Expr) -> Value {
+    pub fn define_in_scope(&mut self, expr: Expr) -> Value {
         let value = self.editor.variable(expr);
         self.scope.values.push(value);
         self.unread.push(value);
@@ -53,7 +53,7 @@ impl Generator {
             self.scope.values.iter().rev().copied().filter(|value| value.ty == ty).take(recent).collect();
         let is_fresh = self.one_in(1 + 2 * known.len().min(3));
         let value = self.any(known).filter(|_| !is_fresh).unwrap_or_else(|| self.input(ty));
-        // A chain of operations soon settles on 0 or NaN, so some of its links are stored too.
+        // A chain of operations soon settles on 0 or NaN, so some intermediate results are stored too.
         if !self.one_in(3) {
             self.unread.retain(|unread| *unread != value);
         }
@@ -67,7 +67,7 @@ impl Generator {
         }
         let memory = Memory::Buffer(self.parameter("x", Role::Input, ty, &bits));
         self.scope.readable.push(memory);
-        self.offer(Expr::Load(Element { memory, index: self.thread }))
+        self.define_in_scope(Expr::Load(Element { memory, index: self.thread }))
     }
 
     pub fn condition(&mut self) -> Operand {
@@ -83,16 +83,13 @@ impl Generator {
     pub fn element(&mut self, memory: Memory) -> Element {
         let (len, number) = (self.editor.program.memory(memory).len, self.value(Type::U32));
         let index = self.editor.op(Op::Rem, [number, Operand::word(len)]);
-        let fitting = Type::ALL
-            .iter()
-            .copied()
-            .filter(|ty| ty.is_int() && ty.int_range().is_some_and(|(_, max)| max >= len as i128));
-        let ty = self.any(fitting).unwrap_or(Type::U32);
+        let fits = |ty: &Type| ty.is_int() && ty.int_range().is_some_and(|(_, max)| max >= len as i128);
+        let ty = self.any(Type::ALL.iter().copied().filter(fits)).unwrap_or(Type::U32);
         Element { memory, index: self.editor.cast(index, ty) }
     }
 
     pub fn exact_operations(ty: Type) -> impl Iterator<Item = Op> {
-        Op::ALL.iter().copied().filter(move |op| op.info().domain.contains(ty) && op.bound(ty) == 0)
+        Op::for_type(ty).filter(move |op| op.bound(ty) == 0)
     }
 
     pub fn computation(&mut self) {
@@ -122,7 +119,7 @@ impl Generator {
                 Expr::Op(op, (0..op.info().arity).map(|_| self.operand(ty)).collect())
             }
         };
-        self.offer(expr);
+        self.define_in_scope(expr);
     }
 
     pub fn approximation(&mut self) {
@@ -154,7 +151,7 @@ impl Generator {
     pub fn read_from(&mut self, memory: Memory) {
         self.scope.readable.push(memory);
         let element = self.element(memory);
-        self.offer(Expr::Load(element));
+        self.define_in_scope(Expr::Load(element));
     }
 
     /// The program's tolerance is for its approximate results alone, so other floats go as bits then.

@@ -1,18 +1,20 @@
-//! Tests the tests: plants one fault at a time in the kernels that they launch, and sees whether any fails.
+//! Mutation testing: injects one fault at a time into the kernels that the tests launch, and sees whether any fails.
 //!
-//! A test runs once as it is. Its checks are then replayed on each mutant, against the answers of that
-//! run. Only a mutant that passes them with other outputs needs the script again, for its assertions.
+//! A test runs once unchanged, which is its baseline. Its checks are then replayed on each mutant, against the outputs
+//! of that run. The script runs again only for a mutant that passes the checks with other outputs, as an assertion may
+//! still catch it. There are three passes: the quick tests, the slow tests, and the tests that expect a finding.
 
+mod baseline;
 mod foreign;
-mod planter;
+mod injector;
 mod proof;
 mod scripted;
 mod subject;
-mod trial;
 
 use super::{
     ProbeError, TestList,
     execute::{SuiteLoader, TestId},
+    lock,
 };
 use crate::{
     base::{Location, RunContext},
@@ -20,22 +22,22 @@ use crate::{
     runner::TestResult,
     script::Verdict,
 };
-use planter::Planter;
+use baseline::Baseline;
+use injector::Injector;
 use std::{
     cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     io,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     time::Duration,
 };
 use subject::Subject;
-use trial::Trial;
 
-/// A test whose checks take longer waits, to try only the mutants that quicker ones have left.
+/// A test whose checks take longer is left to the second pass, when quicker ones have killed most mutants.
 const QUICK: Duration = Duration::from_millis(30);
 
 /// A fault at a place in a source file, wherever that place is used.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Mutant {
     pub at: Location,
     pub what: String,
@@ -53,19 +55,11 @@ impl PartialOrd for Mutant {
     }
 }
 
-impl PartialEq for Mutant {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Mutant {}
-
 #[derive(Clone)]
 pub enum MutantStatus {
-    /// With the reason.
+    /// It provably changes nothing, for this reason.
     Equivalent(&'static str),
-    /// `test` launched it; with `outputs_changed`, that test passed although the outputs changed.
+    /// `test` launched it and passed.
     Survived { test: String, outputs_changed: bool },
     /// With `by_reference`, the test states no answer, and the unmutated program's stood in.
     Killed { test: String, kind: Kind, by_reference: bool },
@@ -76,7 +70,7 @@ impl MutantStatus {
         matches!(self, Self::Killed { .. })
     }
 
-    /// Of the fates that a mutant meets in several tests, the highest counts.
+    /// If several tests give a mutant a status, the highest counts.
     fn rank(&self) -> u8 {
         match self {
             Self::Equivalent(_) => 0,
@@ -87,7 +81,7 @@ impl MutantStatus {
 }
 
 pub enum MutationEvent {
-    /// A test has been through its mutants. One that did not pass as it stands has judged none.
+    /// A test has tried all of its mutants, or none if its baseline did not pass.
     Test(TestResult),
     /// The killed come as they are found, and the others at the end.
     Mutant(Mutant, MutantStatus),
@@ -99,82 +93,79 @@ pub fn mutate(
     stated_only: bool,
     mut report: impl FnMut(MutationEvent) -> io::Result<()>,
 ) -> Result<(), ProbeError> {
-    let (fates, slow, expecting) = Default::default();
-    let campaign = Campaign { stated_only, fates, slow, expecting };
-    list.for_each(&list.tests, |loader, test, tell| campaign.try_all(true, loader, test, tell), &mut report)?;
-    let mut slow = std::mem::take(&mut *locked(&campaign.slow));
+    let run = MutationRun { stated_only, ..MutationRun::default() };
+    list.for_each(&list.tests, |loader, test, send| run.try_all(QUICK, loader, test, send), &mut report)?;
+    let mut slow = std::mem::take(&mut *lock(&run.slow));
     slow.sort_by_key(|(cost, _)| *cost);
     let slow = Vec::from_iter(slow.into_iter().map(|(_, test)| test));
-    list.for_each(&slow, |loader, test, tell| campaign.try_all(false, loader, test, tell), &mut report)?;
-    let expecting = std::mem::take(&mut *locked(&campaign.expecting));
-    list.for_each(&expecting, |loader, test, tell| campaign.try_survivors(loader, test, tell), &mut report)?;
-    let mut alive = std::mem::take(&mut *locked(&campaign.fates)).into_iter().filter(|(_, fate)| !fate.is_killed());
-    Ok(alive.try_for_each(|(mutant, fate)| report(MutationEvent::Mutant(mutant, fate)))?)
+    list.for_each(&slow, |loader, test, send| run.try_all(Duration::MAX, loader, test, send), &mut report)?;
+    let expecting = std::mem::take(&mut *lock(&run.expecting));
+    list.for_each(&expecting, |loader, test, send| run.try_survivors(loader, test, send), &mut report)?;
+    let mut alive = std::mem::take(&mut *lock(&run.statuses)).into_iter().filter(|(_, status)| !status.is_killed());
+    Ok(alive.try_for_each(|(mutant, status)| report(MutationEvent::Mutant(mutant, status)))?)
 }
 
-fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-struct Campaign {
+#[derive(Default)]
+struct MutationRun {
     stated_only: bool,
-    fates: Mutex<BTreeMap<Mutant, MutantStatus>>,
-    /// The tests that wait, with what their checks cost.
+    statuses: Mutex<BTreeMap<Mutant, MutantStatus>>,
+    /// The tests for the second pass, with what their checks cost.
     slow: Mutex<Vec<(Duration, TestId)>>,
     /// Those with a check that is meant to fail.
     expecting: Mutex<Vec<TestId>>,
 }
 
-impl Campaign {
-    fn try_all(&self, may_wait: bool, loader: &mut SuiteLoader, test: &TestId, tell: &dyn Fn(MutationEvent)) {
+impl MutationRun {
+    /// Puts the test off if its checks take more than `max_cost`.
+    fn try_all(&self, max_cost: Duration, loader: &mut SuiteLoader, test: &TestId, send: &dyn Fn(MutationEvent)) {
         let (result, record) = loader.record(test);
         if matches!(result.verdict, Verdict::Passed) {
             let cost: Duration = record.checks.iter().map(|check| check.time).sum();
-            if may_wait && cost > QUICK {
-                return locked(&self.slow).push((cost, test.clone()));
+            if cost > max_cost {
+                return lock(&self.slow).push((cost, test.clone()));
             }
             if record.checks.iter().any(|check| check.outcome.is_err()) {
-                locked(&self.expecting).push(test.clone());
+                lock(&self.expecting).push(test.clone());
             }
-            let trial = Trial::new(test, record, result.time, self.stated_only, loader.checker());
-            for mutant in trial.mutants() {
-                let earlier = locked(&self.fates).get(mutant).cloned();
+            let baseline = Baseline::new(test, record, result.time, self.stated_only, loader.checker());
+            for mutant in baseline.mutants() {
+                let earlier = lock(&self.statuses).get(mutant).cloned();
                 if !earlier.as_ref().is_some_and(MutantStatus::is_killed) {
                     let may_be_equivalent = matches!(earlier, None | Some(MutantStatus::Equivalent(_)));
-                    self.note(mutant, trial.fate(mutant, may_be_equivalent, loader), tell);
+                    self.set_status(mutant, baseline.status(mutant, may_be_equivalent, loader), send);
                 }
             }
         }
-        tell(MutationEvent::Test(result));
+        send(MutationEvent::Test(result));
     }
 
     /// A kernel that is meant to fail gets no mutants of its own, but may share its lines with one that did.
-    fn try_survivors(&self, loader: &mut SuiteLoader, test: &TestId, tell: &dyn Fn(MutationEvent)) {
+    fn try_survivors(&self, loader: &mut SuiteLoader, test: &TestId, send: &dyn Fn(MutationEvent)) {
         let (result, record) = loader.record(test);
         let failed = record.checks.iter().filter(|check| check.outcome.is_err() && result.findings().is_empty());
         let launches = failed.flat_map(|check| &check.case.invocations);
         let subjects = Vec::from_iter(launches.flat_map(|launch| Subject::new(&launch.kernel, &mut loader.checker())));
         for mutant in BTreeSet::from_iter(subjects.iter().flat_map(Subject::mutants)) {
-            if matches!(locked(&self.fates).get(mutant), Some(MutantStatus::Survived { .. })) {
-                let planter = Planter::new(mutant, &loader.checker());
-                self.note(mutant, planter.kill(test, result.time, loader), tell);
+            if matches!(lock(&self.statuses).get(mutant), Some(MutantStatus::Survived { .. })) {
+                let injector = Injector::new(mutant, &loader.checker());
+                self.set_status(mutant, injector.kill(test, result.time, loader), send);
             }
         }
     }
 
-    fn note(&self, mutant: &Mutant, fate: Option<MutantStatus>, tell: &dyn Fn(MutationEvent)) {
-        let Some(fate) = fate.filter(|_| !RunContext::is_cancelled()) else { return };
-        let mut fates = locked(&self.fates);
-        if fates.get(mutant).is_none_or(|earlier| earlier.rank() < fate.rank()) {
-            fates.insert(mutant.clone(), fate.clone());
-            if fate.is_killed() {
-                tell(MutationEvent::Mutant(mutant.clone(), fate));
+    fn set_status(&self, mutant: &Mutant, status: Option<MutantStatus>, send: &dyn Fn(MutationEvent)) {
+        let Some(status) = status.filter(|_| !RunContext::is_cancelled()) else { return };
+        let mut statuses = lock(&self.statuses);
+        if statuses.get(mutant).is_none_or(|earlier| earlier.rank() < status.rank()) {
+            statuses.insert(mutant.clone(), status.clone());
+            if status.is_killed() {
+                send(MutationEvent::Mutant(mutant.clone(), status));
             }
         }
     }
 }
 
-/// A mutant that takes this long has lost the end of a loop.
-fn patience(usual: Duration) -> Duration {
+/// A mutant that takes this long is taken to loop for ever.
+fn mutant_timeout(usual: Duration) -> Duration {
     usual * 20 + Duration::from_secs(2)
 }

@@ -4,14 +4,14 @@
 
 use super::scripted::{Change, Fault};
 use crate::{
-    check::{Checker, Code, Invocation, Kernel, LaunchOptions, Path, Run},
+    check::{Checker, Path, Run},
     data::Type,
     ir::*,
+    probe::launch_of,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::rc::Rc;
 
-/// Why the fault is none, if that can be shown.
+/// Why the mutant is equivalent to the program, if that can be proved.
 pub(super) fn equivalence(
     program: &Program,
     grid: [u32; 3],
@@ -20,7 +20,7 @@ pub(super) fn equivalence(
 ) -> Option<&'static str> {
     let action = &program.statements()[fault.statement].action;
     match (action, &fault.change) {
-        (Action::Let(value, expr), _) if is_pure(expr) && !needed(program, true).contains(value) => {
+        (Action::Let(value, expr), _) if is_pure(expr) && !live_values(program, Assertions::Count).contains(value) => {
             Some("nothing uses the value")
         }
         (Action::Let(value, Expr::Copy(_)), _) if is_overwritten(program, *value) => {
@@ -33,7 +33,7 @@ pub(super) fn equivalence(
         }
         (Action::Barrier, _) if program.signature.threads() == 1 => Some("the workgroup has one thread"),
         _ => same_in_every_thread(program, grid, fault, checker)
-            .then_some("in the grids that are launched, no thread can tell the two apart"),
+            .then_some("in the grids that are launched, no thread can send the two apart"),
     }
 }
 
@@ -42,47 +42,56 @@ fn is_pure(expr: &Expr) -> bool {
     !matches!(expr, Expr::Load(_) | Expr::Atomic(..) | Expr::Warp(..))
 }
 
+/// Whether being read by an assertion makes a value live.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Assertions {
+    Count,
+    Ignore,
+}
+
 /// The values that memory, control or a warp depends on.
-pub(super) fn needed(program: &Program, by_assertions: bool) -> FxHashSet<Value> {
+pub(super) fn live_values(program: &Program, assertions: Assertions) -> FxHashSet<Value> {
     let (mut sources, mut pending): (FxHashMap<Value, Vec<Operand>>, Vec<Operand>) = Default::default();
     program.walk(|stmt| match &stmt.action {
         Action::Let(value, expr) if is_pure(expr) => sources.entry(*value).or_default().extend(stmt.action.operands()),
         Action::Set(value, source) => sources.entry(*value).or_default().push(*source),
-        Action::Assert(..) if !by_assertions => {}
+        Action::Assert(..) if assertions == Assertions::Ignore => {}
         action => pending.extend(action.operands()),
     });
-    let mut needed = FxHashSet::default();
+    let mut live = FxHashSet::default();
     while let Some(operand) = pending.pop() {
         if let Operand::Value(value) = operand
-            && needed.insert(value)
+            && live.insert(value)
         {
             pending.extend(sources.get(&value).into_iter().flatten());
         }
     }
-    needed
+    live
 }
 
-/// Whether every way from the variable's start assigns to it before any reads it.
+/// What has become of a variable's initial value. Where two paths join, the greater counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum InitialValue {
+    Overwritten,
+    MayBeHeld,
+    MayBeRead,
+}
+
+/// Whether every path from the variable's definition assigns to it before it reads it.
 fn is_overwritten(program: &Program, variable: Value) -> bool {
-    /// `None` if the first value may be read; otherwise whether it is surely gone at the block's end.
-    fn is_gone(block: &[Stmt], variable: Value, mut gone: bool) -> Option<bool> {
-        for stmt in block {
-            if !gone && stmt.action.operands().contains(&Operand::Value(variable)) {
-                return None;
-            }
-            match &stmt.action {
-                Action::Let(value, _) if *value == variable => gone = false,
-                Action::Set(value, _) if *value == variable => gone = true,
-                Action::If { then, otherwise, .. } => {
-                    gone = is_gone(then, variable, gone)? & is_gone(otherwise, variable, gone)?
-                }
-                Action::Loop(body) => _ = is_gone(body, variable, gone)?,
-                _ => {}
-            }
-        }
-        Some(gone)
+    use InitialValue::*;
+    fn after(block: &[Stmt], variable: Value, before: InitialValue) -> InitialValue {
+        block.iter().fold(before, |state, Stmt { action, .. }| match action {
+            _ if state == MayBeRead => MayBeRead,
+            _ if state == MayBeHeld && action.operands().contains(&Operand::Value(variable)) => MayBeRead,
+            Action::Let(value, _) if *value == variable => MayBeHeld,
+            Action::Set(value, _) if *value == variable => Overwritten,
+            Action::If { then, otherwise, .. } => after(then, variable, state).max(after(otherwise, variable, state)),
+            Action::Loop(body) if after(body, variable, state) == MayBeRead => MayBeRead,
+            _ => state,
+        })
     }
-    is_gone(&program.body, variable, false).is_some()
+    after(&program.body, variable, MayBeHeld) != MayBeRead
 }
 
 fn is_identity(op: Op, operands: &[Operand], other: &Expr) -> bool {
@@ -103,38 +112,38 @@ fn is_identity(op: Op, operands: &[Operand], other: &Expr) -> bool {
     }
 }
 
-/// Runs only what depends on the threads' positions, going both ways wherever data decides, and
-/// compares the statement with its mutant each time. One that depends on data must never be reached.
+/// Proves by running a slice of the program: the statements that depend only on the threads' positions.
+///
+/// Where data decides a branch, the slice has both sides. In the place of the mutated statement it asserts that the
+/// original and the mutant give the same. If that statement depends on data, it asserts that no thread gets there.
 fn same_in_every_thread(program: &Program, grid: [u32; 3], fault: &Fault, checker: &mut Checker) -> bool {
     let mut taint = Taint::default();
     while {
         let known = taint.values.len();
-        taint.spread(&program.body, 0);
+        taint.propagate(&program.body, 0);
         taint.values.len() > known
     } {}
     let mut editor = Editor::like(program);
     (editor.program.signature.params, editor.program.arrays) = (Vec::new(), Vec::new());
     let target = program.statements()[fault.statement];
-    taint.slice(&mut editor, &program.body, false, (target, &fault.change));
-    let run = |sliced| {
-        let (kernel, options) = (
-            Rc::new(Kernel::new(Code::Scripted(sliced))),
-            LaunchOptions { grid: Some(grid), ..LaunchOptions::default() },
-        );
-        Run::new(
-            &[Invocation { kernel, bindings: Default::default(), options, at: program.signature.at.clone() }],
-            false,
-        )
-        .ok()
-    };
-    editor.finish().ok().and_then(run).is_some_and(|run| checker.dispatch(&run, Path::Reference).is_ok())
+    taint.slice(&mut editor, &program.body, Loop::Inlined, (target, &fault.change));
+    let run = editor.finish().ok().and_then(|slice| Run::new(&[launch_of(slice, Some(grid))], false).ok());
+    run.is_some_and(|run| checker.dispatch(&run, Path::Reference).is_ok())
+}
+
+/// What a slice makes of a loop.
+#[derive(Clone, Copy, PartialEq)]
+enum Loop {
+    Kept,
+    /// Data decides when it ends, so all that it changes is tainted, and its body is written once, without breaks.
+    Inlined,
 }
 
 /// The values that depend on data.
 #[derive(Default)]
 struct Taint {
     values: FxHashSet<Value>,
-    /// For each value, how many bodies that data steers lie around its definition.
+    /// For each value, how many data-dependent branches and loops enclose its definition.
     depths: FxHashMap<Value, usize>,
 }
 
@@ -144,17 +153,15 @@ impl Taint {
     }
 
     /// Whether data decides when a thread leaves the loop of this body.
-    fn steers_exit(&self, body: &[Stmt], is_steered: bool) -> bool {
+    fn decides_exit(&self, body: &[Stmt]) -> bool {
         body.iter().any(|stmt| match &stmt.action {
-            Action::Break => is_steered,
-            Action::If { condition, then, otherwise } => {
-                [then, otherwise].iter().any(|arm| self.steers_exit(arm, is_steered || self.has(*condition)))
-            }
+            Action::If { condition, .. } if self.has(*condition) => stmt.has_break(),
+            Action::If { then, otherwise, .. } => self.decides_exit(then) || self.decides_exit(otherwise),
             _ => false,
         })
     }
 
-    fn spread(&mut self, block: &[Stmt], depth: usize) {
+    fn propagate(&mut self, block: &[Stmt], depth: usize) {
         for stmt in block {
             let reads_data = stmt.action.operands().into_iter().any(|operand| self.has(operand));
             match &stmt.action {
@@ -169,16 +176,16 @@ impl Taint {
                     _ = self.values.insert(*value)
                 }
                 Action::If { then, otherwise, .. } => {
-                    [then, otherwise].iter().for_each(|arm| self.spread(arm, depth + usize::from(reads_data)))
+                    [then, otherwise].iter().for_each(|arm| self.propagate(arm, depth + usize::from(reads_data)))
                 }
-                Action::Loop(body) => self.spread(body, depth + usize::from(self.steers_exit(body, false))),
+                Action::Loop(body) => self.propagate(body, depth + usize::from(self.decides_exit(body))),
                 _ => {}
             }
         }
     }
 
-    /// A loop that data ends is written once, as all that it changes depends on data.
-    fn slice(&self, editor: &mut Editor, block: &[Stmt], keeps_breaks: bool, (target, change): (&Stmt, &Change)) {
+    /// `innermost` is the loop that a `Break` in `block` leaves.
+    fn slice(&self, editor: &mut Editor, block: &[Stmt], innermost: Loop, (target, change): (&Stmt, &Change)) {
         for stmt in block {
             if std::ptr::eq(stmt, target) {
                 let is_same = match &stmt.action {
@@ -187,9 +194,7 @@ impl Taint {
                             && !matches!(expr, Expr::Param(_))
                             && !stmt.action.operands().into_iter().any(|operand| self.has(operand)) =>
                     {
-                        let (before, after) =
-                            (editor.define(expr.clone()), Value { id: editor.program.value_count, ty: value.ty });
-                        editor.program.value_count += 1;
+                        let (before, after) = (editor.define(expr.clone()), editor.program.new_value(value.ty));
                         change.apply(editor, Action::Let(after, expr.clone()));
                         let bits = [before, Operand::Value(after)].map(|side| editor.portable_bits(side));
                         editor.op(Op::Eq, bits)
@@ -198,26 +203,25 @@ impl Taint {
                 };
                 editor.push(Action::Assert(is_same, String::new()));
             }
-            let inner =
-                |editor: &mut Editor, block, keeps_breaks| self.slice(editor, block, keeps_breaks, (target, change));
+            let inner = |editor: &mut Editor, block, innermost| self.slice(editor, block, innermost, (target, change));
             match &stmt.action {
                 Action::Let(value, _) | Action::Set(value, _) if !self.values.contains(value) => {
                     editor.push(stmt.action.clone())
                 }
                 Action::If { condition, then, otherwise } if self.has(*condition) => {
-                    [then, otherwise].iter().for_each(|arm| inner(editor, arm, keeps_breaks))
+                    [then, otherwise].iter().for_each(|arm| inner(editor, arm, innermost))
                 }
                 Action::If { condition, then, otherwise } => {
                     let [then, otherwise] =
-                        [then, otherwise].map(|arm| editor.nested(|editor| inner(editor, arm, keeps_breaks)));
+                        [then, otherwise].map(|arm| editor.nested(|editor| inner(editor, arm, innermost)));
                     editor.push(Action::If { condition: *condition, then, otherwise });
                 }
-                Action::Loop(body) if self.steers_exit(body, false) => inner(editor, body, false),
+                Action::Loop(body) if self.decides_exit(body) => inner(editor, body, Loop::Inlined),
                 Action::Loop(body) => {
-                    let body = editor.nested(|editor| inner(editor, body, true));
+                    let body = editor.nested(|editor| inner(editor, body, Loop::Kept));
                     editor.push(Action::Loop(body));
                 }
-                Action::Break if keeps_breaks => editor.push(Action::Break),
+                Action::Break if innermost == Loop::Kept => editor.push(Action::Break),
                 _ => {}
             }
         }

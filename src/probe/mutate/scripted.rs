@@ -1,5 +1,6 @@
-//! The faults that can be planted in a scripted kernel.
+//! The faults that can be injected into a scripted kernel.
 
+use super::proof::{Assertions, live_values};
 use crate::{
     data::{Number, Scalar, Type},
     ir::*,
@@ -53,9 +54,9 @@ const SWAPS: [(Op, Op); 24] = [
 ];
 
 pub(super) fn faults(program: &Program) -> Vec<Fault> {
-    let (mut faults, ours) = (Vec::new(), not_the_scripts(program));
+    let (mut faults, exempt) = (Vec::new(), exempt_values(program));
     for (statement, stmt) in program.statements().into_iter().enumerate() {
-        if matches!(stmt.action, Action::Let(value, _) if ours.contains(&value)) {
+        if matches!(stmt.action, Action::Let(value, _) if exempt.contains(&value)) {
             continue;
         }
         let changes = changes(program, &stmt.action).into_iter().chain(constants(&stmt.action));
@@ -64,11 +65,10 @@ pub(super) fn faults(program: &Program) -> Vec<Fault> {
     faults
 }
 
-/// Values that nobody wrote: the guard of `elementwise`, and the test that keeps the counter of `each` from wrapping.
+/// Values that the script did not write: the guard of `elementwise`, and the test that keeps the counter of `each` from wrapping.
 /// Also those that only an assertion reads, which is itself a test.
-fn not_the_scripts(program: &Program) -> FxHashSet<Value> {
-    let (with_assertions, without) = (super::proof::needed(program, true), super::proof::needed(program, false));
-    let mut values: FxHashSet<Value> = with_assertions.difference(&without).copied().collect();
+fn exempt_values(program: &Program) -> FxHashSet<Value> {
+    let mut values = &live_values(program, Assertions::Count) - &live_values(program, Assertions::Ignore);
     if let [Stmt { action: Action::Let(_, Expr::Position(..)), span }, Stmt { action: Action::Let(guard, _), .. }, ..] =
         program.body[..]
         && *program.location(span) == program.signature.at
@@ -88,7 +88,7 @@ fn not_the_scripts(program: &Program) -> FxHashSet<Value> {
 }
 
 fn shown(op: Op) -> &'static str {
-    op.info().names.iter().find(|name| !name.starts_with(char::is_alphabetic)).unwrap_or(&op.name())
+    op.symbol().unwrap_or(op.name())
 }
 
 fn changes(program: &Program, action: &Action) -> Vec<(String, Change)> {
@@ -100,9 +100,7 @@ fn changes(program: &Program, action: &Action) -> Vec<(String, Change)> {
         }
         Action::Barrier | Action::GridBarrier => return dropped("the barrier"),
         Action::Mma { .. } => return dropped("`mma`"),
-        Action::Set(..) | Action::If { .. } | Action::Loop(_) | Action::Break | Action::Assert(..) => {
-            return Vec::new();
-        }
+        Action::Set(..) | Action::If { .. } | Action::Loop(_) | Action::Break | Action::Assert(..) => return vec![],
     };
     let into = |what: String, expr: Expr| (what, Change::Into(Action::Let(value, expr)));
     let mut changes = Vec::new();
@@ -124,10 +122,9 @@ fn changes(program: &Program, action: &Action) -> Vec<(String, Change)> {
                 Op::Le | Op::Gt => Some(("more", Op::SaturatingAdd)),
                 _ => None,
             };
-            let step = step.filter(|_| operands[0].ty().is_int());
-            changes.extend(
-                step.map(|(way, by)| (format!("the right side of `{}` is one {way}", shown(*op)), Change::Bound(by))),
-            );
+            if let Some((way, by)) = step.filter(|_| operands[0].ty().is_int()) {
+                changes.push((format!("the right side of `{}` is one {way}", shown(*op)), Change::Bound(by)));
+            }
         }
         Expr::Select([condition, then, otherwise]) => changes
             .push(into("the sides of `select` are swapped".into(), Expr::Select([*condition, *otherwise, *then]))),
@@ -141,13 +138,8 @@ fn changes(program: &Program, action: &Action) -> Vec<(String, Change)> {
             changes.push(into("`ballot` hears only the lane itself".into(), Expr::Cast(operands[0], Type::U32)))
         }
         Expr::Warp(op, operands) => changes.push(into(format!("`{op}` is dropped"), Expr::Copy(operands[0]))),
-        Expr::Copy(_)
-        | Expr::Param(_)
-        | Expr::Position(..)
-        | Expr::LaneId
-        | Expr::Cast(..)
-        | Expr::Bitcast(..)
-        | Expr::Load(_) => {}
+        Expr::Copy(_) | Expr::Param(_) | Expr::Position(..) | Expr::LaneId => {}
+        Expr::Cast(..) | Expr::Bitcast(..) | Expr::Load(_) => {}
     }
     changes
 }
@@ -215,10 +207,9 @@ impl Change {
 }
 
 pub(super) fn planted(program: &Program, faults: &[&Fault]) -> Result<Validated, IrError> {
-    Validated::new(program.edited(
-        |editor, number, action| match faults.iter().find(|fault| fault.statement == number) {
-            Some(fault) => fault.change.apply(editor, action),
-            None => editor.push(action),
-        },
-    ))
+    let fault_at = |number| faults.iter().find(|fault| fault.statement == number);
+    Validated::new(program.edited(|editor, number, action| match fault_at(number) {
+        Some(fault) => fault.change.apply(editor, action),
+        None => editor.push(action),
+    }))
 }

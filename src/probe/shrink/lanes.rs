@@ -1,8 +1,8 @@
-//! Fewer lanes.
+//! Shrinks the buffers: cuts them to fewer rows, and zeroes the lanes that do not matter.
 
-use super::search::{Search, Witness};
+use super::search::{DetectedBy, Lengths, Search};
 use crate::{
-    check::{Binding, Case, Checked, Oracle, Run},
+    check::{Binding, Case, Checked, Expectations, Invocation, Oracle, Run},
     data::{Number, Rng, Scalar, Tensor, shrink},
     ir::Role,
     probe::resize::{Fit, Resize},
@@ -15,12 +15,9 @@ const MOST_THREADS_TRIED: usize = 8192;
 
 impl Search<'_> {
     pub(super) fn fewer_lanes(&mut self) {
-        let is_unordered = self
-            .symptom
-            .mismatch
-            .as_ref()
-            .is_some_and(|found| self.best.expectations.unordered.contains(&found.buffer));
-        if is_unordered && self.symptom.witness() == Witness::Expect {
+        let unordered = &self.best.expectations.unordered;
+        let is_unordered = self.symptom.mismatch.as_ref().is_some_and(|found| unordered.contains(&found.buffer));
+        if is_unordered && self.symptom.detected_by() == DetectedBy::Expect {
             return;
         }
         for size in sizes(&self.best) {
@@ -31,24 +28,26 @@ impl Search<'_> {
     }
 
     fn fewer_rows(&mut self, size: usize) {
-        let (whole, witness) = (self.best.clone(), self.symptom.witness());
+        let (whole, detected_by) = (self.best.clone(), self.symptom.detected_by());
         let answer = self.wrong_answer(&whole);
         let lanes =
             self.symptom.mismatch.as_ref().map(|mismatch| mismatch.first_lane).zip(answer.as_ref().map(Tensor::len));
         let suspect = lanes.map(|(lane, len)| lane * size / len.max(1));
         // If the kernel is right on plain data, a cut that makes it wrong there has broken it.
-        let is_right_on_ones = witness == Witness::Oracle && self.symptom_of(&on_ones(&whole)).is_none();
+        let is_right_on_ones = detected_by == DetectedBy::Oracle && self.symptom_of(&on_ones(&whole)).is_none();
         let fits = if whole.is_scripted() { &FITS[..] } else { &FITS[..1] };
 
         let mut cut_to = |rows: Range<usize>, fit: Fit| {
             let resize = Resize { size, rows, fit };
             let Ok(case) = cut(&whole, &resize) else { return false };
-            let Some(symptom) = self.recurs_in(&case, true) else { return false };
-            let is_same_fault = match witness {
-                Witness::Path | Witness::Sanitizer => true,
-                _ if answer.as_ref().is_some_and(|answer| self.rows_stand_alone(&whole, answer, &resize)) => true,
-                Witness::Expect => false,
-                Witness::Oracle => is_right_on_ones && self.symptom_of(&on_ones(&case)).is_none() && !self.is_over(),
+            let Some(symptom) = self.recurs_in(&case, Lengths::Changed) else { return false };
+            let is_same_fault = match detected_by {
+                DetectedBy::Path | DetectedBy::Sanitizer => true,
+                _ if answer.as_ref().is_some_and(|answer| self.rows_are_independent(&whole, answer, &resize)) => true,
+                DetectedBy::Expect => false,
+                DetectedBy::Oracle => {
+                    is_right_on_ones && self.symptom_of(&on_ones(&case)).is_none() && !self.is_out_of_time()
+                }
             };
             if is_same_fault {
                 self.keep(case, symptom);
@@ -64,21 +63,18 @@ impl Search<'_> {
     }
 
     /// Whether these rows, and as many elsewhere, give alone what they gave among the others.
-    fn rows_stand_alone(&self, whole: &Case, answer: &Tensor, resize: &Resize) -> bool {
+    fn rows_are_independent(&self, whole: &Case, answer: &Tensor, resize: &Resize) -> bool {
         let gives_the_same = |start: usize| {
             let resize = Resize { rows: start..start + resize.rows.len(), ..resize.clone() };
-            let bare = Case {
-                expectations: crate::check::Expectations::within(whole.expectations.tolerance),
-                ..whole.clone()
-            };
+            let bare = Case { expectations: Expectations::within(whole.expectations.tolerance), ..whole.clone() };
             cut(&bare, &resize).ok().and_then(|case| self.wrong_answer(&case)) == Some(resize.tensor(answer))
         };
         let spare = resize.size - resize.rows.len();
-        // A long start speaks for itself, and is all that a running sum can be cut to.
-        let is_long_start = resize.rows.start == 0 && resize.rows.len() > 2;
+        // A long prefix is unlikely to match by chance, and a prefix sum can be cut to nothing else.
+        let is_long_prefix = resize.rows.start == 0 && resize.rows.len() > 2;
         resize.elements(answer.len()).is_some()
             && gives_the_same(resize.rows.start)
-            && (is_long_start || [spare / 3, spare].into_iter().all(gives_the_same))
+            && (is_long_prefix || [spare / 3, spare].into_iter().all(gives_the_same))
     }
 
     /// Where each lane's answer comes from its own inputs alone, the others' can be zero.
@@ -86,25 +82,19 @@ impl Search<'_> {
         let whole = self.best.clone();
         let (Some(mismatch), Some(answer)) = (self.symptom.mismatch.clone(), self.wrong_answer(&whole)) else { return };
         let keeping = |keeps: &(dyn Fn(usize) -> bool + Sync)| {
-            map_buffers(&whole, |data| match data.len() == answer.len() {
-                true => {
-                    Tensor::tabulate(data.ty(), data.len(), |lane| if keeps(lane) { data.at(lane).bits } else { 0 })
-                        .ok()
-                }
-                false => None,
-            })
+            map_buffers(&whole, |data| (data.len() == answer.len()).then(|| zero_except(data, keeps))?)
         };
-        let is_unmoved = |keeps: &(dyn Fn(usize) -> bool + Sync)| {
+        let is_unchanged = |keeps: &(dyn Fn(usize) -> bool + Sync)| {
             let after = self.wrong_answer(&keeping(keeps));
             after.is_some_and(|after| (0..answer.len()).all(|lane| !keeps(lane) || after.at(lane) == answer.at(lane)))
         };
         let (is_wrong, coin) = (|lane| lane == mismatch.first_lane, Rng::new(0));
         if answer.len() > 8
             && whole.expectations.unordered.is_empty()
-            && is_unmoved(&|lane| coin.ahead(lane) & 1 == 0)
-            && is_unmoved(&is_wrong)
+            && is_unchanged(&|lane| coin.ahead(lane) & 1 == 0)
+            && is_unchanged(&is_wrong)
         {
-            self.attempt(only_lane(keeping(&is_wrong), &mismatch.buffer, mismatch.first_lane));
+            self.try_keep(only_lane(keeping(&is_wrong), &mismatch.buffer, mismatch.first_lane));
         }
     }
 
@@ -113,9 +103,13 @@ impl Search<'_> {
             && !self.best.expectations.unordered.contains(&mismatch.buffer)
             && self.wrong_answer(&self.best).is_some_and(|answer| answer.len() > 2)
         {
-            self.attempt(only_lane(self.best.clone(), &mismatch.buffer, mismatch.first_lane));
+            self.try_keep(only_lane(self.best.clone(), &mismatch.buffer, mismatch.first_lane));
         }
     }
+}
+
+fn zero_except(data: &Tensor, keeps: &(dyn Fn(usize) -> bool + Sync)) -> Option<Tensor> {
+    Tensor::tabulate(data.ty(), data.len(), |lane| if keeps(lane) { data.at(lane).bits } else { 0 }).ok()
 }
 
 /// Compares only `lane` of `buffer`, and the first lane of each other buffer.
@@ -127,11 +121,7 @@ fn only_lane(mut case: Case, buffer: &str, lane: usize) -> Case {
     };
     case.expectations.ranges = run.writable_buffers().filter_map(one_element).collect();
     for (_, want) in case.expectations.expect.iter_mut().filter(|(name, _)| name == buffer) {
-        if let Ok(sparse) =
-            Tensor::tabulate(want.ty(), want.len(), |index| if index == lane { want.at(lane).bits } else { 0 })
-        {
-            *want = sparse;
-        }
+        *want = zero_except(want, &|index| index == lane).unwrap_or_else(|| want.clone());
     }
     case
 }
@@ -158,9 +148,7 @@ fn sizes(case: &Case) -> Vec<usize> {
 }
 
 fn cut(whole: &Case, resize: &Resize) -> Checked<Case> {
-    let steps = |steps: &[crate::check::Invocation]| {
-        steps.iter().map(|step| resize.invocation(step)).collect::<Checked<Vec<_>>>()
-    };
+    let steps = |steps: &[Invocation]| steps.iter().map(|step| resize.invocation(step)).collect::<Checked<Vec<_>>>();
     let (mut case, run) = (Case { invocations: steps(&whole.invocations)?, ..whole.clone() }, whole.run()?);
     let expectations = &mut case.expectations;
     expectations.expect.iter_mut().for_each(|(_, want)| *want = resize.tensor(want));
@@ -182,7 +170,7 @@ fn cut(whole: &Case, resize: &Resize) -> Checked<Case> {
 
 /// Changes the first contents of the buffers for which `change` gives some.
 fn map_buffers(whole: &Case, change: impl Fn(&Tensor) -> Option<Tensor>) -> Case {
-    let apply = |steps: &mut [crate::check::Invocation]| {
+    let apply = |steps: &mut [Invocation]| {
         for step in steps {
             for param in step.kernel.signature().params.iter().filter(|param| param.role != Role::Scalar) {
                 if let Some(Binding::Data(data)) = step.bindings.get_mut(&param.name)

@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{
     base::{Source, write_whole},
-    check::{Case, Failure, Probing},
+    check::{Case, Expectations, Failure, Probing},
     finding::{Finding, Kind},
     runner::TestResult,
-    script::transcript,
+    script::{Verdict, transcript},
 };
 use search::Search;
 use std::{path::Path, sync::Arc, time::Duration};
@@ -34,9 +34,9 @@ pub struct Request<'a> {
 
 #[derive(Clone, Copy, serde::Serialize)]
 pub struct Size {
-    /// That are compared.
+    /// The lanes that are compared.
     pub lanes: usize,
-    /// In the scripted kernels.
+    /// The statements of the scripted kernels.
     pub statements: usize,
 }
 
@@ -58,7 +58,7 @@ pub fn shrink(list: &TestList, wanted: Option<&str>, request: &Request) -> Resul
         tests.sort_by_key(|test| Some(test.name.as_str()) != wanted);
         for test in tests {
             let (result, record) = loader.record(test);
-            if let crate::script::Verdict::Failed(failure) = result.verdict {
+            if let Verdict::Failed(failure) = result.verdict {
                 let origin = format!("Shrunk from {}.", test.file.file_name().unwrap_or_default().to_string_lossy());
                 return shrink_case(failing_case(failure, record)?, &test.name, &origin, &mut loader, request);
             }
@@ -87,24 +87,21 @@ fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Res
                 outputs.iter().find(|(_, output)| Arc::ptr_eq(output.bytes(), got.bytes()) && output.ty() == got.ty())
             };
             let ((name, _), want) = named(&a).zip(Some(&b)).or(named(&b).zip(Some(&a)))?;
-            let expectations = crate::check::Expectations {
-                expect: vec![(name.clone(), want.clone())],
-                ..crate::check::Expectations::within(tolerance)
-            };
+            let expectations =
+                Expectations { expect: vec![(name.clone(), want.clone())], ..Expectations::within(tolerance) };
             Some(Case { expectations, ..check.case.clone() })
         })
     });
-    let headline = finding.headline();
+    let summary = format!("{}: {}", finding.kind(), finding.headline());
     match failed.or(asserted) {
         _ if matches!(finding.kind(), Kind::Script | Kind::Internal | Kind::Unsupported | Kind::InvalidPtx) => refuse(
-            format!("the test fails before its kernel gives an answer ({}: {headline})", finding.kind()),
+            format!("the test fails before its kernel gives an answer ({summary})"),
             "correct that first; `vyre-script run` shows the line",
         ),
         Some(case) => Ok(case),
         None => refuse(
             format!(
-                "only a `check`, or an assertion on a whole output of one, can be shrunk, and this is neither ({}: {headline})",
-                finding.kind()
+                "only a `check`, or an assertion on a whole output of one, can be shrunk, and this is neither ({summary})"
             ),
             "state the answer in `check`, with `expect` or `oracle`",
         ),
@@ -126,38 +123,30 @@ pub(super) fn shrink_case(
         );
     };
     search.shrink();
-    let (kind, was_cut_short) = (search.symptom.kind, search.is_over());
+    let (kind, was_cut_short) = (search.symptom.kind, search.is_out_of_time());
     let folder = request.out.parent().unwrap_or(request.out);
     let unwritable = |path: &Path, error| {
         Failure::mistake(format!("cannot write {}: {error}", path.display()), "check the path and its permissions")
     };
     std::fs::create_dir_all(folder).map_err(|error| unwritable(request.out, error))?;
 
-    // The text is what must fail, so it is run before it is written.
+    // The script is run before it is written. If it does not fail in the same way, the unshrunk case is tried.
     let test = TestId { file: request.out.into(), name: name.into(), index: 0 };
+    let comment = format!("{origin} It fails with a `{kind}` finding until the fault is mended.");
     let mut last = Vec::new();
     for case in [&search.best, &case] {
-        let script = transcript(
-            case,
-            name,
-            &format!("{origin} It fails with a `{kind}` finding until the fault is mended."),
-            folder,
-        );
+        let script = transcript(case, name, &comment, folder);
         loader.load(Source::new(request.out, &script))?;
         let result = loader.run(&test, Probing::default(), None);
         if result.findings().first().is_none_or(|finding| finding.kind() != kind) {
             last = result.findings().iter().map(Finding::to_string).collect();
             continue;
         }
-        let program = request
-            .cuda
-            .map(|path| {
-                standalone::program(case, &search.symptom, &mut loader.checker(), path).map(|text| (path, text))
-            })
-            .transpose()?;
-        for (path, text) in
-            [(request.out, &script)].into_iter().chain(program.as_ref().map(|(path, text)| (*path, text)))
-        {
+        let mut files = vec![(request.out, script.clone())];
+        if let Some(path) = request.cuda {
+            files.push((path, standalone::program(case, &search.symptom, &mut loader.checker(), path)?));
+        }
+        for (path, text) in files {
             write_whole(path, text.as_bytes()).map_err(|error| unwritable(path, error))?;
         }
         return Ok(Shrunk { before, after: size(case), trials: search.trials, was_cut_short, script, result });

@@ -1,12 +1,12 @@
-//! Fewer steps, and fewer statements in each scripted kernel.
+//! Shrinks the code: fewer launches in a sequence, and fewer statements in each scripted kernel.
 
-use super::search::{Search, Witness};
+use super::search::{DetectedBy, Search};
 use crate::{
     check::{Binding, Case, Code, Kernel, Path},
     data::{Tensor, shrink},
     ir::*,
 };
-use rustc_hash::FxHashMap;
+
 use std::rc::Rc;
 
 /// What can become of one statement.
@@ -25,26 +25,26 @@ enum Simpler {
 impl Search<'_> {
     pub(super) fn smaller_programs(&mut self) {
         // A stated answer is for this computation, so only what leaves it untouched may go.
-        let fixed = match self.symptom.witness() {
-            Witness::Expect | Witness::Oracle => match self.wrong_answer(&self.best) {
+        let fixed = match self.symptom.detected_by() {
+            DetectedBy::Expect | DetectedBy::Oracle => match self.wrong_answer(&self.best) {
                 None => return,
                 answer => answer,
             },
-            Witness::Path | Witness::Sanitizer => None,
+            DetectedBy::Path | DetectedBy::Sanitizer => None,
         };
         for step in (0..self.best.invocations.len()).rev() {
             let mut shorter = self.best.clone();
             shorter.invocations.remove(step);
-            if shorter.invocations.is_empty() || !self.attempt_giving(Some(shorter), fixed.as_ref()) {
+            if shorter.invocations.is_empty() || !self.try_keep_with_answer(Some(shorter), fixed.as_ref()) {
                 self.remove_statements(step, fixed.as_ref());
                 self.simplify_statements(step, fixed.as_ref());
             }
         }
     }
 
-    fn attempt_giving(&mut self, case: Option<Case>, fixed: Option<&Tensor>) -> bool {
+    fn try_keep_with_answer(&mut self, case: Option<Case>, fixed: Option<&Tensor>) -> bool {
         case.filter(|case| fixed.is_none_or(|fixed| self.wrong_answer(case).as_ref() == Some(fixed)))
-            .is_some_and(|case| self.attempt(case))
+            .is_some_and(|case| self.try_keep(case))
     }
 
     fn remove_statements(&mut self, step: usize, fixed: Option<&Tensor>) {
@@ -52,7 +52,7 @@ impl Search<'_> {
         let Some(program) = whole.invocations[step].kernel.program() else { return };
         let mut gone = vec![false; program.statements().len()];
         shrink::by_halves(gone.len(), |part| {
-            if self.is_over() {
+            if self.is_out_of_time() {
                 return true;
             }
             let without = program.edited(|editor, number, action| match action {
@@ -60,7 +60,7 @@ impl Search<'_> {
                 Action::Let(value, _) => editor.push(Action::Let(value, Expr::Copy(Operand::of(value.ty, 0)))),
                 _ => {}
             });
-            let is_kept = self.attempt_giving(smaller(&whole, step, without), fixed);
+            let is_kept = self.try_keep_with_answer(smaller(&whole, step, without), fixed);
             if is_kept {
                 gone[part].fill(true);
             }
@@ -69,16 +69,16 @@ impl Search<'_> {
     }
 
     fn simplify_statements(&mut self, step: usize, fixed: Option<&Tensor>) {
-        let is_free = self.symptom.witness() == Witness::Path && self.best.invocations.len() == 1;
+        let may_change_outputs = self.symptom.detected_by() == DetectedBy::Path && self.best.invocations.len() == 1;
         let ways =
             [Simpler::Result, Simpler::Given, Simpler::Part(0), Simpler::Part(1), Simpler::Part(2), Simpler::Once];
         let mut number = 0;
-        while !self.is_over()
+        while !self.is_out_of_time()
             && self.best.invocations[step].kernel.program().is_some_and(|program| number < program.statements().len())
         {
-            let is_simpler = ways[if is_free { 0 } else { 2 }..].iter().any(|&way| {
+            let is_simpler = ways[if may_change_outputs { 0 } else { 2 }..].iter().any(|&way| {
                 let candidate = self.simpler(step, number, way);
-                self.attempt_giving(candidate, fixed)
+                self.try_keep_with_answer(candidate, fixed)
             });
             number = if is_simpler { number.saturating_sub(4) } else { number + 1 };
         }
@@ -107,10 +107,10 @@ impl Search<'_> {
                 let threads =
                     program.signature.threads() * grid.iter().map(|&extent| extent as usize).product::<usize>();
                 let is_free = |name: &String| program.signature.params.iter().all(|param| param.name != *name);
-                let name = (1..)
-                    .map(|count| format!("{}{count}", if matches!(way, Simpler::Given) { "given" } else { "result" }))
-                    .find(is_free)?;
-                let with_buffer = |role, keeps_stores: bool, access: &dyn Fn(&mut Editor, Action, Element)| {
+                let stem = if matches!(way, Simpler::Given) { "given" } else { "result" };
+                let name = (1..).map(|count| format!("{stem}{count}")).find(is_free)?;
+                let keeps_stores = matches!(way, Simpler::Given);
+                let with_buffer = |role, access: &dyn Fn(&mut Editor, Action, Element)| {
                     let mut editor = Editor::like(program);
                     let memory = Memory::Buffer(editor.declare(&name, role, value.ty, threads));
                     let element = Element { memory, index: editor.thread(grid) };
@@ -121,23 +121,19 @@ impl Search<'_> {
                     });
                     editor.program
                 };
-                let shown = with_buffer(Role::Inout, matches!(way, Simpler::Given), &|editor, action, element| {
+                let shown = with_buffer(Role::Inout, &|editor, action, element| {
                     editor.push(action);
                     editor.push(Action::Store(element, Operand::Value(value)));
                 });
-                let invocation = &mut case.invocations[step];
-                invocation.options.grid = Some(grid);
-                invocation
-                    .bindings
-                    .insert(name.clone(), Binding::Data(Tensor::tabulate(value.ty, threads, |_| 0).ok()?));
+                let zeros = Tensor::tabulate(value.ty, threads, |_| 0).ok()?;
+                case.invocations[step].options.grid = Some(grid);
+                case.invocations[step].bindings.insert(name.clone(), Binding::Data(zeros));
                 if matches!(way, Simpler::Result) {
                     shown
                 } else {
                     let held = self.output(&with_program(&case, step, shown)?, Path::Reference, &name)?;
                     case.invocations[step].bindings.insert(name.clone(), Binding::Data(held));
-                    with_buffer(Role::Input, true, &|editor, _, element| {
-                        editor.push(Action::Let(value, Expr::Load(element)))
-                    })
+                    with_buffer(Role::Input, &|editor, _, element| editor.push(Action::Let(value, Expr::Load(element))))
                 }
             }
             _ => return None,
@@ -167,10 +163,10 @@ fn with_program(case: &Case, step: usize, program: Program) -> Option<Case> {
     Some(changed)
 }
 
-/// `case` with `program` as its step, if that is any shorter once it is tidied.
+/// `case` with `program` as its step, if that is any shorter without its dead code.
 fn smaller(case: &Case, step: usize, program: Program) -> Option<Case> {
     let (tidy, before) =
-        (tidied(program, case.expectations.oracle.is_some()), case.invocations[step].kernel.program()?);
+        (without_dead_code(program, case.expectations.oracle.is_some()), case.invocations[step].kernel.program()?);
     let weight = |program: &Program| {
         let is_copy = |stmt: &&&Stmt| matches!(stmt.action, Action::Let(_, Expr::Copy(_)));
         let statements = program.statements();
@@ -186,35 +182,24 @@ fn smaller(case: &Case, step: usize, program: Program) -> Option<Case> {
 }
 
 /// Without copies, values that nothing reads, empty branches, and memory that nothing touches.
-fn tidied(mut program: Program, keeps_params: bool) -> Program {
+fn without_dead_code(mut program: Program, keeps_params: bool) -> Program {
     loop {
-        let (count, reads, variables) = (program.statements().len(), program.reads(), assigned_in(&program.body));
-        let mut originals: FxHashMap<Operand, Operand> = FxHashMap::default();
-        program.walk(|stmt| {
-            if let Action::Let(copy, Expr::Copy(original)) = stmt.action
-                && !variables.contains(&Operand::Value(copy))
-                && !variables.contains(&original)
-            {
-                originals.insert(Operand::Value(copy), *originals.get(&original).unwrap_or(&original));
-            }
-        });
-        program = program.edited(|editor, _, mut action| {
-            action.operands_mut().into_iter().for_each(|operand| *operand = *originals.get(operand).unwrap_or(operand));
-            match &action {
-                Action::Let(_, Expr::Atomic(..)) => editor.push(action),
-                Action::Let(value, _) | Action::Set(value, _) if reads[value.id as usize] == 0 => {}
-                Action::Let(value, _) if originals.contains_key(&Operand::Value(*value)) => {}
-                Action::If { then, otherwise, .. } if then.is_empty() && otherwise.is_empty() => {}
-                _ => editor.push(action),
-            }
+        let count = program.statements().len();
+        program.propagate_copies();
+        let reads = program.reads();
+        program = program.edited(|editor, _, action| match &action {
+            Action::Let(_, Expr::Atomic(..)) => editor.push(action),
+            Action::Let(value, _) | Action::Set(value, _) if reads[value.id as usize] == 0 => {}
+            Action::If { then, otherwise, .. } if then.is_empty() && otherwise.is_empty() => {}
+            _ => editor.push(action),
         });
         if program.statements().len() == count {
-            return without_idle_memory(&program, keeps_params);
+            return without_unused_memory(&program, keeps_params);
         }
     }
 }
 
-fn without_idle_memory(program: &Program, keeps_params: bool) -> Program {
+fn without_unused_memory(program: &Program, keeps_params: bool) -> Program {
     let (mut params, mut arrays) =
         (vec![keeps_params; program.signature.params.len()], vec![false; program.arrays.len()]);
     program.walk(|stmt| {

@@ -1,15 +1,20 @@
-//! The smallest case so far, and what it takes for another to fail in the same way.
+//! A greedy search: each step proposes a smaller case, which is kept only if it fails in the same way.
+//!
+//! Almost any cut breaks a kernel somehow, so "the same way" is strict (see [`Symptom`]), and what may be cut depends
+//! on what detected the fault (see [`DetectedBy`]). `lanes` proposes smaller buffers, and `program` fewer statements.
 
 use crate::{
     base::{Location, RunContext},
-    check::{Binding, Case, Checker, Failure, Mismatch, Path},
+    check::{Binding, Case, Checker, Failure, Mismatch, Oracle, Path, Run},
     data::{Tensor, shrink},
     finding::Kind,
+    ir::{Param, Role},
 };
 use std::time::{Duration, Instant};
 
 const MOST_ROUNDS: usize = 4;
 
+/// What two failures must have in common to count as the same.
 #[derive(Clone)]
 pub(super) struct Symptom {
     pub kind: Kind,
@@ -20,14 +25,21 @@ pub(super) struct Symptom {
 
 /// What says that the answer is wrong, which decides what may change.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Witness {
+pub(super) enum DetectedBy {
     /// Stated values, which hold only for the inputs and the computation as they are.
     Expect,
-    /// It answers for any input, but only for the computation as it is.
+    /// An oracle, which answers for any input, but only for the computation as it is.
     Oracle,
     /// Another path, which answers for any program.
     Path,
     Sanitizer,
+}
+
+/// Whether a candidate's buffers are as long as those of the best case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Lengths {
+    Same,
+    Changed,
 }
 
 impl Symptom {
@@ -41,25 +53,26 @@ impl Symptom {
         }
     }
 
-    pub fn witness(&self) -> Witness {
+    pub fn detected_by(&self) -> DetectedBy {
         match self.mismatch.as_ref().map(|mismatch| mismatch.author.as_str()) {
-            Some("expect") => Witness::Expect,
-            Some("oracle") => Witness::Oracle,
-            Some(_) => Witness::Path,
-            None => Witness::Sanitizer,
+            Some("expect") => DetectedBy::Expect,
+            Some("oracle") => DetectedBy::Oracle,
+            Some(_) => DetectedBy::Path,
+            None => DetectedBy::Sanitizer,
         }
     }
 
-    /// Leaving out a store or an index makes such a fault in any kernel, so its numbers must stay
-    /// unless the size has changed.
-    fn is_like(&self, other: &Self, is_resized: bool) -> bool {
+    /// Removing a store or an index causes a sanitizer's finding in any kernel. So the numbers in the finding must
+    /// stay the same too, unless the lengths have changed.
+    fn is_like(&self, other: &Self, lengths: Lengths) -> bool {
         let words = |symptom: &Self| symptom.headline.replace(|c: char| c.is_ascii_digit(), "");
         match (&self.mismatch, &other.mismatch) {
             (Some(a), Some(b)) => {
-                (a.path, &a.author) == (b.path, &b.author) && (a.buffer == b.buffer || self.witness() == Witness::Path)
+                (a.path, &a.author) == (b.path, &b.author)
+                    && (a.buffer == b.buffer || self.detected_by() == DetectedBy::Path)
             }
             _ if (self.kind, &self.places) != (other.kind, &other.places) => false,
-            _ if is_resized => self.kind == Kind::Race || words(self) == words(other),
+            _ if lengths == Lengths::Changed => self.kind == Kind::Race || words(self) == words(other),
             _ => self.kind == Kind::Race || self.headline == other.headline,
         }
     }
@@ -71,8 +84,8 @@ pub(super) struct Search<'a> {
     pub trials: usize,
     pub kept: usize,
     checker: &'a Checker,
-    /// For a candidate on the CPU, which may have lost the end of a loop.
-    patience: Duration,
+    /// Short, because a cut may have made a loop endless.
+    cpu_timeout: Duration,
     ends: Instant,
     on_trial: &'a dyn Fn(),
 }
@@ -82,29 +95,21 @@ impl<'a> Search<'a> {
     pub fn start(case: Case, checker: &'a Checker, budget: Duration, on_trial: &'a dyn Fn()) -> Option<Self> {
         let (started, mut first) = (Instant::now(), checker.scratch(checker.deadline.limit));
         let symptom = Symptom::of(&case.check(&mut first).err()?, first.probing.first_mismatch);
-        let patience = (started.elapsed() * 4 + Duration::from_millis(50)).min(checker.deadline.limit);
-        Some(Self {
-            best: case,
-            symptom,
-            trials: 0,
-            kept: 0,
-            checker,
-            patience,
-            ends: started + budget.min(Duration::from_secs(1 << 30)),
-            on_trial,
-        })
+        let cpu_timeout = (started.elapsed() * 4 + Duration::from_millis(50)).min(checker.deadline.limit);
+        let ends = started + budget.min(Duration::from_secs(1 << 30));
+        Some(Self { best: case, symptom, trials: 0, kept: 0, checker, cpu_timeout, ends, on_trial })
     }
 
-    pub fn is_over(&self) -> bool {
+    pub fn is_out_of_time(&self) -> bool {
         Instant::now() >= self.ends || RunContext::is_cancelled()
     }
 
     pub fn shrink(&mut self) {
-        let paths = self.focus();
+        let paths = self.isolate_failure();
         for _ in 0..MOST_ROUNDS {
             let before = self.kept;
-            // While all the lanes are there, they show what the computation needs.
-            if matches!(self.symptom.witness(), Witness::Expect | Witness::Oracle) {
+            // Statements go first here: the more lanes there are, the surer it is that a cut leaves the answer as it was.
+            if matches!(self.symptom.detected_by(), DetectedBy::Expect | DetectedBy::Oracle) {
                 self.smaller_programs();
                 self.fewer_lanes();
                 self.simpler_values();
@@ -117,13 +122,13 @@ impl<'a> Search<'a> {
                 break;
             }
         }
-        self.ends += self.patience * 8;
+        self.ends += self.cpu_timeout * 8;
         self.compare_one_lane();
         self.best.expectations.paths = paths;
     }
 
-    /// Drops the standards and the paths that have no part in the failure. Gives the paths that the test must name.
-    fn focus(&mut self) -> Option<Vec<Path>> {
+    /// Drops the expectations and the paths that have no part in the failure. Gives the paths that the test must name.
+    fn isolate_failure(&mut self) -> Option<Vec<Path>> {
         let mut bare = self.best.clone();
         (bare.expectations.expect, bare.expectations.oracle) = (Vec::new(), None);
         if let Some(symptom) = self.symptom_of(&bare).filter(|symptom| symptom.kind == self.symptom.kind) {
@@ -132,38 +137,38 @@ impl<'a> Search<'a> {
         let (named, mut narrow) = (self.best.expectations.paths.clone(), self.best.clone());
         let Some(mismatch) = self.symptom.mismatch.clone() else {
             narrow.expectations.paths = Some(vec![narrow.cpu_path()]);
-            return if self.attempt(narrow) { named } else { named.or_else(|| self.checker.paths.clone()) };
+            return if self.try_keep(narrow) { named } else { named.or_else(|| self.checker.paths.clone()) };
         };
         narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.author == "expect");
         narrow.expectations.oracle.take_if(|_| mismatch.author != "oracle");
         let author = mismatch.author.parse().ok().filter(|&author| author != Path::Reference);
         narrow.expectations.paths = Some(author.into_iter().chain([mismatch.path]).collect());
         let is_particular = author.is_some() || mismatch.path != narrow.cpu_path();
-        if self.attempt(narrow) && is_particular { self.best.expectations.paths.clone() } else { named }
+        if self.try_keep(narrow) && is_particular { self.best.expectations.paths.clone() } else { named }
     }
 
     /// `None` if it passes, or if the time is up.
     pub fn symptom_of(&mut self, case: &Case) -> Option<Symptom> {
-        if self.is_over() {
+        if self.is_out_of_time() {
             return None;
         }
         self.trials += 1;
         (self.on_trial)();
         let only_cpu = case.expectations.paths.as_ref().is_some_and(|paths| paths.iter().all(|path| !path.is_on_gpu()));
-        // A GPU's worker needs the whole time limit, so a loop without an end is caught before.
+        // An endless loop on the GPU would cost the whole time limit, so the reference looks for one first.
         if !only_cpu && case.is_scripted() && case.expectations.sample.is_none() {
-            let ran = case.run().and_then(|run| self.checker.scratch(self.patience).dispatch(&run, Path::Reference));
+            let ran = case.run().and_then(|run| self.checker.scratch(self.cpu_timeout).dispatch(&run, Path::Reference));
             if let Err(failure) = ran {
                 return Some(Symptom::of(&failure.at(&case.at), None));
             }
         }
-        let mut checker = self.checker.scratch(if only_cpu { self.patience } else { self.checker.deadline.limit });
+        let mut checker = self.checker.scratch(if only_cpu { self.cpu_timeout } else { self.checker.deadline.limit });
         let failure = case.check(&mut checker).err()?;
         Some(Symptom::of(&failure, checker.probing.first_mismatch))
     }
 
-    pub fn recurs_in(&mut self, case: &Case, is_resized: bool) -> Option<Symptom> {
-        self.symptom_of(case).filter(|symptom| self.symptom.is_like(symptom, is_resized))
+    pub fn recurs_in(&mut self, case: &Case, lengths: Lengths) -> Option<Symptom> {
+        self.symptom_of(case).filter(|symptom| self.symptom.is_like(symptom, lengths))
     }
 
     pub fn keep(&mut self, case: Case, symptom: Symptom) {
@@ -171,13 +176,14 @@ impl<'a> Search<'a> {
     }
 
     /// Keeps `case` if it fails in the same way.
-    pub fn attempt(&mut self, case: Case) -> bool {
-        self.recurs_in(&case, false).map(|symptom| self.keep(case, symptom)).is_some()
+    pub fn try_keep(&mut self, case: Case) -> bool {
+        self.recurs_in(&case, Lengths::Same).map(|symptom| self.keep(case, symptom)).is_some()
     }
 
     pub fn output(&self, case: &Case, path: Path, buffer: &str) -> Option<Tensor> {
-        let limit = if path.is_on_gpu() { self.checker.deadline.limit } else { self.patience };
-        let outputs = self.checker.scratch(limit).dispatch(&case.run().ok().filter(|_| !self.is_over())?, path).ok()?;
+        let limit = if path.is_on_gpu() { self.checker.deadline.limit } else { self.cpu_timeout };
+        let outputs =
+            self.checker.scratch(limit).dispatch(&case.run().ok().filter(|_| !self.is_out_of_time())?, path).ok()?;
         outputs.into_iter().find(|(name, _)| name == buffer).map(|(_, tensor)| tensor)
     }
 
@@ -187,17 +193,17 @@ impl<'a> Search<'a> {
     }
 
     fn simpler_values(&mut self) {
-        if self.symptom.witness() == Witness::Expect {
+        if self.symptom.detected_by() == DetectedBy::Expect {
             return self.clear_other_lanes();
         }
         let steps = self.best.invocations.clone();
         for (step, invocation) in steps.iter().enumerate() {
             for (name, binding) in &invocation.bindings {
-                let is_scalar = |param: &crate::ir::Param| param.name == *name && param.role == crate::ir::Role::Scalar;
+                let is_scalar = |param: &Param| param.name == *name && param.role == Role::Scalar;
                 // It may be a size, which the buffers and the grid must agree with.
                 let may_be_size = |data: &Tensor| {
                     !data.ty().is_float()
-                        && self.symptom.witness() != Witness::Path
+                        && self.symptom.detected_by() != DetectedBy::Path
                         && invocation.kernel.signature().params.iter().any(is_scalar)
                 };
                 if let Binding::Data(data) = binding
@@ -205,8 +211,9 @@ impl<'a> Search<'a> {
                 {
                     let base = self.best.clone();
                     let with = |data: &Tensor| with_value(&base, step, name, data);
-                    let simplest = shrink::simplest_tensor(data, |data| self.recurs_in(&with(data), false).is_some());
-                    let _ = simplest != *data && self.attempt(with(&simplest));
+                    let simplest =
+                        shrink::simplest_tensor(data, |data| self.recurs_in(&with(data), Lengths::Same).is_some());
+                    let _ = simplest != *data && self.try_keep(with(&simplest));
                 }
             }
         }
@@ -217,18 +224,14 @@ impl<'a> Search<'a> {
 fn with_value(case: &Case, step: usize, name: &str, data: &Tensor) -> Case {
     let mut changed = case.clone();
     let old = changed.invocations[step].bindings.insert(name.into(), Binding::Data(data.clone()));
-    if let (Some(crate::check::Oracle::Run(run)), Some(Binding::Data(old))) = (&mut changed.expectations.oracle, old) {
+    if let (Some(Oracle::Run(run)), Some(Binding::Data(old))) = (&mut changed.expectations.oracle, old) {
         let mut invocations = run.invocations.clone();
         let same = |binding: &&mut Binding| matches!(binding, Binding::Data(held) if *held == old);
-        let mut twins = invocations
-            .iter_mut()
-            .flat_map(|invocation| invocation.bindings.values_mut())
-            .filter(same)
-            .collect::<Vec<_>>();
+        let mut equal = Vec::from_iter(invocations.iter_mut().flat_map(|it| it.bindings.values_mut()).filter(same));
         // Otherwise there is no telling what the oracle should be given.
-        let [twin] = &mut twins[..] else { return case.clone() };
-        **twin = Binding::Data(data.clone());
-        match crate::check::Run::new(&invocations, run.is_sequence) {
+        let [binding] = &mut equal[..] else { return case.clone() };
+        **binding = Binding::Data(data.clone());
+        match Run::new(&invocations, run.is_sequence) {
             Ok(rebuilt) => *run = rebuilt,
             Err(_) => return case.clone(),
         }

@@ -1,4 +1,4 @@
-//! The account of how far results are from their answers.
+//! Statistics of how far results are from their answers.
 
 use crate::data::{Scalar, Tolerance, Type, ulp_distance};
 use std::ops::RangeInclusive;
@@ -20,7 +20,7 @@ pub struct Errors {
     ty: Type,
     tolerance: Tolerance,
     pub compared: u64,
-    /// The first is not kept, as it is all the rest.
+    /// The histogram. Exact results are not counted here, as they are all that remain of `compared`.
     bars: [u64; 70],
     /// In ULP, or for integers in units. The first input that has it.
     pub largest: Option<(u64, Example)>,
@@ -40,7 +40,7 @@ impl Errors {
     /// Results come in order. One that has the answer's bits need not be added.
     #[inline]
     pub(super) fn add(&mut self, number: u64, got: u64, want: u64) {
-        // Billions are just a step or two off, between two ordinary numbers of one sign.
+        // The fast path, which billions of results take: a few ULP apart, of one sign, and far from zero and infinity.
         if let (Some(format), Tolerance::Ulp(most), Some((largest, _))) =
             (self.ty.format(), self.tolerance, &self.largest)
             && got.abs_diff(want) <= most.min(*largest).min(SINGLE_BARS - 1)

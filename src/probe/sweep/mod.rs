@@ -13,7 +13,7 @@ pub use inputs::{Extent, Inputs};
 
 use super::{
     ProbeError,
-    execute::{SuiteLoader, TestId, WorkQueue, on_script_thread, share},
+    execute::{SuiteLoader, TestId, WorkQueue, on_script_thread, run_in_parallel},
     refuse,
 };
 use crate::{
@@ -21,10 +21,10 @@ use crate::{
     check::{Case, Checked, Checker, Failure, Path, StartedRun},
     data::{Tensor, Tolerance},
     finding::Kind,
-    script::{Settings, Verdict},
+    script::{Settings, Verdict, guarded},
 };
 use answer::Answer;
-use packed::{Answers, CHECKSUMS, ENDINGS, Pipeline};
+use packed::{Answers, CHECKSUMS, LOW_BITS, Pipeline};
 use std::sync::Arc;
 use subject::{Function, Subject};
 
@@ -36,7 +36,7 @@ pub struct Sweep<'a> {
     pub jobs: usize,
     pub paths: &'a [Path],
     pub extent: Extent,
-    /// In the place of the check's own.
+    /// A tolerance that replaces the check's own.
     pub ulp: Option<u64>,
 }
 
@@ -47,7 +47,7 @@ pub struct Swept {
 }
 
 impl Sweep<'_> {
-    /// Sweeps the test's first check. `source` stands in for its file; `progress` hears how many inputs are done, of how many.
+    /// Sweeps the test's first check. `source` stands in for its file; `progress` gets how many inputs are done, of how many.
     pub fn run(
         &self,
         test: &TestId,
@@ -83,19 +83,19 @@ impl Sweep<'_> {
                 let mut ahead = next(&mut worker)?;
                 while let Some(current) = ahead.take() {
                     ahead = next(&mut worker)?;
-                    queue.tell(Ok(worker.judge(current, self.paths)?));
+                    queue.send(Ok(worker.judge(current, self.paths)?));
                 }
                 Ok(())
             };
-            if let Err(failure) = crate::script::guarded(work).and_then(|ended| ended) {
+            if let Err(failure) = guarded(work).flatten() {
                 queue.close();
-                queue.tell(Err(failure));
+                queue.send(Err(failure));
             }
         };
         let mut errors: Vec<_> = self.paths.iter().map(|&path| (path, Errors::new(ty, tolerance))).collect();
         let (mut done, mut failure) = (0, None);
-        share(inputs.count / chunk, self.jobs, work, |news| {
-            match news {
+        run_in_parallel(inputs.count / chunk, self.jobs, work, |message| {
+            match message {
                 Ok(parts) => errors.iter_mut().zip(&parts).for_each(|((_, all), part)| all.merge(part)),
                 Err(first) => _ = failure.get_or_insert(first),
             }
@@ -154,7 +154,7 @@ impl<'a> Worker<'a> {
     fn begin(&mut self, first: u64, packed: &[Path]) -> Checked<Chunk> {
         // The time limit is for each chunk.
         self.checker = self.checker.scratch(self.checker.deadline.limit);
-        let wanted = &[CHECKSUMS, ENDINGS][..if self.tolerance == Tolerance::EXACT { 1 } else { 2 }];
+        let wanted = &[CHECKSUMS, LOW_BITS][..if self.tolerance == Tolerance::EXACT { 1 } else { 2 }];
         let begin = |&path: &Path| Ok((path, self.checker.begin(self.pipeline.run(first)?, path, wanted)?));
         Ok(Chunk(first, packed.iter().map(begin).collect::<Checked<_>>()?))
     }
@@ -174,8 +174,8 @@ impl<'a> Worker<'a> {
                     None => function.apply(&inputs.tensors(numbers.clone())?, path, checker)?,
                     Some((_, parts, whole)) => {
                         let words = block * answers.words()..(block + 1) * answers.words();
-                        let endings = parts.get(1).map_or(&[][..], |endings| &endings.bytes().as_chunks().0[words]);
-                        if let Some(differences) = answers.differences(endings, parts[0].at(block).bits) {
+                        let low_bits = parts.get(1).map_or(&[][..], |low_bits| &low_bits.bytes().as_chunks().0[words]);
+                        if let Some(differences) = answers.differences(low_bits, parts[0].at(block).bits) {
                             for (lane, got) in differences {
                                 errors.add(start + lane as u64, got.into(), answers.bits[lane].into());
                             }

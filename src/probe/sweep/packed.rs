@@ -1,4 +1,4 @@
-//! Keeps a sweep's 32 GiB off the way between the CPU and the GPU.
+//! Avoids copying a full sweep's 32 GiB of inputs and results between the CPU and the GPU.
 //!
 //! The device makes its own inputs, and sends back the last four bits of each result and a checksum of each block.
 //! A result is the number nearest to its answer that ends in those bits, if the checksum agrees. If it does not, some
@@ -9,14 +9,15 @@ use super::{
     subject::Function,
 };
 use crate::{
-    check::{Binding, Checked, Code, Invocation, Kernel, LaunchOptions, Run},
+    check::{Binding, Checked, Invocation, Run},
     data::{Tensor, Type},
     ir::*,
+    probe::launch_of,
 };
-use std::{collections::BTreeMap, rc::Rc, sync::LazyLock};
+use std::{collections::BTreeMap, sync::LazyLock};
 
 pub(super) const CHECKSUMS: &str = "sweep checksums";
-pub(super) const ENDINGS: &str = "sweep endings";
+pub(super) const LOW_BITS: &str = "sweep endings";
 const LANES_IN_A_WORD: usize = 8;
 const MIXERS: [u64; 2] = [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb];
 
@@ -29,8 +30,8 @@ static WEIGHTS: LazyLock<Vec<u64>> = LazyLock::new(|| {
 /// A function of whole blocks, between the kernels that feed it and pack its results.
 pub(super) struct Pipeline {
     function: Function,
-    feed: Rc<Kernel>,
-    pack: Rc<Kernel>,
+    feed: Invocation,
+    pack: Invocation,
 }
 
 fn operand_name(operand: usize) -> String {
@@ -39,13 +40,13 @@ fn operand_name(operand: usize) -> String {
 
 impl Pipeline {
     pub fn new(function: Function, inputs: &Inputs) -> Checked<Self> {
-        let kernel = |name: &str, write: &dyn Fn(&mut Editor, Operand)| -> Checked<Rc<Kernel>> {
+        let kernel = |name: &str, write: &dyn Fn(&mut Editor, Operand)| -> Checked<Invocation> {
             let at = function.launch.at.clone();
             let mut editor =
                 Editor::new(Signature { name: name.into(), workgroup: [256, 1, 1], params: Vec::new(), at });
             let thread = editor.define(Expr::Position(Position::Gid, 0));
             write(&mut editor, thread);
-            Ok(Rc::new(Kernel::new(Code::Scripted(editor.finish()?))))
+            Ok(launch_of(editor.finish()?, None))
         };
         let feed = kernel("feed", &|editor, thread| feed(editor, thread, inputs, function.result.len))?;
         let pack = kernel("pack", &|editor, thread| pack(editor, thread, &function.result))?;
@@ -53,11 +54,9 @@ impl Pipeline {
     }
 
     pub fn run(&self, first: u64) -> Checked<Run> {
-        let step = |kernel: &Rc<Kernel>, name: &str, data| Invocation {
-            kernel: kernel.clone(),
+        let step = |launch: &Invocation, name: &str, data| Invocation {
             bindings: BTreeMap::from([(name.into(), Binding::Data(data))]),
-            options: LaunchOptions::default(),
-            at: self.function.launch.at.clone(),
+            ..launch.clone()
         };
         let blocks = self.function.result.len / BLOCK as usize;
         let steps = [
@@ -85,7 +84,7 @@ fn feed(editor: &mut Editor, index: Operand, inputs: &Inputs, len: usize) {
 fn pack(editor: &mut Editor, thread: Operand, result: &Param) {
     let mut buffer = |name: &str, role, ty, len| Memory::Buffer(editor.declare(name, role, ty, len));
     let results = buffer(&result.name, Role::Input, result.ty, result.len);
-    let endings = buffer(ENDINGS, Role::Output, Type::U32, result.len / LANES_IN_A_WORD);
+    let low_bits = buffer(LOW_BITS, Role::Output, Type::U32, result.len / LANES_IN_A_WORD);
     let checksums = buffer(CHECKSUMS, Role::Inout, Type::U64, result.len / BLOCK as usize);
     let long = |bits| Operand::of(Type::U64, bits);
     let (first, mut word, mut sum) =
@@ -95,8 +94,8 @@ fn pack(editor: &mut Editor, thread: Operand, result: &Param) {
         let result = editor.define(Expr::Load(Element { memory: results, index }));
         let bits = editor.portable_bits(result);
         let bits = editor.cast(bits, Type::U32);
-        let ending = chain(editor, bits, [(Op::And, Operand::word(15)), (Op::Shl, Operand::word(4 * place))]);
-        word = editor.op(Op::Or, [word, ending]);
+        let nibble = chain(editor, bits, [(Op::And, Operand::word(15)), (Op::Shl, Operand::word(4 * place))]);
+        word = editor.op(Op::Or, [word, nibble]);
 
         let lane = editor.cast(index, Type::U64);
         let mixed = chain(editor, lane, [(Op::And, long(BLOCK - 1)), (Op::Add, long(1)), (Op::Mul, long(MIXERS[0]))]);
@@ -105,7 +104,7 @@ fn pack(editor: &mut Editor, thread: Operand, result: &Param) {
         let weight = chain(editor, mixed, to_weight);
         sum = chain(editor, weight, [(Op::Mul, bits), (Op::Add, sum)]);
     }
-    editor.push(Action::Store(Element { memory: endings, index: thread }, word));
+    editor.push(Action::Store(Element { memory: low_bits, index: thread }, word));
     let (sum, lane) = (editor.define(Expr::Warp(WarpOp::Reduce(Op::Add), vec![sum])), editor.define(Expr::LaneId));
     let (is_first, index) =
         (editor.op(Op::Eq, [lane, Operand::word(0)]), editor.op(Op::Div, [first, Operand::word(BLOCK as usize)]));
@@ -121,7 +120,7 @@ fn chain<const N: usize>(editor: &mut Editor, start: Operand, steps: [(Op, Opera
 /// A block of answers, packed as the device packs its results.
 pub(super) struct Answers {
     pub bits: Vec<u32>,
-    endings: Vec<u32>,
+    low_bits: Vec<u32>,
     checksum: u64,
 }
 
@@ -144,15 +143,15 @@ impl Answers {
             }
             word
         };
-        let endings = bits.as_chunks_mut().0.iter_mut().zip(WEIGHTS.as_chunks().0).map(pack).collect();
-        Self { bits, endings, checksum }
+        let low_bits = bits.as_chunks_mut().0.iter_mut().zip(WEIGHTS.as_chunks().0).map(pack).collect();
+        Self { bits, low_bits, checksum }
     }
 
     /// The lanes whose results are not their answers, with those results; `None` if the checksum says otherwise.
-    /// `endings` are the block's, or empty if no result should differ.
-    pub fn differences(&self, endings: &[[u8; 4]], checksum: u64) -> Option<Vec<(usize, u32)>> {
+    /// `low_bits` are the block's, or empty if no result should differ.
+    pub fn differences(&self, low_bits: &[[u8; 4]], checksum: u64) -> Option<Vec<(usize, u32)>> {
         let (mut differences, mut sum) = (Vec::new(), self.checksum);
-        for (word, (&theirs, &ours)) in endings.iter().zip(&self.endings).enumerate() {
+        for (word, (&theirs, &ours)) in low_bits.iter().zip(&self.low_bits).enumerate() {
             let (theirs, mut unlike) = (u32::from_le_bytes(theirs), u32::from_le_bytes(theirs) ^ ours);
             while unlike != 0 {
                 let shift = unlike.trailing_zeros() & !3;
@@ -168,6 +167,6 @@ impl Answers {
     }
 
     pub fn words(&self) -> usize {
-        self.endings.len()
+        self.low_bits.len()
     }
 }

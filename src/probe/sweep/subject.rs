@@ -23,7 +23,7 @@ pub(super) struct Subject {
     pub operands: Vec<Tensor>,
 }
 
-fn unfit<T>(why: impl std::fmt::Display, fix: &str) -> Checked<T> {
+fn cannot_sweep<T>(why: impl std::fmt::Display, fix: &str) -> Checked<T> {
     Err(Failure::mistake(format!("this check cannot be swept: {why}"), fix))
 }
 
@@ -40,7 +40,7 @@ impl Subject {
     pub fn new(case: &Case) -> Checked<Self> {
         let only = |launches: &[Invocation]| match launches {
             [launch] => Ok(launch.clone()),
-            _ => unfit("it has a sequence", "sweep one launch"),
+            _ => cannot_sweep("it has a sequence", "sweep one launch"),
         };
         let launch = only(&case.invocations)?;
         let answer = match &case.expectations.oracle {
@@ -50,7 +50,7 @@ impl Subject {
             }
             None if case.is_scripted() => launch.clone(),
             None => {
-                return unfit(
+                return cannot_sweep(
                     "nothing gives its answer for other inputs",
                     "add `oracle: elementwise(\"exp\", [x])`, or the like",
                 );
@@ -60,20 +60,18 @@ impl Subject {
         let widths = operands.iter().map(|(_, data)| if data.ty() == Type::Bool { 64 } else { data.ty().width() });
         if !(1..=32).contains(&widths.sum::<u32>()) {
             let types: Vec<String> = operands.iter().map(|(_, data)| data.ty().to_string()).collect();
-            return unfit(
+            return cannot_sweep(
                 format!("its inputs are [{}]", types.join(", ")),
                 "sweep numbers of at most 32 bits in all, such as one f32 or two f16",
             );
         }
         let function = |launch: &Invocation| {
             let operand = |(name, data): (&String, &Tensor)| {
-                let twins = || (0..operands.len()).filter(|&index| operands[index].1 == data);
-                match twins()
-                    .find(|&index| operands[index].0 == name)
-                    .or(twins().next().filter(|_| twins().count() == 1))
-                {
+                let equal = || (0..operands.len()).filter(|&index| operands[index].1 == data);
+                let same_name = equal().find(|&index| operands[index].0 == name);
+                match same_name.or(equal().next().filter(|_| equal().count() == 1)) {
                     Some(index) => Ok((name.clone(), index)),
-                    None => unfit(
+                    None => cannot_sweep(
                         format!("the oracle's `{name}` is not just one of the kernel's inputs"),
                         "give both the same tensors, and each input another",
                     ),
@@ -96,11 +94,9 @@ impl Subject {
             let why = match function.resized(len).and_then(|grown| grown.apply(&operands, path, checker)) {
                 Ok(after) if after.iter().zip(before.iter()).all(|(a, b)| Tolerance::EXACT.accepts(a, b)) => continue,
                 Ok(_) => "a lane's result depends on more than its own inputs".into(),
-                Err(failure) => {
-                    format!("at {len} lanes, {}", failure.findings[0].headline())
-                }
+                Err(failure) => format!("at {len} lanes, {}", failure.findings[0].headline()),
             };
-            return unfit(why, "compute `out[i]` from lane `i` of the inputs, and pass the length as a `param`");
+            return cannot_sweep(why, "compute `out[i]` from lane `i` of the inputs, and pass the length as a `param`");
         }
         Ok(())
     }
@@ -111,21 +107,15 @@ impl Function {
         let buffers: Vec<&Param> =
             launch.kernel.signature().params.iter().filter(|param| param.role != Role::Scalar).collect();
         let written: Vec<&Param> = buffers.iter().copied().filter(|param| param.role.is_writable()).collect();
+        let is_output =
+            |it: &Param| it.role == Role::Output && it.len > 0 && buffers.iter().all(|other| other.len == it.len);
         match written[..] {
-            [result]
-                if result.role == Role::Output
-                    && result.len > 0
-                    && buffers.iter().all(|param| param.len == result.len) =>
-            {
-                if mentions(launch, result.len) > 1 {
-                    return unfit(
-                        format!("{} is its length, and may be something else too", result.len),
-                        "give the test a length that is no other number in the kernel",
-                    );
-                }
-                Ok(Self { launch: launch.clone(), inputs, result: result.clone() })
-            }
-            _ => unfit("it needs inputs and one `output`, all of one length", "declare them so"),
+            [result] if is_output(result) && uses_of_length(launch, result.len) > 1 => cannot_sweep(
+                format!("{} is its length, and may be something else too", result.len),
+                "give the test a length that is no other number in the kernel",
+            ),
+            [result] if is_output(result) => Ok(Self { launch: launch.clone(), inputs, result: result.clone() }),
+            _ => cannot_sweep("it needs inputs and one `output`, all of one length", "declare them so"),
         }
     }
 
@@ -147,14 +137,11 @@ impl Function {
 }
 
 /// How many numbers of the launch [`Resize`] would take for the length.
-fn mentions(launch: &Invocation, len: usize) -> usize {
+fn uses_of_length(launch: &Invocation, len: usize) -> usize {
     let is_len = |value: crate::data::Scalar| value.ty.is_int() && value.int() == len as i128;
     let scalars = launch.kernel.signature().params.iter().filter(|param| param.role == Role::Scalar);
-    let mut count = scalars
-        .filter(
-            |param| matches!(launch.bindings.get(&param.name), Some(Binding::Data(data)) if data.iter().any(is_len)),
-        )
-        .count();
+    let holds_len = |param: &&Param| matches!(launch.bindings.get(&param.name), Some(Binding::Data(data)) if data.iter().any(is_len));
+    let mut count = scalars.filter(holds_len).count();
     for stmt in launch.kernel.program().iter().flat_map(|program| program.statements()) {
         if let Action::Let(_, Expr::Op(Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::Rem, operands)) = &stmt.action {
             count +=

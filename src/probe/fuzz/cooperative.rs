@@ -1,6 +1,6 @@
-//! What a random program's threads do together, each in a pattern that leaves one right answer.
+//! Barriers, atomics, warp operations and `mma` in a random program, each in a pattern that has one right answer.
 
-use super::generate::{Company, Generator, Place};
+use super::generate::{Generator, Place, Uniformity};
 use crate::{
     data::{Number, Scalar, Type},
     ir::*,
@@ -16,7 +16,7 @@ impl Generator {
     /// Each thread writes its own element, and between two barriers reads any.
     pub fn exchange(&mut self, place: Place) {
         let ty = self.ty();
-        let (memory, index, barrier) = if place.company == Company::Grid && self.one_in(4) {
+        let (memory, index, barrier) = if place.uniformity == Uniformity::Grid && self.one_in(4) {
             let buffer = self.parameter("across", Role::Inout, ty, &vec![0; self.threads()]);
             (Memory::Buffer(buffer), self.thread, Action::GridBarrier)
         } else {
@@ -103,9 +103,9 @@ impl Generator {
                 let (matches, held) = (self.condition(), self.editor.define(Expr::Load(element)));
                 operands[0] = self.editor.define(Expr::Select([matches, held, operands[0]]));
             }
-            self.offer(Expr::Atomic(op, element, operands));
+            self.define_in_scope(Expr::Atomic(op, element, operands));
         }
-        self.offer(Expr::Load(element));
+        self.define_in_scope(Expr::Load(element));
     }
 
     pub fn warp_operation(&mut self) {
@@ -118,25 +118,25 @@ impl Generator {
             }
             WarpOp::Shuffle(mode) => Expr::Warp(op, vec![self.value(ty), self.present_lane(mode)]),
         };
-        self.offer(expr);
+        self.define_in_scope(expr);
     }
 
     /// A shuffle's second operand. Where it would name a lane that is not here, it names the thread's own.
     fn present_lane(&mut self, mode: ShuffleMode) -> Operand {
-        let wish = self.operand(Type::U32);
+        let wanted = self.operand(Type::U32);
         let editor = &mut self.editor;
         let lane = editor.define(Expr::LaneId);
         let (source, own) = match mode {
-            ShuffleMode::Up => (editor.op(Op::Sub, [lane, wish]), Operand::word(0)),
-            ShuffleMode::Down => (editor.op(Op::Add, [lane, wish]), Operand::word(0)),
-            ShuffleMode::Xor => (editor.op(Op::Xor, [lane, wish]), Operand::word(0)),
-            ShuffleMode::Index => (wish, lane),
+            ShuffleMode::Up => (editor.op(Op::Sub, [lane, wanted]), Operand::word(0)),
+            ShuffleMode::Down => (editor.op(Op::Add, [lane, wanted]), Operand::word(0)),
+            ShuffleMode::Xor => (editor.op(Op::Xor, [lane, wanted]), Operand::word(0)),
+            ShuffleMode::Index => (wanted, lane),
         };
         let present = editor.define(Expr::Warp(WarpOp::Ballot, vec![Operand::of(Type::Bool, 1)]));
         let shifted = editor.op(Op::Shr, [present, source]);
         let bit = editor.op(Op::And, [shifted, Operand::word(1)]);
         let is_present = editor.cast(bit, Type::Bool);
-        editor.define(Expr::Select([is_present, wish, own]))
+        editor.define(Expr::Select([is_present, wanted, own]))
     }
 
     /// Each warp adds to a tile of its own, and the sums are exact.

@@ -1,43 +1,36 @@
-//! Puts one fault into every launch that has its place. Oracles are no launches.
+//! Injects one fault into every launch whose kernel has the fault's source line. Oracles are left unchanged.
 
-use super::{Mutant, MutantStatus, patience, subject::Subject};
+use super::{Mutant, MutantStatus, mutant_timeout, subject::Subject};
 use crate::{
     check::{Case, Checked, Checker, Interceptor, Invocation, Kernel, Outputs, Probing},
+    finding::Kind,
     probe::execute::{SuiteLoader, TestId},
 };
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
-pub(super) struct Planter {
+pub(super) struct Injector {
     mutant: Mutant,
     checker: RefCell<Checker>,
     /// Each kernel met so far, and what stands in for it.
     mutated: RefCell<Vec<[Rc<Kernel>; 2]>>,
 }
 
-impl Planter {
+impl Injector {
     pub fn new(mutant: &Mutant, checker: &Checker) -> Self {
-        Self {
-            mutant: mutant.clone(),
-            checker: checker.scratch(checker.deadline.limit).into(),
-            mutated: RefCell::default(),
-        }
+        let checker = checker.scratch(checker.deadline.limit).into();
+        Self { mutant: mutant.clone(), checker, mutated: RefCell::default() }
     }
 
     /// Runs the whole test, which `usually` takes so long. `None` if it passes.
     pub fn kill(self, test: &TestId, usually: Duration, loader: &mut SuiteLoader) -> Option<MutantStatus> {
         let probing = Probing { interceptor: Some(Rc::new(self)), is_terse: true, ..Probing::default() };
-        let kind = loader.run(test, probing, Some(patience(usually))).findings().first()?.kind();
-        (kind != crate::finding::Kind::Internal).then(|| MutantStatus::Killed {
-            test: test.name.clone(),
-            kind,
-            by_reference: false,
-        })
+        let kind = loader.run(test, probing, Some(mutant_timeout(usually))).findings().first()?.kind();
+        (kind != Kind::Internal).then(|| MutantStatus::Killed { test: test.name.clone(), kind, by_reference: false })
     }
 
-    pub fn learn(&self, subject: &Subject) -> Checked<Rc<Kernel>> {
-        if let Some([_, mutated]) =
-            self.mutated.borrow().iter().find(|[original, _]| Rc::ptr_eq(original, &subject.kernel))
-        {
+    pub fn mutated_kernel(&self, subject: &Subject) -> Checked<Rc<Kernel>> {
+        let is_original = |[original, _]: &&[Rc<Kernel>; 2]| Rc::ptr_eq(original, &subject.kernel);
+        if let Some([_, mutated]) = self.mutated.borrow().iter().find(is_original) {
             return Ok(mutated.clone());
         }
         let mutated = subject.mutated(&self.mutant, &mut self.checker.borrow_mut())?;
@@ -45,31 +38,34 @@ impl Planter {
         Ok(mutated)
     }
 
-    pub fn case<'s>(&self, case: &Case, subject: impl Fn(&Invocation) -> Option<&'s Subject>) -> Checked<Case> {
+    pub fn mutated_case(&self, case: &Case, subjects: &[Subject]) -> Checked<Case> {
         let mut invocations = Vec::new();
         for launch in &case.invocations {
-            let Some(subject) = subject(launch) else {
+            let Some(subject) = subject_of(launch, subjects) else {
                 invocations.push(launch.clone());
                 continue;
             };
-            invocations.push(Invocation { kernel: self.learn(subject)?, ..launch.clone() });
+            invocations.push(Invocation { kernel: self.mutated_kernel(subject)?, ..launch.clone() });
             invocations.extend(subject.aftermath(&self.mutant, launch)?);
         }
         Ok(Case { invocations, ..case.clone() })
     }
 }
 
-impl Interceptor for Planter {
+pub(super) fn subject_of<'s>(launch: &Invocation, subjects: &'s [Subject]) -> Option<&'s Subject> {
+    subjects.iter().find(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel))
+}
+
+impl Interceptor for Injector {
     fn check(&self, case: Case, checker: &mut Checker) -> Checked<Outputs> {
         let subjects: Vec<Subject> =
             case.invocations.iter().flat_map(|launch| Subject::new(&launch.kernel, checker)).collect();
-        let subject = |launch: &Invocation| subjects.iter().find(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel));
-        self.case(&case, subject).unwrap_or(case).check(checker)
+        self.mutated_case(&case, &subjects).unwrap_or(case).check(checker)
     }
 
     fn dispatch(&self, launch: &mut Invocation) {
         let subject = Subject::new(&launch.kernel, &mut self.checker.borrow_mut());
-        if let Ok(mutated) = subject.and_then(|subject| self.learn(&subject)) {
+        if let Ok(mutated) = subject.and_then(|subject| self.mutated_kernel(&subject)) {
             launch.kernel = mutated;
         }
     }

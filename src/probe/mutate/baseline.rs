@@ -1,15 +1,20 @@
 //! Replays one test's checks on a mutant.
 
-use super::{Mutant, MutantStatus, patience, planter::Planter, subject::Subject};
+use super::{
+    Mutant, MutantStatus,
+    injector::{Injector, subject_of},
+    mutant_timeout,
+    subject::Subject,
+};
 use crate::{
     check::{Case, Checker, Invocation, Oracle, Outputs, Run},
     finding::Kind,
     probe::execute::{Record, RecordedCheck, SuiteLoader, TestId},
 };
-use std::{collections::BTreeSet, rc::Rc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 /// One test that passed, and what it launched.
-pub(super) struct Trial<'a> {
+pub(super) struct Baseline<'a> {
     test: &'a TestId,
     /// Those that passed. The others were meant to fail.
     checks: Vec<(Case, Outputs, Duration)>,
@@ -20,13 +25,13 @@ pub(super) struct Trial<'a> {
     checker: Checker,
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Baseline<'a> {
     pub fn new(test: &'a TestId, record: Record, time: Duration, stated_only: bool, mut checker: Checker) -> Self {
         let passed = |RecordedCheck { case, outcome, time }| Some((case, outcome.ok()?, time));
         let checks: Vec<_> = record.checks.into_iter().filter_map(passed).collect();
         let mut subjects: Vec<Subject> = Vec::new();
         for launch in checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&record.dispatched) {
-            if !subjects.iter().any(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel)) {
+            if subject_of(launch, &subjects).is_none() {
                 subjects.extend(Subject::new(&launch.kernel, &mut checker));
             }
         }
@@ -34,7 +39,7 @@ impl<'a> Trial<'a> {
     }
 
     fn subject(&self, launch: &Invocation) -> Option<&Subject> {
-        self.subjects.iter().find(|subject| Rc::ptr_eq(&subject.kernel, &launch.kernel))
+        subject_of(launch, &self.subjects)
     }
 
     pub fn mutants(&self) -> BTreeSet<&Mutant> {
@@ -46,33 +51,30 @@ impl<'a> Trial<'a> {
     }
 
     /// `None` if the fault makes no valid kernel, or none that this test can launch.
-    pub fn fate(&self, mutant: &Mutant, may_be_equivalent: bool, loader: &mut SuiteLoader) -> Option<MutantStatus> {
-        let planter = Planter::new(mutant, &self.checker);
+    pub fn status(&self, mutant: &Mutant, may_be_equivalent: bool, loader: &mut SuiteLoader) -> Option<MutantStatus> {
+        let injector = Injector::new(mutant, &self.checker);
         for subject in &self.subjects {
-            planter.learn(subject).ok()?;
+            injector.mutated_kernel(subject).ok()?;
         }
         let killed =
             |kind, by_reference| Some(MutantStatus::Killed { test: self.test.name.clone(), kind, by_reference });
         let has_fault = |launch: &Invocation| self.subject(launch).is_some_and(|subject| subject.has(mutant));
         let mut outputs_changed = false;
         for (case, outputs, time) in self.checks.iter().filter(|(case, ..)| case.invocations.iter().any(has_fault)) {
-            let mut mutated = planter.case(case, |launch| self.subject(launch)).ok()?;
+            let mut mutated = injector.mutated_case(case, &self.subjects).ok()?;
             mutated.expectations.paths = Some(vec![mutated.cpu_path()]);
-            let unstated: Outputs = outputs
-                .iter()
-                .filter(|(name, _)| !self.stated_only && case.is_scripted() && !is_stated(case, name))
-                .cloned()
-                .collect();
+            let needs_answer = |name: &str| !self.stated_only && case.is_scripted() && !is_stated(case, name);
+            let unstated: Outputs = outputs.iter().filter(|(name, _)| needs_answer(name)).cloned().collect();
             mutated.expectations.expect.extend(unstated.iter().cloned());
-            // The oracle has accepted these outputs once, and may be slow.
+            // The oracle may be slow, so it runs only if the outputs differ from those that it has accepted.
             if let Some(oracle) = mutated.expectations.oracle.take() {
-                match mutated.check(&mut self.checker.scratch(patience(*time))) {
+                match mutated.check(&mut self.checker.scratch(mutant_timeout(*time))) {
                     Ok(after) if after == *outputs => continue,
                     Err(failure) if failure.kind() == Kind::Timeout => return killed(Kind::Timeout, false),
                     _ => mutated.expectations.oracle = Some(oracle),
                 }
             }
-            let mut checker = self.checker.scratch(patience(*time));
+            let mut checker = self.checker.scratch(mutant_timeout(*time));
             match mutated.check(&mut checker).map_err(|failure| failure.kind()) {
                 Ok(after) => outputs_changed |= after != *outputs,
                 Err(Kind::Script | Kind::Internal | Kind::Unsupported) => return None,
@@ -83,7 +85,7 @@ impl<'a> Trial<'a> {
             }
         }
         if (outputs_changed || self.dispatched.iter().any(has_fault))
-            && let Some(killed) = planter.kill(self.test, self.time, loader)
+            && let Some(killed) = injector.kill(self.test, self.time, loader)
         {
             return Some(killed);
         }
@@ -97,7 +99,9 @@ impl<'a> Trial<'a> {
     fn equivalence(&self, mutant: &Mutant) -> Option<&'static str> {
         let mut launches = self.checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&self.dispatched);
         launches.try_fold("", |reason, launch| match self.subject(launch).filter(|subject| subject.has(mutant)) {
-            Some(subject) => subject.equivalence(mutant, launch.grid(), &mut self.checker.scratch(patience(self.time))),
+            Some(subject) => {
+                subject.equivalence(mutant, launch.grid(), &mut self.checker.scratch(mutant_timeout(self.time)))
+            }
             None => Some(reason),
         })
     }
