@@ -11,7 +11,7 @@ use crate::{
     base::{Source, write_whole},
     check::{Checked, Checker, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
     device::Devices,
-    frontend::triton::TritonKernel,
+    frontend::{symbols, triton::TritonKernel},
     report::words::quote,
     runner::Exit,
     script::{Guess, Settings, Starter, Suite},
@@ -131,7 +131,7 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
     let path = match &options.out {
         Some(path) => path.clone(),
         None => {
-            let bare = options.kernel.as_deref().unwrap_or_default().split(['<', '(']).next().unwrap_or_default();
+            let bare = symbols::bare(options.kernel.as_deref().unwrap_or_default());
             let stem: String =
                 bare.replace("::", "_").chars().filter(|&c| c.is_alphanumeric() || c == '_').take(80).collect();
             let folder = Config::find()?.and_then(|config| config.suite_folder()).unwrap_or("scripts".into());

@@ -23,14 +23,10 @@ pub enum Shape {
     Char,
     /// An enumeration's numbers may have either sign, as the compiler does not say which.
     Enum(Vec<(String, i64)>),
-    Pointer {
-        to: TypeId,
-        is_const: bool,
-    },
-    Array {
-        of: TypeId,
-        len: usize,
-    },
+    /// Or a reference. `is_const` is about what it points to.
+    Pointer { to: TypeId, is_const: bool },
+    /// With several dimensions, `of` is itself an array.
+    Array { of: TypeId, len: usize },
     /// Or a union, or a class. The members of bases and of anonymous members are among its own.
     Struct(Vec<Member>),
     /// `void`, or a type of which only the name is known.
@@ -79,7 +75,7 @@ impl Interface {
             Shape::Number(_) => Some(Vec::from_iter(self.number(ty))),
             Shape::Enum(_) => Some(Type::ALL.iter().copied().filter(|it| it.is_int() && it.size() == *size).collect()),
             Shape::Array { of, .. } => self.element_types(*of),
-            // A tensor has no addresses to offer, but it can hold nulls, or what a kernel will store there.
+            // A script cannot put addresses into a tensor, but it can hold nulls, or what a kernel will store there.
             Shape::Pointer { .. } => Some(vec![Type::U64]),
             Shape::Unsupported(_) => Some(vec![Type::U8]),
             Shape::Struct(members) => {

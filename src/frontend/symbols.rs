@@ -1,6 +1,7 @@
 //! Kernels and variables by the names that they have in C++.
 
 use super::{Error, Result};
+use crate::base::similar_names;
 use cpp_demangle::{DemangleOptions, Symbol};
 
 const MOST_NAMES_SHOWN: usize = 8;
@@ -97,21 +98,26 @@ pub fn find(what: &str, wanted: &str, symbols: &[&str]) -> Result<usize> {
 pub(super) fn distinct(symbols: &[&str]) -> Vec<String> {
     let names: Vec<String> = symbols.iter().map(|symbol| readable(symbol)).collect();
     let is_shared = |name: &String| names.iter().filter(|other| *other == name).count() > 1;
-    names
-        .iter()
-        .zip(symbols)
-        .map(|(name, symbol)| if is_shared(name) { with_parameters(symbol) } else { name.clone() })
-        .collect()
+    let spell = |(name, symbol): (&String, &&str)| if is_shared(name) { with_parameters(symbol) } else { name.clone() };
+    names.iter().zip(symbols).map(spell).collect()
 }
 
 /// A fix that lists the few names nearest to `wanted`.
-pub(super) fn hint(wanted: &str, mut names: Vec<String>) -> String {
-    names.sort_by_cached_key(|name| (-1e6 * strsim::jaro_winkler(wanted, name)) as i64);
+pub(super) fn hint(wanted: &str, names: Vec<String>) -> String {
+    // Long template arguments must not put a name last, so they only break ties.
+    let templates = similar_names(bare(wanted), names.iter().map(|name| bare(name)), usize::MAX);
+    let mut names = similar_names(wanted, names.iter().map(String::as_str), usize::MAX);
+    names.sort_by_cached_key(|name| templates.iter().position(|&template| template == bare(name)));
     let shown: Vec<String> = names.iter().take(MOST_NAMES_SHOWN).map(|name| shortened(name)).collect();
     match names.len() - shown.len() {
         0 => format!("use one of: {}", shown.join(", ")),
         more => format!("use one of: {}, or of {more} more", shown.join(", ")),
     }
+}
+
+/// Without template arguments and parameters.
+pub fn bare(name: &str) -> &str {
+    name.split(['<', '(']).next().unwrap_or_default()
 }
 
 /// A template's name can be kilobytes long.
@@ -161,5 +167,13 @@ mod tests {
         let names = (0..500).map(|index| format!("other{index}<{}>", "x".repeat(900))).chain(["scale".into()]);
         let hint = hint("scael", names.collect());
         assert!(hint.starts_with("use one of: scale, ") && hint.ends_with("493 more") && hint.len() < 700, "{hint}");
+    }
+
+    #[test]
+    fn a_hint_finds_a_template_behind_its_arguments() {
+        let names = ["add", "gemm<float, 128, 128>", "gemm<float, 256, 128>"].map(String::from);
+        let hint = hint("gmem<float, 256, 128>", names.to_vec());
+        assert_eq!(hint, "use one of: gemm<float, 256, 128>, gemm<float, 128, 128>, add");
+        assert!(super::hint("gmem", names.to_vec()).ends_with(", add"));
     }
 }

@@ -36,7 +36,7 @@ impl Editor {
         Self { program, span: Span(0), copied: 0 }
     }
 
-    /// ResultKind `edit` each statement to push, change or leave out, after it has had those inside it.
+    /// Gives `edit` each statement to push, change or leave out, after it has had those inside it.
     /// They are numbered in the order of [`Program::walk`].
     pub fn copy(&mut self, block: &Block, edit: &mut dyn FnMut(&mut Self, usize, Action)) {
         for stmt in block {

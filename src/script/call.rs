@@ -3,13 +3,20 @@
 use super::{
     convert::{FromScript, describe},
     diagnose,
-    host::Host,
+    host::{Host, TestState},
     manual::{Chapter, Entry, parameters},
 };
-use crate::{base::Location, check::Failure, finding::Kind};
+use crate::{
+    base::Location,
+    check::{Checked, Checker, Failure},
+    data::Tensor,
+    finding::Kind,
+    frontend,
+};
 use rhai::{Dynamic, EvalAltResult, FnNamespace, FnPtr, FuncRegistration, Map, Module, NativeCallContext, RhaiFunc};
-use std::{any::TypeId, rc::Rc};
+use std::{any::TypeId, cell::RefMut, rc::Rc};
 
+/// Why a script function did not return.
 pub(super) enum Stop {
     Ours(Failure),
     /// From a closure that we called.
@@ -17,6 +24,12 @@ pub(super) enum Stop {
 }
 
 pub(super) type Outcome<T = Dynamic> = Result<T, Stop>;
+
+impl Stop {
+    pub fn map_failure(self, change: impl FnOnce(Failure) -> Failure) -> Self {
+        if let Self::Ours(failure) = self { Self::Ours(change(failure)) } else { self }
+    }
+}
 
 impl<E: Into<Failure>> From<E> for Stop {
     fn from(error: E) -> Self {
@@ -44,8 +57,30 @@ impl Call<'_> {
         self.host.files.locate(self.context.call_position())
     }
 
+    /// The name under which the script has called the function.
+    pub fn name(&self) -> &str {
+        self.context.fn_name()
+    }
+
+    pub fn checker(&self) -> RefMut<'_, Checker> {
+        self.host.checker.borrow_mut()
+    }
+
+    pub fn state(&self) -> RefMut<'_, TestState> {
+        self.host.state.borrow_mut()
+    }
+
+    /// The suite then depends on the files that `work` has read.
+    pub fn compiling<T>(&self, work: impl FnOnce(&frontend::Context) -> frontend::Result<T>) -> Checked<T> {
+        self.checker().compiling(&self.host.files.dependencies, work)
+    }
+
+    pub fn last_arg<T: FromScript>(&self) -> Outcome<T> {
+        self.arg(self.args.len() - 1)
+    }
+
     pub fn arg<T: FromScript>(&self, index: usize) -> Outcome<T> {
-        self.convert(&self.args[index], || format!("argument {} of `{}`", index + 1, self.context.fn_name()))
+        self.convert(&self.args[index], || format!("argument {} of `{}`", index + 1, self.name()))
     }
 
     pub fn optional<T: FromScript>(&self, index: usize) -> Outcome<Option<T>> {
@@ -53,34 +88,34 @@ impl Call<'_> {
     }
 
     pub fn convert<T: FromScript>(&self, given: &Dynamic, what: impl FnOnce() -> String) -> Outcome<T> {
-        T::from_script(given).map_or_else(
-            || {
-                mistake(
-                    format!("{} must be {}, not {}", what(), T::expected(), describe(given)),
-                    format!("write `{}`", self.usage),
-                )
-            },
-            Ok,
-        )
+        let message = || format!("{} must be {}, not {}", what(), T::expected(), describe(given));
+        T::from_script(given).map_or_else(|| mistake(message(), format!("write `{}`", self.usage)), Ok)
     }
 
     /// The map at `index`, if there is one. A key that is not in `known` is an error.
     pub fn options(&self, index: usize, known: &[&str]) -> Outcome<Options<'_>> {
         let map: Map = self.optional(index)?.unwrap_or_default();
         if let Some(key) = map.keys().find(|key| !known.contains(&key.as_str())) {
-            return mistake(
-                format!("`{}` has no option `{key}`", self.context.fn_name()),
-                diagnose::choices(key, known.iter().copied()),
-            );
+            let fix = diagnose::choices(key, known.iter().copied());
+            return mistake(format!("`{}` has no option `{key}`", self.name()), fix);
         }
         Ok(Options { call: self, map })
     }
 
-    /// Notes the failure as well, unless it is a mistake in the script, so that `try` cannot swallow it.
+    /// The same for a function whose last argument is a closure, which may stand at `index`.
+    pub fn options_before_closure(&self, index: usize, known: &[&str]) -> Outcome<Options<'_>> {
+        if index + 1 < self.args.len() {
+            self.options(index, known)
+        } else {
+            Ok(Options { call: self, map: Map::new() })
+        }
+    }
+
+    /// Keeps the failure as well, unless it is a mistake in the script, so that `try` cannot swallow it.
     pub fn raise(&self, failure: Failure) -> Box<EvalAltResult> {
         let failure = failure.at(&self.at());
         if failure.findings.iter().any(|finding| finding.kind() != Kind::Script) {
-            self.host.progress.borrow_mut().failures.push(failure.clone());
+            self.host.state.borrow_mut().failures.push(failure.clone());
         }
         EvalAltResult::ErrorRuntime(Dynamic::from(failure), self.context.call_position()).into()
     }
@@ -92,12 +127,14 @@ impl Call<'_> {
         }
     }
 
-    /// For long work between two of Rhai's own looks at the clock.
+    /// Rhai checks the deadline only between its own operations, so a function that takes long must call this.
     pub fn require_time(&self) -> Outcome<()> {
-        if !self.host.checker.borrow().deadline.has_passed() {
-            return Ok(());
-        }
-        Err(Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, self.context.call_position()).into()))
+        if self.host.checker.borrow().deadline.has_passed() { Err(self.terminate()) } else { Ok(()) }
+    }
+
+    /// Ends the script in a way that `try` cannot catch.
+    pub fn terminate(&self) -> Stop {
+        Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, self.context.call_position()).into())
     }
 
     pub fn invoke(&self, closure: &FnPtr, args: impl AsMut<[Dynamic]>) -> Outcome {
@@ -141,12 +178,8 @@ pub(super) const INDEX_SET: &str = "index$set$";
 
 impl Api {
     pub fn new(host: &Rc<Host>) -> Self {
-        Self {
-            module: Module::new(),
-            host: host.clone(),
-            about: None,
-            left_out: super::bindings::embedded::replaced_names(),
-        }
+        let left_out = super::bindings::embedded::replaced_names();
+        Self { module: Module::new(), host: host.clone(), about: None, left_out }
     }
 
     /// Begins a part of the manual.
@@ -176,26 +209,27 @@ impl Api {
                 || chapter.entries.last().is_some_and(|last| last.is_named(name))
         };
         if self.about.is_some() || !is_covered() {
-            chapter.entries.push(Entry {
-                usage: usage.into(),
-                aliases: Vec::new(),
-                text: self.about.take().unwrap_or_default(),
-            });
+            chapter.entries.push(Entry::new(usage, self.about.take().unwrap_or_default()));
         }
     }
 
     /// `usage` is the call as the manual writes it, and gives the name and the number of
     /// arguments: `zeros(TYPE, len)`. A `?` marks one that may be left out.
     pub fn function(&mut self, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
-        self.on(ANY, usage, body);
+        self.register(ANY, usage, body);
     }
 
     /// The same, where the first argument is a `T`.
     pub fn method<T: 'static>(&mut self, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
-        self.on(TypeId::of::<T>(), usage, body);
+        self.register(TypeId::of::<T>(), usage, body);
     }
 
-    fn on(&mut self, first: TypeId, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
+    /// The same, for a `body` that is also given that argument.
+    pub fn tensor_method(&mut self, usage: &str, body: impl Fn(&Call, Tensor) -> Outcome + 'static) {
+        self.method::<Tensor>(usage, move |call| body(call, call.arg(0)?));
+    }
+
+    fn register(&mut self, first: TypeId, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
         let (name, parameters) = (usage.split('(').next().unwrap_or_default(), parameters(usage));
         if self.left_out.contains(&name) {
             self.about = None;
@@ -225,11 +259,8 @@ impl Api {
             body(&call, &mut this).map(Dynamic::from).map_err(|stop| call.throw(stop))
         });
         let function = RhaiFunc::Method { func, has_context: true, is_pure: false, is_volatile: true };
-        FuncRegistration::new(name).set_into_module_raw(
-            &mut self.module,
-            [TypeId::of::<T>(), others[0], others[1]],
-            function,
-        );
+        let types = [TypeId::of::<T>(), others[0], others[1]];
+        FuncRegistration::new(name).set_into_module_raw(&mut self.module, types, function);
     }
 
     pub fn overloads(
@@ -242,22 +273,15 @@ impl Api {
         let (host, usage) = (self.host.clone(), usage.replace('?', ""));
         let func = Rc::new(move |context: Option<NativeCallContext>, args: &mut [&mut Dynamic]| {
             let context = context.ok_or("a call without a context")?;
-            let call = Call {
-                context: &context,
-                host: &host,
-                args: args.iter().map(|arg| arg.flatten_clone()).collect(),
-                usage: &usage,
-            };
+            let args = args.iter().map(|arg| arg.flatten_clone()).collect();
+            let call = Call { context: &context, host: &host, args, usage: &usage };
             body(&call).map_err(|stop| call.throw(stop))
         });
         for types in signatures {
             // Not a method to Rhai, or `x[i].abs()` would store the element back.
             let function = RhaiFunc::Pure { func: func.clone(), has_context: true, is_pure: true, is_volatile: true };
-            FuncRegistration::new(name).with_namespace(FnNamespace::Internal).set_into_module_raw(
-                &mut self.module,
-                types,
-                function,
-            );
+            let registration = FuncRegistration::new(name).with_namespace(FnNamespace::Internal);
+            registration.set_into_module_raw(&mut self.module, types, function);
         }
     }
 }

@@ -117,6 +117,10 @@ pub(super) fn describe(given: &Dynamic) -> String {
     }
 }
 
+pub(super) fn map_of<const N: usize>(fields: [(&str, Dynamic); N]) -> Map {
+    fields.into_iter().map(|(key, field)| (key.into(), field)).collect()
+}
+
 /// A u64 past Rhai's greatest integer keeps its bits, as a hexadecimal literal does.
 pub(super) fn plain(scalar: Scalar) -> Dynamic {
     match scalar.number() {
@@ -132,7 +136,7 @@ impl Call<'_> {
         let value: Number = self.convert(given, || format!("a value of {ty}"))?;
         match (value, ty.is_int()) {
             // Rhai reads `0xffffffffffffffff` as -1, so the text must tell the two apart.
-            (Number::Int(int @ ..0), _) if ty == Type::U64 && self.host.files.hold_hex_literal(int as u64) => {
+            (Number::Int(int @ ..0), _) if ty == Type::U64 && self.host.files.has_hex_literal(int as u64) => {
                 Ok(Scalar::from_bits(ty, int as u64))
             }
             // It reads a longer decimal as a float, which has lost digits.

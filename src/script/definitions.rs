@@ -36,11 +36,8 @@ fn declarations(entry: &Entry) -> Vec<String> {
         format!("{comment}fn {name}({}) -> ?;\n", parameters.join(", "))
     };
     let aliases = entry.aliases.iter().map(String::as_str).filter(|alias| alias.starts_with(char::is_alphabetic));
-    [name]
-        .into_iter()
-        .chain(aliases)
-        .flat_map(|name| (0..=optional.len()).map(move |given| declaration(name, given)))
-        .collect()
+    let names = [name].into_iter().chain(aliases);
+    names.flat_map(|name| (0..=optional.len()).map(move |given| declaration(name, given))).collect()
 }
 
 fn declare(index: usize, parameter: &str) -> String {

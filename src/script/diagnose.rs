@@ -1,8 +1,8 @@
 //! Rhai's errors as findings that say what to do.
 
-use super::{files::Files, host::Host, recording::Lane};
+use super::{call::Stop, files::Files, host::Host, recording::Lane};
 use crate::{
-    base::Location,
+    base::{Location, similar_names},
     check::Failure,
     data::Type,
     finding::{Finding, Kind},
@@ -12,30 +12,32 @@ use rhai::{EvalAltResult as Error, LexError, ParseErrorType, Position};
 /// The name of a kernel's value among Rhai's types.
 pub(super) const LANE: &str = "a lane's value";
 
+/// Those of Rhai's reserved words that a kernel's author is likely to use as a name.
+const RESERVED: [&str; 13] =
+    ["case", "default", "go", "match", "shared", "static", "sync", "thread", "var", "with", "new", "use", "module"];
+
 /// Some of Rhai's errors give the Rust name of a type.
 fn is_lane(type_name: &str) -> bool {
     [LANE, std::any::type_name::<Lane>()].contains(&type_name)
 }
 
-fn lesson(message: impl Into<String>, fix: impl Into<String>) -> (String, String) {
+fn with_fix(message: impl Into<String>, fix: impl Into<String>) -> (String, String) {
     (message.into(), fix.into())
 }
 
-fn nearest<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    let distances = names
-        .into_iter()
-        .filter(|name| *name != wrong)
-        .map(|name| (strsim::damerau_levenshtein(&wrong.to_lowercase(), &name.to_lowercase()), name));
-    distances
-        .filter(|(distance, _)| *distance <= wrong.len().div_ceil(3))
-        .min()
-        .map(|(_, name)| format!("did you mean `{name}`?"))
+fn did_you_mean<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let others = names.into_iter().filter(|name| *name != wrong);
+    similar_names(wrong, others, wrong.len().div_ceil(3)).first().map(|name| format!("did you mean `{name}`?"))
+}
+
+pub(super) fn no_such_parameter<'a>(kernel: &str, wrong: &str, names: impl Iterator<Item = &'a str>) -> Failure {
+    Failure::mistake(format!("`{kernel}` has no parameter `{wrong}`"), choices(wrong, names))
 }
 
 /// A fix for a name that is not among `names`.
 pub(super) fn choices<'a>(wrong: &str, names: impl Iterator<Item = &'a str>) -> String {
     let all: Vec<&str> = names.collect();
-    nearest(wrong, all.iter().copied()).unwrap_or_else(|| {
+    did_you_mean(wrong, all.iter().copied()).unwrap_or_else(|| {
         if all.is_empty() { "leave it out".into() } else { format!("use one of: {}", all.join(", ")) }
     })
 }
@@ -46,40 +48,28 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
     let text = &at.source.text;
-    let rest: String = text
-        .lines()
-        .nth(at.line as usize - 1)
-        .unwrap_or_default()
-        .chars()
-        .skip((at.column as usize).saturating_sub(1))
-        .collect();
+    let line = text.lines().nth(at.line as usize - 1).unwrap_or_default();
+    let rest: String = line.chars().skip((at.column as usize).saturating_sub(1)).collect();
     let word = words(&rest).next().unwrap_or_default();
     let (message, fix) = match error {
-        _ if [
-            "case", "default", "go", "match", "shared", "static", "sync", "thread", "var", "with", "new", "use",
-            "module",
-        ]
-        .contains(&word) =>
-        {
-            (
-                format!("`{word}` is a reserved word in Rhai"),
-                format!("choose another name; as a map key, write it in quotes: \"{word}\""),
-            )
-        }
+        _ if RESERVED.contains(&word) => (
+            format!("`{word}` is a reserved word in Rhai"),
+            format!("choose another name; as a map key, write it in quotes: \"{word}\""),
+        ),
         ParseErrorType::VariableUndefined(name) => {
             let types: Vec<String> = Type::ALL.iter().map(|ty| ty.constant_name()).collect();
             let fix = match text.contains(&format!("const {name} ")) {
                 true => {
                     format!("a `fn` sees only its parameters: write `global::{name}`, or define it above this line")
                 }
-                false => nearest(name, words(text).chain(types.iter().map(String::as_str)))
+                false => did_you_mean(name, words(text).chain(types.iter().map(String::as_str)))
                     .unwrap_or_else(|| "define it with `let` above this line, or pass it as a parameter".into()),
             };
             (format!("`{name}` is not defined here"), fix)
         }
         ParseErrorType::ModuleUndefined(name) => (
             format!("no module is imported as `{name}`"),
-            nearest(name, ["corpus"]).unwrap_or(format!("add `import \"std/{name}\" as {name};`")),
+            did_you_mean(name, ["corpus"]).unwrap_or(format!("add `import \"std/{name}\" as {name};`")),
         ),
         ParseErrorType::AssignmentToInvalidLHS(_) => {
             ("this cannot be assigned to".into(), "name it first, as in `let out = output(…); out[i] = v;`".into())
@@ -92,25 +82,28 @@ pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
             (message.clone(), "add parentheses".into())
         }
         other => {
-            (format!("syntax error: {other}"), "look for a missing bracket, comma or `;` here or just before".into())
+            with_fix(format!("syntax error: {other}"), "look for a missing bracket, comma or `;` here or just before")
         }
     };
     Failure::mistake(message, fix).at(&at)
 }
 
 impl Host {
+    pub fn failure(&self, stop: Stop) -> Failure {
+        match stop {
+            Stop::Ours(failure) => failure,
+            Stop::Rhai(error) => self.explain(&error),
+        }
+    }
+
     pub fn explain(&self, mut error: &Error) -> Failure {
         let mut callers: Vec<Position> = Vec::new();
         while let Error::ErrorInFunctionCall(.., inner, position) | Error::ErrorInModule(_, inner, position) = error {
             callers.push(*position);
             error = inner;
         }
-        let mut places = callers
-            .into_iter()
-            .chain([error.position()])
-            .rev()
-            .filter(|position| !position.is_none())
-            .map(|position| self.files.locate(position));
+        let innermost_first = callers.into_iter().chain([error.position()]).rev();
+        let mut places = innermost_first.filter(|it| !it.is_none()).map(|it| self.files.locate(it));
         let at = places.next().unwrap_or_else(|| self.files.suite.at(1, 0));
         let mut failure = self.explain_cause(error, &at).at(&at);
         // A mistake that shows in the standard library was made by its caller.
@@ -129,48 +122,43 @@ impl Host {
                 None => (thrown.to_string(), "correct what this message names".into()),
             },
             Error::ErrorTerminated(..) => {
-                let message = format!(
-                    "the script was still running here when its {:?} ran out",
-                    self.checker.borrow().deadline.limit
-                );
+                let limit = self.checker.borrow().deadline.limit;
+                let message = format!("the script was still running here when its {limit:?} ran out");
                 return Finding::new(Kind::Timeout, message).fix(Finding::TIMEOUT_FIX).into();
             }
-            Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => lesson(
+            Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => with_fix(
                 "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, \
                  so they cannot test a lane's value",
                 "use `when(c, || …)`, `repeat_while` or `select(c, a, b)`, and join conditions with `&` and `|`",
             ),
-            Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => lesson(
+            Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => with_fix(
                 "a Rhai array exists only while the kernel is built, so a lane's value cannot index it",
                 "use `local_array`, or pass the table as an `input`",
             ),
             Error::ErrorFor(_) => {
-                lesson("`for` cannot go over this", "for a loop inside a kernel, write `each(a..b, |i| …)`")
+                with_fix("`for` cannot go over this", "for a loop inside a kernel, write `each(a..b, |i| …)`")
             }
             Error::ErrorFunctionNotFound(call, _) => self.explain_call(call, at),
-            Error::ErrorPropertyNotFound(name, _) => lesson(
+            Error::ErrorPropertyNotFound(name, _) => with_fix(
                 format!("this map has no `{name}`"),
-                nearest(name, words(&at.source.text)).unwrap_or("check the name".into()),
+                did_you_mean(name, words(&at.source.text)).unwrap_or("check the name".into()),
             ),
-            Error::ErrorDataRace(..) => lesson(
+            Error::ErrorDataRace(..) => with_fix(
                 "a closure or variable is used inside a call on itself",
                 "in `a.map(|x| …)` the closure cannot use `a`: copy what it needs to a variable first. \
                  For recursion, write a `fn`",
             ),
             Error::ErrorStackOverflow(_) => {
-                lesson("calls are nested too deeply", "look for a function that calls itself without end")
+                with_fix("calls are nested too deeply", "look for a function that calls itself without end")
             }
-            Error::ErrorArithmetic(message, _) => lesson(
+            Error::ErrorArithmetic(message, _) => with_fix(
                 message,
                 "plain integers have 64 bits and must not overflow: use `wrapping_mul` and its kin, \
                  and check any divisor",
             ),
             other => {
                 let text = other.to_string();
-                (
-                    text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text).into(),
-                    "correct this line".into(),
-                )
+                with_fix(text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text), "correct this line")
             }
         };
         Failure::mistake(message, fix)
@@ -183,7 +171,7 @@ impl Host {
         let usages = self.usages.borrow();
         match usages.get(name) {
             Some(usage) => (format!("`{name}` cannot be called with ({types})"), format!("write `{usage}`")),
-            None if name.starts_with("anon$") => lesson(
+            None if name.starts_with("anon$") => with_fix(
                 "a closure has the wrong number of parameters",
                 "`test`, `kernel` and `when` take `|| …`; `matrix`, `each` and `tabulate` take one; \
                  `elementwise` one for each tensor",
@@ -193,11 +181,9 @@ impl Host {
             }
             None => {
                 let own = at.source.text.split("fn ").skip(1).filter_map(|rest| words(rest).next());
-                let fix = nearest(name, usages.keys().map(String::as_str).chain(own));
-                (
-                    format!("there is no function `{name}` that takes ({types})"),
-                    fix.unwrap_or("check its name and its arguments".into()),
-                )
+                let fix = did_you_mean(name, usages.keys().map(String::as_str).chain(own));
+                let fix = fix.unwrap_or("check its name and its arguments".into());
+                (format!("there is no function `{name}` that takes ({types})"), fix)
             }
         }
     }

@@ -22,11 +22,12 @@ const STDLIB_FOLDER: &str = "<std>";
 
 pub(super) struct Files {
     pub suite: Arc<Source>,
-    /// A position holds no file, so each file is compiled at lines of its own: these come after that many.
+    /// Rhai's positions name no file, so each file is compiled behind enough blank lines to get line numbers of its
+    /// own. Here is each file, with the number of lines before it.
     placed: RefCell<Vec<(usize, Arc<Source>)>>,
     /// Every file whose change could change a verdict.
     pub dependencies: SharedDependencies,
-    pub syntax: Rc<guards::SyntaxWatch>,
+    pub syntax: Rc<guards::SyntaxChecker>,
     /// The closures that hold a `return`.
     pub returning: RefCell<FxHashSet<String>>,
     hex_literals: RefCell<OnceCell<FxHashSet<u64>>>,
@@ -41,10 +42,8 @@ impl Files {
 
     pub fn locate(&self, position: Position) -> Location {
         let (line, placed) = (position.line().unwrap_or(1), self.placed.borrow());
-        let (before, source) = placed
-            .iter()
-            .rfind(|(before, _)| *before < line)
-            .map_or((0, &self.suite), |(before, source)| (*before, source));
+        let file = placed.iter().rfind(|(before, _)| *before < line);
+        let (before, source) = file.map_or((0, &self.suite), |(before, source)| (*before, source));
         source.at((line - before) as u32, position.position().unwrap_or(0) as u32)
     }
 
@@ -56,35 +55,33 @@ impl Files {
         let lines = |source: &Source| source.text.matches('\n').count() + 1;
         let before = self.placed.borrow().last().map_or(0, |(before, last)| before + lines(last));
         if before + lines(source) > usize::from(u16::MAX) {
-            return Err(Failure::mistake(
-                "a suite and its imports may have 65535 lines in all",
-                "split the suite, or move its data to .npy files",
-            )
-            .at(&source.at(1, 0)));
+            let fix = "split the suite, or move its data to .npy files";
+            return Err(
+                Failure::mistake("a suite and its imports may have 65535 lines in all", fix).at(&source.at(1, 0))
+            );
         }
         self.placed.borrow_mut().push((before, source.clone()));
         self.hex_literals.take();
 
         // Carriage returns go, or a string of several lines would depend on how its file was saved.
-        let mut text = "\n".repeat(before) + source.without_shebang().text.replace("\r\n", "\n").as_str();
+        let text = "\n".repeat(before) + source.without_shebang().text.replace("\r\n", "\n").as_str();
         let mut constants = Scope::new();
         Type::ALL.iter().for_each(|ty| _ = constants.push_constant(ty.constant_name(), *ty));
         let parse = |text: &str| {
             self.syntax.reset();
-            engine
-                .compile_with_scope(&constants, text)
-                .map_err(|error| diagnose::syntax_error(&error.0, self.locate(error.1)))
+            let parsed = engine.compile_with_scope(&constants, text);
+            parsed.map_err(|error| diagnose::syntax_error(&error.0, self.locate(error.1)))
         };
         let mut ast = parse(&text)?;
-        if self.syntax.guard_switches(&mut text) {
-            ast = parse(&text)?;
+        if let Some(guarded) = self.syntax.with_switch_guards(text) {
+            ast = parse(&guarded)?;
         }
         self.returning.borrow_mut().extend(guards::closures_that_return(&ast));
         Ok(ast)
     }
 
     /// Whether some file writes this 64-bit number in hexadecimal.
-    pub fn hold_hex_literal(&self, number: u64) -> bool {
+    pub fn has_hex_literal(&self, number: u64) -> bool {
         let scan = || {
             let placed = self.placed.borrow();
             let words = placed
@@ -127,10 +124,8 @@ impl Files {
             Some(text) => Ok(Source::new(Path::new(STDLIB_FOLDER).join(file(name)), text)),
             None => {
                 let names = STDLIB.files().filter_map(|file| file.path().file_stem()?.to_str());
-                Err(Failure::mistake(
-                    format!("the standard library has no module `{name}`"),
-                    diagnose::choices(name, names),
-                ))
+                let fix = diagnose::choices(name, names);
+                Err(Failure::mistake(format!("the standard library has no module `{name}`"), fix))
             }
         }
     }
@@ -166,10 +161,8 @@ impl Importer {
         let raise = |failure: Failure| Box::new(EvalAltResult::ErrorRuntime(Dynamic::from(failure.at(&at)), position));
         let source = files.find_import(name, &at).map_err(raise)?;
         let cycle = || {
-            raise(Failure::mistake(
-                format!("{} imports itself, by way of this line", source.path.display()),
-                "move what the files share into a third one",
-            ))
+            let message = format!("{} imports itself, by way of this line", source.path.display());
+            raise(Failure::mistake(message, "move what the files share into a third one"))
         };
         if source.path == files.suite.path {
             return Err(cycle());

@@ -33,11 +33,11 @@ struct Seen {
     switches: Vec<Position>,
 }
 
-/// Watches the tokens of the file that is being parsed.
+/// Checks the tokens of the file that is being parsed.
 #[derive(Default)]
-pub(super) struct SyntaxWatch(RefCell<Seen>);
+pub(super) struct SyntaxChecker(RefCell<Seen>);
 
-impl SyntaxWatch {
+impl SyntaxChecker {
     pub fn reset(&self) {
         self.0.take();
     }
@@ -94,8 +94,8 @@ impl SyntaxWatch {
         token
     }
 
-    /// Puts [`SWITCH_GUARD`] after each `switch` that was seen; false if there was none.
-    pub fn guard_switches(&self, text: &mut String) -> bool {
+    /// Puts [`SWITCH_GUARD`] after each `switch` that was seen. `None` if there was none.
+    pub fn with_switch_guards(&self, mut text: String) -> Option<String> {
         let switches = self.0.take().switches;
         for position in switches.iter().rev() {
             let line: usize = text.split_inclusive('\n').take(position.line().unwrap_or(1) - 1).map(str::len).sum();
@@ -105,7 +105,7 @@ impl SyntaxWatch {
                 text.insert_str(keyword + "switch".len(), &format!(" 0 {SWITCH_GUARD} "));
             }
         }
-        !switches.is_empty()
+        (!switches.is_empty()).then_some(text)
     }
 }
 

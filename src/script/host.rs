@@ -19,7 +19,7 @@ pub(super) struct Host {
     /// The user lets scripts run their Python.
     pub allows_exec: bool,
     pub checker: RefCell<Checker>,
-    pub progress: RefCell<Progress>,
+    pub state: RefCell<TestState>,
     /// The kernel whose closure is running.
     pub recording: RefCell<Option<Recording>>,
     pub kernels_begun: Cell<u64>,
@@ -29,7 +29,7 @@ pub(super) struct Host {
 }
 
 /// What has happened in the running test, or in the file's top level.
-pub(super) struct Progress {
+pub(super) struct TestState {
     pub rng: Rng,
     /// Kept here as well as thrown, so that `try` cannot swallow one.
     pub failures: Vec<Failure>,
@@ -38,7 +38,7 @@ pub(super) struct Progress {
     pub launched: Vec<Rc<Kernel>>,
 }
 
-impl Progress {
+impl TestState {
     pub fn new(rng: Rng) -> Self {
         Self { rng, failures: Vec::new(), skipped: None, expected_failure: None, launched: Vec::new() }
     }

@@ -1,4 +1,4 @@
-//! What there is to know of each script function: from its binding, or from its comment in the standard library.
+//! The help for each script function: from its binding, or from its comment in the standard library.
 
 use super::{Settings, Suite, files::STDLIB};
 use crate::{base::Source, data::Type, device::Devices};
@@ -22,6 +22,9 @@ pub struct Chapter {
 }
 
 impl Entry {
+    pub(super) fn new(usage: impl Into<String>, text: String) -> Self {
+        Self { usage: usage.into(), aliases: Vec::new(), text }
+    }
     pub fn name(&self) -> &str {
         self.usage.split('(').next().unwrap_or_default()
     }
@@ -48,29 +51,17 @@ pub(super) fn parameters(usage: &str) -> Vec<&str> {
 
 pub fn manual() -> Vec<Chapter> {
     let (suite, _) = Suite::load(Source::new("", ""), &Settings::new(Arc::new(Devices::new(1))));
-    let constant = |ty: &Type| Entry {
-        usage: ty.constant_name(),
-        aliases: Vec::new(),
-        text: format!(
-            "{} bits in a buffer{}.",
-            ty.width(),
-            if *ty == Type::Bool { ", and true when any is set" } else { "" }
-        ),
+    let constant = |ty: &Type| {
+        let remark = if *ty == Type::Bool { ", and true when any is set" } else { "" };
+        Entry::new(ty.constant_name(), format!("{} bits in a buffer{remark}.", ty.width()))
     };
-    let types = Chapter {
-        name: "types".into(),
-        text: "The element types.".into(),
-        entries: Type::ALL.iter().map(constant).collect(),
-    };
+    let entries = Type::ALL.iter().map(constant).collect();
+    let types = Chapter { name: "types".into(), text: "The element types.".into(), entries };
     let mut modules: Vec<_> =
         STDLIB.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?))).collect();
     modules.sort();
-    suite
-        .chapters()
-        .into_iter()
-        .chain([types])
-        .chain(modules.into_iter().map(|(name, text)| module(name, text)))
-        .collect()
+    let modules = modules.into_iter().map(|(name, text)| module(name, text));
+    suite.chapters().into_iter().chain([types]).chain(modules).collect()
 }
 
 fn module(name: &str, source: &str) -> Chapter {
@@ -78,7 +69,7 @@ fn module(name: &str, source: &str) -> Chapter {
     for line in source.lines() {
         let mut add = |item: &str, otherwise: String| {
             let text = if comment.is_empty() { otherwise } else { comment.join(" ") };
-            entries.push(Entry { usage: format!("{name}::{}", item.trim()), aliases: Vec::new(), text });
+            entries.push(Entry::new(format!("{name}::{}", item.trim()), text));
         };
         if let Some((head, _)) = line.strip_prefix("fn ").and_then(|rest| rest.split_once('{')) {
             add(head, String::new());
@@ -93,9 +84,6 @@ fn module(name: &str, source: &str) -> Chapter {
             None => comment.clear(),
         }
     }
-    Chapter {
-        name: format!("std/{name}"),
-        text: format!("{} Write `import \"std/{name}\" as {name};`.", about.join(" ")),
-        entries,
-    }
+    let text = format!("{} Write `import \"std/{name}\" as {name};`.", about.join(" "));
+    Chapter { name: format!("std/{name}"), text, entries }
 }

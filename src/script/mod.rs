@@ -4,25 +4,26 @@
 
 mod bindings;
 mod call;
-mod carried;
+mod captures;
 mod convert;
+mod deep_copy;
 mod definitions;
 mod diagnose;
 mod files;
 mod guards;
 mod host;
-mod isolate;
+
 mod manual;
 mod panics;
 mod recording;
 mod suite;
-mod transcript;
 mod verdict;
+mod writer;
 
 pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, LATER_NAMES, Value};
 pub use definitions::{DEFINITIONS_MARK, definitions};
 pub use manual::{Chapter, Entry, manual};
 pub use panics::{guarded, panic_message};
 pub use suite::{Settings, Suite};
-pub use transcript::{Guess, Starter, transcript};
 pub use verdict::{NOTHING_CHECKED, Settled, Unsettled, Verdict};
+pub use writer::{Guess, Starter, write_test};

@@ -15,11 +15,8 @@ pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
 }
 
 pub fn panic_message(payload: &dyn Any) -> &str {
-    payload
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or(payload.downcast_ref::<&str>().copied())
-        .unwrap_or("a panic")
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic")
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
-//! A kernel in the making, and the script values that stand for its parts.
+//! The kernel that is being recorded, and the script values that stand for its parts.
 
 use super::{
     call::{Call, Outcome, mistake, value},
-    carried::{Captured, KnownTypes, Snapshot},
+    captures::{Captured, KnownTypes, Snapshot},
     convert::describe,
 };
 use crate::{
@@ -39,7 +39,7 @@ pub(super) struct Array {
 pub(super) struct Recording {
     id: u64,
     pub builder: Builder,
-    /// For each open loop, its variables as a round begins.
+    /// For each open loop, its variables as an iteration begins.
     pub loops: Vec<(Captured, Snapshot)>,
     pub known_types: KnownTypes,
     /// The condition and the sides of each `select` between bare literals, which takes a type as they would.
@@ -53,7 +53,7 @@ pub(super) struct Recording {
 }
 
 impl Call<'_> {
-    /// Runs `body` with `builder` as the kernel in the making.
+    /// Runs `body` with `builder` as the kernel that is being recorded.
     pub fn record<T>(
         &self,
         builder: Builder,
@@ -64,16 +64,10 @@ impl Call<'_> {
             return mistake("a kernel cannot be defined inside another", "define it before; share code through a `fn`");
         }
         let id = self.host.kernels_begun.replace(self.host.kernels_begun.get() + 1);
-        self.host.recording.replace(Some(Recording {
-            id,
-            builder,
-            loops: Vec::new(),
-            known_types: KnownTypes::default(),
-            literal_choices: FxHashMap::default(),
-            declares_only,
-            structs: Vec::new(),
-            is_broken: false,
-        }));
+        let (loops, known_types, literal_choices, structs, is_broken) = Default::default();
+        let recording =
+            Recording { id, builder, loops, known_types, literal_choices, declares_only, structs, is_broken };
+        self.host.recording.replace(Some(recording));
         let outcome = body();
         match (self.host.recording.take(), outcome?) {
             (Some(recording), result) if !recording.is_broken => Ok((recording.builder, result)),
@@ -91,7 +85,7 @@ impl Call<'_> {
     pub fn declaring(&self) -> Outcome<RefMut<'_, Recording>> {
         RefMut::filter_map(self.host.recording.borrow_mut(), Option::as_mut).or_else(|_| {
             mistake(
-                format!("`{}` belongs inside a kernel", self.context.fn_name()),
+                format!("`{}` belongs inside a kernel", self.name()),
                 "use it in the closure of `kernel(name, options, || …)`",
             )
         })
@@ -131,12 +125,10 @@ impl Call<'_> {
         Ok(Dynamic::UNIT)
     }
 
-    /// Whether the kernel in the making can read `lane` here.
+    /// Whether the kernel that is being recorded can read `lane` here.
     pub fn can_read(&self, lane: Lane) -> bool {
-        lane.kernel.is_none()
-            || self
-                .declaring()
-                .is_ok_and(|recording| Some(recording.id) == lane.kernel && recording.builder.is_in_scope(lane.operand))
+        let is_visible = |it: RefMut<Recording>| Some(it.id) == lane.kernel && it.builder.is_in_scope(lane.operand);
+        lane.kernel.is_none() || self.declaring().is_ok_and(is_visible)
     }
 
     fn require_own(&self, kernel: u64) -> Outcome<()> {
@@ -157,7 +149,7 @@ impl Call<'_> {
     pub fn operand(&self, given: &Dynamic, literal_type: Type) -> Outcome<Operand> {
         if let Some(lane) = given.read_lock::<Lane>() {
             lane.kernel.map_or(Ok(()), |kernel| self.require_own(kernel))?;
-            return Ok(self.choose_again(*lane, literal_type).unwrap_or(lane.operand));
+            return Ok(self.retype_select(*lane, literal_type).unwrap_or(lane.operand));
         }
         let fits = given.is_int() && literal_type != Type::Bool
             || given.is_float() && literal_type.is_float()
@@ -180,8 +172,8 @@ impl Call<'_> {
         self.can_read(lane).then(|| self.declaring().ok()?.literal_choices.get(&lane.operand).cloned())?
     }
 
-    /// A `select` between bare literals once more, if they fit `ty` and it has another.
-    fn choose_again(&self, lane: Lane, ty: Type) -> Option<Operand> {
+    /// Records a `select` between bare literals again in `ty`, if it has another type and they fit `ty`.
+    fn retype_select(&self, lane: Lane, ty: Type) -> Option<Operand> {
         let (condition, sides) = self.literal_choice(lane).filter(|_| lane.operand.ty() != ty)?;
         let [then, otherwise] = sides.map(|side| self.operand(&side, ty).ok());
         self.emit(Expr::Select([condition, then?, otherwise?])).ok()
@@ -190,8 +182,8 @@ impl Call<'_> {
     /// The type that the literals among `given` take.
     pub fn type_among(&self, given: &[Dynamic]) -> Type {
         let lanes = given.iter().filter_map(|given| Some(*given.read_lock::<Lane>()?));
-        let firmest = lanes.min_by_key(|&lane| self.literal_choice(lane).is_some());
-        firmest.map_or_else(|| default_type(given), |lane| lane.operand.ty())
+        let best_typed = lanes.min_by_key(|&lane| self.literal_choice(lane).is_some());
+        best_typed.map_or_else(|| default_type(given), |lane| lane.operand.ty())
     }
 
     /// Operands of one type: bare literals take that of the first lane value.

@@ -3,10 +3,10 @@
 use super::{
     bindings,
     call::Stop,
+    deep_copy::deep_copy,
     files::{Files, Importer},
     guards::SWITCH_GUARD,
-    host::{Host, Progress},
-    isolate::deep_copy,
+    host::{Host, TestState},
     manual::Chapter,
     verdict::{Settled, Unsettled, Verdict},
 };
@@ -22,7 +22,7 @@ use std::{cell::Cell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
 const MAX_CALL_DEPTH: usize = 400;
 const MAX_EXPRESSION_DEPTH: usize = 1000;
-const OPERATIONS_PER_LOOK: u64 = 256;
+const OPERATIONS_PER_DEADLINE_CHECK: u64 = 256;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -40,24 +40,17 @@ impl Settings {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     pub fn new(devices: Arc<Devices>) -> Self {
-        Self {
-            devices,
-            paths: None,
-            seed: 0,
-            timeout: Self::DEFAULT_TIMEOUT,
-            writable: Vec::new(),
-            golden: None,
-            allows_exec: false,
-        }
+        let (paths, writable, golden, allows_exec) = Default::default();
+        Self { devices, paths, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable, golden, allows_exec }
     }
 }
 
 /// The imports and constants that were in force at a declaration, which its closure needs later.
 #[expect(deprecated, reason = "Rhai marks this as unstable, and has no other way to keep them")]
-pub(super) struct Surroundings(rhai::NativeCallContextStore);
+pub(super) struct SavedContext(rhai::NativeCallContextStore);
 
 #[expect(deprecated, reason = "see the type")]
-impl Surroundings {
+impl SavedContext {
     pub fn of(context: &NativeCallContext) -> Self {
         Self(context.store_data())
     }
@@ -75,7 +68,7 @@ pub(super) struct Declared {
     pub closure: Rc<Dynamic>,
     /// A matrix's map for this test.
     pub case: Option<Dynamic>,
-    pub surroundings: Rc<Surroundings>,
+    pub saved_context: Rc<SavedContext>,
 }
 
 pub struct Suite {
@@ -97,7 +90,7 @@ impl Suite {
             is_loading: Cell::new(true),
             allows_exec,
             checker: Checker::new(devices, paths, timeout).into(),
-            progress: Progress::new(Rng::named(seed, &file_name)).into(),
+            state: TestState::new(Rng::named(seed, &file_name)).into(),
             recording: Default::default(),
             kernels_begun: Cell::new(0),
             usages: Default::default(),
@@ -105,12 +98,8 @@ impl Suite {
         });
         let suite = Self { engine: engine(&host), host, seed, timeout, golden };
         let run = |ast| suite.engine.run_ast(&ast).map_err(|error| suite.host.explain(&error));
-        let result = suite
-            .host
-            .files
-            .compile(&suite.engine, &source)
-            .and_then(run)
-            .and_then(|()| suite.require_distinct_names());
+        let compiled = suite.host.files.compile(&suite.engine, &source);
+        let result = compiled.and_then(run).and_then(|()| suite.require_distinct_names());
         suite.host.is_loading.set(false);
         let outcome = suite.conclude(result, None).settle();
         (suite, outcome)
@@ -130,7 +119,7 @@ impl Suite {
         self.host.tests.borrow().iter().map(|test| (test.name.clone(), test.tags.clone(), test.at.clone())).collect()
     }
 
-    /// What the bindings say of themselves.
+    /// The help that the bindings have registered.
     pub(super) fn chapters(&self) -> Vec<Chapter> {
         self.host.chapters.borrow().iter().filter(|chapter| !chapter.entries.is_empty()).cloned().collect()
     }
@@ -154,26 +143,22 @@ impl Suite {
             );
             return self.conclude(Err(failure.at(&self.host.files.suite.at(1, 0))), None);
         };
-        self.host.progress.replace(Progress::new(Rng::named(self.seed, name)));
+        self.host.state.replace(TestState::new(Rng::named(self.seed, name)));
         self.host.checker.borrow_mut().deadline = Deadline::after(self.timeout);
         self.host.checker.borrow_mut().golden_test =
             self.golden.clone().map(|golden| GoldenTest::new(golden, &self.host.files.suite.path, name));
         let call = || {
             let closure: FnPtr = deep_copy(&test.closure)?.cast();
             let case: Vec<Dynamic> = test.case.iter().map(deep_copy).collect::<Result<_, _>>()?;
-            closure.call_raw(&test.surroundings.context(&self.engine), None, case).map_err(Stop::Rhai)
+            closure.call_raw(&test.saved_context.context(&self.engine), None, case).map_err(Stop::Rhai)
         };
-        let result = match call() {
-            Err(Stop::Rhai(error)) => Err(self.host.explain(&error)),
-            Err(Stop::Ours(failure)) => Err(failure),
-            Ok(value) => require_not_false(&value),
-        };
+        let result = call().map_err(|stop| self.host.failure(stop)).and_then(|value| require_not_false(&value));
         self.conclude(result.map_err(|failure| failure.at(&test.at)), Some(test.at))
     }
 
     fn conclude(&self, result: Checked<()>, test: Option<Location>) -> Unsettled {
-        let progress = self.host.progress.replace(Progress::new(Rng::new(0)));
-        let verdict = match (progress.failures.into_iter().next(), progress.skipped, result) {
+        let state = self.host.state.replace(TestState::new(Rng::new(0)));
+        let verdict = match (state.failures.into_iter().next(), state.skipped, result) {
             (Some(failure), ..) | (None, None, Err(failure)) => Verdict::Failed(failure),
             (None, Some(why), _) => Verdict::Skipped(why),
             (None, None, Ok(())) => Verdict::Passed,
@@ -181,22 +166,17 @@ impl Suite {
         Unsettled {
             verdict,
             checker: self.host.checker.borrow_mut().take(),
-            launched: progress.launched,
-            expected_failure: progress.expected_failure,
+            launched: state.launched,
+            expected_failure: state.expected_failure,
             test,
         }
     }
 
     fn require_distinct_names(&self) -> Checked<()> {
         let (tests, mut seen) = (self.host.tests.borrow(), rustc_hash::FxHashSet::default());
-        match tests.iter().find(|test| !seen.insert(&test.name)) {
-            Some(twin) => Err(Failure::mistake(
-                format!("two tests are named `{}`", twin.name),
-                "rename one; in a loop, put the loop's value in the name",
-            )
-            .at(&twin.at)),
-            None => Ok(()),
-        }
+        let Some(second) = tests.iter().find(|test| !seen.insert(&test.name)) else { return Ok(()) };
+        let fix = "rename one; in a loop, put the loop's value in the name";
+        Err(Failure::mistake(format!("two tests are named `{}`", second.name), fix).at(&second.at))
     }
 }
 
@@ -220,7 +200,7 @@ fn engine(host: &Rc<Host>) -> Engine {
     thread_local!(static STANDARD: Rc<rhai::Module> = rhai::packages::Package::as_shared_module(&rhai::packages::StandardPackage::new()));
     let mut engine = Engine::new_raw();
     engine.register_global_module(STANDARD.with(Rc::clone));
-    // Either shortcut would decide things about a lane's value without asking us.
+    // Either shortcut would evaluate an operator on a lane's value without calling our overload.
     engine.set_optimization_level(OptimizationLevel::None).set_fast_operators(false);
     engine.set_strict_variables(true).set_fail_on_invalid_map_property(true);
     engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
@@ -240,8 +220,8 @@ fn engine(host: &Rc<Host>) -> Engine {
     let timed = host.clone();
     let (operations, run) = (Cell::new(0u64), RunContext::current());
     engine.on_progress(move |_| {
-        let is_time_to_look = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_LOOK);
-        (run.cancellation().is_some() || is_time_to_look && timed.checker.borrow().deadline.has_passed())
+        let is_check_due = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_DEADLINE_CHECK);
+        (run.cancellation().is_some() || is_check_due && timed.checker.borrow().deadline.has_passed())
             .then_some(Dynamic::UNIT)
     });
     let (printing, debugging) = (host.clone(), host.clone());

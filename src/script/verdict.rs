@@ -25,7 +25,7 @@ pub struct Settled {
 /// A test whose script has ended, though the GPU may still be working on its checks.
 pub struct Unsettled {
     pub checker: Checker,
-    /// What the script came to.
+    /// The verdict so far, without the checks that are still running.
     pub(super) verdict: Verdict,
     pub(super) launched: Vec<Rc<Kernel>>,
     pub(super) expected_failure: Option<String>,

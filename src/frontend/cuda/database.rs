@@ -32,10 +32,8 @@ pub fn flags_of(file: &Path, database: &Path, dependencies: &mut Dependencies) -
         Source::read(path).map_err(|error| Error::mistake(format!("cannot read {}: {error}", path.display()), fix))
     };
     let malformed = |what: String| {
-        Error::mistake(
-            format!("{} is not a compilation database: {what}", database.display()),
-            "have the build write it again",
-        )
+        let message = format!("{} is not a compilation database: {what}", database.display());
+        Error::mistake(message, "have the build write it again")
     };
     let entries: Vec<Entry> =
         serde_json::from_str(&read(&database)?.text).map_err(|error| malformed(error.to_string()))?;
@@ -50,10 +48,8 @@ pub fn flags_of(file: &Path, database: &Path, dependencies: &mut Dependencies) -
     };
     let Some((_, entry)) = entries.iter().rev().filter_map(|it| Some((nearness(it)?, it))).max_by_key(|it| it.0) else {
         let message = format!("{} has no command for {}", database.display(), file.display());
-        return Err(Error::mistake(
-            message,
-            "add the file to the build, or give its `include` and `defines` in the script",
-        ));
+        let fix = "add the file to the build, or give its `include` and `defines` in the script";
+        return Err(Error::mistake(message, fix));
     };
 
     let split =
@@ -71,10 +67,10 @@ pub fn flags_of(file: &Path, database: &Path, dependencies: &mut Dependencies) -
             None => words.push(word),
         }
     }
-    Ok(harmless(words, &folder(entry)))
+    Ok(allowed_flags(words, &folder(entry)))
 }
 
-fn harmless(words: Vec<String>, folder: &Path) -> Flags {
+fn allowed_flags(words: Vec<String>, folder: &Path) -> Flags {
     let (mut flags, mut architectures, mut words) = (Flags::default(), Vec::new(), words.into_iter());
     while let Some(mut word) = words.next() {
         if FORWARDING.split(' ').any(|flag| flag == word) {

@@ -116,21 +116,17 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
     let missing = |finding: Finding| Error::Missing(finding.into_kind(Kind::Unsupported));
 
     if let Some(host) = all.iter().find(|it| compiler == Compiler::Nvrtc && it.is_about_host_code()) {
-        return missing(finding(
-            host,
-            &format!("host code needs nvcc, as NVRTC takes device code alone: {INSTALL_NVCC}"),
-        ));
+        let fix = format!("host code needs nvcc, as NVRTC takes device code alone: {INSTALL_NVCC}");
+        return missing(finding(host, &fix));
     }
     if let Some((diagnostic, header)) = all.iter().find_map(|it| Some((it, it.missing_header()?))) {
         let extra = TOOLKIT_HEADERS.iter().find(|(starts, _)| begins_with(header, starts));
         let extra = extra.map(|(_, extra)| format!("run `pip install 'cuda-toolkit[{extra}]=={release}.*'`"));
         let other = || OTHER_HEADERS.iter().find(|(starts, _)| begins_with(header, starts)).map(|it| it.1.into());
+        let otherwise = "name the header's folder in `include`, or the build's `compile_commands`";
         return match extra.or_else(other) {
             Some(fix) => missing(finding(diagnostic, &fix)),
-            None => Error::Rejected(vec![finding(
-                diagnostic,
-                "name the header's folder in `include`, or the build's `compile_commands`",
-            )]),
+            None => Error::Rejected(vec![finding(diagnostic, otherwise)]),
         };
     }
     if all.is_empty() {

@@ -214,7 +214,7 @@ impl<'a> Table<'a> {
             DW_TAG_volatile_type | DW_TAG_restrict_type => inner(),
             DW_TAG_array_type => self.extents(entry).iter().fold(inner(), |name, len| format!("{name}[{len}]")),
             DW_TAG_subroutine_type => inner() + "(…)",
-            _ => entry.name.as_deref().map_or("struct".into(), type_name),
+            _ => entry.name.as_deref().map_or("struct".into(), symbols::readable),
         }
     }
 
@@ -244,7 +244,8 @@ impl<'a> Table<'a> {
     }
 
     fn shape(&mut self, entry: &'a Entry) -> (usize, Shape) {
-        let (size, name) = (entry.size.unwrap_or(0), entry.name.as_deref().map(type_name).unwrap_or_default());
+        // The compiler gives the names of some types mangled.
+        let (size, name) = (entry.size.unwrap_or(0), entry.name.as_deref().map(symbols::readable).unwrap_or_default());
         let shape = match entry.tag {
             DW_TAG_base_type if name == "char" => Shape::Char,
             DW_TAG_base_type => base_type(entry.encoding, size, &name),
@@ -303,10 +304,9 @@ impl<'a> Table<'a> {
         }
         // A name that is taken, as in the bases of a tuple, gets a number.
         for member in inherited {
-            let names =
-                (1..).map(|count| if count == 1 { member.name.clone() } else { format!("{}{count}", member.name) });
-            let name =
-                names.into_iter().find(|name| members.iter().all(|known| known.name != *name)).unwrap_or_default();
+            let mut names =
+                [member.name.clone()].into_iter().chain((2..).map(|count| format!("{}{count}", member.name)));
+            let name = names.find(|name| members.iter().all(|known| known.name != *name)).unwrap_or_default();
             members.push(Member { name, ..member });
         }
         members.sort_by_key(|member| member.offset);
@@ -324,11 +324,6 @@ fn base_type(encoding: Option<DwAte>, size: usize, name: &str) -> Shape {
     };
     let ty = Type::ALL.iter().find(|ty| ty.class() == class && ty.size() == size);
     ty.map_or_else(|| Shape::Unsupported(format!("a number of {size} bytes")), |&ty| Shape::Number(ty))
-}
-
-/// The compiler gives the names of some types mangled.
-fn type_name(name: &str) -> String {
-    symbols::readable(name)
 }
 
 fn last_word(name: &str) -> &str {

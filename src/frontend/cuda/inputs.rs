@@ -28,8 +28,8 @@ struct Input {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inputs(Vec<Input>);
 
-/// How much a compiler has told of what it read.
-pub(super) enum Trace {
+/// The files that a compiler reports to have read.
+pub(super) enum FilesRead {
     Whole(Vec<PathBuf>),
     /// It stopped early, so any header that can be reached counts as read.
     Partial(Vec<PathBuf>),
@@ -42,9 +42,9 @@ fn digest(path: &Path) -> Option<[u8; 32]> {
 
 impl Inputs {
     /// `folders` are those that the user has put on the search path.
-    pub fn new(trace: Trace, folders: &[PathBuf], ownership: &Ownership) -> Self {
-        let is_partial = matches!(trace, Trace::Partial(_));
-        let (Trace::Whole(mut pending) | Trace::Partial(mut pending)) = trace;
+    pub fn new(files_read: FilesRead, folders: &[PathBuf], ownership: &Ownership) -> Self {
+        let is_partial = matches!(files_read, FilesRead::Partial(_));
+        let (FilesRead::Whole(mut pending) | FilesRead::Partial(mut pending)) = files_read;
         pending.push(ownership.main.path.clone());
         let mut all = BTreeMap::new();
         let input = |path: &Path, was_read| {
@@ -90,7 +90,7 @@ impl Inputs {
         self.0.iter().filter(|input| input.is_own && input.was_read).map(|input| input.path.as_path())
     }
 
-    pub fn tell(&self, dependencies: &mut Dependencies) {
+    pub fn add_to(&self, dependencies: &mut Dependencies) {
         for input in self.0.iter().filter(|input| input.is_own) {
             let now = version(&input.path);
             let is_same = now == input.version || digest(&input.path) == input.digest;

@@ -21,7 +21,7 @@ use crate::{
     device::{self, DeviceError, Devices, Keep, Output, Toolkit},
 };
 use dwarf::Interfaces;
-use inputs::{Inputs, Trace};
+use inputs::{FilesRead, Inputs};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{
     path::PathBuf,
@@ -48,7 +48,7 @@ pub struct CudaFile {
     pub source: Arc<Source>,
     /// Those that the script gave.
     pub flags: Flags,
-    /// `None` for the one that can.
+    /// `None` for whichever can compile it.
     pub compiler: Option<Compiler>,
     /// A compilation database, and the flags that it has for this file.
     pub database: Option<(PathBuf, Flags)>,
@@ -93,7 +93,7 @@ impl Job<'_> {
 struct Attempt {
     /// The code, or the compiler's log.
     outcome: std::result::Result<device::Compiled, String>,
-    trace: Trace,
+    files_read: FilesRead,
 }
 
 /// What the cache keeps of an attempt.
@@ -164,19 +164,19 @@ struct Found<T> {
 }
 
 /// Why a compiler gave no kernel.
-enum Refusal {
+enum FindError {
     /// The file compiles, but has no such kernel. No other compiler would find one.
     Name(Error),
     Other(Error),
 }
 
-impl<E: Into<Error>> From<E> for Refusal {
+impl<E: Into<Error>> From<E> for FindError {
     fn from(error: E) -> Self {
         Self::Other(error.into())
     }
 }
 
-type Tried<T> = std::result::Result<T, Refusal>;
+type FindResult<T> = std::result::Result<T, FindError>;
 
 impl CudaFile {
     pub fn new(
@@ -200,9 +200,8 @@ impl CudaFile {
     pub fn interface(&self, name: &str, context: &Context) -> Result<Interface> {
         let Found { product, symbol, .. } = self.find::<Arc<Interfaces>>(Some(name), context)?;
         let fix = "declare them in a closure, as for a `.ptx` file";
-        product
-            .of(&symbol)
-            .ok_or_else(|| Error::mistake(format!("the compiler does not tell the parameters of `{name}`"), fix))
+        let message = format!("the compiler does not tell the parameters of `{name}`");
+        product.of(&symbol).ok_or_else(|| Error::mistake(message, fix))
     }
 
     /// The kernel as NVRTC compiles it for the GPU at hand, if NVRTC is its compiler and can. A target that the user
@@ -241,8 +240,7 @@ impl CudaFile {
         let mut names: Vec<String> = symbols::distinct(compiled);
         names.retain(|name| !name.contains("::EmptyKernel<"));
         for outline::Definition { name, template } in outline::definitions(&self.source.text) {
-            let is_compiled =
-                names.iter().any(|it| it.split(['<', '(']).next().and_then(|it| it.rsplit("::").next()) == Some(&name));
+            let is_compiled = names.iter().any(|it| symbols::bare(it).rsplit("::").next() == Some(&name));
             match template {
                 _ if is_compiled => {}
                 Some(parameters) => names.push(format!("{name}<{parameters}>")),
@@ -255,7 +253,7 @@ impl CudaFile {
 
     fn find<T: Product>(&self, name: Option<&str>, context: &Context) -> Result<Found<T>> {
         let attempt = |compiler| self.find_with(compiler, name, context);
-        let error = |(Refusal::Name(error) | Refusal::Other(error))| error;
+        let error = |(FindError::Name(error) | FindError::Other(error))| error;
         let is_absent =
             |error: &Error| matches!(error, Error::Device(DeviceError::NoNvrtc(_) | DeviceError::NoNvcc(_)));
         let [first, second] = match self.compiler {
@@ -266,8 +264,8 @@ impl CudaFile {
         };
         let earlier = match attempt(first) {
             Ok(found) => return Ok(found),
-            Err(Refusal::Name(error)) if !self.source.text.contains("__CUDACC_RTC__") => return Err(error),
-            Err(refusal) => error(refusal),
+            Err(FindError::Name(error)) if !self.source.text.contains("__CUDACC_RTC__") => return Err(error),
+            Err(failure) => error(failure),
         };
         let is_final = match &earlier {
             Error::Device(DeviceError::NoNvrtc(_)) => Toolkit::is_chosen_by_user(),
@@ -286,13 +284,13 @@ impl CudaFile {
         })
     }
 
-    fn find_with<T: Product>(&self, compiler: Compiler, name: Option<&str>, context: &Context) -> Tried<Found<T>> {
+    fn find_with<T: Product>(&self, compiler: Compiler, name: Option<&str>, context: &Context) -> FindResult<Found<T>> {
         let run = |instance: &str| self.run::<T>(&self.job::<T>(compiler, instance, context.devices)?, context);
         let found = |record: &Record<T>, product: &T, symbol: &str, instance: &str| {
             let files = record.inputs.own_files().map(PathBuf::from).collect();
             Ok(Found { product: product.clone(), symbol: symbol.into(), compiler, instance: instance.into(), files })
         };
-        let rejected = |log: &str| Refusal::Other(self.explain(log, compiler, context.devices));
+        let rejected = |log: &str| FindError::Other(self.explain(log, compiler, context.devices));
         let wanted = name.unwrap_or_default();
         let mut why = None;
         // An instance is asked for first, as the compiler alone knows what a typedef or a default argument stands for.
@@ -313,7 +311,7 @@ impl CudaFile {
                 return found(&record, product, symbol, instance);
             }
             if instance.is_empty() && !symbols::matching(wanted, &all).is_empty() {
-                let index = symbols::find("kernel", wanted, &all).map_err(Refusal::Name)?;
+                let index = symbols::find("kernel", wanted, &all).map_err(FindError::Name)?;
                 return found(&record, product, all[index], instance);
             }
         }
@@ -328,7 +326,7 @@ impl CudaFile {
                 hint => hint,
             },
         };
-        Err(Refusal::Name(Error::mistake(message, fix)))
+        Err(FindError::Name(Error::mistake(message, fix)))
     }
 
     fn job<'a, T: Product>(&'a self, compiler: Compiler, instance: &'a str, devices: &Devices) -> Result<Job<'a>> {
@@ -346,25 +344,22 @@ impl CudaFile {
         let Context { devices, limit, dependencies } = context;
         let variables = |names: &[&str]| names.iter().map(std::env::var_os).collect::<Vec<_>>();
         let machine = match job.compiler {
-            Compiler::Nvrtc => (
-                Some(devices.toolkit()?),
-                None,
-                Vec::from_iter(standard::folder().cloned()),
-                variables(&["NVRTC_APPEND_FLAGS"]),
-            ),
+            Compiler::Nvrtc => {
+                (Some(devices.toolkit()?), None, standard::includes(), variables(&["NVRTC_APPEND_FLAGS"]))
+            }
             Compiler::Nvcc => (None, Some(devices.nvcc()?), nvcc::package_includes(), variables(&nvcc::VARIABLES)),
         };
         let make = || -> Result<_> {
             let started = SystemTime::now();
-            let Attempt { outcome, trace } = match job.compiler {
+            let Attempt { outcome, files_read } = match job.compiler {
                 Compiler::Nvrtc => nvrtc::compile(job, devices, *limit)?,
                 Compiler::Nvcc => nvcc::compile(job, devices, *limit)?,
             };
-            let inputs = Inputs::new(trace, &job.folders(), &self.ownership(job.compiler, devices));
+            let inputs = Inputs::new(files_read, &job.folders(), &self.ownership(job.compiler, devices));
             let keep = match &outcome {
                 _ if inputs.changed_since(started) => Keep::Never,
                 Ok(_) => Keep::OnDisk,
-                // nvcc is tried next, and this spares every later run the way there.
+                // nvcc is tried next, so later runs need not wait for NVRTC to fail again.
                 Err(_) if job.compiler == Compiler::Nvrtc && devices.nvcc().is_ok() => Keep::OnDisk,
                 Err(log) if diagnostics::is_about_the_machine(log) => Keep::Never,
                 Err(_) => Keep::InMemory,
@@ -372,18 +367,16 @@ impl CudaFile {
             Ok((Record { inputs, outcome: outcome.map(|code| (T::of(code.image), code.entry)) }, keep))
         };
         // A file that was saved while the compiler ran is compiled again, as `watch` would not see that change.
-        let make_settled = || make().and_then(|made| if made.1 == Keep::Never { make() } else { Ok(made) });
+        let make_current = || make().and_then(|made| if made.1 == Keep::Never { make() } else { Ok(made) });
         let key = (RECORD_FORMAT, T::NAME, job, machine);
-        let record = devices.cache.remember(&key, |record: &Record<T>| record.inputs.are_current(), make_settled)?;
-        record.inputs.tell(&mut dependencies.lock().unwrap_or_else(PoisonError::into_inner));
+        let record = devices.cache.remember(&key, |record: &Record<T>| record.inputs.are_current(), make_current)?;
+        record.inputs.add_to(&mut dependencies.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(record)
     }
 
     fn ownership(&self, compiler: Compiler, devices: &Devices) -> Ownership {
         let toolkit = match compiler {
-            Compiler::Nvrtc => {
-                devices.toolkit().map(|it| [&it.includes[..], &Vec::from_iter(standard::folder().cloned())].concat())
-            }
+            Compiler::Nvrtc => devices.toolkit().map(|it| [it.includes.clone(), standard::includes()].concat()),
             Compiler::Nvcc => devices.nvcc().map(|it| [it.includes(), nvcc::package_includes()].concat()),
         };
         let system =

@@ -7,7 +7,7 @@
 use super::{
     Attempt, Job, NAME_FILE,
     flags::{Macro, is_plain_word},
-    inputs::{Trace, prerequisites},
+    inputs::{FilesRead, prerequisites},
 };
 use crate::{
     device::{Compiled, DeviceError, Devices, Keep, Nvcc, python, run_compiler},
@@ -48,16 +48,13 @@ pub(super) fn package_includes() -> Vec<PathBuf> {
 /// Those that it can compile for: 90 for sm_90.
 pub(super) fn architectures(devices: &Devices) -> Result<Arc<Vec<u32>>> {
     let nvcc = devices.nvcc()?;
-    devices.cache.remember(
-        &("architectures", nvcc),
-        |_| true,
-        || {
-            let mut command = command(nvcc);
-            command.arg("--list-gpu-arch");
-            let (_, list) = run_compiler(command, &Deadline::after(LEAST_LIMIT))?;
-            Ok((list.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok()).collect(), Keep::OnDisk))
-        },
-    )
+    let list = || {
+        let mut command = command(nvcc);
+        command.arg("--list-gpu-arch");
+        let (_, list) = run_compiler(command, &Deadline::after(LEAST_LIMIT))?;
+        Ok((list.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok()).collect(), Keep::OnDisk))
+    };
+    devices.cache.remember(&("architectures", nvcc), |_| true, list)
 }
 
 fn command(nvcc: &Nvcc) -> Command {
@@ -84,12 +81,8 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
     command.args(ALWAYS).args(job.flags.others_for_nvcc()).args(early.into_iter().map(Macro::flag));
     command.args((!job.flags.has(&["std"])).then_some("-std=c++17")).arg(job.architecture_flag());
     add_folders(&mut command, "-I", "CPATH", job.folders())?;
-    add_folders(
-        &mut command,
-        "-isystem",
-        "CPLUS_INCLUDE_PATH",
-        [job.flags.system_includes.clone(), package_includes()].concat(),
-    )?;
+    let system_folders = [job.flags.system_includes.clone(), package_includes()].concat();
+    add_folders(&mut command, "-isystem", "CPLUS_INCLUDE_PATH", system_folders)?;
     command.args(["-MD", "-MF", "unit.d", "-o", "unit.ptx", "unit.cu"]);
     let (status, log) = run_compiler(command, &Deadline::after(limit.max(LEAST_LIMIT)))?;
 
@@ -102,16 +95,16 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
         let named =
             log.lines().filter_map(|line| line.rsplit(' ').next()?.split(':').next().filter(|it| it.starts_with('/')));
         read.extend(named.map(PathBuf::from).chain(job.flags.pre_includes.clone()).filter(|path| path.is_file()));
-        return Ok(Attempt { outcome: Err(log), trace: Trace::Partial(read) });
+        return Ok(Attempt { outcome: Err(log), files_read: FilesRead::Partial(read) });
     }
     let (mut ptx, mut entry, assignment) = (String::new(), String::new(), format!(" {MARKER} = "));
     for line in output("unit.ptx").map_err(lost)?.split_inclusive('\n') {
         let address = line.split_once(&assignment).map(|(_, address)| address.trim().trim_end_matches(';'));
         entry.extend(address);
-        // The variable has served its purpose, but debug sections refer to it.
+        // The variable is removed, unless debug sections refer to it.
         ptx += if address.is_none() || job.flags.has(&["G", "device-debug"]) { line } else { "\n" };
     }
-    Ok(Attempt { outcome: Ok(Compiled { image: ptx.into(), entry }), trace: Trace::Whole(read) })
+    Ok(Attempt { outcome: Ok(Compiled { image: ptx.into(), entry }), files_read: FilesRead::Whole(read) })
 }
 
 fn unit(job: &Job, macros: &[&Macro]) -> Result<String> {

@@ -3,7 +3,7 @@
 use super::{
     Attempt, Job,
     flags::Macro,
-    inputs::{self, Trace},
+    inputs::{self, FilesRead},
     standard,
 };
 use crate::{
@@ -60,8 +60,11 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
         let is_our_fault = |log: &String| standard::folder().is_none_or(|it| log.contains(&*it.to_string_lossy()));
         (outcome, files) = (if second.as_ref().is_err_and(is_our_fault) { outcome } else { second }, all);
     }
-    let trace = if outcome.is_ok() { Trace::Whole } else { Trace::Partial };
-    Ok(Attempt { outcome, trace: trace(files.into_iter().collect()) })
+    let files = Vec::from_iter(files);
+    Ok(Attempt {
+        files_read: if outcome.is_ok() { FilesRead::Whole(files) } else { FilesRead::Partial(files) },
+        outcome,
+    })
 }
 
 fn has_byte_order_mark(path: &Path) -> bool {
@@ -85,9 +88,8 @@ fn replace_marked_headers(request: &mut CompileJob, job: &Job, read: &BTreeSet<P
             // One file under two names is two texts, which `#pragma once` would not keep apart.
             let guard = format!("VYRE_ONCE_{}", blake3::hash(spelt.as_bytes()).to_hex());
             let once = if header.text.contains("#pragma once") { format!("#define {guard}\n") } else { String::new() };
-            request
-                .headers
-                .push((name.clone(), format!("#ifndef {guard}\n{once}#line 1 {spelt}\n{}\n#endif\n", header.text)));
+            let text = format!("#ifndef {guard}\n{once}#line 1 {spelt}\n{}\n#endif\n", header.text);
+            request.headers.push((name.clone(), text));
             request.options.push(format!("--include-path={}", header.path.with_file_name("").display()));
         }
     }

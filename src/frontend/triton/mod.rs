@@ -137,16 +137,16 @@ impl TritonKernel {
     }
 
     pub fn describe(&self, context: &Context) -> Result<Description> {
-        self.ask_of_kernel("describe", &BTreeMap::new(), context)
+        self.ask_about_kernel("describe", &BTreeMap::new(), context)
     }
 
     pub fn configurations(&self, context: &Context) -> Result<Vec<Options>> {
-        self.ask_of_kernel("configurations", &BTreeMap::new(), context)
+        self.ask_about_kernel("configurations", &BTreeMap::new(), context)
     }
 
     /// `values` has the arguments of a launch, and the constants.
     pub fn specialize(&self, values: &BTreeMap<String, Value>, context: &Context) -> Result<Specialization> {
-        self.ask_of_kernel("compile", values, context)
+        self.ask_about_kernel("compile", values, context)
     }
 
     pub fn compiled(&self, specialization: &Specialization) -> Compiled {
@@ -157,7 +157,7 @@ impl TritonKernel {
         Compiled { ptx: Source::new("triton.ptx", text), entry: entry.clone(), ownership }
     }
 
-    fn ask_of_kernel<T: DeserializeOwned>(
+    fn ask_about_kernel<T: DeserializeOwned>(
         &self,
         task: &str,
         values: &BTreeMap<String, Value>,
@@ -182,7 +182,7 @@ impl TritonKernel {
         let idle = || devices.triton_workers.lock().unwrap_or_else(PoisonError::into_inner);
         let ask = |mut worker: Worker| -> Result<Answer<T>> {
             let answer: Answer<T> = worker.ask(&request, &Deadline::after((*limit).max(LEAST_LIMIT)))?;
-            // One that lacks a package would go on lacking it.
+            // A worker that failed to import a package is dropped, so that a later attempt sees it once it is installed.
             idle().extend(answer.outcome.as_ref().err().is_none_or(|error| error.missing.is_none()).then_some(worker));
             Ok(answer)
         };
@@ -201,18 +201,16 @@ impl TritonKernel {
         let at = place.and_then(|(path, line)| Some(ownership.source(&path)?.at(line, 0)));
         let lines: Vec<&str> = message.lines().take(MOST_LINES_SHOWN).collect();
         let finding = Finding { at, ..Finding::new(Kind::Script, format!("Triton: {}", lines.join("\n"))) };
-        match missing.as_deref().and_then(|module| module.split('.').next()) {
-            Some(package @ ("triton" | "torch" | "numpy")) => Error::Missing(
-                finding
-                    .into_kind(Kind::Unsupported)
-                    .fix(format!("run `pip install {package}`, or activate the environment that has it")),
-            ),
-            Some(package) => Error::Rejected(vec![finding.fix(format!(
-                "install the package that has `{package}` with `pip install`, or add its folder to PYTHONPATH"
-            ))]),
-            None => Error::Rejected(vec![
-                finding.fix(fix.unwrap_or("correct the Python source, or what the script gives it".into())),
-            ]),
-        }
+        let fix = match missing.as_deref().and_then(|module| module.split('.').next()) {
+            Some(package @ ("triton" | "torch" | "numpy")) => {
+                let fix = format!("run `pip install {package}`, or activate the environment that has it");
+                return Error::Missing(finding.into_kind(Kind::Unsupported).fix(fix));
+            }
+            Some(package) => {
+                format!("install the package that has `{package}` with `pip install`, or add its folder to PYTHONPATH")
+            }
+            None => fix.unwrap_or("correct the Python source, or what the script gives it".into()),
+        };
+        Error::Rejected(vec![finding.fix(fix)])
     }
 }

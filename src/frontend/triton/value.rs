@@ -6,25 +6,24 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Value {
+    /// Python's `None`.
     None,
+    /// A `bool`.
     Bool(bool),
+    /// An `int`.
     Int(i64),
     /// One that is too large for `Int`.
     Unsigned(u64),
+    /// A `str`.
     Text(String),
+    /// A `tuple`.
     Tuple(Vec<Value>),
     /// As text, since JSON has no infinities.
-    Float {
-        float: String,
-    },
+    Float { float: String },
     /// Only its type and its length matter to the compiler.
-    Tensor {
-        dtype: String,
-        length: usize,
-    },
-    Dtype {
-        dtype: String,
-    },
+    Tensor { dtype: String, length: usize },
+    /// A `tl.dtype`.
+    Dtype { dtype: String },
 }
 
 impl Value {

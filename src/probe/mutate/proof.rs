@@ -33,7 +33,7 @@ pub(super) fn equivalence(
         }
         (Action::Barrier, _) if program.signature.threads() == 1 => Some("the workgroup has one thread"),
         _ => same_in_every_thread(program, grid, fault, checker)
-            .then_some("in the grids that are launched, no thread can send the two apart"),
+            .then_some("in the grids that are launched, no thread can tell the two apart"),
     }
 }
 

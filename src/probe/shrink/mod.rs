@@ -15,7 +15,7 @@ use crate::{
     check::{Case, Expectations, Failure, Probing},
     finding::{Finding, Kind},
     runner::TestResult,
-    script::{Verdict, transcript},
+    script::{Verdict, write_test},
 };
 use search::Search;
 use std::{path::Path, sync::Arc, time::Duration};
@@ -135,7 +135,7 @@ pub(super) fn shrink_case(
     let comment = format!("{origin} It fails with a `{kind}` finding until the fault is mended.");
     let mut last = Vec::new();
     for case in [&search.best, &case] {
-        let script = transcript(case, name, &comment, folder);
+        let script = write_test(case, name, &comment, folder);
         loader.load(Source::new(request.out, &script))?;
         let result = loader.run(&test, Probing::default(), None);
         if result.findings().first().is_none_or(|finding| finding.kind() != kind) {

@@ -29,7 +29,7 @@ fn both_ways(function: &str, answer: &str, types: &str, first: u64) -> (bool, [(
 
 #[test]
 fn packed_results_show_errors_near_and_far() {
-    // 16 leaves the last four bits alone, so only the checksum can send.
+    // 16 leaves the last four bits alone, so only the checksum can tell.
     for (by, refused) in [(1, 0), (3, 1), (16, 1)] {
         let function = format!("|x| bitcast(bitcast(-x, U32) + select(bitcast(x, U32) == 0x3f812345, {by}, 0), F32)");
         let want = (by, refused, vec![2 * inputs::BLOCK - 1, 1]);

@@ -1,4 +1,4 @@
-//! `assert` and its kin, and `expect_finding`.
+//! `assert`, `assert_eq`, `assert_close` and `expect_finding`.
 
 use crate::{
     check::{Failure, describe_difference},
@@ -7,7 +7,7 @@ use crate::{
     ir::Action,
     script::{
         call::{Api, Call, Options, Outcome, Stop, mistake, value},
-        convert::{FromScript, describe},
+        convert::{FromScript, describe, map_of},
         recording::Lane,
     },
 };
@@ -27,10 +27,8 @@ pub(super) fn bind(api: &mut Api) {
     api.about("Fails the test unless the two are equal: numbers, strings, arrays, maps or tensors.");
     api.function("assert_eq(a, b, why?)", |call| {
         let why = call.optional::<String>(2)?.map(|why| why + ": ").unwrap_or_default();
-        conclude(
-            call,
-            difference(call, &call.args[0], &call.args[1], None)?.map(|difference| why + difference.as_str()),
-        )
+        let difference = difference(call, &call.args[0], &call.args[1], None)?;
+        conclude(call, difference.map(|difference| why + difference.as_str()))
     });
     api.about(
         "As `assert_eq`, within `#{ ulp: n }` or `#{ abs: x, rel: y }`. A bare number is `abs`. `b` is the expected \
@@ -53,9 +51,9 @@ pub(super) fn bind(api: &mut Api) {
     api.function("expect_finding(kind, || …)", expect_finding);
 }
 
-fn conclude(call: &Call, complaint: Option<String>) -> Outcome {
-    call.host.checker.borrow_mut().tally.verdicts += 1;
-    complaint.map_or(Ok(Dynamic::UNIT), |message| {
+fn conclude(call: &Call, failure: Option<String>) -> Outcome {
+    call.checker().tally.verdicts += 1;
+    failure.map_or(Ok(Dynamic::UNIT), |message| {
         Err(Finding::new(Kind::Assertion, message).fix("correct the code under test, or what is expected of it").into())
     })
 }
@@ -86,11 +84,9 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
     };
     let differ = |same: bool| Ok((!same).then(|| format!("{} is not {}", describe(a), describe(b))));
     if let Some(ty) = Tensor::from_script(a).or_else(|| Tensor::from_script(b)).map(|tensor| tensor.ty()) {
-        let as_tensor = |given| {
-            Vec::<Dynamic>::from_script(given)
-                .map(|items| call.tensor(ty, &items))
-                .or_else(|| Tensor::from_script(given).map(Ok))
-                .transpose()
+        let as_tensor = |given| match Vec::<Dynamic>::from_script(given) {
+            Some(items) => call.tensor(ty, &items).map(Some),
+            None => Ok(Tensor::from_script(given)),
         };
         return match (as_tensor(a)?, as_tensor(b)?) {
             (Some(a), Some(b)) if a.ty() == b.ty() && a.len() != b.len() => {
@@ -98,34 +94,27 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
             }
             (Some(a), Some(b)) if a.ty() == b.ty() => {
                 let tolerance = tolerance.unwrap_or(Tolerance::EXACT).for_type(ty);
-                let interceptor = call.host.checker.borrow().probing.interceptor.clone();
-                let tell = |_: &String| {
-                    interceptor.iter().for_each(|interceptor| interceptor.tensors_differ([&a, &b], tolerance))
-                };
-                Ok(describe_difference(&a, &b, tolerance).inspect(tell))
+                let difference = describe_difference(&a, &b, tolerance);
+                if let (Some(_), Some(interceptor)) = (&difference, &call.checker().probing.interceptor) {
+                    interceptor.tensors_differ([&a, &b], tolerance);
+                }
+                Ok(difference)
             }
             _ => unlike(),
         };
     }
+    let compare = |a: &Dynamic, b: &Dynamic| difference(call, a, b, tolerance);
     if let (Some(a), Some(b)) = (Vec::<Dynamic>::from_script(a), Vec::<Dynamic>::from_script(b)) {
         if a.len() != b.len() {
             return Ok(Some(format!("the arrays have {} and {} items", a.len(), b.len())));
         }
-        return first_difference(
-            call,
-            a.iter().zip(&b).enumerate().map(|(index, pair)| (format!("[{index}]"), pair)),
-            tolerance,
-        );
+        return first_difference((0..).map(|index| format!("[{index}]")).zip(a.iter().zip(&b)), compare);
     }
     if let (Some(a), Some(b)) = (Map::from_script(a), Map::from_script(b)) {
         if !a.keys().eq(b.keys()) {
             return Ok(Some(format!("the maps have the keys {:?} and {:?}", a.keys(), b.keys())));
         }
-        return first_difference(
-            call,
-            a.keys().map(|key| format!("`{key}`")).zip(a.values().zip(b.values())),
-            tolerance,
-        );
+        return first_difference(a.keys().map(|key| format!("`{key}`")).zip(a.values().zip(b.values())), compare);
     }
     match (Number::from_script(a), Number::from_script(b)) {
         (Some(Number::Bool(a)), Some(Number::Bool(b))) => differ(a == b),
@@ -149,12 +138,11 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
 }
 
 fn first_difference<'a>(
-    call: &Call,
     pairs: impl Iterator<Item = (String, (&'a Dynamic, &'a Dynamic))>,
-    tolerance: Option<Tolerance>,
+    compare: impl Fn(&Dynamic, &Dynamic) -> Outcome<Option<String>>,
 ) -> Outcome<Option<String>> {
     for (place, (a, b)) in pairs {
-        if let Some(difference) = difference(call, a, b, tolerance)? {
+        if let Some(difference) = compare(a, b)? {
             return Ok(Some(format!("at {place}: {difference}")));
         }
     }
@@ -165,20 +153,19 @@ fn first_difference<'a>(
 fn expect_finding(call: &Call) -> Outcome {
     let (kind, closure): (Kind, _) = (call.arg(0)?, call.arg(1)?);
     // A check that failed before the closure is not the one expected, and one inside it must not wait.
-    call.host.checker.borrow_mut().settle()?;
-    let earlier = call.host.progress.borrow().failures.len();
+    call.checker().settle()?;
+    let earlier = call.host.state.borrow().failures.len();
     let ended = call.invoke(&closure, []);
-    let settled = call.host.checker.borrow_mut().settle();
-    // Had the check not been queued, the closure would have ended there.
+    let settled = call.checker().settle();
+    // A queued check has failed. Run at once, it would have ended the closure, so the later failure is dropped.
     if settled.is_err() && ended.is_err() {
-        let failures = &mut call.host.progress.borrow_mut().failures;
+        let failures = &mut call.state().failures;
         failures.truncate(earlier.max(failures.len().saturating_sub(1)));
     }
     let error = match settled.map_err(|failure| Stop::Rhai(call.raise(failure))).and(ended) {
         Ok(_) => return conclude(call, Some(format!("a `{kind}` finding was expected, but there was none"))),
         Err(Stop::Rhai(error))
-            if call.host.progress.borrow().skipped.is_none()
-                && !matches!(*error, EvalAltResult::ErrorTerminated(..)) =>
+            if call.host.state.borrow().skipped.is_none() && !matches!(*error, EvalAltResult::ErrorTerminated(..)) =>
         {
             error
         }
@@ -190,20 +177,19 @@ fn expect_finding(call: &Call) -> Outcome {
     else {
         return Err(Stop::Rhai(error));
     };
-    // Only the failure that ended the closure is forgiven, and a script mistake was never noted.
-    let mut progress = call.host.progress.borrow_mut();
-    if kind != Kind::Script && progress.failures.len() > earlier {
-        progress.failures.pop();
+    // Only the failure that ended the closure is expected. A script mistake is not among those that are kept.
+    let mut state = call.state();
+    if kind != Kind::Script && state.failures.len() > earlier {
+        state.failures.pop();
     }
-    call.host.checker.borrow_mut().tally.verdicts += 1;
+    call.checker().tally.verdicts += 1;
 
     let line = |at: &crate::base::Location| Dynamic::from_int(at.line.into());
-    let fields: [(&str, Dynamic); 5] = [
+    value(map_of([
         ("kind", kind.to_string().into()),
         ("line", finding.at.as_ref().map(line).unwrap_or_default()),
         ("related_lines", finding.related.iter().map(|(_, at)| line(at)).collect()),
         ("fix", finding.advice().unwrap_or_default().into()),
         ("message", finding.to_string().into()),
-    ];
-    value(fields.into_iter().map(|(key, field)| (key.into(), field)).collect::<Map>())
+    ]))
 }

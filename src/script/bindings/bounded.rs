@@ -1,4 +1,4 @@
-//! Stand-ins for those of Rhai's functions that could take any amount of memory or time in one step.
+//! Replacements for those of Rhai's functions that could take any amount of memory or time in one step.
 
 use crate::{
     base::Limit,

@@ -1,11 +1,15 @@
 //! `when`, `each`, `repeat_while` and leaving a loop.
+//!
+//! A body is a Rhai closure, and runs once, while the kernel is recorded. An assignment such as `sum += x[i]` only
+//! makes the Rhai variable name a new IR value, which ends with the body. So each captured variable that the body may
+//! change gets an IR variable outside it, and the body ends by assigning the new value to that. `captures` finds them.
 
 use crate::{
     data::{Scalar, Type},
     ir::{Action, Block, Expr, Op, Operand, Value},
     script::{
         call::{ANY, Api, Call, Outcome, mistake, value},
-        carried::{Captured, Slot, lanes_in},
+        captures::{Captured, Slot, lanes_in},
         convert::from_script,
         recording::Lane,
     },
@@ -51,12 +55,12 @@ pub(super) fn bind(api: &mut Api) {
     api.about("Runs the second closure for as long as the first gives true.");
     api.function("repeat_while(|| condition, || …)", |call| {
         let (condition, body) = (call.arg::<FnPtr>(0)?, body(call, 1)?);
-        let round = || {
+        let iteration = || {
             let goes_on = call.operand(&call.invoke(&condition, [])?, Type::Bool)?;
             leave_loop(call, Some(call.emit(Expr::Op(Op::Not, vec![goes_on]))?)).map(drop)?;
             call.invoke(&body, []).map(drop)
         };
-        repeat(call, &[&condition, &body], round)
+        repeat(call, &[&condition, &body], iteration)
     });
     api.about("Leaves the innermost `each` or `repeat_while`.");
     api.function("break_loop()", |call| leave_loop(call, None));
@@ -68,10 +72,7 @@ fn body(call: &Call, index: usize) -> Outcome<FnPtr> {
     let closure: FnPtr = call.arg(index)?;
     if call.host.files.returning.borrow().contains(closure.fn_name()) && closure.is_anonymous() {
         return mistake(
-            format!(
-                "`return` inside `{}` leaves only that closure: the lane would go on after it",
-                call.context.fn_name()
-            ),
+            format!("`return` inside `{}` leaves only that closure: the lane would go on after it", call.name()),
             "put the rest of the kernel inside `when(!condition, || …)`, or leave a loop with `break_if(condition)`",
         );
     }
@@ -94,9 +95,8 @@ fn variable(call: &Call, lane: Lane) -> Outcome<Value> {
 }
 
 fn assign(call: &Call, moves: impl Iterator<Item = (Value, Dynamic)>) -> Outcome<()> {
-    let moves = moves
-        .map(|(variable, source)| Ok((variable, call.operand(&source, variable.ty)?)))
-        .collect::<Outcome<Vec<_>>>()?;
+    let operand = |(variable, source): (Value, Dynamic)| Ok((variable, call.operand(&source, variable.ty)?));
+    let moves = moves.map(operand).collect::<Outcome<Vec<_>>>()?;
     Ok(call.recording()?.builder.assign(&moves, &call.at())?)
 }
 
@@ -126,12 +126,8 @@ fn when(call: &Call) -> Outcome {
         let moves = changes.into_iter().map(|(slot, _, new)| (variables[&slot], new));
         (*finished, ()) = nested(call, block, || assign(call, moves.chain(chosen.map(|chosen| (chosen, result)))))?;
     }
-    captured.write(
-        &variables
-            .into_iter()
-            .map(|(slot, variable)| Ok((slot, call.lane(Operand::Value(variable))?)))
-            .collect::<Outcome<Vec<_>>>()?,
-    );
+    let lane = |(slot, variable)| Ok((slot, call.lane(Operand::Value(variable))?));
+    captured.write(&variables.into_iter().map(lane).collect::<Outcome<Vec<_>>>()?);
     let [then, otherwise] = blocks;
     call.act(Action::If { condition, then, otherwise }).map(drop)?;
     chosen.map_or(Ok(Dynamic::UNIT), |chosen| value(call.lane(Operand::Value(chosen))?))
@@ -168,7 +164,7 @@ fn each(call: &Call) -> Outcome {
         );
     }
     if let (Operand::Value(_), true) = (step, ty.is_signed()) {
-        let upward = call.emit(Expr::Op(Op::Ge, vec![step, Operand::Const(Scalar::from_bits(ty, 0))]))?;
+        let upward = call.emit(Expr::Op(Op::Ge, vec![step, Operand::of(ty, 0)]))?;
         call.act(Action::Assert(upward, "`each` counts upward, but its step is negative".into())).map(drop)?;
     }
     let counter = call.recording()?.builder.define(Expr::Copy(bounds[0]), &call.at())?;
@@ -176,30 +172,28 @@ fn each(call: &Call) -> Outcome {
     repeat(call, &[&body], || {
         let leave_if = |op, a, b| leave_loop(call, Some(call.emit(Expr::Op(op, vec![a, b]))?)).map(drop);
         leave_if(if includes_end { Op::Gt } else { Op::Ge }, index, end)?;
-        // A copy, as the body may keep it in a variable, which is carried after the counter has moved on.
+        // A copy, as the body may keep it in a variable, which is assigned after the counter has moved on.
         call.invoke(&body, [call.define(Expr::Copy(index))?]).map(drop)?;
         let next = call.emit(Expr::Op(Op::Add, vec![index, step]))?;
         // The counter could wrap past the end and start again, unless it stops just short of it.
-        if includes_end || step != Operand::Const(Scalar::from_bits(ty, 1)) {
+        if includes_end || step != Operand::of(ty, 1) {
             leave_if(Op::Lt, next, index)?;
         }
         call.act(Action::Set(counter, next)).map(drop)
     })
 }
 
-/// Records a loop around `round`. Every lane value that `closures` captured becomes a variable,
+/// Records a loop around `iteration`. Every lane value that `closures` captured becomes a variable,
 /// since there is no knowing yet which of them the body will change.
-fn repeat(call: &Call, closures: &[&FnPtr], round: impl FnOnce() -> Outcome<()>) -> Outcome {
+fn repeat(call: &Call, closures: &[&FnPtr], iteration: impl FnOnce() -> Outcome<()>) -> Outcome {
     let captured = capture(call, closures)?;
     let readable = lanes_in(&captured.snapshot()).filter(|&(_, lane)| call.can_read(lane)).collect::<Vec<_>>();
-    let variables = readable
-        .iter()
-        .map(|&(slot, lane)| Ok((slot, call.lane(Operand::Value(variable(call, lane)?))?)))
-        .collect::<Outcome<Vec<_>>>()?;
+    let to_variable = |&(slot, lane): &(Slot, Lane)| Ok((slot, call.lane(Operand::Value(variable(call, lane)?))?));
+    let variables = readable.iter().map(to_variable).collect::<Outcome<Vec<_>>>()?;
     captured.write(&variables);
 
     call.recording()?.loops.push((captured.clone(), captured.snapshot()));
-    let outcome = nested(call, Block::new(), || round().and_then(|()| carry(call)));
+    let outcome = nested(call, Block::new(), || iteration().and_then(|()| assign_loop_variables(call)));
     call.recording()?.loops.pop();
     let (body, ()) = outcome?;
     // What the loop left alone gets its old value back, which may be valid where the variable is not.
@@ -211,7 +205,7 @@ fn repeat(call: &Call, closures: &[&FnPtr], round: impl FnOnce() -> Outcome<()>)
 }
 
 /// Puts what the script's variables hold now into the innermost loop's variables.
-fn carry(call: &Call) -> Outcome<()> {
+fn assign_loop_variables(call: &Call) -> Outcome<()> {
     let changes = match call.recording()?.loops.last() {
         Some((captured, start)) => captured.changes(start)?,
         None => return mistake("there is no loop to leave", "use it inside `each` or `repeat_while`"),
@@ -232,7 +226,7 @@ fn carry(call: &Call) -> Outcome<()> {
 }
 
 fn leave_loop(call: &Call, condition: Option<Operand>) -> Outcome {
-    let leave = || carry(call).and_then(|()| call.act(Action::Break));
+    let leave = || assign_loop_variables(call).and_then(|()| call.act(Action::Break));
     let Some(condition) = condition else { return leave() };
     let (then, _) = nested(call, Block::new(), leave)?;
     call.act(Action::If { condition, then, otherwise: Block::new() })

@@ -3,13 +3,13 @@
 use crate::{
     data::Type,
     script::{
-        call::{Api, Call, Outcome, Stop, mistake, value},
+        call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, describe},
-        isolate::deep_copy,
-        suite::{Declared, Surroundings},
+        deep_copy::deep_copy,
+        suite::{Declared, SavedContext},
     },
 };
-use rhai::{Dynamic, EvalAltResult, FnPtr, INT, Map};
+use rhai::{Dynamic, FnPtr, INT, Map};
 use std::{ops::Range, rc::Rc};
 
 const MAX_TESTS: usize = 1_000_000;
@@ -29,8 +29,8 @@ pub(super) fn bind(api: &mut Api) {
     });
     api.about("Ends the test as skipped. At the top level it skips the whole file.");
     api.function("skip(why)", |call| {
-        call.host.progress.borrow_mut().skipped = Some(call.arg(0)?);
-        Err(Stop::Rhai(EvalAltResult::ErrorTerminated(Dynamic::UNIT, call.context.call_position()).into()))
+        call.state().skipped = Some(call.arg(0)?);
+        Err(call.terminate())
     });
     api.about("Marks a known fault: the test is skipped if it fails after this call, and fails if it passes.");
     api.function("expect_failure(why)", |call| {
@@ -38,9 +38,9 @@ pub(super) fn bind(api: &mut Api) {
             return mistake("only a test can be expected to fail", "call `expect_failure` inside the test");
         }
         // A check that has already failed is not what is expected.
-        call.host.checker.borrow_mut().settle()?;
-        let mut progress = call.host.progress.borrow_mut();
-        progress.expected_failure = Some(call.arg(0)?).filter(|_| progress.failures.is_empty());
+        call.checker().settle()?;
+        let mut state = call.state();
+        state.expected_failure = Some(call.arg(0)?).filter(|_| state.failures.is_empty());
         Ok(Dynamic::UNIT)
     });
     api.about("Whether this machine has a GPU that can be used.");
@@ -49,9 +49,8 @@ pub(super) fn bind(api: &mut Api) {
     api.function("has_nvrtc()", |call| value(call.host.checker.borrow().devices.toolkit().is_ok()));
     api.about("How many lanes this test has compared so far, counted once for each path beside the reference.");
     api.function("lanes_checked()", |call| {
-        let mut checker = call.host.checker.borrow_mut();
-        checker.settle()?;
-        value(checker.tally.lanes as INT)
+        call.checker().settle()?;
+        value(call.checker().tally.lanes as INT)
     });
 }
 
@@ -63,18 +62,17 @@ fn declare(call: &Call, options: usize, cases: Vec<(String, Option<Dynamic>)>) -
     if call.host.tests.borrow().len() + cases.len() > MAX_TESTS {
         return too_many();
     }
-    let last = call.args.len() - 1;
-    let options = call.options(if last == options { usize::MAX } else { options }, &["tags"])?;
+    let options = call.options_before_closure(options, &["tags"])?;
     let tags: Rc<[String]> = options.get::<Vec<String>>("tags")?.unwrap_or_default().into();
-    let closure = Rc::new(deep_copy(&call.arg::<FnPtr>(last)?.into())?);
-    let (at, surroundings) = (call.at(), Rc::new(Surroundings::of(call.context)));
+    let closure = Rc::new(deep_copy(&call.last_arg::<FnPtr>()?.into())?);
+    let (at, saved_context) = (call.at(), Rc::new(SavedContext::of(call.context)));
     let tests = cases.into_iter().map(|(name, case)| Declared {
         name,
         tags: tags.clone(),
         at: at.clone(),
         closure: closure.clone(),
         case,
-        surroundings: surroundings.clone(),
+        saved_context: saved_context.clone(),
     });
     call.host.tests.borrow_mut().extend(tests);
     Ok(Dynamic::UNIT)
@@ -110,19 +108,14 @@ fn cases(name: &str, axes: Map) -> Outcome<Vec<(String, Option<Dynamic>)>> {
         if cases.len().saturating_mul(values.len()) > MAX_TESTS {
             return too_many();
         }
-        let labels: Vec<String> = values
-            .iter()
-            .enumerate()
-            .map(|(index, value)| format!("{key}={}", label(value).unwrap_or(format!("#{index}"))))
-            .collect();
-        let extend = |(names, case): &(Vec<String>, Map), (label, value): (&String, &Dynamic)| {
-            (
-                [&names[..], std::slice::from_ref(label)].concat(),
-                case.clone().into_iter().chain([(key.clone(), value.clone())]).collect(),
-            )
-        };
-        cases =
-            cases.iter().flat_map(|case| labels.iter().zip(&values).map(move |value| extend(case, value))).collect();
+        let label = |(index, value)| format!("{key}={}", label(value).unwrap_or(format!("#{index}")));
+        let labels: Vec<String> = values.iter().enumerate().map(label).collect();
+        for (names, case) in std::mem::take(&mut cases) {
+            for (label, value) in labels.iter().zip(&values) {
+                let case = case.clone().into_iter().chain([(key.clone(), value.clone())]).collect();
+                cases.push(([&names[..], std::slice::from_ref(label)].concat(), case));
+            }
+        }
     }
     Ok(cases.into_iter().map(|(labels, case)| (format!("{name}[{}]", labels.join(",")), Some(case.into()))).collect())
 }
@@ -133,10 +126,8 @@ fn label(value: &Dynamic) -> Option<String> {
         return Some(ty.constant_name());
     }
     if let Some(items) = Vec::<Dynamic>::from_script(value) {
-        return Some(format!(
-            "[{}]",
-            items.iter().map(label).collect::<Option<Vec<_>>>().filter(|labels| labels.len() <= 8)?.join(",")
-        ));
+        let labels = items.iter().map(label).collect::<Option<Vec<_>>>().filter(|labels| labels.len() <= 8)?;
+        return Some(format!("[{}]", labels.join(",")));
     }
     if let Some(map) = Map::from_script(value) {
         return label(map.get("name")?);
@@ -144,11 +135,6 @@ fn label(value: &Dynamic) -> Option<String> {
     if let Some(function) = FnPtr::from_script(value) {
         return (!function.is_anonymous()).then(|| function.fn_name().into());
     }
-    (!value.is_variant()).then(|| {
-        value
-            .to_string()
-            .chars()
-            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.into() })
-            .collect()
-    })
+    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    (!value.is_variant()).then(|| value.to_string().chars().map(escape).collect())
 }

@@ -1,7 +1,7 @@
 //! What `launch` and `sequence` give, and how a script's values become a launch's bindings.
 
 use super::{
-    foreign::{self, Alias, Buffers, Described, Empty, Undeclared},
+    foreign::{self, Alias, Buffers, Empty, LaunchRequest, Undeclared},
     resident::ScriptHandle,
 };
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
     data::Tensor,
     ir::{Param, Role},
     script::{
-        call::{Call, Outcome, Stop, mistake, value},
+        call::{Call, Outcome, mistake, value},
         convert::{FromScript, describe, from_script},
         diagnose,
         recording::Lane,
@@ -23,7 +23,7 @@ use std::{collections::BTreeMap, rc::Rc};
 pub(super) enum Planned {
     Ready(Invocation),
     /// Its signature depends on buffers that an earlier step of a sequence must bring.
-    Waiting(Undeclared, Described),
+    Deferred(Undeclared, LaunchRequest),
 }
 
 /// What `launch`, `sequence` and `elementwise` give.
@@ -47,12 +47,10 @@ impl Launches {
         for step in self.steps.iter() {
             let invocation = match step {
                 Planned::Ready(invocation) => Some(invocation.clone()),
-                Planned::Waiting(kernel, launch) => {
+                Planned::Deferred(kernel, launch) => {
                     let earlier = Run::new(&all, self.is_sequence)?;
-                    foreign::infer(call, kernel, launch, &Buffers::Earlier(&earlier)).map_err(|stop| match stop {
-                        Stop::Ours(failure) => Stop::Ours(failure.at(&launch.at)),
-                        other => other,
-                    })?
+                    let inferred = foreign::infer(call, kernel, launch, &Buffers::Earlier(&earlier));
+                    inferred.map_err(|stop| stop.map_failure(|failure| failure.at(&launch.at)))?
                 }
             };
             all.extend(invocation);
@@ -84,23 +82,21 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
         cooperative: given.get("cooperative")?.unwrap_or(false),
         globals: given.entries("globals")?,
     };
-    let launch = Described { values, workgroup: given.get("workgroup")?, options, at: call.at() };
+    let launch = LaunchRequest { values, workgroup: given.get("workgroup")?, options, at: call.at() };
     let kernel = match (declared, undeclared) {
         (Some(kernel), _) => foreign::with_workgroup(&kernel, launch.workgroup.or(Some(kernel.signature().workgroup)))?,
         (_, Some(Undeclared::NoWorkgroup(kernel))) => foreign::with_workgroup(&kernel, launch.workgroup)?,
         (_, undeclared) => {
             let kernel = undeclared.map_or_else(|| call.arg(first), Ok)?;
             let ready = foreign::infer(call, &kernel, &launch, buffers)?;
-            return Ok(ready.map_or(Planned::Waiting(kernel, launch), Planned::Ready));
+            return Ok(ready.map_or(Planned::Deferred(kernel, launch), Planned::Ready));
         }
     };
     let (params, mut bindings) = (&kernel.signature().params, BTreeMap::new());
     for (name, given) in launch.values {
         let Some(param) = params.iter().find(|param| param.name == name) else {
-            return mistake(
-                format!("`{}` has no parameter `{name}`", kernel.signature().name),
-                diagnose::choices(&name, params.iter().map(|param| param.name.as_str())),
-            );
+            let names = params.iter().map(|param| param.name.as_str());
+            return Err(diagnose::no_such_parameter(&kernel.signature().name, &name, names).into());
         };
         let handle = if let Buffers::Resident(handle) = buffers { handle(&given).transpose()? } else { None };
         let binding =
@@ -112,7 +108,7 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
 
 /// Notes the kernel for the report.
 pub(super) fn launched(call: &Call, invocation: Invocation) -> Planned {
-    let launched = &mut call.host.progress.borrow_mut().launched;
+    let launched = &mut call.state().launched;
     if !launched.iter().any(|kernel| Rc::ptr_eq(kernel, &invocation.kernel)) {
         launched.push(invocation.kernel.clone());
     }
@@ -137,10 +133,8 @@ fn binding(call: &Call, kernel: &Kernel, param: &Param, given: Dynamic) -> Outco
             return mistake("a resident buffer cannot be part of a `launch`", "use `r.dispatch(kernel, #{ … })`");
         }
         () => {
-            return mistake(
-                format!("{param} cannot take {}", describe(&given)),
-                if is_scalar { "give it a plain number" } else { "give it a tensor" },
-            );
+            let fix = if is_scalar { "give it a plain number" } else { "give it a tensor" };
+            return mistake(format!("{param} cannot take {}", describe(&given)), fix);
         }
     }))
 }

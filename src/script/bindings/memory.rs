@@ -3,7 +3,7 @@
 use crate::{
     base::Location,
     data::Type,
-    ir::{Action, AtomicOp, Element, Expr, Tile},
+    ir::{Action, AtomicOp, Expr, Tile},
     lanes::Space,
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, value},
@@ -49,7 +49,7 @@ pub(super) fn bind(api: &mut Api) {
     for &op in AtomicOp::VARIANTS {
         let operands = ["", ", value", ", expected, value"][op.arity()];
         let types: Vec<String> = Type::ALL.iter().filter(|&&ty| op.accepts(ty)).map(|ty| ty.constant_name()).collect();
-        api.about(format!("{} atomically, and gives the old value. For {}.", deed(op), types.join(", ")));
+        api.about(format!("{} atomically, and gives the old value. For {}.", about_atomic(op), types.join(", ")));
         api.function(&format!("{op}(buffer, index{operands})"), move |call| atomic(call, op));
     }
     api.about("The same as `atomic_compare_exchange`.");
@@ -72,10 +72,8 @@ pub(super) fn bind(api: &mut Api) {
          it.",
     );
     api.function("mma(sum, a, b)", |call| {
-        let tile = |index| {
-            call.arg::<ScriptTile>(index)
-                .and_then(|ScriptTile { array, tile }| call.require_own_array(array).map(|()| tile))
-        };
+        let tile =
+            |index| call.arg(index).and_then(|it: ScriptTile| call.require_own_array(it.array).map(|()| it.tile));
         call.act(Action::Mma { sum: tile(0)?, a: tile(1)?, b: tile(2)? })
     });
 }
@@ -89,15 +87,12 @@ fn variable_at(at: &Location) -> Option<String> {
 }
 
 fn atomic(call: &Call, op: AtomicOp) -> Outcome {
-    let (element, ty): (Element, _) = call.element()?;
-    call.define(Expr::Atomic(
-        op,
-        element,
-        call.args[2..].iter().map(|given| call.operand(given, ty)).collect::<Outcome<_>>()?,
-    ))
+    let (element, ty) = call.element()?;
+    let operands = call.args[2..].iter().map(|given| call.operand(given, ty)).collect::<Outcome<_>>()?;
+    call.define(Expr::Atomic(op, element, operands))
 }
 
-fn deed(op: AtomicOp) -> &'static str {
+fn about_atomic(op: AtomicOp) -> &'static str {
     match op {
         AtomicOp::Add => "Adds to the element",
         AtomicOp::Sub => "Subtracts from the element",

@@ -1,8 +1,8 @@
 //! The functions that scripts call, one file for each part of the manual.
 
+mod arithmetic;
 mod assertions;
 mod bounded;
-mod bulk;
 mod control;
 mod declare;
 pub(super) mod embedded;
@@ -51,7 +51,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
         (
             "arithmetic",
             "Expected values without a loop. Every operation also takes whole tensors, as in `2.0 * x + y`.",
-            bulk::bind,
+            arithmetic::bind,
         ),
         ("kernels", "Defining a kernel and its parameters, and looking at its code.", kernels::bind),
         (
@@ -94,8 +94,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
     engine
         .register_type_with_name::<Lane>(LANE)
         .register_type_with_name::<Array>("buffer")
-        .register_type_with_name::<Tensor>("tensor");
-    engine
+        .register_type_with_name::<Tensor>("tensor")
         .register_type_with_name::<Type>("type")
         .register_type_with_name::<Rc<Kernel>>("kernel")
         .register_type_with_name::<property::Tensors>("tensors")

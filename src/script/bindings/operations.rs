@@ -6,7 +6,7 @@ use crate::{
     reference::{self, Subnormals},
     script::{
         call::{ANY, Api, Call, Outcome, mistake, value},
-        convert::{describe, plain},
+        convert::{describe, map_of, plain},
         recording::Lane,
     },
 };
@@ -24,19 +24,17 @@ pub(super) fn bind_table(api: &mut Api) {
             } else {
                 api.also(name)
             }
-            let with_a_lane = if info.arity == 1 { vec![vec![lane]] } else { vec![vec![lane, ANY], vec![ANY, lane]] };
+            let body = move |call: &Call| operate(call, op);
+            if name.starts_with(char::is_alphabetic) {
+                api.function(&format!("{name}({})", ["a", "b", "c"][..info.arity].join(", ")), body);
+                continue;
+            }
+            let with = |ty| if info.arity == 1 { vec![vec![ty]] } else { vec![vec![ty, ANY], vec![ANY, ty]] };
             // Between tensors a comparison's symbol is about the whole, and gives one bool.
-            if !name.starts_with(char::is_alphabetic) && !["==", "!=", "<", "<=", ">", ">="].contains(name) {
-                let with_a_tensor =
-                    if info.arity == 1 { vec![vec![tensor]] } else { vec![vec![tensor, ANY], vec![ANY, tensor]] };
-                api.overloads(name, "", with_a_tensor, move |call| operate(call, op));
+            if info.result != ResultKind::Bool {
+                api.overloads(name, "", with(tensor), body);
             }
-            match name.starts_with(char::is_alphabetic) {
-                true => api.function(&format!("{name}({})", ["a", "b", "c"][..info.arity].join(", ")), move |call| {
-                    operate(call, op)
-                }),
-                false => api.overloads(name, "", with_a_lane, move |call| operate(call, op)),
-            }
+            api.overloads(name, "", with(lane), body);
         }
     }
     // Rhai's own `log` is to base 10, and an expected value must mean what the kernel's does.
@@ -63,13 +61,7 @@ pub(super) fn bind(api: &mut Api) {
     );
     api.function("operations(TYPE)", |call| {
         let ty: Type = call.arg(0)?;
-        value(
-            Op::ALL
-                .iter()
-                .filter(|op| op.info().domain.contains(ty))
-                .map(|&op| table_row(op, ty))
-                .collect::<rhai::Array>(),
-        )
+        Ok(Op::for_type(ty).map(|op| table_row(op, ty)).collect())
     });
     for &ty in Type::ALL {
         api.about(format!("A constant of {}. Given a lane's value, the same as `cast`.", ty.constant_name()));
@@ -84,14 +76,7 @@ pub(super) fn bind(api: &mut Api) {
     );
     api.function("cast(value, TYPE)", |call| {
         let to: Type = call.arg(1)?;
-        let literal = if call.args[0].is_float() {
-            Type::F64
-        } else if call.args[0].is_bool() {
-            Type::Bool
-        } else {
-            Type::I64
-        };
-        call.define(Expr::Cast(call.operand(&call.args[0], literal)?, to))
+        call.define(Expr::Cast(call.operand(&call.args[0], plain_type(&call.args[..1]))?, to))
     });
     api.about("The same bits as another type of that width.");
     api.function("bitcast(value, TYPE)", |call| {
@@ -141,7 +126,7 @@ fn operate(call: &Call, op: Op) -> Outcome {
     if let Some(tensor) = call.args.iter().find_map(|arg| arg.read_lock::<Tensor>())
         && !call.is_recording()
     {
-        return super::bulk::operate(call, op, &tensor);
+        return super::arithmetic::operate(call, op, &tensor);
     }
     if !call.args.iter().any(|arg| arg.is::<Lane>()) {
         return on_plain_numbers(op, &call.args, call);
@@ -163,7 +148,16 @@ fn operate(call: &Call, op: Op) -> Outcome {
     call.define(Expr::Op(op, operands))
 }
 
-/// Plain numbers are i64 and f64, for working out expected values.
+/// The type in which Rhai holds these.
+fn plain_type(numbers: &[Dynamic]) -> Type {
+    match numbers {
+        [first, ..] if first.is_bool() => Type::Bool,
+        _ if numbers.iter().any(Dynamic::is_float) => Type::F64,
+        _ => Type::I64,
+    }
+}
+
+/// For working out expected values.
 fn on_plain_numbers(op: Op, numbers: &[Dynamic], call: &Call) -> Outcome {
     if let Some(other) = numbers.iter().find(|arg| !(arg.is_int() || arg.is_float() || arg.is_bool())) {
         return mistake(
@@ -171,26 +165,9 @@ fn on_plain_numbers(op: Op, numbers: &[Dynamic], call: &Call) -> Outcome {
             "in a kernel, take an element such as `x[i]`; over tensors, use `elementwise`",
         );
     }
-    let natural = if numbers[0].is_bool() {
-        Type::Bool
-    } else if numbers.iter().any(|arg| arg.is_float()) {
-        Type::F64
-    } else {
-        Type::I64
-    };
-    let candidates = [natural, Type::F64, Type::F32];
-    let depends_on_width = matches!(
-        op,
-        Op::Clz
-            | Op::ReverseBits
-            | Op::RotateLeft
-            | Op::RotateRight
-            | Op::MulHigh
-            | Op::Unpack8High
-            | Op::SaturatingAdd
-            | Op::SaturatingSub
-            | Op::SaturatingMul
-    );
+    let candidates = [plain_type(numbers), Type::F64, Type::F32];
+    let depends_on_width = matches!(op, Op::Clz | Op::ReverseBits | Op::RotateLeft | Op::RotateRight | Op::Unpack8High)
+        || matches!(op, Op::MulHigh | Op::SaturatingAdd | Op::SaturatingSub | Op::SaturatingMul);
     let Some(ty) = candidates.into_iter().find(|&ty| op.info().domain.contains(ty)).filter(|_| !depends_on_width)
     else {
         return mistake(format!("`{op}` needs to know its operand's type"), "give it one, as in `u32(5)`");
@@ -203,15 +180,14 @@ fn evaluate(op: Op, ty: Type, operands: &[u64]) -> Scalar {
     Scalar::from_bits(op.result(ty), reference::evaluate(&reference::operation(op, ty, Subnormals::Keep), operands))
 }
 
-fn table_row(op: Op, ty: Type) -> Dynamic {
+fn table_row(op: Op, ty: Type) -> Map {
     let info = op.info();
-    let fields: [(&str, Dynamic); 4] = [
+    map_of([
         ("name", op.name().into()),
         ("arity", (info.arity as INT).into()),
         ("ulp", (op.bound(ty) as INT).into()),
         ("edges", info.edges.into()),
-    ];
-    fields.into_iter().map(|(key, field)| (key.into(), field)).collect::<Map>().into()
+    ])
 }
 
 fn about_operation(op: Op) -> String {

@@ -40,7 +40,7 @@ pub(super) fn bind(api: &mut Api) {
         if call.host.is_loading.get() {
             return mistake("resident buffers would be shared between tests", "call `resident()` inside the test");
         }
-        value(Rc::new(RefCell::new(Resident::new(&mut call.host.checker.borrow_mut())?)))
+        value(Rc::new(RefCell::new(Resident::new(&mut call.checker())?)))
     });
     api.about("A handle to a new buffer, which is undefined until it is written.");
     api.method::<Session>("allocate(resident, TYPE, len)", |call| value(allocate(call, call.arg(1)?, call.arg(2)?)?));
@@ -50,12 +50,8 @@ pub(super) fn bind(api: &mut Api) {
             2 => call.arg::<Tensor>(1).and_then(|tensor| Ok((allocate(call, tensor.ty(), tensor.len())?, tensor)))?,
             _ => (call.arg(1)?, call.arg(2)?),
         };
-        session(call)?.borrow_mut().upload(
-            own(call, &target)?,
-            call.optional(3)?.unwrap_or(0),
-            &tensor,
-            &mut call.host.checker.borrow_mut(),
-        )?;
+        let (handle, offset) = (own_handle(call, &target)?, call.optional(3)?.unwrap_or(0));
+        session(call)?.borrow_mut().upload(handle, offset, &tensor, &mut call.checker())?;
         value(target)
     });
     api.about("Launches a kernel, with a handle for each of its buffers. The options are those of `launch`.");
@@ -64,31 +60,28 @@ pub(super) fn bind(api: &mut Api) {
             None if given.is_string() => {
                 Some(mistake("a resident launch binds handles, not names", "give what `allocate` or `upload` gave"))
             }
-            handle => handle.map(|handle| own(call, &handle)),
+            handle => handle.map(|handle| own_handle(call, &handle)),
         };
         let launch =
             Launches { steps: [plan(call, 1, &Buffers::Resident(&resident))?].into(), is_sequence: false, ulp: 0 };
         for invocation in launch.invocations(call)? {
             let invocation = call.host.checker.borrow().intercepted(invocation);
-            session(call)?.borrow_mut().dispatch(&invocation, &mut call.host.checker.borrow_mut())?;
+            session(call)?.borrow_mut().dispatch(&invocation, &mut call.checker())?;
         }
         Ok(Dynamic::UNIT)
     });
     api.about("The buffer as a tensor, or an array with a tensor for each range.");
     api.method::<Session>("read(resident, handle, [[byte_offset, byte_len]]?)", |call| {
-        let (handle, ranges) = (own(call, &call.arg(1)?)?, call.optional::<Vec<Range<usize>>>(2)?);
+        let (handle, ranges) = (own_handle(call, &call.arg(1)?)?, call.optional::<Vec<Range<usize>>>(2)?);
         let whole = 0..handle.len * handle.ty.size();
-        let tensors = session(call)?.borrow_mut().read(
-            handle,
-            ranges.as_deref().unwrap_or(std::slice::from_ref(&whole)),
-            &mut call.host.checker.borrow_mut(),
-        )?;
+        let wanted = ranges.as_deref().unwrap_or(std::slice::from_ref(&whole));
+        let tensors = session(call)?.borrow_mut().read(handle, wanted, &mut call.checker())?;
         let mut tensors = tensors.into_iter().map(Dynamic::from);
         Ok(if ranges.is_some() { tensors.collect() } else { tensors.next().unwrap_or_default() })
     });
     api.about("Releases the buffer. Any later use of the handle is an error.");
     api.method::<Session>("free(resident, handle)", |call| {
-        value(session(call)?.borrow_mut().free(own(call, &call.arg(1)?)?, &mut call.host.checker.borrow_mut())?)
+        value(session(call)?.borrow_mut().free(own_handle(call, &call.arg(1)?)?, &mut call.checker())?)
     });
     api.about("The number of elements in a resident buffer.");
     api.method::<ScriptHandle>("len(handle)", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
@@ -100,11 +93,11 @@ fn session(call: &Call) -> Outcome<Session> {
 
 fn allocate(call: &Call, ty: crate::data::Type, len: usize) -> Outcome<ScriptHandle> {
     let session = session(call)?;
-    let handle = session.borrow_mut().allocate(ty, len, &mut call.host.checker.borrow_mut())?;
+    let handle = session.borrow_mut().allocate(ty, len, &mut call.checker())?;
     Ok(ScriptHandle { handle, session: Rc::downgrade(&session) })
 }
 
-fn own(call: &Call, handle: &ScriptHandle) -> Outcome<Handle> {
+fn own_handle(call: &Call, handle: &ScriptHandle) -> Outcome<Handle> {
     if !handle.session.ptr_eq(&Rc::downgrade(&session(call)?)) {
         return mistake("this handle belongs to another `resident()`", "use it with the one that made it");
     }

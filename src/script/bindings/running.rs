@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     check::{Binding, Code, Expectations, Invocation, Kernel, LaunchOptions, Oracle, Path, Run},
-    data::{Scalar, Tensor, Tolerance, Type},
+    data::{Number, Scalar, Tensor, Tolerance, Type},
     ir::{Action, Builder, Element, Expr, Memory, Op, Operand, Param, Position, Program, Role},
     script::{
         call::{Api, Call, Outcome, mistake, value},
@@ -60,7 +60,7 @@ pub(super) fn bind(api: &mut Api) {
     api.about("Runs on the emulator under the sanitizer, and gives the outputs by name. It compares nothing, and counts as a check.");
     api.function("sanitize(run)", |call| {
         let outputs = dispatch(call, Path::Emulator)?;
-        call.host.checker.borrow_mut().tally.verdicts += 1;
+        call.checker().tally.verdicts += 1;
         Ok(outputs)
     });
 }
@@ -68,12 +68,12 @@ pub(super) fn bind(api: &mut Api) {
 fn dispatch(call: &Call, path: Path) -> Outcome {
     let launches: Launches = call.arg(0)?;
     let mut invocations = launches.invocations(call)?;
-    // What the reference gives by hand serves as an oracle.
+    // A script uses the reference's outputs as an oracle, so a probe must not change them.
     if path != Path::Reference {
         invocations = invocations.into_iter().map(|launch| call.host.checker.borrow().intercepted(launch)).collect();
     }
     let run = Run::new(&invocations, launches.is_sequence)?;
-    by_name(call.host.checker.borrow_mut().dispatch(&run, path)?, run.aliases())
+    by_name(call.checker().dispatch(&run, path)?, run.aliases())
 }
 
 fn by_name(outputs: Vec<(String, Tensor)>, aliases: Vec<(String, String)>) -> Outcome {
@@ -91,16 +91,18 @@ fn check(call: &Call) -> Outcome {
         call.options(1, &["ulp", "abs", "rel", "expect", "oracle", "ranges", "paths", "sample", "unordered", "shape"])?;
     let mut run = launches.run(call)?;
     if options.get::<Dynamic>("shape")?.is_some_and(|given| given.is_map()) {
-        options
-            .entries::<Vec<usize>>("shape")?
-            .iter()
-            .try_for_each(|(name, shape)| run.set_shape(Some(name), shape))?;
+        for (name, shape) in options.entries::<Vec<usize>>("shape")? {
+            run.set_shape(Some(&name), &shape)?;
+        }
     } else if let Some(shape) = options.get::<Vec<usize>>("shape")? {
         run.set_shape(None, &shape)?;
     }
-    let expected = |(name, given): (String, Dynamic)| match Vec::<Dynamic>::from_script(&given) {
-        Some(items) => Ok((call.tensor(run.writable_type(&name, "expect")?, &items)?, name)),
-        None => call.convert(&given, || format!("`{name}` in `expect`")).map(|tensor| (tensor, name)),
+    let expected = |(name, given): (String, Dynamic)| -> Outcome<_> {
+        let tensor = match Vec::<Dynamic>::from_script(&given) {
+            Some(items) => call.tensor(run.writable_type(&name, "expect")?, &items)?,
+            None => call.convert(&given, || format!("`{name}` in `expect`"))?,
+        };
+        Ok((name, tensor))
     };
     let oracle = |given: Dynamic| match Launches::from_script(&given) {
         Some(launches) => launches.run(call).map(Oracle::Run),
@@ -108,11 +110,7 @@ fn check(call: &Call) -> Outcome {
     };
     let expectations = Expectations {
         tolerance: assertions::tolerance(&options)?.unwrap_or(Tolerance::Ulp(launches.ulp)),
-        expect: options
-            .entries("expect")?
-            .into_iter()
-            .map(|entry| expected(entry).map(|(tensor, name)| (name, tensor)))
-            .collect::<Outcome<_>>()?,
+        expect: options.entries("expect")?.into_iter().map(expected).collect::<Outcome<_>>()?,
         oracle: options.get("oracle")?.map(oracle).transpose()?,
         ranges: options.entries("ranges")?,
         unordered: options.get("unordered")?.unwrap_or_default(),
@@ -129,33 +127,21 @@ fn check(call: &Call) -> Outcome {
         );
     }
     let aliases = run.aliases();
-    by_name(call.host.checker.borrow_mut().check_intercepted(run, expectations, &call.at())?, aliases)
+    by_name(call.checker().check_intercepted(run, expectations, &call.at())?, aliases)
 }
 
 /// `out[i] = op(a[i], b[i], …)` under `i < len`.
 fn elementwise(call: &Call) -> Outcome {
     let (tensors, options): (Vec<Tensor>, _) = (call.arg(1)?, call.options(2, &["ftz", "workgroup"])?);
-    let Some(len) = tensors
-        .first()
-        .map(Tensor::len)
-        .filter(|&len| tensors.len() <= 26 && tensors.iter().all(|tensor| tensor.len() == len))
-    else {
-        return mistake(
-            format!(
-                "`elementwise` takes 1 to 26 tensors of one length, not of {:?}",
-                tensors.iter().map(Tensor::len).collect::<Vec<_>>()
-            ),
-            "make them equally long",
-        );
-    };
-    let (at, name) = (call.at(), String::from_script(&call.args[0]));
+    let lens = Vec::from_iter(tensors.iter().map(Tensor::len));
+    if !(1..=26).contains(&lens.len()) || lens.iter().any(|&len| len != lens[0]) {
+        let message = format!("`elementwise` takes 1 to 26 tensors of one length, not of {lens:?}");
+        return mistake(message, "make them equally long");
+    }
+    let (len, at, name) = (lens[0], call.at(), String::from_script(&call.args[0]));
     let workgroup = [options.get("workgroup")?.unwrap_or(DEFAULT_WORKGROUP[0]), 1, 1];
-    let builder = Builder::new(
-        name.as_deref().unwrap_or("elementwise"),
-        workgroup,
-        options.get("ftz")?.unwrap_or(false),
-        at.clone(),
-    );
+    let ftz = options.get("ftz")?.unwrap_or(false);
+    let builder = Builder::new(name.as_deref().unwrap_or("elementwise"), workgroup, ftz, at.clone());
     let inputs: BTreeMap<String, Tensor> = ('a'..='z').map(String::from).zip(tensors).collect();
     let (builder, ()) = call.record(builder, false, || {
         let index = call.emit(Expr::Position(Position::Gid, 0))?;
@@ -164,15 +150,11 @@ fn elementwise(call: &Call) -> Outcome {
                 call.recording()?.builder.declare(Param { name: name.into(), role, ty, len, at: at.clone() })?;
             Ok(Element { memory: Memory::Buffer(param), index })
         };
-        let condition = call.emit(Expr::Op(
-            Op::Lt,
-            vec![index, Operand::Const(Scalar::new(Type::U32, crate::data::Number::Int(len as i128))?)],
-        ))?;
+        let bound = Operand::Const(Scalar::new(Type::U32, Number::Int(len as i128))?);
+        let condition = call.emit(Expr::Op(Op::Lt, vec![index, bound]))?;
         call.recording()?.builder.open(Vec::new())?;
-        let operands = inputs
-            .iter()
-            .map(|(name, tensor)| call.emit(Expr::Load(element(name, Role::Input, tensor.ty())?)))
-            .collect::<Outcome<Vec<_>>>()?;
+        let load = |(name, tensor): (&String, &Tensor)| call.emit(Expr::Load(element(name, Role::Input, tensor.ty())?));
+        let operands = inputs.iter().map(load).collect::<Outcome<_>>()?;
         let result = apply(call, name.as_deref(), operands)?;
         call.act(Action::Store(element("out", Role::Output, result.ty())?, result)).map(drop)?;
         let then = call.recording()?.builder.close();
@@ -181,18 +163,8 @@ fn elementwise(call: &Call) -> Outcome {
     let program = builder.finish()?;
     let ulp = documented_bound(&program);
     let bindings = inputs.into_iter().map(|(name, tensor)| (name, Binding::Data(tensor))).collect();
-    Launches::single(
-        launched(
-            call,
-            Invocation {
-                kernel: Rc::new(Kernel::new(Code::Scripted(program))),
-                bindings,
-                options: LaunchOptions::default(),
-                at,
-            },
-        ),
-        ulp,
-    )
+    let (kernel, options) = (Rc::new(Kernel::new(Code::Scripted(program))), LaunchOptions::default());
+    Launches::single(launched(call, Invocation { kernel, bindings, options, at }), ulp)
 }
 
 fn apply(call: &Call, name: Option<&str>, operands: Vec<Operand>) -> Outcome<Operand> {
@@ -206,10 +178,8 @@ fn apply(call: &Call, name: Option<&str>, operands: Vec<Operand>) -> Outcome<Ope
             ),
         },
         (None, _) => {
-            let lanes = operands
-                .into_iter()
-                .map(|operand| call.lane(operand).map(Dynamic::from))
-                .collect::<Outcome<Vec<_>>>()?;
+            let lane = |operand| value(call.lane(operand)?);
+            let lanes = operands.into_iter().map(lane).collect::<Outcome<Vec<_>>>()?;
             match call.invoke(&call.arg::<FnPtr>(0)?, lanes)? {
                 result if result.is::<Lane>() => call.operand(&result, Type::Bool),
                 other => mistake(

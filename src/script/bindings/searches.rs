@@ -1,4 +1,4 @@
-//! Stand-ins for Rhai's searches of an array, which take any answer but `true` for `false`, a lane's too.
+//! Replacements for Rhai's array searches, which take anything but `true` as `false`, even a lane's value.
 
 use crate::script::{
     call::{ANY, Api, Call, Outcome, Stop, mistake, value},
@@ -10,19 +10,15 @@ use std::any::TypeId;
 
 pub(super) fn bind(api: &mut Api) {
     let array = TypeId::of::<Array>();
-    let mut search = |name: &str, conclude: fn(&Call) -> Outcome| {
-        api.overloads(
-            name,
-            &format!("array.{name}(…)"),
-            [vec![array, TypeId::of::<FnPtr>()], vec![array, ANY]],
-            conclude,
-        )
+    let signatures = [vec![array, TypeId::of::<FnPtr>()], vec![array, ANY]];
+    let mut search = |name: &str, body: fn(&Call) -> Outcome| {
+        api.overloads(name, &format!("array.{name}(…)"), signatures.clone(), body)
     };
-    search("contains", |call| value(first(call, true)?.is_some()));
-    search("some", |call| value(first(call, true)?.is_some()));
-    search("all", |call| value(first(call, false)?.is_none()));
-    search("index_of", |call| value(first(call, true)?.map_or(-1, |(index, _)| index as INT)));
-    search("find", |call| Ok(first(call, true)?.map(|(_, item)| item).unwrap_or_default()));
+    search("contains", |call| value(first_giving(call, true)?.is_some()));
+    search("some", |call| value(first_giving(call, true)?.is_some()));
+    search("all", |call| value(first_giving(call, false)?.is_none()));
+    search("index_of", |call| value(first_giving(call, true)?.map_or(-1, |(index, _)| index as INT)));
+    search("find", |call| Ok(first_giving(call, true)?.map(|(_, item)| item).unwrap_or_default()));
     search("filter", |call| {
         let kept = |(index, item)| matches(call, index, &item).map(|holds| holds.then_some(item)).transpose();
         value(call.arg::<Vec<Dynamic>>(0)?.into_iter().enumerate().filter_map(kept).collect::<Outcome<Array>>()?)
@@ -36,7 +32,8 @@ pub(super) fn bind(api: &mut Api) {
     }
 }
 
-fn first(call: &Call, wanted: bool) -> Outcome<Option<(usize, Dynamic)>> {
+/// The first item for which the predicate gives `wanted`, and its index.
+fn first_giving(call: &Call, wanted: bool) -> Outcome<Option<(usize, Dynamic)>> {
     for (index, item) in call.args[0].as_array_ref().iter().flat_map(|items| items.iter()).enumerate() {
         if matches(call, index, item)? == wanted {
             return Ok(Some((index, item.clone())));
@@ -51,12 +48,9 @@ fn matches(call: &Call, index: usize, item: &Dynamic) -> Outcome<bool> {
     if matches!(name, "contains" | "index_of") && !call.args[1].is_fnptr() {
         return equal(call, item, &call.args[1]);
     }
-    let judge: FnPtr = call.arg(1)?;
-    truth(
-        judge
-            .call_raw_with_extra_args(name, call.context, Some(&mut item.clone()), [], [(index as INT).into()], Some(0))
-            .map_err(Stop::Rhai)?,
-    )
+    let (predicate, index) = (call.arg::<FnPtr>(1)?, [(index as INT).into()]);
+    let answer = predicate.call_raw_with_extra_args(name, call.context, Some(&mut item.clone()), [], index, Some(0));
+    truth(answer.map_err(Stop::Rhai)?)
 }
 
 /// An array may hold values of many kinds, and those of two kinds just differ.

@@ -26,8 +26,8 @@ pub(super) fn bind(api: &mut Api) {
     api.function("save(tensor, path)", |call| {
         let path = call.path(&call.arg::<String>(1)?);
         call.host.files.require_writable(&path)?;
-        if call.host.checker.borrow().probing.interceptor.as_ref().is_some_and(|interceptor| !interceptor.is_faithful())
-        {
+        // A mutant's results must not replace the real ones.
+        if call.checker().probing.interceptor.as_ref().is_some_and(|interceptor| !interceptor.is_faithful()) {
             return value(());
         }
         call.host.files.dependencies.borrow_mut().wrote(&path);

@@ -6,7 +6,7 @@ use crate::{
     reference::{self, Subnormals},
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, mistake, value},
-        convert::plain,
+        convert::{FromScript, plain},
         recording::Lane,
     },
 };
@@ -58,64 +58,54 @@ pub(super) fn bind(api: &mut Api) {
 }
 
 fn bind_methods(api: &mut Api) {
-    let this = |call: &Call| call.arg::<Tensor>(0);
     api.about("The number of its lanes.");
     for usage in ["len(tensor)", "get$len(tensor)"] {
-        api.method::<Tensor>(usage, move |call| value(this(call)?.len() as INT));
+        api.tensor_method(usage, |_, tensor| value(tensor.len() as INT));
     }
     api.about("The type of its lanes.");
-    api.method::<Tensor>("element_type(tensor)", move |call| value(this(call)?.ty()));
+    api.tensor_method("element_type(tensor)", |_, tensor| value(tensor.ty()));
     api.about("Its lanes as plain numbers.");
-    api.method::<Tensor>("to_array(tensor)", move |call| {
-        let tensor = this(call)?;
+    api.tensor_method("to_array(tensor)", |_, tensor| {
         super::bounded::require_room(tensor.len(), size_of::<Dynamic>())?;
         value(tensor.iter().map(plain).collect::<rhai::Array>())
     });
     api.about("The unsigned tensor that has the same bits.");
-    api.method::<Tensor>("bits(tensor)", move |call| {
-        this(call).and_then(|tensor| value(tensor.view(tensor.ty().unsigned())?))
-    });
+    api.tensor_method("bits(tensor)", |_, tensor| value(tensor.view(tensor.ty().unsigned())?));
     api.about("The same bytes as a tensor of another type.");
-    api.method::<Tensor>("view(tensor, TYPE)", move |call| value(this(call)?.view(call.arg(1)?)?));
+    api.tensor_method("view(tensor, TYPE)", |call, tensor| value(tensor.view(call.arg(1)?)?));
     api.about("Its lanes in ascending order, with NaNs last.");
-    api.method::<Tensor>("sorted(tensor)", move |call| value(this(call)?.sorted()?));
+    api.tensor_method("sorted(tensor)", |_, tensor| value(tensor.sorted()?));
     api.about("A tensor of what the closure gives for each lane.");
-    api.method::<Tensor>("map(tensor, TYPE, |x| …)", move |call| {
-        this(call).and_then(|tensor| tabulate(call, call.arg(1)?, tensor.len(), |index| plain(tensor.at(index))))
+    api.tensor_method("map(tensor, TYPE, |x| …)", |call, tensor| {
+        tabulate(call, call.arg(1)?, tensor.len(), |index| plain(tensor.at(index)))
     });
     api.about("Each lane converted, as a kernel's `cast` does.");
-    api.method::<Tensor>("cast(tensor, TYPE)", move |call| {
-        let (tensor, to) = (this(call)?, call.arg(1)?);
+    api.tensor_method("cast(tensor, TYPE)", |call, tensor| {
+        let to = call.arg(1)?;
         let convert = reference::cast(tensor.ty(), to, Subnormals::Keep);
-        value(Tensor::tabulate(to, tensor.len(), |index| {
-            reference::evaluate(&convert, &[super::bulk::lane_bits(tensor.at(index))])
-        })?)
+        let lane = |index| reference::evaluate(&convert, &[super::arithmetic::lane_bits(tensor.at(index))]);
+        value(Tensor::tabulate(to, tensor.len(), lane)?)
     });
     api.about("A tensor of the lanes in the range.");
-    api.method::<Tensor>("slice(tensor, a..b)", move |call| {
-        let (tensor, range) = (this(call)?, call.arg::<Range<INT>>(1)?);
-        if range.start < 0 || range.start > range.end || range.end > tensor.len() as INT {
-            return mistake(
-                format!("{range:?} is not a part of a tensor of {}", tensor.len()),
-                format!("stay within 0..{}", tensor.len()),
-            );
+    api.tensor_method("slice(tensor, a..b)", |call, tensor| {
+        let (range, len) = (call.arg::<Range<INT>>(1)?, tensor.len());
+        if range.start < 0 || range.start > range.end || range.end > len as INT {
+            return mistake(format!("{range:?} is not a part of a tensor of {len}"), format!("stay within 0..{len}"));
         }
         value(tensor.slice(range.start as usize..range.end as usize))
     });
-    api.overloads(INDEX_GET, "tensor[index]", [vec![TypeId::of::<Tensor>(), ANY]], move |call| {
+    api.overloads(INDEX_GET, "tensor[index]", [vec![TypeId::of::<Tensor>(), ANY]], |call| {
         if call.args[1].is::<Lane>() {
             return mistake(
                 "a tensor lives on the host, so a lane's value cannot index it",
                 "declare an `input`, and bind the tensor to it in `launch`",
             );
         }
-        let (tensor, index): (_, INT) = (this(call)?, call.convert(&call.args[1], || "an index".into())?);
+        let (tensor, index): (Tensor, INT) = (call.arg(0)?, call.convert(&call.args[1], || "an index".into())?);
+        let len = tensor.len();
         match usize::try_from(index) {
-            Ok(index) if index < tensor.len() => Ok(plain(tensor.at(index))),
-            _ => mistake(
-                format!("index {index} is outside a tensor of {}", tensor.len()),
-                format!("stay within 0..{}", tensor.len()),
-            ),
+            Ok(index) if index < len => Ok(plain(tensor.at(index))),
+            _ => mistake(format!("index {index} is outside a tensor of {len}"), format!("stay within 0..{len}")),
         }
     });
     api.overloads(INDEX_SET, "", [vec![TypeId::of::<Tensor>(), ANY, ANY]], |_| {
@@ -142,7 +132,7 @@ pub(super) fn bind_corpora(api: &mut Api) {
          are.",
     );
     api.function("corpus::patterns(TYPE, len)", |call| {
-        value(corpus::patterns(call.arg(0)?, call.arg(1)?, call.host.progress.borrow_mut().rng.bits())?)
+        value(corpus::patterns(call.arg(0)?, call.arg(1)?, call.state().rng.bits())?)
     });
     api.about("The values of the type at which operations and casts change behaviour.");
     api.function("corpus::edges(TYPE)", |call| value(corpus::edges(call.arg(0)?)?));
@@ -151,11 +141,7 @@ pub(super) fn bind_corpora(api: &mut Api) {
         let (values, count @ 1..=8): (Tensor, u32) = (call.arg(0)?, call.arg(1)?) else {
             return mistake("the count of operands must be from 1 to 8", "give the operation's own");
         };
-        value(
-            (0..count)
-                .map(|position| corpus::combinations(&values, count, position).map(Dynamic::from))
-                .collect::<Result<rhai::Array, _>>()?,
-        )
+        (0..count).map(|position| value(corpus::combinations(&values, count, position)?)).collect()
     });
 }
 
@@ -182,14 +168,13 @@ fn random(call: &Call) -> Outcome {
             "give finite bounds, the lower one first",
         );
     }
-    value(call.host.progress.borrow_mut().rng.tensor(ty, len, low, high)?)
+    value(call.state().rng.tensor(ty, len, low, high)?)
 }
 
 fn pack_bytes(call: &Call) -> Outcome {
-    let mut bytes = if call.args[0].is_string() {
-        call.arg::<String>(0)?.into_bytes()
-    } else {
-        call.arg::<Tensor>(0)?.bytes().to_vec()
+    let mut bytes = match String::from_script(&call.args[0]) {
+        Some(text) => text.into_bytes(),
+        None => call.arg::<Tensor>(0)?.bytes().to_vec(),
     };
     bytes.resize(bytes.len().next_multiple_of(4).max(4), 0);
     value(Tensor::from_bytes(Type::U32, bytes)?)

@@ -40,6 +40,11 @@ fn headers() -> Vec<(&'static str, String)> {
     headers
 }
 
+/// The search path that finds them.
+pub fn includes() -> Vec<PathBuf> {
+    Vec::from_iter(folder().cloned())
+}
+
 /// The folder that holds them, named by their contents. `None` if the cache cannot be written.
 pub fn folder() -> Option<&'static PathBuf> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();

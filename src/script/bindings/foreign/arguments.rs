@@ -1,6 +1,6 @@
 //! Makes a signature out of what a launch gives, for a kernel whose parameters nobody has declared.
 
-use super::{Described, shown_name};
+use super::{LaunchRequest, shown_name};
 use crate::{
     check::{
         Binding, Code, Field, Foreign, Form, Given, Handle, Holder, Invocation, Kernel, Layout, Run, Unit,
@@ -71,27 +71,27 @@ impl Pointee {
     }
 }
 
-/// A signature in the making.
+/// Builds the signature and the bindings of one launch.
 pub(super) struct Binder<'a> {
     pub call: &'a Call<'a>,
-    launch: &'a Described,
+    launch: &'a LaunchRequest,
     buffers: &'a Buffers<'a>,
     pub params: Vec<Param>,
     pub fields: Vec<Field>,
     pub bindings: BTreeMap<String, Binding>,
     /// Some buffer is to come from an earlier step, and those are not known yet.
-    pub is_waiting: bool,
+    pub is_deferred: bool,
 }
 
 impl<'a> Binder<'a> {
-    pub fn new(call: &'a Call<'a>, launch: &'a Described, buffers: &'a Buffers<'a>) -> Self {
+    pub fn new(call: &'a Call<'a>, launch: &'a LaunchRequest, buffers: &'a Buffers<'a>) -> Self {
         let (params, fields, bindings) = Default::default();
-        Self { call, launch, buffers, params, fields, bindings, is_waiting: false }
+        Self { call, launch, buffers, params, fields, bindings, is_deferred: false }
     }
 
     pub fn require_known<'n>(&self, kernel: &str, names: impl Iterator<Item = &'n str> + Clone) -> Outcome<()> {
         match self.launch.values.keys().find(|given| names.clone().all(|name| name != given.as_str())) {
-            Some(name) => mistake(format!("`{kernel}` has no parameter `{name}`"), diagnose::choices(name, names)),
+            Some(name) => Err(diagnose::no_such_parameter(kernel, name, names).into()),
             None => Ok(()),
         }
     }
@@ -100,7 +100,7 @@ impl<'a> Binder<'a> {
     pub fn earlier(&mut self, name: &str) -> Option<Pointee> {
         match self.buffers {
             Buffers::Unknown => {
-                self.is_waiting = true;
+                self.is_deferred = true;
                 Some(Pointee::NULL)
             }
             Buffers::Earlier(run) => {
@@ -180,11 +180,11 @@ impl<'a> Binder<'a> {
             let next = |name: &&String| {
                 if let Some(Binding::Alias(other)) = self.bindings.get(*name) { Some(other) } else { None }
             };
-            // More links than there are parameters make a circle.
+            // More links than there are parameters make a cycle.
             let chain = std::iter::successors(next(&&name), next).take(self.params.len());
             let Some(target) = chain.last().cloned() else { continue };
             let is_buffer = |param: &&Param| {
-                let is_null = matches!(self.bindings.get(&target), Some(Binding::Null)) && !self.is_waiting;
+                let is_null = matches!(self.bindings.get(&target), Some(Binding::Null)) && !self.is_deferred;
                 param.name == target && param.role != Role::Scalar && next(&&target).is_none() && !is_null
             };
             let &Param { ty, len, .. } =

@@ -1,7 +1,7 @@
-//! Holds what a launch gives to the C++ types of a kernel's parameters.
+//! Checks a launch's values against the C++ types of the kernel's parameters, and lays them out.
 
 use super::{
-    Buffers, Described,
+    Buffers, LaunchRequest,
     arguments::{Binder, Pointee},
     no_workgroup, shown_name,
 };
@@ -11,7 +11,7 @@ use crate::{
     frontend::{Interface, Member, Shape},
     script::{
         bindings::resident::ScriptHandle,
-        call::{Call, Outcome, Stop, mistake},
+        call::{Call, Outcome, mistake},
         convert::{FromScript, describe},
         diagnose,
         recording::Lane,
@@ -28,10 +28,10 @@ pub(super) fn infer(
     call: &Call,
     unit: &Rc<Unit>,
     workgroup: Option<[u32; 3]>,
-    launch: &Described,
+    launch: &LaunchRequest,
     buffers: &Buffers,
 ) -> Outcome<Option<Invocation>> {
-    let interface = unit.interface(&mut call.host.checker.borrow_mut())?;
+    let interface = unit.interface(&mut call.checker())?;
     let mut walk = Walk { binder: Binder::new(call, launch, buffers), interface, pointers: Vec::new(), depth: 0 };
     walk.binder.require_known(&shown_name(unit), interface.params.iter().map(|param| param.name.as_str()))?;
     let mut given = Vec::new();
@@ -44,29 +44,25 @@ pub(super) fn infer(
                 let is_pointer = matches!(interface.get(param.ty).shape, Shape::Pointer { .. });
                 match is_pointer.then(|| walk.binder.earlier(&param.name)).flatten() {
                     Some(pointee) => given.push((param.name.clone(), walk.add_pointer(place, pointee)?)),
-                    None => return forgotten(unit, interface, param),
+                    None => return missing_argument(unit, interface, param),
                 }
             }
         }
     }
     walk.binder.resolve_aliases()?;
-    if walk.binder.is_waiting {
+    if walk.binder.is_deferred {
         return Ok(None);
     }
     walk.require_element_types()?;
-    let required = unit.linked(&mut call.host.checker.borrow_mut())?.extents("reqntid");
+    let required = unit.linked(&mut call.checker())?.extents("reqntid");
     let Some(workgroup) = workgroup.or(required) else { return no_workgroup() };
     walk.binder.finish(unit.clone(), workgroup, given, None).map(Some)
 }
 
-fn forgotten<T>(unit: &Unit, interface: &Interface, param: &Member) -> Outcome<T> {
+fn missing_argument<T>(unit: &Unit, interface: &Interface, param: &Member) -> Outcome<T> {
     let all: Vec<String> = interface.params.iter().map(|param| interface.declaration(param)).collect();
-    let message = format!(
-        "`{}` is given no value\n`{}` takes: {}",
-        interface.declaration(param),
-        shown_name(unit),
-        all.join(", ")
-    );
+    let (missing, kernel) = (interface.declaration(param), shown_name(unit));
+    let message = format!("`{missing}` is given no value\n`{kernel}` takes: {}", all.join(", "));
     let what = match interface.get(param.ty).shape {
         Shape::Pointer { is_const: true, .. } => "a tensor, or `()` for a null pointer",
         Shape::Pointer { .. } => "`empty(TYPE, len)`, a tensor, or `()` for a null pointer",
@@ -105,7 +101,7 @@ impl Walk<'_> {
         self.interface.declaration(&Member { name: place.name.clone(), ty: place.ty, offset: 0 })
     }
 
-    fn misfit<T>(&self, place: &Place, given: &Dynamic, fix: &str) -> Outcome<T> {
+    fn reject<T>(&self, place: &Place, given: &Dynamic, fix: &str) -> Outcome<T> {
         let fix =
             if given.is::<ScriptHandle>() { "a resident buffer is for `r.dispatch(kernel, #{ … })`" } else { fix };
         mistake(format!("`{}` cannot take {}", self.declaration(place), describe(given)), fix)
@@ -120,14 +116,14 @@ impl Walk<'_> {
         let ty = self.interface.get(place.ty);
         let outcome = match &ty.shape {
             Shape::Pointer { to, .. } => self.pointer(place, *to, given),
-            _ if given.is::<Tensor>() => self.whole(place, given),
+            _ if given.is::<Tensor>() => self.raw_bytes(place, given),
             Shape::Number(_) | Shape::Char | Shape::Enum(_) => self.number(place, given),
             Shape::Struct(members) => self.structure(place, members, given),
             Shape::Array { of, len } => match Array::from_script(given) {
                 Some(items) if items.len() <= *len => self.items(&place, *of, &items),
-                _ => self.misfit(&place, given, &format!("give it an array of at most {len} items")),
+                _ => self.reject(&place, given, &format!("give it an array of at most {len} items")),
             },
-            Shape::Opaque => self.misfit(&place, given, "give it its bytes, as a tensor of U8"),
+            Shape::Opaque => self.reject(&place, given, "give it its bytes, as a tensor of U8"),
             Shape::Unsupported(what) => {
                 let message = format!("`{}` is {what}, which a script cannot give by name", self.declaration(&place));
                 mistake(
@@ -146,61 +142,50 @@ impl Walk<'_> {
     }
 
     /// A tensor that is all of a value's bytes.
-    fn whole(&mut self, place: Place, given: &Dynamic) -> Outcome<Given> {
+    fn raw_bytes(&mut self, place: Place, given: &Dynamic) -> Outcome<Given> {
         let (tensor, ty) = (given.clone().cast::<Tensor>(), self.interface.get(place.ty));
         let fits = self.interface.element_types(place.ty).is_none_or(|types| types.contains(&tensor.ty()));
         if !fits || tensor.bytes().len() != ty.size {
-            return self.misfit(
-                &place,
-                given,
-                &format!("give it a plain value, or a tensor of its type and its {} bytes", ty.size),
-            );
+            let fix = format!("give it a plain value, or a tensor of its type and its {} bytes", ty.size);
+            return self.reject(&place, given, &fix);
         }
         self.add_value(place, tensor)
     }
 
     fn number(&mut self, place: Place, given: &Dynamic) -> Outcome<Given> {
         let (shape, call) = (&self.interface.get(place.ty).shape, self.binder.call);
-        let Some(ty) = self.interface.number(place.ty) else { return self.misfit(&place, given, "give it its bytes") };
+        let Some(ty) = self.interface.number(place.ty) else {
+            return self.reject(&place, given, "give it its bytes");
+        };
         let typed = given.read_lock::<Lane>().map(|lane| lane.operand.ty());
         let scalar = match (shape, Number::from_script(given)) {
             (Shape::Enum(names), None) if given.is_string() => {
                 let name = given.to_string();
-                match names.iter().find(|(known, _)| *known == name) {
-                    Some(&(_, number)) => Scalar::from_bits(ty, number as u64),
-                    None => {
-                        return self.misfit(
-                            &place,
-                            given,
-                            &diagnose::choices(&name, names.iter().map(|it| it.0.as_str())),
-                        );
-                    }
-                }
+                let Some(&(_, number)) = names.iter().find(|(known, _)| *known == name) else {
+                    return self.reject(&place, given, &diagnose::choices(&name, names.iter().map(|it| it.0.as_str())));
+                };
+                Scalar::from_bits(ty, number as u64)
             }
             (Shape::Number(Type::Bool), Some(Number::Bool(truth))) => Scalar::from_bits(ty, truth.into()),
             (Shape::Number(Type::Bool), Some(Number::Int(bit @ (0 | 1)))) => Scalar::from_bits(ty, bit as u64),
-            (Shape::Number(Type::Bool), _) => return self.misfit(&place, given, "give it true or false"),
-            (_, None) => return self.misfit(&place, given, "give it a plain number"),
+            (Shape::Number(Type::Bool), _) => return self.reject(&place, given, "give it true or false"),
+            (_, None) => return self.reject(&place, given, "give it a plain number"),
             (Shape::Number(_), _) if typed.is_some_and(|typed| typed != ty) => {
-                return self.misfit(&place, given, "give it a plain number");
+                return self.reject(&place, given, "give it a plain number");
             }
-            // These two have no sign that the compiler tells of.
+            // The debug information does not say whether these two are signed.
             (Shape::Char | Shape::Enum(_), Some(Number::Int(int @ 0..))) if int <= ty.mask().into() => {
                 Scalar::from_bits(ty, int as u64)
             }
-            _ => self.within(&place, call.scalar(ty, given))?,
+            _ => self.naming_parameter(&place, call.scalar(ty, given))?,
         };
         self.add_value(place, Tensor::from_bits(ty, &[scalar.bits])?)
     }
 
     /// Says in an error which parameter it is about.
-    fn within<T>(&self, place: &Place, outcome: Outcome<T>) -> Outcome<T> {
-        outcome.map_err(|stop| match stop {
-            Stop::Ours(failure) => {
-                Stop::Ours(failure.reworded(|why| format!("for `{}`, {why}", self.declaration(place))))
-            }
-            other => other,
-        })
+    fn naming_parameter<T>(&self, place: &Place, outcome: Outcome<T>) -> Outcome<T> {
+        let reword = |why: &str| format!("for `{}`, {why}", self.declaration(place));
+        outcome.map_err(|stop| stop.map_failure(|failure| failure.reworded(reword)))
     }
 
     fn structure(&mut self, place: Place, members: &[Member], given: &Dynamic) -> Outcome<Given> {
@@ -215,7 +200,7 @@ impl Walk<'_> {
             (None, Some(items), _) if items.len() <= members.len() => {
                 members.iter().map(|it| it.name.clone()).zip(items).collect()
             }
-            _ => return self.misfit(&place, given, "give it a map of its fields"),
+            _ => return self.reject(&place, given, "give it a map of its fields"),
         };
         if let Some((name, _)) = entries.iter().find(|(name, _)| members.iter().all(|member| member.name != *name)) {
             let fix = diagnose::choices(name, members.iter().map(|member| member.name.as_str()));
@@ -261,9 +246,11 @@ impl Walk<'_> {
                 self.binder.add_pointer(&place.name, table, self.is_const(&place), (place.holder, place.offset))?;
                 return self.items(&Place { holder, offset: 0, ..place }, to, &items);
             }
-            _ => return self.misfit(&place, given, "give it a tensor, `empty(TYPE, len)`, or `()` for a null pointer"),
+            _ => {
+                return self.reject(&place, given, "give it a tensor, `empty(TYPE, len)`, or `()` for a null pointer");
+            }
         };
-        let tensor = self.within(&place, self.binder.call.tensor(natural, &items))?;
+        let tensor = self.naming_parameter(&place, self.binder.call.tensor(natural, &items))?;
         self.add_pointer(place, Pointee::of(tensor)?)
     }
 

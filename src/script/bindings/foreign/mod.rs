@@ -48,7 +48,7 @@ from_script! {
 
 /// What a script gives to `launch`.
 #[derive(Clone)]
-pub(super) struct Described {
+pub(super) struct LaunchRequest {
     pub values: Map,
     pub workgroup: Option<[u32; 3]>,
     pub options: LaunchOptions,
@@ -91,7 +91,7 @@ fn has_closure(call: &Call) -> bool {
 }
 
 fn file_options<'a>(call: &'a Call, known: &[&str]) -> Outcome<Options<'a>> {
-    call.options(if call.args.len() == 3 && has_closure(call) { usize::MAX } else { 2 }, known)
+    if has_closure(call) { call.options_before_closure(2, known) } else { call.options(2, known) }
 }
 
 fn unit(call: &Call, source: UnitSource) -> Outcome<Rc<Unit>> {
@@ -107,7 +107,7 @@ fn declared(call: &Call, unit: Rc<Unit>, options: &Options) -> Outcome {
     let workgroup = options.get("workgroup")?;
     let builder = Builder::new(&shown_name(&unit), workgroup.unwrap_or([1; 3]), false, call.at());
     let (builder, structs) = call.record(builder, true, || {
-        call.invoke(&call.arg(call.args.len() - 1)?, []).map(drop)?;
+        call.invoke(&call.last_arg()?, []).map(drop)?;
         Ok(std::mem::take(&mut call.declaring()?.structs))
     })?;
     let signature = builder.finish()?.signature.clone();
@@ -141,7 +141,7 @@ fn no_workgroup<T>() -> Outcome<T> {
 pub(super) fn infer(
     call: &Call,
     kernel: &Undeclared,
-    launch: &Described,
+    launch: &LaunchRequest,
     buffers: &Buffers,
 ) -> Outcome<Option<Invocation>> {
     match kernel {
@@ -164,7 +164,7 @@ fn runnable_ptx(call: &Call) -> Outcome<Arc<Source>> {
         return Ok(source);
     }
     let note = format!("{} ran without its characters outside ASCII, which ptxas refuses", source.path.display());
-    call.host.checker.borrow_mut().tally.notes.push(note);
+    call.checker().tally.notes.push(note);
     Ok(Source::new(&source.path, source.text.replace(|c: char| !c.is_ascii(), "?")))
 }
 

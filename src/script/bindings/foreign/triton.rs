@@ -1,12 +1,12 @@
 //! `triton` and `autotune_configs`, and the launch of a Triton kernel.
 
 use super::{
-    Buffers, Described, Empty, Undeclared,
+    Buffers, Empty, LaunchRequest, Undeclared,
     arguments::{Binder, Pointee},
 };
 use crate::{
     base::Location,
-    check::{Binding, Failure, Field, Given, Holder, Invocation, Unit, UnitSource},
+    check::{Binding, Field, Given, Holder, Invocation, Unit, UnitSource},
     data::{Number, Scalar, Tensor, Type},
     finding::{Finding, Kind},
     frontend::triton::{Description, Options, Parameter, Specialization, TritonKernel, Value},
@@ -87,8 +87,7 @@ pub(super) fn bind(api: &mut Api) {
     );
     api.function("autotune_configs(path, name)", |call| {
         let kernel = kernel(call)?;
-        let all =
-            call.host.checker.borrow_mut().compiling(&call.host.files.dependencies, |it| kernel.configurations(it))?;
+        let all = call.compiling(|it| kernel.configurations(it))?;
         if all.is_empty() {
             return mistake(
                 format!("`{}` has no `@triton.autotune`", kernel.name),
@@ -111,8 +110,8 @@ fn configuration(options: &Options, names: &mut Vec<String>) -> Outcome {
         None => format!("{name}={given}"),
     });
     let name = Vec::from_iter(words).join(" ");
-    let twins = names.iter().filter(|known| **known == name).count();
-    map.insert("name".into(), if twins == 0 { name.clone() } else { format!("{name} #{}", twins + 1) }.into());
+    let same_name = names.iter().filter(|known| **known == name).count();
+    map.insert("name".into(), if same_name == 0 { name.clone() } else { format!("{name} #{}", same_name + 1) }.into());
     map.insert("constants".into(), constants.into());
     names.push(name);
     Ok(map.into())
@@ -121,11 +120,7 @@ fn configuration(options: &Options, names: &mut Vec<String>) -> Outcome {
 fn kernel(call: &Call) -> Outcome<TritonKernel> {
     if !call.host.allows_exec {
         return mistake(
-            format!(
-                "`{}` runs the Python of {}, which needs `--allow-exec`",
-                call.context.fn_name(),
-                call.arg::<String>(0)?
-            ),
+            format!("`{}` runs the Python of {}, which needs `--allow-exec`", call.name(), call.arg::<String>(0)?),
             "add `--allow-exec` to the command, or `allow-exec = true` to vyre-script.toml",
         );
     }
@@ -146,21 +141,16 @@ impl Triton {
         if let Some(known) = self.description.get() {
             return Ok(known);
         }
-        let described =
-            call.host.checker.borrow_mut().compiling(&call.host.files.dependencies, |it| self.kernel.describe(it));
+        let described = call.compiling(|it| self.kernel.describe(it));
         let description = described.map_err(|failure| failure.at(&self.at))?;
         let names = || description.params.iter().map(|param| param.name.as_str());
         if let Some(name) = self.kernel.options.constants.keys().find(|name| names().all(|known| known != *name)) {
-            let failure = Failure::mistake(
-                format!("`{}` has no parameter `{name}`", self.kernel.name),
-                diagnose::choices(name, names()),
-            );
-            return Err(failure.at(&self.at).into());
+            return Err(diagnose::no_such_parameter(&self.kernel.name, name, names()).at(&self.at).into());
         }
         Ok(self.description.get_or_init(|| description))
     }
 
-    pub(super) fn infer(&self, call: &Call, launch: &Described, buffers: &Buffers) -> Outcome<Option<Invocation>> {
+    pub(super) fn infer(&self, call: &Call, launch: &LaunchRequest, buffers: &Buffers) -> Outcome<Option<Invocation>> {
         let (params, mut binder) = (&self.description(call)?.params, Binder::new(call, launch, buffers));
         binder.require_known(&self.kernel.name, params.iter().map(|param| param.name.as_str()))?;
         let (mut kernel, mut values, mut given) = (self.kernel.clone(), Values::new(), Vec::new());
@@ -176,12 +166,8 @@ impl Triton {
                 Some(_) if param.is_constexpr => None,
                 Some(value) => binder.pointee(name, value)?,
                 None if param.is_optional || kernel.options.constants.contains_key(name) => continue,
-                None => Some(
-                    (!param.is_constexpr)
-                        .then(|| binder.earlier(name))
-                        .flatten()
-                        .map_or_else(|| self.forgotten(param), Ok)?,
-                ),
+                None if param.is_constexpr => return self.missing_argument(param),
+                None => Some(binder.earlier(name).map_or_else(|| self.missing_argument(param), Ok)?),
             };
             match (pointee, value) {
                 (Some(pointee), _) => {
@@ -201,7 +187,7 @@ impl Triton {
             }
         }
         binder.resolve_aliases()?;
-        if binder.is_waiting {
+        if binder.is_deferred {
             return Ok(None);
         }
         let numbers = values.clone();
@@ -222,7 +208,7 @@ impl Triton {
         finish(binder, &specialization, unit, launch, given).map(Some)
     }
 
-    fn forgotten<T>(&self, Parameter { name, is_constexpr, is_tuned, .. }: &Parameter) -> Outcome<T> {
+    fn missing_argument<T>(&self, Parameter { name, is_constexpr, is_tuned, .. }: &Parameter) -> Outcome<T> {
         let fix = match (is_tuned, is_constexpr) {
             (true, _) => "it is tuned, so make `autotune_configs(path, name)` an axis of a matrix, and give each item to `triton`".into(),
             (_, true) => format!("give `triton` the option `constants: #{{ {name}: … }}`"),
@@ -241,9 +227,8 @@ impl Triton {
         if let Some((_, specialization, unit)) = self.specialized.borrow().iter().find(|(known, ..)| *known == values) {
             return Ok((specialization.clone(), unit.clone()));
         }
+        let specialization = Rc::new(call.compiling(|it| kernel.specialize(&values, it))?);
         let dependencies = &call.host.files.dependencies;
-        let specialization =
-            Rc::new(call.host.checker.borrow_mut().compiling(dependencies, |it| kernel.specialize(&values, it))?);
         let (name, compiled) = (kernel.name.clone(), kernel.compiled(&specialization));
         let unit =
             Rc::new(Unit::new(UnitSource::Triton(kernel, compiled), name, self.at.clone(), dependencies.clone()));
@@ -254,8 +239,8 @@ impl Triton {
     }
 }
 
-/// Their buffer holds bytes, but Triton must know them for what they are.
-fn is_of_bools(launch: &Described, name: &str) -> bool {
+/// Their buffer holds bytes, but Triton must be told that they are bools.
+fn is_of_bools(launch: &LaunchRequest, name: &str) -> bool {
     let ty = |given| Tensor::from_script(given).map(|it| it.ty()).or_else(|| Empty::from_script(given).map(|it| it.ty));
     launch.values.get(name).and_then(ty) == Some(Type::Bool)
 }
@@ -301,7 +286,7 @@ fn finish(
     mut binder: Binder,
     specialization: &Specialization,
     unit: Rc<Unit>,
-    launch: &Described,
+    launch: &LaunchRequest,
     given: Vec<(String, Given)>,
 ) -> Outcome<Invocation> {
     let &Specialization { threads, ctas, shared_bytes, scratch_bytes, is_cooperative, .. } = specialization;
@@ -311,7 +296,7 @@ fn finish(
         return Err(finding.fix("test the kernel with `num_ctas: 1`").into());
     }
     // A kernel that specializes its warps has more than `num_warps` of them.
-    let required = unit.linked(&mut binder.call.host.checker.borrow_mut())?.extents("reqntid");
+    let required = unit.linked(&mut binder.call.checker())?.extents("reqntid");
     let workgroup = required.unwrap_or([threads, 1, 1]);
     if launch.workgroup.is_some_and(|given| given != workgroup) {
         return mistake(
@@ -326,11 +311,9 @@ fn finish(
     let (grid, mut scratch) = (launch.options.grid.unwrap_or_else(covering), None);
     if scratch_bytes > 0 {
         let len = grid.iter().fold(scratch_bytes, |bytes, &extent| bytes.saturating_mul(extent as usize));
-        let (pointee, place) = (
-            Pointee { binding: Some(Binding::Table), ty: Type::U8, len },
-            Holder::Argument(specialization.arguments.len()),
-        );
-        scratch = Some(binder.add_pointer(SCRATCH, pointee, false, (place, 0))?);
+        let (pointee, is_const) = (Pointee { binding: Some(Binding::Table), ty: Type::U8, len }, false);
+        let place = (Holder::Argument(specialization.arguments.len()), 0);
+        scratch = Some(binder.add_pointer(SCRATCH, pointee, is_const, place)?);
     }
     let mut invocation = binder.finish(unit, workgroup, given, scratch)?;
     let options = &mut invocation.options;

@@ -5,8 +5,8 @@ use crate::{
     script::{
         call::{Call, Outcome, mistake},
         convert::{FromScript, describe, from_script, plain},
-        isolate::deep_copy,
-        transcript,
+        deep_copy::deep_copy,
+        writer,
     },
 };
 use rhai::{Dynamic, INT};
@@ -41,25 +41,18 @@ impl Generator {
             .or_else(|| Vec::from_script(given).filter(|choices: &Vec<_>| !choices.is_empty()).map(Self::Choice))
             .or_else(|| Type::from_script(given).map(Self::Number))
             .or_else(|| Tensors::from_script(given).map(Self::Tensors));
-        found.map_or_else(
-            || {
-                mistake(
-                    format!("no value can be drawn for `{name}` from {}", describe(given)),
-                    "give a range or an array that is not empty, a type, or `tensors(TYPE, 1..100)`",
-                )
-            },
-            Ok,
-        )
+        let fix = "give a range or an array that is not empty, a type, or `tensors(TYPE, 1..100)`";
+        found.map_or_else(|| mistake(format!("no value can be drawn for `{name}` from {}", describe(given)), fix), Ok)
     }
 
     pub fn lens(&self) -> Option<&Range<usize>> {
         if let Self::Tensors(tensors) = self { Some(&tensors.lens) } else { None }
     }
 
-    /// The first case has the least of each range, and the second the greatest. `chance` is the case's own, so
-    /// that equal ranges of lengths give equal lengths.
-    pub fn draw(&self, case: usize, chance: u64, rng: &mut Rng) -> Outcome<Drawn> {
-        let below = |count: u64, chance: u64| [0, count - 1].get(case).copied().unwrap_or(chance % count);
+    /// The first case has the least of each range, and the second the greatest. All generators of a case share
+    /// `length_seed`, so that equal ranges of lengths give equal lengths.
+    pub fn draw(&self, case: usize, length_seed: u64, rng: &mut Rng) -> Outcome<Drawn> {
+        let below = |count: u64, bits: u64| [0, count - 1].get(case).copied().unwrap_or(bits % count);
         Ok(match self {
             Self::Whole(range) => {
                 let offset = below(range.end.abs_diff(range.start), rng.bits());
@@ -68,7 +61,7 @@ impl Generator {
             Self::Choice(choices) => Tensor::from_bits(Type::U64, &[below(choices.len() as u64, rng.bits())])?,
             Self::Number(ty) => corpus::edge_heavy(*ty, 1, rng)?,
             Self::Tensors(Tensors { ty, lens, bounds }) => {
-                let len = lens.start + below(lens.len() as u64, chance) as usize;
+                let len = lens.start + below(lens.len() as u64, length_seed) as usize;
                 match bounds {
                     Some([low, high]) => rng.tensor(*ty, len, *low, *high)?,
                     None => corpus::edge_heavy(*ty, len, rng)?,
@@ -103,7 +96,7 @@ impl Generator {
         match self {
             Self::Whole(_) | Self::Number(_) => drawn.at(0).to_string(),
             Self::Choice(choices) => describe(&choices[drawn.at(0).bits as usize]),
-            Self::Tensors(_) if drawn.len() <= MOST_LANES_SHOWN => transcript::tensor(drawn),
+            Self::Tensors(_) if drawn.len() <= MOST_LANES_SHOWN => writer::tensor(drawn),
             Self::Tensors(_) => drawn.to_string(),
         }
     }

@@ -11,7 +11,8 @@ use crate::{
     sanitize::Deadline,
     script::{
         call::{Api, Call, Outcome, Stop, mistake, value},
-        isolate::deep_copy,
+        deep_copy::deep_copy,
+        suite::require_not_false,
     },
 };
 use inputs::{Drawn, Generator};
@@ -42,21 +43,19 @@ struct Property<'a> {
 }
 
 fn for_all(call: &Call) -> Outcome {
-    let last = call.args.len() - 1;
-    let cases =
-        call.options(if last == 1 { usize::MAX } else { 1 }, &["cases"])?.get("cases")?.unwrap_or(DEFAULT_CASES);
+    let cases = call.options_before_closure(1, &["cases"])?.get("cases")?.unwrap_or(DEFAULT_CASES);
     let generator = |(name, given): (_, Dynamic)| Ok((format!("{name}"), Generator::new(&format!("{name}"), &given)?));
     let generators: Vec<_> = call.arg::<Map>(0)?.into_iter().map(generator).collect::<Outcome<_>>()?;
     if cases == 0 || generators.is_empty() {
         return mistake("with no input or no case, `for_all` would try nothing", "give it at least one of each");
     }
-    let property = Property { call, closure: call.arg::<FnPtr>(last)?.into(), generators };
+    let property = Property { call, closure: call.last_arg::<FnPtr>()?.into(), generators };
     // An earlier check's failure is not this property's.
-    call.host.checker.borrow_mut().settle()?;
-    let mut rng = Rng::new(call.host.progress.borrow_mut().rng.bits());
+    call.checker().settle()?;
+    let mut rng = Rng::new(call.state().rng.bits());
     for case in 0..cases {
-        let (chance, stream) = (rng.bits(), Rng::new(rng.bits()));
-        let draw = |(_, generator): &(String, Generator)| generator.draw(case, chance, &mut rng);
+        let (length_seed, stream) = (rng.bits(), Rng::new(rng.bits()));
+        let draw = |(_, generator): &(String, Generator)| generator.draw(case, length_seed, &mut rng);
         let inputs: Vec<Drawn> = property.generators.iter().map(draw).collect::<Outcome<_>>()?;
         if let Some(failure) = property.failure(&inputs, &stream)? {
             let (inputs, mut failure) = property.shrunk(inputs, failure, &stream);
@@ -76,21 +75,18 @@ impl Property<'_> {
         let host = self.call.host;
         let entry = |((name, from), input): (&(String, Generator), _)| Ok((name.into(), from.value(input)?));
         let case: Map = self.generators.iter().zip(inputs).map(entry).collect::<Outcome<_>>()?;
-        host.progress.borrow_mut().rng = stream.clone();
-        let earlier = host.progress.borrow().failures.len();
+        host.state.borrow_mut().rng = stream.clone();
+        let earlier = host.state.borrow().failures.len();
         let ended = self.call.invoke(&deep_copy(&self.closure)?.cast(), [case.into()]);
         let thrown = match ended {
             Err(Stop::Rhai(error)) if matches!(error.unwrap_inner(), EvalAltResult::ErrorTerminated(..)) => {
                 return Err(Stop::Rhai(error));
             }
-            Err(Stop::Rhai(error)) => Some(host.explain(&error)),
-            Err(Stop::Ours(failure)) => Some(failure),
-            Ok(value) => {
-                crate::script::suite::require_not_false(&value).err().map(|failure| failure.at(&self.call.at()))
-            }
+            Err(stop) => Some(host.failure(stop)),
+            Ok(value) => require_not_false(&value).err().map(|failure| failure.at(&self.call.at())),
         };
         // Those that a `try` swallowed count too.
-        let noted = host.progress.borrow_mut().failures.drain(earlier..).next();
+        let noted = host.state.borrow_mut().failures.drain(earlier..).next();
         Ok(host.checker.borrow_mut().settle().err().or(noted).or(thrown))
     }
 
@@ -103,7 +99,7 @@ impl Property<'_> {
         // The trials get a checker of their own, and so leave no trace in the report.
         let budget = (host.checker.borrow().deadline.left() / 2).min(MOST_TIME_SHRINKING);
         let (ends, trials) = (Deadline::after(budget), host.checker.borrow().scratch(budget));
-        let (own, skipped) = (host.checker.replace(trials), host.progress.borrow().skipped.clone());
+        let (own, skipped) = (host.checker.replace(trials), host.state.borrow().skipped.clone());
         let mut fails = |inputs: &[Drawn]| {
             !ends.has_passed()
                 && self
@@ -124,7 +120,7 @@ impl Property<'_> {
         host.checker.replace(own);
         let last = self.failure(&best, stream);
         // A trial that skipped must not turn the failure into a skip.
-        host.progress.borrow_mut().skipped = skipped;
+        host.state.borrow_mut().skipped = skipped;
         match last {
             Ok(Some(simpler)) => (best, simpler),
             _ => (first, failure),

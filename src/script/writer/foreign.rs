@@ -1,7 +1,7 @@
 //! The call that makes a kernel from a user's file.
 
 use super::{
-    entry, kernel, list, map, named, path,
+    entry, kernel, last_options, list, named, path,
     values::{extents, quoted},
 };
 use crate::{
@@ -23,7 +23,7 @@ pub(super) fn opening(source: &UnitSource, name: &str, workgroup: Option<[u32; 3
         UnitSource::Triton(kernel, _) => ("triton", &kernel.source, triton_options(kernel)),
         UnitSource::Ptx(source) | UnitSource::Rewritten(source, _) => ("ptx", source, Vec::from_iter(workgroup)),
     };
-    let options = if options.is_empty() { String::new() } else { format!(", {}", map(options)) };
+    let options = last_options(options);
     format!("{function}({}, {}{options}", path(&file.path, folder), quoted(name))
 }
 
@@ -42,11 +42,8 @@ fn triton_options(kernel: &TritonKernel) -> Vec<String> {
     let constants =
         named("constants", kernel.options.constants.iter().map(|(name, it)| entry(name, constant(it))).collect());
     let numbers = kernel.options.numbers().map(|(name, number)| entry(name, number));
-    constants
-        .into_iter()
-        .chain(numbers)
-        .chain(kernel.architecture.map(|it| entry("arch", format!("\"sm_{it}\""))))
-        .collect()
+    let architecture = kernel.architecture.map(|it| entry("arch", format!("\"sm_{it}\"")));
+    constants.into_iter().chain(numbers).chain(architecture).collect()
 }
 
 fn constant(value: &Value) -> String {

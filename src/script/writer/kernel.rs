@@ -14,9 +14,9 @@ const LONGEST_INLINED: usize = 60;
 pub(super) struct Names(FxHashSet<String>);
 
 impl Names {
-    /// `wish`, or something like it that Rhai accepts and nothing else has.
-    pub fn claim(&mut self, wish: &str) -> String {
-        let stem = if is_variable_name(wish) { wish } else { "buffer" };
+    /// `wanted`, or something like it that Rhai accepts and nothing else has.
+    pub fn claim(&mut self, wanted: &str) -> String {
+        let stem = if is_variable_name(wanted) { wanted } else { "buffer" };
         let mut candidates = (1..).map(|number| if number == 1 { stem.into() } else { format!("{stem}{number}") });
         candidates.find(|name| self.0.insert(name.clone())).unwrap_or_default()
     }
@@ -42,17 +42,10 @@ pub(super) fn packed(pieces: impl Iterator<Item = String>) -> Vec<String> {
 pub(super) fn body(program: &Program) -> Vec<String> {
     let mut names = Names::default();
     let params: Vec<String> = program.signature.params.iter().map(|param| names.claim(&param.name)).collect();
-    let arrays: Vec<String> = program
-        .arrays
-        .iter()
-        .map(|array| {
-            names.claim(array.name.as_deref().unwrap_or(if array.space == Space::Shared { "common" } else { "own" }))
-        })
-        .collect();
-    let declared_params = params
-        .iter()
-        .zip(&program.signature.params)
-        .map(|(name, param)| format!("let {name} = {};", declaration(param)));
+    let unnamed = |array: &Array| if array.space == Space::Shared { "common" } else { "own" };
+    let arrays = Vec::from_iter(program.arrays.iter().map(|it| names.claim(it.name.as_deref().unwrap_or(unnamed(it)))));
+    let declared_params =
+        params.iter().zip(&program.signature.params).map(|(name, it)| format!("let {name} = {};", declaration(it)));
     let declared_arrays = arrays.iter().zip(&program.arrays).map(|(name, Array { space, ty, len, .. })| {
         format!("let {name} = {space}_array({}, {len});", ty.constant_name())
     });
@@ -133,12 +126,12 @@ impl Writer {
             if reads == 0 {
                 return Some(format!("{};", text.text));
             }
-            // Nothing may change between here and there.
-            let is_calm =
+            // It can move to where it is read only if no store, atomic or assignment lies between.
+            let changes_nothing =
                 |stmt: &Stmt| matches!(&stmt.action, Action::Let(_, expr) if !matches!(expr, Expr::Atomic(..)));
-            let calm = rest.iter().take_while(|stmt| is_calm(stmt)).count();
+            let harmless = rest.iter().take_while(|stmt| changes_nothing(stmt)).count();
             let is_read_next =
-                rest.iter().take(calm + 1).any(|stmt| stmt.action.operands().contains(&Operand::Value(value)));
+                rest.iter().take(harmless + 1).any(|stmt| stmt.action.operands().contains(&Operand::Value(value)));
             let can_move = reads == 1 && is_read_next && !matches!(expr, Expr::Atomic(..));
             if matches!(expr, Expr::Param(_)) || can_move && text.text.len() <= LONGEST_INLINED {
                 self.texts.insert(value, text);
@@ -165,13 +158,11 @@ impl Writer {
             Expr::LaneId => call(&"lane_id", Vec::new()),
             Expr::Op(op, operands) => {
                 let has_value = operands.iter().any(|operand| matches!(operand, Operand::Value(_)));
-                let texts: Vec<Text> = operands
-                    .iter()
-                    .map(|&operand| if has_value { self.bare(operand) } else { self.typed(operand).into() })
-                    .collect();
+                let text = |&operand| if has_value { self.bare(operand) } else { self.typed(operand).into() };
+                let texts: Vec<Text> = operands.iter().map(text).collect();
                 let side =
                     |Text { text, is_compound }: &Text| if *is_compound { format!("({text})") } else { text.clone() };
-                match (op.info().names.iter().find(|name| !name.starts_with(char::is_alphabetic)), &texts[..]) {
+                match (op.symbol(), &texts[..]) {
                     (Some(symbol), [a, b]) => {
                         Text { text: format!("{} {symbol} {}", side(a), side(b)), is_compound: true }
                     }
@@ -182,13 +173,10 @@ impl Writer {
             Expr::Cast(operand, to) => call(&"cast", vec![self.typed(*operand), to.constant_name()]),
             Expr::Bitcast(operand, to) => call(&"bitcast", vec![self.typed(*operand), to.constant_name()]),
             Expr::Load(element) => self.element(element).into(),
-            Expr::Atomic(op, element, operands) => call(
-                op,
-                [self.place(element)]
-                    .into_iter()
-                    .chain(operands.iter().map(|&operand| self.bare(operand).text))
-                    .collect(),
-            ),
+            Expr::Atomic(op, element, operands) => {
+                let operands = operands.iter().map(|&operand| self.bare(operand).text);
+                call(op, [self.place(element)].into_iter().chain(operands).collect())
+            }
             Expr::Warp(op, operands) => call(op, all_typed(operands)),
         }
     }

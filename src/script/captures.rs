@@ -6,7 +6,7 @@
 use super::{
     call::{Outcome, mistake},
     convert::describe,
-    isolate::{cell_address, for_each_child},
+    deep_copy::{cell_address, for_each_child},
     recording::{Array, Lane},
 };
 use crate::data::{Tensor, Type};
@@ -126,22 +126,18 @@ impl Captured {
 }
 
 pub(super) fn lanes_in(snapshot: &Snapshot) -> impl Iterator<Item = (Slot, Lane)> {
-    let leaves = snapshot
-        .iter()
-        .enumerate()
-        .flat_map(|(cell, leaves)| leaves.iter().flatten().enumerate().map(move |(leaf, value)| ((cell, leaf), value)));
+    let leaves =
+        (0..).zip(snapshot).flat_map(|(cell, leaves)| (0..).map(move |leaf| (cell, leaf)).zip(leaves.iter().flatten()));
     leaves.filter_map(|(slot, value)| Some((slot, *value.read_lock::<Lane>()?)))
 }
 
 fn plain_change<T>(old: &Dynamic, new: &Dynamic) -> Outcome<T> {
-    let ty = new.read_lock::<Lane>().map(|lane| lane.operand.ty());
-    let ty = ty.unwrap_or(if old.is_float() {
-        Type::F32
-    } else if old.is_bool() {
-        Type::Bool
-    } else {
-        Type::U32
-    });
+    let ty = match new.read_lock::<Lane>() {
+        Some(lane) => lane.operand.ty(),
+        None if old.is_float() => Type::F32,
+        None if old.is_bool() => Type::Bool,
+        None => Type::U32,
+    };
     let fix = match () {
         () if old.is_int() || old.is_float() || old.is_bool() => {
             format!("write `{ty}({old})` where the variable is given that value")

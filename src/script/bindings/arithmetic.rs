@@ -13,63 +13,61 @@ use rhai::INT;
 
 const LANES_AT_ONCE: usize = 1024;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Fold {
+    Reduce,
+    Scan,
+}
+
 pub(super) fn bind(api: &mut Api) {
-    let this = |call: &Call| call.arg::<Tensor>(0);
     api.about("The sum of its lanes, as a plain number.");
-    api.method::<Tensor>("sum(tensor)", move |call| match this(call)? {
-        tensor if tensor.ty().is_float() => value(floats(&tensor).sum::<f64>()),
-        tensor => match INT::try_from(tensor.iter().map(Scalar::int).sum::<i128>()) {
-            Ok(sum) => value(sum),
-            Err(_) => {
-                mistake("the sum does not fit a plain number", "use `reduce_rows`, which wraps in the tensor's type")
-            }
-        },
+    api.tensor_method("sum(tensor)", |_, tensor| {
+        if tensor.ty().is_float() {
+            return value(floats(&tensor).sum::<f64>());
+        }
+        let fix = "use `reduce_rows`, which wraps in the tensor's type";
+        let sum = INT::try_from(tensor.iter().map(Scalar::int).sum::<i128>());
+        sum.map_or_else(|_| mistake("the sum does not fit a plain number", fix), value)
     });
     for op in [Op::Min, Op::Max] {
         api.about(format!("The `{op}` of all its lanes, as a plain number. It is NaN if any lane is."));
-        api.method::<Tensor>(&format!("{op}(tensor)"), move |call| {
-            let tensor = this(call)?;
+        api.tensor_method(&format!("{op}(tensor)"), move |_, tensor| {
             // The operation drops NaNs, and `max(abs(got - wanted)) < bound` must not hold for one.
             if tensor.ty().is_float() && floats(&tensor).any(f64::is_nan) {
                 return value(f64::NAN);
             }
-            match fold(op, &tensor, tensor.len().max(1), false)?.iter().next() {
+            match fold(op, &tensor, tensor.len().max(1), Fold::Reduce)?.iter().next() {
                 Some(extreme) => Ok(plain(extreme)),
                 None => mistake(format!("an empty tensor has no `{op}`"), "check its length first"),
             }
         });
     }
-    for (usage, keeps_steps) in [("reduce_rows(tensor, op, row_len)", false), ("scan_rows(tensor, op, row_len)", true)]
+    for (name, kind, gives) in
+        [("reduce_rows", Fold::Reduce, "a lane for each row"), ("scan_rows", Fold::Scan, "every step")]
     {
-        api.about(format!(
-            "Folds each row from the left by an operation such as \"add\", and gives {}.",
-            if keeps_steps { "every step" } else { "a lane for each row" }
-        ));
-        api.method::<Tensor>(usage, move |call| {
-            let (tensor, name) = (this(call)?, call.arg::<String>(1)?);
+        api.about(format!("Folds each row from the left by an operation such as \"add\", and gives {gives}."));
+        api.tensor_method(&format!("{name}(tensor, op, row_len)"), move |call, tensor| {
+            let name: String = call.arg(1)?;
             let Some(op) = Op::named(&name, 2).filter(|op| op.result(tensor.ty()) == tensor.ty()) else {
                 return mistake(
                     format!("`{name}` cannot fold a row"),
                     "use an operation of two operands, such as \"add\" or \"max\"",
                 );
             };
-            value(fold(op, &tensor, row_len(&tensor, call.arg(2)?)?, keeps_steps)?)
+            value(fold(op, &tensor, row_len(&tensor, call.arg(2)?)?, kind)?)
         });
     }
     api.about("The lanes that an integer tensor names.");
-    api.method::<Tensor>("gather(tensor, indices)", move |call| {
-        let (tensor, indices): (_, Tensor) = (this(call)?, call.arg(1)?);
-        if !indices.ty().is_int() || indices.iter().any(|index| !(0..tensor.len() as i128).contains(&index.int())) {
-            return mistake(
-                format!("not all of {indices} are indices of a tensor of {}", tensor.len()),
-                format!("use integers within 0..{}", tensor.len()),
-            );
+    api.tensor_method("gather(tensor, indices)", |call, tensor| {
+        let (indices, len) = (call.arg::<Tensor>(1)?, tensor.len());
+        if !indices.ty().is_int() || indices.iter().any(|index| !(0..len as i128).contains(&index.int())) {
+            let message = format!("not all of {indices} are indices of a tensor of {len}");
+            return mistake(message, format!("use integers within 0..{len}"));
         }
         value(Tensor::tabulate(tensor.ty(), indices.len(), |index| tensor.at(indices.at(index).bits as usize).bits)?)
     });
     api.about("The transpose of a row-major matrix.");
-    api.method::<Tensor>("transpose(tensor, row_len)", move |call| {
-        let tensor = this(call)?;
+    api.tensor_method("transpose(tensor, row_len)", |call, tensor| {
         let columns = row_len(&tensor, call.arg(1)?)?;
         let rows = tensor.len() / columns;
         value(Tensor::tabulate(tensor.ty(), tensor.len(), |index| {
@@ -77,37 +75,32 @@ pub(super) fn bind(api: &mut Api) {
         })?)
     });
     api.about("The product of two row-major float matrices, summed in f64 and rounded once.");
-    api.method::<Tensor>("matmul(a, b, inner_len)", matmul);
+    api.tensor_method("matmul(a, b, inner_len)", matmul);
 }
 
 /// An operation of the table on every lane. A plain number stands for a tensor that is full of it.
 pub(super) fn operate(call: &Call, op: Op, like: &Tensor) -> Outcome {
     require_domain(op, like.ty())?;
     let operand = |given: &rhai::Dynamic| match Tensor::from_script(given) {
-        Some(tensor) if (tensor.ty(), tensor.len()) == (like.ty(), like.len()) => Ok(Ok(tensor)),
+        Some(tensor) if (tensor.ty(), tensor.len()) == (like.ty(), like.len()) => Ok(tensor),
         Some(_) => mistake(
             format!("`{op}` cannot join {} and {}", describe(&rhai::Dynamic::from(like.clone())), describe(given)),
             "give tensors of one length and type; `t.cast(TYPE)` converts one",
         ),
-        None => Ok(Err(call.scalar(like.ty(), given)?.bits)),
+        None => call.tensor(like.ty(), std::slice::from_ref(given)),
     };
-    let operands: Vec<Result<Tensor, u64>> = call.args.iter().map(operand).collect::<Outcome<_>>()?;
+    let operands: Vec<Tensor> = call.args.iter().map(operand).collect::<Outcome<_>>()?;
     let (function, mut results) = (reference::operation(op, like.ty(), Subnormals::Keep), Vec::new());
     let result = |index: usize| -> Outcome<u64> {
         if index.is_multiple_of(LANES_AT_ONCE) {
             let lanes = index..like.len().min(index + LANES_AT_ONCE);
-            let row = |operand: &Result<Tensor, u64>| {
-                lanes
-                    .clone()
-                    .map(|lane| operand.as_ref().map_or_else(|&bits| bits, |tensor| lane_bits(tensor.at(lane))))
-                    .collect()
+            let row = |operand: &Tensor| match operand.len() {
+                1 => vec![lane_bits(operand.at(0)); lanes.len()],
+                _ => lanes.clone().map(|lane| lane_bits(operand.at(lane))).collect(),
             };
             let rows: Vec<Vec<u64>> = operands.iter().map(row).collect();
             results.resize(lanes.len(), 0);
-            function(
-                &mut results,
-                &std::array::from_fn::<_, 3, _>(|operand| rows.get(operand).map_or(&[][..], Vec::as_slice)),
-            );
+            function(&mut results, &Vec::from_iter(rows.iter().map(Vec::as_slice)));
         }
         Ok(results[index % LANES_AT_ONCE])
     };
@@ -137,12 +130,12 @@ fn row_len(tensor: &Tensor, len: usize) -> Outcome<usize> {
 }
 
 /// From left to right along each row, in the tensor's own type.
-fn fold(op: Op, tensor: &Tensor, row_len: usize, keeps_steps: bool) -> Outcome<Tensor> {
+fn fold(op: Op, tensor: &Tensor, row_len: usize, kind: Fold) -> Outcome<Tensor> {
     require_domain(op, tensor.ty())?;
     let (function, mut total) = (reference::operation(op, tensor.ty(), Subnormals::Keep), 0);
     let totals = tensor.iter().map(lane_bits).enumerate().filter_map(|(index, bits)| {
         total = if index % row_len == 0 { bits } else { reference::evaluate(&function, &[total, bits]) };
-        (keeps_steps || index % row_len == row_len - 1).then_some(total)
+        (kind == Fold::Scan || index % row_len == row_len - 1).then_some(total)
     });
     Ok(Tensor::from_bits(tensor.ty(), &totals.collect::<Vec<_>>())?)
 }
@@ -152,8 +145,8 @@ fn floats(tensor: &Tensor) -> impl Iterator<Item = f64> {
 }
 
 /// Sums in f64, and rounds once.
-fn matmul(call: &Call) -> Outcome {
-    let (a, b): (Tensor, Tensor) = (call.arg(0)?, call.arg(1)?);
+fn matmul(call: &Call, a: Tensor) -> Outcome {
+    let b: Tensor = call.arg(1)?;
     let inner = row_len(&a, row_len(&b, call.arg(2)?)?)?;
     if a.ty() != b.ty() || !a.ty().is_float() {
         return mistake(

@@ -25,11 +25,10 @@ const WIDTH: usize = 116;
 const INDENT: &str = "    ";
 
 /// A suite of one test, for a file in `folder`.
-pub fn transcript(case: &Case, name: &str, comment: &str, folder: &Path) -> String {
+pub fn write_test(case: &Case, name: &str, comment: &str, folder: &Path) -> String {
     let mut writer = Writer { folder, kernels: Vec::new(), names: Names::default(), lines: Vec::new() };
     let run = writer.run(&case.invocations, case.is_sequence, "k");
-    let options = writer.options(case);
-    let options = if options.is_empty() { String::new() } else { format!(", {}", map(options)) };
+    let options = last_options(writer.options(case));
     if run.len() + options.len() < WIDTH - 12 {
         writer.lines.push(format!("check({run}{options});"));
     } else {
@@ -60,23 +59,22 @@ impl Writer<'_> {
         let (signature, foreign) = (kernel.signature(), kernel.foreign());
         let values = match foreign.map(|foreign| &foreign.layout.form) {
             Some(Form::Inferred(given)) => {
-                given.iter().map(|(name, it)| entry(name, outlined(invocation, it))).collect()
+                given.iter().map(|(name, it)| entry(name, given_text(invocation, it))).collect()
             }
-            _ => signature.params.iter().filter_map(|it| Some(entry(&it.name, bound(invocation, it)?))).collect(),
+            _ => {
+                signature.params.iter().filter_map(|it| Some(entry(&it.name, binding_text(invocation, it)?))).collect()
+            }
         };
         let is_triton = foreign.is_some_and(|foreign| matches!(foreign.unit.source, UnitSource::Triton(..)));
+        let grid = options.grid.filter(|&grid| is_triton || grid != signature.covering_grid());
         let globals = options.globals.iter().map(|(name, data)| entry(name, tensor(data)));
         let options = [
-            options
-                .grid
-                .filter(|&grid| is_triton || grid != signature.covering_grid())
-                .map(|grid| entry("grid", extents(grid))),
+            grid.map(|grid| entry("grid", extents(grid))),
             (options.shared_bytes > 0 && !is_triton).then(|| entry("shared_bytes", options.shared_bytes)),
             options.cooperative.then(|| entry("cooperative", true)),
             named("globals", globals.collect()),
         ];
-        let options: Vec<String> = options.into_iter().flatten().collect();
-        let options = if options.is_empty() { String::new() } else { format!(", {}", map(options)) };
+        let options = last_options(options.into_iter().flatten().collect());
         format!("launch({}, {}{options})", self.kernel(kernel, stem), map(values))
     }
 
@@ -124,10 +122,8 @@ impl Writer<'_> {
             Oracle::Run(run) => self.run(&run.invocations, run.is_sequence, "oracle"),
         });
         let ranges = expectations.ranges.iter().map(|(name, ranges)| {
-            entry(
-                name,
-                list("[", ranges.iter().map(|range| format!("[{}, {}]", range.start, range.len())).collect(), "]"),
-            )
+            let ranges = ranges.iter().map(|range| format!("[{}, {}]", range.start, range.len()));
+            entry(name, list("[", ranges.collect(), "]"))
         });
         let texts = |texts: Vec<String>| list("[", texts.iter().map(|text| quoted(text)).collect(), "]");
         let options = [
@@ -141,17 +137,14 @@ impl Writer<'_> {
             named("ranges", ranges.collect()),
             (!expectations.unordered.is_empty()).then(|| entry("unordered", texts(expectations.unordered.clone()))),
             expectations.sample.map(|count| entry("sample", count)),
-            expectations
-                .paths
-                .as_ref()
-                .map(|paths| entry("paths", texts(paths.iter().map(ToString::to_string).collect()))),
+            expectations.paths.as_ref().map(|it| entry("paths", texts(it.iter().map(ToString::to_string).collect()))),
         ];
         options.into_iter().flatten().collect()
     }
 }
 
 /// `None` for a parameter that is left unbound.
-fn bound(invocation: &Invocation, param: &Param) -> Option<String> {
+fn binding_text(invocation: &Invocation, param: &Param) -> Option<String> {
     Some(match invocation.bindings.get(&param.name)? {
         Binding::Named(name) => quoted(name),
         Binding::Alias(name) => format!("alias({})", quoted(name)),
@@ -163,14 +156,15 @@ fn bound(invocation: &Invocation, param: &Param) -> Option<String> {
     })
 }
 
-fn outlined(invocation: &Invocation, given: &Given) -> String {
+fn given_text(invocation: &Invocation, given: &Given) -> String {
     match given {
         Given::Param(index) => {
             let param = &invocation.kernel.signature().params[*index];
-            bound(invocation, param).unwrap_or_else(|| format!("empty({}, {})", param.ty.constant_name(), param.len))
+            binding_text(invocation, param)
+                .unwrap_or_else(|| format!("empty({}, {})", param.ty.constant_name(), param.len))
         }
-        Given::Fields(fields) => map(fields.iter().map(|(name, it)| entry(name, outlined(invocation, it))).collect()),
-        Given::Items(items) => list("[", items.iter().map(|item| outlined(invocation, item)).collect(), "]"),
+        Given::Fields(fields) => map(fields.iter().map(|(name, it)| entry(name, given_text(invocation, it))).collect()),
+        Given::Items(items) => list("[", items.iter().map(|item| given_text(invocation, item)).collect(), "]"),
     }
 }
 
@@ -189,6 +183,11 @@ fn path(path: &Path, folder: &Path) -> String {
 
 fn entry(name: &str, value: impl std::fmt::Display) -> String {
     format!("{}: {value}", key(name))
+}
+
+/// The options as a call's last argument, with its comma, or nothing.
+fn last_options(options: Vec<String>) -> String {
+    if options.is_empty() { String::new() } else { format!(", {}", map(options)) }
 }
 
 fn named(option: &str, entries: Vec<String>) -> Option<String> {
