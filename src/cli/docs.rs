@@ -64,9 +64,10 @@ fn help(manual: &[Chapter], asked: &str) -> CliResult<String> {
     if !text.is_empty() {
         return Ok(text);
     }
-    let names = entries().flat_map(|entry| [entry.name(), entry.unqualified_name()]);
-    let similar = similar_names(name, names, (2 * name.len() + 1) / 5);
-    let is_near = |known: &str| known.contains(name) || similar.contains(&known);
+    let is_near = |known: &str| {
+        let max_edits = known.len().max(name.len()) * 2 / 5;
+        known.contains(name) || !similar_names(name, [known].into_iter(), max_edits).is_empty()
+    };
     let near = entries().filter(|entry| is_near(entry.name()) || is_near(entry.unqualified_name()));
     let near = list(near.map(Entry::name).take(SUGGESTIONS));
     let fix = if near.is_empty() {

@@ -35,7 +35,6 @@ impl Editor {
     fn block(&mut self, block: &[Stmt], members: Operand, staying: Option<Value>) {
         for (index, stmt) in block.iter().enumerate() {
             self.span = stmt.span;
-
             let leaves = staying.filter(|_| stmt.has_break());
             match (&stmt.action, leaves) {
                 (_, None) if !has_warp_operation(stmt) => self.push(stmt.action.clone()),

@@ -4,7 +4,7 @@ use super::{Error, Result};
 use crate::base::similar_names;
 use cpp_demangle::{DemangleOptions, Symbol};
 
-const MOST_NAMES_SHOWN: usize = 8;
+const MAX_NAMES_SHOWN: usize = 8;
 const LONGEST_NAME_SHOWN: usize = 80;
 
 /// The names of the kernels in PTX that a compiler wrote.
@@ -108,7 +108,7 @@ pub(super) fn hint(wanted: &str, names: Vec<String>) -> String {
     let templates = similar_names(bare(wanted), names.iter().map(|name| bare(name)), usize::MAX);
     let mut names = similar_names(wanted, names.iter().map(String::as_str), usize::MAX);
     names.sort_by_cached_key(|name| templates.iter().position(|&template| template == bare(name)));
-    let shown: Vec<String> = names.iter().take(MOST_NAMES_SHOWN).map(|name| shortened(name)).collect();
+    let shown: Vec<String> = names.iter().take(MAX_NAMES_SHOWN).map(|name| shortened(name)).collect();
     match names.len() - shown.len() {
         0 => format!("use one of: {}", shown.join(", ")),
         more => format!("use one of: {}, or of {more} more", shown.join(", ")),

@@ -9,7 +9,6 @@ mod op;
 mod print;
 mod program;
 mod signature;
-
 mod validate;
 
 pub use build::Builder;

@@ -158,6 +158,7 @@ operations! {
     }
 }
 
+#[expect(clippy::single_component_path_imports, reason = "only an import gives a macro a path")]
 pub(crate) use {float_only, integer_only};
 
 impl Op {

@@ -1,5 +1,4 @@
-//! Looks for the faults that no test was written for, and makes them small: `fuzz`, `shrink`, `mutate`, `sweep`
-//! and `coverage`.
+//! Tools that go beyond running the tests as they are written: `fuzz`, `shrink`, `mutate`, `sweep` and `coverage`.
 //!
 //! It works on checks as data, and knows neither Rhai nor how its results are shown.
 
@@ -9,7 +8,6 @@ pub mod fuzz;
 pub mod mutate;
 mod resize;
 pub mod shrink;
-
 pub mod sweep;
 
 pub use execute::{TestId, TestList};

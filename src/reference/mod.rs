@@ -1,4 +1,4 @@
-//! Runs a program on the CPU, under the sanitizer: the answer that every other path is held to.
+//! Runs a program on the CPU, under the sanitizer: the answer with which every other path is compared.
 //!
 //! `plan` flattens the program into steps, and `workgroup` runs them for all of a workgroup's threads at once.
 //! Knows nothing of PTX or CUDA, and shares no operation with the generators or the emulator.

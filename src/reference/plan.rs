@@ -222,7 +222,6 @@ impl<'p> Plan<'p> {
                 (((index << unused_bits) as i64 >> unused_bits).clamp(-1 << 59, 1 << 59) << shift) as u64
             }),
         };
-
         let sources = vec![self.row(element.index)];
         self.push(Step::Compute { target: offsets, function, sources }, site);
         let region = match element.memory {

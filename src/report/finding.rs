@@ -9,7 +9,7 @@ pub use miette::Severity;
 /// Longer lines are generated or minified, and would fill the screen.
 const LONGEST_LINE_SHOWN: usize = 400;
 /// Places that are further apart get an excerpt each, as miette may print every line between two.
-const MOST_LINES_APART: u32 = 12;
+const MAX_LINES_APART: u32 = 12;
 
 /// In colour, which the stream that it is written to strips where none is wanted.
 pub fn render(finding: &Finding, severity: Severity) -> String {
@@ -18,7 +18,7 @@ pub fn render(finding: &Finding, severity: Severity) -> String {
     let label = if severity == Severity::Warning { "warning".into() } else { finding.kind().to_string() };
     let headline = format!("{label}: {headline}");
     let is_beside = |at: &Location| {
-        let is_near = |main: &Location| main.line.abs_diff(at.line) <= MOST_LINES_APART;
+        let is_near = |main: &Location| main.line.abs_diff(at.line) <= MAX_LINES_APART;
         finding.at.as_ref().is_some_and(|main| Arc::ptr_eq(&main.source, &at.source) && is_near(main))
     };
     let (beside, elsewhere): (Vec<_>, Vec<_>) =

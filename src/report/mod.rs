@@ -21,6 +21,5 @@ pub use destination::{Destination, DestinationError, Format};
 pub use finding::{Severity, render};
 pub use json::Json;
 pub use merge::{MergeError, Merged};
-
 pub use recorder::Recorder;
 pub use reporter::Reporter;

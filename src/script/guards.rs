@@ -24,7 +24,7 @@ struct Chain {
 }
 
 #[derive(Default)]
-struct Seen {
+struct TokenState {
     /// One for each open bracket.
     outer: Vec<Chain>,
     chain: Chain,
@@ -35,7 +35,7 @@ struct Seen {
 
 /// Checks the tokens of the file that is being parsed.
 #[derive(Default)]
-pub(super) struct SyntaxChecker(RefCell<Seen>);
+pub(super) struct SyntaxChecker(RefCell<TokenState>);
 
 impl SyntaxChecker {
     pub fn reset(&self) {

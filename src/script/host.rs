@@ -1,6 +1,6 @@
 //! What the bindings of one loaded suite share.
 
-use super::{files::Files, manual::Chapter, recording::Recording, suite::Declared};
+use super::{files::Files, manual::Chapter, recording::Recording, suite::DeclaredTest};
 use crate::{
     check::{Checker, Failure, Kernel},
     data::Rng,
@@ -13,7 +13,7 @@ use std::{
 
 pub(super) struct Host {
     pub files: Files,
-    pub tests: RefCell<Vec<Declared>>,
+    pub tests: RefCell<Vec<DeclaredTest>>,
     /// Tests can be declared only while this holds.
     pub is_loading: Cell<bool>,
     /// The user lets scripts run their Python.

@@ -1,5 +1,9 @@
 //! The script host: the only place that knows Rhai.
 //!
+//! A script's kernel is not interpreted. Its closure runs once, on symbolic values (`recording::Lane`), and each
+//! operator or function that it applies to one adds a statement to the IR. `call` adapts Rust functions to Rhai,
+//! `bindings` holds those functions, and `writer` goes the other way, from a check to a script.
+//!
 //! An engine cannot leave its thread, so each thread loads a suite for itself.
 
 mod bindings;
@@ -12,7 +16,6 @@ mod diagnose;
 mod files;
 mod guards;
 mod host;
-
 mod manual;
 mod panics;
 mod recording;

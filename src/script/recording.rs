@@ -53,7 +53,7 @@ pub(super) struct Recording {
 }
 
 impl Call<'_> {
-    /// Runs `body` with `builder` as the kernel that is being recorded.
+    /// Runs `body` with `builder` as the kernel that is being recorded. See [`Recording::declares_only`].
     pub fn record<T>(
         &self,
         builder: Builder,

@@ -61,7 +61,7 @@ impl SavedContext {
 }
 
 #[derive(Clone)]
-pub(super) struct Declared {
+pub(super) struct DeclaredTest {
     pub name: String,
     pub tags: Rc<[String]>,
     pub at: Location,

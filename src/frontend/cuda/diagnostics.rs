@@ -8,7 +8,7 @@ use crate::{
 };
 use std::path::Path;
 
-const MOST_ERRORS_SHOWN: usize = 10;
+const MAX_ERRORS_SHOWN: usize = 10;
 const LONGEST_MESSAGE: usize = 400;
 
 /// How the names of headers begin, and the extra of the `cuda-toolkit` wheel that has them.
@@ -130,12 +130,12 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
         };
     }
     if all.is_empty() {
-        let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).take(MOST_ERRORS_SHOWN).collect();
+        let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).take(MAX_ERRORS_SHOWN).collect();
         let whole = Finding::new(Kind::Script, format!("{compiler}: {}", lines.join("\n")));
         return match ["host compiler", "cc1plus", "gcc: No such file"].iter().any(|words| log.contains(words)) {
             true => missing(whole.fix("nvcc needs the host's C++ compiler: install it, as `apt install g++` does")),
             false => Error::Rejected(vec![whole.fix("correct the source, the `flags` or the `arch`")]),
         };
     }
-    Error::Rejected(all.iter().take(MOST_ERRORS_SHOWN).map(|it| finding(it, "correct the CUDA source")).collect())
+    Error::Rejected(all.iter().take(MAX_ERRORS_SHOWN).map(|it| finding(it, "correct the CUDA source")).collect())
 }

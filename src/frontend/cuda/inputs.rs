@@ -47,14 +47,14 @@ impl Inputs {
         let (FilesRead::Whole(mut pending) | FilesRead::Partial(mut pending)) = files_read;
         pending.push(ownership.main.path.clone());
         let mut all = BTreeMap::new();
-        let input = |path: &Path, was_read| {
+        let input = |path: &Path| {
             let is_own = path.canonicalize().map_or(true, |real| ownership.owns(&real));
-            Input { path: path.into(), version: version(path), digest: digest(path), is_own, was_read }
+            Input { path: path.into(), version: version(path), digest: digest(path), is_own, was_read: false }
         };
         let mut unread = BTreeSet::new();
         while let Some(path) = pending.pop() {
             let Some(path) = std::path::absolute(path).ok().filter(|path| !all.contains_key(path)) else { continue };
-            let read = input(&path, true);
+            let read = Input { was_read: true, ..input(&path) };
             if let Some(source) = read.is_own.then(|| Source::read(&path).ok()).flatten() {
                 for (_, candidate) in candidates(&source, folders) {
                     match is_partial && candidate.is_file() {
@@ -66,7 +66,7 @@ impl Inputs {
             all.insert(path, read);
         }
         for path in unread {
-            all.entry(path).or_insert_with_key(|path| input(path, false));
+            all.entry(path).or_insert_with_key(|path| input(path));
         }
         Self(all.into_values().collect())
     }

@@ -23,7 +23,7 @@ use std::{
 };
 
 /// A file that includes PyTorch's headers takes a minute on a small machine.
-const LEAST_LIMIT: Duration = Duration::from_secs(600);
+const MIN_TIMEOUT: Duration = Duration::from_secs(600);
 /// The variable that holds the kernel's address.
 const MARKER: &str = "vyre_script_kernel";
 const ALWAYS: [&str; 5] =
@@ -51,7 +51,7 @@ pub(super) fn architectures(devices: &Devices) -> Result<Arc<Vec<u32>>> {
     let list = || {
         let mut command = command(nvcc);
         command.arg("--list-gpu-arch");
-        let (_, list) = run_compiler(command, &Deadline::after(LEAST_LIMIT))?;
+        let (_, list) = run_compiler(command, &Deadline::after(MIN_TIMEOUT))?;
         Ok((list.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok()).collect(), Keep::OnDisk))
     };
     devices.cache.remember(&("architectures", nvcc), |_| true, list)
@@ -84,7 +84,7 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
     let system_folders = [job.flags.system_includes.clone(), package_includes()].concat();
     add_folders(&mut command, "-isystem", "CPLUS_INCLUDE_PATH", system_folders)?;
     command.args(["-MD", "-MF", "unit.d", "-o", "unit.ptx", "unit.cu"]);
-    let (status, log) = run_compiler(command, &Deadline::after(limit.max(LEAST_LIMIT)))?;
+    let (status, log) = run_compiler(command, &Deadline::after(limit.max(MIN_TIMEOUT)))?;
 
     let output =
         |name: &str| fs::read(folder.path().join(name)).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

@@ -13,7 +13,7 @@ use crate::{
     finding::{Finding, Kind},
     sanitize::Deadline,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 use std::{
     collections::BTreeMap,
     path::PathBuf,
@@ -23,21 +23,16 @@ use std::{
 
 const WORKER: &str = include_str!("worker.py");
 /// Importing PyTorch and compiling a large kernel can take minutes.
-const LEAST_LIMIT: Duration = Duration::from_secs(300);
-const MOST_LINES_SHOWN: usize = 6;
+const MIN_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_LINES_SHOWN: usize = 6;
 
 /// What a script can choose about a kernel's compilation. A tuned configuration is one of these.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Options {
-    #[serde(skip_serializing)]
     pub constants: BTreeMap<String, Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub num_warps: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub num_stages: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub num_ctas: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub maxnreg: Option<u32>,
 }
 
@@ -177,11 +172,11 @@ impl TritonKernel {
         let path = std::path::absolute(&self.source.path).unwrap_or_else(|_| self.source.path.clone());
         let request = serde_json::json!({
             "task": task, "path": path.to_string_lossy(), "name": self.name, "architecture": architecture,
-            "values": values, "options": self.options,
+            "values": values, "options": serde_json::Value::from_iter(self.options.numbers()),
         });
         let idle = || devices.triton_workers.lock().unwrap_or_else(PoisonError::into_inner);
         let ask = |mut worker: Worker| -> Result<Answer<T>> {
-            let answer: Answer<T> = worker.ask(&request, &Deadline::after((*limit).max(LEAST_LIMIT)))?;
+            let answer: Answer<T> = worker.ask(&request, &Deadline::after((*limit).max(MIN_TIMEOUT)))?;
             // A worker that failed to import a package is dropped, so that a later attempt sees it once it is installed.
             idle().extend(answer.outcome.as_ref().err().is_none_or(|error| error.missing.is_none()).then_some(worker));
             Ok(answer)
@@ -199,7 +194,7 @@ impl TritonKernel {
     fn explain(&self, PythonError { message, fix, missing, place }: PythonError) -> Error {
         let ownership = Ownership { main: self.source.clone(), installed: Vec::new() };
         let at = place.and_then(|(path, line)| Some(ownership.source(&path)?.at(line, 0)));
-        let lines: Vec<&str> = message.lines().take(MOST_LINES_SHOWN).collect();
+        let lines: Vec<&str> = message.lines().take(MAX_LINES_SHOWN).collect();
         let finding = Finding { at, ..Finding::new(Kind::Script, format!("Triton: {}", lines.join("\n"))) };
         let fix = match missing.as_deref().and_then(|module| module.split('.').next()) {
             Some(package @ ("triton" | "torch" | "numpy")) => {

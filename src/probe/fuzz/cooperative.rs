@@ -1,6 +1,6 @@
 //! Barriers, atomics, warp operations and `mma` in a random program, each in a pattern that has one right answer.
 
-use super::generate::{Generator, Place, Uniformity};
+use super::generate::{Generator, Nesting, Uniformity};
 use crate::{
     data::{Number, Scalar, Type},
     ir::*,
@@ -14,9 +14,9 @@ const COMMUTING: [AtomicOp; 7] =
 
 impl Generator {
     /// Each thread writes its own element, and between two barriers reads any.
-    pub fn exchange(&mut self, place: Place) {
+    pub fn exchange(&mut self, nesting: Nesting) {
         let ty = self.ty();
-        let (memory, index, barrier) = if place.uniformity == Uniformity::Grid && self.one_in(4) {
+        let (memory, index, barrier) = if nesting.uniformity == Uniformity::Grid && self.one_in(4) {
             let buffer = self.parameter("across", Role::Inout, ty, &vec![0; self.threads()]);
             (Memory::Buffer(buffer), self.thread, Action::GridBarrier)
         } else {
@@ -24,19 +24,19 @@ impl Generator {
         };
         let own = self.value(ty);
         self.editor.push(Action::Store(Element { memory, index }, own));
-        self.read_between(barrier, memory, place);
+        self.read_between(barrier, memory, nesting);
     }
 
-    fn read_between(&mut self, barrier: Action, memory: Memory, place: Place) {
+    fn read_between(&mut self, barrier: Action, memory: Memory, nesting: Nesting) {
         self.editor.push(barrier.clone());
         self.read_from(memory);
-        self.some_statements(place);
+        self.some_statements(nesting);
         self.scope.readable.retain(|&readable| readable != memory);
         self.editor.push(barrier);
     }
 
     /// The threads update a shared array by one kind of atomic, and then read it.
-    pub fn gather_in_shared(&mut self, place: Place) {
+    pub fn gather_in_shared(&mut self, nesting: Nesting) {
         let (op, ty) = self.commuting();
         let len = (1 + self.below(4)).min(self.workgroup_threads());
         let (memory, first) = (self.array(Space::Shared, ty, len), self.value(ty));
@@ -46,9 +46,9 @@ impl Generator {
         self.editor.push(Action::Barrier);
         self.scope.contended.push((memory, op));
         self.update(memory, op);
-        self.some_statements(place);
+        self.some_statements(nesting);
         self.scope.contended.retain(|&(contended, _)| contended != memory);
-        self.read_between(Action::Barrier, memory, place);
+        self.read_between(Action::Barrier, memory, nesting);
     }
 
     fn commuting(&mut self) -> (AtomicOp, Type) {

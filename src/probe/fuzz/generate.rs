@@ -40,7 +40,7 @@ pub(super) enum Uniformity {
 
 /// Where in the control flow a statement is being written.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Nesting {
     pub uniformity: Uniformity,
     /// In a loop that threads leave one by one.
     may_break: bool,
@@ -140,10 +140,10 @@ impl Generator {
         }
         self.editor.program.ftz = self.types.contains(&Type::F32) && self.one_in(4);
         self.statements_left = 8 + self.below(40);
-        let place = Place { uniformity: Uniformity::Grid, may_break: false, depth: 0 };
+        let nesting = Nesting { uniformity: Uniformity::Grid, may_break: false, depth: 0 };
         let body = self.block(|generator| {
             while generator.statements_left > 0 {
-                generator.statement(place);
+                generator.statement(nesting);
             }
             let ty = generator.ty();
             let last = generator.value(ty);
@@ -166,24 +166,24 @@ impl Generator {
         std::mem::replace(&mut self.editor.program.body, outer)
     }
 
-    pub fn some_statements(&mut self, place: Place) {
+    pub fn some_statements(&mut self, nesting: Nesting) {
         for _ in 0..1 + self.below(6) {
-            self.statement(Place { depth: place.depth + 1, ..place });
+            self.statement(Nesting { depth: nesting.depth + 1, ..nesting });
         }
     }
 
-    fn statement(&mut self, place: Place) {
+    fn statement(&mut self, nesting: Nesting) {
         self.statements_left = self.statements_left.saturating_sub(1);
-        let may_nest = place.depth < MAX_DEPTH && self.statements_left > 0;
+        let may_nest = nesting.depth < MAX_DEPTH && self.statements_left > 0;
         match self.below(100) {
-            0..7 if may_nest => self.branch(place),
-            7..11 if may_nest => self.repeat(place),
-            11..14 if may_nest && place.uniformity >= Uniformity::Workgroup => self.exchange(place),
-            14..16 if may_nest && place.uniformity >= Uniformity::Workgroup => self.gather_in_shared(place),
-            16..17 if place.uniformity >= Uniformity::Workgroup && self.workgroup_threads().is_multiple_of(WARP) => {
+            0..7 if may_nest => self.branch(nesting),
+            7..11 if may_nest => self.repeat(nesting),
+            11..14 if may_nest && nesting.uniformity >= Uniformity::Workgroup => self.exchange(nesting),
+            14..16 if may_nest && nesting.uniformity >= Uniformity::Workgroup => self.gather_in_shared(nesting),
+            16..17 if nesting.uniformity >= Uniformity::Workgroup && self.workgroup_threads().is_multiple_of(WARP) => {
                 self.mma()
             }
-            17..22 if place.may_break => {
+            17..22 if nesting.may_break => {
                 let condition = self.condition();
                 let mut then = self.block(|generator| (0..generator.below(2)).for_each(|_| generator.assignment()));
                 then.push(Stmt { action: Action::Break, span: self.editor.span });
@@ -210,21 +210,21 @@ impl Generator {
         (self.editor.op(Op::And, [number, Operand::word(3)]), uniformity)
     }
 
-    fn branch(&mut self, place: Place) {
+    fn branch(&mut self, nesting: Nesting) {
         let (condition, uniformity) = if self.one_in(4) {
             let ((number, uniformity), other) = (self.uniform_number(), Operand::word(self.below(4)));
             (self.editor.op(Op::Ne, [number, other]), uniformity)
         } else {
             (self.condition(), Uniformity::Divergent)
         };
-        let inner = Place { uniformity: uniformity.min(place.uniformity), ..place };
+        let inner = Nesting { uniformity: uniformity.min(nesting.uniformity), ..nesting };
         let then = self.block(|generator| generator.some_statements(inner));
         let otherwise =
             if self.one_in(2) { self.block(|generator| generator.some_statements(inner)) } else { Vec::new() };
         self.editor.push(Action::If { condition, then, otherwise });
     }
 
-    fn repeat(&mut self, place: Place) {
+    fn repeat(&mut self, nesting: Nesting) {
         let (rounds, uniformity) = if self.one_in(3) {
             self.uniform_number()
         } else {
@@ -232,10 +232,10 @@ impl Generator {
             (self.editor.op(Op::And, [number, Operand::word(3)]), Uniformity::Divergent)
         };
         self.variable();
-        let inner = Place {
-            uniformity: uniformity.min(place.uniformity),
+        let inner = Nesting {
+            uniformity: uniformity.min(nesting.uniformity),
             may_break: uniformity == Uniformity::Divergent,
-            ..place
+            ..nesting
         };
         let counter = self.editor.variable(Expr::Copy(Operand::word(0)));
         let body = self.block(|generator| {

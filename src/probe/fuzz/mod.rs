@@ -4,13 +4,12 @@ mod cooperative;
 mod generate;
 #[cfg(test)]
 mod tests;
-
 mod values;
 
 use super::{
     ProbeError,
     execute::{SuiteLoader, TestId, WorkQueue, run_in_parallel},
-    shrink::{Request, Shrunk, shrink_case},
+    shrink::{Request, ShrinkResult, shrink_case},
 };
 use crate::{
     base::RunContext,
@@ -27,11 +26,11 @@ use std::{
 };
 
 /// One fault fails many programs, so only this many are shrunk. Later ones are written at full size.
-const MOST_SHRUNK: usize = 8;
+const MAX_SHRUNK: usize = 8;
 /// And after this many they are only reported.
-const MOST_WRITTEN: usize = 100;
+const MAX_WRITTEN: usize = 100;
 /// For each thread: enough that the GPU's compilers get full batches.
-const MOST_IN_FLIGHT: usize = 64;
+const MAX_IN_FLIGHT: usize = 64;
 
 pub struct Fuzz<'a> {
     pub settings: Settings,
@@ -56,7 +55,7 @@ impl Fuzz<'_> {
     pub fn run(&self, mut report: impl FnMut(TestResult) -> io::Result<()>) -> Result<(), ProbeError> {
         let mut failed = BTreeMap::new();
         let keep_if_failed = |(number, result): (u64, TestResult)| {
-            if result.findings().is_empty() || failed.len() == MOST_WRITTEN {
+            if result.findings().is_empty() || failed.len() == MAX_WRITTEN {
                 return report(result);
             }
             failed.insert(number, result);
@@ -90,7 +89,7 @@ impl Fuzz<'_> {
         while let Some(index) = queue.next() {
             waiting.push_back(self.start(self.first.wrapping_add(index), &loader));
             while waiting.front().is_some_and(|oldest| oldest.checker.is_ready())
-                || waiting.len() > MOST_IN_FLIGHT
+                || waiting.len() > MAX_IN_FLIGHT
                 || waiting.iter().map(|program| program.checker.waiting_bytes()).sum::<usize>() > MAX_WAITING_BYTES
             {
                 waiting.pop_front().into_iter().for_each(finish);
@@ -126,11 +125,11 @@ impl Fuzz<'_> {
         while let Some(index) = queue.next().map(|index| index as usize) {
             let number = numbers[index];
             let out = self.folder.join(format!("seed-{seed}-program-{number}.rhai"));
-            let budget = if index < MOST_SHRUNK { self.budget } else { Duration::ZERO };
+            let budget = if index < MAX_SHRUNK { self.budget } else { Duration::ZERO };
             let request = Request { out: &out, cuda: None, budget, on_trial: &|| () };
             let shrink = || {
                 let (case, name, origin) = (generate(seed, number)?, self.name(number), self.origin(number));
-                let Shrunk { before, after, mut result, .. } =
+                let ShrinkResult { before, after, mut result, .. } =
                     shrink_case(case, &name, &origin, &mut loader, &request)?;
                 let (before, after) = (before.statements, after.statements);
                 result.tally.notes.push(format!("shrunk from {before} statements to {after}, in {}", out.display()));

@@ -56,8 +56,7 @@ impl<'a> Baseline<'a> {
         for subject in &self.subjects {
             injector.mutated_kernel(subject).ok()?;
         }
-        let killed =
-            |kind, by_reference| Some(MutantStatus::Killed { test: self.test.name.clone(), kind, by_reference });
+        let test = self.test.name.clone();
         let has_fault = |launch: &Invocation| self.subject(launch).is_some_and(|subject| subject.has(mutant));
         let mut outputs_changed = false;
         for (case, outputs, time) in self.checks.iter().filter(|(case, ..)| case.invocations.iter().any(has_fault)) {
@@ -70,7 +69,9 @@ impl<'a> Baseline<'a> {
             if let Some(oracle) = mutated.expectations.oracle.take() {
                 match mutated.check(&mut self.checker.scratch(mutant_timeout(*time))) {
                     Ok(after) if after == *outputs => continue,
-                    Err(failure) if failure.kind() == Kind::Timeout => return killed(Kind::Timeout, false),
+                    Err(failure) if failure.kind() == Kind::Timeout => {
+                        return Some(MutantStatus::Killed { test, kind: Kind::Timeout, by_reference: false });
+                    }
                     _ => mutated.expectations.oracle = Some(oracle),
                 }
             }
@@ -80,7 +81,8 @@ impl<'a> Baseline<'a> {
                 Err(Kind::Script | Kind::Internal | Kind::Unsupported) => return None,
                 Err(kind) => {
                     let buffer = checker.probing.first_mismatch.map(|mismatch| mismatch.buffer);
-                    return killed(kind, unstated.iter().any(|(name, _)| Some(name) == buffer.as_ref()));
+                    let by_reference = unstated.iter().any(|(name, _)| Some(name) == buffer.as_ref());
+                    return Some(MutantStatus::Killed { test, kind, by_reference });
                 }
             }
         }
@@ -90,10 +92,7 @@ impl<'a> Baseline<'a> {
             return Some(killed);
         }
         let proof = (may_be_equivalent && !outputs_changed).then(|| self.equivalence(mutant)).flatten();
-        Some(proof.map_or_else(
-            || MutantStatus::Survived { test: self.test.name.clone(), outputs_changed },
-            MutantStatus::Equivalent,
-        ))
+        Some(proof.map_or(MutantStatus::Survived { test, outputs_changed }, MutantStatus::Equivalent))
     }
 
     fn equivalence(&self, mutant: &Mutant) -> Option<&'static str> {

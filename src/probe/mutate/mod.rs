@@ -61,7 +61,7 @@ pub enum MutantStatus {
     Equivalent(&'static str),
     /// `test` launched it and passed.
     Survived { test: String, outputs_changed: bool },
-    /// With `by_reference`, the test states no answer, and the unmutated program's stood in.
+    /// `test` failed. With `by_reference`, it states no answer, and the baseline's outputs were expected instead.
     Killed { test: String, kind: Kind, by_reference: bool },
 }
 
@@ -82,12 +82,12 @@ impl MutantStatus {
 
 pub enum MutationEvent {
     /// A test has tried all of its mutants, or none if its baseline did not pass.
-    Test(TestResult),
+    Test(Box<TestResult>),
     /// The killed come as they are found, and the others at the end.
     Mutant(Mutant, MutantStatus),
 }
 
-/// With `stated_only`, the unmutated reference does not stand in for an answer that a test leaves out.
+/// With `stated_only`, an output for which a test states no answer is not compared with the baseline's.
 pub fn mutate(
     list: &TestList,
     stated_only: bool,
@@ -136,7 +136,7 @@ impl MutationRun {
                 }
             }
         }
-        send(MutationEvent::Test(result));
+        send(MutationEvent::Test(result.into()));
     }
 
     /// A kernel that is meant to fail gets no mutants of its own, but may share its lines with one that did.

@@ -11,7 +11,7 @@ use std::ops::Range;
 
 const FITS: [Fit; 3] = [Fit::Grid, Fit::Workgroup { with_bounds: false }, Fit::Workgroup { with_bounds: true }];
 /// A sanitizer's finding names no lane, so up to this many threads are tried one by one.
-const MOST_THREADS_TRIED: usize = 8192;
+const MAX_THREADS_TRIED: usize = 8192;
 
 impl Search<'_> {
     pub(super) fn fewer_lanes(&mut self) {
@@ -57,7 +57,7 @@ impl Search<'_> {
         let rows = shrink::shortest_part(size, suspect, |rows| fits.iter().any(|&fit| cut_to(rows.clone(), fit)));
         if rows.len() > 2 && whole.is_scripted() {
             let threads =
-                suspect.map_or(rows.end.saturating_sub(MOST_THREADS_TRIED)..rows.end, |thread| thread..thread + 1);
+                suspect.map_or(rows.end.saturating_sub(MAX_THREADS_TRIED)..rows.end, |thread| thread..thread + 1);
             let _ = threads.rev().any(|thread| cut_to(thread..thread + 1, Fit::Pinned));
         }
     }

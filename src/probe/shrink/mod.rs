@@ -1,4 +1,4 @@
-//! Cuts a failing check down to the least that still fails in the same way, and writes that as a test.
+//! Cuts a failing check down to the smallest that still fails in the same way, and writes that as a test.
 
 mod lanes;
 mod program;
@@ -40,7 +40,7 @@ pub struct Size {
     pub statements: usize,
 }
 
-pub struct Shrunk {
+pub struct ShrinkResult {
     pub before: Size,
     pub after: Size,
     pub trials: usize,
@@ -52,7 +52,7 @@ pub struct Shrunk {
 }
 
 /// Shrinks the first of the tests that fails; one whose whole name is `wanted` goes before the others.
-pub fn shrink(list: &TestList, wanted: Option<&str>, request: &Request) -> Result<Shrunk, ProbeError> {
+pub fn shrink(list: &TestList, wanted: Option<&str>, request: &Request) -> Result<ShrinkResult, ProbeError> {
     on_script_thread(|| {
         let (mut loader, mut tests) = (SuiteLoader::new(&list.settings), Vec::from_iter(&list.tests));
         tests.sort_by_key(|test| Some(test.name.as_str()) != wanted);
@@ -114,7 +114,7 @@ pub(super) fn shrink_case(
     origin: &str,
     loader: &mut SuiteLoader,
     request: &Request,
-) -> Result<Shrunk, ProbeError> {
+) -> Result<ShrinkResult, ProbeError> {
     let (checker, before) = (loader.checker(), size(&case));
     let Some(mut search) = Search::start(case.clone(), &checker, request.budget, request.on_trial) else {
         return refuse(
@@ -149,7 +149,7 @@ pub(super) fn shrink_case(
         for (path, text) in files {
             write_whole(path, text.as_bytes()).map_err(|error| unwritable(path, error))?;
         }
-        return Ok(Shrunk { before, after: size(case), trials: search.trials, was_cut_short, script, result });
+        return Ok(ShrinkResult { before, after: size(case), trials: search.trials, was_cut_short, script, result });
     }
     refuse(
         format!("written out as a script, the check does not give its `{kind}` finding again\n{}", last.join("\n")),

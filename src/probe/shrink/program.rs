@@ -6,7 +6,6 @@ use crate::{
     data::{Tensor, shrink},
     ir::*,
 };
-
 use std::rc::Rc;
 
 /// What can become of one statement.

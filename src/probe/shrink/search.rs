@@ -12,7 +12,7 @@ use crate::{
 };
 use std::time::{Duration, Instant};
 
-const MOST_ROUNDS: usize = 4;
+const MAX_ROUNDS: usize = 4;
 
 /// What two failures must have in common to count as the same.
 #[derive(Clone)]
@@ -106,7 +106,7 @@ impl<'a> Search<'a> {
 
     pub fn shrink(&mut self) {
         let paths = self.isolate_failure();
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             let before = self.kept;
             // Statements go first here: the more lanes there are, the surer it is that a cut leaves the answer as it was.
             if matches!(self.symptom.detected_by(), DetectedBy::Expect | DetectedBy::Oracle) {

@@ -16,7 +16,7 @@ pub struct Example {
 }
 
 #[derive(Clone)]
-pub struct Errors {
+pub struct ErrorStats {
     ty: Type,
     tolerance: Tolerance,
     pub compared: u64,
@@ -31,7 +31,7 @@ pub struct Errors {
     pub first_refused: Option<Example>,
 }
 
-impl Errors {
+impl ErrorStats {
     pub(super) fn new(ty: Type, tolerance: Tolerance) -> Self {
         let (compared, largest, lone_nans, refused, first_refused) = Default::default();
         Self { ty, tolerance, compared, bars: [0; 70], largest, lone_nans, refused, first_refused }

@@ -8,7 +8,7 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
-pub use errors::{Errors, Example};
+pub use errors::{ErrorStats, Example};
 pub use inputs::{Extent, Inputs};
 
 use super::{
@@ -40,10 +40,10 @@ pub struct Sweep<'a> {
     pub ulp: Option<u64>,
 }
 
-pub struct Swept {
+pub struct SweepResult {
     pub inputs: Inputs,
     pub tolerance: Tolerance,
-    pub errors: Vec<(Path, Errors)>,
+    pub errors: Vec<(Path, ErrorStats)>,
 }
 
 impl Sweep<'_> {
@@ -53,7 +53,7 @@ impl Sweep<'_> {
         test: &TestId,
         source: Option<&Arc<Source>>,
         mut progress: impl FnMut(u64, u64),
-    ) -> Result<Swept, ProbeError> {
+    ) -> Result<SweepResult, ProbeError> {
         let (inputs, tolerance, ty) = on_script_thread(|| {
             let (case, mut checker) = self.load(test, source)?;
             let subject = Subject::new(&case).map_err(|failure| failure.at(&case.at))?;
@@ -73,7 +73,7 @@ impl Sweep<'_> {
         let packed: Vec<Path> = self.paths.iter().copied().filter(|path| packs && path.is_on_gpu()).collect();
         let chunk = if packed.is_empty() { inputs.block() as u64 } else { CHUNK };
 
-        let work = |queue: &WorkQueue<Checked<Vec<Errors>>>| {
+        let work = |queue: &WorkQueue<Checked<Vec<ErrorStats>>>| {
             let work = || {
                 let (case, checker) = self.load(test, source)?;
                 let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, checker)?;
@@ -92,7 +92,7 @@ impl Sweep<'_> {
                 queue.send(Err(failure));
             }
         };
-        let mut errors: Vec<_> = self.paths.iter().map(|&path| (path, Errors::new(ty, tolerance))).collect();
+        let mut errors: Vec<_> = self.paths.iter().map(|&path| (path, ErrorStats::new(ty, tolerance))).collect();
         let (mut done, mut failure) = (0, None);
         run_in_parallel(inputs.count / chunk, self.jobs, work, |message| {
             match message {
@@ -108,7 +108,7 @@ impl Sweep<'_> {
             None if errors.iter().any(|(_, errors)| errors.compared != inputs.count) => {
                 Err(Failure::internal("the sweep missed some inputs").into())
             }
-            None => Ok(Swept { inputs, tolerance, errors }),
+            None => Ok(SweepResult { inputs, tolerance, errors }),
         }
     }
 
@@ -159,11 +159,12 @@ impl<'a> Worker<'a> {
         Ok(Chunk(first, packed.iter().map(begin).collect::<Checked<_>>()?))
     }
 
-    fn judge(&mut self, Chunk(first, begun): Chunk, paths: &[Path]) -> Checked<Vec<Errors>> {
+    fn judge(&mut self, Chunk(first, begun): Chunk, paths: &[Path]) -> Checked<Vec<ErrorStats>> {
         let Self { inputs, function, answer, pipeline, checker, .. } = self;
         let finish = |(path, begun): (Path, StartedRun)| Ok((path, begun.finish(checker)?, None::<Tensor>));
         let mut packed = begun.into_iter().map(finish).collect::<Checked<Vec<_>>>()?;
-        let (mut errors, len) = (vec![Errors::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
+        let (mut errors, len) =
+            (vec![ErrorStats::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
         for (block, start) in (first..first + self.chunk).step_by(len).enumerate() {
             let numbers = start..start + len as u64;
             let want = answer.of(inputs, numbers.clone(), checker)?;

@@ -4,16 +4,23 @@ use crate::{
     data::Type,
     ir::WarpOp,
     probe::coverage::{Form, Operation},
-    report::words::list,
+    report::{results::group, words::list},
 };
 
-/// What a form is called in its matrix, and the body that tests it as `c.op` in `c.type`.
-fn test_template(form: Form) -> (&'static str, String, String) {
+/// The matrix that tests a form, as `c.op` in `c.type`.
+struct Template {
+    title: &'static str,
+    /// The form's value on the axis `op`.
+    op: String,
+    body: String,
+}
+
+fn test_template(form: Form) -> Template {
     let name = format!("\"{form}\"");
     let of_edges = |closure: &str| format!("check(elementwise({closure}, [corpus::edges(c.type)]));");
     let of_warps =
         |call: &str| format!("check(elementwise(|x| Fn(c.op).call({call}), [corpus::patterns(c.type, 128)]));");
-    match form {
+    let (title, op, body) = match form {
         Form::Table(op) => {
             let arity = op.info().arity;
             let body = format!("check(elementwise(c.op, corpus::combinations(corpus::edges(c.type), {arity})));");
@@ -50,36 +57,22 @@ fn test_template(form: Form) -> (&'static str, String, String) {
     check(launch(k, #{ x: tabulate(c.type, 256, |i| i % 7), sums: zeros(F32, 256) }, #{ grid: 1 }));"#;
             ("mma", name, body.into())
         }
-    }
+    };
+    Template { title, op, body }
 }
 
 /// A script. Types that lack the same operations share a matrix.
 pub(super) fn script(gaps: &[Operation]) -> String {
-    struct Matrix {
-        title: &'static str,
-        body: String,
-        ops: Vec<String>,
-        types: Vec<Type>,
-    }
-    let (mut by_type, mut merged) = (Vec::<Matrix>::new(), Vec::<Matrix>::new());
-    for gap in gaps {
-        let (title, op, body) = test_template(gap.form);
-        match by_type.iter_mut().find(|matrix| matrix.title == title && matrix.types == [gap.ty]) {
-            Some(matrix) => matrix.ops.push(op),
-            None => by_type.push(Matrix { title, body, ops: vec![op], types: vec![gap.ty] }),
-        }
-    }
-    for matrix in by_type {
-        match merged.iter_mut().find(|other| other.title == matrix.title && other.ops == matrix.ops) {
-            Some(other) => other.types.extend(matrix.types),
-            None => merged.push(matrix),
-        }
-    }
-    let text = |Matrix { title, body, ops, types }: &Matrix| {
-        let (ops, types) = (list(ops), list(types.iter().map(|ty| ty.constant_name())));
+    let tests = gaps.iter().map(|gap| (gap.ty, test_template(gap.form)));
+    let by_type = group(tests, |(ty, test)| (*ty, test.title));
+    let ops = |tests: &[(Type, Template)]| list(tests.iter().map(|(_, test)| &test.op));
+    let text = |matrix: Vec<Vec<(Type, Template)>>| {
+        let ((_, Template { title, body, .. }), ops) = (&matrix[0][0], ops(&matrix[0]));
+        let types = list(matrix.iter().map(|tests| tests[0].0.constant_name()));
         let head = format!("matrix(\"{title}\", #{{ type: [{types}], op: [{ops}] }}, |c| {{");
         let wrapping = textwrap::Options::new(120).subsequent_indent("        ").break_words(false);
         format!("{}\n    {body}\n}});\n", textwrap::fill(&head, wrapping))
     };
-    merged.iter().map(text).collect::<Vec<_>>().join("\n")
+    let matrices = group(by_type.into_iter(), |tests| (tests[0].1.title, ops(tests)));
+    matrices.into_iter().map(text).collect::<Vec<_>>().join("\n")
 }

@@ -12,7 +12,7 @@ pub use sweep::SweepReport;
 use super::{Reporter, progress::progress_bar, words::count};
 use crate::{
     base::Location,
-    probe::shrink::{Request, Shrunk},
+    probe::shrink::{Request, ShrinkResult},
     runner::{Event, Summary, TestResult},
     script::Verdict,
 };
@@ -78,8 +78,9 @@ impl ProbeReporter {
         [text].into_iter().chain(remarks.into_iter().flatten()).try_for_each(|line| self.say(&line))
     }
 
-    pub fn shrunk(mut self, shrunk: &Shrunk, Request { out, cuda, .. }: &Request) -> io::Result<()> {
-        let (Shrunk { before, after, trials, was_cut_short, script, result }, time) = (shrunk, self.started.elapsed());
+    pub fn shrunk(mut self, shrunk: &ShrinkResult, Request { out, cuda, .. }: &Request) -> io::Result<()> {
+        let (ShrinkResult { before, after, trials, was_cut_short, script, result }, time) =
+            (shrunk, self.started.elapsed());
         self.bar.finish_and_clear();
         let (lines, kind) = (script.lines().count(), result.findings().first().map(|finding| finding.kind()));
         self.event(&json!({

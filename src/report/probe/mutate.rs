@@ -30,7 +30,7 @@ impl MutationReport {
 
     pub fn add(&mut self, event: MutationEvent) -> io::Result<()> {
         let (Mutant { at, what }, status) = match event {
-            MutationEvent::Test(result) => return self.reporter.test(result),
+            MutationEvent::Test(result) => return self.reporter.test(*result),
             MutationEvent::Mutant(mutant, status) => (mutant, status),
         };
         let (status, details, explanation) = match status {

@@ -4,7 +4,7 @@ use super::ProbeReporter;
 use crate::{
     check::Path,
     data::Scalar,
-    probe::sweep::{Errors, Example, Swept},
+    probe::sweep::{ErrorStats, Example, SweepResult},
     report::words::{count, list},
     runner::{Exit, Summary},
 };
@@ -33,7 +33,7 @@ impl SweepReport {
         }
     }
 
-    pub fn add(&mut self, name: &str, swept: &Swept, time: Duration) -> io::Result<()> {
+    pub fn add(&mut self, name: &str, swept: &SweepResult, time: Duration) -> io::Result<()> {
         let (reporter, inputs) = (&mut self.0, &swept.inputs);
         reporter.bar.finish_and_clear();
         let extent = match inputs.is_exhaustive() {
@@ -74,7 +74,7 @@ impl SweepReport {
     }
 }
 
-fn text(path: Path, errors: &Errors, Swept { inputs, tolerance, .. }: &Swept) -> String {
+fn text(path: Path, errors: &ErrorStats, SweepResult { inputs, tolerance, .. }: &SweepResult) -> String {
     let example = |Example { number, got, want }: &Example| {
         let operands = list(inputs.operands(*number).iter().map(|value| format!("{value} ({})", value.hex())));
         format!("at {operands}, it gives {got} for {want}")

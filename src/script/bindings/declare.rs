@@ -6,7 +6,7 @@ use crate::{
         call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, describe},
         deep_copy::deep_copy,
-        suite::{Declared, SavedContext},
+        suite::{DeclaredTest, SavedContext},
     },
 };
 use rhai::{Dynamic, FnPtr, INT, Map};
@@ -66,7 +66,7 @@ fn declare(call: &Call, options: usize, cases: Vec<(String, Option<Dynamic>)>) -
     let tags: Rc<[String]> = options.get::<Vec<String>>("tags")?.unwrap_or_default().into();
     let closure = Rc::new(deep_copy(&call.last_arg::<FnPtr>()?.into())?);
     let (at, saved_context) = (call.at(), Rc::new(SavedContext::of(call.context)));
-    let tests = cases.into_iter().map(|(name, case)| Declared {
+    let tests = cases.into_iter().map(|(name, case)| DeclaredTest {
         name,
         tags: tags.clone(),
         at: at.clone(),

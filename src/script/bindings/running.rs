@@ -140,10 +140,10 @@ fn elementwise(call: &Call) -> Outcome {
     }
     let (len, at, name) = (lens[0], call.at(), String::from_script(&call.args[0]));
     let workgroup = [options.get("workgroup")?.unwrap_or(DEFAULT_WORKGROUP[0]), 1, 1];
-    let ftz = options.get("ftz")?.unwrap_or(false);
+    let (ftz, declares_only) = (options.get("ftz")?.unwrap_or(false), false);
     let builder = Builder::new(name.as_deref().unwrap_or("elementwise"), workgroup, ftz, at.clone());
     let inputs: BTreeMap<String, Tensor> = ('a'..='z').map(String::from).zip(tensors).collect();
-    let (builder, ()) = call.record(builder, false, || {
+    let (builder, ()) = call.record(builder, declares_only, || {
         let index = call.emit(Expr::Position(Position::Gid, 0))?;
         let element = |name: &str, role, ty| -> Outcome<Element> {
             let param =

@@ -4,7 +4,7 @@ use super::list;
 use crate::data::{Number, Scalar, Tensor, Type};
 
 /// A tensor with more runs of equal elements than this is written out in full.
-const MOST_RUNS: usize = 7;
+const MAX_RUNS: usize = 7;
 
 pub(super) fn quoted(text: &str) -> String {
     let escape = |c: char| match c {
@@ -63,8 +63,8 @@ pub(super) fn constant(scalar: Scalar) -> String {
 pub(in crate::script) fn tensor(tensor: &Tensor) -> String {
     let (ty, len) = (tensor.ty().constant_name(), tensor.len());
     let elements: Vec<Scalar> = tensor.iter().collect();
-    let runs: Vec<&[Scalar]> = elements.chunk_by(|a, b| a == b).take(MOST_RUNS + 1).collect();
-    if len > 8 && runs.len() <= MOST_RUNS {
+    let runs: Vec<&[Scalar]> = elements.chunk_by(|a, b| a == b).take(MAX_RUNS + 1).collect();
+    if len > 8 && runs.len() <= MAX_RUNS {
         let run = |run: &&[Scalar]| match (run.len(), literal(run[0])) {
             (1, _) => listed(&ty, run),
             (len, _) if run[0].bits == 0 => format!("zeros({ty}, {len})"),

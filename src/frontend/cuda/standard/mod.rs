@@ -1,4 +1,4 @@
-//! Stand-ins for the host's standard headers, which kernels written for nvcc include and NVRTC lacks.
+//! Replacements for the host's standard headers, which kernels written for nvcc include and NVRTC lacks.
 
 use crate::{base::write_whole, device::Cache};
 use std::{fs, path::PathBuf, sync::OnceLock};

@@ -105,8 +105,9 @@ fn shown_name(unit: &Unit) -> String {
 
 fn declared(call: &Call, unit: Rc<Unit>, options: &Options) -> Outcome {
     let workgroup = options.get("workgroup")?;
-    let builder = Builder::new(&shown_name(&unit), workgroup.unwrap_or([1; 3]), false, call.at());
-    let (builder, structs) = call.record(builder, true, || {
+    let (ftz, declares_only) = (false, true);
+    let builder = Builder::new(&shown_name(&unit), workgroup.unwrap_or([1; 3]), ftz, call.at());
+    let (builder, structs) = call.record(builder, declares_only, || {
         call.invoke(&call.last_arg()?, []).map(drop)?;
         Ok(std::mem::take(&mut call.declaring()?.structs))
     })?;

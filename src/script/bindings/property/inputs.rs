@@ -13,7 +13,7 @@ use rhai::{Dynamic, INT};
 use std::ops::Range;
 
 /// A longer tensor is shown by its first lanes.
-const MOST_LANES_SHOWN: usize = 64;
+const MAX_LANES_SHOWN: usize = 64;
 
 /// What `tensors` gives.
 #[derive(Clone)]
@@ -96,7 +96,7 @@ impl Generator {
         match self {
             Self::Whole(_) | Self::Number(_) => drawn.at(0).to_string(),
             Self::Choice(choices) => describe(&choices[drawn.at(0).bits as usize]),
-            Self::Tensors(_) if drawn.len() <= MOST_LANES_SHOWN => writer::tensor(drawn),
+            Self::Tensors(_) if drawn.len() <= MAX_LANES_SHOWN => writer::tensor(drawn),
             Self::Tensors(_) => drawn.to_string(),
         }
     }

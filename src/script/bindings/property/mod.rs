@@ -20,8 +20,8 @@ use rhai::{Dynamic, EvalAltResult, FnPtr, Map};
 use std::time::Duration;
 
 const DEFAULT_CASES: usize = 100;
-const MOST_TIME_SHRINKING: Duration = Duration::from_secs(20);
-const MOST_ROUNDS: usize = 4;
+const MAX_SHRINK_TIME: Duration = Duration::from_secs(20);
+const MAX_ROUNDS: usize = 4;
 
 pub(super) fn bind(api: &mut Api) {
     api.about(
@@ -97,7 +97,7 @@ impl Property<'_> {
             return (best, failure);
         }
         // The trials get a checker of their own, and so leave no trace in the report.
-        let budget = (host.checker.borrow().deadline.left() / 2).min(MOST_TIME_SHRINKING);
+        let budget = (host.checker.borrow().deadline.left() / 2).min(MAX_SHRINK_TIME);
         let (ends, trials) = (Deadline::after(budget), host.checker.borrow().scratch(budget));
         let (own, skipped) = (host.checker.replace(trials), host.state.borrow().skipped.clone());
         let mut fails = |inputs: &[Drawn]| {
@@ -106,7 +106,7 @@ impl Property<'_> {
                     .failure(inputs, stream)
                     .is_ok_and(|found| found.as_ref().map(symptom) == Some(symptom(&failure)))
         };
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             let before = best.clone();
             for index in 0..best.len() {
                 best = self.shortest(best, index, &mut fails);
