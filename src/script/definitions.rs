@@ -24,7 +24,7 @@ pub const DEFINITIONS_MARK: &str = "// Written by `vyre-script docs --definition
 
 /// One for each of its names, and each number of arguments that it takes.
 fn declarations(entry: &Entry) -> Vec<String> {
-    let (name, all) = (entry.name().rsplit("::").next().unwrap_or_default(), parameters(&entry.usage));
+    let (name, all) = (entry.unqualified_name(), parameters(&entry.usage));
     let comment = format!("\n/// `{}`\n///\n/// {}\n", entry.usage, entry.text);
     if !entry.usage.contains('(') {
         return vec![format!("{comment}const {name}: ?;\n")];
@@ -36,11 +36,8 @@ fn declarations(entry: &Entry) -> Vec<String> {
         format!("{comment}fn {name}({}) -> ?;\n", parameters.join(", "))
     };
     let aliases = entry.aliases.iter().map(String::as_str).filter(|alias| alias.starts_with(char::is_alphabetic));
-    [name]
-        .into_iter()
-        .chain(aliases)
-        .flat_map(|name| (0..=optional.len()).map(move |given| declaration(name, given)))
-        .collect()
+    let names = [name].into_iter().chain(aliases);
+    names.flat_map(|name| (0..=optional.len()).map(move |given| declaration(name, given))).collect()
 }
 
 fn declare(index: usize, parameter: &str) -> String {

@@ -8,7 +8,7 @@ use crate::{
 };
 use std::path::Path;
 
-const MOST_ERRORS_SHOWN: usize = 10;
+const MAX_ERRORS_SHOWN: usize = 10;
 const LONGEST_MESSAGE: usize = 400;
 
 /// How the names of headers begin, and the extra of the `cuda-toolkit` wheel that has them.
@@ -116,30 +116,26 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
     let missing = |finding: Finding| Error::Missing(finding.into_kind(Kind::Unsupported));
 
     if let Some(host) = all.iter().find(|it| compiler == Compiler::Nvrtc && it.is_about_host_code()) {
-        return missing(finding(
-            host,
-            &format!("host code needs nvcc, as NVRTC takes device code alone: {INSTALL_NVCC}"),
-        ));
+        let fix = format!("host code needs nvcc, as NVRTC takes device code alone: {INSTALL_NVCC}");
+        return missing(finding(host, &fix));
     }
     if let Some((diagnostic, header)) = all.iter().find_map(|it| Some((it, it.missing_header()?))) {
         let extra = TOOLKIT_HEADERS.iter().find(|(starts, _)| begins_with(header, starts));
         let extra = extra.map(|(_, extra)| format!("run `pip install 'cuda-toolkit[{extra}]=={release}.*'`"));
         let other = || OTHER_HEADERS.iter().find(|(starts, _)| begins_with(header, starts)).map(|it| it.1.into());
+        let otherwise = "name the header's folder in `include`, or the build's `compile_commands`";
         return match extra.or_else(other) {
             Some(fix) => missing(finding(diagnostic, &fix)),
-            None => Error::Rejected(vec![finding(
-                diagnostic,
-                "name the header's folder in `include`, or the build's `compile_commands`",
-            )]),
+            None => Error::Rejected(vec![finding(diagnostic, otherwise)]),
         };
     }
     if all.is_empty() {
-        let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).take(MOST_ERRORS_SHOWN).collect();
+        let lines: Vec<&str> = log.lines().filter(|line| !line.trim().is_empty()).take(MAX_ERRORS_SHOWN).collect();
         let whole = Finding::new(Kind::Script, format!("{compiler}: {}", lines.join("\n")));
         return match ["host compiler", "cc1plus", "gcc: No such file"].iter().any(|words| log.contains(words)) {
             true => missing(whole.fix("nvcc needs the host's C++ compiler: install it, as `apt install g++` does")),
             false => Error::Rejected(vec![whole.fix("correct the source, the `flags` or the `arch`")]),
         };
     }
-    Error::Rejected(all.iter().take(MOST_ERRORS_SHOWN).map(|it| finding(it, "correct the CUDA source")).collect())
+    Error::Rejected(all.iter().take(MAX_ERRORS_SHOWN).map(|it| finding(it, "correct the CUDA source")).collect())
 }

@@ -13,7 +13,7 @@ use crate::{
     finding::{Finding, Kind},
     sanitize::Deadline,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 use std::{
     collections::BTreeMap,
     path::PathBuf,
@@ -23,21 +23,16 @@ use std::{
 
 const WORKER: &str = include_str!("worker.py");
 /// Importing PyTorch and compiling a large kernel can take minutes.
-const LEAST_LIMIT: Duration = Duration::from_secs(300);
-const MOST_LINES_SHOWN: usize = 6;
+const MIN_TIMEOUT: Duration = Duration::from_secs(300);
+const MAX_LINES_SHOWN: usize = 6;
 
 /// What a script can choose about a kernel's compilation. A tuned configuration is one of these.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Options {
-    #[serde(skip_serializing)]
     pub constants: BTreeMap<String, Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub num_warps: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub num_stages: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub num_ctas: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub maxnreg: Option<u32>,
 }
 
@@ -137,16 +132,16 @@ impl TritonKernel {
     }
 
     pub fn describe(&self, context: &Context) -> Result<Description> {
-        self.ask_of_kernel("describe", &BTreeMap::new(), context)
+        self.ask_about_kernel("describe", &BTreeMap::new(), context)
     }
 
     pub fn configurations(&self, context: &Context) -> Result<Vec<Options>> {
-        self.ask_of_kernel("configurations", &BTreeMap::new(), context)
+        self.ask_about_kernel("configurations", &BTreeMap::new(), context)
     }
 
     /// `values` has the arguments of a launch, and the constants.
     pub fn specialize(&self, values: &BTreeMap<String, Value>, context: &Context) -> Result<Specialization> {
-        self.ask_of_kernel("compile", values, context)
+        self.ask_about_kernel("compile", values, context)
     }
 
     pub fn compiled(&self, specialization: &Specialization) -> Compiled {
@@ -157,7 +152,7 @@ impl TritonKernel {
         Compiled { ptx: Source::new("triton.ptx", text), entry: entry.clone(), ownership }
     }
 
-    fn ask_of_kernel<T: DeserializeOwned>(
+    fn ask_about_kernel<T: DeserializeOwned>(
         &self,
         task: &str,
         values: &BTreeMap<String, Value>,
@@ -177,12 +172,12 @@ impl TritonKernel {
         let path = std::path::absolute(&self.source.path).unwrap_or_else(|_| self.source.path.clone());
         let request = serde_json::json!({
             "task": task, "path": path.to_string_lossy(), "name": self.name, "architecture": architecture,
-            "values": values, "options": self.options,
+            "values": values, "options": serde_json::Value::from_iter(self.options.numbers()),
         });
         let idle = || devices.triton_workers.lock().unwrap_or_else(PoisonError::into_inner);
         let ask = |mut worker: Worker| -> Result<Answer<T>> {
-            let answer: Answer<T> = worker.ask(&request, &Deadline::after((*limit).max(LEAST_LIMIT)))?;
-            // One that lacks a package would go on lacking it.
+            let answer: Answer<T> = worker.ask(&request, &Deadline::after((*limit).max(MIN_TIMEOUT)))?;
+            // A worker that failed to import a package is dropped, so that a later attempt sees it once it is installed.
             idle().extend(answer.outcome.as_ref().err().is_none_or(|error| error.missing.is_none()).then_some(worker));
             Ok(answer)
         };
@@ -199,20 +194,18 @@ impl TritonKernel {
     fn explain(&self, PythonError { message, fix, missing, place }: PythonError) -> Error {
         let ownership = Ownership { main: self.source.clone(), installed: Vec::new() };
         let at = place.and_then(|(path, line)| Some(ownership.source(&path)?.at(line, 0)));
-        let lines: Vec<&str> = message.lines().take(MOST_LINES_SHOWN).collect();
+        let lines: Vec<&str> = message.lines().take(MAX_LINES_SHOWN).collect();
         let finding = Finding { at, ..Finding::new(Kind::Script, format!("Triton: {}", lines.join("\n"))) };
-        match missing.as_deref().and_then(|module| module.split('.').next()) {
-            Some(package @ ("triton" | "torch" | "numpy")) => Error::Missing(
-                finding
-                    .into_kind(Kind::Unsupported)
-                    .fix(format!("run `pip install {package}`, or activate the environment that has it")),
-            ),
-            Some(package) => Error::Rejected(vec![finding.fix(format!(
-                "install the package that has `{package}` with `pip install`, or add its folder to PYTHONPATH"
-            ))]),
-            None => Error::Rejected(vec![
-                finding.fix(fix.unwrap_or("correct the Python source, or what the script gives it".into())),
-            ]),
-        }
+        let fix = match missing.as_deref().and_then(|module| module.split('.').next()) {
+            Some(package @ ("triton" | "torch" | "numpy")) => {
+                let fix = format!("run `pip install {package}`, or activate the environment that has it");
+                return Error::Missing(finding.into_kind(Kind::Unsupported).fix(fix));
+            }
+            Some(package) => {
+                format!("install the package that has `{package}` with `pip install`, or add its folder to PYTHONPATH")
+            }
+            None => fix.unwrap_or("correct the Python source, or what the script gives it".into()),
+        };
+        Error::Rejected(vec![finding.fix(fix)])
     }
 }

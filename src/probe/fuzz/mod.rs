@@ -1,21 +1,21 @@
 //! Random programs, compared on every path. One on which they differ is shrunk and written out.
 
+mod cooperative;
 mod generate;
 #[cfg(test)]
 mod tests;
-mod together;
 mod values;
 
 use super::{
     ProbeError,
-    shrink::{Request, Shrunk, shrink_case},
-    survey::{Chosen, Loader, Queue, share},
+    execute::{SuiteLoader, TestId, WorkQueue, run_in_parallel},
+    shrink::{Request, ShrinkResult, shrink_case},
 };
 use crate::{
     base::RunContext,
     check::{Checked, Checker, MAX_WAITING_BYTES},
     runner::TestResult,
-    script::{Settings, Verdict},
+    script::{Settings, Verdict, guarded},
 };
 use generate::generate;
 use std::{
@@ -25,12 +25,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// One fault fails many programs. After this many, they are written as they are.
-const MOST_SHRUNK: usize = 8;
+/// One fault fails many programs, so only this many are shrunk. Later ones are written at full size.
+const MAX_SHRUNK: usize = 8;
 /// And after this many they are only reported.
-const MOST_WRITTEN: usize = 100;
+const MAX_WRITTEN: usize = 100;
 /// For each thread: enough that the GPU's compilers get full batches.
-const MOST_IN_FLIGHT: usize = 64;
+const MAX_IN_FLIGHT: usize = 64;
 
 pub struct Fuzz<'a> {
     pub settings: Settings,
@@ -54,50 +54,42 @@ impl Fuzz<'_> {
     /// Programs that fail are shrunk at the end, when their trials need not wait behind the others for the GPU.
     pub fn run(&self, mut report: impl FnMut(TestResult) -> io::Result<()>) -> Result<(), ProbeError> {
         let mut failed = BTreeMap::new();
-        let compared = share(
-            self.count,
-            self.jobs,
-            |queue| self.compare(queue),
-            |(number, result)| {
-                if result.findings().is_empty() || failed.len() == MOST_WRITTEN {
-                    return report(result);
-                }
-                failed.insert(number, result);
-                Ok(())
-            },
-        );
+        let keep_if_failed = |(number, result): (u64, TestResult)| {
+            if result.findings().is_empty() || failed.len() == MAX_WRITTEN {
+                return report(result);
+            }
+            failed.insert(number, result);
+            Ok(())
+        };
+        let compared = run_in_parallel(self.count, self.jobs, |queue| self.compare(queue), keep_if_failed);
         let numbers = Vec::from_iter(failed.keys().copied());
-        let shrunk = share(
-            numbers.len() as u64,
-            self.jobs,
-            |queue| self.write(&numbers, queue),
-            |(number, written)| match (written, failed.remove(&number)) {
-                (Ok(result), _) => report(result),
-                (Err(error), Some(mut result)) => {
-                    result.tally.notes.push(format!("no script was written: {error}"));
-                    report(result)
-                }
-                (Err(_), None) => Ok(()),
-            },
-        );
+        let report_written = |(number, written)| match (written, failed.remove(&number)) {
+            (Ok(result), _) => report(result),
+            (Err(error), Some(mut result)) => {
+                result.tally.notes.push(format!("no script was written: {error}"));
+                report(result)
+            }
+            (Err(_), None) => Ok(()),
+        };
+        let shrunk = run_in_parallel(numbers.len() as u64, self.jobs, |it| self.write(&numbers, it), report_written);
         // An interruption must not hide what was found before it.
         failed.into_values().try_for_each(report)?;
         compared.and(shrunk)
     }
 
-    fn compare(&self, queue: &Queue<(u64, TestResult)>) {
-        let (loader, mut waiting) = (Loader::new(&self.settings), VecDeque::<InFlight>::new());
+    fn compare(&self, queue: &WorkQueue<(u64, TestResult)>) {
+        let (loader, mut waiting) = (SuiteLoader::new(&self.settings), VecDeque::<InFlight>::new());
         let finish = |program: InFlight| {
-            let news = (program.number, self.finish(program));
+            let message = (program.number, self.finish(program));
             // What is running when the run is cancelled fails for that reason alone.
             if !RunContext::is_cancelled() {
-                queue.tell(news);
+                queue.send(message);
             }
         };
         while let Some(index) = queue.next() {
             waiting.push_back(self.start(self.first.wrapping_add(index), &loader));
             while waiting.front().is_some_and(|oldest| oldest.checker.is_ready())
-                || waiting.len() > MOST_IN_FLIGHT
+                || waiting.len() > MAX_IN_FLIGHT
                 || waiting.iter().map(|program| program.checker.waiting_bytes()).sum::<usize>() > MAX_WAITING_BYTES
             {
                 waiting.pop_front().into_iter().for_each(finish);
@@ -106,13 +98,13 @@ impl Fuzz<'_> {
         waiting.into_iter().for_each(finish);
     }
 
-    fn start(&self, number: u64, loader: &Loader) -> InFlight {
+    fn start(&self, number: u64, loader: &SuiteLoader) -> InFlight {
         let (began, mut checker) = (Instant::now(), loader.checker().scratch(self.settings.timeout));
-        let started = crate::script::guarded(|| {
+        let started = guarded(|| {
             let case = generate(self.settings.seed, number)?;
             checker.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
         });
-        InFlight { number, checker, started: started.and_then(|started| started), time: began.elapsed() }
+        InFlight { number, checker, started: started.flatten(), time: began.elapsed() }
     }
 
     fn finish(&self, InFlight { number, mut checker, started, time }: InFlight) -> TestResult {
@@ -123,34 +115,27 @@ impl Fuzz<'_> {
                 Verdict::Failed(failure)
             }
         };
-        Chosen { name: self.name(number), file: "fuzz".into(), index: number as usize }.result(
-            verdict,
-            checker.tally,
-            time,
-        )
+        let test = TestId { name: self.name(number), file: "fuzz".into(), index: number as usize };
+        test.result(verdict, checker.tally, time)
     }
 
-    /// Tells how each fails once it is a script.
-    fn write(&self, numbers: &[u64], queue: &Queue<(u64, Result<TestResult, ProbeError>)>) {
-        let (mut loader, seed) = (Loader::new(&self.settings), self.settings.seed);
+    /// Shrinks each program and writes it as a script. Sends the result of running that script.
+    fn write(&self, numbers: &[u64], queue: &WorkQueue<(u64, Result<TestResult, ProbeError>)>) {
+        let (mut loader, seed) = (SuiteLoader::new(&self.settings), self.settings.seed);
         while let Some(index) = queue.next().map(|index| index as usize) {
             let number = numbers[index];
             let out = self.folder.join(format!("seed-{seed}-program-{number}.rhai"));
-            let budget = if index < MOST_SHRUNK { self.budget } else { Duration::ZERO };
-            let request = Request { out: &out, cuda: None, budget, tick: &|| () };
+            let budget = if index < MAX_SHRUNK { self.budget } else { Duration::ZERO };
+            let request = Request { out: &out, cuda: None, budget, on_trial: &|| () };
             let shrink = || {
-                let Shrunk { before, after, mut result, .. } = shrink_case(
-                    generate(seed, number)?,
-                    &self.name(number),
-                    &self.origin(number),
-                    &mut loader,
-                    &request,
-                )?;
+                let (case, name, origin) = (generate(seed, number)?, self.name(number), self.origin(number));
+                let ShrinkResult { before, after, mut result, .. } =
+                    shrink_case(case, &name, &origin, &mut loader, &request)?;
                 let (before, after) = (before.statements, after.statements);
                 result.tally.notes.push(format!("shrunk from {before} statements to {after}, in {}", out.display()));
                 Ok(result)
             };
-            queue.tell((number, crate::script::guarded(shrink).unwrap_or_else(|failure| Err(failure.into()))));
+            queue.send((number, guarded(shrink).unwrap_or_else(|failure| Err(failure.into()))));
         }
     }
 

@@ -1,4 +1,4 @@
-//! Cuts a failing check down to the least that still fails in the same way, and writes that as a test.
+//! Cuts a failing check down to the smallest that still fails in the same way, and writes that as a test.
 
 mod lanes;
 mod program;
@@ -6,15 +6,16 @@ mod search;
 mod standalone;
 
 use super::{
-    ProbeError, Survey, refuse,
-    survey::{Chosen, Loader, Record, with_stack},
+    ProbeError, TestList,
+    execute::{Record, SuiteLoader, TestId, on_script_thread},
+    refuse,
 };
 use crate::{
     base::{Source, write_whole},
-    check::{Case, Failure, Probing},
+    check::{Case, Expectations, Failure, Probing},
     finding::{Finding, Kind},
     runner::TestResult,
-    script::transcript,
+    script::{Verdict, write_test},
 };
 use search::Search;
 use std::{path::Path, sync::Arc, time::Duration};
@@ -28,18 +29,18 @@ pub struct Request<'a> {
     pub cuda: Option<&'a Path>,
     pub budget: Duration,
     /// Called at each trial.
-    pub tick: &'a (dyn Fn() + Sync),
+    pub on_trial: &'a (dyn Fn() + Sync),
 }
 
 #[derive(Clone, Copy, serde::Serialize)]
 pub struct Size {
-    /// That are compared.
+    /// The lanes that are compared.
     pub lanes: usize,
-    /// In the scripted kernels.
+    /// The statements of the scripted kernels.
     pub statements: usize,
 }
 
-pub struct Shrunk {
+pub struct ShrinkResult {
     pub before: Size,
     pub after: Size,
     pub trials: usize,
@@ -51,13 +52,13 @@ pub struct Shrunk {
 }
 
 /// Shrinks the first of the tests that fails; one whose whole name is `wanted` goes before the others.
-pub fn shrink(survey: &Survey, wanted: Option<&str>, request: &Request) -> Result<Shrunk, ProbeError> {
-    with_stack(|| {
-        let (mut loader, mut tests) = (Loader::new(&survey.settings), Vec::from_iter(&survey.tests));
+pub fn shrink(list: &TestList, wanted: Option<&str>, request: &Request) -> Result<ShrinkResult, ProbeError> {
+    on_script_thread(|| {
+        let (mut loader, mut tests) = (SuiteLoader::new(&list.settings), Vec::from_iter(&list.tests));
         tests.sort_by_key(|test| Some(test.name.as_str()) != wanted);
         for test in tests {
             let (result, record) = loader.record(test);
-            if let crate::script::Verdict::Failed(failure) = result.verdict {
+            if let Verdict::Failed(failure) = result.verdict {
                 let origin = format!("Shrunk from {}.", test.file.file_name().unwrap_or_default().to_string_lossy());
                 return shrink_case(failing_case(failure, record)?, &test.name, &origin, &mut loader, request);
             }
@@ -86,24 +87,21 @@ fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Res
                 outputs.iter().find(|(_, output)| Arc::ptr_eq(output.bytes(), got.bytes()) && output.ty() == got.ty())
             };
             let ((name, _), want) = named(&a).zip(Some(&b)).or(named(&b).zip(Some(&a)))?;
-            let expectations = crate::check::Expectations {
-                expect: vec![(name.clone(), want.clone())],
-                ..crate::check::Expectations::within(tolerance)
-            };
+            let expectations =
+                Expectations { expect: vec![(name.clone(), want.clone())], ..Expectations::within(tolerance) };
             Some(Case { expectations, ..check.case.clone() })
         })
     });
-    let headline = finding.headline();
+    let summary = format!("{}: {}", finding.kind(), finding.headline());
     match failed.or(asserted) {
         _ if matches!(finding.kind(), Kind::Script | Kind::Internal | Kind::Unsupported | Kind::InvalidPtx) => refuse(
-            format!("the test fails before its kernel gives an answer ({}: {headline})", finding.kind()),
+            format!("the test fails before its kernel gives an answer ({summary})"),
             "correct that first; `vyre-script run` shows the line",
         ),
         Some(case) => Ok(case),
         None => refuse(
             format!(
-                "only a `check`, or an assertion on a whole output of one, can be shrunk, and this is neither ({}: {headline})",
-                finding.kind()
+                "only a `check`, or an assertion on a whole output of one, can be shrunk, and this is neither ({summary})"
             ),
             "state the answer in `check`, with `expect` or `oracle`",
         ),
@@ -114,52 +112,44 @@ pub(super) fn shrink_case(
     case: Case,
     name: &str,
     origin: &str,
-    loader: &mut Loader,
+    loader: &mut SuiteLoader,
     request: &Request,
-) -> Result<Shrunk, ProbeError> {
+) -> Result<ShrinkResult, ProbeError> {
     let (checker, before) = (loader.checker(), size(&case));
-    let Some(mut search) = Search::start(case.clone(), &checker, request.budget, request.tick) else {
+    let Some(mut search) = Search::start(case.clone(), &checker, request.budget, request.on_trial) else {
         return refuse(
             "the check passed when it was run again",
             "look for what differs from run to run, such as the order of atomics",
         );
     };
     search.shrink();
-    let (kind, was_cut_short) = (search.symptom.kind, search.is_over());
+    let (kind, was_cut_short) = (search.symptom.kind, search.is_out_of_time());
     let folder = request.out.parent().unwrap_or(request.out);
     let unwritable = |path: &Path, error| {
         Failure::mistake(format!("cannot write {}: {error}", path.display()), "check the path and its permissions")
     };
     std::fs::create_dir_all(folder).map_err(|error| unwritable(request.out, error))?;
 
-    // The text is what must fail, so it is run before it is written.
-    let test = Chosen { file: request.out.into(), name: name.into(), index: 0 };
+    // The script is run before it is written. If it does not fail in the same way, the unshrunk case is tried.
+    let test = TestId { file: request.out.into(), name: name.into(), index: 0 };
+    let comment = format!("{origin} It fails with a `{kind}` finding until the fault is mended.");
     let mut last = Vec::new();
     for case in [&search.best, &case] {
-        let script = transcript(
-            case,
-            name,
-            &format!("{origin} It fails with a `{kind}` finding until the fault is mended."),
-            folder,
-        );
+        let script = write_test(case, name, &comment, folder);
         loader.load(Source::new(request.out, &script))?;
         let result = loader.run(&test, Probing::default(), None);
         if result.findings().first().is_none_or(|finding| finding.kind() != kind) {
             last = result.findings().iter().map(Finding::to_string).collect();
             continue;
         }
-        let program = request
-            .cuda
-            .map(|path| {
-                standalone::program(case, &search.symptom, &mut loader.checker(), path).map(|text| (path, text))
-            })
-            .transpose()?;
-        for (path, text) in
-            [(request.out, &script)].into_iter().chain(program.as_ref().map(|(path, text)| (*path, text)))
-        {
+        let mut files = vec![(request.out, script.clone())];
+        if let Some(path) = request.cuda {
+            files.push((path, standalone::program(case, &search.symptom, &mut loader.checker(), path)?));
+        }
+        for (path, text) in files {
             write_whole(path, text.as_bytes()).map_err(|error| unwritable(path, error))?;
         }
-        return Ok(Shrunk { before, after: size(case), trials: search.trials, was_cut_short, script, result });
+        return Ok(ShrinkResult { before, after: size(case), trials: search.trials, was_cut_short, script, result });
     }
     refuse(
         format!("written out as a script, the check does not give its `{kind}` finding again\n{}", last.join("\n")),

@@ -8,22 +8,23 @@ mod subject;
 #[cfg(test)]
 mod tests;
 
-pub use errors::{Errors, Example};
+pub use errors::{ErrorStats, Example};
 pub use inputs::{Extent, Inputs};
 
 use super::{
-    ProbeError, refuse,
-    survey::{Chosen, Loader, Queue, share, with_stack},
+    ProbeError,
+    execute::{SuiteLoader, TestId, WorkQueue, on_script_thread, run_in_parallel},
+    refuse,
 };
 use crate::{
     base::Source,
     check::{Case, Checked, Checker, Failure, Path, StartedRun},
     data::{Tensor, Tolerance},
     finding::Kind,
-    script::{Settings, Verdict},
+    script::{Settings, Verdict, guarded},
 };
 use answer::Answer;
-use packed::{Answers, CHECKSUMS, ENDINGS, Pipeline};
+use packed::{Answers, CHECKSUMS, LOW_BITS, Pipeline};
 use std::sync::Arc;
 use subject::{Function, Subject};
 
@@ -35,25 +36,25 @@ pub struct Sweep<'a> {
     pub jobs: usize,
     pub paths: &'a [Path],
     pub extent: Extent,
-    /// In the place of the check's own.
+    /// A tolerance that replaces the check's own.
     pub ulp: Option<u64>,
 }
 
-pub struct Swept {
+pub struct SweepResult {
     pub inputs: Inputs,
     pub tolerance: Tolerance,
-    pub errors: Vec<(Path, Errors)>,
+    pub errors: Vec<(Path, ErrorStats)>,
 }
 
 impl Sweep<'_> {
-    /// Sweeps the test's first check. `source` stands in for its file; `progress` hears how many inputs are done, of how many.
+    /// Sweeps the test's first check. `source` stands in for its file; `progress` gets how many inputs are done, of how many.
     pub fn run(
         &self,
-        test: &Chosen,
+        test: &TestId,
         source: Option<&Arc<Source>>,
         mut progress: impl FnMut(u64, u64),
-    ) -> Result<Swept, ProbeError> {
-        let (inputs, tolerance, ty) = with_stack(|| {
+    ) -> Result<SweepResult, ProbeError> {
+        let (inputs, tolerance, ty) = on_script_thread(|| {
             let (case, mut checker) = self.load(test, source)?;
             let subject = Subject::new(&case).map_err(|failure| failure.at(&case.at))?;
             let inputs =
@@ -72,7 +73,7 @@ impl Sweep<'_> {
         let packed: Vec<Path> = self.paths.iter().copied().filter(|path| packs && path.is_on_gpu()).collect();
         let chunk = if packed.is_empty() { inputs.block() as u64 } else { CHUNK };
 
-        let work = |queue: &Queue<Checked<Vec<Errors>>>| {
+        let work = |queue: &WorkQueue<Checked<Vec<ErrorStats>>>| {
             let work = || {
                 let (case, checker) = self.load(test, source)?;
                 let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, checker)?;
@@ -82,19 +83,19 @@ impl Sweep<'_> {
                 let mut ahead = next(&mut worker)?;
                 while let Some(current) = ahead.take() {
                     ahead = next(&mut worker)?;
-                    queue.tell(Ok(worker.judge(current, self.paths)?));
+                    queue.send(Ok(worker.judge(current, self.paths)?));
                 }
                 Ok(())
             };
-            if let Err(failure) = crate::script::guarded(work).and_then(|ended| ended) {
+            if let Err(failure) = guarded(work).flatten() {
                 queue.close();
-                queue.tell(Err(failure));
+                queue.send(Err(failure));
             }
         };
-        let mut errors: Vec<_> = self.paths.iter().map(|&path| (path, Errors::new(ty, tolerance))).collect();
+        let mut errors: Vec<_> = self.paths.iter().map(|&path| (path, ErrorStats::new(ty, tolerance))).collect();
         let (mut done, mut failure) = (0, None);
-        share(inputs.count / chunk, self.jobs, work, |news| {
-            match news {
+        run_in_parallel(inputs.count / chunk, self.jobs, work, |message| {
+            match message {
                 Ok(parts) => errors.iter_mut().zip(&parts).for_each(|((_, all), part)| all.merge(part)),
                 Err(first) => _ = failure.get_or_insert(first),
             }
@@ -107,14 +108,14 @@ impl Sweep<'_> {
             None if errors.iter().any(|(_, errors)| errors.compared != inputs.count) => {
                 Err(Failure::internal("the sweep missed some inputs").into())
             }
-            None => Ok(Swept { inputs, tolerance, errors }),
+            None => Ok(SweepResult { inputs, tolerance, errors }),
         }
     }
 
-    fn load(&self, test: &Chosen, source: Option<&Arc<Source>>) -> Checked<(Case, Checker)> {
+    fn load(&self, test: &TestId, source: Option<&Arc<Source>>) -> Checked<(Case, Checker)> {
         // The test runs only to show its check.
         let settings = Settings { paths: Some(vec![Path::Emulator]), ..self.settings.clone() };
-        let mut loader = Loader::new(&settings);
+        let mut loader = SuiteLoader::new(&settings);
         source.map(|source| loader.load(source.clone())).transpose()?;
         let (result, record) = loader.record(test);
         match (record.checks.into_iter().next(), result.verdict) {
@@ -153,16 +154,17 @@ impl<'a> Worker<'a> {
     fn begin(&mut self, first: u64, packed: &[Path]) -> Checked<Chunk> {
         // The time limit is for each chunk.
         self.checker = self.checker.scratch(self.checker.deadline.limit);
-        let wanted = &[CHECKSUMS, ENDINGS][..if self.tolerance == Tolerance::EXACT { 1 } else { 2 }];
+        let wanted = &[CHECKSUMS, LOW_BITS][..if self.tolerance == Tolerance::EXACT { 1 } else { 2 }];
         let begin = |&path: &Path| Ok((path, self.checker.begin(self.pipeline.run(first)?, path, wanted)?));
         Ok(Chunk(first, packed.iter().map(begin).collect::<Checked<_>>()?))
     }
 
-    fn judge(&mut self, Chunk(first, begun): Chunk, paths: &[Path]) -> Checked<Vec<Errors>> {
+    fn judge(&mut self, Chunk(first, begun): Chunk, paths: &[Path]) -> Checked<Vec<ErrorStats>> {
         let Self { inputs, function, answer, pipeline, checker, .. } = self;
         let finish = |(path, begun): (Path, StartedRun)| Ok((path, begun.finish(checker)?, None::<Tensor>));
         let mut packed = begun.into_iter().map(finish).collect::<Checked<Vec<_>>>()?;
-        let (mut errors, len) = (vec![Errors::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
+        let (mut errors, len) =
+            (vec![ErrorStats::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
         for (block, start) in (first..first + self.chunk).step_by(len).enumerate() {
             let numbers = start..start + len as u64;
             let want = answer.of(inputs, numbers.clone(), checker)?;
@@ -173,8 +175,8 @@ impl<'a> Worker<'a> {
                     None => function.apply(&inputs.tensors(numbers.clone())?, path, checker)?,
                     Some((_, parts, whole)) => {
                         let words = block * answers.words()..(block + 1) * answers.words();
-                        let endings = parts.get(1).map_or(&[][..], |endings| &endings.bytes().as_chunks().0[words]);
-                        if let Some(differences) = answers.differences(endings, parts[0].at(block).bits) {
+                        let low_bits = parts.get(1).map_or(&[][..], |low_bits| &low_bits.bytes().as_chunks().0[words]);
+                        if let Some(differences) = answers.differences(low_bits, parts[0].at(block).bits) {
                             for (lane, got) in differences {
                                 errors.add(start + lane as u64, got.into(), answers.bits[lane].into());
                             }

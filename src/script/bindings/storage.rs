@@ -4,7 +4,7 @@ use crate::{
     check::Failure,
     data::{
         DataError,
-        file::{self, Reading},
+        file::{self, LoadOptions},
     },
     script::call::{Api, value},
 };
@@ -18,7 +18,7 @@ pub(super) fn bind(api: &mut Api) {
     api.function("load(path, #{ name: text, type: TYPE, decimal: mark }?)", |call| {
         let (path, options) = (call.path(&call.arg::<String>(0)?), call.options(1, &["name", "type", "decimal"])?);
         let decimal = options.get::<String>("decimal")?.map(|mark| mark.parse().unwrap_or_default());
-        let reading = Reading { name: options.get("name")?, ty: options.get("type")?, decimal };
+        let reading = LoadOptions { name: options.get("name")?, ty: options.get("type")?, decimal };
         call.host.files.dependencies.borrow_mut().will_read(&path);
         value(file::load(&path, &reading).map_err(|error| file_error("read", &path, &error))?)
     });
@@ -26,8 +26,8 @@ pub(super) fn bind(api: &mut Api) {
     api.function("save(tensor, path)", |call| {
         let path = call.path(&call.arg::<String>(1)?);
         call.host.files.require_writable(&path)?;
-        if call.host.checker.borrow().probing.interceptor.as_ref().is_some_and(|interceptor| !interceptor.is_faithful())
-        {
+        // A mutant's results must not replace the real ones.
+        if call.checker().probing.interceptor.as_ref().is_some_and(|interceptor| !interceptor.is_faithful()) {
             return value(());
         }
         call.host.files.dependencies.borrow_mut().wrote(&path);

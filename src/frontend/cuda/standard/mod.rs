@@ -1,4 +1,4 @@
-//! Stand-ins for the host's standard headers, which kernels written for nvcc include and NVRTC lacks.
+//! Replacements for the host's standard headers, which kernels written for nvcc include and NVRTC lacks.
 
 use crate::{base::write_whole, device::Cache};
 use std::{fs, path::PathBuf, sync::OnceLock};
@@ -38,6 +38,11 @@ fn headers() -> Vec<(&'static str, String)> {
     headers.extend(EMPTY.split(' ').map(|name| (name, String::new())));
     headers.extend(FORWARDED.map(forward));
     headers
+}
+
+/// The search path that finds them.
+pub fn includes() -> Vec<PathBuf> {
+    Vec::from_iter(folder().cloned())
 }
 
 /// The folder that holds them, named by their contents. `None` if the cache cannot be written.

@@ -1,6 +1,6 @@
-//! What a random program's threads do together, each in a pattern that leaves one right answer.
+//! Barriers, atomics, warp operations and `mma` in a random program, each in a pattern that has one right answer.
 
-use super::generate::{Company, Generator, Place};
+use super::generate::{Generator, Nesting, Uniformity};
 use crate::{
     data::{Number, Scalar, Type},
     ir::*,
@@ -14,9 +14,9 @@ const COMMUTING: [AtomicOp; 7] =
 
 impl Generator {
     /// Each thread writes its own element, and between two barriers reads any.
-    pub fn exchange(&mut self, place: Place) {
+    pub fn exchange(&mut self, nesting: Nesting) {
         let ty = self.ty();
-        let (memory, index, barrier) = if place.company == Company::Grid && self.one_in(4) {
+        let (memory, index, barrier) = if nesting.uniformity == Uniformity::Grid && self.one_in(4) {
             let buffer = self.parameter("across", Role::Inout, ty, &vec![0; self.threads()]);
             (Memory::Buffer(buffer), self.thread, Action::GridBarrier)
         } else {
@@ -24,19 +24,19 @@ impl Generator {
         };
         let own = self.value(ty);
         self.editor.push(Action::Store(Element { memory, index }, own));
-        self.read_between(barrier, memory, place);
+        self.read_between(barrier, memory, nesting);
     }
 
-    fn read_between(&mut self, barrier: Action, memory: Memory, place: Place) {
+    fn read_between(&mut self, barrier: Action, memory: Memory, nesting: Nesting) {
         self.editor.push(barrier.clone());
         self.read_from(memory);
-        self.some_statements(place);
+        self.some_statements(nesting);
         self.scope.readable.retain(|&readable| readable != memory);
         self.editor.push(barrier);
     }
 
     /// The threads update a shared array by one kind of atomic, and then read it.
-    pub fn gather_in_shared(&mut self, place: Place) {
+    pub fn gather_in_shared(&mut self, nesting: Nesting) {
         let (op, ty) = self.commuting();
         let len = (1 + self.below(4)).min(self.workgroup_threads());
         let (memory, first) = (self.array(Space::Shared, ty, len), self.value(ty));
@@ -46,9 +46,9 @@ impl Generator {
         self.editor.push(Action::Barrier);
         self.scope.contended.push((memory, op));
         self.update(memory, op);
-        self.some_statements(place);
+        self.some_statements(nesting);
         self.scope.contended.retain(|&(contended, _)| contended != memory);
-        self.read_between(Action::Barrier, memory, place);
+        self.read_between(Action::Barrier, memory, nesting);
     }
 
     fn commuting(&mut self) -> (AtomicOp, Type) {
@@ -103,9 +103,9 @@ impl Generator {
                 let (matches, held) = (self.condition(), self.editor.define(Expr::Load(element)));
                 operands[0] = self.editor.define(Expr::Select([matches, held, operands[0]]));
             }
-            self.offer(Expr::Atomic(op, element, operands));
+            self.define_in_scope(Expr::Atomic(op, element, operands));
         }
-        self.offer(Expr::Load(element));
+        self.define_in_scope(Expr::Load(element));
     }
 
     pub fn warp_operation(&mut self) {
@@ -116,27 +116,27 @@ impl Generator {
                 let ty = if combine.info().domain.contains(ty) { ty } else { Type::U32 };
                 Expr::Warp(op, vec![self.value(ty)])
             }
-            _ => Expr::Warp(op, vec![self.value(ty), self.present_lane(op)]),
+            WarpOp::Shuffle(mode) => Expr::Warp(op, vec![self.value(ty), self.present_lane(mode)]),
         };
-        self.offer(expr);
+        self.define_in_scope(expr);
     }
 
     /// A shuffle's second operand. Where it would name a lane that is not here, it names the thread's own.
-    fn present_lane(&mut self, op: WarpOp) -> Operand {
-        let wish = self.operand(Type::U32);
+    fn present_lane(&mut self, mode: ShuffleMode) -> Operand {
+        let wanted = self.operand(Type::U32);
         let editor = &mut self.editor;
         let lane = editor.define(Expr::LaneId);
-        let (source, own) = match op {
-            WarpOp::ShuffleUp => (editor.op(Op::Sub, [lane, wish]), Operand::word(0)),
-            WarpOp::ShuffleDown => (editor.op(Op::Add, [lane, wish]), Operand::word(0)),
-            WarpOp::ShuffleXor => (editor.op(Op::Xor, [lane, wish]), Operand::word(0)),
-            _ => (wish, lane),
+        let (source, own) = match mode {
+            ShuffleMode::Up => (editor.op(Op::Sub, [lane, wanted]), Operand::word(0)),
+            ShuffleMode::Down => (editor.op(Op::Add, [lane, wanted]), Operand::word(0)),
+            ShuffleMode::Xor => (editor.op(Op::Xor, [lane, wanted]), Operand::word(0)),
+            ShuffleMode::Index => (wanted, lane),
         };
         let present = editor.define(Expr::Warp(WarpOp::Ballot, vec![Operand::of(Type::Bool, 1)]));
         let shifted = editor.op(Op::Shr, [present, source]);
         let bit = editor.op(Op::And, [shifted, Operand::word(1)]);
         let is_present = editor.cast(bit, Type::Bool);
-        editor.define(Expr::Select([is_present, wish, own]))
+        editor.define(Expr::Select([is_present, wanted, own]))
     }
 
     /// Each warp adds to a tile of its own, and the sums are exact.
