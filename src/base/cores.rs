@@ -1,7 +1,7 @@
 //! The cores that `--jobs` allows. Each running test occupies one, and large work borrows the rest.
 
-use parking_lot::Mutex;
 use super::RunContext;
+use parking_lot::Mutex;
 use std::{sync::atomic::Ordering::Relaxed, thread};
 
 /// Some of the current run's cores, until this is dropped.
@@ -46,8 +46,7 @@ impl Cores {
     /// Does `work` on every part, in any order.
     pub fn share<P>(&self, parts: impl Iterator<Item = P> + Send, work: impl Fn(P) + Sync) {
         let parts = Mutex::new(parts);
-        let drain =
-            || std::iter::from_fn(|| parts.lock().next()).for_each(&work);
+        let drain = || std::iter::from_fn(|| parts.lock().next()).for_each(&work);
         self.alongside(drain, drain);
     }
 }

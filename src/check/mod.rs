@@ -1,175 +1,29 @@
 //! Runs a launch on each path, and judges what they answer.
 //!
-//! Knows nothing of Rhai, or of how a verdict is shown.
+//! Each part uses only those before it: a `kernel` with its arguments makes a `launch`, which the `engines` run. Their
+//! answers go to `compare`, and `blame` looks into a mismatch. The `checker` takes one test's checks through all that.
+//! Nothing here knows Rhai, or how a verdict is shown.
 
 mod blame;
 mod checker;
-mod cpu;
-mod engine;
-mod evidence;
-mod foreign;
+mod compare;
+mod context;
+mod engines;
+mod failure;
 mod golden;
-mod gpu;
-mod judge;
 mod kernel;
-mod mismatch;
+mod launch;
 mod path;
-mod pending;
-mod probing;
-mod resident;
-mod run;
-mod sample;
-mod selection;
 
-pub use checker::{Checker, Tally};
-pub use evidence::Evidence;
-pub use foreign::{
-    Field, Foreign, Form, Given, Holder, Layout, Linked, POINTER_BYTES, SharedDependencies, Unit, UnitSource,
+pub use checker::{Case, Checker, Expectations, GoldenTest, Interceptor, MAX_WAITING_BYTES, Oracle, Probing};
+pub use compare::{Mismatch, describe_difference};
+pub use context::{CheckContext, Tally};
+pub use engines::{Handle, Outputs, Resident, StartedRun};
+pub use failure::{Checked, Failure};
+pub use golden::{Golden, GoldenError, Origin, Recording};
+pub use kernel::{
+    Code, Field, Foreign, Form, Given, Holder, Kernel, Layout, POINTER_BYTES, SharedDependencies, Unit, UnitSource,
     lint_cuda, lint_ptx,
 };
-pub use golden::{Golden, GoldenError, GoldenTest, Origin, Recording};
-pub use judge::{Expectations, Oracle};
-pub use kernel::{Code, Kernel};
-pub use mismatch::describe_difference;
+pub use launch::{Binding, Invocation, LaunchOptions, Run, no_such_buffer, require_shape};
 pub use path::Path;
-pub use pending::MAX_WAITING_BYTES;
-pub use probing::{Case, Interceptor, Mismatch, Outputs, Probing, StartedRun};
-pub use resident::{Handle, Resident};
-pub use run::{Binding, Invocation, LaunchOptions, Run, no_such_buffer, require_shape};
-
-use crate::{
-    device::{DeviceError, INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC},
-    finding::{Cause, Finding, Kind},
-    frontend,
-    ir::IrError,
-};
-
-/// Why a check did not pass.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Failure {
-    /// Never empty.
-    pub findings: Vec<Finding>,
-    /// A GPU, a compiler or a header was needed, and this machine lacks it.
-    pub unavailable: bool,
-    /// For each mismatch between buffers.
-    pub evidence: Vec<Evidence>,
-}
-
-pub type Checked<T> = Result<T, Failure>;
-
-fn get_or_try<T>(cell: &std::cell::OnceCell<T>, make: impl FnOnce() -> Checked<T>) -> Checked<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
-    }
-}
-
-impl Failure {
-    /// Something that the script asked for makes no sense.
-    pub fn mistake(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Finding::new(Kind::Script, message).fix(fix).into()
-    }
-
-    pub fn unreadable(path: &std::path::Path, error: &std::io::Error) -> Self {
-        let fix = match error.kind() {
-            std::io::ErrorKind::FileTooLarge => crate::base::Limit::File.fix("move the data to a .npy file"),
-            _ => "check its permissions and its path, which in a script is relative to the script's file".into(),
-        };
-        Self::mistake(format!("cannot read {}: {error}", path.display()), fix)
-    }
-
-    pub fn internal(what: impl Into<String>) -> Self {
-        Finding::from(Cause::Internal(what.into())).into()
-    }
-
-    pub fn kind(&self) -> Kind {
-        self.findings[0].kind()
-    }
-
-    /// Gives each finding the message that `reword` makes of its own, unless its cause is typed.
-    pub fn reworded(mut self, reword: impl Fn(&str) -> String) -> Self {
-        for finding in &mut self.findings {
-            if let Cause::Described(_, message) = &mut *finding.cause {
-                *message = reword(message);
-            }
-        }
-        self
-    }
-
-    /// Places the findings that have no place yet.
-    pub fn at(mut self, at: &crate::base::Location) -> Self {
-        self.findings = self.findings.into_iter().map(|finding| finding.at(at)).collect();
-        self
-    }
-}
-
-impl From<Vec<Finding>> for Failure {
-    fn from(findings: Vec<Finding>) -> Self {
-        Self { findings, unavailable: false, evidence: Vec::new() }
-    }
-}
-
-impl From<Finding> for Failure {
-    fn from(finding: Finding) -> Self {
-        vec![finding].into()
-    }
-}
-
-impl From<crate::data::DataError> for Failure {
-    fn from(error: crate::data::DataError) -> Self {
-        Self::mistake(error.to_string(), error.fix())
-    }
-}
-
-impl From<IrError> for Failure {
-    fn from(IrError { message, fix, at }: IrError) -> Self {
-        Finding { at, ..Finding::new(Kind::Script, message).fix(fix) }.into()
-    }
-}
-
-impl From<frontend::Error> for Failure {
-    fn from(error: frontend::Error) -> Self {
-        match error {
-            frontend::Error::Rejected(findings) => findings.into(),
-            frontend::Error::Missing(finding) => Self { unavailable: true, ..finding.into() },
-            frontend::Error::Device(error) => error.into(),
-        }
-    }
-}
-
-impl From<DeviceError> for Failure {
-    fn from(error: DeviceError) -> Self {
-        let (kind, fix) = match error {
-            DeviceError::NoGpu(_) => {
-                (Kind::Unsupported, "run on a machine with an NVIDIA GPU, or choose the `emulator` path")
-            }
-            DeviceError::NoNvrtc(_) => (Kind::Unsupported, INSTALL_NVRTC),
-            DeviceError::NvrtcTooNew(_) => (Kind::Unsupported, INSTALL_OLDER_NVRTC),
-            DeviceError::NoNvcc(_) => (Kind::Unsupported, INSTALL_NVCC),
-            DeviceError::NoPython(_) => (
-                Kind::Unsupported,
-                "install Python 3 and run `pip install triton`, or name an interpreter in VYRE_SCRIPT_PYTHON",
-            ),
-            DeviceError::PythonEnded(_) => (Kind::Script, "check that Python can import the file by itself"),
-            DeviceError::CompilerTimeout(_) => (Kind::Timeout, "allow more time with `--timeout SECONDS`"),
-            DeviceError::Compile(_) => (Kind::Script, "correct the source"),
-            DeviceError::Refused(_) => (
-                Kind::InvalidPtx,
-                "check that the driver is as new as the PTX version, and the GPU as new as its target",
-            ),
-            DeviceError::NotResident { .. } => (Kind::Script, run::FIX_RESIDENCY),
-            DeviceError::GuardBandWritten { .. } | DeviceError::InputChanged { .. } => {
-                (Kind::OutOfBounds, "run it on the `emulator` path, which names the line")
-            }
-            DeviceError::Assertion => (Kind::Assertion, "run it on the `emulator` path, which names the line"),
-            DeviceError::OutOfMemory => (Kind::DeviceFault, "use smaller buffers, or stop other programs on the GPU"),
-            DeviceError::Timeout => (Kind::Timeout, Finding::TIMEOUT_FIX),
-            DeviceError::Protocol => return Self::internal(error.to_string()),
-            DeviceError::Driver(_) | DeviceError::Lost(_) => {
-                (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")
-            }
-        };
-        let unavailable = kind == Kind::Unsupported;
-        Self { unavailable, ..Finding::new(kind, error.to_string()).fix(fix).into() }
-    }
-}

@@ -1,6 +1,5 @@
 //! The ways to run a kernel.
 
-use super::Run;
 use crate::device::{DeviceError, Devices, GpuInfo};
 
 #[derive(
@@ -41,18 +40,5 @@ impl Path {
             Self::Direct | Self::Resident => devices.gpu().map(Some),
             Self::Compiled => devices.require_nvrtc_for_gpu().and_then(|()| devices.gpu()).map(Some),
         }
-    }
-
-    pub(super) fn defaults(run: &Run, devices: &Devices) -> Vec<Path> {
-        if devices.gpu().is_err() {
-            return vec![Self::Emulator];
-        }
-        let wanted = [
-            (Self::Emulator, !run.is_scripted()),
-            (Self::Direct, true),
-            (Self::Compiled, Self::Compiled.require(devices).is_ok()),
-            (Self::Resident, run.is_sequence),
-        ];
-        wanted.into_iter().filter_map(|(path, wanted)| wanted.then_some(path)).collect()
     }
 }

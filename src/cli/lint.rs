@@ -6,7 +6,7 @@ use super::{
     reports::outputs,
 };
 use crate::{
-    check::{self, Checker},
+    check::{self, CheckContext},
     device::Devices,
     ptx::Lint,
     report::{Severity, render},
@@ -36,8 +36,8 @@ pub(super) fn lint(options: &Options) -> CliResult {
             Some(extension) if extension == "ptx" => check::lint_ptx(&source),
             Some(extension) if extension == "cu" || extension == "cuh" => {
                 let file = options.compiler.file(source).map_err(CliError::Unusable)?;
-                let mut checker = Checker::new(devices.clone(), None, COMPILE_LIMIT);
-                match check::lint_cuda(&file, &Default::default(), &mut checker) {
+                let mut context = CheckContext::new(devices.clone(), None, COMPILE_LIMIT);
+                match check::lint_cuda(&file, &Default::default(), &mut context) {
                     Err(failure) if failure.unavailable => return Err(CliError::Unusable(failure)),
                     lint => lint.unwrap_or_else(|failure| Lint { errors: failure.findings, warnings: Vec::new() }),
                 }

@@ -9,9 +9,10 @@ use super::{
 };
 use crate::{
     base::{Source, write_whole},
-    check::{Checked, Checker, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
+    check::{CheckContext, Checked, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
     device::Devices,
     frontend::{symbols, triton::TritonKernel},
+    ptx::isa::Directive,
     report::words::quote,
     runner::Exit,
     script::{Guess, Settings, Starter, Suite},
@@ -71,8 +72,8 @@ pub(super) fn new(options: &Options) -> CliResult {
         allows_exec: *allow_exec,
         ..Settings::new(devices.clone())
     };
-    let (mut checker, dependencies) =
-        (Checker::new(devices, None, Settings::DEFAULT_TIMEOUT), SharedDependencies::default());
+    let (mut context, dependencies) =
+        (CheckContext::new(devices, None, Settings::DEFAULT_TIMEOUT), SharedDependencies::default());
     let name = kernel.clone().unwrap_or_default();
     match file.extension().and_then(|extension| extension.to_str()) {
         Some("py") if !allow_exec => usage(
@@ -82,9 +83,9 @@ pub(super) fn new(options: &Options) -> CliResult {
         Some("py") => {
             let triton = TritonKernel { source, name, options: Default::default(), architecture: None };
             if kernel.is_none() {
-                return list(file, checker.compiling(&dependencies, |context| triton.kernels(context)));
+                return list(file, context.compiling(&dependencies, |frontend| triton.kernels(frontend)));
             }
-            let asked = checker
+            let asked = context
                 .compiling(&dependencies, |context| Ok((triton.describe(context)?, triton.configurations(context)?)));
             let (description, configurations) = asked.map_err(CliError::Unusable)?;
             let is_tuned = !configurations.is_empty();
@@ -98,12 +99,12 @@ pub(super) fn new(options: &Options) -> CliResult {
         _ => {
             let (at, cuda) = (source.at(0, 0), options.compiler.file(source).map_err(CliError::Unusable)?);
             if kernel.is_none() {
-                return list(file, checker.compiling(&dependencies, |context| cuda.kernels(context)));
+                return list(file, context.compiling(&dependencies, |frontend| cuda.kernels(frontend)));
             }
             let unit = Unit::new(UnitSource::Cuda(cuda), name, at, dependencies);
-            let interface = unit.interface(&mut checker).map_err(CliError::Unusable)?;
-            let linked = unit.linked(&mut checker).map_err(CliError::Unusable)?;
-            let stated = linked.extents("reqntid").or(linked.extents("maxntid"));
+            let interface = unit.interface(&mut context).map_err(CliError::Unusable)?;
+            let linked = unit.linked(&mut context).map_err(CliError::Unusable)?;
+            let stated = linked.extents(Directive::Reqntid).or(linked.extents(Directive::Maxntid));
             let workgroups: Vec<_> = stated.into_iter().chain(WORKGROUPS).collect();
             let shared_bytes = if linked.has_dynamic_shared_memory() { SHARED_BYTES } else { 0 };
             let starter = Starter::Cuda { source: &unit.source, name: &unit.name, interface };

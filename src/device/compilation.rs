@@ -68,7 +68,8 @@ fn request(batch: &[Compilation]) -> (Request, Option<Vec<String>>) {
             }
         }
         let prefix = |index| if batch.len() == 1 { String::new() } else { format!("k{index}_") };
-        let names = Vec::from_iter(batch.iter().enumerate().map(|(index, work)| prefix(index) + work.job.entry.as_str()));
+        let names =
+            Vec::from_iter(batch.iter().enumerate().map(|(index, work)| prefix(index) + work.job.entry.as_str()));
         job.source = pieces.concat();
         job.source.extend(batch.iter().zip(&names).map(|(work, name)| work.job.source.replace(&work.job.entry, name)));
         job.entry.clear();

@@ -3,9 +3,11 @@
 //! An engine states a kernel's fault as data, a [`Violation`]. Its words and its `Fix:` are chosen from that data by
 //! `wording`, and only when a report or a script asks for them.
 
+mod evidence;
 mod violation;
 mod wording;
 
+pub use evidence::{Evidence, WrongLane};
 pub use violation::{Direction, Element, Undefined, Usage, Violation};
 
 use crate::{base::Location, lanes::Thread};

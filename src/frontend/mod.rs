@@ -16,10 +16,8 @@ use crate::{
     device::{DeviceError, Devices},
     finding::{Finding, Kind},
 };
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use parking_lot::Mutex;
+use std::{sync::Arc, time::Duration};
 
 /// What compiling needs from the test that asks for it.
 pub struct Context<'a> {

@@ -1,20 +1,21 @@
 //! Lists the selected tests, and runs them on threads of this process, where a probe can intercept their launches.
 
-use super::{ProbeError, lock, refuse};
+use super::{ProbeError, refuse};
 use crate::{
     base::{Cores, RunContext, Source},
-    check::{Case, Checked, Checker, Failure, Interceptor, Invocation, Outputs, Probing, Tally},
+    check::{Case, CheckContext, Checked, Checker, Failure, Interceptor, Invocation, Outputs, Probing, Tally},
     data::{Tensor, Tolerance},
     runner::{self, Event, Mode, Plan, TestResult},
     script::{Settings, Settled, Suite, Verdict, guarded},
 };
+use parking_lot::Mutex;
 use std::{
     cell::RefCell,
     io,
     path::PathBuf,
     rc::Rc,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -126,8 +127,8 @@ pub(super) fn run_in_parallel<E: Send>(
 /// Runs `work` on a thread whose stack can hold a script.
 pub(super) fn on_script_thread<T: Send>(work: impl Fn() -> Result<T, ProbeError> + Sync) -> Result<T, ProbeError> {
     let result = Mutex::new(None);
-    run_in_parallel(1, 1, |_| *lock(&result) = Some(work()), |()| Ok(()))?;
-    lock(&result).take().unwrap_or_else(|| Err(Failure::internal("a thread gave no result").into()))
+    run_in_parallel(1, 1, |_| *result.lock() = Some(work()), |()| Ok(()))?;
+    result.lock().take().unwrap_or_else(|| Err(Failure::internal("a thread gave no result").into()))
 }
 
 /// Keeps the suite that a thread has loaded last.
@@ -143,8 +144,8 @@ impl<'a> SuiteLoader<'a> {
         Self { settings, loaded: None, skipped: None }
     }
 
-    pub fn checker(&self) -> Checker {
-        Checker::new(self.settings.devices.clone(), self.settings.paths.clone(), self.settings.timeout)
+    pub fn context(&self) -> CheckContext {
+        CheckContext::new(self.settings.devices.clone(), self.settings.paths.clone(), self.settings.timeout)
     }
 
     /// Tests of the file at `source.path` then run from this text.

@@ -17,10 +17,7 @@ use crate::{
     ir::Validated,
     runner::RunError,
 };
-use std::{
-    rc::Rc,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::rc::Rc;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProbeError {
@@ -47,11 +44,6 @@ impl From<std::io::Error> for ProbeError {
 fn launch_of(program: Validated, grid: Option<[u32; 3]>) -> Invocation {
     let (at, options) = (program.signature.at.clone(), LaunchOptions { grid, ..LaunchOptions::default() });
     Invocation { kernel: Rc::new(Kernel::new(Code::Scripted(program))), bindings: Default::default(), options, at }
-}
-
-/// A panic costs only its own test, so the others go on with what they share.
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn refuse<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, ProbeError> {

@@ -1,8 +1,8 @@
 //! A run as plain data. `--json` writes these, `merge` reads them back, and every report is made from them.
 
 use crate::{
-    check::{Evidence, Path},
-    finding::Kind,
+    check::Path,
+    finding::{Evidence, Kind},
     runner::{Dealt, Listing, Summary},
 };
 use serde::{Deserialize, Serialize, Serializer};

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::Location,
-    check::{Checked, Checker, Failure},
+    check::{CheckContext, Checked, Checker, Failure},
     data::Tensor,
     finding::Kind,
     frontend,
@@ -62,6 +62,10 @@ impl Call<'_> {
         self.context.fn_name()
     }
 
+    pub fn check_context(&self) -> RefMut<'_, CheckContext> {
+        RefMut::map(self.checker(), |checker| &mut checker.context)
+    }
+
     pub fn checker(&self) -> RefMut<'_, Checker> {
         self.host.checker.borrow_mut()
     }
@@ -72,7 +76,7 @@ impl Call<'_> {
 
     /// The suite then depends on the files that `work` has read.
     pub fn compiling<T>(&self, work: impl FnOnce(&frontend::Context) -> frontend::Result<T>) -> Checked<T> {
-        self.checker().compiling(&self.host.files.dependencies, work)
+        self.checker().context.compiling(&self.host.files.dependencies, work)
     }
 
     pub fn last_arg<T: FromScript>(&self) -> Outcome<T> {
@@ -129,7 +133,7 @@ impl Call<'_> {
 
     /// Rhai checks the deadline only between its own operations, so a function that takes long must call this.
     pub fn require_time(&self) -> Outcome<()> {
-        if self.host.checker.borrow().deadline.has_passed() { Err(self.terminate()) } else { Ok(()) }
+        if self.host.checker.borrow().context.deadline.has_passed() { Err(self.terminate()) } else { Ok(()) }
     }
 
     /// Ends the script in a way that `try` cannot catch.

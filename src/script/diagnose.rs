@@ -122,7 +122,7 @@ impl Host {
                 None => (thrown.to_string(), "correct what this message names".into()),
             },
             Error::ErrorTerminated(..) => {
-                let limit = self.checker.borrow().deadline.limit;
+                let limit = self.checker.borrow().context.deadline.limit;
                 let message = format!("the script was still running here when its {limit:?} ran out");
                 return Finding::new(Kind::Timeout, message).fix(Finding::TIMEOUT_FIX).into();
             }

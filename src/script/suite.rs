@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     base::{Dependencies, Location, RunContext, Source},
-    check::{Checked, Checker, Failure, Golden, GoldenTest, Path},
+    check::{CheckContext, Checked, Checker, Failure, Golden, GoldenTest, Path},
     data::{Rng, Type},
     device::Devices,
     sanitize::Deadline,
@@ -89,7 +89,7 @@ impl Suite {
             tests: Default::default(),
             is_loading: Cell::new(true),
             allows_exec,
-            checker: Checker::new(devices, paths, timeout).into(),
+            checker: Checker::new(CheckContext::new(devices, paths, timeout)).into(),
             state: TestState::new(Rng::named(seed, &file_name)).into(),
             recording: Default::default(),
             kernels_begun: Cell::new(0),
@@ -144,7 +144,7 @@ impl Suite {
             return self.conclude(Err(failure.at(&self.host.files.suite.at(1, 0))), None);
         };
         self.host.state.replace(TestState::new(Rng::named(self.seed, name)));
-        self.host.checker.borrow_mut().deadline = Deadline::after(self.timeout);
+        self.host.checker.borrow_mut().context.deadline = Deadline::after(self.timeout);
         self.host.checker.borrow_mut().golden_test =
             self.golden.clone().map(|golden| GoldenTest::new(golden, &self.host.files.suite.path, name));
         let call = || {
@@ -221,12 +221,12 @@ fn engine(host: &Rc<Host>) -> Engine {
     let (operations, run) = (Cell::new(0u64), RunContext::current());
     engine.on_progress(move |_| {
         let is_check_due = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_DEADLINE_CHECK);
-        (run.cancellation().is_some() || is_check_due && timed.checker.borrow().deadline.has_passed())
+        (run.cancellation().is_some() || is_check_due && timed.checker.borrow().context.deadline.has_passed())
             .then_some(Dynamic::UNIT)
     });
     let (printing, debugging) = (host.clone(), host.clone());
-    engine.on_print(move |text| printing.checker.borrow_mut().tally.print(&format!("{text}\n")));
-    engine.on_debug(move |text, _, _| debugging.checker.borrow_mut().tally.print(&format!("{text}\n")));
+    engine.on_print(move |text| printing.checker.borrow_mut().context.tally.print(&format!("{text}\n")));
+    engine.on_debug(move |text, _, _| debugging.checker.borrow_mut().context.tally.print(&format!("{text}\n")));
     bindings::install(&mut engine, host);
     engine
 }

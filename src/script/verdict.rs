@@ -38,7 +38,7 @@ impl Unsettled {
         let verdict = match (self.checker.settle(), self.verdict, &self.test) {
             // That check came before whatever else the script met.
             (Err(failure), ..) => Verdict::Failed(failure),
-            (Ok(()), Verdict::Passed, Some(at)) if self.checker.tally.verdicts == 0 => {
+            (Ok(()), Verdict::Passed, Some(at)) if self.checker.context.tally.verdicts == 0 => {
                 let fix = "`check` a launch, giving `expect` or `oracle` if the kernel is from a file; or `sanitize` it, or `assert` something";
                 Verdict::Failed(Failure::mistake(NOTHING_CHECKED, fix).at(at))
             }
@@ -58,10 +58,10 @@ impl Unsettled {
         };
         let verdict = match (verdict, self.checker.golden_test.take(), &self.test) {
             (Verdict::Passed, Some(golden_test), Some(at)) => golden_test
-                .close(&mut self.checker.tally)
+                .close(&mut self.checker.context.tally)
                 .map_or_else(|failure| Verdict::Failed(failure.at(at)), |()| Verdict::Passed),
             (verdict, ..) => verdict,
         };
-        Settled { verdict, tally: self.checker.tally, launched: self.launched }
+        Settled { verdict, tally: self.checker.context.tally, launched: self.launched }
     }
 }

@@ -1,52 +1,32 @@
-//! Looks into a mismatch: whom it points at, what the wrong lanes share, and what would explain it.
+//! Experiments that explain a mismatch: the kernel is run again, changed or traced.
 //!
-//! It only adds to a finding, and never decides a verdict. An experiment that fails is left unsaid.
+//! They only add to a finding, and never decide a verdict. An experiment that fails is left unsaid.
 
-mod culprit;
-mod patterns;
 mod rounding;
 mod trace;
 
-pub(super) use culprit::culprit;
-
-use super::{Checker, Invocation, Outputs, Path, Run, mismatch::Comparison, selection::Pieces};
+use super::{CheckContext, Invocation, Outputs, Path, Run, compare::Disagreement};
 use crate::finding::Finding;
 use std::time::Duration;
 
 /// For all the experiments on one mismatch.
-const PATIENCE: Duration = Duration::from_secs(10);
-
-/// A path's answer, and the standard that it does not meet.
-pub(super) struct Disagreement<'a> {
-    pub comparison: &'a Comparison<'a>,
-    pub path: Path,
-    pub answer: &'a Pieces,
-    pub standard: &'a Pieces,
-    pub first_lane: usize,
-}
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 impl Disagreement<'_> {
-    pub fn explain(&self, mut finding: Finding, checker: Option<&Checker>) -> Finding {
-        // Sorted lanes have neither a place nor a thread.
-        if self.comparison.unordered || checker.is_some_and(|checker| checker.probing.is_terse) {
+    pub fn explained(&self, context: &CheckContext) -> Finding {
+        let mut finding = self.with_patterns();
+        // Sorted lanes have no thread, and a sampled run is too large to repeat.
+        if self.comparison.unordered || self.comparison.is_sampled {
             return finding;
         }
-        finding.notes.extend(self.patterns().iter().map(|pattern| format!("pattern: {pattern}")));
-        let Some(checker) = checker.filter(|_| !self.comparison.is_sampled) else { return finding };
-        let mut checker = checker.scratch(PATIENCE.min(checker.deadline.limit));
-        if let Some(cause) = self.rounding(&mut checker) {
-            finding.notes.push(format!("explained: {cause}"));
-        }
-        match self.first_difference(&mut checker) {
-            Some((what, at)) => {
-                finding.notes.push(format!("first difference: {what}"));
-                finding.related("the paths first differ here", &at)
-            }
-            None => finding,
-        }
+        let context = &mut context.fresh(TIME_LIMIT.min(context.deadline.limit));
+        finding.notes.extend(self.rounding(context).map(|cause| format!("explained: {cause}")));
+        let Some((what, at)) = self.first_difference(context) else { return finding };
+        finding.notes.push(format!("first difference: {what}"));
+        finding.related("the paths first differ here", &at)
     }
 
-    fn rerun(&self, invocations: &[Invocation], path: Path, checker: &mut Checker) -> Option<Outputs> {
-        checker.dispatch(&Run::new(invocations, self.comparison.run.is_sequence).ok()?, path).ok()
+    fn rerun(&self, invocations: &[Invocation], path: Path, context: &mut CheckContext) -> Option<Outputs> {
+        context.dispatch(&Run::new(invocations, self.comparison.run.is_sequence).ok()?, path).ok()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Disagreement;
 use crate::{
-    check::{Checker, Code, Invocation, Kernel, Path},
+    check::{CheckContext, Code, Invocation, Kernel, Path},
     ir::*,
     ptx::{
         Draft,
@@ -21,12 +21,12 @@ enum Variant {
 }
 
 impl Disagreement<'_> {
-    pub(super) fn rounding(&self, checker: &mut Checker) -> Option<String> {
+    pub(super) fn rounding(&self, context: &mut CheckContext) -> Option<String> {
         let run = self.comparison.run;
         // The reference is varied until it gives the side that it is not on.
         let (path, goal, whose) = match self.path {
-            path if path == Path::Reference || !run.is_scripted() => (path, self.standard, "what is expected".into()),
-            path => (Path::Reference, self.answer, format!("what {path} gives")),
+            path if path == Path::Reference || !run.is_scripted() => (path, &self.standard, "what is expected".into()),
+            path => (Path::Reference, &self.answer, format!("what {path} gives")),
         };
         let variants = [
             (Variant::Fused, "fusing", "each multiplication and addition as one `fma`"),
@@ -35,14 +35,14 @@ impl Disagreement<'_> {
             (Variant::Unflushed, "flushing", "f32 subnormals kept"),
         ];
         let explains = |&(variant, ..): &(Variant, &str, &str)| {
-            let kernels: Vec<_> = run.invocations.iter().map(|step| variant.of(&step.kernel, path, checker)).collect();
+            let kernels: Vec<_> = run.invocations.iter().map(|step| variant.of(&step.kernel, path, context)).collect();
             let vary = |(step, kernel): (&Invocation, &Option<Rc<Kernel>>)| Invocation {
                 kernel: kernel.as_ref().unwrap_or(&step.kernel).clone(),
                 ..step.clone()
             };
             let steps: Vec<Invocation> = run.invocations.iter().zip(&kernels).map(vary).collect();
-            let outputs = kernels.iter().any(Option::is_some).then(|| self.rerun(&steps, path, checker)).flatten();
-            let name = &run.buffers[self.comparison.part.buffer].name;
+            let outputs = kernels.iter().any(Option::is_some).then(|| self.rerun(&steps, path, context)).flatten();
+            let name = &self.comparison.buffer().name;
             let varied = outputs.into_iter().flatten().find(|(output, _)| output == name);
             varied.is_some_and(|(_, varied)| self.comparison.agree(&self.comparison.part.cut(&varied), goal))
         };
@@ -53,15 +53,15 @@ impl Disagreement<'_> {
 
 impl Variant {
     /// `None` if it makes no difference to the kernel.
-    fn of(self, kernel: &Kernel, path: Path, checker: &mut Checker) -> Option<Rc<Kernel>> {
+    fn of(self, kernel: &Kernel, path: Path, context: &mut CheckContext) -> Option<Rc<Kernel>> {
         if let Some(program) = kernel.program() {
             return Some(Rc::new(Kernel::new(Code::Scripted(Validated::new(self.program(program)?).ok()?))));
         }
-        let module = &kernel.linked(path, checker).ok()?.module;
+        let module = &kernel.linked(path, context).ok()?.module;
         let changes = Vec::from_iter(
             module.instructions().filter_map(|it| Some((it.span.clone(), self.instruction(&module.draft(it))?))),
         );
-        kernel.rewritten((!changes.is_empty()).then(|| module.edited(changes))?, checker).ok()
+        kernel.rewritten((!changes.is_empty()).then(|| module.edited(changes))?, context).ok()
     }
 
     fn program(self, program: &Program) -> Option<Program> {

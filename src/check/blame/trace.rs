@@ -3,7 +3,7 @@
 use super::Disagreement;
 use crate::{
     base::Location,
-    check::{Checker, Path},
+    check::{CheckContext, Path},
     data::{Scalar, Tensor, Type, ulp_distance},
     ir::*,
     sanitize::Arg,
@@ -16,15 +16,15 @@ const MOST_STATEMENTS: usize = 4000;
 const LOG: &str = "blame log";
 
 impl Disagreement<'_> {
-    pub(super) fn first_difference(&self, checker: &mut Checker) -> Option<(String, Location)> {
+    pub(super) fn first_difference(&self, context: &mut CheckContext) -> Option<(String, Location)> {
         let run = self.comparison.run;
         if self.path == Path::Reference || !run.is_scripted() {
             return None;
         }
         let (step, thread) =
-            (0..run.steps.len()).rev().find_map(|step| Some((step, self.storing_thread(step, checker)?)))?;
+            (0..run.steps.len()).rev().find_map(|step| Some((step, self.storing_thread(step, context)?)))?;
         let program = run.steps[step].kernel.program()?;
-        let [right, wrong] = [Path::Reference, self.path].map(|path| self.values(step, thread, path, checker));
+        let [right, wrong] = [Path::Reference, self.path].map(|path| self.values(step, thread, path, context));
         let (right, wrong) = (right?, wrong?);
         let (&(number, want), &(other, got)) = right.iter().zip(&wrong).find(|(right, wrong)| right != wrong)?;
         let stmt = *program.statements().get(number)?;
@@ -57,16 +57,16 @@ impl Disagreement<'_> {
     }
 
     /// The one that stores to the first wrong lane in this step.
-    fn storing_thread(&self, step: usize, checker: &mut Checker) -> Option<u64> {
+    fn storing_thread(&self, step: usize, context: &mut CheckContext) -> Option<u64> {
         let args = &self.comparison.run.steps[step].args;
-        let is_disputed = |memory| matches!(memory, Memory::Buffer(param) if matches!(args[param], Arg::Buffer(buffer) if buffer == self.comparison.part.buffer));
-        let log = self.logged(step, 1, Path::Reference, checker, |editor, body, memory, thread| {
+        let is_compared = |memory| matches!(memory, Memory::Buffer(param) if matches!(args[param], Arg::Buffer(buffer) if buffer == self.comparison.part.buffer));
+        let log = self.logged(step, 1, Path::Reference, context, |editor, body, memory, thread| {
             editor.copy(body, &mut |editor, _, action| {
                 if let Action::Store(element, _) = action
-                    && is_disputed(element.memory)
+                    && is_compared(element.memory)
                 {
                     let index = editor.cast(element.index, Type::U64);
-                    let is_the_lane = editor.op(Op::Eq, [index, Operand::of(Type::U64, self.first_lane as u64)]);
+                    let is_the_lane = editor.op(Op::Eq, [index, Operand::of(Type::U64, self.first.number as u64)]);
                     editor.when(is_the_lane, |editor| {
                         let from_one = editor.op(Op::Add, [thread, Operand::of(Type::U64, 1)]);
                         let first = Element { memory, index: Operand::word(0) };
@@ -80,8 +80,8 @@ impl Disagreement<'_> {
     }
 
     /// The number of each statement that gives `traced` a value, and that value's bits, in the thread's order.
-    fn values(&self, step: usize, traced: u64, path: Path, checker: &mut Checker) -> Option<Vec<(usize, u64)>> {
-        let log = self.logged(step, 2 * MOST_VALUES, path, checker, |editor, body, memory, thread| {
+    fn values(&self, step: usize, traced: u64, path: Path, context: &mut CheckContext) -> Option<Vec<(usize, u64)>> {
+        let log = self.logged(step, 2 * MOST_VALUES, path, context, |editor, body, memory, thread| {
             // The others start with a full log.
             let is_traced = editor.op(Op::Eq, [thread, Operand::of(Type::U64, traced)]);
             let end = Operand::word(2 * MOST_VALUES);
@@ -111,7 +111,7 @@ impl Disagreement<'_> {
         step: usize,
         len: usize,
         path: Path,
-        checker: &mut Checker,
+        context: &mut CheckContext,
         write: impl FnOnce(&mut Editor, &Block, Memory, Operand),
     ) -> Option<Tensor> {
         let mut steps = self.comparison.run.invocations[..=step].to_vec();
@@ -122,6 +122,6 @@ impl Disagreement<'_> {
         let thread = editor.cast(thread, Type::U64);
         write(&mut editor, &program.body, memory, thread);
         steps[step] = steps[step].with_log(editor, LOG).ok()?;
-        self.rerun(&steps, path, checker)?.into_iter().find(|(name, _)| name == LOG).map(|(_, log)| log)
+        self.rerun(&steps, path, context)?.into_iter().find(|(name, _)| name == LOG).map(|(_, log)| log)
     }
 }

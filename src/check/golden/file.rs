@@ -60,7 +60,7 @@ struct Line<Outputs> {
 
 /// One writable buffer of one `check`.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Output {
+pub struct Output {
     /// As in `out: f32[512]`, with the count of the lanes that are compared.
     pub buffer: String,
     /// A digest, which only helps to explain a difference.
@@ -70,7 +70,7 @@ pub(super) struct Output {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Answer {
+pub struct Answer {
     pub paths: Vec<RunPath>,
     pub digest: String,
     /// Little-endian, in base64.

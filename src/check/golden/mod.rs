@@ -1,17 +1,16 @@
 //! Golden results: what each path answered in one run, kept so that later runs can be held to it.
 
 mod file;
-mod test;
 
+pub(super) use file::{Answer, Output};
 pub use file::{GoldenError, Origin};
-pub use test::GoldenTest;
 
-use file::{Output, Tests};
+use file::Tests;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 #[derive(Serialize, Deserialize)]
-enum Purpose {
+pub(super) enum Purpose {
     Compare,
     /// An output of more lanes than these is kept as a digest alone.
     Record {
@@ -23,23 +22,23 @@ enum Purpose {
 #[derive(Serialize, Deserialize)]
 pub struct Golden {
     /// As messages show it.
-    name: String,
+    pub(super) name: String,
     /// Only the process that concludes a round needs it.
     #[serde(skip)]
     path: PathBuf,
-    purpose: Purpose,
+    pub(super) purpose: Purpose,
     /// What the file held.
     origin: Origin,
     #[serde(with = "file::as_json")]
-    recorded: Tests,
+    pub(super) recorded: Tests,
 }
 
 /// The tests of a round that have been recorded or compared. Those compared have their outputs only counted.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Recording {
     #[serde(with = "file::as_json")]
-    tests: Tests,
-    outputs: usize,
+    pub(super) tests: Tests,
+    pub(super) outputs: usize,
 }
 
 impl Recording {
@@ -90,7 +89,7 @@ impl Golden {
     }
 
     /// The recording may be from a folder above or below the working one: the longest tail of the path decides.
-    fn find(&self, suite: &Path, test: &str) -> Option<(&(PathBuf, String), &Vec<Output>)> {
+    pub(super) fn find(&self, suite: &Path, test: &str) -> Option<(&(PathBuf, String), &Vec<Output>)> {
         let whole = std::path::absolute(suite).ok()?;
         let names_no_other = |tail: &PathBuf| !tail.exists() || tail.canonicalize().ok() == whole.canonicalize().ok();
         let mut tails =

@@ -23,11 +23,7 @@ use crate::{
 use dwarf::Interfaces;
 use inputs::{FilesRead, Inputs};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use std::{
-    path::PathBuf,
-    sync::{Arc, PoisonError},
-    time::SystemTime,
-};
+use std::{path::PathBuf, sync::Arc, time::SystemTime};
 
 /// The file that NVRTC blames for an error in a kernel's name. nvcc is made to do the same.
 const NAME_FILE: &str = "__nv_name_map";
@@ -370,7 +366,7 @@ impl CudaFile {
         let make_current = || make().and_then(|made| if made.1 == Keep::Never { make() } else { Ok(made) });
         let key = (RECORD_FORMAT, T::NAME, job, machine);
         let record = devices.cache.remember(&key, |record: &Record<T>| record.inputs.are_current(), make_current)?;
-        record.inputs.add_to(&mut dependencies.lock().unwrap_or_else(PoisonError::into_inner));
+        record.inputs.add_to(&mut dependencies.lock());
         Ok(record)
     }
 

@@ -14,12 +14,7 @@ use crate::{
     sanitize::Deadline,
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use std::{
-    collections::BTreeMap,
-    path::PathBuf,
-    sync::{Arc, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 const WORKER: &str = include_str!("worker.py");
 /// Importing PyTorch and compiling a large kernel can take minutes.
@@ -174,7 +169,7 @@ impl TritonKernel {
             "task": task, "path": path.to_string_lossy(), "name": self.name, "architecture": architecture,
             "values": values, "options": serde_json::Value::from_iter(self.options.numbers()),
         });
-        let idle = || devices.triton_workers.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || devices.triton_workers.lock();
         let ask = |mut worker: Worker| -> Result<Answer<T>> {
             let answer: Answer<T> = worker.ask(&request, &Deadline::after((*limit).max(MIN_TIMEOUT)))?;
             // A worker that failed to import a package is dropped, so that a later attempt sees it once it is installed.
@@ -186,7 +181,7 @@ impl TritonKernel {
             Some(Err(Error::Device(crate::device::DeviceError::PythonEnded(_)))) | None => ask(Worker::start(WORKER)?)?,
             Some(answer) => answer?,
         };
-        let mut dependencies = dependencies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut dependencies = dependencies.lock();
         files.iter().for_each(|path| dependencies.will_read(&tidy_path(path)));
         outcome.map_err(|error| self.explain(error))
     }

@@ -1,12 +1,12 @@
 //! Makes a CUDA or PTX kernel log which way its guards go.
 
 use super::{Branch, Fact, Fork, KernelName};
-use crate::check::{Checked, Checker, Kernel, Path};
+use crate::check::{CheckContext, Checked, Kernel, Path};
 use std::{fmt::Write, rc::Rc};
 
 /// The kernel, with a byte in its variable `log` for each of the facts.
-pub(super) fn logging(kernel: &Kernel, log: &str, checker: &mut Checker) -> Checked<(Rc<Kernel>, Vec<Fact>)> {
-    let (linked, name) = (kernel.linked(Path::Emulator, checker)?, KernelName::of(kernel));
+pub(super) fn logging(kernel: &Kernel, log: &str, context: &mut CheckContext) -> Checked<(Rc<Kernel>, Vec<Fact>)> {
+    let (linked, name) = (kernel.linked(Path::Emulator, context)?, KernelName::of(kernel));
     let module = &linked.module;
     let (build, mut facts, mut changes) = (blake3::hash(module.source.text.as_bytes()), Vec::new(), Vec::new());
     for instruction in module.instructions() {
@@ -25,5 +25,5 @@ pub(super) fn logging(kernel: &Kernel, log: &str, checker: &mut Checker) -> Chec
     }
     let header = module.layout.end_of_header;
     let declaration = (header..header, format!(" .global .u8 {log}[{}];", facts.len().max(1)));
-    Ok((kernel.rewritten(module.edited([declaration].into_iter().chain(changes)), checker)?, facts))
+    Ok((kernel.rewritten(module.edited([declaration].into_iter().chain(changes)), context)?, facts))
 }

@@ -12,18 +12,18 @@ pub use operation::{Form, Operation};
 use super::{
     ProbeError, TestList,
     execute::{SuiteLoader, TestId},
-    lock,
 };
 use crate::{
     base::Location,
-    check::{Binding, Case, Checked, Checker, Failure, Invocation, Kernel, Run},
+    check::{Binding, Case, CheckContext, Checked, Failure, Invocation, Kernel, Run},
     data::{Edge, Type},
     ir::Role,
     runner::TestResult,
     script::{Verdict, guarded},
 };
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::{io, rc::Rc, sync::Mutex};
+use std::{io, rc::Rc};
 
 /// How many times its test's time limit a check may take while it logs.
 const SLOWDOWN: u32 = 10;
@@ -95,15 +95,15 @@ pub fn measure(list: &TestList, report: impl FnMut(CoverageEvent) -> io::Result<
         let (result, record) = loader.record(test);
         let has_passed = matches!(result.verdict, Verdict::Passed);
         for check in record.checks.iter().filter(|check| has_passed && check.outcome.is_ok()) {
-            let mut checker = loader.checker().scratch(list.settings.timeout.saturating_mul(SLOWDOWN));
-            if let Err(failure) = guarded(|| shared.measure_check(&check.case, &mut checker)).flatten() {
+            let mut context = loader.context().fresh(list.settings.timeout.saturating_mul(SLOWDOWN));
+            if let Err(failure) = guarded(|| shared.measure_check(&check.case, &mut context)).flatten() {
                 send(CoverageEvent::Unmeasured(check.case.at.clone(), failure));
             }
         }
         send(CoverageEvent::Test { result: result.into(), unchecked_launches: record.dispatched.len() });
     };
     list.for_each(&list.tests, work, report)?;
-    Ok(std::mem::take(&mut *lock(&shared.0)))
+    Ok(std::mem::take(&mut *shared.0.lock()))
 }
 
 #[derive(Default)]
@@ -112,11 +112,11 @@ struct SharedCoverage(Mutex<Coverage>);
 impl SharedCoverage {
     /// Registers the facts as possible, and gives those that are not covered yet.
     fn uncovered(&self, facts: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
-        let mut shared = lock(&self.0);
+        let mut shared = self.0.lock();
         facts.into_iter().filter(|fact| !*shared.0.entry(fact.clone()).or_default()).collect()
     }
 
-    fn measure_check(&self, case: &Case, checker: &mut Checker) -> Checked<()> {
+    fn measure_check(&self, case: &Case, context: &mut CheckContext) -> Checked<()> {
         let (mut steps, mut logs) = (Vec::<Invocation>::new(), Vec::new());
         for (step, launch) in case.invocations.iter().enumerate() {
             self.measure_inputs(launch);
@@ -134,7 +134,7 @@ impl SharedCoverage {
                     (Invocation { kernel: steps[earlier].kernel.clone(), ..launch.clone() }, Vec::new())
                 }
                 (None, None) => {
-                    let (kernel, facts) = foreign::logging(&launch.kernel, &log, checker)?;
+                    let (kernel, facts) = foreign::logging(&launch.kernel, &log, context)?;
                     (Invocation { kernel, ..launch.clone() }, facts)
                 }
             };
@@ -145,11 +145,11 @@ impl SharedCoverage {
             return Ok(());
         }
         let sample = case.expectations.sample.filter(|_| steps.len() == 1);
-        let left = checker.final_memory(&Run::new(&steps, case.is_sequence)?, case.cpu_path(), sample)?;
+        let left = context.final_memory(&Run::new(&steps, case.is_sequence)?, case.cpu_path(), sample)?;
         for (log, facts) in logs {
             let bytes = left.get(&log).into_iter().flat_map(|log| log.data().iter());
             let covered = facts.into_iter().zip(bytes).filter(|(_, byte)| **byte != 0);
-            lock(&self.0).0.extend(covered.map(|(fact, _)| (fact, true)));
+            self.0.lock().0.extend(covered.map(|(fact, _)| (fact, true)));
         }
         Ok(())
     }
@@ -162,7 +162,7 @@ impl SharedCoverage {
             let fact = |edge| Fact::Held(KernelName::of(&launch.kernel), param.name.clone(), param.ty, edge);
             for edge in Edge::all(param.ty).filter(|&edge| !self.uncovered([fact(edge)]).is_empty()) {
                 if edge.is_in(data) {
-                    lock(&self.0).0.insert(fact(edge), true);
+                    self.0.lock().0.insert(fact(edge), true);
                 }
             }
         }

@@ -99,7 +99,7 @@ impl Fuzz<'_> {
     }
 
     fn start(&self, number: u64, loader: &SuiteLoader) -> InFlight {
-        let (began, mut checker) = (Instant::now(), loader.checker().scratch(self.settings.timeout));
+        let (began, mut checker) = (Instant::now(), Checker::scratch(&loader.context(), self.settings.timeout));
         let started = guarded(|| {
             let case = generate(self.settings.seed, number)?;
             checker.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
@@ -111,12 +111,12 @@ impl Fuzz<'_> {
         let verdict = match started.and_then(|()| checker.settle()) {
             Ok(()) => Verdict::Passed,
             Err(failure) => {
-                checker.tally.notes.push(self.origin(number));
+                checker.context.tally.notes.push(self.origin(number));
                 Verdict::Failed(failure)
             }
         };
         let test = TestId { name: self.name(number), file: "fuzz".into(), index: number as usize };
-        test.result(verdict, checker.tally, time)
+        test.result(verdict, checker.context.tally, time)
     }
 
     /// Shrinks each program and writes it as a script. Sends the result of running that script.

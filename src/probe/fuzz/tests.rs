@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
     base::Source,
-    check::{Code, Foreign, Kernel, Layout, Oracle, Path, Probing, Unit, UnitSource},
+    check::{Checker, Code, Foreign, Kernel, Layout, Oracle, Path, Probing, Unit, UnitSource},
     codegen,
     data::Type,
     device::Devices,
@@ -50,7 +50,7 @@ fn a_program_written_as_a_script_gives_the_same_outputs() {
         let mut loader = SuiteLoader::new(&settings);
         for number in 0..150 {
             let mut case = generate(1, number).unwrap();
-            case.expectations.expect = case.check(&mut loader.checker()).unwrap();
+            case.expectations.expect = case.check(&mut Checker::new(loader.context())).unwrap();
             let script = write_test(&case, "a \"name\"\n", "", "".as_ref());
             loader.load(Source::new("a.rhai", &script)).unwrap_or_else(|failure| panic!("{failure:?}\n{script}"));
             let result = loader.run(
@@ -83,7 +83,7 @@ fn first_to_fail(right: &str, wrong: &str) -> Option<u64> {
         let faulty = Kernel::new(Code::Foreign(Foreign { unit, signature, layout }));
         case.expectations.oracle = Some(Oracle::Run(case.run().unwrap()));
         case.invocations[0].kernel = Rc::new(faulty);
-        let failure = case.check(&mut SuiteLoader::new(&settings).checker().scratch(settings.timeout)).err();
+        let failure = case.check(&mut Checker::scratch(&SuiteLoader::new(&settings).context(), settings.timeout)).err();
         failure.inspect(|failure| assert_ne!(failure.kind(), crate::finding::Kind::InvalidPtx, "{failure:?}")).is_some()
     })
 }

@@ -7,7 +7,7 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    check::{Case, Checker, Invocation, Oracle, Outputs, Run},
+    check::{Case, CheckContext, Checker, Invocation, Oracle, Outputs, Run},
     finding::Kind,
     probe::execute::{Record, RecordedCheck, SuiteLoader, TestId},
 };
@@ -22,20 +22,20 @@ pub(super) struct Baseline<'a> {
     subjects: Vec<Subject>,
     time: Duration,
     stated_only: bool,
-    checker: Checker,
+    context: CheckContext,
 }
 
 impl<'a> Baseline<'a> {
-    pub fn new(test: &'a TestId, record: Record, time: Duration, stated_only: bool, mut checker: Checker) -> Self {
+    pub fn new(test: &'a TestId, record: Record, time: Duration, stated_only: bool, mut context: CheckContext) -> Self {
         let passed = |RecordedCheck { case, outcome, time }| Some((case, outcome.ok()?, time));
         let checks: Vec<_> = record.checks.into_iter().filter_map(passed).collect();
         let mut subjects: Vec<Subject> = Vec::new();
         for launch in checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&record.dispatched) {
             if subject_of(launch, &subjects).is_none() {
-                subjects.extend(Subject::new(&launch.kernel, &mut checker));
+                subjects.extend(Subject::new(&launch.kernel, &mut context));
             }
         }
-        Self { test, checks, dispatched: record.dispatched, subjects, time, stated_only, checker }
+        Self { test, checks, dispatched: record.dispatched, subjects, time, stated_only, context }
     }
 
     fn subject(&self, launch: &Invocation) -> Option<&Subject> {
@@ -52,7 +52,7 @@ impl<'a> Baseline<'a> {
 
     /// `None` if the fault makes no valid kernel, or none that this test can launch.
     pub fn status(&self, mutant: &Mutant, may_be_equivalent: bool, loader: &mut SuiteLoader) -> Option<MutantStatus> {
-        let injector = Injector::new(mutant, &self.checker);
+        let injector = Injector::new(mutant, &self.context);
         for subject in &self.subjects {
             injector.mutated_kernel(subject).ok()?;
         }
@@ -67,7 +67,7 @@ impl<'a> Baseline<'a> {
             mutated.expectations.expect.extend(unstated.iter().cloned());
             // The oracle may be slow, so it runs only if the outputs differ from those that it has accepted.
             if let Some(oracle) = mutated.expectations.oracle.take() {
-                match mutated.check(&mut self.checker.scratch(mutant_timeout(*time))) {
+                match mutated.check(&mut Checker::scratch(&self.context, mutant_timeout(*time))) {
                     Ok(after) if after == *outputs => continue,
                     Err(failure) if failure.kind() == Kind::Timeout => {
                         return Some(MutantStatus::Killed { test, kind: Kind::Timeout, by_reference: false });
@@ -75,7 +75,7 @@ impl<'a> Baseline<'a> {
                     _ => mutated.expectations.oracle = Some(oracle),
                 }
             }
-            let mut checker = self.checker.scratch(mutant_timeout(*time));
+            let mut checker = Checker::scratch(&self.context, mutant_timeout(*time));
             match mutated.check(&mut checker).map_err(|failure| failure.kind()) {
                 Ok(after) => outputs_changed |= after != *outputs,
                 Err(Kind::Script | Kind::Internal | Kind::Unsupported) => return None,
@@ -99,7 +99,7 @@ impl<'a> Baseline<'a> {
         let mut launches = self.checks.iter().flat_map(|(case, ..)| &case.invocations).chain(&self.dispatched);
         launches.try_fold("", |reason, launch| match self.subject(launch).filter(|subject| subject.has(mutant)) {
             Some(subject) => {
-                subject.equivalence(mutant, launch.grid(), &mut self.checker.scratch(mutant_timeout(self.time)))
+                subject.equivalence(mutant, launch.grid(), &mut self.context.fresh(mutant_timeout(self.time)))
             }
             None => Some(reason),
         })

@@ -2,7 +2,7 @@
 
 use super::{Mutant, MutantStatus, mutant_timeout, subject::Subject};
 use crate::{
-    check::{Case, Checked, Checker, Interceptor, Invocation, Kernel, Outputs, Probing},
+    check::{Case, CheckContext, Checked, Checker, Interceptor, Invocation, Kernel, Outputs, Probing},
     finding::Kind,
     probe::execute::{SuiteLoader, TestId},
 };
@@ -10,15 +10,15 @@ use std::{cell::RefCell, rc::Rc, time::Duration};
 
 pub(super) struct Injector {
     mutant: Mutant,
-    checker: RefCell<Checker>,
+    context: RefCell<CheckContext>,
     /// Each kernel met so far, and what stands in for it.
     mutated: RefCell<Vec<[Rc<Kernel>; 2]>>,
 }
 
 impl Injector {
-    pub fn new(mutant: &Mutant, checker: &Checker) -> Self {
-        let checker = checker.scratch(checker.deadline.limit).into();
-        Self { mutant: mutant.clone(), checker, mutated: RefCell::default() }
+    pub fn new(mutant: &Mutant, context: &CheckContext) -> Self {
+        let context = context.fresh(context.deadline.limit).into();
+        Self { mutant: mutant.clone(), context, mutated: RefCell::default() }
     }
 
     /// Runs the whole test, which `usually` takes so long. `None` if it passes.
@@ -33,7 +33,7 @@ impl Injector {
         if let Some([_, mutated]) = self.mutated.borrow().iter().find(is_original) {
             return Ok(mutated.clone());
         }
-        let mutated = subject.mutated(&self.mutant, &mut self.checker.borrow_mut())?;
+        let mutated = subject.mutated(&self.mutant, &mut self.context.borrow_mut())?;
         self.mutated.borrow_mut().push([subject.kernel.clone(), mutated.clone()]);
         Ok(mutated)
     }
@@ -46,7 +46,7 @@ impl Injector {
                 continue;
             };
             invocations.push(Invocation { kernel: self.mutated_kernel(subject)?, ..launch.clone() });
-            invocations.extend(subject.aftermath(&self.mutant, launch)?);
+            invocations.extend(subject.overwriting_launch(&self.mutant, launch)?);
         }
         Ok(Case { invocations, ..case.clone() })
     }
@@ -59,12 +59,12 @@ pub(super) fn subject_of<'s>(launch: &Invocation, subjects: &'s [Subject]) -> Op
 impl Interceptor for Injector {
     fn check(&self, case: Case, checker: &mut Checker) -> Checked<Outputs> {
         let subjects: Vec<Subject> =
-            case.invocations.iter().flat_map(|launch| Subject::new(&launch.kernel, checker)).collect();
+            case.invocations.iter().flat_map(|launch| Subject::new(&launch.kernel, &mut checker.context)).collect();
         self.mutated_case(&case, &subjects).unwrap_or(case).check(checker)
     }
 
     fn dispatch(&self, launch: &mut Invocation) {
-        let subject = Subject::new(&launch.kernel, &mut self.checker.borrow_mut());
+        let subject = Subject::new(&launch.kernel, &mut self.context.borrow_mut());
         if let Ok(mutated) = subject.and_then(|subject| self.mutated_kernel(&subject)) {
             launch.kernel = mutated;
         }

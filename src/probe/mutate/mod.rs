@@ -14,7 +14,6 @@ mod subject;
 use super::{
     ProbeError, TestList,
     execute::{SuiteLoader, TestId},
-    lock,
 };
 use crate::{
     base::{Location, RunContext},
@@ -24,11 +23,11 @@ use crate::{
 };
 use baseline::Baseline;
 use injector::Injector;
+use parking_lot::Mutex;
 use std::{
     cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     io,
-    sync::Mutex,
     time::Duration,
 };
 use subject::Subject;
@@ -95,13 +94,13 @@ pub fn mutate(
 ) -> Result<(), ProbeError> {
     let run = MutationRun { stated_only, ..MutationRun::default() };
     list.for_each(&list.tests, |loader, test, send| run.try_all(QUICK, loader, test, send), &mut report)?;
-    let mut slow = std::mem::take(&mut *lock(&run.slow));
+    let mut slow = std::mem::take(&mut *run.slow.lock());
     slow.sort_by_key(|(cost, _)| *cost);
     let slow = Vec::from_iter(slow.into_iter().map(|(_, test)| test));
     list.for_each(&slow, |loader, test, send| run.try_all(Duration::MAX, loader, test, send), &mut report)?;
-    let expecting = std::mem::take(&mut *lock(&run.expecting));
+    let expecting = std::mem::take(&mut *run.expecting.lock());
     list.for_each(&expecting, |loader, test, send| run.try_survivors(loader, test, send), &mut report)?;
-    let mut alive = std::mem::take(&mut *lock(&run.statuses)).into_iter().filter(|(_, status)| !status.is_killed());
+    let mut alive = std::mem::take(&mut *run.statuses.lock()).into_iter().filter(|(_, status)| !status.is_killed());
     Ok(alive.try_for_each(|(mutant, status)| report(MutationEvent::Mutant(mutant, status)))?)
 }
 
@@ -122,14 +121,14 @@ impl MutationRun {
         if matches!(result.verdict, Verdict::Passed) {
             let cost: Duration = record.checks.iter().map(|check| check.time).sum();
             if cost > max_cost {
-                return lock(&self.slow).push((cost, test.clone()));
+                return self.slow.lock().push((cost, test.clone()));
             }
             if record.checks.iter().any(|check| check.outcome.is_err()) {
-                lock(&self.expecting).push(test.clone());
+                self.expecting.lock().push(test.clone());
             }
-            let baseline = Baseline::new(test, record, result.time, self.stated_only, loader.checker());
+            let baseline = Baseline::new(test, record, result.time, self.stated_only, loader.context());
             for mutant in baseline.mutants() {
-                let earlier = lock(&self.statuses).get(mutant).cloned();
+                let earlier = self.statuses.lock().get(mutant).cloned();
                 if !earlier.as_ref().is_some_and(MutantStatus::is_killed) {
                     let may_be_equivalent = matches!(earlier, None | Some(MutantStatus::Equivalent(_)));
                     self.set_status(mutant, baseline.status(mutant, may_be_equivalent, loader), send);
@@ -144,10 +143,10 @@ impl MutationRun {
         let (result, record) = loader.record(test);
         let failed = record.checks.iter().filter(|check| check.outcome.is_err() && result.findings().is_empty());
         let launches = failed.flat_map(|check| &check.case.invocations);
-        let subjects = Vec::from_iter(launches.flat_map(|launch| Subject::new(&launch.kernel, &mut loader.checker())));
+        let subjects = Vec::from_iter(launches.flat_map(|launch| Subject::new(&launch.kernel, &mut loader.context())));
         for mutant in BTreeSet::from_iter(subjects.iter().flat_map(Subject::mutants)) {
-            if matches!(lock(&self.statuses).get(mutant), Some(MutantStatus::Survived { .. })) {
-                let injector = Injector::new(mutant, &loader.checker());
+            if matches!(self.statuses.lock().get(mutant), Some(MutantStatus::Survived { .. })) {
+                let injector = Injector::new(mutant, &loader.context());
                 self.set_status(mutant, injector.kill(test, result.time, loader), send);
             }
         }
@@ -155,7 +154,7 @@ impl MutationRun {
 
     fn set_status(&self, mutant: &Mutant, status: Option<MutantStatus>, send: &dyn Fn(MutationEvent)) {
         let Some(status) = status.filter(|_| !RunContext::is_cancelled()) else { return };
-        let mut statuses = lock(&self.statuses);
+        let mut statuses = self.statuses.lock();
         if statuses.get(mutant).is_none_or(|earlier| earlier.rank() < status.rank()) {
             statuses.insert(mutant.clone(), status.clone());
             if status.is_killed() {

@@ -4,7 +4,7 @@
 
 use super::scripted::{Change, Fault};
 use crate::{
-    check::{Checker, Path, Run},
+    check::{CheckContext, Path, Run},
     data::Type,
     ir::*,
     probe::launch_of,
@@ -16,7 +16,7 @@ pub(super) fn equivalence(
     program: &Program,
     grid: [u32; 3],
     fault: &Fault,
-    checker: &mut Checker,
+    context: &mut CheckContext,
 ) -> Option<&'static str> {
     let action = &program.statements()[fault.statement].action;
     match (action, &fault.change) {
@@ -32,7 +32,7 @@ pub(super) fn equivalence(
             Some("both give the same for these operands")
         }
         (Action::Barrier, _) if program.signature.threads() == 1 => Some("the workgroup has one thread"),
-        _ => same_in_every_thread(program, grid, fault, checker)
+        _ => same_in_every_thread(program, grid, fault, context)
             .then_some("in the grids that are launched, no thread can tell the two apart"),
     }
 }
@@ -116,7 +116,7 @@ fn is_identity(op: Op, operands: &[Operand], other: &Expr) -> bool {
 ///
 /// Where data decides a branch, the slice has both sides. In the place of the mutated statement it asserts that the
 /// original and the mutant give the same. If that statement depends on data, it asserts that no thread gets there.
-fn same_in_every_thread(program: &Program, grid: [u32; 3], fault: &Fault, checker: &mut Checker) -> bool {
+fn same_in_every_thread(program: &Program, grid: [u32; 3], fault: &Fault, context: &mut CheckContext) -> bool {
     let mut taint = Taint::default();
     while {
         let known = taint.values.len();
@@ -127,8 +127,8 @@ fn same_in_every_thread(program: &Program, grid: [u32; 3], fault: &Fault, checke
     (editor.program.signature.params, editor.program.arrays) = (Vec::new(), Vec::new());
     let target = program.statements()[fault.statement];
     taint.slice(&mut editor, &program.body, Loop::Inlined, (target, &fault.change));
-    let run = editor.finish().ok().and_then(|slice| Run::new(&[launch_of(slice, Some(grid))], false).ok());
-    run.is_some_and(|run| checker.dispatch(&run, Path::Reference).is_ok())
+    let run = editor.finish().ok().and_then(|slice| Run::single(launch_of(slice, Some(grid))).ok());
+    run.is_some_and(|run| context.dispatch(&run, Path::Reference).is_ok())
 }
 
 /// What a slice makes of a loop.

@@ -206,7 +206,7 @@ impl Change {
     }
 }
 
-pub(super) fn planted(program: &Program, faults: &[&Fault]) -> Result<Validated, IrError> {
+pub(super) fn mutated(program: &Program, faults: &[&Fault]) -> Result<Validated, IrError> {
     let fault_at = |number| faults.iter().find(|fault| fault.statement == number);
     Validated::new(program.edited(|editor, number, action| match fault_at(number) {
         Some(fault) => fault.change.apply(editor, action),

@@ -2,13 +2,13 @@
 
 use super::{Mutant, foreign, proof, scripted};
 use crate::{
-    check::{Binding, Checked, Checker, Code, Invocation, Kernel, LaunchOptions, Path},
+    check::{Binding, CheckContext, Checked, Code, Invocation, Kernel, LaunchOptions, Path},
     ir::*,
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
 
-/// A line of a script can be in a kernel many times over, and a fault is planted in all of them.
-enum Planting {
+/// A line of a script can be in a kernel many times over, and a fault is injected into all of them.
+enum Mutation {
     Statements(Vec<scripted::Fault>),
     Instructions(Vec<(Range<usize>, String)>),
     /// After the kernel, this parameter's buffer is filled with zeros, or from that one's.
@@ -17,27 +17,27 @@ enum Planting {
 
 pub(super) struct Subject {
     pub kernel: Rc<Kernel>,
-    faults: BTreeMap<Mutant, Planting>,
+    faults: BTreeMap<Mutant, Mutation>,
 }
 
 impl Subject {
-    pub fn new(kernel: &Rc<Kernel>, checker: &mut Checker) -> Checked<Self> {
+    pub fn new(kernel: &Rc<Kernel>, context: &mut CheckContext) -> Checked<Self> {
         let mut faults = BTreeMap::new();
         if let Some(program) = kernel.program() {
             for fault in scripted::faults(program) {
                 let mutant = Mutant { at: program.location(fault.span).clone(), what: fault.what.clone() };
-                if let Planting::Statements(all) = faults.entry(mutant).or_insert(Planting::Statements(Vec::new())) {
+                if let Mutation::Statements(all) = faults.entry(mutant).or_insert(Mutation::Statements(Vec::new())) {
                     all.push(fault);
                 }
             }
         } else {
-            let module = &kernel.linked(Path::Emulator, checker)?.module;
+            let module = &kernel.linked(Path::Emulator, context)?.module;
             for instruction in module.instructions() {
                 let Some(at) = &instruction.origin else { continue };
                 for (what, text) in foreign::faults(instruction, &module.draft(instruction)) {
                     let mutant = Mutant { at: at.clone(), what };
-                    if let Planting::Instructions(all) =
-                        faults.entry(mutant).or_insert(Planting::Instructions(Vec::new()))
+                    if let Mutation::Instructions(all) =
+                        faults.entry(mutant).or_insert(Mutation::Instructions(Vec::new()))
                     {
                         all.push((instruction.span.clone(), text));
                     }
@@ -50,14 +50,14 @@ impl Subject {
             |&(index, param): &(usize, &Param)| param.role.is_writable() && param.len > 0 && !is_table(index);
         for (index, output) in params.iter().enumerate().filter(is_result) {
             let mutant = |what: String| Mutant { at: output.at.clone(), what: format!("`{}` is {what}", output.name) };
-            faults.insert(mutant("all zeros".into()), Planting::Output(index, None));
+            faults.insert(mutant("all zeros".into()), Mutation::Output(index, None));
             if let Some(input) = params
                 .iter()
                 .position(|input| input.role == Role::Input && (input.ty, input.len) == (output.ty, output.len))
             {
                 faults.insert(
                     mutant(format!("a copy of `{}`", params[input].name)),
-                    Planting::Output(index, Some(input)),
+                    Mutation::Output(index, Some(input)),
                 );
             }
         }
@@ -74,19 +74,19 @@ impl Subject {
 
     /// Whether the fault is in the kernel's code, and not a launch after it.
     pub fn has_within(&self, mutant: &Mutant) -> bool {
-        self.faults.get(mutant).is_some_and(|planting| !matches!(planting, Planting::Output(..)))
+        self.faults.get(mutant).is_some_and(|mutation| !matches!(mutation, Mutation::Output(..)))
     }
 
     /// The kernel with the fault in it. Fails if that is not a valid kernel.
-    pub fn mutated(&self, mutant: &Mutant, checker: &mut Checker) -> Checked<Rc<Kernel>> {
+    pub fn mutated(&self, mutant: &Mutant, context: &mut CheckContext) -> Checked<Rc<Kernel>> {
         let code = match (self.faults.get(mutant), self.kernel.program()) {
-            (Some(Planting::Statements(faults)), Some(program)) => {
-                Code::Scripted(scripted::planted(program, &Vec::from_iter(faults))?)
+            (Some(Mutation::Statements(faults)), Some(program)) => {
+                Code::Scripted(scripted::mutated(program, &Vec::from_iter(faults))?)
             }
-            (Some(Planting::Instructions(changes)), _) => {
-                let linked = self.kernel.linked(Path::Emulator, checker)?;
-                let kernel = self.kernel.rewritten(linked.module.edited(changes.iter().cloned()), checker)?;
-                kernel.emulated(Path::Emulator, checker)?;
+            (Some(Mutation::Instructions(changes)), _) => {
+                let linked = self.kernel.linked(Path::Emulator, context)?;
+                let kernel = self.kernel.rewritten(linked.module.edited(changes.iter().cloned()), context)?;
+                kernel.emulated(Path::Emulator, context)?;
                 return Ok(kernel);
             }
             _ => return Ok(self.kernel.clone()),
@@ -94,9 +94,9 @@ impl Subject {
         Ok(Rc::new(Kernel::new(code)))
     }
 
-    /// The launch that spoils an output of `launch`, if that is the fault.
-    pub fn aftermath(&self, mutant: &Mutant, launch: &Invocation) -> Checked<Option<Invocation>> {
-        let Some(&Planting::Output(output, input)) = self.faults.get(mutant) else { return Ok(None) };
+    /// The launch that overwrites an output of `launch`, if that is the fault.
+    pub fn overwriting_launch(&self, mutant: &Mutant, launch: &Invocation) -> Checked<Option<Invocation>> {
+        let Some(&Mutation::Output(output, input)) = self.faults.get(mutant) else { return Ok(None) };
         let signature = self.kernel.signature();
         let mut editor = Editor::new(Signature {
             name: "spoil".into(),
@@ -126,16 +126,16 @@ impl Subject {
     }
 
     /// Why the mutant is the same kernel in a launch of `grid`, if that can be proved.
-    pub fn equivalence(&self, mutant: &Mutant, grid: [u32; 3], checker: &mut Checker) -> Option<&'static str> {
+    pub fn equivalence(&self, mutant: &Mutant, grid: [u32; 3], context: &mut CheckContext) -> Option<&'static str> {
         let program = self.kernel.program()?;
         match self.faults.get(mutant)? {
-            Planting::Statements(faults) => {
-                faults.iter().try_fold("", |_, fault| proof::equivalence(program, grid, fault, checker))
+            Mutation::Statements(faults) => {
+                faults.iter().try_fold("", |_, fault| proof::equivalence(program, grid, fault, context))
             }
-            Planting::Output(to, Some(from)) => {
+            Mutation::Output(to, Some(from)) => {
                 proof::only_copies(program, *from, *to).then_some("the kernel is a copy")
             }
-            Planting::Output(_, None) | Planting::Instructions(_) => None,
+            Mutation::Output(_, None) | Mutation::Instructions(_) => None,
         }
     }
 }

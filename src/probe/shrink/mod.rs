@@ -115,8 +115,8 @@ pub(super) fn shrink_case(
     loader: &mut SuiteLoader,
     request: &Request,
 ) -> Result<ShrinkResult, ProbeError> {
-    let (checker, before) = (loader.checker(), size(&case));
-    let Some(mut search) = Search::start(case.clone(), &checker, request.budget, request.on_trial) else {
+    let (context, before) = (loader.context(), size(&case));
+    let Some(mut search) = Search::start(case.clone(), &context, request.budget, request.on_trial) else {
         return refuse(
             "the check passed when it was run again",
             "look for what differs from run to run, such as the order of atomics",
@@ -144,7 +144,7 @@ pub(super) fn shrink_case(
         }
         let mut files = vec![(request.out, script.clone())];
         if let Some(path) = request.cuda {
-            files.push((path, standalone::program(case, &search.symptom, &mut loader.checker(), path)?));
+            files.push((path, standalone::program(case, &search.symptom, &mut loader.context(), path)?));
         }
         for (path, text) in files {
             write_whole(path, text.as_bytes()).map_err(|error| unwritable(path, error))?;

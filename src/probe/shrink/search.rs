@@ -5,7 +5,7 @@
 
 use crate::{
     base::{Location, RunContext},
-    check::{Binding, Case, Checker, Failure, Mismatch, Oracle, Path, Run},
+    check::{Binding, Case, CheckContext, Checker, Failure, Mismatch, Oracle, Path, Run},
     data::{Tensor, shrink},
     finding::Kind,
     ir::{Param, Role},
@@ -83,7 +83,7 @@ pub(super) struct Search<'a> {
     pub symptom: Symptom,
     pub trials: usize,
     pub kept: usize,
-    checker: &'a Checker,
+    context: &'a CheckContext,
     /// Short, because a cut may have made a loop endless.
     cpu_timeout: Duration,
     ends: Instant,
@@ -92,12 +92,12 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// `None` if the case passes.
-    pub fn start(case: Case, checker: &'a Checker, budget: Duration, on_trial: &'a dyn Fn()) -> Option<Self> {
-        let (started, mut first) = (Instant::now(), checker.scratch(checker.deadline.limit));
+    pub fn start(case: Case, context: &'a CheckContext, budget: Duration, on_trial: &'a dyn Fn()) -> Option<Self> {
+        let (started, mut first) = (Instant::now(), Checker::scratch(context, context.deadline.limit));
         let symptom = Symptom::of(&case.check(&mut first).err()?, first.probing.first_mismatch);
-        let cpu_timeout = (started.elapsed() * 4 + Duration::from_millis(50)).min(checker.deadline.limit);
+        let cpu_timeout = (started.elapsed() * 4 + Duration::from_millis(50)).min(context.deadline.limit);
         let ends = started + budget.min(Duration::from_secs(1 << 30));
-        Some(Self { best: case, symptom, trials: 0, kept: 0, checker, cpu_timeout, ends, on_trial })
+        Some(Self { best: case, symptom, trials: 0, kept: 0, context, cpu_timeout, ends, on_trial })
     }
 
     pub fn is_out_of_time(&self) -> bool {
@@ -137,7 +137,7 @@ impl<'a> Search<'a> {
         let (named, mut narrow) = (self.best.expectations.paths.clone(), self.best.clone());
         let Some(mismatch) = self.symptom.mismatch.clone() else {
             narrow.expectations.paths = Some(vec![narrow.cpu_path()]);
-            return if self.try_keep(narrow) { named } else { named.or_else(|| self.checker.paths.clone()) };
+            return if self.try_keep(narrow) { named } else { named.or_else(|| self.context.paths.clone()) };
         };
         narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.author == "expect");
         narrow.expectations.oracle.take_if(|_| mismatch.author != "oracle");
@@ -157,12 +157,13 @@ impl<'a> Search<'a> {
         let only_cpu = case.expectations.paths.as_ref().is_some_and(|paths| paths.iter().all(|path| !path.is_on_gpu()));
         // An endless loop on the GPU would cost the whole time limit, so the reference looks for one first.
         if !only_cpu && case.is_scripted() && case.expectations.sample.is_none() {
-            let ran = case.run().and_then(|run| self.checker.scratch(self.cpu_timeout).dispatch(&run, Path::Reference));
+            let ran = case.run().and_then(|run| self.context.fresh(self.cpu_timeout).dispatch(&run, Path::Reference));
             if let Err(failure) = ran {
                 return Some(Symptom::of(&failure.at(&case.at), None));
             }
         }
-        let mut checker = self.checker.scratch(if only_cpu { self.cpu_timeout } else { self.checker.deadline.limit });
+        let mut checker =
+            Checker::scratch(self.context, if only_cpu { self.cpu_timeout } else { self.context.deadline.limit });
         let failure = case.check(&mut checker).err()?;
         Some(Symptom::of(&failure, checker.probing.first_mismatch))
     }
@@ -181,9 +182,9 @@ impl<'a> Search<'a> {
     }
 
     pub fn output(&self, case: &Case, path: Path, buffer: &str) -> Option<Tensor> {
-        let limit = if path.is_on_gpu() { self.checker.deadline.limit } else { self.cpu_timeout };
+        let limit = if path.is_on_gpu() { self.context.deadline.limit } else { self.cpu_timeout };
         let outputs =
-            self.checker.scratch(limit).dispatch(&case.run().ok().filter(|_| !self.is_out_of_time())?, path).ok()?;
+            self.context.fresh(limit).dispatch(&case.run().ok().filter(|_| !self.is_out_of_time())?, path).ok()?;
         outputs.into_iter().find(|(name, _)| name == buffer).map(|(_, tensor)| tensor)
     }
 

@@ -3,7 +3,10 @@
 use super::search::Symptom;
 use crate::{
     base::Source,
-    check::{Binding, Case, Checked, Checker, Failure, Foreign, Holder, Invocation, POINTER_BYTES, Path, UnitSource},
+    check::{
+        Binding, Case, CheckContext, Checked, Checker, Failure, Foreign, Holder, Invocation, POINTER_BYTES, Path,
+        UnitSource,
+    },
     codegen::{self, cuda::quoted},
     data::{Scalar, Tensor, Tolerance, Type},
     device::POISON,
@@ -17,7 +20,7 @@ const SUPPORT: &str = include_str!("../../../kernels/support/report.cuh");
 pub(super) fn program(
     case: &Case,
     symptom: &Symptom,
-    checker: &mut Checker,
+    context: &mut CheckContext,
     path: &std::path::Path,
 ) -> Checked<String> {
     let [step] = &case.invocations[..] else {
@@ -34,7 +37,7 @@ pub(super) fn program(
         .mismatch
         .as_ref()
         .is_some_and(|found| matches!(found.path, Path::Emulator | Path::Direct | Path::Resident));
-    let built = step.kernel.foreign().map(|foreign| foreign.unit.built(checker)).transpose()?.flatten();
+    let built = step.kernel.foreign().map(|foreign| foreign.unit.built(context)).transpose()?.flatten();
     let unit = step.kernel.foreign().map(|foreign| (&foreign.unit.source, &foreign.unit.name));
     let (code, kernel, flags) = match (step.kernel.program(), unit, built) {
         // A file that needs nvcc may have a `main` of its own, and host code that needs libraries.
@@ -52,12 +55,12 @@ pub(super) fn program(
             )
         }
         _ => {
-            let linked = step.kernel.linked(Path::Emulator, checker)?;
+            let linked = step.kernel.linked(Path::Emulator, context)?;
             (embedded(&linked.module.text(), &linked.entry), "load_kernel()".into(), Vec::new())
         }
     };
 
-    let (mut main, arguments) = arguments(step, checker)?;
+    let (mut main, arguments) = arguments(step, context)?;
     let dim = |[x, y, z]: [u32; 3]| format!("dim3({x}, {y}, {z})");
     let (launch, shared) = (
         if run.is_cooperative() { "cudaLaunchCooperativeKernel" } else { "cudaLaunchKernel" },
@@ -79,7 +82,7 @@ pub(super) fn program(
         dim(signature.workgroup)
     ));
     main.push("report::require(cudaDeviceSynchronize());".into());
-    let verdict = match wrong_lane(case, checker)? {
+    let verdict = match wrong_lane(case, context)? {
         Some(lines) => {
             main.extend(lines);
             "It exits with 1 while the answer is wrong.".into()
@@ -111,7 +114,7 @@ pub(super) fn program(
 }
 
 /// The lines that make a variable `pN` for each parameter, and the address of each of the kernel's arguments.
-fn arguments(step: &Invocation, checker: &mut Checker) -> Checked<(Vec<String>, Vec<String>)> {
+fn arguments(step: &Invocation, context: &mut CheckContext) -> Checked<(Vec<String>, Vec<String>)> {
     let (params, mut lines, mut aliases) = (&step.kernel.signature().params, Vec::new(), Vec::new());
     for (index, param) in params.iter().enumerate() {
         let bytes = |first: &str, rest: u8| {
@@ -140,7 +143,7 @@ fn arguments(step: &Invocation, checker: &mut Checker) -> Checked<(Vec<String>, 
         return Ok((lines, (0..params.len()).map(address).collect()));
     };
 
-    let sizes = step.kernel.linked(Path::Emulator, checker)?.sizes();
+    let sizes = step.kernel.linked(Path::Emulator, context)?.sizes();
     lines.extend(
         sizes.iter().enumerate().map(|(index, size)| format!("auto a{index} = report::bytes({size}, 1, {{}}, 0);")),
     );
@@ -207,8 +210,8 @@ fn patterns(data: &Tensor) -> String {
 }
 
 /// The lines that read back the first wrong lane, and judge it.
-fn wrong_lane(case: &Case, checker: &mut Checker) -> Checked<Option<Vec<String>>> {
-    let mut trial = checker.scratch(checker.deadline.limit);
+fn wrong_lane(case: &Case, context: &mut CheckContext) -> Checked<Option<Vec<String>>> {
+    let mut trial = Checker::scratch(context, context.deadline.limit);
     let _ = case.check(&mut trial);
     let Some(mismatch) = trial.probing.first_mismatch else { return Ok(None) };
     let params = &case.invocations[0].kernel.signature().params;

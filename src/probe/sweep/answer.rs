@@ -2,7 +2,7 @@
 
 use super::{inputs::Inputs, subject::Function};
 use crate::{
-    check::{Checked, Checker, Path},
+    check::{CheckContext, Checked, Path},
     data::{Tensor, Type},
     ir::*,
     lanes::{LaneFn, transfer::narrow},
@@ -60,10 +60,10 @@ impl Answer {
         Some(Self::Operation(reference::operation(*op, operands[0].ty(), Subnormals::of(program)), sources, result.ty))
     }
 
-    pub fn of(&self, inputs: &Inputs, numbers: Range<u64>, checker: &mut Checker) -> Checked<Tensor> {
+    pub fn of(&self, inputs: &Inputs, numbers: Range<u64>, context: &mut CheckContext) -> Checked<Tensor> {
         let (function, sources, ty) = match self {
             Self::Operation(function, sources, ty) => (function, sources, *ty),
-            Self::Kernel(function) => return function.apply(&inputs.tensors(numbers)?, Path::Reference, checker),
+            Self::Kernel(function) => return function.apply(&inputs.tensors(numbers)?, Path::Reference, context),
         };
         let (mut rows, mut results) = (vec![[0; STRIP]; sources.len()], [0; STRIP]);
         let mut bytes = vec![0; (numbers.end - numbers.start) as usize * ty.size()];

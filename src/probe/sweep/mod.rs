@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     base::Source,
-    check::{Case, Checked, Checker, Failure, Path, StartedRun},
+    check::{Case, CheckContext, Checked, Failure, Path, StartedRun},
     data::{Tensor, Tolerance},
     finding::Kind,
     script::{Settings, Verdict, guarded},
@@ -55,7 +55,7 @@ impl Sweep<'_> {
         mut progress: impl FnMut(u64, u64),
     ) -> Result<SweepResult, ProbeError> {
         let (inputs, tolerance, ty) = on_script_thread(|| {
-            let (case, mut checker) = self.load(test, source)?;
+            let (case, mut context) = self.load(test, source)?;
             let subject = Subject::new(&case).map_err(|failure| failure.at(&case.at))?;
             let inputs =
                 Inputs::new(subject.operands.iter().map(Tensor::ty).collect(), self.extent, self.settings.seed)?;
@@ -65,7 +65,7 @@ impl Sweep<'_> {
                     "choose another path, or for a scripted kernel state the answer with `--against` or `oracle`",
                 );
             }
-            subject.require_lanewise(inputs.block(), &mut checker)?;
+            subject.require_lanewise(inputs.block(), &mut context)?;
             let ty = subject.function.result.ty;
             Ok((inputs, self.ulp.map_or(case.expectations.tolerance, Tolerance::Ulp).for_type(ty), ty))
         })?;
@@ -75,8 +75,8 @@ impl Sweep<'_> {
 
         let work = |queue: &WorkQueue<Checked<Vec<ErrorStats>>>| {
             let work = || {
-                let (case, checker) = self.load(test, source)?;
-                let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, checker)?;
+                let (case, context) = self.load(test, source)?;
+                let mut worker = Worker::new(&Subject::new(&case)?, &inputs, chunk, tolerance, context)?;
                 // The GPU works on the next chunk while this thread judges one.
                 let next =
                     |worker: &mut Worker| queue.next().map(|index| worker.begin(index * chunk, &packed)).transpose();
@@ -112,7 +112,7 @@ impl Sweep<'_> {
         }
     }
 
-    fn load(&self, test: &TestId, source: Option<&Arc<Source>>) -> Checked<(Case, Checker)> {
+    fn load(&self, test: &TestId, source: Option<&Arc<Source>>) -> Checked<(Case, CheckContext)> {
         // The test runs only to show its check.
         let settings = Settings { paths: Some(vec![Path::Emulator]), ..self.settings.clone() };
         let mut loader = SuiteLoader::new(&settings);
@@ -121,7 +121,7 @@ impl Sweep<'_> {
         match (record.checks.into_iter().next(), result.verdict) {
             (Some(check), _) => match check.outcome {
                 Err(failure) if failure.kind() != Kind::Mismatch => Err(failure),
-                _ => Ok((check.case, loader.checker().scratch(settings.timeout))),
+                _ => Ok((check.case, loader.context().fresh(settings.timeout))),
             },
             (None, Verdict::Failed(failure)) => Err(failure),
             (None, _) => Err(Failure::mistake("the test makes no `check`", "choose one that does, with `--filter`")),
@@ -138,41 +138,47 @@ struct Worker<'a> {
     function: Function,
     answer: Answer,
     pipeline: Pipeline,
-    checker: Checker,
+    context: CheckContext,
 }
 
 /// A chunk's first input, and its run on each path that packs.
 struct Chunk(u64, Vec<(Path, StartedRun)>);
 
 impl<'a> Worker<'a> {
-    fn new(subject: &Subject, inputs: &'a Inputs, chunk: u64, tolerance: Tolerance, checker: Checker) -> Checked<Self> {
+    fn new(
+        subject: &Subject,
+        inputs: &'a Inputs,
+        chunk: u64,
+        tolerance: Tolerance,
+        context: CheckContext,
+    ) -> Checked<Self> {
         let [function, answer] = [&subject.function, &subject.answer].map(|function| function.resized(inputs.block()));
         let pipeline = Pipeline::new(subject.function.resized(chunk as usize)?, inputs)?;
-        Ok(Self { inputs, chunk, tolerance, function: function?, answer: Answer::new(answer?), pipeline, checker })
+        Ok(Self { inputs, chunk, tolerance, function: function?, answer: Answer::new(answer?), pipeline, context })
     }
 
     fn begin(&mut self, first: u64, packed: &[Path]) -> Checked<Chunk> {
         // The time limit is for each chunk.
-        self.checker = self.checker.scratch(self.checker.deadline.limit);
+        self.context = self.context.fresh(self.context.deadline.limit);
         let wanted = &[CHECKSUMS, LOW_BITS][..if self.tolerance == Tolerance::EXACT { 1 } else { 2 }];
-        let begin = |&path: &Path| Ok((path, self.checker.begin(self.pipeline.run(first)?, path, wanted)?));
+        let begin = |&path: &Path| Ok((path, self.context.begin(self.pipeline.run(first)?, path, wanted)?));
         Ok(Chunk(first, packed.iter().map(begin).collect::<Checked<_>>()?))
     }
 
     fn judge(&mut self, Chunk(first, begun): Chunk, paths: &[Path]) -> Checked<Vec<ErrorStats>> {
-        let Self { inputs, function, answer, pipeline, checker, .. } = self;
-        let finish = |(path, begun): (Path, StartedRun)| Ok((path, begun.finish(checker)?, None::<Tensor>));
+        let Self { inputs, function, answer, pipeline, context, .. } = self;
+        let finish = |(path, begun): (Path, StartedRun)| Ok((path, begun.finish(context)?, None::<Tensor>));
         let mut packed = begun.into_iter().map(finish).collect::<Checked<Vec<_>>>()?;
         let (mut errors, len) =
             (vec![ErrorStats::new(function.result.ty, self.tolerance); paths.len()], inputs.block());
         for (block, start) in (first..first + self.chunk).step_by(len).enumerate() {
             let numbers = start..start + len as u64;
-            let want = answer.of(inputs, numbers.clone(), checker)?;
+            let want = answer.of(inputs, numbers.clone(), context)?;
             let answers = std::cell::LazyCell::new(|| Answers::new(&want));
             for (&path, errors) in paths.iter().zip(&mut errors) {
                 errors.compared += len as u64;
                 let got = match packed.iter_mut().find(|(packing, ..)| *packing == path) {
-                    None => function.apply(&inputs.tensors(numbers.clone())?, path, checker)?,
+                    None => function.apply(&inputs.tensors(numbers.clone())?, path, context)?,
                     Some((_, parts, whole)) => {
                         let words = block * answers.words()..(block + 1) * answers.words();
                         let low_bits = parts.get(1).map_or(&[][..], |low_bits| &low_bits.bytes().as_chunks().0[words]);
@@ -185,8 +191,8 @@ impl<'a> Worker<'a> {
                         let whole = match whole {
                             Some(whole) => whole,
                             None => {
-                                let begun = checker.begin(pipeline.run(first)?, path, &[&function.result.name])?;
-                                whole.insert(begun.finish(checker)?.swap_remove(0))
+                                let begun = context.begin(pipeline.run(first)?, path, &[&function.result.name])?;
+                                whole.insert(begun.finish(context)?.swap_remove(0))
                             }
                         };
                         whole.slice(block * len..(block + 1) * len)

@@ -1,7 +1,7 @@
 //! A check, seen as a function of one or two numbers and the answer to it.
 
 use crate::{
-    check::{Binding, Case, Checked, Checker, Failure, Invocation, LaunchOptions, Oracle, Path, Run},
+    check::{Binding, Case, CheckContext, Checked, Failure, Invocation, LaunchOptions, Oracle, Path, Run},
     data::{Tensor, Tolerance, Type},
     ir::*,
     probe::resize::{Fit, Resize},
@@ -84,14 +84,14 @@ impl Subject {
     }
 
     /// Fails unless both give at `len` lanes, and in other places, what they gave in the test.
-    pub fn require_lanewise(&self, len: usize, checker: &mut Checker) -> Checked<()> {
+    pub fn require_lanewise(&self, len: usize, context: &mut CheckContext) -> Checked<()> {
         let moved =
             |data: &Tensor| Tensor::tabulate(data.ty(), len, |lane| data.at((lane * lane + 1) % data.len()).bits);
         let operands = self.operands.iter().map(moved).collect::<Result<Vec<_>, _>>()?;
         for function in [&self.function, &self.answer] {
             let path = if function.launch.kernel.program().is_some() { Path::Reference } else { Path::Emulator };
-            let before = moved(&function.apply(&self.operands, path, checker)?)?;
-            let why = match function.resized(len).and_then(|grown| grown.apply(&operands, path, checker)) {
+            let before = moved(&function.apply(&self.operands, path, context)?)?;
+            let why = match function.resized(len).and_then(|grown| grown.apply(&operands, path, context)) {
                 Ok(after) if after.iter().zip(before.iter()).all(|(a, b)| Tolerance::EXACT.accepts(a, b)) => continue,
                 Ok(_) => "a lane's result depends on more than its own inputs".into(),
                 Err(failure) => format!("at {len} lanes, {}", failure.findings[0].headline()),
@@ -130,9 +130,9 @@ impl Function {
         launch
     }
 
-    pub fn apply(&self, operands: &[Tensor], path: Path, checker: &mut Checker) -> Checked<Tensor> {
-        let run = Run::new(&[self.bound(|operand| Binding::Data(operands[operand].clone()))], false)?;
-        Ok(checker.begin(run, path, &[&self.result.name])?.finish(checker)?.swap_remove(0))
+    pub fn apply(&self, operands: &[Tensor], path: Path, context: &mut CheckContext) -> Checked<Tensor> {
+        let run = Run::single(self.bound(|operand| Binding::Data(operands[operand].clone())))?;
+        Ok(context.begin(run, path, &[&self.result.name])?.finish(context)?.swap_remove(0))
     }
 }
 

@@ -11,11 +11,11 @@ fn both_ways(function: &str, answer: &str, types: &str, first: u64) -> (bool, [(
     );
     let (test, source) = (TestId { file: "a.rhai".into(), name: "t".into(), index: 0 }, Source::new("a.rhai", text));
     let compare = || {
-        let (case, checker) = sweep.load(&test, Some(&source))?;
+        let (case, context) = sweep.load(&test, Some(&source))?;
         let subject = Subject::new(&case)?;
         let inputs = Inputs::new(subject.operands.iter().map(Tensor::ty).collect(), Extent::All, 0)?;
         let tolerance = Tolerance::Ulp(2).for_type(subject.function.result.ty);
-        let mut worker = Worker::new(&subject, &inputs, 2 * inputs::BLOCK, tolerance, checker)?;
+        let mut worker = Worker::new(&subject, &inputs, 2 * inputs::BLOCK, tolerance, context)?;
         let found = [&[][..], &[Path::Emulator]].map(|packed| {
             let chunk = worker.begin(first, packed).unwrap();
             let errors = worker.judge(chunk, &[Path::Emulator]).unwrap().remove(0);

@@ -1,7 +1,7 @@
 //! Draws a mismatch: a heat map of the wrong lanes, expected beside actual, and a histogram of the distances.
 
 use crate::{
-    check::Evidence,
+    finding::Evidence,
     report::words::{count, list},
 };
 use maud::{Markup, html};

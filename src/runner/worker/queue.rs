@@ -1,7 +1,7 @@
 //! The jobs of an assignment that no thread has taken yet.
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use crate::runner::protocol::Job;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Queue {
             if test.is_some() || state.loading == 0 {
                 return test;
             }
-            state = self.loaded.wait(state);
+            self.loaded.wait(&mut state);
         }
         None
     }

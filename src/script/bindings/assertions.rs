@@ -52,7 +52,7 @@ pub(super) fn bind(api: &mut Api) {
 }
 
 fn conclude(call: &Call, failure: Option<String>) -> Outcome {
-    call.checker().tally.verdicts += 1;
+    call.check_context().tally.verdicts += 1;
     failure.map_or(Ok(Dynamic::UNIT), |message| {
         Err(Finding::new(Kind::Assertion, message).fix("correct the code under test, or what is expected of it").into())
     })
@@ -182,7 +182,7 @@ fn expect_finding(call: &Call) -> Outcome {
     if kind != Kind::Script && state.failures.len() > earlier {
         state.failures.pop();
     }
-    call.checker().tally.verdicts += 1;
+    call.check_context().tally.verdicts += 1;
 
     let line = |at: &crate::base::Location| Dynamic::from_int(at.line.into());
     value(map_of([

@@ -44,13 +44,13 @@ pub(super) fn bind(api: &mut Api) {
         Ok(Dynamic::UNIT)
     });
     api.about("Whether this machine has a GPU that can be used.");
-    api.function("has_gpu()", |call| value(call.host.checker.borrow().devices.gpu().is_ok()));
+    api.function("has_gpu()", |call| value(call.check_context().devices.gpu().is_ok()));
     api.about("Whether NVRTC was found, which a .cu file needs.");
-    api.function("has_nvrtc()", |call| value(call.host.checker.borrow().devices.toolkit().is_ok()));
+    api.function("has_nvrtc()", |call| value(call.check_context().devices.toolkit().is_ok()));
     api.about("How many lanes this test has compared so far, counted once for each path beside the reference.");
     api.function("lanes_checked()", |call| {
         call.checker().settle()?;
-        value(call.checker().tally.lanes as INT)
+        value(call.check_context().tally.lanes as INT)
     });
 }
 

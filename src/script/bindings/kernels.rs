@@ -122,7 +122,7 @@ fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
     let own_ptx = |module: &crate::ptx::Module| Source::new(&module.source.path, module.text());
     let kernel = match (Undeclared::from_script(&call.args[0]), Launches::from_script(&call.args[0])) {
         (Some(Undeclared::Cuda(unit, _)), _) => {
-            return Ok(own_ptx(&unit.linked(&mut call.host.checker.borrow_mut())?.module));
+            return Ok(own_ptx(&unit.linked(&mut call.check_context())?.module));
         }
         (Some(Undeclared::Triton(_)), _) => {
             return mistake("a Triton kernel's PTX depends on its arguments", "ask it of `launch(kernel, #{ … })`");
@@ -131,13 +131,13 @@ fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
         (_, Some(launches)) => launches.first_kernel(call)?,
         _ => call.arg::<Rc<Kernel>>(0)?,
     };
-    let checker = &mut call.host.checker.borrow_mut();
+    let context = &mut call.check_context();
     Ok(match &kernel.code {
         Code::Scripted(program) => Source::new("generated.ptx", codegen::ptx::generate(program).text),
         Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => {
-            foreign.unit.whole_ptx(checker)?
+            foreign.unit.whole_ptx(context)?
         }
-        Code::Foreign(foreign) => own_ptx(&foreign.unit.linked(checker)?.module),
+        Code::Foreign(foreign) => own_ptx(&foreign.unit.linked(context)?.module),
     })
 }
 
@@ -146,7 +146,7 @@ fn lint(call: &Call) -> Outcome {
     let lint = match call.args[0].clone().into_string() {
         Ok(path) if path.ends_with(".cu") || path.ends_with(".cuh") => {
             let file = foreign::cuda_file(call, &options)?;
-            check::lint_cuda(&file, &call.host.files.dependencies, &mut call.host.checker.borrow_mut())?
+            check::lint_cuda(&file, &call.host.files.dependencies, &mut call.check_context())?
         }
         Ok(_) => check::lint_ptx(&foreign::source(call)?),
         Err(_) => check::lint_ptx(&ptx_of(call)?),

@@ -40,7 +40,7 @@ pub(super) fn bind(api: &mut Api) {
         if call.host.is_loading.get() {
             return mistake("resident buffers would be shared between tests", "call `resident()` inside the test");
         }
-        value(Rc::new(RefCell::new(Resident::new(&mut call.checker())?)))
+        value(Rc::new(RefCell::new(Resident::new(&mut call.check_context())?)))
     });
     api.about("A handle to a new buffer, which is undefined until it is written.");
     api.method::<Session>("allocate(resident, TYPE, len)", |call| value(allocate(call, call.arg(1)?, call.arg(2)?)?));
@@ -51,7 +51,7 @@ pub(super) fn bind(api: &mut Api) {
             _ => (call.arg(1)?, call.arg(2)?),
         };
         let (handle, offset) = (own_handle(call, &target)?, call.optional(3)?.unwrap_or(0));
-        session(call)?.borrow_mut().upload(handle, offset, &tensor, &mut call.checker())?;
+        session(call)?.borrow_mut().upload(handle, offset, &tensor, &mut call.check_context())?;
         value(target)
     });
     api.about("Launches a kernel, with a handle for each of its buffers. The options are those of `launch`.");
@@ -66,7 +66,7 @@ pub(super) fn bind(api: &mut Api) {
             Launches { steps: [plan(call, 1, &Buffers::Resident(&resident))?].into(), is_sequence: false, ulp: 0 };
         for invocation in launch.invocations(call)? {
             let invocation = call.host.checker.borrow().intercepted(invocation);
-            session(call)?.borrow_mut().dispatch(&invocation, &mut call.checker())?;
+            session(call)?.borrow_mut().dispatch(&invocation, &mut call.check_context())?;
         }
         Ok(Dynamic::UNIT)
     });
@@ -75,13 +75,13 @@ pub(super) fn bind(api: &mut Api) {
         let (handle, ranges) = (own_handle(call, &call.arg(1)?)?, call.optional::<Vec<Range<usize>>>(2)?);
         let whole = 0..handle.len * handle.ty.size();
         let wanted = ranges.as_deref().unwrap_or(std::slice::from_ref(&whole));
-        let tensors = session(call)?.borrow_mut().read(handle, wanted, &mut call.checker())?;
+        let tensors = session(call)?.borrow_mut().read(handle, wanted, &mut call.check_context())?;
         let mut tensors = tensors.into_iter().map(Dynamic::from);
         Ok(if ranges.is_some() { tensors.collect() } else { tensors.next().unwrap_or_default() })
     });
     api.about("Releases the buffer. Any later use of the handle is an error.");
     api.method::<Session>("free(resident, handle)", |call| {
-        value(session(call)?.borrow_mut().free(own_handle(call, &call.arg(1)?)?, &mut call.checker())?)
+        value(session(call)?.borrow_mut().free(own_handle(call, &call.arg(1)?)?, &mut call.check_context())?)
     });
     api.about("The number of elements in a resident buffer.");
     api.method::<ScriptHandle>("len(handle)", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
@@ -93,7 +93,7 @@ fn session(call: &Call) -> Outcome<Session> {
 
 fn allocate(call: &Call, ty: crate::data::Type, len: usize) -> Outcome<ScriptHandle> {
     let session = session(call)?;
-    let handle = session.borrow_mut().allocate(ty, len, &mut call.checker())?;
+    let handle = session.borrow_mut().allocate(ty, len, &mut call.check_context())?;
     Ok(ScriptHandle { handle, session: Rc::downgrade(&session) })
 }
 

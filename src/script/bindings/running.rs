@@ -60,7 +60,7 @@ pub(super) fn bind(api: &mut Api) {
     api.about("Runs on the emulator under the sanitizer, and gives the outputs by name. It compares nothing, and counts as a check.");
     api.function("sanitize(run)", |call| {
         let outputs = dispatch(call, Path::Emulator)?;
-        call.checker().tally.verdicts += 1;
+        call.check_context().tally.verdicts += 1;
         Ok(outputs)
     });
 }
@@ -73,7 +73,7 @@ fn dispatch(call: &Call, path: Path) -> Outcome {
         invocations = invocations.into_iter().map(|launch| call.host.checker.borrow().intercepted(launch)).collect();
     }
     let run = Run::new(&invocations, launches.is_sequence)?;
-    by_name(call.checker().dispatch(&run, path)?, run.aliases())
+    by_name(call.check_context().dispatch(&run, path)?, run.aliases())
 }
 
 fn by_name(outputs: Vec<(String, Tensor)>, aliases: Vec<(String, String)>) -> Outcome {

@@ -9,6 +9,7 @@ use crate::{
     check::{Binding, Field, Given, Holder, Invocation, Unit},
     data::{Number, Scalar, Tensor, Type},
     frontend::{Interface, Member, Shape},
+    ptx::isa::Directive,
     script::{
         bindings::resident::ScriptHandle,
         call::{Call, Outcome, mistake},
@@ -31,7 +32,7 @@ pub(super) fn infer(
     launch: &LaunchRequest,
     buffers: &Buffers,
 ) -> Outcome<Option<Invocation>> {
-    let interface = unit.interface(&mut call.checker())?;
+    let interface = unit.interface(&mut call.check_context())?;
     let mut walk = Walk { binder: Binder::new(call, launch, buffers), interface, pointers: Vec::new(), depth: 0 };
     walk.binder.require_known(&shown_name(unit), interface.params.iter().map(|param| param.name.as_str()))?;
     let mut given = Vec::new();
@@ -54,7 +55,7 @@ pub(super) fn infer(
         return Ok(None);
     }
     walk.require_element_types()?;
-    let required = unit.linked(&mut call.checker())?.extents("reqntid");
+    let required = unit.linked(&mut call.check_context())?.extents(Directive::Reqntid);
     let Some(workgroup) = workgroup.or(required) else { return no_workgroup() };
     walk.binder.finish(unit.clone(), workgroup, given, None).map(Some)
 }

@@ -165,7 +165,7 @@ fn runnable_ptx(call: &Call) -> Outcome<Arc<Source>> {
         return Ok(source);
     }
     let note = format!("{} ran without its characters outside ASCII, which ptxas refuses", source.path.display());
-    call.checker().tally.notes.push(note);
+    call.check_context().tally.notes.push(note);
     Ok(Source::new(&source.path, source.text.replace(|c: char| !c.is_ascii(), "?")))
 }
 

@@ -11,6 +11,7 @@ use crate::{
     finding::{Finding, Kind},
     frontend::triton::{Description, Options, Parameter, Specialization, TritonKernel, Value},
     ir::{Role, Signature},
+    ptx::isa::Directive,
     script::{
         call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, describe, from_script},
@@ -296,7 +297,7 @@ fn finish(
         return Err(finding.fix("test the kernel with `num_ctas: 1`").into());
     }
     // A kernel that specializes its warps has more than `num_warps` of them.
-    let required = unit.linked(&mut binder.call.checker())?.extents("reqntid");
+    let required = unit.linked(&mut binder.call.check_context())?.extents(Directive::Reqntid);
     let workgroup = required.unwrap_or([threads, 1, 1]);
     if launch.workgroup.is_some_and(|given| given != workgroup) {
         return mistake(

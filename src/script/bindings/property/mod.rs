@@ -5,7 +5,7 @@ mod inputs;
 pub(super) use inputs::Tensors;
 
 use crate::{
-    check::Failure,
+    check::{Checker, Failure},
     data::{Rng, shrink},
     finding::Kind,
     sanitize::Deadline,
@@ -97,8 +97,8 @@ impl Property<'_> {
             return (best, failure);
         }
         // The trials get a checker of their own, and so leave no trace in the report.
-        let budget = (host.checker.borrow().deadline.left() / 2).min(MAX_SHRINK_TIME);
-        let (ends, trials) = (Deadline::after(budget), host.checker.borrow().scratch(budget));
+        let budget = (host.checker.borrow().context.deadline.left() / 2).min(MAX_SHRINK_TIME);
+        let (ends, trials) = (Deadline::after(budget), Checker::scratch(&host.checker.borrow().context, budget));
         let (own, skipped) = (host.checker.replace(trials), host.state.borrow().skipped.clone());
         let mut fails = |inputs: &[Drawn]| {
             !ends.has_passed()

@@ -4,7 +4,7 @@ use crate::check::Path;
 
 /// `right` and `wrong` are the paths that meet the standard and those that do not. With `is_unanimous`, the wrong
 /// ones all give one answer.
-pub(in crate::check) fn culprit(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scripted: bool) -> &'static str {
+pub(super) fn suspect(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scripted: bool) -> &'static str {
     use Path::*;
     let only = |suspects: &[Path]| wrong.iter().all(|path| suspects.contains(path));
     let is_right = |witnesses: &[Path]| right.iter().any(|path| witnesses.contains(path));
@@ -64,7 +64,7 @@ mod tests {
             ),
         ];
         for (right, wrong, start) in cases {
-            assert!(culprit(right, wrong, true, true).starts_with(start), "{right:?} against {wrong:?}");
+            assert!(suspect(right, wrong, true, true).starts_with(start), "{right:?} against {wrong:?}");
         }
     }
 }

@@ -3,15 +3,15 @@
 //! A script goes on with the reference's outputs while the GPU works, so that the kernels of many
 //! checks are compiled together.
 
-use super::{
-    Checked, Checker, Failure, Path, Run,
-    engine::Answer,
-    judge::Wanted,
-    mismatch::Comparison,
-    selection::{Pieces, Selection},
-};
+use super::{Checker, expected::Expected};
 use crate::{
     base::Location,
+    check::{
+        Checked, Failure, Path, Run,
+        compare::Comparison,
+        engines::Answer,
+        launch::{Pieces, Selection},
+    },
     data::{Tensor, Tolerance},
 };
 
@@ -23,8 +23,8 @@ const BYTES_BESIDE_BUFFERS: usize = 128 << 10;
 pub(super) struct Pending {
     pub run: Run,
     pub selection: Selection,
-    pub wanted: Vec<Wanted>,
-    /// The first is the path that leads.
+    pub expected: Vec<Expected>,
+    /// The first path sets the standard where the script gives none.
     pub answers: Vec<(Path, Answer)>,
     pub tolerance: Tolerance,
     /// Buffers whose elements may come in any order.
@@ -41,14 +41,17 @@ impl Checker {
         if let Err(failure) = &settled
             && !std::mem::take(&mut self.pending).is_empty()
         {
-            self.overtaken.get_or_insert_with(|| failure.clone());
+            self.earlier_failure.get_or_insert_with(|| failure.clone());
         }
         settled
     }
 
     /// Waits for every check so far. Fails as the first that fails, and drops those after it.
     pub fn settle(&mut self) -> Checked<()> {
-        self.overtaken.take().map_or_else(|| self.settle_while(|_, _| true), Err).inspect_err(|_| self.pending.clear())
+        self.earlier_failure
+            .take()
+            .map_or_else(|| self.settle_while(|_, _| true), Err)
+            .inspect_err(|_| self.pending.clear())
     }
 
     /// Whether [`Self::settle`] would have no need to wait.
@@ -78,20 +81,20 @@ impl Pending {
     }
 
     fn judge(self, checker: &mut Checker) -> Checked<()> {
-        let Self { ref run, selection, wanted, answers, tolerance, unordered, at } = self;
+        let Self { ref run, selection, expected, answers, tolerance, unordered, at } = self;
         let answers = answers
             .into_iter()
-            .map(|(path, answer)| Ok((path, answer.wait(run, &selection, checker)?)))
+            .map(|(path, answer)| Ok((path, answer.wait(run, &selection, &mut checker.context)?)))
             .collect::<Checked<Vec<_>>>()?;
         let (mut findings, mut evidence) = (Vec::new(), Vec::new());
         for (index, part) in selection.parts.iter().enumerate() {
             let (unordered, is_sampled) = (unordered.contains(&part.buffer), selection.sample.is_some());
             let comparison = Comparison { run, part, tolerance, unordered, is_sampled };
             let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
-            let mut standards: Vec<(String, Pieces)> = wanted
+            let mut standards: Vec<(String, Pieces)> = expected
                 .iter()
-                .filter(|wanted| wanted.buffer == part.buffer)
-                .map(|wanted| (wanted.author.into(), part.cut(&wanted.tensor)))
+                .filter(|expected| expected.buffer == part.buffer)
+                .map(|expected| (expected.author.into(), part.cut(&expected.tensor)))
                 .collect();
             // Against a standard of the script's own, every path answers for itself. Otherwise the first sets it.
             let judged = if standards.is_empty() { &answers[1..] } else { &answers[..] };
@@ -101,14 +104,17 @@ impl Pending {
                 standards.push((answers[0].0.to_string(), answers[0].1.clone()));
             }
             let lanes = answers[0].1.iter().map(Tensor::len).sum::<usize>() as u64;
-            checker.tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
-            checker.tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
+            let tally = &mut checker.context.tally;
+            tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
+            tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
             for (author, standard) in &standards {
-                if let Some(finding) = comparison.judge(author, standard, judged, Some(checker))? {
-                    findings.push(finding);
-                    if !checker.probing.is_terse {
-                        evidence.extend(comparison.evidence(author, standard, judged)?);
-                    }
+                let Some(disagreement) = comparison.judge(author, standard, judged)? else { continue };
+                checker.probing.first_mismatch.get_or_insert_with(|| disagreement.mismatch());
+                if checker.probing.is_terse {
+                    findings.push(disagreement.finding);
+                } else {
+                    findings.push(disagreement.explained(&checker.context));
+                    evidence.push(disagreement.evidence());
                 }
             }
             if let Some(golden_test) = checker.golden_test.as_mut().filter(|_| findings.is_empty()) {

@@ -1,24 +1,25 @@
 //! Which parts of a run's buffers are compared.
 
-use super::{Checked, Failure, Run};
+use super::Run;
 use crate::{
+    check::{Checked, Failure},
     data::{Tensor, Type},
     sanitize::Buffer,
 };
 use std::ops::Range;
 
 /// One tensor for each range of a [`Part`].
-pub(super) type Pieces = Vec<Tensor>;
+pub type Pieces = Vec<Tensor>;
 
 #[derive(Clone)]
-pub(super) struct Part {
+pub struct Part {
     pub buffer: usize,
     /// In bytes. They may overlap.
     pub ranges: Vec<Range<usize>>,
 }
 
 #[derive(Clone)]
-pub(super) struct Selection {
+pub struct Selection {
     pub parts: Vec<Part>,
     /// The only workgroups that the CPU runs.
     pub sample: Option<usize>,
@@ -26,7 +27,7 @@ pub(super) struct Selection {
 
 impl Selection {
     pub fn everything(run: &Run) -> Self {
-        Self::of(run, (0..run.buffers.len()).filter(|&buffer| run.buffers[buffer].writer.is_some()))
+        Self::of(run, run.written().map(|(index, _)| index))
     }
 
     /// The whole of each of these buffers.
@@ -78,7 +79,7 @@ impl Part {
 }
 
 /// Refuses byte ranges that are not whole elements of a buffer.
-pub(super) fn require_within(name: &str, ty: Type, len: usize, ranges: &[Range<usize>]) -> Checked<()> {
+pub fn require_within(name: &str, ty: Type, len: usize, ranges: &[Range<usize>]) -> Checked<()> {
     let (size, bytes) = (ty.size(), len * ty.size());
     for range in ranges {
         let what = format!("the range of {} bytes at byte {}", range.len(), range.start);

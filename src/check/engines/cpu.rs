@@ -1,13 +1,11 @@
 //! The paths that run on the CPU, under the sanitizer.
 
-use super::{
-    Checked, Checker, Failure, Form, Kernel, Path, Run,
-    engine::{Answer, Engine},
-    run::Step,
-    selection::Selection,
-};
 use crate::{
     base::Limit,
+    check::{
+        CheckContext, Checked, Failure, Form, Kernel, Path, Run,
+        launch::{Pieces, Selection, Step},
+    },
     finding::{Cause, Element, Finding},
     lanes::Space,
     ptx::emulator::{Setup, address_of_buffer},
@@ -15,8 +13,6 @@ use crate::{
     sanitize::{Allocation, Buffer, Launch},
 };
 use std::{collections::BTreeMap, rc::Rc};
-
-pub(super) struct Cpu(pub Path);
 
 /// Buffers, and each kernel's own variables, which last from step to step.
 #[derive(Default)]
@@ -27,13 +23,14 @@ pub(super) struct CpuMemory {
     variables: Vec<(Rc<Kernel>, BTreeMap<String, Buffer>)>,
 }
 
-impl Cpu {
-    pub fn run(&self, run: &Run, sample: Option<usize>, checker: &mut Checker) -> Checked<Vec<Buffer>> {
-        Ok(self.memory_after(run, sample, checker)?.buffers)
-    }
+/// Gives the buffers as the run leaves them. With a `sample`, only that many workgroups run.
+pub fn run_on_cpu(run: &Run, path: Path, sample: Option<usize>, context: &mut CheckContext) -> Checked<Vec<Buffer>> {
+    Ok(CpuMemory::after(run, path, sample, context)?.buffers)
+}
 
-    fn memory_after(&self, run: &Run, sample: Option<usize>, checker: &mut Checker) -> Checked<CpuMemory> {
-        let bytes = run.buffers.iter().filter(|buffer| buffer.writer.is_some()).map(|buffer| buffer.bytes()).sum();
+impl CpuMemory {
+    fn after(run: &Run, path: Path, sample: Option<usize>, context: &mut CheckContext) -> Checked<Self> {
+        let bytes = run.written().map(|(_, buffer)| buffer.bytes()).sum();
         if sample.is_none() && !Limit::Memory.allows(bytes) {
             let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
             return Err(Failure::mistake(message, Limit::Memory.fix("use smaller buffers")));
@@ -41,7 +38,7 @@ impl Cpu {
         let (buffers, allocations) = run.buffers.iter().map(|buffer| (buffer.fresh(), buffer.allocation())).unzip();
         let mut memory = CpuMemory { buffers, allocations, variables: Vec::new() };
         for step in &run.steps {
-            self.step(step, &mut memory, sample, checker)?;
+            memory.launch(step, path, sample, context)?;
         }
         for (buffer, range) in run.incomparable() {
             memory.buffers[buffer].overwrite(range.start, &vec![0; range.len()]);
@@ -52,14 +49,14 @@ impl Cpu {
         Ok(memory)
     }
 
-    pub fn step(
-        &self,
+    pub fn launch(
+        &mut self,
         step: &Step,
-        memory: &mut CpuMemory,
+        path: Path,
         sample: Option<usize>,
-        checker: &mut Checker,
+        context: &mut CheckContext,
     ) -> Checked<()> {
-        let sample = sample.map(|count| spread(count, step.groups()));
+        let sample = sample.map(|count| stratified_sample(count, step.groups()));
         let groups = sample.as_ref().map_or(step.groups(), |groups| groups.len() as u64);
         let threads = groups * step.kernel.signature().threads() as u64;
         if threads > Limit::Threads.get() {
@@ -67,81 +64,82 @@ impl Cpu {
             let fix = Limit::Threads.fix("launch a smaller grid, check a `sample` of it");
             return Err(Failure::mistake(message, fix).at(&step.at));
         }
-        let launch = |checker: &Checker| Launch {
+        let launch = |context: &CheckContext| Launch {
             signature: step.kernel.signature(),
             grid: step.grid,
             args: &step.args,
-            allocations: &memory.allocations,
+            allocations: &self.allocations,
             sample: sample.as_deref(),
-            deadline: checker.deadline,
+            deadline: context.deadline,
         };
-        if let (Path::Reference, Some(program)) = (self.0, step.kernel.program()) {
-            return Ok(reference::run(program, &launch(checker), &mut memory.buffers)?);
+        if let (Path::Reference, Some(program)) = (path, step.kernel.program()) {
+            return Ok(reference::run(program, &launch(context), &mut self.buffers)?);
         }
 
         let emulated =
-            step.kernel.emulated(self.0, checker).map_err(|failure| failure.at(&step.kernel.signature().at))?;
-        checker.note_path(self.0);
-        let earlier = memory.variables.iter().position(|(kernel, _)| kernel.shares_variables_with(&step.kernel));
+            step.kernel.emulated(path, context).map_err(|failure| failure.at(&step.kernel.signature().at))?;
+        context.note_path(path);
+        let earlier = self.variables.iter().position(|(kernel, _)| kernel.shares_variables_with(&step.kernel));
         for pointer in &step.pointers {
-            memory.buffers[pointer.buffer].overwrite(pointer.offset, &address_of_buffer(pointer.to).to_le_bytes());
+            self.buffers[pointer.buffer].overwrite(pointer.offset, &address_of_buffer(pointer.to).to_le_bytes());
         }
         let mut setup = Setup {
-            arguments: step.arguments(self.0, checker)?,
+            arguments: step.arguments(path, context)?,
             shared_bytes: step.options.shared_bytes,
             strict_barriers: step.kernel.program().is_some(),
-            variables: earlier.map(|index| memory.variables.swap_remove(index).1).unwrap_or_default(),
+            variables: earlier.map(|index| self.variables.swap_remove(index).1).unwrap_or_default(),
             ..Setup::default()
         };
         for (name, tensor) in &step.options.globals {
             let name = step
                 .kernel
-                .linked(self.0, checker)?
+                .linked(path, context)?
                 .variable(name, tensor.bytes().len())
                 .map_err(|failure| failure.at(&step.at))?;
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
         }
-        let outcome = emulated.run(&launch(checker), &mut memory.buffers, &mut setup);
-        checker.tally.print(&setup.printed);
-        memory.variables.push((step.kernel.clone(), setup.variables));
+        let outcome = emulated.run(&launch(context), &mut self.buffers, &mut setup);
+        context.tally.print(&setup.printed);
+        self.variables.push((step.kernel.clone(), setup.variables));
         Ok(outcome?)
     }
 }
 
-impl Checker {
+impl CheckContext {
     /// What a run on the CPU leaves in its buffers and in its kernels' own variables, by name.
     pub fn final_memory(&mut self, run: &Run, path: Path, sample: Option<usize>) -> Checked<BTreeMap<String, Buffer>> {
-        let CpuMemory { buffers, variables, .. } = Cpu(path).memory_after(run, sample, self)?;
+        let CpuMemory { buffers, variables, .. } = CpuMemory::after(run, path, sample, self)?;
         let buffers = run.buffers.iter().map(|declared| declared.name.clone()).zip(buffers);
         Ok(buffers.chain(variables.into_iter().flat_map(|(_, own)| own)).collect())
     }
 }
 
-impl Engine for Cpu {
-    fn start(&self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Answer> {
-        let buffers = self.run(run, selection.sample, checker)?;
-        if selection.sample.is_some() {
-            require_written(run, selection, &buffers)?;
-        }
-        selection.cut_buffers(run, &buffers).map(Answer::Given)
+pub(super) fn run_and_read(
+    run: &Run,
+    path: Path,
+    selection: &Selection,
+    context: &mut CheckContext,
+) -> Checked<Vec<Pieces>> {
+    let buffers = run_on_cpu(run, path, selection.sample, context)?;
+    if selection.sample.is_some() {
+        require_written(run, selection, &buffers)?;
     }
+    selection.cut_buffers(run, &buffers)
 }
 
 /// `count` of the workgroups: the first, the last, and the others scattered, so that they do not
 /// fall in step with the rows of a matrix.
-fn spread(count: usize, groups: u64) -> Vec<u32> {
+fn stratified_sample(count: usize, groups: u64) -> Vec<u32> {
     let (count, mut rng) = ((count as u64).min(groups), crate::data::Rng::new(groups));
     let pick = |stratum: u64| {
         let (start, end) = (stratum * groups / count, (stratum + 1) * groups / count);
-        (if stratum + 1 == count {
-            end - 1
-        } else if stratum == 0 {
-            0
-        } else {
-            start + rng.bits() % (end - start)
-        }) as u32
+        match stratum {
+            _ if stratum + 1 == count => end - 1,
+            0 => 0,
+            _ => start + rng.bits() % (end - start),
+        }
     };
-    (0..count).map(pick).collect()
+    (0..count).map(pick).map(|group| group as u32).collect()
 }
 
 fn require_written(run: &Run, selection: &Selection, buffers: &[Buffer]) -> Checked<()> {

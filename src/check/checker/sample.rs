@@ -1,7 +1,11 @@
 //! Checks a run that is too large for the CPU on some of its workgroups.
 
-use super::{Checked, Checker, Failure, Outputs, Path, Run, cpu::Cpu, run::RunBuffer, selection::Selection};
 use crate::{
+    check::{
+        CheckContext, Checked, Failure, Outputs, Path, Run,
+        engines::run_on_cpu,
+        launch::{RunBuffer, Selection},
+    },
     data::Tensor,
     finding::{Finding, Kind},
     ir::{Action, Expr},
@@ -12,7 +16,7 @@ use crate::{
 /// Workgroups need not share an output evenly, so a sample is refused only this far short of its part.
 const UNEVENNESS: u64 = 4;
 
-impl Checker {
+impl CheckContext {
     /// Runs `count` workgroups, and narrows the selection to what they computed.
     ///
     /// In the buffers of `paired`, it holds just what the same workgroups of an oracle computed.
@@ -24,20 +28,21 @@ impl Checker {
         selection: &mut Selection,
         [paired, ranged]: [&[usize]; 2],
     ) -> Checked<Outputs> {
-        let (buffers, groups) = (Cpu(path).run(run, Some(count), self)?, run.steps[0].groups());
+        let (buffers, groups) = (run_on_cpu(run, path, Some(count), self)?, run.steps[0].groups());
         let (mut outputs, mut compared, mut all) = (Vec::new(), 0, 0);
-        for (index, declared) in run.buffers.iter().enumerate().filter(|(_, declared)| declared.writer.is_some()) {
+        for (index, declared) in run.written() {
             let (buffer, size) = (&buffers[index], declared.ty.size());
             let computed = (0..declared.len).filter(|element| is_computed(declared, buffer, element * size)).count();
             let (before, asked) = (selection.clone(), selection.bytes_of(index) / size);
             keep_computed(selection, index, declared, buffer);
             let kept = selection.bytes_of(index) / size;
             // The workgroups did a part of what the oracle's did, and nothing else.
-            let is_outdone = paired.contains(&index) && kept == computed && kept < asked;
-            let is_scant = (computed as u64 * UNEVENNESS).saturating_mul(groups) < declared.len as u64 * count as u64;
-            if is_outdone && declared.initial.is_some() {
+            let is_less_than_oracle = paired.contains(&index) && kept == computed && kept < asked;
+            let is_too_little =
+                (computed as u64 * UNEVENNESS).saturating_mul(groups) < declared.len as u64 * count as u64;
+            if is_less_than_oracle && declared.initial.is_some() {
                 *selection = before;
-            } else if declared.initial.is_none() && (is_outdone || is_scant && !ranged.contains(&index)) {
+            } else if declared.initial.is_none() && (is_less_than_oracle || is_too_little && !ranged.contains(&index)) {
                 return Err(unwritten(declared, computed, count, groups));
             }
             (compared, all) = (compared + selection.bytes_of(index) / size, all + declared.len);
@@ -65,15 +70,15 @@ fn unwritten(declared: &RunBuffer, written: usize, count: usize, groups: u64) ->
 
 /// A sample means something only where each workgroup's results are its own.
 pub(super) fn require_separable(run: &Run) -> Checked<()> {
-    let mut entangled = run.steps.len() > 1 || run.steps[0].is_cooperative();
+    let mut are_dependent = run.steps.len() > 1 || run.steps[0].is_cooperative();
     if let Some(program) = run.steps[0].kernel.program() {
         program.walk(|stmt| {
             if let Action::Let(_, Expr::Atomic(_, element, _)) = &stmt.action {
-                entangled |= program.memory(element.memory).space == Space::Global;
+                are_dependent |= program.memory(element.memory).space == Space::Global;
             }
         });
     }
-    if entangled {
+    if are_dependent {
         Err(Failure::mistake(
             "`sample` cannot check workgroups that depend on each other",
             "sample a single launch that has no grid barrier and no atomics on buffers",

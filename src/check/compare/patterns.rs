@@ -1,41 +1,26 @@
 //! What the wrong lanes have in common, where chance would hardly give it.
 
 use super::Disagreement;
-use crate::data::{Edge, Scalar, Tensor};
+use crate::data::{Edge, Tensor};
 
-/// A pattern is told if lanes that were picked at random would fit it less often than this.
+/// A pattern is reported if lanes that were picked at random would fit it less often than this.
 const CHANCE: f64 = 0.01;
 
-struct Lane {
-    number: usize,
-    got: Scalar,
-    is_wrong: bool,
-}
-
 impl Disagreement<'_> {
-    fn lanes(&self) -> impl Iterator<Item = Lane> {
-        let tolerance = self.comparison.tolerance();
-        let pieces = self.answer.iter().zip(self.standard).zip(&self.comparison.part.ranges);
-        pieces.flat_map(move |((got, want), range)| {
-            let numbered = got.iter().zip(want.iter()).zip(range.start / got.ty().size()..);
-            numbered.map(move |((got, want), number)| Lane { number, got, is_wrong: !tolerance.accepts(got, want) })
-        })
-    }
-
     pub(super) fn patterns(&self) -> Vec<String> {
         let mut wrong: Vec<usize> = self.lanes().filter(|lane| lane.is_wrong).map(|lane| lane.number).collect();
         // Ranges come in any order, and may overlap.
         wrong.sort_unstable();
         wrong.dedup();
         let compared = self.answer.iter().map(Tensor::len).sum::<usize>();
-        let buffer = &self.comparison.run.buffers[self.comparison.part.buffer];
+        let buffer = self.comparison.buffer();
         let mut patterns = Vec::from_iter((compared == buffer.len).then(|| by_place(&wrong, compared)).flatten());
 
         for (name, input) in self.comparison.aligned_inputs() {
-            let Some(edge) = Edge::of(input.at(self.first_lane)) else { continue };
+            let Some(edge) = Edge::of(input.at(self.first.number)) else { continue };
             let has_edge = |lane: usize| Edge::of(input.at(lane)) == Some(edge);
             let with_edge = self.lanes().filter(|lane| has_edge(lane.number)).count();
-            if wrong.iter().all(|&lane| has_edge(lane)) && is_telling(with_edge, compared, wrong.len()) {
+            if wrong.iter().all(|&lane| has_edge(lane)) && is_significant(with_edge, compared, wrong.len()) {
                 patterns.push(format!("only where `{name}` is {edge} ({} of {with_edge} such lanes)", wrong.len()));
             }
         }
@@ -53,7 +38,7 @@ impl Disagreement<'_> {
 }
 
 /// Whether it is remarkable that `picked` lanes are all among `fitting` of `all`.
-fn is_telling(fitting: usize, all: usize, picked: usize) -> bool {
+fn is_significant(fitting: usize, all: usize, picked: usize) -> bool {
     (fitting as f64 / all as f64).powf(picked as f64) < CHANCE
 }
 
@@ -63,15 +48,17 @@ fn by_place(wrong: &[usize], len: usize) -> Option<String> {
     let stride = wrong.iter().fold(0, |stride, lane| greatest_divisor(stride, lane - first));
     let is_dense = 2 * wrong.len() > last - first + 1;
     match () {
-        () if stride > 1 && wrong.len() > 2 && is_telling(1, stride, wrong.len() - 1) => {
+        () if stride > 1 && wrong.len() > 2 && is_significant(1, stride, wrong.len() - 1) => {
             Some(format!("only one lane in every {stride}, where lane % {stride} is {}", first % stride))
         }
         () if !is_dense => None,
-        () if last == len - 1 && is_telling(len - first, len, wrong.len()) => {
+        () if last == len - 1 && is_significant(len - first, len, wrong.len()) => {
             Some(format!("only the tail, from lane {first} on"))
         }
-        () if first == 0 && is_telling(last + 1, len, wrong.len()) => Some(format!("only the head, up to lane {last}")),
-        () if is_telling(last - first + 1, len, wrong.len() - 1) => Some(format!("only lanes {first} to {last}")),
+        () if first == 0 && is_significant(last + 1, len, wrong.len()) => {
+            Some(format!("only the head, up to lane {last}"))
+        }
+        () if is_significant(last - first + 1, len, wrong.len() - 1) => Some(format!("only lanes {first} to {last}")),
         () => None,
     }
 }

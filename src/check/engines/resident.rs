@@ -3,14 +3,12 @@
 //! Every launch runs on the emulator first, so that the sanitizer sees it, and then on the GPU if
 //! one is in use. Reads come from the GPU then.
 
-use super::{
-    Binding, Checked, Checker, Failure, Invocation, Path,
-    cpu::{Cpu, CpuMemory},
-    gpu::Modules,
-    run::{self, Request, Step},
-    selection,
-};
+use super::{cpu::CpuMemory, gpu::Modules};
 use crate::{
+    check::{
+        Binding, CheckContext, Checked, Failure, Invocation, Path,
+        launch::{Request, Step, require_shape, require_within},
+    },
     data::{Tensor, Type},
     device::{Bytes, Command, Job, Session},
     finding::{Finding, Kind},
@@ -40,19 +38,19 @@ pub struct Resident {
 }
 
 impl Resident {
-    pub fn new(checker: &mut Checker) -> Checked<Self> {
-        let on_gpu = checker
+    pub fn new(context: &mut CheckContext) -> Checked<Self> {
+        let on_gpu = context
             .paths
             .as_ref()
-            .map_or_else(|| checker.devices.gpu().is_ok(), |paths| paths.iter().any(|path| path.is_on_gpu()));
+            .map_or_else(|| context.devices.gpu().is_ok(), |paths| paths.iter().any(|path| path.is_on_gpu()));
         let gpu =
-            if on_gpu { Some((checker.devices.session(&mut checker.deadline)?, Modules::default())) } else { None };
+            if on_gpu { Some((context.devices.session(&mut context.deadline)?, Modules::default())) } else { None };
         Ok(Self { handles: Vec::new(), memory: CpuMemory::default(), gpu })
     }
 
-    pub fn allocate(&mut self, ty: Type, len: usize, checker: &mut Checker) -> Checked<Handle> {
+    pub fn allocate(&mut self, ty: Type, len: usize, context: &mut CheckContext) -> Checked<Handle> {
         let (handle, bytes) = (Handle { index: self.handles.len(), ty, len }, Tensor::byte_len(ty, len)?);
-        self.send(vec![Command::Allocate { buffer: handle.index, bytes }], checker)?;
+        self.send(vec![Command::Allocate { buffer: handle.index, bytes }], context)?;
         self.handles.push(Some(handle));
         self.memory.buffers.push(Buffer::undefined(bytes));
         let name = format!("resident buffer {}", handle.index + 1);
@@ -60,7 +58,13 @@ impl Resident {
         Ok(handle)
     }
 
-    pub fn upload(&mut self, handle: Handle, offset: usize, tensor: &Tensor, checker: &mut Checker) -> Checked<()> {
+    pub fn upload(
+        &mut self,
+        handle: Handle,
+        offset: usize,
+        tensor: &Tensor,
+        context: &mut CheckContext,
+    ) -> Checked<()> {
         self.require_ranges(handle, std::slice::from_ref(&(offset..offset.saturating_add(tensor.bytes().len()))))?;
         if tensor.ty() != handle.ty {
             return Err(Failure::mistake(
@@ -69,20 +73,20 @@ impl Resident {
             ));
         }
         self.memory.buffers[handle.index].overwrite(offset, tensor.bytes());
-        self.send(vec![Command::Write { buffer: handle.index, offset, data: Bytes(tensor.bytes().clone()) }], checker)
+        self.send(vec![Command::Write { buffer: handle.index, offset, data: Bytes(tensor.bytes().clone()) }], context)
             .map(drop)
     }
 
-    pub fn dispatch(&mut self, invocation: &Invocation, checker: &mut Checker) -> Checked<()> {
+    pub fn dispatch(&mut self, invocation: &Invocation, context: &mut CheckContext) -> Checked<()> {
         let mut tables = Vec::new();
         let step = Step::new(invocation, |param, request| {
             let handle = match request {
                 Request::Named(index) => self.live(index.parse().unwrap_or(usize::MAX))?,
                 Request::Same(index) => self.live(index)?,
                 Request::Table(contents) => {
-                    let handle = self.allocate(contents.ty(), contents.len(), checker)?;
+                    let handle = self.allocate(contents.ty(), contents.len(), context)?;
                     tables.push(handle);
-                    self.upload(handle, 0, &contents, checker).map(|()| handle)?
+                    self.upload(handle, 0, &contents, context).map(|()| handle)?
                 }
                 Request::Unbound | Request::Data(_) => {
                     return Err(Failure::mistake(
@@ -91,9 +95,9 @@ impl Resident {
                     ));
                 }
             };
-            run::require_shape(param, handle.ty, handle.len).map(|()| handle.index)
+            require_shape(param, handle.ty, handle.len).map(|()| handle.index)
         })?;
-        let outcome = Cpu(Path::Emulator).step(&step, &mut self.memory, None, checker);
+        let outcome = self.memory.launch(&step, Path::Emulator, None, context);
         // After a finding the buffers hold nothing worth reading.
         if outcome.is_err() {
             self.handles.fill(None);
@@ -102,15 +106,20 @@ impl Resident {
         let mut job = Job::default();
         if let Some((_, modules)) = &mut self.gpu {
             let live: Vec<usize> = self.handles.iter().flatten().map(|handle| handle.index).collect();
-            modules.launch(&step, &live, Path::Resident, &mut job, checker)?;
-            checker.note_path(Path::Resident);
+            modules.launch(&step, &live, Path::Resident, &mut job, context)?;
+            context.note_path(Path::Resident);
         }
-        self.execute(job, checker)?;
-        tables.into_iter().try_for_each(|table| self.free(table, checker))
+        self.execute(job, context)?;
+        tables.into_iter().try_for_each(|table| self.free(table, context))
     }
 
     /// One tensor for each byte range.
-    pub fn read(&mut self, handle: Handle, ranges: &[Range<usize>], checker: &mut Checker) -> Checked<Vec<Tensor>> {
+    pub fn read(
+        &mut self,
+        handle: Handle,
+        ranges: &[Range<usize>],
+        context: &mut CheckContext,
+    ) -> Checked<Vec<Tensor>> {
         self.require_ranges(handle, ranges)?;
         let buffer = &self.memory.buffers[handle.index];
         if let Some(byte) = ranges.iter().find_map(|range| buffer.first_undefined(range.clone())) {
@@ -119,17 +128,17 @@ impl Resident {
             return Err(Finding::new(Kind::Unwritten, message).fix("upload to it, or store to it in a kernel").into());
         }
         let pieces = match self.gpu {
-            Some(_) => self.send(vec![Command::Read { buffer: handle.index, ranges: ranges.to_vec() }], checker)?,
+            Some(_) => self.send(vec![Command::Read { buffer: handle.index, ranges: ranges.to_vec() }], context)?,
             None => ranges.iter().map(|range| buffer.data()[range.clone()].to_vec().into()).collect(),
         };
         pieces.into_iter().map(|bytes| Ok(Tensor::from_bytes(handle.ty, bytes.0)?)).collect()
     }
 
-    pub fn free(&mut self, handle: Handle, checker: &mut Checker) -> Checked<()> {
+    pub fn free(&mut self, handle: Handle, context: &mut CheckContext) -> Checked<()> {
         self.live(handle.index)?;
         self.handles[handle.index] = None;
         self.memory.buffers[handle.index] = Buffer::default();
-        self.send(vec![Command::Free { buffer: handle.index }], checker).map(drop)
+        self.send(vec![Command::Free { buffer: handle.index }], context).map(drop)
     }
 
     fn live(&self, index: usize) -> Checked<Handle> {
@@ -142,15 +151,15 @@ impl Resident {
 
     fn require_ranges(&self, handle: Handle, ranges: &[Range<usize>]) -> Checked<()> {
         self.live(handle.index)?;
-        selection::require_within("the buffer", handle.ty, handle.len, ranges)
+        require_within("the buffer", handle.ty, handle.len, ranges)
     }
 
-    fn send(&mut self, commands: Vec<Command>, checker: &mut Checker) -> Checked<Vec<Bytes>> {
-        self.execute(Job { modules: Vec::new(), commands }, checker)
+    fn send(&mut self, commands: Vec<Command>, context: &mut CheckContext) -> Checked<Vec<Bytes>> {
+        self.execute(Job { modules: Vec::new(), commands }, context)
     }
 
-    fn execute(&mut self, job: Job, checker: &mut Checker) -> Checked<Vec<Bytes>> {
+    fn execute(&mut self, job: Job, context: &mut CheckContext) -> Checked<Vec<Bytes>> {
         let Some((session, _)) = &mut self.gpu else { return Ok(Vec::new()) };
-        Ok(session.execute(job, &mut checker.deadline).pieces?)
+        Ok(session.execute(job, &mut context.deadline).pieces?)
     }
 }

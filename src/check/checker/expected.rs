@@ -1,15 +1,12 @@
-//! `check`: finds the best answer there is, and starts every chosen path.
+//! What a check asks for: the values that its buffers should hold, given or computed by an oracle, and how closely.
 
-use super::{
-    Binding, Checked, Checker, Failure, Invocation, Kernel, LaunchOptions, Path, Run,
-    cpu::Cpu,
-    engine::{Answer, engine},
-    pending::Pending,
-    sample::{keep_computed, require_separable},
-    selection::{self, Selection},
-};
+use super::sample::{keep_computed, require_separable};
 use crate::{
-    base::Location,
+    check::{
+        Binding, CheckContext, Checked, Failure, Invocation, Kernel, LaunchOptions, Path, Run,
+        engines::run_on_cpu,
+        launch::{Selection, require_within},
+    },
     data::{Tensor, Tolerance, Type},
     finding::{Finding, Kind},
     ir::Role,
@@ -36,126 +33,82 @@ pub struct Expectations {
     pub sample: Option<usize>,
 }
 
+impl Expectations {
+    /// No more than that the paths agree.
+    pub fn within(tolerance: Tolerance) -> Self {
+        let (expect, oracle, ranges, unordered, paths, sample) = Default::default();
+        Self { tolerance, expect, oracle, ranges, unordered, paths, sample }
+    }
+}
+
 /// What a buffer should hold, and who says so.
-pub(super) struct Wanted {
+pub(super) struct Expected {
     pub buffer: usize,
     pub author: &'static str,
     pub tensor: Tensor,
 }
 
-impl Checker {
-    /// Gives the writable buffers by name: the reference's, or for CUDA and PTX the first path's.
-    ///
-    /// GPU paths are only queued, so the check has passed only once [`Self::settle`] has.
-    pub fn check(&mut self, owned: Run, expectations: Expectations, at: &Location) -> Checked<Vec<(String, Tensor)>> {
-        let run = &owned;
-        let mut selection = select(run, &expectations)?;
-        let unordered =
-            expectations.unordered.iter().map(|name| run.writable(name, "unordered")).collect::<Checked<Vec<_>>>()?;
-        let paths = self.choose_paths(run, expectations.paths)?;
-        let ranged = expectations.ranges.iter().map(|(name, _)| run.writable(name, "ranges"));
-        let (ranged, mut paired) = (ranged.collect::<Checked<Vec<_>>>()?, Vec::new());
-        let mut wanted = expectations
-            .expect
-            .into_iter()
-            .map(|(name, tensor)| Wanted::new(run, &name, "expect", tensor))
-            .collect::<Checked<Vec<_>>>()?;
-        if let Some(oracle) = expectations.oracle {
-            let (grid, answers) = match oracle {
-                Oracle::Run(oracle) => (oracle.steps[0].grid, self.run_oracle(&oracle, run, &mut selection)?),
-                Oracle::Kernel(kernel) => self.run_oracle_kernel(kernel, run, &mut selection)?,
-            };
-            if grid == run.steps[0].grid {
-                paired.extend(answers.iter().map(|answer| answer.buffer));
-            }
-            wanted.extend(answers);
-        }
-
-        // CPU paths come first, and a finding ends the check: a faulty kernel never reaches the GPU.
-        let leader = paths[0];
-        let outputs = match selection.sample.filter(|_| !leader.is_on_gpu()) {
-            Some(count) => self.sample(run, (leader, count), &mut selection, [&paired, &ranged])?,
-            None => self.dispatch(run, leader)?,
-        };
-        let led = selection.parts.iter().zip(&outputs).map(|(part, (_, whole))| part.cut(whole)).collect();
-        let mut answers = vec![(leader, Answer::Given(led))];
-        for &path in &paths[1..] {
-            answers.push((path, engine(path).start(run, &selection, self)?));
-        }
-        let tolerance = expectations.tolerance;
-        self.enqueue(Pending { run: owned, selection, wanted, answers, tolerance, unordered, at: at.clone() })?;
-        Ok(outputs)
-    }
-
-    fn choose_paths(&self, run: &Run, asked: Option<Vec<Path>>) -> Checked<Vec<Path>> {
-        let mut paths = asked.or_else(|| self.paths.clone()).unwrap_or_else(|| Path::defaults(run, &self.devices));
-        if paths.iter().any(|path| path.is_on_gpu()) {
-            self.devices.gpu()?;
-        }
-        paths.retain(|&path| path != Path::Reference);
-        if run.is_scripted() {
-            paths.push(Path::Reference);
-        } else if paths.is_empty() {
-            paths.push(Path::Emulator);
-        }
-        paths.sort();
-        paths.dedup();
-        Ok(paths)
-    }
-
+impl CheckContext {
     /// Also gives the grid that the oracle ran on.
-    fn run_oracle_kernel(
+    ///
+    /// An oracle that is run on the wrong grid leaves an output unwritten, goes out of bounds or races. After one of
+    /// those findings the other grid is tried. An oracle with one thread for each row, for instance, goes out of bounds
+    /// on its default grid, which has one for each element.
+    pub(super) fn run_oracle_kernel(
         &mut self,
         oracle: Rc<Kernel>,
         run: &Run,
         selection: &mut Selection,
-    ) -> Checked<([u32; 3], Vec<Wanted>)> {
+    ) -> Checked<([u32; 3], Vec<Expected>)> {
         let mut launch = same_values(oracle, run);
         let (first, second) = grids_to_try(&launch, run);
         let mut run_on = |grid| -> Checked<_> {
             launch.options.grid = Some(grid);
-            Ok((grid, self.run_oracle(&Run::new(std::slice::from_ref(&launch), false)?, run, selection)?))
+            Ok((grid, self.run_oracle(&Run::single(launch.clone())?, run, selection)?))
         };
-        let is_misfit = |finding: &Finding| matches!(finding.kind(), Kind::Unwritten | Kind::OutOfBounds | Kind::Race);
+        let suggests_wrong_grid =
+            |finding: &Finding| matches!(finding.kind(), Kind::Unwritten | Kind::OutOfBounds | Kind::Race);
         match (run_on(first), second) {
-            (Err(failure), Some(second)) if failure.findings.iter().all(is_misfit) => run_on(second).or(Err(failure)),
+            (Err(failure), Some(second)) if failure.findings.iter().all(suggests_wrong_grid) => {
+                run_on(second).or(Err(failure))
+            }
             (outcome, _) => outcome,
         }
     }
 
-    fn run_oracle(&mut self, oracle: &Run, run: &Run, selection: &mut Selection) -> Checked<Vec<Wanted>> {
+    pub(super) fn run_oracle(&mut self, oracle: &Run, run: &Run, selection: &mut Selection) -> Checked<Vec<Expected>> {
         if !oracle.is_scripted() {
             return Err(Failure::mistake("an oracle must be a scripted kernel", "write it with `kernel(…)`"));
         }
         if selection.sample.is_some() {
             require_separable(oracle)?;
         }
-        let buffers = Cpu(Path::Reference).run(oracle, selection.sample, self)?;
-        let mut wanted = Vec::new();
+        let buffers = run_on_cpu(oracle, Path::Reference, selection.sample, self)?;
+        let mut expected = Vec::new();
         for (declared, buffer) in oracle.buffers.iter().zip(buffers).filter(|(declared, _)| declared.writer.is_some()) {
             // An oracle of several steps has scratch buffers of its own.
             if oracle.is_sequence && run.writable(&declared.name, "oracle").is_err() {
                 continue;
             }
             let answer =
-                Wanted::new(run, &declared.name, "oracle", Tensor::from_bytes(declared.ty, buffer.data().clone())?)?;
+                Expected::new(run, &declared.name, "oracle", Tensor::from_bytes(declared.ty, buffer.data().clone())?)?;
             if selection.sample.is_some() {
                 keep_computed(selection, answer.buffer, declared, &buffer);
             }
-            wanted.push(answer);
+            expected.push(answer);
         }
-        if wanted.is_empty() {
+        if expected.is_empty() {
             return Err(Failure::mistake(
                 "the oracle writes none of the run's buffers",
                 "give its outputs the same names",
             ));
         }
-        Ok(wanted)
+        Ok(expected)
     }
 }
 
-impl Wanted {
-    fn new(run: &Run, name: &str, author: &'static str, tensor: Tensor) -> Checked<Self> {
+impl Expected {
+    pub fn new(run: &Run, name: &str, author: &'static str, tensor: Tensor) -> Checked<Self> {
         let buffer = run.writable(name, author)?;
         let declared = &run.buffers[buffer];
         // A C++ `bool` is a byte.
@@ -180,11 +133,11 @@ impl Wanted {
     }
 }
 
-fn select(run: &Run, expectations: &Expectations) -> Checked<Selection> {
+pub(super) fn select(run: &Run, expectations: &Expectations) -> Checked<Selection> {
     let mut selection = Selection::everything(run);
     for (name, ranges) in &expectations.ranges {
         let index = run.writable(name, "ranges")?;
-        selection::require_within(&format!("`{name}`"), run.buffers[index].ty, run.buffers[index].len, ranges)?;
+        require_within(&format!("`{name}`"), run.buffers[index].ty, run.buffers[index].len, ranges)?;
         selection.parts.iter_mut().filter(|part| part.buffer == index).for_each(|part| part.ranges = ranges.clone());
     }
     if let Some(count) = expectations.sample

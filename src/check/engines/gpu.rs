@@ -1,19 +1,15 @@
 //! The paths that run on the GPU.
 
-use super::{
-    Checked, Checker, Failure, Kernel, Path, Run,
-    engine::{Answer, Engine},
-    run::{Step, StoredPointer},
-    selection::{Pieces, Selection},
-};
 use crate::{
+    check::{
+        CheckContext, Checked, Failure, Kernel, Path, Run,
+        launch::{Pieces, Selection, Step, StoredPointer},
+    },
     data::Tensor,
     device::{Bytes, Command, DeviceError, Executed, Job, KernelLaunch, Promise},
     sanitize::Arg,
 };
 use std::rc::Rc;
-
-pub(super) struct Gpu(pub Path);
 
 /// The kernels that a worker has loaded. A module's number is its place here.
 #[derive(Default)]
@@ -27,25 +23,22 @@ impl Modules {
         live: &[usize],
         path: Path,
         job: &mut Job,
-        checker: &mut Checker,
+        context: &mut CheckContext,
     ) -> Checked<()> {
         let kernel = &step.kernel;
         let module = self.0.iter().position(|loaded| loaded.shares_code_with(kernel)).unwrap_or(self.0.len());
         if module == self.0.len() {
-            let building = kernel.building(path, checker).map_err(|failure| failure.at(&kernel.signature().at))?;
+            let building = kernel.building(path, context).map_err(|failure| failure.at(&kernel.signature().at))?;
             job.modules.push((module, building.clone()));
             self.0.push(kernel.clone());
         }
         let mut cooperative = step.is_cooperative();
         if kernel.program().is_none() {
-            let linked = kernel.linked(path, checker)?;
+            let linked = kernel.linked(path, context)?;
             cooperative |= linked.needs_cooperative_launch();
             for (name, tensor) in &step.options.globals {
-                job.commands.push(Command::SetVariable {
-                    module,
-                    name: linked.variable(name, tensor.bytes().len())?,
-                    data: Bytes(tensor.bytes().clone()),
-                });
+                let (name, data) = (linked.variable(name, tensor.bytes().len())?, Bytes(tensor.bytes().clone()));
+                job.commands.push(Command::SetVariable { module, name, data });
             }
         }
         let write =
@@ -60,57 +53,47 @@ impl Modules {
             workgroup: kernel.signature().workgroup,
             shared_bytes: step.options.shared_bytes as u32,
             cooperative,
-            arguments: step.arguments(path, checker)?,
+            arguments: step.arguments(path, context)?,
             reachable,
         }));
         Ok(())
     }
 }
 
-impl Engine for Gpu {
-    fn start(&self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Answer> {
-        checker.devices.gpu()?;
-        let (mut job, mut modules) = (Job::default(), Modules::default());
-        for (buffer, declared) in run.buffers.iter().enumerate() {
-            job.commands.push(Command::Allocate { buffer, bytes: declared.bytes() });
-            job.commands.extend(declared.initial.as_ref().map(|tensor| Command::Write {
-                buffer,
-                offset: 0,
-                data: Bytes(tensor.bytes().clone()),
-            }));
-        }
-        let live: Vec<usize> = (0..run.buffers.len()).collect();
-        for (index, step) in run.steps.iter().enumerate() {
-            // Other kernels may have stored pointers, so their buffers stay where they are.
-            if index > 0 && run.is_scripted() && self.0 != Path::Resident {
-                job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
-            }
-            modules.launch(step, &live, self.0, &mut job, checker)?;
-        }
-        for (buffer, range) in run.incomparable() {
-            job.commands.push(Command::Write { buffer, offset: range.start, data: vec![0; range.len()].into() });
-        }
-        for (buffer, declared) in run.buffers.iter().enumerate().filter(|(_, declared)| declared.writer.is_none()) {
-            job.commands.extend(
-                declared
-                    .initial
-                    .as_ref()
-                    .map(|tensor| Command::Verify { buffer, digest: blake3::hash(tensor.bytes()).into() }),
-            );
-        }
-        job.commands.extend(
-            selection.parts.iter().map(|part| Command::Read { buffer: part.buffer, ranges: part.ranges.clone() }),
-        );
-        job.commands.push(Command::Reset);
-
-        checker.note_path(self.0);
-        let promise = checker.devices.submit(job, checker.deadline.limit, &checker.device_time)?;
-        Ok(Answer::Queued(QueuedRun { path: self.0, promise }))
+pub(super) fn submit(run: &Run, path: Path, selection: &Selection, context: &mut CheckContext) -> Checked<QueuedRun> {
+    context.devices.gpu()?;
+    let (mut job, mut modules) = (Job::default(), Modules::default());
+    for (buffer, declared) in run.buffers.iter().enumerate() {
+        job.commands.push(Command::Allocate { buffer, bytes: declared.bytes() });
+        let data = declared.initial.as_ref().map(|tensor| Bytes(tensor.bytes().clone()));
+        job.commands.extend(data.map(|data| Command::Write { buffer, offset: 0, data }));
     }
+    let live: Vec<usize> = (0..run.buffers.len()).collect();
+    for (index, step) in run.steps.iter().enumerate() {
+        // Other kernels may have stored pointers, so their buffers stay where they are.
+        if index > 0 && run.is_scripted() && path != Path::Resident {
+            job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
+        }
+        modules.launch(step, &live, path, &mut job, context)?;
+    }
+    for (buffer, range) in run.incomparable() {
+        job.commands.push(Command::Write { buffer, offset: range.start, data: vec![0; range.len()].into() });
+    }
+    for (buffer, declared) in run.buffers.iter().enumerate().filter(|(_, declared)| declared.writer.is_none()) {
+        let digest = declared.initial.as_ref().map(|tensor| blake3::hash(tensor.bytes()).into());
+        job.commands.extend(digest.map(|digest| Command::Verify { buffer, digest }));
+    }
+    job.commands
+        .extend(selection.parts.iter().map(|part| Command::Read { buffer: part.buffer, ranges: part.ranges.clone() }));
+    job.commands.push(Command::Reset);
+
+    context.note_path(path);
+    let promise = context.devices.submit(job, context.deadline.limit, &context.device_time)?;
+    Ok(QueuedRun { path, promise })
 }
 
 /// For a run that the GPU may not have reached yet.
-pub(super) struct QueuedRun {
+pub struct QueuedRun {
     path: Path,
     promise: Promise<Executed>,
 }
@@ -120,10 +103,10 @@ impl QueuedRun {
         self.promise.get().is_some()
     }
 
-    pub fn wait(self, run: &Run, selection: &Selection, checker: &mut Checker) -> Checked<Vec<Pieces>> {
-        let Executed { pieces, printed, time } = self.promise.wait_outside(&mut checker.deadline).clone();
-        checker.tally.print(&printed);
-        checker.tally.device_time += time;
+    pub fn wait(self, run: &Run, selection: &Selection, context: &mut CheckContext) -> Checked<Vec<Pieces>> {
+        let Executed { pieces, printed, time } = self.promise.wait_outside(&mut context.deadline).clone();
+        context.tally.print(&printed);
+        context.tally.device_time += time;
         let mut pieces = pieces.map_err(|error| self.failure(error, run))?.into_iter();
         let mut take =
             |ty, count| pieces.by_ref().take(count).map(|bytes| Ok(Tensor::from_bytes(ty, bytes.0)?)).collect();

@@ -1,6 +1,14 @@
 //! A kernel in any language, and the forms of a scripted one that the paths run. Each form is made once.
 
-use super::{Checked, Checker, Failure, Foreign, Linked, Path, foreign::Unit, get_or_try};
+mod layout;
+mod link;
+mod unit;
+
+pub use layout::{Field, Form, Given, Holder, Layout, POINTER_BYTES};
+pub use link::{Linked, lint_ptx};
+pub use unit::{Foreign, SharedDependencies, Unit, UnitSource, lint_cuda};
+
+use super::{CheckContext, Checked, Failure, Path};
 use crate::{
     base::Source,
     codegen::{self, Generated},
@@ -10,6 +18,7 @@ use crate::{
     ptx::{self, emulator, isa::Effect, syntax::Origin},
 };
 use std::{cell::OnceCell, rc::Rc};
+use unit::get_or_try;
 
 pub enum Code {
     Scripted(Validated),
@@ -77,11 +86,11 @@ impl Kernel {
     }
 
     /// The PTX that `path` runs.
-    pub fn linked(&self, path: Path, checker: &mut Checker) -> Checked<&Linked> {
+    pub fn linked(&self, path: Path, context: &mut CheckContext) -> Checked<&Linked> {
         let (program, through_nvrtc) = match &self.code {
             Code::Scripted(program) => (program, goes_through_nvrtc(path)),
             Code::Foreign(Foreign { unit, signature, layout }) => {
-                let linked = unit.linked(checker)?;
+                let linked = unit.linked(context)?;
                 return linked.require_agreement(signature, layout).map(|()| linked);
             }
         };
@@ -89,8 +98,8 @@ impl Kernel {
             let generated @ Generated { entry, text, .. } = self.generate(program, through_nvrtc);
             let (source, entry) = match through_nvrtc {
                 true => {
-                    let job = nvrtc_job(text, entry, Output::Ptx, checker)?;
-                    let Compiled { image, entry } = checker.devices.compile(job, &mut checker.deadline)?;
+                    let job = nvrtc_job(text, entry, Output::Ptx, context)?;
+                    let Compiled { image, entry } = context.devices.compile(job, &mut context.deadline)?;
                     (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
                 }
                 false => (Source::new("generated.ptx", text), entry.clone()),
@@ -107,21 +116,21 @@ impl Kernel {
         })
     }
 
-    pub fn emulated(&self, path: Path, checker: &mut Checker) -> Checked<&emulator::Kernel> {
-        let linked = self.linked(path, checker)?;
+    pub fn emulated(&self, path: Path, context: &mut CheckContext) -> Checked<&emulator::Kernel> {
+        let linked = self.linked(path, context)?;
         match &self.code {
             Code::Scripted(_) => get_or_try(&self.emulated[usize::from(goes_through_nvrtc(path))], || linked.decode()),
-            Code::Foreign(foreign) => foreign.unit.emulated(checker),
+            Code::Foreign(foreign) => foreign.unit.emulated(context),
         }
     }
 
     /// What a GPU path loads. It may not be built yet.
-    pub(super) fn building(&self, path: Path, checker: &mut Checker) -> Checked<&Building> {
+    pub(super) fn building(&self, path: Path, context: &mut CheckContext) -> Checked<&Building> {
         let is_compiled = path == Path::Compiled;
         let program = match &self.code {
             Code::Scripted(program) => program,
             Code::Foreign(foreign) => {
-                return self.linked(path, checker).and_then(|_| foreign.unit.building(is_compiled, checker));
+                return self.linked(path, context).and_then(|_| foreign.unit.building(is_compiled, context));
             }
         };
         get_or_try(&self.building[usize::from(is_compiled)], || {
@@ -129,27 +138,27 @@ impl Kernel {
             let (common, own) = generated.parts();
             Ok(match is_compiled {
                 true => {
-                    let job = nvrtc_job(own, &generated.entry, Output::Cubin, checker)?;
-                    checker.devices.compile_generated(job, &common, &checker.deadline)?
+                    let job = nvrtc_job(own, &generated.entry, Output::Cubin, context)?;
+                    context.devices.compile_generated(job, &common, &context.deadline)?
                 }
-                false => checker.devices.assemble(own, &generated.entry, Some(&common), &checker.deadline)?,
+                false => context.devices.assemble(own, &generated.entry, Some(&common), &context.deadline)?,
             })
         })
     }
 
     /// The same CUDA, Triton or PTX kernel with other PTX, in which every line keeps its number.
-    pub fn rewritten(&self, ptx: String, checker: &mut Checker) -> Checked<Rc<Self>> {
+    pub fn rewritten(&self, ptx: String, context: &mut CheckContext) -> Checked<Rc<Self>> {
         let Code::Foreign(foreign) = &self.code else {
             return Err(Failure::mistake("a scripted kernel's PTX cannot be rewritten", "change its program"));
         };
-        let unit = Rc::new(foreign.unit.rewritten(ptx, checker)?);
+        let unit = Rc::new(foreign.unit.rewritten(ptx, context)?);
         Ok(Rc::new(Self::new(Code::Foreign(Foreign { unit, ..foreign.clone() }))))
     }
 }
 
 /// For generated CUDA C++. An NVRTC that is older than the GPU makes PTX in place of a cubin, which the driver finishes.
-fn nvrtc_job(source: &str, entry: &str, wanted: Output, checker: &Checker) -> Checked<CompileJob> {
-    let devices = &checker.devices;
+fn nvrtc_job(source: &str, entry: &str, wanted: Output, context: &CheckContext) -> Checked<CompileJob> {
+    let devices = &context.devices;
     let gpu =
         (wanted == Output::Cubin).then(|| devices.require_nvrtc_for_gpu().and_then(|()| devices.gpu())).transpose()?;
     let (output, target) = match gpu.map(|gpu| gpu.architecture) {

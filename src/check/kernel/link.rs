@@ -53,9 +53,9 @@ impl Linked {
         self.params().iter().map(|param| param.bytes() as usize).collect()
     }
 
-    /// The extents that a directive of the entry gives, such as `reqntid`.
-    pub fn extents(&self, directive: &str) -> Option<[u32; 3]> {
-        self.module.functions[self.entry_index()].extents(directive.parse::<Directive>().ok()?)
+    /// The extents that a directive of the entry gives.
+    pub fn extents(&self, directive: Directive) -> Option<[u32; 3]> {
+        self.module.functions[self.entry_index()].extents(directive)
     }
 
     pub(in crate::check) fn require_agreement(&self, signature: &Signature, layout: &Layout) -> Checked<()> {
@@ -64,7 +64,7 @@ impl Linked {
         }
         let most =
             |extents: [u32; 3]| extents.iter().fold(1, |all: usize, &extent| all.saturating_mul(extent as usize));
-        let broken = match (self.extents("reqntid"), self.extents("maxntid")) {
+        let broken = match (self.extents(Directive::Reqntid), self.extents(Directive::Maxntid)) {
             (Some(required), _) if required != signature.workgroup => ("reqntid", required),
             (_, Some(limit)) if signature.threads() > most(limit) => ("maxntid", limit),
             _ => return Ok(()),

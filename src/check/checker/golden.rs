@@ -1,12 +1,13 @@
 //! One test's outputs, as they are recorded or compared.
 
-use super::{
-    Golden, Purpose, Recording,
-    file::{Answer, Output},
-};
 use crate::{
     base::Location,
-    check::{Checked, Failure, Path, Run, Tally, mismatch::Comparison, selection::Pieces},
+    check::{
+        Checked, Failure, Golden, Path, Recording, Run, Tally,
+        compare::Comparison,
+        golden::{Answer, Output, Purpose},
+        launch::Pieces,
+    },
     data::{Tensor, Tolerance},
     finding::{Finding, Kind},
     ir::{Action, Expr},
@@ -33,7 +34,7 @@ impl GoldenTest {
     }
 
     /// For each writable buffer of a check on which the paths agree.
-    pub(in crate::check) fn observe(
+    pub(super) fn observe(
         &mut self,
         comparison: &Comparison,
         answers: &[(Path, &Pieces)],
@@ -92,11 +93,11 @@ fn describe(
     answers: &[(Path, &Pieces)],
     keeps_values: impl Fn(usize) -> bool,
 ) -> Checked<Output> {
-    let buffer = &comparison.run.buffers[comparison.part.buffer];
+    let buffer = comparison.buffer();
     let lanes = comparison.part.ranges.iter().map(|range| range.len() / buffer.ty.size()).sum();
     let mut distinct: Vec<Answer> = Vec::new();
     for &(path, pieces) in answers {
-        let digest = digest(pieces, comparison.unordered)?;
+        let digest = digest(&comparison.in_order(pieces)?)?;
         match distinct.iter_mut().find(|answer| answer.digest == digest) {
             Some(same) => same.paths.push(path),
             None => {
@@ -114,10 +115,9 @@ fn describe(
 }
 
 /// The same for answers that an exact comparison takes as equal, and so for every NaN.
-fn digest(pieces: &Pieces, unordered: bool) -> Checked<String> {
+fn digest(pieces: &Pieces) -> Checked<String> {
     let mut hasher = blake3::Hasher::new();
     for piece in pieces {
-        let piece = if unordered { piece.sorted()? } else { piece.clone() };
         let is_nan = |bits| piece.ty().format().is_some_and(|format| format.is_nan(bits));
         let bits = |lane| Some(piece.at(lane).bits).filter(|&bits| !is_nan(bits)).unwrap_or(u64::MAX);
         hasher.update(Tensor::tabulate(piece.ty(), piece.len(), bits)?.bytes());
@@ -156,7 +156,7 @@ fn may_vary(comparison: &Comparison) -> bool {
 fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, old: &Output) -> Checked<()> {
     let varies = may_vary(comparison);
     let own_answer = |path: &Path| old.answers.iter().find(|answer| !varies && answer.paths.contains(path));
-    let is_anchored = answers.iter().any(|(path, _)| own_answer(path).is_some());
+    let has_recorded_path = answers.iter().any(|(path, _)| own_answer(path).is_some());
     let from_the_gpu =
         old.answers.iter().find(|answer| answer.paths.iter().any(|path| path.is_on_gpu())).unwrap_or(&old.answers[0]);
     for &(path, pieces) in answers {
@@ -170,19 +170,14 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
         };
         let author =
             format!("the recorded {}", standard.paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" = "));
-        let mut failure = match values(standard, pieces, comparison.unordered) {
+        let mut failure = match values(standard, pieces, comparison) {
             Some(values) => {
                 let (comparison, answer) = (Comparison { tolerance, ..*comparison }, [(path, pieces)]);
-                let Some(finding) = comparison.judge(&author, &values, &answer, None)? else {
-                    continue;
-                };
-                Failure {
-                    evidence: Vec::from_iter(comparison.evidence(&author, &values, &answer)?),
-                    ..finding.fix(FIX).into()
-                }
+                let Some(disagreement) = comparison.judge(&author, &values, &answer)? else { continue };
+                Failure { evidence: vec![disagreement.evidence()], ..disagreement.with_patterns().fix(FIX).into() }
             }
             // The check has held this path to the same standard as one that must give its recorded bits.
-            None if tolerance != Tolerance::EXACT && is_anchored => continue,
+            None if tolerance != Tolerance::EXACT && has_recorded_path => continue,
             None => differs(format!(
                 "`{}` differs between {path} and {author}\nOnly its digest is known; `--golden-lanes` decides which values are recorded.",
                 new.buffer
@@ -197,12 +192,10 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
 }
 
 /// The recorded values, cut as `like` is, if they are there and undamaged.
-fn values(answer: &Answer, like: &Pieces, unordered: bool) -> Option<Pieces> {
+fn values(answer: &Answer, like: &Pieces, comparison: &Comparison) -> Option<Pieces> {
     let bytes = BASE64_STANDARD.decode(answer.values.as_ref()?).ok()?;
     let mut rest = &bytes[..];
     let piece = |like: &Tensor| Tensor::from_bytes(like.ty(), rest.split_off(..like.bytes().len())?.to_vec()).ok();
-    like.iter()
-        .map(piece)
-        .collect::<Option<Pieces>>()
-        .filter(|pieces| digest(pieces, unordered).is_ok_and(|digest| digest == answer.digest))
+    let pieces = like.iter().map(piece).collect::<Option<Pieces>>()?;
+    (digest(&comparison.in_order(&pieces).ok()?).ok()? == answer.digest).then_some(pieces)
 }

@@ -1,14 +1,9 @@
 //! A kernel from a user's CUDA, Triton or PTX file, and the forms of it that the paths run. Each form is made once.
 
-mod layout;
-mod link;
-
-pub use layout::{Field, Form, Given, Holder, Layout, POINTER_BYTES};
-pub use link::{Linked, lint_ptx};
-
-use super::{Checked, Checker, Failure, get_or_try};
+use super::{Layout, Linked, link};
 use crate::{
     base::{Dependencies, Location, RunContext, Source},
+    check::{CheckContext, Checked, Failure},
     device::{Building, DeviceError},
     frontend::{
         self, Compiled, Context, Interface, SourceMap,
@@ -18,7 +13,12 @@ use crate::{
     ir::Signature,
     ptx::{self, Lint, emulator},
 };
-use std::{cell::{OnceCell, RefCell}, rc::Rc, sync::Arc, time::Instant};
+use std::{
+    cell::{OnceCell, RefCell},
+    rc::Rc,
+    sync::Arc,
+    time::Instant,
+};
 
 /// The files of the suite that is being run.
 pub type SharedDependencies = Rc<RefCell<Dependencies>>;
@@ -57,7 +57,7 @@ pub struct Unit {
     building: [OnceCell<Building>; 2],
 }
 
-impl Checker {
+impl CheckContext {
     /// Lets `work` use the compilers. Their time is not counted against the test.
     pub fn compiling<T>(
         &mut self,
@@ -73,6 +73,13 @@ impl Checker {
     }
 }
 
+pub(super) fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Checked<T>) -> Checked<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
 impl Unit {
     pub fn new(source: UnitSource, name: String, at: Location, dependencies: SharedDependencies) -> Self {
         let (family, built, interface, linked, emulated, building) = Default::default();
@@ -80,8 +87,8 @@ impl Unit {
     }
 
     /// The same kernel with other PTX, in which every line keeps its number.
-    pub(super) fn rewritten(&self, ptx: String, checker: &mut Checker) -> Checked<Self> {
-        let (Linked { module, entry }, lines) = self.link(checker)?;
+    pub(super) fn rewritten(&self, ptx: String, context: &mut CheckContext) -> Checked<Self> {
+        let (Linked { module, entry }, lines) = self.link(context)?;
         let source = UnitSource::Rewritten(Source::new(&module.source.path, ptx), lines.clone());
         Ok(Self {
             family: self.family.clone(),
@@ -90,14 +97,14 @@ impl Unit {
     }
 
     /// For a CUDA file.
-    pub fn built(&self, checker: &mut Checker) -> Checked<Option<&Built>> {
+    pub fn built(&self, context: &mut CheckContext) -> Checked<Option<&Built>> {
         let UnitSource::Cuda(file) = &self.source else { return Ok(None) };
-        let build = || checker.compiling(&self.dependencies, |context| file.build(Some(&self.name), context));
+        let build = || context.compiling(&self.dependencies, |frontend| file.build(Some(&self.name), frontend));
         get_or_try(&self.built, build).map(Some).map_err(|failure| failure.at(&self.at))
     }
 
     /// What the kernel takes, by its C++ source.
-    pub fn interface(&self, checker: &mut Checker) -> Checked<&Interface> {
+    pub fn interface(&self, context: &mut CheckContext) -> Checked<&Interface> {
         const FIX: &str = "declare the parameters in a closure, as the last argument";
         let UnitSource::Cuda(file) = &self.source else {
             return Err(Failure::mistake("only a CUDA file tells its kernel's parameters", FIX));
@@ -105,13 +112,13 @@ impl Unit {
         let read = || {
             let name = &self.name;
             // Each of the two compilations can take a minute, so they run side by side.
-            let (built, interface) = checker.compiling(&self.dependencies, |context| {
+            let (built, interface) = context.compiling(&self.dependencies, |frontend| {
                 std::thread::scope(|scope| {
                     let other = std::thread::Builder::new()
-                        .spawn_scoped(scope, RunContext::inherited(|| file.interface(name, context)));
-                    let built = file.build(Some(name), context);
+                        .spawn_scoped(scope, RunContext::inherited(|| file.interface(name, frontend)));
+                    let built = file.build(Some(name), frontend);
                     let interface = other.ok().and_then(|thread| thread.join().ok());
-                    Ok((built?, interface.unwrap_or_else(|| file.interface(name, context))))
+                    Ok((built?, interface.unwrap_or_else(|| file.interface(name, frontend))))
                 })
             })?;
             self.built.get_or_init(|| built);
@@ -122,7 +129,7 @@ impl Unit {
                 failure
             })?;
             let sizes = interface.params.iter().map(|param| interface.get(param.ty).size);
-            if !sizes.eq(self.linked(checker)?.sizes()) {
+            if !sizes.eq(self.linked(context)?.sizes()) {
                 return Err(Failure::mistake(format!("the debug information of `{name}` does not fit its PTX"), FIX));
             }
             Ok(interface)
@@ -131,22 +138,22 @@ impl Unit {
     }
 
     /// With the file's other kernels.
-    pub fn whole_ptx(&self, checker: &mut Checker) -> Checked<Arc<Source>> {
-        Ok(match (&self.source, self.built(checker)?) {
+    pub fn whole_ptx(&self, context: &mut CheckContext) -> Checked<Arc<Source>> {
+        Ok(match (&self.source, self.built(context)?) {
             (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => compiled.ptx.clone(),
             (UnitSource::Ptx(source) | UnitSource::Rewritten(source, _), _) => source.clone(),
             (UnitSource::Cuda(file), None) => file.source.clone(),
         })
     }
 
-    pub fn linked(&self, checker: &mut Checker) -> Checked<&Linked> {
-        Ok(&self.link(checker)?.0)
+    pub fn linked(&self, context: &mut CheckContext) -> Checked<&Linked> {
+        Ok(&self.link(context)?.0)
     }
 
-    fn link(&self, checker: &mut Checker) -> Checked<&(Linked, SourceMap)> {
+    fn link(&self, context: &mut CheckContext) -> Checked<&(Linked, SourceMap)> {
         let link = || {
-            let mut syntax = ptx::parse(&self.whole_ptx(checker)?)?;
-            let (entry, lines) = match (&self.source, self.built(checker)?) {
+            let mut syntax = ptx::parse(&self.whole_ptx(context)?)?;
+            let (entry, lines) = match (&self.source, self.built(context)?) {
                 (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => (
                     link::select_kernel(&mut syntax, &compiled.entry)?,
                     SourceMap::of_compiled(&syntax, &compiled.ownership),
@@ -175,21 +182,21 @@ impl Unit {
         self.linked.get().map(|(linked, _)| linked)
     }
 
-    pub(super) fn emulated(&self, checker: &mut Checker) -> Checked<&emulator::Kernel> {
-        get_or_try(&self.emulated, || self.linked(checker)?.decode())
+    pub(super) fn emulated(&self, context: &mut CheckContext) -> Checked<&emulator::Kernel> {
+        get_or_try(&self.emulated, || self.linked(context)?.decode())
     }
 
     /// What a GPU path loads. It may not be built yet.
-    pub(super) fn building(&self, as_cubin: bool, checker: &mut Checker) -> Checked<&Building> {
+    pub(super) fn building(&self, as_cubin: bool, context: &mut CheckContext) -> Checked<&Building> {
         get_or_try(&self.building[usize::from(as_cubin)], || {
-            if let (true, UnitSource::Cuda(file), Some(built)) = (as_cubin, &self.source, self.built(checker)?)
-                && let Some(cubin) = checker.compiling(&self.dependencies, |context| file.cubin(built, context))?
+            if let (true, UnitSource::Cuda(file), Some(built)) = (as_cubin, &self.source, self.built(context)?)
+                && let Some(cubin) = context.compiling(&self.dependencies, |frontend| file.cubin(built, frontend))?
             {
                 return Ok(Building::of_image(cubin.image, cubin.entry));
             }
-            let (ptx, entry) = (self.ptx_for_gpu(checker)?, self.linked(checker)?.entry.clone());
+            let (ptx, entry) = (self.ptx_for_gpu(context)?, self.linked(context)?.entry.clone());
             Ok(match as_cubin {
-                true => checker.devices.assemble(&ptx, &entry, None, &checker.deadline)?,
+                true => context.devices.assemble(&ptx, &entry, None, &context.deadline)?,
                 false => Building::of_image(ptx.into(), entry),
             })
         })
@@ -197,8 +204,8 @@ impl Unit {
 
     /// A compiler stamps its PTX with its own version, whatever the code needs, and a driver refuses any version that is
     /// newer than itself. So that stamp is lowered. The driver still refuses an instruction that it does not know.
-    fn ptx_for_gpu(&self, checker: &mut Checker) -> Checked<String> {
-        let (module, gpu) = (&self.linked(checker)?.module, checker.devices.gpu()?);
+    fn ptx_for_gpu(&self, context: &mut CheckContext) -> Checked<String> {
+        let (module, gpu) = (&self.linked(context)?.module, context.devices.gpu()?);
         if let UnitSource::Cuda(file) = &self.source
             && file.named_architecture().is_none()
             && module.architecture > gpu.architecture
@@ -212,8 +219,8 @@ impl Unit {
 }
 
 /// Fails only if the machine lacks a compiler or a header.
-pub fn lint_cuda(file: &CudaFile, dependencies: &SharedDependencies, checker: &mut Checker) -> Checked<Lint> {
-    let Built { compiled, .. } = match checker.compiling(dependencies, |context| file.build(None, context)) {
+pub fn lint_cuda(file: &CudaFile, dependencies: &SharedDependencies, context: &mut CheckContext) -> Checked<Lint> {
+    let Built { compiled, .. } = match context.compiling(dependencies, |frontend| file.build(None, frontend)) {
         Err(Failure { findings, unavailable: false, .. }) => {
             return Ok(Lint { errors: findings, warnings: Vec::new() });
         }

@@ -1,0 +1,193 @@
+//! Compares answers lane by lane, and says how they differ.
+
+mod difference;
+mod evidence;
+mod patterns;
+mod suspect;
+
+pub use difference::describe_difference;
+
+use super::{
+    Checked, Path, Run,
+    launch::{Part, Pieces, RunBuffer},
+};
+use crate::{
+    data::{Scalar, Tensor, Tolerance},
+    finding::{Finding, Kind},
+    ir::{Action, Memory},
+    sanitize::Arg,
+};
+use difference::{Differences, Lane};
+
+const INPUTS_SHOWN: usize = 4;
+
+/// A buffer that did not hold what it should.
+#[derive(Clone, Debug)]
+pub struct Mismatch {
+    pub buffer: String,
+    pub path: Path,
+    /// `expect`, `oracle` or a path.
+    pub author: String,
+    pub first_lane: usize,
+    /// What that lane should hold.
+    pub want: Scalar,
+    pub tolerance: Tolerance,
+}
+
+/// The first path whose answer does not meet a standard.
+pub(super) struct Disagreement<'a> {
+    pub comparison: &'a Comparison<'a>,
+    pub path: Path,
+    pub author: &'a str,
+    /// Both are sorted if the buffer is unordered.
+    pub answer: Pieces,
+    pub standard: Pieces,
+    /// The first wrong lane.
+    pub first: Lane,
+    pub finding: Finding,
+}
+
+impl Disagreement<'_> {
+    pub fn mismatch(&self) -> Mismatch {
+        let (buffer, tolerance) = (self.comparison.buffer().name.clone(), self.comparison.tolerance());
+        let (author, Lane { number, want, .. }) = (self.author.into(), self.first);
+        Mismatch { buffer, path: self.path, author, first_lane: number, want, tolerance }
+    }
+
+    /// The finding, with what the wrong lanes have in common. Sorted lanes have no place, and so no pattern.
+    pub fn with_patterns(&self) -> Finding {
+        let mut finding = self.finding.clone();
+        if !self.comparison.unordered {
+            finding.notes.extend(self.patterns().iter().map(|pattern| format!("pattern: {pattern}")));
+        }
+        finding
+    }
+
+    fn lanes(&self) -> impl Iterator<Item = Lane> {
+        let pieces = self.answer.iter().zip(&self.standard).zip(&self.comparison.part.ranges);
+        pieces.flat_map(|((got, want), range)| {
+            difference::lanes(got, want, range.start / got.ty().size(), self.comparison.tolerance())
+        })
+    }
+}
+
+/// How one buffer of a run is compared.
+pub(super) struct Comparison<'a> {
+    pub run: &'a Run,
+    pub part: &'a Part,
+    pub tolerance: Tolerance,
+    pub unordered: bool,
+    pub is_sampled: bool,
+}
+
+impl Comparison<'_> {
+    /// Holds each of `answers` to the standard that `author` has set.
+    pub fn judge<'a>(
+        &'a self,
+        author: &'a str,
+        standard: &Pieces,
+        answers: &[(Path, &Pieces)],
+    ) -> Checked<Option<Disagreement<'a>>> {
+        let differences =
+            answers.iter().map(|(_, answer)| self.compare(answer, standard)).collect::<Checked<Vec<_>>>()?;
+        let Some(wrong) = differences.iter().position(|differences| differences.count > 0) else { return Ok(None) };
+        let ((path, answer), Differences { count, first }) = (answers[wrong], &differences[wrong]);
+        let (name, tolerance) = (&self.buffer().name, self.tolerance());
+        let lanes: usize = standard.iter().map(Tensor::len).sum();
+        let order = if self.unordered { ", once sorted" } else { "" };
+        let inputs: Vec<(&str, &Tensor)> = self.aligned_inputs().take(INPUTS_SHOWN).collect();
+        let message = format!(
+            "{count} of {lanes} lanes of `{name}` differ between {path} and {author} ({tolerance}{order}){}{}",
+            differences[wrong].table([&path.to_string(), author], &inputs),
+            self.who_agrees(author, answers, &differences, wrong)
+        );
+        let fix = match author {
+            "expect" | "oracle" => {
+                "correct the kernel or the expected values; if the two only round differently, state a tolerance with `ulp`, or `abs` and `rel`"
+            }
+            _ => {
+                "if the kernel uses approximate operations or depends on order, state `ulp`, `abs` and `rel`, or `unordered`; otherwise a path is wrong"
+            }
+        };
+        let finding = self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix));
+        let (answer, standard) = (self.in_order(answer)?, self.in_order(standard)?);
+        Ok(Some(Disagreement { comparison: self, path, author, answer, standard, first: first[0], finding }))
+    }
+
+    /// Which paths give the same answer, and what that says of where the fault is.
+    fn who_agrees(
+        &self,
+        author: &str,
+        answers: &[(Path, &Pieces)],
+        differences: &[Differences],
+        wrong: usize,
+    ) -> String {
+        let (mut right, mut alike, mut alone) = (Vec::new(), Vec::new(), Vec::new());
+        for (&(path, answer), differences) in answers.iter().zip(differences) {
+            let group = match differences.count {
+                0 => &mut right,
+                _ if self.agree(answer, answers[wrong].1) => &mut alike,
+                _ => &mut alone,
+            };
+            group.push(path);
+        }
+        let names = |paths: &[Path]| Vec::from_iter(paths.iter().map(Path::to_string));
+        let groups = [[vec![author.into()], names(&right)].concat().join(" = "), names(&alike).join(" = ")];
+        right.extend(author.parse::<Path>());
+        let suspect =
+            suspect::suspect(&right, &[&alike[..], &alone].concat(), alone.is_empty(), self.run.is_scripted());
+        format!("\nwho agrees: {}\nsuspect: {suspect}", [groups.to_vec(), names(&alone)].concat().join("  ≠  "))
+    }
+
+    /// The buffers that start with a lane for each lane of this one.
+    pub fn aligned_inputs(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        let len = self.buffer().len;
+        let aligned = self.run.buffers.iter().filter(move |input| input.len == len && !self.unordered);
+        aligned.filter_map(|input| Some((input.name.as_str(), input.initial.as_ref()?)))
+    }
+
+    pub fn tolerance(&self) -> Tolerance {
+        self.tolerance.for_type(self.buffer().ty)
+    }
+
+    pub fn agree(&self, got: &Pieces, want: &Pieces) -> bool {
+        self.compare(got, want).is_ok_and(|differences| differences.count == 0)
+    }
+
+    pub fn buffer(&self) -> &RunBuffer {
+        &self.run.buffers[self.part.buffer]
+    }
+
+    pub fn in_order(&self, pieces: &Pieces) -> Checked<Pieces> {
+        pieces.iter().map(|piece| Ok(if self.unordered { piece.sorted()? } else { piece.clone() })).collect()
+    }
+
+    fn compare(&self, got: &Pieces, want: &Pieces) -> Checked<Differences> {
+        let mut differences = Differences::default();
+        for ((got, want), range) in self.in_order(got)?.iter().zip(&self.in_order(want)?).zip(&self.part.ranges) {
+            differences.add(got, want, range.start / got.ty().size(), self.tolerance());
+        }
+        Ok(differences)
+    }
+
+    /// Adds the last statement that stores to the buffer.
+    fn point_at_store(&self, finding: Finding) -> Finding {
+        let mut last = None;
+        for step in &self.run.steps {
+            let Some(program) = step.kernel.program() else { continue };
+            program.walk(|stmt| {
+                if let Action::Store(element, _) = &stmt.action
+                    && let Memory::Buffer(param) = element.memory
+                    && matches!(step.args[param], Arg::Buffer(buffer) if buffer == self.part.buffer)
+                {
+                    last = Some(program.location(stmt.span));
+                }
+            });
+        }
+        // `elementwise` has no line of its own for the store.
+        match last.filter(|store| **store != self.run.steps[0].kernel.signature().at) {
+            Some(store) => finding.related("stored here", store),
+            None => finding,
+        }
+    }
+}

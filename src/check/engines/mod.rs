@@ -1,0 +1,81 @@
+//! Starts a run on any path. On the CPU it is done at once; for the GPU it is queued.
+
+mod cpu;
+mod gpu;
+mod resident;
+
+pub(super) use cpu::run_on_cpu;
+pub use resident::{Handle, Resident};
+
+use super::{
+    CheckContext, Checked, Failure, Path, Run,
+    launch::{Pieces, Selection},
+};
+use crate::data::Tensor;
+
+/// The writable buffers, by name.
+pub type Outputs = Vec<(String, Tensor)>;
+
+pub(super) enum Answer {
+    Given(Vec<Pieces>),
+    Queued(gpu::QueuedRun),
+}
+
+impl Answer {
+    /// Runs every step, or queues them, and reads back the selected parts of the buffers.
+    pub fn start(run: &Run, path: Path, selection: &Selection, context: &mut CheckContext) -> Checked<Self> {
+        match path.is_on_gpu() {
+            true => gpu::submit(run, path, selection, context).map(Self::Queued),
+            false => cpu::run_and_read(run, path, selection, context).map(Self::Given),
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        match self {
+            Self::Given(_) => true,
+            Self::Queued(queued) => queued.is_ready(),
+        }
+    }
+
+    /// For each of the selection's parts.
+    pub fn wait(self, run: &Run, selection: &Selection, context: &mut CheckContext) -> Checked<Vec<Pieces>> {
+        match self {
+            Self::Given(pieces) => Ok(pieces),
+            Self::Queued(queued) => queued.wait(run, selection, context),
+        }
+    }
+}
+
+impl CheckContext {
+    /// One path's outputs, not compared.
+    pub fn dispatch(&mut self, run: &Run, path: Path) -> Checked<Outputs> {
+        if path == Path::Reference && !run.is_scripted() {
+            let fix = "use the `emulator` path for CUDA and PTX";
+            return Err(Failure::mistake("the reference runs only scripted kernels", fix));
+        }
+        let selection = Selection::everything(run);
+        let outputs = Answer::start(run, path, &selection, self)?.wait(run, &selection, self)?;
+        Ok(run.written().map(|(_, buffer)| buffer.name.clone()).zip(outputs.into_iter().flatten()).collect())
+    }
+
+    /// Starts a run on one path, to read back only the buffers that are named.
+    pub fn begin(&mut self, run: Run, path: Path, wanted: &[&str]) -> Checked<StartedRun> {
+        let buffers = wanted.iter().map(|name| run.writable(name, "a probe")).collect::<Checked<Vec<_>>>()?;
+        let selection = Selection::of(&run, buffers);
+        Ok(StartedRun { answer: Answer::start(&run, path, &selection, self)?, run, selection })
+    }
+}
+
+/// A run that the GPU may still be working on.
+pub struct StartedRun {
+    run: Run,
+    selection: Selection,
+    answer: Answer,
+}
+
+impl StartedRun {
+    /// The buffers, in the order in which they were named.
+    pub fn finish(self, context: &mut CheckContext) -> Checked<Vec<Tensor>> {
+        Ok(self.answer.wait(&self.run, &self.selection, context)?.concat())
+    }
+}

@@ -1,0 +1,55 @@
+//! One launch as the script describes it.
+
+use crate::{
+    base::Location,
+    check::{Checked, Code, Kernel},
+    data::Tensor,
+    ir::Editor,
+};
+use std::{collections::BTreeMap, rc::Rc};
+
+#[derive(Clone)]
+pub enum Binding {
+    /// A buffer's first contents, or a scalar's value.
+    Data(Tensor),
+    /// The buffer of this name in a sequence.
+    Named(String),
+    /// The same buffer as the launch's parameter of this name.
+    Alias(String),
+    Null,
+    /// An array of pointers or of structs, whose contents are further parameters.
+    Table,
+}
+
+#[derive(Clone, Default)]
+pub struct LaunchOptions {
+    pub grid: Option<[u32; 3]>,
+    pub shared_bytes: usize,
+    pub cooperative: bool,
+    /// Contents for `__constant__` and `__device__` variables.
+    pub globals: Vec<(String, Tensor)>,
+}
+
+#[derive(Clone)]
+pub struct Invocation {
+    pub kernel: Rc<Kernel>,
+    pub bindings: BTreeMap<String, Binding>,
+    pub options: LaunchOptions,
+    pub at: Location,
+}
+
+impl Invocation {
+    pub fn grid(&self) -> [u32; 3] {
+        self.options.grid.unwrap_or_else(|| self.kernel.signature().covering_grid())
+    }
+
+    /// The same launch of an edited program, whose added buffer `log` starts as zeros.
+    pub fn with_log(&self, edited: Editor, log: &str) -> Checked<Self> {
+        let (program, mut launch) = (edited.finish()?, self.clone());
+        for param in program.signature.params.iter().filter(|param| param.name == log) {
+            launch.bindings.insert(log.into(), Binding::Data(Tensor::tabulate(param.ty, param.len, |_| 0)?));
+        }
+        (launch.kernel, launch.options.grid) = (Rc::new(Kernel::new(Code::Scripted(program))), Some(self.grid()));
+        Ok(launch)
+    }
+}

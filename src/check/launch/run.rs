@@ -1,0 +1,187 @@
+//! A launch or a sequence of them, and the buffers that they share by name.
+
+use super::{Invocation, Request, Step, require_shape, step::unbound};
+use crate::{
+    base::Location,
+    check::{Checked, Failure, POINTER_BYTES},
+    data::{Tensor, Type},
+    ir::{Param, Role},
+    sanitize::{Allocation, Arg, Buffer},
+};
+use std::ops::Range;
+
+#[derive(Clone)]
+pub struct RunBuffer {
+    pub name: String,
+    /// The names of further parameters that point to it.
+    pub aliases: Vec<String>,
+    pub ty: Type,
+    pub len: usize,
+    pub initial: Option<Tensor>,
+    /// The last declaration that may write it.
+    pub writer: Option<Location>,
+    /// How a report lays its lanes out.
+    pub shape: Option<Vec<usize>>,
+}
+
+impl RunBuffer {
+    pub fn bytes(&self) -> usize {
+        self.len * self.ty.size()
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.aliases.iter().any(|alias| alias == name)
+    }
+
+    pub fn allocation(&self) -> Allocation {
+        Allocation { name: self.name.clone(), element: self.ty.size(), is_writable: self.writer.is_some() }
+    }
+
+    pub fn fresh(&self) -> Buffer {
+        self.initial
+            .as_ref()
+            .map_or_else(|| Buffer::undefined(self.bytes()), |tensor| Buffer::defined(tensor.bytes().clone()))
+    }
+}
+
+#[derive(Clone)]
+pub struct Run {
+    pub(in crate::check) buffers: Vec<RunBuffer>,
+    pub(in crate::check) steps: Vec<Step>,
+    pub invocations: Vec<Invocation>,
+    pub is_sequence: bool,
+}
+
+impl Run {
+    /// The buffers that some step may write, each with its index.
+    pub(in crate::check) fn written(&self) -> impl Iterator<Item = (usize, &RunBuffer)> {
+        self.buffers.iter().enumerate().filter(|(_, buffer)| buffer.writer.is_some())
+    }
+
+    /// The name, the type and the length of each.
+    pub fn writable_buffers(&self) -> impl Iterator<Item = (&str, Type, usize)> {
+        self.written().map(|(_, buffer)| (buffer.name.as_str(), buffer.ty, buffer.len))
+    }
+
+    pub fn is_cooperative(&self) -> bool {
+        self.steps.iter().any(|step| step.is_cooperative())
+    }
+
+    pub fn new(invocations: &[Invocation], is_sequence: bool) -> Checked<Self> {
+        let mut run = Self { buffers: Vec::new(), steps: Vec::new(), invocations: invocations.to_vec(), is_sequence };
+        for invocation in invocations {
+            let step = Step::new(invocation, |param, request| run.bind(param, request))?;
+            run.steps.push(step);
+        }
+        Ok(run)
+    }
+
+    pub fn single(invocation: Invocation) -> Checked<Self> {
+        Self::new(&[invocation], false)
+    }
+
+    fn bind(&mut self, param: &Param, request: Request) -> Checked<usize> {
+        let name = if let Request::Named(name) = request { name } else { &param.name };
+        let mut earlier = self.buffers.iter().position(|buffer| buffer.is_named(name));
+        if let Request::Same(index) = request
+            && earlier != Some(index)
+        {
+            self.take_name(name, earlier.replace(index));
+            self.buffers[index].aliases.push(name.into());
+        }
+        let initial = match request {
+            Request::Data(tensor) => Some(tensor.clone()),
+            Request::Table(tensor) => Some(tensor),
+            _ => None,
+        };
+        let index = match (earlier, &initial) {
+            (_, Some(_)) if param.role == Role::Output => {
+                return Err(Failure::mistake(
+                    format!("`{name}` is an output, so it starts with no value"),
+                    "leave it unbound, or declare it with `inout`",
+                ));
+            }
+            (Some(index), None) => index,
+            (None, None) if param.role != Role::Output => return Err(unbound(param)),
+            _ => {
+                self.take_name(name, earlier);
+                let (ty, len) = initial.as_ref().map_or((param.ty, param.len), |tensor| (tensor.ty(), tensor.len()));
+                let (aliases, writer, shape) = Default::default();
+                self.buffers.push(RunBuffer { name: name.into(), aliases, ty, len, initial, writer, shape });
+                self.buffers.len() - 1
+            }
+        };
+        let buffer = &mut self.buffers[index];
+        require_shape(param, buffer.ty, buffer.len)?;
+        if param.role.is_writable() {
+            buffer.writer = Some(param.at.clone());
+        }
+        Ok(index)
+    }
+
+    /// A buffer that loses its name is still compared.
+    fn take_name(&mut self, name: &str, holder: Option<usize>) {
+        let step = self.steps.len() + 1;
+        if let Some(buffer) = holder.map(|index| &mut self.buffers[index]) {
+            buffer.aliases.retain(|alias| alias != name);
+            if buffer.name == name {
+                buffer.name += &format!(" before step {step}");
+            }
+        }
+    }
+
+    /// The bytes that differ from path to path by design: addresses, and a compiler's scratch. Every path zeroes them
+    /// after the last step.
+    pub(in crate::check) fn incomparable(&self) -> Vec<(usize, Range<usize>)> {
+        let pointers = self.steps.iter().flat_map(|step| &step.pointers);
+        let scratch = self.steps.iter().filter_map(|step| match step.args[step.kernel.foreign()?.layout.scratch?] {
+            Arg::Buffer(buffer) => Some((buffer, 0..self.buffers[buffer].bytes())),
+            Arg::Value(_) => None,
+        });
+        pointers.map(|it| (it.buffer, it.offset..it.offset + POINTER_BYTES)).chain(scratch).collect()
+    }
+
+    /// The type and the length of the buffer that a further step would find under `name`.
+    pub fn shape_of(&self, name: &str) -> Option<(Type, usize)> {
+        self.buffers.iter().find(|buffer| buffer.is_named(name)).map(|buffer| (buffer.ty, buffer.len))
+    }
+
+    /// Each further name of a writable buffer, and its first.
+    pub fn aliases(&self) -> Vec<(String, String)> {
+        self.written().flat_map(|(_, it)| it.aliases.iter().map(|alias| (alias.clone(), it.name.clone()))).collect()
+    }
+
+    pub(in crate::check) fn is_scripted(&self) -> bool {
+        self.steps.iter().all(|step| step.kernel.program().is_some())
+    }
+
+    /// Gives a shape to the buffer that is named, or else to every writable one of that size.
+    pub fn set_shape(&mut self, name: Option<&str>, shape: &[usize]) -> Checked<()> {
+        let named = name.map(|name| self.writable(name, "shape")).transpose()?;
+        let lanes = shape.iter().fold(1, |lanes: usize, &extent| lanes.saturating_mul(extent));
+        let (mut lengths, mut fits) = (Vec::new(), false);
+        for (index, buffer) in self.buffers.iter_mut().enumerate() {
+            if named.map_or(buffer.writer.is_some(), |named| named == index) {
+                lengths.push(format!("`{}` has {}", buffer.name, buffer.len));
+                if buffer.len == lanes && !shape.is_empty() {
+                    (buffer.shape, fits) = (Some(shape.into()), true);
+                }
+            }
+        }
+        let message = format!("the shape {shape:?} has {lanes} lanes, but {}", lengths.join(", and "));
+        if fits { Ok(()) } else { Err(Failure::mistake(message, "give the buffer's extents, as in [rows, columns]")) }
+    }
+
+    pub fn writable_type(&self, name: &str, option: &str) -> Checked<Type> {
+        Ok(self.buffers[self.writable(name, option)?].ty)
+    }
+
+    /// The index of the writable buffer that an option names.
+    pub(in crate::check) fn writable(&self, name: &str, option: &str) -> Checked<usize> {
+        self.written().find_map(|(index, buffer)| buffer.is_named(name).then_some(index)).ok_or_else(|| {
+            let names = Vec::from_iter(self.writable_buffers().map(|(name, ..)| name)).join(", ");
+            let message = format!("`{option}` names `{name}`, which is not a writable buffer");
+            Failure::mistake(message, format!("use one of: {names}"))
+        })
+    }
+}
