@@ -8,43 +8,36 @@ use super::{
 use crate::{
     ir::AtomicOp,
     lanes::{Active, LaneFn},
-    sanitize::{Access, Fault, Group, Loaded, Memory},
+    sanitize::{Access, Fault, Loaded, Memory},
 };
 
 /// A load whose every undefined element is a finding.
 pub(super) fn load_defined(
     memory: &mut Memory,
-    group: &mut Group,
     access: &Access,
     active: &Active,
     offsets: &[u64],
     values: &mut [u64],
 ) -> Result<(), Fault> {
-    if memory.load(group, access, active, offsets, values)? == Loaded::PartlyUndefined && !memory.has_undefined_use() {
-        let region = memory.region(group, access.region);
+    if memory.load(access, active, offsets, values)? == Loaded::PartlyUndefined && !memory.has_undefined_use() {
+        let region = memory.region(access.region);
         let lane = active.lanes().find(|&lane| region.undefined_bytes(lane, offsets[lane], access.size) != 0);
-        note_undefined(memory, group, access, lane, offsets);
+        note_undefined(memory, access, lane, offsets);
     }
     Ok(())
 }
 
-fn note_undefined(memory: &mut Memory, group: &mut Group, access: &Access, lane: Option<usize>, offsets: &[u64]) {
+fn note_undefined(memory: &mut Memory, access: &Access, lane: Option<usize>, offsets: &[u64]) {
     if let Some(lane) = lane {
-        let fault = memory.undefined_read(group, access, lane, offsets[lane]);
+        let fault = memory.undefined_read(access, lane, offsets[lane]);
         memory.note_undefined_use(Some(access.region), fault);
     }
 }
 
 impl Interpreter<'_> {
-    pub(super) fn load(
-        &mut self,
-        target: Row,
-        from: &Address,
-        active: &Active,
-        memory: &mut Memory,
-    ) -> Result<(), Fault> {
+    pub(super) fn load(&mut self, target: Row, from: &Address, active: &Active) -> Result<(), Fault> {
         self.rows.produce(target, active, |out, rows| {
-            load_defined(memory, &mut self.group, &from.access, active, &rows[from.offsets], out)
+            load_defined(&mut self.memory, &from.access, active, &rows[from.offsets], out)
         })
     }
 
@@ -55,13 +48,12 @@ impl Interpreter<'_> {
         at: &Address,
         operands: &[Row],
         active: &Active,
-        memory: &mut Memory,
     ) -> Result<(), Fault> {
         let acquires = at.access.acquire;
         let (uses_old_value, may_fail) = match op {
             AtomicOp::Load => {
                 self.polled = true;
-                return self.load(target, at, active, memory);
+                return self.load(target, at, active);
             }
             AtomicOp::Exchange => (acquires, false),
             AtomicOp::CompareExchange => (true, true),
@@ -70,7 +62,7 @@ impl Interpreter<'_> {
         };
         self.rows.produce(target, active, |olds, rows| {
             let offsets = &rows[at.offsets];
-            let undefined = memory.update(&mut self.group, &at.access, active, offsets, &mut |lane, old| {
+            let undefined = self.memory.update(&at.access, active, offsets, &mut |lane, old| {
                 let operand = |index: usize| operands.get(index).map_or(0, |&row| rows[row][lane]);
                 let new = evaluate(combine, &[old, operand(0), operand(1)]);
                 olds[lane] = old;
@@ -78,7 +70,7 @@ impl Interpreter<'_> {
                 (!may_fail || old == operand(0)).then_some(new)
             })?;
             if uses_old_value {
-                note_undefined(memory, &mut self.group, &at.access, undefined, offsets);
+                note_undefined(&mut self.memory, &at.access, undefined, offsets);
             }
             Ok(())
         })

@@ -11,7 +11,7 @@ use crate::{
     finding::{Undefined, Violation},
     ir::{ShuffleMode, Tile},
     lanes::{Active, LaneFn, Mask, WARP},
-    sanitize::{Fault, Memory, Site},
+    sanitize::{Fault, Site},
 };
 
 const CELLS: usize = Tile::SIDE * Tile::SIDE;
@@ -24,7 +24,6 @@ impl Interpreter<'_> {
         operands: &[Row],
         site: Site,
         active: &Active,
-        memory: &Memory,
     ) -> Result<(), Fault> {
         self.rows.produce(target, active, |out, rows| {
             let values = &rows[operands[0]];
@@ -39,7 +38,7 @@ impl Interpreter<'_> {
                         let source = source_lane(*mode, own, rows[operands[1]][lane] as usize % WARP);
                         if !active.mask.contains(lane - own + source) {
                             let violation = Violation::Undefined(Undefined::Shuffle(source), None);
-                            return Err(memory.fault(&self.group, lane, violation, site));
+                            return Err(self.memory.fault(lane, violation, site));
                         }
                         out[lane] = values[lane - own + source];
                     }
@@ -49,22 +48,16 @@ impl Interpreter<'_> {
         })
     }
 
-    pub(super) fn mma(
-        &mut self,
-        tiles: &[TileAddress; 3],
-        site: Site,
-        active: &Active,
-        memory: &mut Memory,
-    ) -> Result<(), Fault> {
+    pub(super) fn mma(&mut self, tiles: &[TileAddress; 3], site: Site, active: &Active) -> Result<(), Fault> {
         for (warp, present) in active.mask.warps() {
             let lanes = warp * WARP..(warp + 1) * WARP;
             let starts = tiles.each_ref().map(|tile| &self.rows[tile.start.offsets][lanes.clone()]);
             if present != u32::MAX || starts.iter().any(|starts| starts.iter().any(|&start| start != starts[0])) {
-                return Err(memory.fault(&self.group, lanes.start, Violation::DivergentMma, site));
+                return Err(self.memory.fault(lanes.start, Violation::DivergentMma, site));
             }
             let starts = starts.map(|starts| starts[0]);
             if let Some(start) = starts.iter().find(|&&start| start % 32 != 0) {
-                return Err(memory.fault(&self.group, lanes.start, Violation::MisalignedTile(*start), site));
+                return Err(self.memory.fault(lanes.start, Violation::MisalignedTile(*start), site));
             }
 
             let members = Active::new(Mask::of_warp(warp, present));
@@ -75,12 +68,12 @@ impl Interpreter<'_> {
                     *offset = starts[tile].wrapping_add((element * tiles[tile].start.access.size) as u64);
                 }
             };
-            memory.meet(&mut self.group, members.mask);
+            self.memory.meet(members.mask);
             let mut numbers = [[0.0; CELLS]; 3];
             for (tile, format) in [Format::F32, Format::F16, Format::F16].into_iter().enumerate() {
                 for first in (0..CELLS).step_by(WARP) {
                     set_offsets(&mut offsets, tile, first);
-                    load_defined(memory, &mut self.group, &tiles[tile].start.access, &members, &offsets, &mut values)?;
+                    load_defined(&mut self.memory, &tiles[tile].start.access, &members, &offsets, &mut values)?;
                     for (number, &bits) in numbers[tile][first..].iter_mut().zip(&values[lanes.clone()]) {
                         *number = format.decode(bits);
                     }
@@ -94,9 +87,9 @@ impl Interpreter<'_> {
                     *value = (products.fold(sum[cell] + 0.0, |total, product| total + product) as f32).to_bits().into();
                 }
                 set_offsets(&mut offsets, 0, first);
-                memory.store(&mut self.group, &tiles[0].start.access, &members, &offsets, &values)?;
+                self.memory.store(&tiles[0].start.access, &members, &offsets, &values)?;
             }
-            memory.meet(&mut self.group, members.mask);
+            self.memory.meet(members.mask);
         }
         Ok(())
     }

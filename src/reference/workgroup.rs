@@ -14,7 +14,7 @@ use crate::{
     finding::Violation,
     ir::Position,
     lanes::{Active, Geometry, Mask, Rows, Space, WARP, map1},
-    sanitize::{Fault, Group, Launch, Memory, Pause, Region, Site, Workgroup},
+    sanitize::{Fault, Launch, Memory, Pause, Region, Site, Workgroup},
 };
 
 /// How many iterations of a loop may poll before its lanes let others run.
@@ -50,7 +50,7 @@ pub(super) struct Interpreter<'p> {
     plan: &'p Plan<'p>,
     geometry: Geometry,
     pub rows: Rows,
-    pub group: Group,
+    pub memory: Memory,
     /// Since the last iteration of a loop, an atomic has read a value and left it as it was.
     pub polled: bool,
     tasks: Vec<Task>,
@@ -68,28 +68,28 @@ impl<'p> Interpreter<'p> {
         if let Some(row) = plan.lane_ids {
             rows[row].iter_mut().enumerate().for_each(|(lane, id)| *id = (lane % WARP) as u64);
         }
-        let mut group = Group::default();
-        for (index, array) in plan.program.arrays.iter().enumerate() {
+        let arrays = plan.program.arrays.iter().enumerate().map(|(index, array)| {
             let (name, size) = (plan.program.memory_name(crate::ir::Memory::Array(index)), array.ty.size());
-            group.regions.push(match array.space {
+            match array.space {
                 Space::Local => Region::local(&name, size, array.len * size, threads),
                 _ => Region::shared(&name, size, array.len * size),
-            });
-        }
+            }
+        });
+        let memory = Memory::new(geometry, arrays.collect());
         let positions =
             [0, 1, 2].map(|axis| (0..threads).map(|lane| geometry.thread_position(lane)[axis].into()).collect());
-        Self { plan, geometry, rows, group, polled: false, tasks: Vec::new(), positions, steps_run: 0 }
+        Self { plan, geometry, rows, memory, polled: false, tasks: Vec::new(), positions, steps_run: 0 }
     }
 
     /// `elsewhere` holds the lanes of the other tasks, if a step that needs them should wait.
-    fn advance(&mut self, task: &mut Task, mut elsewhere: Mask, memory: &mut Memory) -> Result<Stop, Fault> {
+    fn advance(&mut self, task: &mut Task, mut elsewhere: Mask) -> Result<Stop, Fault> {
         let (plan, mut polls) = (self.plan, 0);
         // A value's scope ends with its body, so an inactive lane needs its old contents only if it is another task's.
         self.rows.makes_new_values = self.tasks.is_empty();
         while let Some(&PlannedStep { ref step, site, skip_to }) = plan.steps.get(task.next) {
             self.steps_run += 1;
             if self.steps_run.is_multiple_of(STEPS_PER_DEADLINE_CHECK) {
-                self.group.deadline.check(site)?;
+                self.memory.deadline.check(site)?;
             }
             let active = &task.active;
             match step {
@@ -103,29 +103,29 @@ impl<'p> Interpreter<'p> {
                 Step::Copy { target, source } => self.rows.copy(*target, *source, active),
                 Step::Set { target, source } => self.rows.assign(*target, *source, active),
                 Step::Position { target, position, axis } => self.position(*target, *position, *axis, active),
-                Step::Load { target, from } => self.load(*target, from, active, memory)?,
+                Step::Load { target, from } => self.load(*target, from, active)?,
                 Step::Store { to, source } => {
-                    memory.store(&mut self.group, &to.access, active, &self.rows[to.offsets], &self.rows[*source])?
+                    self.memory.store(&to.access, active, &self.rows[to.offsets], &self.rows[*source])?
                 }
                 Step::Atomic { target, op, at, combine, operands } => {
-                    self.atomic(*target, (*op, combine), at, operands, active, memory)?
+                    self.atomic(*target, (*op, combine), at, operands, active)?
                 }
                 Step::Warp { target, function, operands } => {
-                    self.warp(*target, function, operands, site, active, memory)?;
+                    self.warp(*target, function, operands, site, active)?;
                     elsewhere = self.lanes_elsewhere();
                 }
-                Step::Mma(tiles) => self.mma(tiles, site, active, memory)?,
+                Step::Mma(tiles) => self.mma(tiles, site, active)?,
                 Step::Assert { condition, why } => {
                     if let Some(lane) = (active.mask - Mask::where_set(&self.rows[*condition], active)).lowest() {
-                        return Err(memory.fault(&self.group, lane, Violation::ScriptedAssertion(why.clone()), site));
+                        return Err(self.memory.fault(lane, Violation::ScriptedAssertion(why.clone()), site));
                     }
                 }
                 Step::Barrier => {
-                    self.require_all_lanes(active, site, memory)?;
-                    memory.barrier(&mut self.group);
+                    self.require_all_lanes(active, site)?;
+                    self.memory.barrier();
                 }
                 Step::GridBarrier => {
-                    self.require_all_lanes(active, site, memory)?;
+                    self.require_all_lanes(active, site)?;
                     task.next += 1;
                     return Ok(Stop::Paused(Pause::AtGridBarrier(site)));
                 }
@@ -189,7 +189,7 @@ impl<'p> Interpreter<'p> {
     }
 
     fn position(&mut self, target: usize, position: Position, axis: usize, active: &Active) {
-        let (group, size) = (self.geometry.group_position(self.group.id())[axis], self.geometry.workgroup[axis]);
+        let (group, size) = (self.geometry.group_position(self.memory.group())[axis], self.geometry.workgroup[axis]);
         let (base, within) = match position {
             Position::Gid => (group.wrapping_mul(size), u64::MAX),
             Position::Lid => (0, u64::MAX),
@@ -201,20 +201,20 @@ impl<'p> Interpreter<'p> {
         self.rows.produce(target, active, |out, _| map1(out, &self.positions[axis], &value));
     }
 
-    fn require_all_lanes(&self, active: &Active, site: Site, memory: &Memory) -> Result<(), Fault> {
+    fn require_all_lanes(&self, active: &Active, site: Site) -> Result<(), Fault> {
         let threads = self.geometry.threads();
         if active.dense && active.span.len() == threads {
             return Ok(());
         }
         let absent = (Mask::first(threads) - active.mask).lowest().unwrap_or(0);
         let violation = Violation::AbsentFromBarrier { arrived: active.mask.count(), threads };
-        Err(memory.fault(&self.group, absent, violation, site))
+        Err(self.memory.fault(absent, violation, site))
     }
 }
 
 impl Workgroup for Interpreter<'_> {
-    fn group(&mut self) -> &mut Group {
-        &mut self.group
+    fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
     }
 
     fn restart(&mut self) {
@@ -222,10 +222,10 @@ impl Workgroup for Interpreter<'_> {
         self.tasks.push(Task { next: 0, active, waiting: Vec::new() });
     }
 
-    fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
+    fn resume(&mut self) -> Result<Pause, Fault> {
         // The deadline is otherwise checked only between steps.
         if self.plan.steps.is_empty() {
-            self.group.deadline.check(Site(0))?;
+            self.memory.deadline.check(Site(0))?;
         }
         let mut all_blocked = false;
         loop {
@@ -240,7 +240,7 @@ impl Workgroup for Interpreter<'_> {
             for turn in 0..self.tasks.len() {
                 let mut task = self.tasks.remove(0);
                 let elsewhere = if all_blocked && turn == 0 { Mask::NONE } else { self.lanes_elsewhere() };
-                match self.advance(&mut task, elsewhere, memory)? {
+                match self.advance(&mut task, elsewhere)? {
                     Stop::Paused(Pause::Finished) => continue,
                     Stop::Paused(Pause::Spinning) => is_spinning = true,
                     Stop::Paused(pause) => {

@@ -44,6 +44,7 @@ pub(super) struct GroupClock {
     threads: Vec<ThreadClock>,
 }
 
+#[derive(Default)]
 pub(super) struct Clock {
     pub now: u32,
     /// The time just after the last barrier of the whole grid.
@@ -61,15 +62,7 @@ pub(super) struct Clock {
 
 impl Clock {
     pub fn new(has_partial_sync: bool) -> Self {
-        Self {
-            now: 1,
-            grid_barrier: 1,
-            turns: Vec::new(),
-            turn: 1,
-            graph: Graph::new(),
-            has_partial_sync,
-            order_mattered: false,
-        }
+        Self { now: 1, grid_barrier: 1, turn: 1, graph: Graph::new(), has_partial_sync, ..Self::default() }
     }
 
     fn tick(&mut self) -> u32 {

@@ -76,6 +76,7 @@ impl Summary {
 /// A search this long pays for a summary.
 const LONG_SEARCH: usize = 64;
 
+#[derive(Default)]
 pub(super) struct Graph {
     nodes: Vec<Node>,
     summary: Summary,
@@ -85,7 +86,7 @@ pub(super) struct Graph {
 
 impl Graph {
     pub fn new() -> Self {
-        Self { nodes: vec![Node::default()], summary: Summary::default(), visit: 0, stack: Vec::new() }
+        Self { nodes: vec![Node::default()], ..Self::default() }
     }
 
     pub fn extend(&mut self, frontier: Frontier, accesses: AccessSet, time: u32) -> Frontier {

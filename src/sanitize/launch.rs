@@ -1,6 +1,6 @@
 //! One launch of a kernel, as either engine sees it: its grid, its arguments and its buffers.
 
-use super::{Buffer, Deadline, Memory, Region, Workgroup};
+use super::{Buffer, Deadline, Region};
 use crate::{ir::Signature, lanes::Geometry};
 
 #[derive(Clone, Debug)]
@@ -58,20 +58,15 @@ impl Launch<'_> {
         Geometry { grid: self.grid, workgroup: self.signature.workgroup }
     }
 
-    /// Makes `workgroup` the one that comes at `place` among those that run.
-    pub(super) fn start(&self, workgroup: &mut impl Workgroup, memory: &mut Memory, place: usize, deadline: Deadline) {
-        memory.start(workgroup.group(), self.sample.map_or(place as u32, |sample| sample[place]), deadline);
-        workgroup.restart();
+    /// The number of the workgroup that comes at `place` among those that run.
+    pub(super) fn group_at(&self, place: usize) -> u32 {
+        self.sample.map_or(place as u32, |sample| sample[place])
     }
 
     /// The buffer of this index as a region, under the name of the parameter that it is bound to.
     pub(super) fn region(&self, index: usize, buffer: Buffer) -> Region {
-        let bound = self
-            .signature
-            .params
-            .iter()
-            .zip(self.args)
-            .filter(|(_, arg)| matches!(arg, Arg::Buffer(bound) if *bound == index));
+        let params = self.signature.params.iter().zip(self.args);
+        let bound = params.filter(|(_, arg)| matches!(arg, Arg::Buffer(bound) if *bound == index));
         match bound.map(|(param, _)| param).max_by_key(|param| param.role.is_writable()) {
             Some(param) => Region::global(&param.name, param.ty.size(), buffer, param.role.is_writable()),
             None => {

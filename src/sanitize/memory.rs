@@ -11,6 +11,8 @@ use crate::{
     lanes::{Active, Geometry, Mask, Space},
 };
 
+const MAX_PRINTED_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RegionId {
     /// One of the launch's.
@@ -36,16 +38,8 @@ pub struct Access {
 
 impl Access {
     pub fn plain(region: RegionId, size: usize, site: Site) -> Self {
-        Self {
-            region,
-            size,
-            align: size,
-            site,
-            strength: Strength::Plain,
-            acquire: false,
-            release: false,
-            reaches_condition: false,
-        }
+        let (acquire, release, reaches_condition) = Default::default();
+        Self { region, size, align: size, site, strength: Strength::Plain, acquire, release, reaches_condition }
     }
 
     pub(super) fn scope(&self) -> Option<Scope> {
@@ -64,20 +58,17 @@ pub enum Loaded {
     PartlyUndefined,
 }
 
-/// The sanitizer's side of one workgroup.
-#[derive(Default)]
-pub struct Group {
+/// Memory as one workgroup sees it.
+pub struct Memory {
+    pub geometry: Geometry,
+    /// Its shared and local arrays.
     pub regions: Vec<Region>,
     pub deadline: Deadline,
     clock: GroupClock,
     /// What has arrived at each barrier that only some threads take part in.
     barriers: [ReleaseClock; 16],
-}
-
-impl Group {
-    pub fn id(&self) -> u32 {
-        self.clock.id
-    }
+    /// Lent to the workgroup for the length of its turn, and empty otherwise.
+    launch: LaunchMemory,
 }
 
 /// Why a workgroup's turn ended.
@@ -91,21 +82,22 @@ pub enum Pause {
 
 /// An engine's state for one workgroup, which is used again for later ones.
 pub trait Workgroup {
-    fn group(&mut self) -> &mut Group;
+    fn memory(&mut self) -> &mut Memory;
 
-    /// Goes back to the start of the kernel, as the workgroup that [`Self::group`] now names.
+    /// Goes back to the start of the kernel, as the workgroup that [`Memory::group`] now names.
     fn restart(&mut self);
 
-    fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault>;
+    fn resume(&mut self) -> Result<Pause, Fault>;
 }
 
-pub struct Memory {
-    pub geometry: Geometry,
-    pub(super) globals: Vec<Region>,
-    pub(super) clock: Clock,
+/// What all workgroups of a launch share.
+#[derive(Default)]
+pub(super) struct LaunchMemory {
+    pub globals: Vec<Region>,
+    pub clock: Clock,
     /// The first use of undefined data. The run goes on, as a race would be the better explanation.
-    pub(super) undefined_use: Option<(Option<RegionId>, Fault)>,
-    pub(super) raced_in: Option<RegionId>,
+    pub undefined_use: Option<(Option<RegionId>, Fault)>,
+    pub raced_in: Option<RegionId>,
     /// What the kernel's `printf` wrote.
     pub printed: String,
     has_global_atomics: bool,
@@ -123,71 +115,78 @@ macro_rules! sized {
     };
 }
 
-impl Memory {
-    pub(super) fn new(geometry: Geometry, globals: Vec<Region>, has_partial_sync: bool) -> Self {
-        Self {
-            geometry,
-            globals,
-            clock: Clock::new(has_partial_sync),
-            undefined_use: None,
-            raced_in: None,
-            printed: String::new(),
-            has_global_atomics: false,
-        }
+impl LaunchMemory {
+    pub fn new(globals: Vec<Region>, has_partial_sync: bool) -> Self {
+        Self { globals, clock: Clock::new(has_partial_sync), ..Self::default() }
     }
 
-    pub(super) fn start(&mut self, group: &mut Group, id: u32, deadline: Deadline) {
-        group.deadline = deadline;
-        group.regions.iter_mut().for_each(Region::recycle);
+    /// Makes `workgroup` the one of this number, at the start of the kernel.
+    pub fn start(&mut self, workgroup: &mut impl Workgroup, id: u32, deadline: Deadline) {
+        let memory = workgroup.memory();
+        memory.deadline = deadline;
+        memory.regions.iter_mut().for_each(Region::recycle);
         if self.clock.has_partial_sync {
-            group.barriers = Default::default();
+            memory.barriers = Default::default();
         }
-        self.clock.start(&mut group.clock, id, self.geometry.threads());
+        self.clock.start(&mut memory.clock, id, memory.geometry.threads());
+        workgroup.restart();
     }
 
-    pub(super) fn turn(&mut self, workgroup: &mut impl Workgroup) -> Result<Pause, Fault> {
-        self.clock.begin_turn(&workgroup.group().clock);
-        workgroup.resume(self)
+    pub fn turn(&mut self, workgroup: &mut impl Workgroup) -> Result<Pause, Fault> {
+        self.clock.begin_turn(&workgroup.memory().clock);
+        std::mem::swap(self, &mut workgroup.memory().launch);
+        let pause = workgroup.resume();
+        std::mem::swap(self, &mut workgroup.memory().launch);
+        pause
     }
 
     /// Something has happened that could turn out otherwise if workgroups ran side by side.
-    pub(super) fn depends_on_order(&self) -> bool {
-        self.has_global_atomics || self.clock.order_mattered || self.has_undefined_use() || !self.printed.is_empty()
+    pub fn depends_on_order(&self) -> bool {
+        self.has_global_atomics || self.clock.order_mattered || self.undefined_use.is_some() || !self.printed.is_empty()
+    }
+}
+
+impl Memory {
+    pub fn new(geometry: Geometry, regions: Vec<Region>) -> Self {
+        let (deadline, clock, barriers, launch) = Default::default();
+        Self { geometry, regions, deadline, clock, barriers, launch }
     }
 
-    pub fn region<'a>(&'a mut self, group: &'a mut Group, id: RegionId) -> &'a mut Region {
+    /// The workgroup's number.
+    pub fn group(&self) -> u32 {
+        self.clock.id
+    }
+
+    /// Output past a limit is dropped, as a GPU drops what its own buffer cannot hold.
+    pub fn print(&mut self, text: &str) {
+        self.launch.printed.extend((self.launch.printed.len() < MAX_PRINTED_BYTES).then_some(text));
+    }
+
+    pub fn region(&mut self, id: RegionId) -> &mut Region {
         match id {
-            RegionId::Global(index) => &mut self.globals[index],
-            RegionId::Group(index) => &mut group.regions[index],
+            RegionId::Global(index) => &mut self.launch.globals[index],
+            RegionId::Group(index) => &mut self.regions[index],
         }
     }
 
-    pub fn fault(&self, group: &Group, lane: usize, violation: Violation, site: Site) -> Fault {
-        Fault::of(self.geometry.thread(group.id(), lane), violation, site)
+    pub fn fault(&self, lane: usize, violation: Violation, site: Site) -> Fault {
+        Fault::of(self.geometry.thread(self.group(), lane), violation, site)
     }
 
     /// Reads each active lane's byte offset into `values`.
     pub fn load(
         &mut self,
-        group: &mut Group,
         access: &Access,
         active: &Active,
         offsets: &[u64],
         values: &mut [u64],
     ) -> Result<Loaded, Fault> {
-        let mut checked = self.checked(group, access, active, offsets, Direction::Read)?;
+        let mut checked = self.checked(access, active, offsets, Direction::Read)?;
         sized!(access.size, checked.load(values))
     }
 
-    pub fn store(
-        &mut self,
-        group: &mut Group,
-        access: &Access,
-        active: &Active,
-        offsets: &[u64],
-        values: &[u64],
-    ) -> Result<(), Fault> {
-        let mut checked = self.checked(group, access, active, offsets, Direction::Write)?;
+    pub fn store(&mut self, access: &Access, active: &Active, offsets: &[u64], values: &[u64]) -> Result<(), Fault> {
+        let mut checked = self.checked(access, active, offsets, Direction::Write)?;
         sized!(access.size, checked.store(values))
     }
 
@@ -195,87 +194,80 @@ impl Memory {
     /// Gives the first lane that met an undefined value.
     pub fn update(
         &mut self,
-        group: &mut Group,
         access: &Access,
         active: &Active,
         offsets: &[u64],
         update: &mut dyn FnMut(usize, u64) -> Option<u64>,
     ) -> Result<Option<usize>, Fault> {
-        let mut checked = self.checked(group, access, active, offsets, Direction::Write)?;
+        let mut checked = self.checked(access, active, offsets, Direction::Write)?;
         sized!(access.size, checked.update(update))
     }
 
     /// What to report if an undefined read matters.
-    pub fn undefined_read(&mut self, group: &mut Group, access: &Access, lane: usize, offset: u64) -> Fault {
-        let element = self.region(group, access.region).element(offset, access.size);
-        self.fault(group, lane, Violation::Undefined(Undefined::Memory(element), None), access.site)
+    pub fn undefined_read(&mut self, access: &Access, lane: usize, offset: u64) -> Fault {
+        let element = self.region(access.region).element(offset, access.size);
+        self.fault(lane, Violation::Undefined(Undefined::Memory(element), None), access.site)
     }
 
     /// Reports `fault` once the launch has ended, unless a race in `region` explains it.
     pub fn note_undefined_use(&mut self, region: Option<RegionId>, fault: Fault) {
-        self.undefined_use.get_or_insert((region, fault));
+        self.launch.undefined_use.get_or_insert((region, fault));
     }
 
     pub fn has_undefined_use(&self) -> bool {
-        self.undefined_use.is_some()
+        self.launch.undefined_use.is_some()
     }
 
     /// All of the workgroup's threads have passed a barrier.
-    pub fn barrier(&mut self, group: &mut Group) {
-        self.clock.barrier(&mut group.clock);
+    pub fn barrier(&mut self) {
+        self.launch.clock.barrier(&mut self.clock);
     }
 
     /// Only these threads have synchronized, as at a warp operation.
-    pub fn meet(&mut self, group: &mut Group, lanes: Mask) {
+    pub fn meet(&mut self, lanes: Mask) {
         let mut release = ReleaseClock::default();
-        self.clock.arrive(&group.clock, lanes, &mut release);
-        self.clock.depart(&mut group.clock, lanes, release);
+        self.launch.clock.arrive(&self.clock, lanes, &mut release);
+        self.launch.clock.depart(&mut self.clock, lanes, release);
     }
 
-    pub fn arrive(&mut self, group: &mut Group, barrier: usize, lanes: Mask) {
-        self.clock.arrive(&group.clock, lanes, &mut group.barriers[barrier]);
+    pub fn arrive(&mut self, barrier: usize, lanes: Mask) {
+        self.launch.clock.arrive(&self.clock, lanes, &mut self.barriers[barrier]);
     }
 
     /// The numbered barrier is complete, and `lanes` are those that waited for it.
-    pub fn depart(&mut self, group: &mut Group, barrier: usize, lanes: Mask) {
-        self.clock.depart(&mut group.clock, lanes, std::mem::take(&mut group.barriers[barrier]));
+    pub fn depart(&mut self, barrier: usize, lanes: Mask) {
+        self.launch.clock.depart(&mut self.clock, lanes, std::mem::take(&mut self.barriers[barrier]));
     }
 
-    pub fn fence(&mut self, group: &mut Group, active: &Active, scope: Scope) {
-        active.lanes().for_each(|lane| self.clock.fence(&mut group.clock, lane, scope));
+    pub fn fence(&mut self, active: &Active, scope: Scope) {
+        active.lanes().for_each(|lane| self.launch.clock.fence(&mut self.clock, lane, scope));
     }
 
     #[inline]
     fn checked<'a>(
         &'a mut self,
-        group: &'a mut Group,
         access: &'a Access,
         active: &'a Active,
         offsets: &'a [u64],
         direction: Direction,
     ) -> Result<CheckedAccess<'a>, Fault> {
         let region = match access.region {
-            RegionId::Global(index) => &mut self.globals[index],
-            RegionId::Group(index) => &mut group.regions[index],
+            RegionId::Global(index) => &mut self.launch.globals[index],
+            RegionId::Group(index) => &mut self.regions[index],
         };
-        let context =
-            RaceContext { clock: &mut self.clock, group: &mut group.clock, shared: region.space == Space::Shared };
+        let context = RaceContext {
+            clock: &mut self.launch.clock,
+            group: &mut self.clock,
+            shared: region.space == Space::Shared,
+        };
         let tracked = region.writable && region.space != Space::Local;
         if tracked {
             region.history.prepare(region.len, access.size, access.strength, context.shared);
         }
-        self.has_global_atomics |= access.strength != Strength::Plain && region.space == Space::Global;
-        let mut checked = CheckedAccess {
-            contiguous: false,
-            region,
-            context,
-            geometry: &self.geometry,
-            raced_in: &mut self.raced_in,
-            access,
-            active,
-            offsets,
-            tracked,
-        };
+        self.launch.has_global_atomics |= access.strength != Strength::Plain && region.space == Space::Global;
+        let (geometry, raced_in, contiguous) = (&self.geometry, &mut self.launch.raced_in, false);
+        let mut checked =
+            CheckedAccess { region, context, geometry, raced_in, access, active, offsets, tracked, contiguous };
         checked.check_addresses(direction)?;
         Ok(checked)
     }

@@ -23,5 +23,5 @@ pub use deadline::Deadline;
 pub use fault::{Fault, Site};
 pub use history::Strength;
 pub use launch::{Allocation, Arg, Argument, Launch};
-pub use memory::{Access, Group, Loaded, Memory, Pause, RegionId, Workgroup};
+pub use memory::{Access, Loaded, Memory, Pause, RegionId, Workgroup};
 pub use region::Region;

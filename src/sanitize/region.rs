@@ -22,18 +22,8 @@ pub struct Region {
 
 impl Region {
     pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
-        let (history, releases) = Default::default();
-        Self {
-            name: name.into(),
-            element,
-            space: Space::Global,
-            len: buffer.len(),
-            writable,
-            buffer,
-            history,
-            releases,
-            original: None,
-        }
+        let (name, len, (history, releases, original)) = (name.into(), buffer.len(), Default::default());
+        Self { name, element, space: Space::Global, len, writable, buffer, history, releases, original }
     }
 
     pub fn shared(name: &str, element: usize, len: usize) -> Self {

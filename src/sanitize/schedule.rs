@@ -12,7 +12,8 @@
 //! communicate, the rest are [spread](super::spread) over idle cores.
 
 use super::{
-    Buffer, Fault, Launch, Memory, Pause, Region, Workgroup,
+    Buffer, Fault, Launch, Pause, Region, Workgroup,
+    memory::LaunchMemory,
     spread::{Conflict, MIN_WORK_FOR_A_CORE, Spread},
 };
 use crate::{
@@ -52,7 +53,7 @@ impl Launch<'_> {
         let regions = buffers.iter_mut().enumerate().map(|(index, buffer)| self.region(index, std::mem::take(buffer)));
         let start: Vec<Region> = regions.chain(variables).collect();
         let attempt = |mut order: Order| loop {
-            let mut memory = Memory::new(self.geometry(), start.iter().map(Region::copy).collect(), has_partial_sync);
+            let mut memory = LaunchMemory::new(start.iter().map(Region::copy).collect(), has_partial_sync);
             match self.run_in_order(&mut memory, &start, &spawn, order) {
                 Ok(()) => return (memory, None),
                 Err(Stop::Fault(fault)) => return (memory, Some(fault)),
@@ -78,7 +79,7 @@ impl Launch<'_> {
 
     fn run_in_order<W: Workgroup>(
         &self,
-        memory: &mut Memory,
+        memory: &mut LaunchMemory,
         start: &[Region],
         spawn: &(impl Fn() -> W + Sync),
         order: Order,
@@ -105,7 +106,7 @@ impl Launch<'_> {
             }
             let mut workgroup = spare.take().unwrap_or_else(spawn);
             let place = if order == Order::Backwards { count - 1 - done } else { done };
-            self.start(&mut workgroup, memory, place, self.deadline);
+            memory.start(&mut workgroup, self.group_at(place), self.deadline);
             match memory.turn(&mut workgroup).map_err(Stop::Fault)? {
                 Pause::Finished => spare = Some(workgroup),
                 pause => waiting.push((workgroup, pause)),
@@ -116,7 +117,11 @@ impl Launch<'_> {
 }
 
 /// Gives turns to the workgroups that have paused, out of `count` in all, until each has finished.
-fn finish_waiting(memory: &mut Memory, mut waiting: Vec<(impl Workgroup, Pause)>, count: usize) -> Result<(), Fault> {
+fn finish_waiting(
+    memory: &mut LaunchMemory,
+    mut waiting: Vec<(impl Workgroup, Pause)>,
+    count: usize,
+) -> Result<(), Fault> {
     while let Some(&(_, first)) = waiting.first() {
         if let Pause::AtGridBarrier(site) = first
             && waiting.iter().all(|(_, pause)| *pause != Pause::Spinning)
@@ -139,7 +144,7 @@ fn finish_waiting(memory: &mut Memory, mut waiting: Vec<(impl Workgroup, Pause)>
 }
 
 /// What a run has to report, likeliest cause first.
-fn faults(memory: &mut Memory, fault: Option<Fault>) -> Result<(), Vec<Fault>> {
+fn faults(memory: &mut LaunchMemory, fault: Option<Fault>) -> Result<(), Vec<Fault>> {
     let explained = |region: &Option<_>| region.is_some() && *region == memory.raced_in;
     let undefined = memory.undefined_use.take().filter(|(region, _)| !explained(region));
     let mut faults: Vec<Fault> = undefined.map(|(_, fault)| fault).into_iter().chain(fault).collect();

@@ -4,7 +4,7 @@
 //! that one wrote was touched by another, the copies are merged. Otherwise all of it is thrown away
 //! and the grid runs again in order, so a finding never depends on the number of cores.
 
-use super::{Deadline, Launch, Memory, Pause, Region, Workgroup, buffer::PAGE};
+use super::{Deadline, Launch, Pause, Region, Workgroup, buffer::PAGE, memory::LaunchMemory};
 use crate::{base::Cores, lanes::WARP};
 use std::{
     ops::Range,
@@ -35,7 +35,7 @@ pub(super) struct Spread<'a> {
 impl Spread<'_> {
     pub fn run<W: Workgroup>(
         &self,
-        memory: &mut Memory,
+        memory: &mut LaunchMemory,
         cores: &Cores,
         spawn: &(impl Fn() -> W + Sync),
     ) -> Result<(), Conflict> {
@@ -47,12 +47,12 @@ impl Spread<'_> {
                 .ok()
                 .map(stretch)
         };
-        let work = |memory: &mut Memory| {
+        let work = |memory: &mut LaunchMemory| {
             let mut workgroup = spawn();
             for place in std::iter::from_fn(claim).flatten().take_while(|_| is_independent.load(Relaxed)) {
                 let deadline =
                     Deadline::after(self.launch.deadline.left().min(STALL_LIMIT.0 + self.group_time * STALL_LIMIT.1));
-                self.launch.start(&mut workgroup, memory, place, deadline);
+                memory.start(&mut workgroup, self.launch.group_at(place), deadline);
                 let finished =
                     !deadline.has_passed() && memory.turn(&mut workgroup).is_ok_and(|pause| pause == Pause::Finished);
                 if !finished || memory.depends_on_order() {
@@ -62,11 +62,7 @@ impl Spread<'_> {
         };
         let has_partial_sync = memory.clock.has_partial_sync;
         let help = || {
-            let mut memory = Memory::new(
-                self.launch.geometry(),
-                self.start.iter().map(Region::private_copy).collect(),
-                has_partial_sync,
-            );
+            let mut memory = LaunchMemory::new(self.start.iter().map(Region::private_copy).collect(), has_partial_sync);
             work(&mut memory);
             memory.globals
         };
@@ -125,7 +121,7 @@ mod tests {
         data::Rng,
         ir::Signature,
         lanes::{Active, Geometry, Mask},
-        sanitize::{Access, Buffer, Fault, Group, RegionId, Scope, Site, Strength},
+        sanitize::{Access, Buffer, Fault, Memory, RegionId, Scope, Site, Strength},
     };
 
     const LEN: usize = 3 * PAGE + 40;
@@ -148,22 +144,26 @@ mod tests {
     }
 
     /// A kernel in which each workgroup makes the accesses that are listed for it.
-    struct Listed<'a>(&'a [Vec<Op>], Group);
+    struct Listed<'a>(&'a [Vec<Op>], Memory);
+
+    fn listed(kernel: &[Vec<Op>]) -> Listed<'_> {
+        Listed(kernel, Memory::new(Geometry { grid: [kernel.len() as u32, 1, 1], workgroup: [1; 3] }, Vec::new()))
+    }
 
     impl Workgroup for Listed<'_> {
-        fn group(&mut self) -> &mut Group {
+        fn memory(&mut self) -> &mut Memory {
             &mut self.1
         }
 
         fn restart(&mut self) {}
 
-        fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
-            let (id, active) = (self.1.id(), Active::new(Mask::first(1)));
+        fn resume(&mut self) -> Result<Pause, Fault> {
+            let (id, active) = (self.1.group(), Active::new(Mask::first(1)));
             for &Op { is_store, offset, size, strength } in &self.0[id as usize] {
                 let access = Access { strength, ..Access::plain(RegionId::Global(0), size, Site(0)) };
                 match is_store {
-                    true => memory.store(&mut self.1, &access, &active, &[offset as u64], &[u64::from(id) + 1])?,
-                    false => drop(memory.load(&mut self.1, &access, &active, &[offset as u64], &mut [0])?),
+                    true => self.1.store(&access, &active, &[offset as u64], &[u64::from(id) + 1])?,
+                    false => drop(self.1.load(&access, &active, &[offset as u64], &mut [0])?),
                 }
             }
             Ok(Pause::Finished)
@@ -176,20 +176,11 @@ mod tests {
         (0..LEN).map(|at| (buffer.undefined_bytes(at, 1) == 0).then(|| buffer.data()[at])).collect()
     }
 
-    fn with_launch<T>(groups: usize, work: impl FnOnce(&Launch) -> T) -> T {
-        let at = Source::new("k", "").at(1, 1);
-        let signature = &Signature { name: "k".into(), workgroup: [1; 3], params: Vec::new(), at };
-        let (grid, deadline) = ([groups as u32, 1, 1], Deadline::default());
-        work(&Launch { signature, grid, args: &[], allocations: &[], sample: None, deadline })
-    }
-
     /// What one core leaves in `region` by running the workgroups at `places` in order.
     fn on_one_core(kernel: &[Vec<Op>], places: impl IntoIterator<Item = usize>, region: Region) -> Option<Region> {
-        let geometry = Geometry { grid: [kernel.len() as u32, 1, 1], workgroup: [1; 3] };
-        let (mut memory, mut workgroup) =
-            (Memory::new(geometry, vec![region], false), Listed(kernel, Group::default()));
+        let (mut memory, mut workgroup) = (LaunchMemory::new(vec![region], false), listed(kernel));
         for place in places {
-            with_launch(kernel.len(), |launch| launch.start(&mut workgroup, &mut memory, place, launch.deadline));
+            memory.start(&mut workgroup, place as u32, Deadline::default());
             memory.turn(&mut workgroup).ok()?;
         }
         memory.globals.pop()
@@ -212,13 +203,14 @@ mod tests {
 
     fn spread(kernel: &[Vec<Op>]) -> Result<Vec<Option<u8>>, Conflict> {
         RunContext::new(Limits::new(4, &[])).make_current();
-        with_launch(kernel.len(), |launch| {
-            let (mut memory, cores) = (Memory::new(launch.geometry(), vec![start()], false), Cores::idle(3));
-            assert_eq!(cores.count(), 3);
-            let spread =
-                Spread { launch, start: &[start()], places: 0..kernel.len(), group_time: Duration::from_secs(9) };
-            spread.run(&mut memory, &cores, &|| Listed(kernel, Group::default())).map(|()| contents(&memory.globals[0]))
-        })
+        let at = Source::new("k", "").at(1, 1);
+        let signature = &Signature { name: "k".into(), workgroup: [1; 3], params: Vec::new(), at };
+        let (grid, deadline) = ([kernel.len() as u32, 1, 1], Deadline::default());
+        let launch = &Launch { signature, grid, args: &[], allocations: &[], sample: None, deadline };
+        let (mut memory, cores) = (LaunchMemory::new(vec![start()], false), Cores::idle(3));
+        assert_eq!(cores.count(), 3);
+        let spread = Spread { launch, start: &[start()], places: 0..kernel.len(), group_time: Duration::from_secs(9) };
+        spread.run(&mut memory, &cores, &|| listed(kernel)).map(|()| contents(&memory.globals[0]))
     }
 
     #[test]

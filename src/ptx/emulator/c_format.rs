@@ -1,206 +1,83 @@
-//! C's format strings, as a kernel's `printf` understands them. Knows nothing of memory.
+//! C's format strings, as a kernel's `printf` understands them.
+
+use fish_printf::Arg;
+use regex_lite::Regex;
+use std::sync::LazyLock;
 
 /// Wider fields are cut to this, lest a stray argument exhaust the machine's memory.
-const MAX_FIELD: usize = 4096;
+const MAX_FIELD: i32 = 4096;
 
-pub enum Piece<'f> {
-    Text(&'f str),
-    Conversion(Conversion<'f>),
+static CONVERSION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"%([-+ #0]*)(\*|\d*)(\.?)(\*|\d*)([hlzjt]*)([diouxXcspfFeEgGaA%])").expect("the pattern is valid")
+});
+
+/// What a conversion needs from the kernel's memory.
+pub trait Arguments {
+    type Error;
+
+    /// The next argument, which has `size` bytes.
+    fn next(&mut self, size: usize) -> Result<u64, Self::Error>;
+
+    fn text(&mut self, address: u64, limit: Option<usize>) -> Result<String, Self::Error>;
 }
 
-pub enum Argument {
-    Bits(u64),
-    Text(String),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Number {
-    Absent,
-    /// `*`: it is the next argument.
-    Star,
-    Given(usize),
-}
-
-pub struct Conversion<'f> {
-    flags: &'f str,
-    left: bool,
-    width: Number,
-    precision: Number,
-    length: &'f str,
-    letter: char,
-}
-
-fn take<'f>(text: &mut &'f str, among: &str) -> &'f str {
-    let (taken, rest) = text.split_at(text.find(|letter| !among.contains(letter)).unwrap_or(text.len()));
-    *text = rest;
-    taken
-}
-
-fn number(text: &mut &str) -> Number {
-    match take(text, "*0123456789") {
-        "" => Number::Absent,
-        "*" => Number::Star,
-        digits => Number::Given(digits.parse().unwrap_or(MAX_FIELD).min(MAX_FIELD)),
-    }
-}
-
-/// Reads what follows a `%`, and gives the rest of the text too.
-fn conversion(mut text: &str) -> Option<(Conversion<'_>, &str)> {
-    let (flags, width, mut precision) = (take(&mut text, "-+ #0"), number(&mut text), Number::Absent);
-    if let Some(rest) = text.strip_prefix('.') {
-        text = rest;
-        precision = Some(number(&mut text)).filter(|&given| given != Number::Absent).unwrap_or(Number::Given(0));
-    }
-    let length = take(&mut text, "hlzjt");
-    let letter = text.chars().next().filter(|&letter| "diouxXcspfFeEgGaA".contains(letter))?;
-    Some((Conversion { flags, left: flags.contains('-'), width, precision, length, letter }, &text[1..]))
-}
-
-pub fn parse(mut format: &str) -> Vec<Piece<'_>> {
-    let mut pieces = Vec::new();
-    while let Some((text, rest)) = format.split_once('%') {
-        let (piece, rest) = match conversion(rest) {
-            Some((conversion, rest)) => (Piece::Conversion(conversion), rest),
-            None => (Piece::Text("%"), rest.strip_prefix('%').unwrap_or(rest)),
+pub fn format<A: Arguments>(format: &str, arguments: &mut A) -> Result<String, A::Error> {
+    let (mut output, mut pieces) = (String::new(), CONVERSION.split(format));
+    for (whole, [flags, width, dot, precision, length, letter]) in
+        CONVERSION.captures_iter(format).map(|it| it.extract())
+    {
+        output.extend(pieces.next());
+        let mut number = |digits: &str| match digits {
+            "*" => arguments.next(4).map(|bits| (bits as i32).clamp(-MAX_FIELD, MAX_FIELD)),
+            _ => Ok(format!("0{digits}").parse().unwrap_or(MAX_FIELD).min(MAX_FIELD)),
         };
-        pieces.extend([Piece::Text(text), piece]);
-        format = rest;
-    }
-    pieces.push(Piece::Text(format));
-    pieces
-}
-
-impl Conversion<'_> {
-    pub fn has_star(&self) -> bool {
-        self.width == Number::Star || self.precision == Number::Star
-    }
-
-    pub fn fill_star(&mut self, value: i32) {
-        let given = Number::Given((value.unsigned_abs() as usize).min(MAX_FIELD));
-        if self.width == Number::Star {
-            self.width = given;
-            self.left |= value < 0;
-        } else {
-            self.precision = if value < 0 { Number::Absent } else { given };
+        let (width, precision) = (number(width)?, if dot.is_empty() { -1 } else { number(precision)? });
+        let bits = [("hh", 8), ("h", 16), ("", 32)].into_iter().find(|it| it.0 == length).map_or(64, |it| it.1);
+        let is_word = letter == "c" || bits < 64 && "diouxX".contains(letter);
+        let value = if letter == "%" { 0 } else { arguments.next(if is_word { 4 } else { 8 })? };
+        let (letter, precision, argument) = match letter {
+            "%" => ("s", -1, Arg::Str("%")),
+            "p" if value == 0 => ("s", -1, Arg::Str("(nil)")),
+            "s" => ("s", -1, Arg::String(arguments.text(value, precision.try_into().ok())?)),
+            "c" => ("c", -1, Arg::UInt(value & 0xff)),
+            "p" => ("p", -1, Arg::UInt(value)),
+            "d" | "i" => (letter, precision, Arg::SInt((value << (64 - bits)) as i64 >> (64 - bits), 64)),
+            "o" | "u" | "x" | "X" => (letter, precision, Arg::UInt(value & u64::MAX >> (64 - bits))),
+            _ => (letter, precision, Arg::Float(f64::from_bits(value))),
+        };
+        let given = &mut [Arg::SInt(width.into(), 32), Arg::SInt(precision.into(), 32), argument];
+        if fish_printf::printf_c_locale(&mut output, format!("%{flags}*.*{letter}").as_str(), given).is_err() {
+            output += whole;
         }
     }
-
-    /// Of the argument, in bytes.
-    pub fn size(&self) -> usize {
-        let is_short = self.length.is_empty() || self.length.starts_with('h');
-        if self.letter == 'c' || is_short && "diouxX".contains(self.letter) { 4 } else { 8 }
-    }
-
-    pub fn takes_text(&self) -> bool {
-        self.letter == 's'
-    }
-
-    pub fn precision(&self) -> Option<usize> {
-        if let Number::Given(precision) = self.precision { Some(precision) } else { None }
-    }
-
-    pub fn apply(&self, argument: Argument) -> String {
-        let (prefix, body, takes_zeros) = match (argument, self.letter) {
-            (Argument::Text(text), _) => return self.pad("", &text, false),
-            (Argument::Bits(bits), 'c') => return self.pad("", &char::from(bits as u8).to_string(), false),
-            (Argument::Bits(0), 'p') => return self.pad("", "(nil)", false),
-            (Argument::Bits(bits), 'p') => return self.pad("0x", &format!("{bits:x}"), true),
-            (Argument::Bits(bits), 'd' | 'i' | 'o' | 'u' | 'x' | 'X') => self.integer(bits),
-            (Argument::Bits(bits), _) => self.float(f64::from_bits(bits)),
-        };
-        let text = self.pad(&prefix, &body, takes_zeros);
-        if self.letter.is_ascii_uppercase() { text.to_ascii_uppercase() } else { text }
-    }
-
-    fn pad(&self, prefix: &str, body: &str, takes_zeros: bool) -> String {
-        let width = if let Number::Given(width) = self.width { width } else { 0 };
-        let gap = width.saturating_sub(prefix.len() + body.len());
-        match (self.left, takes_zeros && self.flags.contains('0')) {
-            (true, _) => format!("{prefix}{body}{}", " ".repeat(gap)),
-            (false, true) => format!("{prefix}{}{body}", "0".repeat(gap)),
-            (false, false) => format!("{}{prefix}{body}", " ".repeat(gap)),
-        }
-    }
-
-    fn sign(&self, negative: bool) -> &'static str {
-        if negative { "-" } else { ["+", " "].into_iter().find(|flag| self.flags.contains(flag)).unwrap_or("") }
-    }
-
-    fn integer(&self, bits: u64) -> (String, String, bool) {
-        let unused = match self.length {
-            "hh" => 56,
-            "h" => 48,
-            "" => 32,
-            _ => 0,
-        };
-        let (signed, unsigned) = ((bits << unused) as i64 >> unused, bits << unused >> unused);
-        let marked = |prefix| if self.flags.contains('#') && unsigned != 0 { prefix } else { "" };
-        let (prefix, digits) = match self.letter {
-            'd' | 'i' => (self.sign(signed < 0), signed.unsigned_abs().to_string()),
-            'u' => ("", unsigned.to_string()),
-            'o' => ("", format!("{}{unsigned:o}", marked("0"))),
-            _ => (marked("0x"), format!("{unsigned:x}")),
-        };
-        let least = self.precision().unwrap_or(1);
-        (prefix.into(), format!("{:0>least$}", if unsigned == 0 { "" } else { &digits }), self.precision().is_none())
-    }
-
-    fn float(&self, value: f64) -> (String, String, bool) {
-        let (sign, value, digits) = (self.sign(value.is_sign_negative()), value.abs(), self.precision().unwrap_or(6));
-        let body = match self.letter.to_ascii_lowercase() {
-            _ if !value.is_finite() => return (sign.into(), if value.is_nan() { "nan" } else { "inf" }.into(), false),
-            'a' => return (format!("{sign}0x"), hexadecimal(value, self.precision()), true),
-            'f' => format!("{value:.digits$}"),
-            'e' => {
-                let (mantissa, exponent) = scientific(value, digits);
-                format!("{mantissa}e{exponent:+03}")
-            }
-            _ => self.shortest(value, digits.max(1)),
-        };
-        (sign.into(), body, true)
-    }
-
-    /// `%g`.
-    fn shortest(&self, value: f64, digits: usize) -> String {
-        let trim = |text: &str| match text.contains('.') && !self.flags.contains('#') {
-            true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
-            false => text.to_owned(),
-        };
-        match scientific(value, digits - 1) {
-            (_, exponent) if (-4..digits as i32).contains(&exponent) => {
-                trim(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
-            }
-            (mantissa, exponent) => format!("{}e{exponent:+03}", trim(&mantissa)),
-        }
-    }
-}
-
-fn scientific(value: f64, digits: usize) -> (String, i32) {
-    let text = format!("{value:.digits$e}");
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (mantissa.into(), exponent.parse().unwrap_or(0))
-}
-
-fn hexadecimal(value: f64, precision: Option<usize>) -> String {
-    let (field, fraction) = ((value.to_bits() >> 52) as i32, value.to_bits() & ((1 << 52) - 1));
-    let exponent = if value == 0.0 { 0 } else { field.max(1) - 1023 };
-    let unit = (1u64 << (52 - 4 * precision.unwrap_or(13).min(13))) as f64;
-    let mantissa = (((u64::from(field != 0) << 52 | fraction) as f64 / unit).round_ties_even() * unit) as u64;
-    let all = format!("{:013x}", mantissa & ((1 << 52) - 1));
-    let digits = precision.map_or(all.trim_end_matches('0').to_owned(), |digits| format!("{all:0<digits$.digits$}"));
-    format!("{}{}{digits}p{exponent:+}", mantissa >> 52, if digits.is_empty() { "" } else { "." })
+    output.extend(pieces);
+    Ok(output)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    /// Every argument has these bits.
+    impl super::Arguments for u64 {
+        type Error = ();
 
-    fn printed(format: &str, bits: u64) -> String {
-        let piece = |piece| match piece {
-            Piece::Text(text) => text.to_owned(),
-            Piece::Conversion(conversion) => conversion.apply(Argument::Bits(bits)),
-        };
-        parse(format).into_iter().map(piece).collect()
+        fn next(&mut self, _: usize) -> Result<u64, ()> {
+            Ok(*self)
+        }
+
+        fn text(&mut self, _: u64, limit: Option<usize>) -> Result<String, ()> {
+            Ok("kernel"[..limit.unwrap_or(6)].into())
+        }
+    }
+
+    fn printed(format: &str, mut bits: u64) -> String {
+        super::format(format, &mut bits).unwrap()
+    }
+
+    #[test]
+    fn texts_pointers_and_stars_print_as_in_c() {
+        assert_eq!(printed("%s|%-8.2s|%.*s|%*d|%p|%+u", 3), "kernel|ke      |ker|  3|0x3|3");
+        assert_eq!(printed("%p %d %.0d %#x %#o|%5.0f", 0), "(nil) 0  0 0|    0");
+        assert_eq!(printed("%*d|%99999999999d", -3i64 as u64).len(), "-3 |".len() + 4096);
     }
 
     #[test]

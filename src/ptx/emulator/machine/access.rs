@@ -9,7 +9,7 @@ use crate::{
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
-    sanitize::{Access, Fault, Loaded, Memory, RegionId, Scope, Strength},
+    sanitize::{Access, Fault, Loaded, RegionId, Scope, Strength},
 };
 
 /// The lanes of an access that fall in one region. Their offsets are in `Machine::addresses`.
@@ -28,8 +28,8 @@ pub enum Visibility {
 
 impl Machine<'_> {
     /// Puts each lane's address in `self.addresses`.
-    pub(super) fn compute_addresses(&mut self, memory: &mut Memory, address: &Address, active: &Active) {
-        self.require_defined(memory, address.base, active, Usage::Address);
+    pub(super) fn compute_addresses(&mut self, address: &Address, active: &Active) {
+        self.require_defined(address.base, active, Usage::Address);
         self.compute_addresses_unchecked(address, active);
     }
 
@@ -44,14 +44,13 @@ impl Machine<'_> {
     /// Turns `self.addresses` into offsets, for an access of `elements` values in a row.
     pub(super) fn by_region(
         &mut self,
-        memory: &Memory,
         transfer: &Transfer,
         elements: usize,
         active: &Active,
     ) -> Result<Vec<RegionAccess>, Fault> {
         let (mut parts, mut left) = (Vec::new(), active.clone());
         while !left.is_empty() {
-            let near = self.nearest_region(memory, transfer.address.space, left.span.start)?;
+            let near = self.nearest_region(transfer.address.space, left.span.start)?;
             let addresses = &mut self.addresses[left.span.clone()];
             let here = if left.dense && near.contains_all(addresses) {
                 add_to_each(addresses, near.offset(0));
@@ -88,15 +87,15 @@ impl Machine<'_> {
         Ok(parts)
     }
 
-    fn nearest_region(&self, memory: &Memory, space: Option<Space>, lane: usize) -> Result<NearestRegion, Fault> {
+    fn nearest_region(&self, space: Option<Space>, lane: usize) -> Result<NearestRegion, Fault> {
         let address = self.addresses[lane];
         let exists = |near: &NearestRegion| match near.region {
             RegionId::Global(_) => true,
-            RegionId::Group(index) => self.group.regions.get(index).is_some_and(|region| region.space == near.space),
+            RegionId::Group(index) => self.memory.regions.get(index).is_some_and(|region| region.space == near.space),
         };
         NearestRegion::of(address, space, self.run.program, self.run.buffers)
             .filter(exists)
-            .ok_or_else(|| self.fault(memory, lane, Violation::InvalidAddress(address, space)))
+            .ok_or_else(|| self.fault(lane, Violation::InvalidAddress(address, space)))
     }
 
     /// Moves on to the next element of a vector.
@@ -111,17 +110,16 @@ impl Machine<'_> {
 
     pub(super) fn load(
         &mut self,
-        memory: &mut Memory,
         transfer: &Transfer,
         targets: &[Reg],
         signed: bool,
         active: &Active,
     ) -> Result<(), Fault> {
-        self.compute_addresses(memory, &transfer.address, active);
+        self.compute_addresses(&transfer.address, active);
         if transfer.strength != Strength::Plain {
             self.note_polled_address(&transfer.address, active);
         }
-        self.load_at_addresses(memory, transfer, targets, signed, active)
+        self.load_at_addresses(transfer, targets, signed, active)
     }
 
     /// The lanes poll the addresses that they have just computed.
@@ -134,34 +132,27 @@ impl Machine<'_> {
 
     pub(super) fn load_at_addresses(
         &mut self,
-        memory: &mut Memory,
         transfer: &Transfer,
         targets: &[Reg],
         signed: bool,
         active: &Active,
     ) -> Result<(), Fault> {
-        for mut part in self.by_region(memory, transfer, targets.len(), active)? {
+        for mut part in self.by_region(transfer, targets.len(), active)? {
             for (index, &target) in targets.iter().enumerate() {
                 if index > 0 {
                     self.next_element(&mut part);
                 }
-                self.load_part(memory, &part, target, signed)?;
+                self.load_part(&part, target, signed)?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn load_part(
-        &mut self,
-        memory: &mut Memory,
-        part: &RegionAccess,
-        target: Reg,
-        signed: bool,
-    ) -> Result<(), Fault> {
+    pub(super) fn load_part(&mut self, part: &RegionAccess, target: Reg, signed: bool) -> Result<(), Fault> {
         let RegionAccess { access, active, space } = part;
         let int = Int::new(access.size as u32 * 8, signed);
         let loaded = self.registers.produce(target, active, |values| {
-            let loaded = memory.load(&mut self.group, access, active, &self.addresses, values);
+            let loaded = self.memory.load(access, active, &self.addresses, values);
             if signed {
                 values[active.span.clone()].iter_mut().for_each(|value| *value = int.extend(*value));
             }
@@ -169,7 +160,7 @@ impl Machine<'_> {
         })?;
         if loaded == Loaded::PartlyUndefined {
             for lane in active.lanes() {
-                let taint = self.taint_in_memory(memory, access, lane, self.addresses[lane]);
+                let taint = self.taint_in_memory(access, lane, self.addresses[lane]);
                 let extended = taint.map(|taint| (lane, Taint { bits: int.extend(taint.bits), ..taint }));
                 self.registers.set_taints(target, extended);
             }
@@ -180,39 +171,26 @@ impl Machine<'_> {
         Ok(())
     }
 
-    pub(super) fn store(
-        &mut self,
-        memory: &mut Memory,
-        transfer: &Transfer,
-        values: &[Reg],
-        active: &Active,
-    ) -> Result<Visibility, Fault> {
-        self.compute_addresses(memory, &transfer.address, active);
-        self.store_at_addresses(memory, transfer, values, active)
+    pub(super) fn store(&mut self, transfer: &Transfer, values: &[Reg], active: &Active) -> Result<Visibility, Fault> {
+        self.compute_addresses(&transfer.address, active);
+        self.store_at_addresses(transfer, values, active)
     }
 
     pub(super) fn store_at_addresses(
         &mut self,
-        memory: &mut Memory,
         transfer: &Transfer,
         values: &[Reg],
         active: &Active,
     ) -> Result<Visibility, Fault> {
         let mut visible = Visibility::Own;
-        for mut part in self.by_region(memory, transfer, values.len(), active)? {
+        for mut part in self.by_region(transfer, values.len(), active)? {
             for (index, &value) in values.iter().enumerate() {
                 if index > 0 {
                     self.next_element(&mut part);
                 }
-                memory.store(
-                    &mut self.group,
-                    &part.access,
-                    &part.active,
-                    &self.addresses,
-                    self.registers.values(value),
-                )?;
+                self.memory.store(&part.access, &part.active, &self.addresses, self.registers.values(value))?;
                 for (lane, taint) in self.registers.taints(value, &part.active) {
-                    self.taint_memory(memory, &part.access, lane, self.addresses[lane], taint);
+                    self.taint_memory(&part.access, lane, self.addresses[lane], taint);
                 }
             }
             if part.space != Space::Local {

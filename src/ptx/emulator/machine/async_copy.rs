@@ -9,7 +9,7 @@ use crate::{
         code::{Address, Async, Reg, Transfer},
         semantics::Semantics,
     },
-    sanitize::{Access, Fault, Memory, RegionId},
+    sanitize::{Access, Fault, RegionId},
 };
 
 const WORD: usize = 4;
@@ -45,12 +45,12 @@ impl Copies {
 }
 
 impl Machine<'_> {
-    pub(super) fn asynchronous(&mut self, memory: &mut Memory, action: &Async, active: &Active) -> Result<(), Fault> {
+    pub(super) fn asynchronous(&mut self, action: &Async, active: &Active) -> Result<(), Fault> {
         self.copies.committed.resize(self.addresses.len(), 0);
         match *action {
             Async::Copy { to, from, size, filled } => {
-                self.fetch(memory, from, size, filled, active)?;
-                self.issue(memory, to, size, active)?;
+                self.fetch(from, size, filled, active)?;
+                self.issue(to, size, active)?;
             }
             Async::Commit => active.lanes().for_each(|lane| self.copies.committed[lane] += 1),
             Async::Wait(spared) => {
@@ -61,7 +61,7 @@ impl Machine<'_> {
                     };
                     let due: Mask = (copy.lanes & active.mask).iter().filter(is_due).collect();
                     copy.lanes = copy.lanes - due;
-                    self.complete_copy(memory, copy, due)?;
+                    self.complete_copy(copy, due)?;
                 }
                 in_flight.retain(|copy| !copy.lanes.is_empty());
                 self.copies.in_flight = in_flight;
@@ -71,34 +71,27 @@ impl Machine<'_> {
     }
 
     /// Reads the first `filled` bytes of the source into the staging rows, with zeros after them.
-    fn fetch(
-        &mut self,
-        memory: &mut Memory,
-        from: Address,
-        size: usize,
-        filled: Reg,
-        active: &Active,
-    ) -> Result<(), Fault> {
-        self.require_defined(memory, filled, active, Usage::CopySize);
+    fn fetch(&mut self, from: Address, size: usize, filled: Reg, active: &Active) -> Result<(), Fault> {
+        self.require_defined(filled, active, Usage::CopySize);
         let (rows, byte) = ([0, 1, 2, 3].map(Reg::staging), Reg::staging(4));
         for (count, lanes) in self.registers.by_value(Reg { bits: 32, ..filled }, active) {
             let (count, active) = (count as usize, Active::new(lanes));
             if count > size {
-                return Err(self.fault(memory, active.span.start, Violation::CopyTooLong { filled: count, size }));
+                return Err(self.fault(active.span.start, Violation::CopyTooLong { filled: count, size }));
             }
             rows[count / WORD..size / WORD].iter().for_each(|&row| self.registers.fill(row, &active, |_| 0));
             if count == 0 {
                 continue;
             }
-            self.compute_addresses(memory, &from, &active);
-            for mut part in self.by_region(memory, &Transfer::plain(from, WORD), size / WORD, &active)? {
+            self.compute_addresses(&from, &active);
+            for mut part in self.by_region(&Transfer::plain(from, WORD), size / WORD, &active)? {
                 for &row in &rows[..count / WORD] {
-                    self.load_part(memory, &part, row, false)?;
+                    self.load_part(&part, row, false)?;
                     self.next_element(&mut part);
                 }
                 part.access.size = 1;
                 for place in 0..count % WORD {
-                    self.load_part(memory, &part, byte, false)?;
+                    self.load_part(&part, byte, false)?;
                     let (row, insert) = (rows[count / WORD], Semantics::insert(place as u32 * 8, 8));
                     self.registers.compute(row, &[row, byte], &insert, &part.active);
                     self.next_element(&mut part);
@@ -108,9 +101,9 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn issue(&mut self, memory: &mut Memory, to: Address, size: usize, active: &Active) -> Result<(), Fault> {
-        self.compute_addresses(memory, &to, active);
-        for part in self.by_region(memory, &Transfer::plain(to, WORD), size / WORD, active)? {
+    fn issue(&mut self, to: Address, size: usize, active: &Active) -> Result<(), Fault> {
+        self.compute_addresses(&to, active);
+        for part in self.by_region(&Transfer::plain(to, WORD), size / WORD, active)? {
             let word = |row| Word {
                 values: self.registers.values(row).to_vec(),
                 taints: self.registers.taints(row, &part.active),
@@ -122,10 +115,10 @@ impl Machine<'_> {
                 groups: self.copies.committed.clone(),
                 words: (0..(size / WORD) as u32).map(Reg::staging).map(word).collect(),
             };
-            self.complete_copy(memory, &copy, copy.lanes)?;
+            self.complete_copy(&copy, copy.lanes)?;
             if let RegionId::Group(region) = copy.access.region {
                 for (lane, offset) in copy.lanes.iter().map(|lane| (lane, copy.offsets[lane])) {
-                    self.group.regions[region].forget(lane, offset, size);
+                    self.memory.regions[region].forget(lane, offset, size);
                     self.stored_taints.clear_shared(region, offset..offset + size as u64);
                 }
             }
@@ -134,12 +127,12 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn complete_copy(&mut self, memory: &mut Memory, copy: &InFlight, lanes: Mask) -> Result<(), Fault> {
+    fn complete_copy(&mut self, copy: &InFlight, lanes: Mask) -> Result<(), Fault> {
         let (mut access, active, mut offsets) = (copy.access, Active::new(lanes), copy.offsets.clone());
         for word in copy.words.iter().filter(|_| !active.is_empty()) {
-            memory.store(&mut self.group, &access, &active, &offsets, &word.values)?;
+            self.memory.store(&access, &active, &offsets, &word.values)?;
             for &(lane, taint) in word.taints.iter().filter(|(lane, _)| lanes.contains(*lane)) {
-                self.taint_memory(memory, &access, lane, offsets[lane], taint);
+                self.taint_memory(&access, lane, offsets[lane], taint);
             }
             offsets.iter_mut().for_each(|offset| *offset = offset.wrapping_add(WORD as u64));
             access.align = WORD;

@@ -8,7 +8,7 @@ use crate::{
         code::{Atomic, Mbarrier, MbarrierAction, Reg, Transfer, low_bits},
         semantics::Operator,
     },
-    sanitize::{Fault, Memory, Scope, Strength},
+    sanitize::{Fault, Scope, Strength},
 };
 
 const PHASE: u64 = 1 << 63;
@@ -34,45 +34,38 @@ impl Machine<'_> {
         })
     }
 
-    pub(super) fn atomic(&mut self, memory: &mut Memory, atomic: &Atomic, active: &Active) -> Result<(), Fault> {
-        self.compute_addresses(memory, &atomic.access.address, active);
+    pub(super) fn atomic(&mut self, atomic: &Atomic, active: &Active) -> Result<(), Fault> {
+        self.compute_addresses(&atomic.access.address, active);
         if atomic.observed {
             self.note_polled_address(&atomic.access.address, active);
         }
-        for mut part in self.by_region(memory, &atomic.access, atomic.elements.len(), active)? {
+        for mut part in self.by_region(&atomic.access, atomic.elements.len(), active)? {
             if part.space == Space::Local {
-                return Err(self.fault(memory, part.active.span.start, Violation::LocalAtomic));
+                return Err(self.fault(part.active.span.start, Violation::LocalAtomic));
             }
             part.access.reaches_condition = atomic.reaches_condition;
             for (index, &(target, operands)) in atomic.elements.iter().enumerate() {
                 if index > 0 {
                     self.next_element(&mut part);
                 }
-                self.update(memory, atomic, &part, target, operands)?;
+                self.update(atomic, &part, target, operands)?;
             }
         }
         Ok(())
     }
 
-    fn update(
-        &mut self,
-        memory: &mut Memory,
-        atomic: &Atomic,
-        part: &RegionAccess,
-        target: Reg,
-        operands: [Reg; 2],
-    ) -> Result<(), Fault> {
+    fn update(&mut self, atomic: &Atomic, part: &RegionAccess, target: Reg, operands: [Reg; 2]) -> Result<(), Fault> {
         let RegionAccess { access, active, space } = part;
         let overwrites = atomic.update.operator == Operator::Exchange;
-        let found = self.undefined_before(memory, part, overwrites);
+        let found = self.undefined_before(part, overwrites);
         let in_operands = operands.map(|operand| self.registers.taints(operand, active)).concat();
         let ([b, c], mut olds) = (operands.map(|operand| self.registers.values(operand)), vec![0; active.span.end]);
-        memory.update(&mut self.group, access, active, &self.addresses, &mut |lane, old| {
+        self.memory.update(access, active, &self.addresses, &mut |lane, old| {
             olds[lane] = old;
             atomic.update.apply(*space, old, b[lane], c[lane])
         })?;
         for &(lane, taint) in in_operands.iter().chain(found.iter().filter(|_| !overwrites)) {
-            self.taint_memory(memory, access, lane, self.addresses[lane], taint.spread());
+            self.taint_memory(access, lane, self.addresses[lane], taint.spread());
         }
         if atomic.observed {
             self.spin.poll(self.site, *space == Space::Global, active, &self.addresses, &olds);
@@ -83,45 +76,45 @@ impl Machine<'_> {
     }
 
     /// The lanes that will find undefined bits. Those that are out of bounds are left to the update.
-    fn undefined_before(&mut self, memory: &mut Memory, part: &RegionAccess, overwrites: bool) -> Vec<(usize, Taint)> {
-        let (size, len) = (part.access.size as u64, memory.region(&mut self.group, part.access.region).len as u64);
+    fn undefined_before(&mut self, part: &RegionAccess, overwrites: bool) -> Vec<(usize, Taint)> {
+        let (size, len) = (part.access.size as u64, self.memory.region(part.access.region).len as u64);
         let mut found: Vec<(usize, Taint)> = Vec::new();
         for lane in part.active.lanes() {
             let offset = self.addresses[lane];
             let is_replaced = overwrites && found.iter().any(|&(earlier, _)| self.addresses[earlier] == offset);
             if offset.is_multiple_of(size) && offset < len && offset + size <= len && !is_replaced {
-                found.extend(self.taint_in_memory(memory, &part.access, lane, offset).map(|taint| (lane, taint)));
+                found.extend(self.taint_in_memory(&part.access, lane, offset).map(|taint| (lane, taint)));
             }
         }
         found
     }
 
-    pub(super) fn mbarrier(&mut self, memory: &mut Memory, mbarrier: &Mbarrier, active: &Active) -> Result<(), Fault> {
-        self.require_defined(memory, mbarrier.operand, active, Usage::Mbarrier);
-        self.compute_addresses(memory, &mbarrier.address, active);
+    pub(super) fn mbarrier(&mut self, mbarrier: &Mbarrier, active: &Active) -> Result<(), Fault> {
+        self.require_defined(mbarrier.operand, active, Usage::Mbarrier);
+        self.compute_addresses(&mbarrier.address, active);
         let operands = self.registers.values(mbarrier.operand).to_vec();
         let plain = Transfer::plain(mbarrier.address, 8);
         let strong = Transfer { strength: Strength::Atomic(Scope::Workgroup), release: !mbarrier.relaxed, ..plain };
         let sets_up = matches!(mbarrier.action, MbarrierAction::Init | MbarrierAction::Invalidate);
         // libcu++ lets one lane end a barrier's life with only a vote between that and the others' last use.
         let transfer = if mbarrier.action == MbarrierAction::Init { &plain } else { &strong };
-        for part in self.by_region(memory, transfer, 1, active)? {
+        for part in self.by_region(transfer, 1, active)? {
             if part.space != Space::Shared {
-                return Err(self.fault(memory, part.active.span.start, Violation::MbarrierNotShared));
+                return Err(self.fault(part.active.span.start, Violation::MbarrierNotShared));
             }
-            if !sets_up && let Some(&(lane, taint)) = self.undefined_before(memory, &part, false).first() {
-                self.report_use(memory, lane, taint, Usage::Mbarrier);
-                return Err(self.fault(memory, lane, Violation::MbarrierNotInitialized));
+            if !sets_up && let Some(&(lane, taint)) = self.undefined_before(&part, false).first() {
+                self.report_use(lane, taint, Usage::Mbarrier);
+                return Err(self.fault(lane, Violation::MbarrierNotInitialized));
             }
             match mbarrier.action {
-                MbarrierAction::Arrive { drop } => self.arrive_on(memory, &part, &operands, drop, mbarrier.target)?,
-                MbarrierAction::Test { parity } => self.test_phase(memory, part, &operands, parity, mbarrier)?,
+                MbarrierAction::Arrive { drop } => self.arrive_on(&part, &operands, drop, mbarrier.target)?,
+                MbarrierAction::Test { parity } => self.test_phase(part, &operands, parity, mbarrier)?,
                 action => {
                     let states: Vec<u64> =
                         operands.iter().map(|&count| Mbarrier::pending_in(count) * (1 << COUNT_BITS | 1)).collect();
-                    memory.store(&mut self.group, &part.access, &part.active, &self.addresses, &states)?;
+                    self.memory.store(&part.access, &part.active, &self.addresses, &states)?;
                     for lane in part.active.lanes().filter(|_| action == MbarrierAction::Invalidate) {
-                        memory.region(&mut self.group, part.access.region).forget(lane, self.addresses[lane], 8);
+                        self.memory.region(part.access.region).forget(lane, self.addresses[lane], 8);
                     }
                 }
             }
@@ -129,35 +122,27 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn arrive_on(
-        &mut self,
-        memory: &mut Memory,
-        part: &RegionAccess,
-        counts: &[u64],
-        drop: bool,
-        target: Reg,
-    ) -> Result<(), Fault> {
+    fn arrive_on(&mut self, part: &RegionAccess, counts: &[u64], drop: bool, target: Reg) -> Result<(), Fault> {
         let (mut states, mut surplus) = (vec![0; counts.len()], None);
-        memory.update(&mut self.group, &part.access, &part.active, &self.addresses, &mut |lane, state| {
+        self.memory.update(&part.access, &part.active, &self.addresses, &mut |lane, state| {
             states[lane] = state;
             let next = after_arrival(state, counts[lane] & low_bits(32), drop);
             surplus = surplus.or(next.is_none().then_some(lane));
             next
         })?;
         self.registers.fill(target, &part.active, |lane| states[lane]);
-        surplus.map_or(Ok(()), |lane| Err(self.fault(memory, lane, Violation::TooManyArrivals)))
+        surplus.map_or(Ok(()), |lane| Err(self.fault(lane, Violation::TooManyArrivals)))
     }
 
     fn test_phase(
         &mut self,
-        memory: &mut Memory,
         mut part: RegionAccess,
         phases: &[u64],
         parity: bool,
         mbarrier: &Mbarrier,
     ) -> Result<(), Fault> {
         let state = Reg::staging(0);
-        self.load_part(memory, &part, state, false)?;
+        self.load_part(&part, state, false)?;
         let states = self.registers.values(state);
         let is_over =
             |&lane: &usize| states[lane] & PHASE != if parity { phases[lane] << 63 } else { phases[lane] & PHASE };
@@ -165,6 +150,6 @@ impl Machine<'_> {
         self.registers.fill(mbarrier.target, &part.active, |lane| over.contains(lane).into());
         // Only a thread that finds the phase complete learns what the others did before they arrived.
         (part.access.acquire, part.active) = (!mbarrier.relaxed, Active::new(over));
-        memory.load(&mut self.group, &part.access, &part.active, &self.addresses, &mut vec![0; phases.len()]).map(drop)
+        self.memory.load(&part.access, &part.active, &self.addresses, &mut vec![0; phases.len()]).map(drop)
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     finding::{Usage, Violation},
     lanes::{Active, Mask},
     ptx::emulator::code::{Barrier, Op, Reduction, Reg, Vote},
-    sanitize::{Fault, Memory, Site},
+    sanitize::{Fault, Site},
 };
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::Hasher;
@@ -51,13 +51,13 @@ fn place_of(split: &Split) -> u64 {
 impl Machine<'_> {
     /// An early `return` is allowed to miss a barrier. Going around it to work that the waiting
     /// threads do after it is not, and a store that both make tells the two apart.
-    pub(super) fn note_store(&mut self, memory: &Memory, split: &Split, active: &Active) -> Result<(), Fault> {
+    pub(super) fn note_store(&mut self, split: &Split, active: &Active) -> Result<(), Fault> {
         if !self.run.program.has_barriers {
             return Ok(());
         }
         let place = place_of(split);
         if let Some(&(site, lane)) = self.barriers.past_skipped.get(&place) {
-            return Err(memory.fault(&self.group, lane, Violation::SkipsBarrierToStore, site).related(self.site));
+            return Err(self.memory.fault(lane, Violation::SkipsBarrierToStore, site).related(self.site));
         }
         let lanes = self.barriers.stores.entry(place).or_default();
         *lanes = *lanes | active.mask;
@@ -81,47 +81,34 @@ impl Machine<'_> {
         self.barriers.pending[id].as_ref().is_some_and(|pending| pending.place.is_some())
     }
 
-    pub(super) fn arrive(
-        &mut self,
-        memory: &mut Memory,
-        split: Split,
-        barrier: &Barrier,
-        active: &Active,
-    ) -> Result<(), Fault> {
+    pub(super) fn arrive(&mut self, split: Split, barrier: &Barrier, active: &Active) -> Result<(), Fault> {
         let word = |reg: Reg| Reg { bits: 32, ..reg };
         for operand in [Some(barrier.id), barrier.threads, barrier.reduction.map(|reduction| reduction.predicate)]
             .into_iter()
             .flatten()
         {
-            self.require_defined(memory, operand, active, Usage::Barrier);
+            self.require_defined(operand, active, Usage::Barrier);
         }
         for (id, lanes) in self.registers.by_value(word(barrier.id), active) {
             let Some(threads) = barrier.threads else {
-                self.join(memory, split.subset(lanes), barrier, id, None)?;
+                self.join(split.subset(lanes), barrier, id, None)?;
                 continue;
             };
             // One warp at a time, as more may come than the barrier takes.
             for lanes in lanes.warps().map(|(warp, lanes)| Mask::of_warp(warp, lanes)) {
                 self.select(&split);
                 let expected = self.registers.values(threads)[lanes.lowest().unwrap_or(0)] & word(threads).mask();
-                self.join(memory, split.subset(lanes), barrier, id, Some(expected))?;
+                self.join(split.subset(lanes), barrier, id, Some(expected))?;
             }
         }
         Ok(())
     }
 
-    fn join(
-        &mut self,
-        memory: &mut Memory,
-        mut split: Split,
-        barrier: &Barrier,
-        id: u64,
-        expected: Option<u64>,
-    ) -> Result<(), Fault> {
+    fn join(&mut self, mut split: Split, barrier: &Barrier, id: u64, expected: Option<u64>) -> Result<(), Fault> {
         self.select(&split);
         let (id, lane) = (id as usize, split.lanes.lowest().unwrap_or(0));
         if id >= COUNT || expected.is_some_and(|count| count == 0 || count % 32 != 0) {
-            return Err(self.fault(memory, lane, Violation::InvalidBarrier));
+            return Err(self.fault(lane, Violation::InvalidBarrier));
         }
         let place = (barrier.aligned && expected.is_none()).then(|| place_of(&split));
         let everyone = self.addresses.len().next_multiple_of(32) as u64;
@@ -138,28 +125,28 @@ impl Machine<'_> {
         pending.partial = pending.partial | split.lanes;
         let first = pending.site;
         if pending.expected != expected {
-            return Err(self.fault(memory, lane, Violation::BarrierCountDiffers).related(first));
+            return Err(self.fault(lane, Violation::BarrierCountDiffers).related(first));
         }
         if pending.place.zip(place).is_some_and(|(first, this)| first != this) {
-            return Err(self.fault(memory, lane, Violation::BarrierDiffers).related(first));
+            return Err(self.fault(lane, Violation::BarrierDiffers).related(first));
         }
         if barrier.waits {
             self.barriers.is_awaited |= place.is_some();
             split.state = State::AtBarrier(id);
             self.splits.insert(split);
         } else {
-            memory.arrive(&mut self.group, id, split.lanes);
+            self.memory.arrive(id, split.lanes);
             self.splits.insert(split.released());
         }
-        self.try_complete(memory, id)
+        self.try_complete(id)
     }
 
     /// Threads have exited, and may have been all that a barrier was waiting for.
-    pub(super) fn complete_barriers(&mut self, memory: &mut Memory) -> Result<(), Fault> {
-        (0..COUNT).try_for_each(|id| self.try_complete(memory, id))
+    pub(super) fn complete_barriers(&mut self) -> Result<(), Fault> {
+        (0..COUNT).try_for_each(|id| self.try_complete(id))
     }
 
-    fn try_complete(&mut self, memory: &mut Memory, id: usize) -> Result<(), Fault> {
+    fn try_complete(&mut self, id: usize) -> Result<(), Fault> {
         let Some(mut pending) = self.barriers.pending[id].take() else { return Ok(()) };
         let is_complete = match pending.expected {
             None => (self.live - pending.partial).is_empty(),
@@ -181,12 +168,12 @@ impl Machine<'_> {
         let waiters = self.splits.take(State::AtBarrier(id), if is_full { pending.partial } else { pending.arrived });
         let lanes = waiters.iter().fold(Mask::NONE, |lanes, split| lanes | split.lanes);
         if is_full && lanes == pending.partial {
-            self.check_exited_threads(memory, &pending)?;
-            memory.barrier(&mut self.group);
+            self.check_exited_threads(&pending)?;
+            self.memory.barrier();
             self.spin.note_barrier();
         } else {
-            memory.arrive(&mut self.group, id, lanes);
-            memory.depart(&mut self.group, id, lanes);
+            self.memory.arrive(id, lanes);
+            self.memory.depart(id, lanes);
         }
         if !is_full && !pending.partial.is_empty() {
             self.barriers.pending[id] = Some(Pending { arrived: Mask::NONE, count: 0, ..pending });
@@ -196,15 +183,13 @@ impl Machine<'_> {
     }
 
     /// A full barrier is complete, perhaps only because some threads have exited.
-    fn check_exited_threads(&mut self, memory: &Memory, pending: &Pending) -> Result<(), Fault> {
+    fn check_exited_threads(&mut self, pending: &Pending) -> Result<(), Fault> {
         if let Some(lane) = (self.everyone - self.live).lowest().filter(|_| self.run.strict_barriers) {
-            return Err(memory.fault(&self.group, lane, Violation::ExitsBeforeBarrier, pending.site));
+            return Err(self.memory.fault(lane, Violation::ExitsBeforeBarrier, pending.site));
         }
         self.barriers.is_awaited = false;
         if let Some((lane, site)) = self.barriers.ran_ahead.take().filter(|&(lane, _)| !self.live.contains(lane)) {
-            return Err(memory
-                .fault(&self.group, lane, Violation::SkipsBarrierToCondition, pending.site)
-                .related(site));
+            return Err(self.memory.fault(lane, Violation::SkipsBarrierToCondition, pending.site).related(site));
         }
         for (place, lanes) in self.barriers.stores.drain() {
             if let Some(lane) = lanes.lowest().filter(|_| pending.place.is_some() && (lanes & self.live).is_empty()) {
@@ -241,7 +226,7 @@ impl Machine<'_> {
     }
 
     /// What to report if threads are left when none can run.
-    pub(super) fn deadlock(&mut self, memory: &Memory) -> Option<Fault> {
+    pub(super) fn deadlock(&mut self) -> Option<Fault> {
         let mut stuck: Vec<Split> = self.splits.iter().map(|split| split.subset(split.lanes)).collect();
         // A collective that lacks lanes is likelier the cause than the barrier where those lanes wait.
         stuck.sort_by_key(|split| (split.state != State::AtCollective, split.pc));
@@ -256,6 +241,6 @@ impl Machine<'_> {
             Op::Matrix(_) => Violation::PartialWarp,
             _ => Violation::CollectiveDeadlock,
         };
-        Some(Fault { other: elsewhere, ..self.fault(memory, lane, violation) })
+        Some(Fault { other: elsewhere, ..self.fault(lane, violation) })
     }
 }

@@ -12,7 +12,7 @@ use crate::{
         address,
         code::{Call, Callee, Function, Op, Reg},
     },
-    sanitize::{Access, Fault, Memory, Region, RegionId},
+    sanitize::{Access, Fault, Region, RegionId},
 };
 
 /// A GPU's default stack of 1 KiB a thread is spent long before.
@@ -24,40 +24,33 @@ impl<'k> Machine<'k> {
         self.run.program.functions.get(index)?.as_ref()
     }
 
-    pub(super) fn start(&mut self, memory: &mut Memory) -> Result<(), Fault> {
+    pub(super) fn start(&mut self) -> Result<(), Fault> {
         let program = self.run.program;
         if let Some(region) = program.reserved_shared {
             // The barriers that cooperative groups keep there start at zero.
             let (access, first) = (Access::plain(RegionId::Group(region), 8, self.site), Active::new(Mask::first(1)));
             for offset in (0..RESERVED_BARRIER_BYTES).step_by(8) {
-                memory.store(&mut self.group, &access, &first, &[offset], &[0])?;
+                self.memory.store(&access, &first, &[offset], &[0])?;
             }
-            memory.barrier(&mut self.group);
+            self.memory.barrier();
         }
         let mut split =
             Split { pc: 0, base: program.fixed.len(), stack: Vec::new(), lanes: self.everyone, state: State::Ready };
         if let Some(entry) = self.function(program.entry) {
-            self.enter(memory, &mut split, program.entry, entry, &Active::new(self.everyone))?;
+            self.enter(&mut split, program.entry, entry, &Active::new(self.everyone))?;
             self.splits.insert(split);
         }
         Ok(())
     }
 
     /// Gives a function that `split` has just come into its registers and its local variables.
-    fn enter(
-        &mut self,
-        memory: &Memory,
-        split: &mut Split,
-        index: usize,
-        function: &Function,
-        active: &Active,
-    ) -> Result<(), Fault> {
+    fn enter(&mut self, split: &mut Split, index: usize, function: &Function, active: &Active) -> Result<(), Fault> {
         (split.pc, self.registers.base) = (function.start, split.base);
         self.registers.open_frame(split.base, function.rows, active);
         let depth = split.stack.iter().filter(|frame| frame.function == index).count();
         let mut overflows = split.stack.len() > MAX_DEPTH;
         for (variable, (base, array)) in function.locals.iter().enumerate() {
-            let regions = &mut self.group.regions;
+            let regions = &mut self.memory.regions;
             let region = *self.locals.entry([index, variable, depth]).or_insert_with(|| {
                 regions.push(Region::local(&array.label, 0, array.len, self.addresses.len()));
                 regions.len() - 1
@@ -70,31 +63,19 @@ impl<'k> Machine<'k> {
             overflows |= region >= address::MAX_GROUP_REGIONS || depth * array.len > address::MAX_GROUP_REGION_BYTES;
         }
         if overflows {
-            return Err(self.fault(memory, active.span.start, Violation::StackOverflow { depth: split.stack.len() }));
+            return Err(self.fault(active.span.start, Violation::StackOverflow { depth: split.stack.len() }));
         }
         Ok(())
     }
 
-    pub(super) fn call(
-        &mut self,
-        memory: &mut Memory,
-        split: Split,
-        call: &Call,
-        active: &Active,
-    ) -> Result<(), Fault> {
+    pub(super) fn call(&mut self, split: Split, call: &Call, active: &Active) -> Result<(), Fault> {
         self.check_deadline()?;
         match call.callee {
-            Callee::Direct(index) => self.call_function(memory, split, call, Some(index), active),
+            Callee::Direct(index) => self.call_function(split, call, Some(index), active),
             Callee::Indirect(pointer) => {
-                self.require_defined(memory, pointer, active, Usage::Call);
+                self.require_defined(pointer, active, Usage::Call);
                 self.registers.by_value(pointer, active).into_iter().try_for_each(|(address, lanes)| {
-                    self.call_function(
-                        memory,
-                        split.subset(lanes),
-                        call,
-                        address::function_at(address),
-                        &Active::new(lanes),
-                    )
+                    self.call_function(split.subset(lanes), call, address::function_at(address), &Active::new(lanes))
                 })
             }
         }
@@ -102,7 +83,6 @@ impl<'k> Machine<'k> {
 
     fn call_function(
         &mut self,
-        memory: &Memory,
         mut split: Split,
         call: &Call,
         index: Option<usize>,
@@ -115,7 +95,7 @@ impl<'k> Machine<'k> {
         let callee =
             index.filter(|&index| index != entry).and_then(|index| Some((index, self.function(index).filter(fits)?)));
         let Some((index, callee)) = callee else {
-            return Err(self.fault(memory, active.span.start, Violation::InvalidCallee));
+            return Err(self.fault(active.span.start, Violation::InvalidCallee));
         };
         let arguments: Vec<Reg> = call.arguments.iter().map(|&argument| self.registers.pinned(argument)).collect();
         let caller = split.stack.last();
@@ -123,7 +103,7 @@ impl<'k> Machine<'k> {
         let caller_rows = self.function(caller.map_or(entry, |frame| frame.function)).map_or(0, |caller| caller.rows);
         split.stack.push(Frame { call: split.pc, caller_base: split.base, function: index, users_call });
         split.base += caller_rows;
-        self.enter(memory, &mut split, index, callee, active)?;
+        self.enter(&mut split, index, callee, active)?;
         callee.params.iter().zip(arguments).for_each(|(&param, argument)| self.registers.copy(param, argument, active));
         self.splits.insert(split);
         Ok(())

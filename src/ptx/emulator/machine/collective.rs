@@ -12,7 +12,7 @@ use crate::{
     finding::{Usage, Violation},
     lanes::{Active, Mask},
     ptx::emulator::code::{Collective, CollectiveKind, Op, Reg, Shuffle, Vote, low_bits},
-    sanitize::{Fault, Memory},
+    sanitize::Fault,
 };
 
 /// Lanes of one warp that take part in the same collective.
@@ -62,30 +62,20 @@ fn shuffled(mode: Shuffle, lane: usize, b: u64, c: u64) -> Option<usize> {
 
 impl Machine<'_> {
     /// Carries out the collective if all who take part are among the active lanes.
-    pub(super) fn try_collective(
-        &mut self,
-        memory: &mut Memory,
-        collective: &Collective,
-        active: &Active,
-    ) -> Result<Progress, Fault> {
-        let groups = self.complete_groups(memory, collective.members, active)?;
+    pub(super) fn try_collective(&mut self, collective: &Collective, active: &Active) -> Result<Progress, Fault> {
+        let groups = self.complete_groups(collective.members, active)?;
         if groups.iter().map(|group| group.lanes.count_ones() as usize).sum::<usize>() < active.mask.count() {
             return Ok(Progress::Diverted);
         }
-        self.run_collective(memory, collective, &groups, active);
+        self.run_collective(collective, &groups, active);
         Ok(Progress::Next)
     }
 
     /// The groups that have all of their living members among `present`.
-    fn complete_groups(
-        &mut self,
-        memory: &mut Memory,
-        members: Option<Reg>,
-        present: &Active,
-    ) -> Result<Vec<MemberGroup>, Fault> {
+    fn complete_groups(&mut self, members: Option<Reg>, present: &Active) -> Result<Vec<MemberGroup>, Fault> {
         let warps = present.mask.warps().map(|(warp, lanes)| MemberGroup { warp, lanes });
         let Some(members) = members else { return Ok(warps.collect()) };
-        self.require_defined(memory, members, present, Usage::MemberMask);
+        self.require_defined(members, present, Usage::MemberMask);
         let (masks, mut groups) = (self.registers.values(members), Vec::new());
         for mut left in warps {
             let living = self.live.warp(left.warp);
@@ -93,7 +83,7 @@ impl Machine<'_> {
                 let named = masks[first] as u32 & living;
                 let group = MemberGroup { lanes: left.those(|thread| masks[thread] as u32 & living == named), ..left };
                 if let Some(outsider) = (MemberGroup { lanes: group.lanes & !named, ..group }).threads().next() {
-                    return Err(self.fault(memory, outsider, Violation::NotInMemberMask(masks[outsider] as u32)));
+                    return Err(self.fault(outsider, Violation::NotInMemberMask(masks[outsider] as u32)));
                 }
                 groups.extend((group.lanes == named).then_some(group));
                 left.lanes &= !group.lanes;
@@ -103,7 +93,7 @@ impl Machine<'_> {
     }
 
     /// Once nothing else can run, lets those go on who are complete among themselves. Gives their lanes.
-    pub(super) fn complete_waiting_collectives(&mut self, memory: &mut Memory) -> Result<Mask, Fault> {
+    pub(super) fn complete_waiting_collectives(&mut self) -> Result<Mask, Fault> {
         let waiting: Vec<Split> = self
             .splits
             .iter()
@@ -112,9 +102,9 @@ impl Machine<'_> {
             .collect();
         for split in &waiting {
             let done = match &self.select(split).op {
-                Op::Collective(collective) => self.run_collective_across(memory, collective, &waiting)?,
+                Op::Collective(collective) => self.run_collective_across(collective, &waiting)?,
                 Op::Matrix(matrix) if !whole_warps(split.lanes).is_empty() => {
-                    self.matrix(memory, matrix, &Active::new(whole_warps(split.lanes)))?;
+                    self.matrix(matrix, &Active::new(whole_warps(split.lanes)))?;
                     whole_warps(split.lanes)
                 }
                 _ => Mask::NONE,
@@ -132,12 +122,7 @@ impl Machine<'_> {
 
     /// Lanes may meet at different instructions of the same kind, so their operands are brought
     /// together in the staging rows. Gives the lanes that have met.
-    fn run_collective_across(
-        &mut self,
-        memory: &mut Memory,
-        like: &Collective,
-        waiting: &[Split],
-    ) -> Result<Mask, Fault> {
+    fn run_collective_across(&mut self, like: &Collective, waiting: &[Split]) -> Result<Mask, Fault> {
         let staged = Collective {
             kind: like.kind,
             members: Some(Reg::staging(3)),
@@ -156,9 +141,9 @@ impl Machine<'_> {
             }
         }
         self.site = site;
-        let groups = self.complete_groups(memory, staged.members, &Active::new(present))?;
+        let groups = self.complete_groups(staged.members, &Active::new(present))?;
         let met = union(&groups);
-        self.run_collective(memory, &staged, &groups, &Active::new(met));
+        self.run_collective(&staged, &groups, &Active::new(met));
         for (split, own) in alike {
             self.select(split);
             for (&to, &from) in own.targets.iter().flatten().zip(staged.targets.iter().flatten()) {
@@ -168,16 +153,10 @@ impl Machine<'_> {
         Ok(met)
     }
 
-    fn run_collective(
-        &mut self,
-        memory: &mut Memory,
-        collective: &Collective,
-        groups: &[MemberGroup],
-        active: &Active,
-    ) {
+    fn run_collective(&mut self, collective: &Collective, groups: &[MemberGroup], active: &Active) {
         let Collective { kind, sources, targets: [value, predicate], .. } = collective;
         if *kind == CollectiveKind::Sync {
-            return groups.iter().for_each(|group| memory.meet(&mut self.group, group.mask()));
+            return groups.iter().for_each(|group| self.memory.meet(group.mask()));
         }
         let mut outcome = Outcome { values: vec![0; active.span.end], predicates: Mask::NONE, taints: Vec::new() };
         let is_defined = sources.iter().all(|&source| self.registers.is_defined(source, active));

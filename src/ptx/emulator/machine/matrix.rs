@@ -12,7 +12,7 @@ use crate::{
         numeric::Int,
         semantics::Semantics,
     },
-    sanitize::{Fault, Memory},
+    sanitize::Fault,
 };
 
 /// What the start of every line of a matrix in memory must be a multiple of.
@@ -37,10 +37,10 @@ struct Move {
 
 impl Machine<'_> {
     /// `active` holds only whole warps.
-    pub(super) fn matrix(&mut self, memory: &mut Memory, matrix: &Matrix, active: &Active) -> Result<(), Fault> {
+    pub(super) fn matrix(&mut self, matrix: &Matrix, active: &Active) -> Result<(), Fault> {
         match matrix {
             &Matrix::Tile { store, address, stride, column_major, ref fragment, ref registers } => {
-                let (starts, strides) = self.tile_layout(memory, &address, stride, fragment, active)?;
+                let (starts, strides) = self.tile_layout(&address, stride, fragment, active)?;
                 let bits = u64::from(fragment.element.bits());
                 let offset = |register, place, lane: usize, stride: u64| {
                     let (row, column) = fragment.position(register, place, lane);
@@ -56,18 +56,17 @@ impl Machine<'_> {
                     }
                     let how = Move { store, address, register, pieces, size: (bits as usize / 8).max(4) / pieces };
                     let index = index % fragment.registers();
-                    self.transfer(memory, &how, active, |piece, lane| {
+                    self.transfer(&how, active, |piece, lane| {
                         starts[lane].wrapping_add(offset(index, piece, lane, strides[lane]) / 8)
                     })?;
                 }
             }
             &Matrix::Rows { store, address, transposed, ref registers } => {
                 let givers = Active::new(active.lanes().filter(|lane| lane % 32 < registers.len() * 8).collect());
-                let starts = self.line_starts(memory, &address, &givers)?;
+                let starts = self.line_starts(&address, &givers)?;
                 let pieces = if transposed { 2 } else { 1 };
                 for (index, &register) in registers.iter().enumerate() {
                     self.transfer(
-                        memory,
                         &Move { store, address, register, pieces, size: 4 / pieces },
                         active,
                         |piece, lane| {
@@ -85,10 +84,10 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn line_starts(&mut self, memory: &mut Memory, address: &Address, active: &Active) -> Result<Vec<u64>, Fault> {
-        self.compute_addresses(memory, address, active);
+    fn line_starts(&mut self, address: &Address, active: &Active) -> Result<Vec<u64>, Fault> {
+        self.compute_addresses(address, active);
         match active.lanes().find(|&lane| !self.addresses[lane].is_multiple_of(LINE_ALIGNMENT)) {
-            Some(lane) => Err(self.fault(memory, lane, Violation::MisalignedMatrixAddress)),
+            Some(lane) => Err(self.fault(lane, Violation::MisalignedMatrixAddress)),
             None => Ok(self.addresses.clone()),
         }
     }
@@ -96,35 +95,28 @@ impl Machine<'_> {
     /// Each lane's start and stride, which the lanes of a warp must agree on.
     fn tile_layout(
         &mut self,
-        memory: &mut Memory,
         address: &Address,
         stride: Reg,
         fragment: &Fragment,
         active: &Active,
     ) -> Result<(Vec<u64>, Vec<u64>), Fault> {
-        self.require_defined(memory, stride, active, Usage::Address);
-        let starts = self.line_starts(memory, address, active)?;
+        self.require_defined(stride, active, Usage::Address);
+        let starts = self.line_starts(address, active)?;
         let strides: Vec<u64> = self.registers.values(stride).iter().map(|&stride| u64::from(stride as u32)).collect();
         let bits = u64::from(fragment.element.bits());
         let alignment = (LINE_ALIGNMENT * 8).min(fragment.rows.min(fragment.columns).max(8) as u64 * bits.max(8));
         for lane in active.lanes() {
             if (starts[lane], strides[lane]) != (starts[lane / 32 * 32], strides[lane / 32 * 32]) {
-                return Err(self.fault(memory, lane, Violation::TileDiffers));
+                return Err(self.fault(lane, Violation::TileDiffers));
             }
             if !(strides[lane] * bits).is_multiple_of(alignment) {
-                return Err(self.fault(memory, lane, Violation::MisalignedMatrixStride));
+                return Err(self.fault(lane, Violation::MisalignedMatrixStride));
             }
         }
         Ok((starts, strides))
     }
 
-    fn transfer(
-        &mut self,
-        memory: &mut Memory,
-        how: &Move,
-        active: &Active,
-        address: impl Fn(usize, usize) -> u64,
-    ) -> Result<(), Fault> {
+    fn transfer(&mut self, how: &Move, active: &Active, address: impl Fn(usize, usize) -> u64) -> Result<(), Fault> {
         let (transfer, register, piece_row) = (Transfer::plain(how.address, how.size), how.register, Reg::staging(0));
         for piece in 0..how.pieces {
             active.lanes().for_each(|lane| self.addresses[lane] = address(piece, lane));
@@ -133,9 +125,9 @@ impl Machine<'_> {
                 if piece > 0 {
                     self.registers.compute(row, &[register], &Semantics::extract(shift, Int::new(64, false)), active);
                 }
-                self.store_at_addresses(memory, &transfer, &[row], active)?;
+                self.store_at_addresses(&transfer, &[row], active)?;
             } else {
-                self.load_at_addresses(memory, &transfer, &[row], false, active)?;
+                self.load_at_addresses(&transfer, &[row], false, active)?;
                 if piece > 0 {
                     let insert = Semantics::insert(shift, how.size as u32 * 8);
                     self.registers.compute(register, &[register, row], &insert, active);

@@ -39,7 +39,7 @@ use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step};
 use crate::{
     finding::{Cause, Usage, Violation},
     lanes::{Active, Geometry, Mask},
-    sanitize::{Fault, Group, Memory, Pause, Region, Site, Workgroup},
+    sanitize::{Fault, Memory, Pause, Region, Site, Workgroup},
 };
 use access::Visibility;
 use registers::Registers;
@@ -70,7 +70,7 @@ enum Progress {
 
 pub struct Machine<'k> {
     run: &'k Run<'k>,
-    group: Group,
+    memory: Memory,
     registers: Registers,
     splits: Splits,
     everyone: Mask,
@@ -95,14 +95,13 @@ pub struct Machine<'k> {
 impl<'k> Machine<'k> {
     pub fn new(run: &'k Run<'k>) -> Self {
         let (program, threads) = (run.program, run.geometry.threads());
-        let mut group = Group::default();
-        for (index, array) in program.shared.iter().enumerate() {
+        let shared = program.shared.iter().enumerate().map(|(index, array)| {
             let len = array.len + if program.dynamic_shared == Some(index) { run.shared_bytes } else { 0 };
-            group.regions.push(Region::shared(&array.label, 0, len));
-        }
+            Region::shared(&array.label, 0, len)
+        });
         let mut machine = Self {
             run,
-            group,
+            memory: Memory::new(run.geometry, shared.collect()),
             registers: Registers::new(program.fixed.len(), threads),
             splits: Splits::default(),
             everyone: Mask::first(threads),
@@ -123,7 +122,7 @@ impl<'k> Machine<'k> {
     }
 
     fn fill_fixed_rows(&mut self, wanted: fn(Fixed) -> bool) {
-        let (run, id) = (self.run, self.group.id());
+        let (run, id) = (self.run, self.memory.group());
         for (row, &fixed) in run.program.fixed.iter().enumerate().filter(|(_, fixed)| wanted(**fixed)) {
             let lanes = self.registers.fixed_row(row);
             match fixed {
@@ -135,8 +134,8 @@ impl<'k> Machine<'k> {
         }
     }
 
-    fn fault(&self, memory: &Memory, lane: usize, violation: Violation) -> Fault {
-        memory.fault(&self.group, lane, violation, self.site)
+    fn fault(&self, lane: usize, violation: Violation) -> Fault {
+        self.memory.fault(lane, violation, self.site)
     }
 
     /// Makes `split` the one whose registers and site are meant, and gives its next step.
@@ -150,21 +149,21 @@ impl<'k> Machine<'k> {
     }
 
     /// Runs a split until it branches, waits or meets another.
-    fn advance(&mut self, memory: &mut Memory, mut split: Split) -> Result<(), Fault> {
+    fn advance(&mut self, mut split: Split) -> Result<(), Fault> {
         let (all, reconvergence) = (Active::new(split.lanes), self.splits.next_reconvergence(&split));
         while Some(split.pc) != reconvergence {
             let step = self.select(&split);
-            let guarded = step.guard.map(|guard| self.lanes_that_pass(memory, guard, &all));
+            let guarded = step.guard.map(|guard| self.lanes_that_pass(guard, &all));
             if self.barriers.is_awaited && guarded.is_some() {
                 self.note_condition(&split);
             }
             let active = guarded.as_ref().unwrap_or(&all);
-            if !active.is_empty() && self.execute(memory, &split, &step.op, active)? == Progress::Diverted {
+            if !active.is_empty() && self.execute(&split, &step.op, active)? == Progress::Diverted {
                 if active.mask != split.lanes {
                     self.splits.insert(Split { pc: split.pc + 1, ..split.subset(split.lanes - active.mask) });
                     split.lanes = active.mask;
                 }
-                return self.divert(memory, split, &step.op, active);
+                return self.divert(split, &step.op, active);
             }
             split.pc += 1;
         }
@@ -172,79 +171,77 @@ impl<'k> Machine<'k> {
         Ok(())
     }
 
-    fn lanes_that_pass(&mut self, memory: &mut Memory, guard: Guard, all: &Active) -> Active {
-        self.require_defined(memory, guard.predicate, all, Usage::Guard);
+    fn lanes_that_pass(&mut self, guard: Guard, all: &Active) -> Active {
+        self.require_defined(guard.predicate, all, Usage::Guard);
         let set = Mask::where_set(self.registers.values(guard.predicate), all);
         Active::new(if guard.is_negated { all.mask - set } else { set })
     }
 
     /// Carries out a step after which the lanes simply go on, and leaves any other to [`Self::divert`].
     #[inline]
-    fn execute(&mut self, memory: &mut Memory, split: &Split, op: &Op, active: &Active) -> Result<Progress, Fault> {
+    fn execute(&mut self, split: &Split, op: &Op, active: &Active) -> Result<Progress, Fault> {
         match op {
             Op::Compute(step) => self.registers.compute(step.target, &step.sources, &step.semantics, active),
-            Op::Load { access, targets, signed } => self.load(memory, access, targets, *signed, active)?,
+            Op::Load { access, targets, signed } => self.load(access, targets, *signed, active)?,
             Op::Store { access, values } => {
-                if self.store(memory, access, values, active)? == Visibility::Others {
-                    self.note_store(memory, split, active)?;
+                if self.store(access, values, active)? == Visibility::Others {
+                    self.note_store(split, active)?;
                 }
             }
             Op::Atomic(atomic) if self.reenters_grid_barrier(atomic, active) => return Ok(Progress::Diverted),
             Op::Atomic(atomic) => {
-                self.atomic(memory, atomic, active)?;
-                self.note_store(memory, split, active)?;
+                self.atomic(atomic, active)?;
+                self.note_store(split, active)?;
             }
             Op::Sleep => self.spin.sleep(),
-            Op::Fence(scope) => memory.fence(&mut self.group, active, *scope),
-            Op::Async(action) => self.asynchronous(memory, action, active)?,
-            Op::Mbarrier(mbarrier) => self.mbarrier(memory, mbarrier, active)?,
+            Op::Fence(scope) => self.memory.fence(active, *scope),
+            Op::Async(action) => self.asynchronous(action, active)?,
+            Op::Mbarrier(mbarrier) => self.mbarrier(mbarrier, active)?,
             Op::Clock(target) => {
                 self.clock += CLOCK_STEP;
                 self.registers.fill(*target, active, |_| self.clock);
             }
-            Op::Print { format, arguments, result } => self.print(memory, *format, *arguments, *result, active)?,
-            Op::AssertionFailed { message } => return Err(self.failed_assertion(memory, *message, active)),
+            Op::Print { format, arguments, result } => self.print(*format, *arguments, *result, active)?,
+            Op::AssertionFailed { message } => return Err(self.failed_assertion(*message, active.span.start)?),
             Op::Unsupported(what) => return Err(Fault::new(Cause::NotEmulated(what.clone()), self.site)),
-            Op::Trap => return Err(self.fault(memory, active.span.start, Violation::Trap)),
-            Op::Collective(collective) => return self.try_collective(memory, collective, active),
-            Op::Matrix(matrix) if matrix::whole_warps(active.mask) == active.mask => {
-                self.matrix(memory, matrix, active)?
-            }
+            Op::Trap => return Err(self.fault(active.span.start, Violation::Trap)),
+            Op::Collective(collective) => return self.try_collective(collective, active),
+            Op::Matrix(matrix) if matrix::whole_warps(active.mask) == active.mask => self.matrix(matrix, active)?,
             _ => return Ok(Progress::Diverted),
         }
         Ok(Progress::Next)
     }
 
     /// Carries out a step that sends all of `split` elsewhere, or makes it wait.
-    fn divert(&mut self, memory: &mut Memory, mut split: Split, op: &Op, active: &Active) -> Result<(), Fault> {
+    fn divert(&mut self, mut split: Split, op: &Op, active: &Active) -> Result<(), Fault> {
         match op {
             Op::Jump(label) => self.jump(split, *label),
             Op::JumpTable { index, labels } => {
-                self.require_defined(memory, *index, active, Usage::Branch);
+                self.require_defined(*index, active, Usage::Branch);
                 for (choice, lanes) in self.registers.by_value(*index, active) {
                     let Some(&label) = labels.get(choice as usize) else {
                         let violation = Violation::InvalidBranchIndex { index: choice, len: labels.len() };
-                        return Err(self.fault(memory, lanes.lowest().unwrap_or(0), violation));
+                        return Err(self.fault(lanes.lowest().unwrap_or(0), violation));
                     };
                     self.jump(split.subset(lanes), label)?;
                 }
                 Ok(())
             }
-            Op::Call(call) => self.call(memory, split, call, active),
+            Op::Call(call) => self.call(split, call, active),
             Op::Return => {
                 self.return_from(split, active);
                 Ok(())
             }
             Op::Exit => {
                 self.live = self.live - split.lanes;
-                self.complete_barriers(memory)
+                self.complete_barriers()
             }
             Op::Atomic(_) => {
                 self.spin.pause_workgroup();
                 self.splits.insert(Split { state: State::Yielded, ..split });
                 Ok(())
             }
-            Op::Barrier(barrier) => self.arrive(memory, split, barrier, active),
+            Op::Barrier(barrier) => self.arrive(split, barrier, active),
             _ => {
                 split.state = State::AtCollective;
                 self.splits.insert(split);
@@ -269,13 +266,13 @@ impl<'k> Machine<'k> {
     /// Called wherever the kernel can repeat itself.
     fn check_deadline(&mut self) -> Result<(), Fault> {
         self.spin.count_repeat();
-        if self.spin.is_time_check_due() { self.group.deadline.check(self.site) } else { Ok(()) }
+        if self.spin.is_time_check_due() { self.memory.deadline.check(self.site) } else { Ok(()) }
     }
 }
 
 impl Workgroup for Machine<'_> {
-    fn group(&mut self) -> &mut Group {
-        &mut self.group
+    fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
     }
 
     fn restart(&mut self) {
@@ -284,22 +281,22 @@ impl Workgroup for Machine<'_> {
         (self.stored_taints, self.barriers, self.copies, self.spin) = Default::default();
     }
 
-    fn resume(&mut self, memory: &mut Memory) -> Result<Pause, Fault> {
-        self.group.deadline.check(self.site)?;
+    fn resume(&mut self) -> Result<Pause, Fault> {
+        self.memory.deadline.check(self.site)?;
         if !std::mem::replace(&mut self.started, true) {
-            self.start(memory)?;
+            self.start()?;
         }
         loop {
             if let Some(split) = self.splits.take_next() {
-                self.advance(memory, split)?;
-            } else if !self.complete_waiting_collectives(memory)?.is_empty() {
+                self.advance(split)?;
+            } else if !self.complete_waiting_collectives()?.is_empty() {
                 continue;
             } else if self.splits.wake_yielded() > 0 {
                 if self.spin.waits_for_other_workgroups() {
                     return Ok(Pause::Spinning);
                 }
             } else {
-                return self.deadlock(memory).map_or(Ok(Pause::Finished), Err);
+                return self.deadlock().map_or(Ok(Pause::Finished), Err);
             }
         }
     }

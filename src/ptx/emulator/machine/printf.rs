@@ -5,96 +5,67 @@ use crate::{
     finding::{Usage, Violation},
     lanes::{Active, Mask},
     ptx::emulator::{
-        c_format::{self, Argument, Piece},
+        c_format::{self, Arguments},
         code::{Address, Reg, Transfer},
     },
-    sanitize::{Fault, Memory},
+    sanitize::Fault,
 };
 
-/// Output beyond this is dropped, as a GPU drops what its own buffer cannot hold.
-const MAX_PRINTED_BYTES: usize = 8 << 20;
+/// One thread's arguments, which lie in its memory from `next` on.
+struct Reader<'m, 'k> {
+    machine: &'m mut Machine<'k>,
+    lane: usize,
+    next: u64,
+    count: u64,
+}
 
-impl Machine<'_> {
-    fn read(&mut self, memory: &mut Memory, lane: usize, address: u64, size: usize) -> Result<u64, Fault> {
-        let (row, active) = (Reg::staging(0), Active::new(Mask::from_iter([lane])));
-        self.addresses[lane] = address;
-        self.load_at_addresses(
-            memory,
-            &Transfer::plain(Address { base: row, offset: 0, space: None }, size),
-            &[row],
-            false,
-            &active,
-        )?;
-        self.require_defined(memory, row, &active, Usage::PrintedText);
-        Ok(self.registers.values(row)[lane])
+impl Reader<'_, '_> {
+    fn read(&mut self, address: u64, size: usize) -> Result<u64, Fault> {
+        let (row, active) = (Reg::staging(0), Active::new(Mask::from_iter([self.lane])));
+        let transfer = Transfer::plain(Address { base: row, offset: 0, space: None }, size);
+        self.machine.addresses[self.lane] = address;
+        self.machine.load_at_addresses(&transfer, &[row], false, &active)?;
+        self.machine.require_defined(row, &active, Usage::PrintedText);
+        Ok(self.machine.registers.values(row)[self.lane])
+    }
+}
+
+impl Arguments for Reader<'_, '_> {
+    type Error = Fault;
+
+    fn next(&mut self, size: usize) -> Result<u64, Fault> {
+        let address = self.next.checked_next_multiple_of(size as u64).unwrap_or(0);
+        (self.next, self.count) = (address.wrapping_add(size as u64), self.count + 1);
+        self.read(address, size)
     }
 
-    fn read_text(
-        &mut self,
-        memory: &mut Memory,
-        lane: usize,
-        address: u64,
-        limit: Option<usize>,
-    ) -> Result<String, Fault> {
+    fn text(&mut self, address: u64, limit: Option<usize>) -> Result<String, Fault> {
         if address == 0 {
             return Ok("(null)".into());
         }
-        let mut bytes = Vec::new();
-        while Some(bytes.len()) != limit {
-            match self.read(memory, lane, address.wrapping_add(bytes.len() as u64), 1)? {
-                0 => break,
-                byte => bytes.push(byte as u8),
-            }
-        }
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        let bytes = (0..limit.unwrap_or(usize::MAX)).map(|index| self.read(address.wrapping_add(index as u64), 1));
+        let bytes = bytes.take_while(|byte| !matches!(byte, Ok(0))).map(|byte| Ok(byte? as u8));
+        Ok(String::from_utf8_lossy(&bytes.collect::<Result<Vec<u8>, Fault>>()?).into_owned())
     }
+}
 
-    pub(super) fn print(
-        &mut self,
-        memory: &mut Memory,
-        format: Reg,
-        arguments: Reg,
-        result: Reg,
-        active: &Active,
-    ) -> Result<(), Fault> {
+impl Machine<'_> {
+    pub(super) fn print(&mut self, format: Reg, arguments: Reg, result: Reg, active: &Active) -> Result<(), Fault> {
         let mut counts = vec![0; active.span.end];
         for lane in active.lanes() {
-            let format = self.read_text(memory, lane, self.registers.values(format)[lane], None)?;
-            let (mut line, mut next) = (String::new(), self.registers.values(arguments)[lane]);
-            let mut take = |machine: &mut Self, memory: &mut Memory, size: usize| {
-                let address = next.checked_next_multiple_of(size as u64).unwrap_or(0);
-                next = address.wrapping_add(size as u64);
-                counts[lane] += 1;
-                machine.read(memory, lane, address, size)
-            };
-            for piece in c_format::parse(&format) {
-                match piece {
-                    Piece::Text(text) => line += text,
-                    Piece::Conversion(mut conversion) => {
-                        while conversion.has_star() {
-                            conversion.fill_star(take(self, memory, 4)? as i32);
-                        }
-                        let bits = take(self, memory, conversion.size())?;
-                        line += &conversion.apply(match conversion.takes_text() {
-                            true => Argument::Text(self.read_text(memory, lane, bits, conversion.precision())?),
-                            false => Argument::Bits(bits),
-                        });
-                    }
-                }
-            }
-            if memory.printed.len() < MAX_PRINTED_BYTES {
-                memory.printed.push_str(&line);
-            }
+            let [format, next] = [format, arguments].map(|reg| self.registers.values(reg)[lane]);
+            let mut reader = Reader { machine: self, lane, next, count: 0 };
+            let line = c_format::format(&reader.text(format, None)?, &mut reader)?;
+            counts[lane] = reader.count;
+            self.memory.print(&line);
         }
         self.registers.fill(result, active, |lane| counts[lane]);
         Ok(())
     }
 
-    pub(super) fn failed_assertion(&mut self, memory: &mut Memory, message: Reg, active: &Active) -> Fault {
-        let lane = active.span.start;
-        match self.read_text(memory, lane, self.registers.values(message)[lane], None) {
-            Ok(text) => self.fault(memory, lane, Violation::DeviceAssertion(text)),
-            Err(fault) => fault,
-        }
+    pub(super) fn failed_assertion(&mut self, message: Reg, lane: usize) -> Result<Fault, Fault> {
+        let address = self.registers.values(message)[lane];
+        let text = Reader { machine: self, lane, next: 0, count: 0 }.text(address, None)?;
+        Ok(self.fault(lane, Violation::DeviceAssertion(text)))
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     finding::{Undefined, Usage, Violation},
     lanes::{Active, Mask, Space},
     ptx::emulator::code::Reg,
-    sanitize::{Access, Memory, RegionId, Site},
+    sanitize::{Access, RegionId, Site},
 };
 use rustc_hash::FxHashMap;
 
@@ -58,43 +58,37 @@ impl StoredTaints {
 
 impl Machine<'_> {
     #[inline]
-    pub(super) fn require_defined(&mut self, memory: &mut Memory, reg: Reg, active: &Active, usage: Usage) {
+    pub(super) fn require_defined(&mut self, reg: Reg, active: &Active, usage: Usage) {
         if !self.registers.is_defined(reg, active)
             && let Some(&(lane, taint)) = self.registers.taints(reg, active).first()
         {
-            self.report_use(memory, lane, taint, usage);
+            self.report_use(lane, taint, usage);
         }
     }
 
     #[cold]
-    pub(super) fn report_use(&mut self, memory: &mut Memory, user: usize, taint: Taint, usage: Usage) {
-        if memory.has_undefined_use() {
+    pub(super) fn report_use(&mut self, user: usize, taint: Taint, usage: Usage) {
+        if self.memory.has_undefined_use() {
             return;
         }
         let (site, lane, origin, region) = match taint.origin {
             Origin::Unwritten => (self.site, user, Undefined::Register, None),
             Origin::Shuffle { site, lane, from } => (site, lane.into(), Undefined::Shuffle(from.into()), None),
             Origin::Read { site, region, offset, size, lane, in_flight } => {
-                let element = memory.region(&mut self.group, region).element(offset, size.into());
+                let element = self.memory.region(region).element(offset, size.into());
                 match in_flight {
                     true => (site, lane.into(), Undefined::PendingCopy(element), None),
                     false => (site, lane.into(), Undefined::Memory(element), Some(region)),
                 }
             }
         };
-        let fault = memory.fault(&self.group, lane, Violation::Undefined(origin, Some(usage)), site);
-        memory.note_undefined_use(region, if site == self.site { fault } else { fault.related(self.site) });
+        let fault = self.memory.fault(lane, Violation::Undefined(origin, Some(usage)), site);
+        self.memory.note_undefined_use(region, if site == self.site { fault } else { fault.related(self.site) });
     }
 
     /// The undefined bits of what a lane reads at an offset that lies within the region.
-    pub(super) fn taint_in_memory(
-        &mut self,
-        memory: &mut Memory,
-        access: &Access,
-        lane: usize,
-        offset: u64,
-    ) -> Option<Taint> {
-        let region = memory.region(&mut self.group, access.region);
+    pub(super) fn taint_in_memory(&mut self, access: &Access, lane: usize, offset: u64) -> Option<Taint> {
+        let region = self.memory.region(access.region);
         let undefined = Some(region.undefined_bytes(lane, offset, access.size)).filter(|&bytes| bytes != 0)?;
         let owner = if region.space == Space::Local { lane } else { 0 };
         let stored = match access.region {
@@ -119,27 +113,20 @@ impl Machine<'_> {
     }
 
     /// A lane has just written undefined bits.
-    pub(super) fn taint_memory(
-        &mut self,
-        memory: &mut Memory,
-        access: &Access,
-        lane: usize,
-        offset: u64,
-        taint: Taint,
-    ) {
+    pub(super) fn taint_memory(&mut self, access: &Access, lane: usize, offset: u64, taint: Taint) {
         let mut bytes = (0..access.size as u64)
             .filter_map(|byte| Some((offset + byte, Taint { bits: taint.bits >> (byte * 8), ..taint }.only(0xff)?)));
         let RegionId::Group(index) = access.region else {
             // No check compares a module's variables, so padding may rest there.
             if matches!(access.region, RegionId::Global(index) if index >= self.run.buffers) {
-                bytes.for_each(|(offset, _)| memory.region(&mut self.group, access.region).forget(lane, offset, 1));
+                bytes.for_each(|(offset, _)| self.memory.region(access.region).forget(lane, offset, 1));
             } else if bytes.next().is_some() {
-                self.report_use(memory, lane, taint, Usage::GlobalMemory);
+                self.report_use(lane, taint, Usage::GlobalMemory);
             }
             return;
         };
         self.stored_taints.0.resize_with(self.stored_taints.0.len().max(index + 1), FxHashMap::default);
-        let region = &mut self.group.regions[index];
+        let region = &mut self.memory.regions[index];
         let owner = if region.space == Space::Local { lane } else { 0 };
         for (offset, taint) in bytes {
             region.forget(lane, offset, 1);
