@@ -2,7 +2,7 @@
 
 use super::{Limit, regular_file_len};
 use std::{
-    fmt, io,
+    io,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -21,10 +21,8 @@ impl Source {
 
     pub fn read(path: &Path) -> io::Result<Arc<Self>> {
         if !Limit::File.allows(regular_file_len(path)?) {
-            return Err(io::Error::new(
-                io::ErrorKind::FileTooLarge,
-                format!("it is past {} on a file", Limit::File.describe()),
-            ));
+            let why = format!("it is past {} on a file", Limit::File.describe());
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
         }
         Self::read_any_size(path)
     }
@@ -48,7 +46,9 @@ impl Source {
 }
 
 /// Lines and columns count from 1; column 0 stands for the whole line.
-#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize, derive_more::Display, derive_more::Debug)]
+#[display("{}:{line}", source.path.display())]
+#[debug("{self}:{column}")]
 pub struct Location {
     #[serde(with = "super::wire::source")]
     pub source: Arc<Source>,
@@ -66,17 +66,5 @@ impl Location {
 impl std::hash::Hash for Location {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
         self.key().hash(state);
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.source.path.display(), self.line)
-    }
-}
-
-impl fmt::Debug for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self}:{}", self.column)
     }
 }

@@ -4,7 +4,6 @@ use crate::{
     device::{DeviceError, INSTALL_NVCC, INSTALL_NVRTC, INSTALL_OLDER_NVRTC},
     finding::{Cause, Evidence, Finding, Kind},
     frontend,
-    ir::IrError,
 };
 
 pub(super) const FIX_RESIDENCY: &str =
@@ -25,7 +24,7 @@ pub type Checked<T> = Result<T, Failure>;
 impl Failure {
     /// Something that the script asked for makes no sense.
     pub fn mistake(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Finding::new(Kind::Script, message).fix(fix).into()
+        Finding::mistake(message, fix).into()
     }
 
     pub fn unreadable(path: &std::path::Path, error: &std::io::Error) -> Self {
@@ -76,12 +75,6 @@ impl From<Finding> for Failure {
 impl From<crate::data::DataError> for Failure {
     fn from(error: crate::data::DataError) -> Self {
         Self::mistake(error.to_string(), error.fix())
-    }
-}
-
-impl From<IrError> for Failure {
-    fn from(IrError { message, fix, at }: IrError) -> Self {
-        Finding { at, ..Finding::new(Kind::Script, message).fix(fix) }.into()
     }
 }
 

@@ -5,7 +5,7 @@ use crate::{
     check::{Checked, Path},
     device::{DeviceError, Devices},
     frontend::cuda::{CudaFile, Flags},
-    runner::{Mode, Plan, Shard, TestSet},
+    runner::{Filter, Mode, Plan, Shard, TestSet},
     script::Settings,
 };
 use clap::{
@@ -48,9 +48,11 @@ impl TestSelection {
         let settings = Settings { paths, writable, ..self.execution.settings() };
         let first = TestSet::last_failed();
         Plan {
-            filter: self.filter.clone(),
-            tags: self.tag.clone(),
-            skipped_tags: self.skip_tag.clone(),
+            filter: Filter {
+                part_of_name: self.filter.clone(),
+                tags: self.tag.clone(),
+                skipped_tags: self.skip_tag.clone(),
+            },
             only: self.failed.then(|| first.clone()),
             first,
             shard: self.shard,

@@ -4,10 +4,11 @@ use super::{Class, DataError, Rounding, Type};
 use std::fmt;
 
 /// A number that has no type yet.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Number {
     Bool(bool),
     Int(i128),
+    #[display("{_0:?}")]
     Float(f64),
 }
 
@@ -17,16 +18,6 @@ impl Number {
             Self::Bool(value) => u8::from(value).into(),
             Self::Int(value) => value as f64,
             Self::Float(value) => value,
-        }
-    }
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Bool(value) => write!(f, "{value}"),
-            Self::Int(value) => write!(f, "{value}"),
-            Self::Float(value) => write!(f, "{value:?}"),
         }
     }
 }

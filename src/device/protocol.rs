@@ -3,10 +3,7 @@
 use super::{GpuInfo, Toolkit};
 use crate::sanitize::Argument;
 use serde::{Deserialize, Serialize};
-use std::{
-    ops::{Deref, Range},
-    sync::Arc,
-};
+use std::{ops::Range, sync::Arc};
 
 /// Fills new buffers and their guard bands. As any number type it is far from a likely result.
 pub const POISON: u8 = 0xcd;
@@ -37,22 +34,9 @@ pub(super) enum Reply {
 }
 
 /// Bytes that are shared, not copied, until they are sent.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Deref, derive_more::From)]
+#[from(forward)]
 pub struct Bytes(pub Arc<Vec<u8>>);
-
-impl From<Vec<u8>> for Bytes {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes.into())
-    }
-}
-
-impl Deref for Bytes {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
-}
 
 impl Serialize for Bytes {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

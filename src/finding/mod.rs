@@ -91,6 +91,11 @@ impl Finding {
         Cause::Described(kind, message.into()).into()
     }
 
+    /// Something that the script asked for makes no sense.
+    pub fn mistake(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::new(Kind::Script, message).fix(fix)
+    }
+
     pub fn kind(&self) -> Kind {
         self.cause.kind()
     }

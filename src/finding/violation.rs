@@ -4,9 +4,11 @@ use super::Kind;
 use crate::lanes::{Space, Thread};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 pub enum Direction {
+    #[display("reads")]
     Read,
+    #[display("writes")]
     Write,
 }
 
@@ -23,28 +25,40 @@ pub struct Element {
 }
 
 /// Where an undefined value came from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, derive_more::Display)]
 pub enum Undefined {
+    #[display("uses a variable that it has not set")]
     Register,
+    #[display("reads {_0}, which nothing has written")]
     Memory(Element),
-    /// The destination of an asynchronous copy that has not been waited for.
+    #[display("reads {_0} before the asynchronous copy into it has been waited for")]
     PendingCopy(Element),
-    /// A shuffle from this lane, which takes no part in it.
+    #[display("shuffles a value from lane {_0}, which takes no part")]
     Shuffle(usize),
 }
 
 /// What makes an undefined value matter.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, derive_more::Display)]
 pub enum Usage {
+    #[display("an address")]
     Address,
+    #[display("a branch or a guard")]
     Guard,
+    #[display("a branch")]
     Branch,
+    #[display("a call")]
     Call,
+    #[display("a barrier")]
     Barrier,
+    #[display("an mbarrier")]
     Mbarrier,
+    #[display("the mask of a warp's collective")]
     MemberMask,
+    #[display("the size of a copy")]
     CopySize,
+    #[display("printed text")]
     PrintedText,
+    #[display("global memory")]
     GlobalMemory,
 }
 

@@ -1,6 +1,6 @@
 //! The message and the `Fix:` of each cause.
 
-use super::{Cause, Direction, Element, Finding, Undefined, Usage, Violation};
+use super::{Cause, Direction, Element, Finding, Undefined, Violation};
 use crate::lanes::{Space, Thread, WARP};
 use std::fmt::{self, Display};
 
@@ -204,39 +204,5 @@ impl Display for Element {
         } else {
             write!(f, "byte {offset} of `{region}`")
         }
-    }
-}
-
-impl Display for Direction {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if *self == Self::Write { "writes" } else { "reads" })
-    }
-}
-
-impl Display for Undefined {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Register => write!(f, "uses a variable that it has not set"),
-            Self::Memory(element) => write!(f, "reads {element}, which nothing has written"),
-            Self::PendingCopy(at) => write!(f, "reads {at} before the asynchronous copy into it has been waited for"),
-            Self::Shuffle(lane) => write!(f, "shuffles a value from lane {lane}, which takes no part"),
-        }
-    }
-}
-
-impl Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Address => "an address",
-            Self::Guard => "a branch or a guard",
-            Self::Branch => "a branch",
-            Self::Call => "a call",
-            Self::Barrier => "a barrier",
-            Self::Mbarrier => "an mbarrier",
-            Self::MemberMask => "the mask of a warp's collective",
-            Self::CopySize => "the size of a copy",
-            Self::PrintedText => "printed text",
-            Self::GlobalMemory => "global memory",
-        })
     }
 }

@@ -14,7 +14,7 @@ pub use source_map::{Ownership, SourceMap};
 use crate::{
     base::{Dependencies, Source},
     device::{DeviceError, Devices},
-    finding::{Finding, Kind},
+    finding::Finding,
 };
 use parking_lot::Mutex;
 use std::{sync::Arc, time::Duration};
@@ -36,12 +36,13 @@ pub struct Compiled {
     pub ownership: Ownership,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::From)]
 pub enum Error {
     /// The source, or what the script asked of it, is wrong.
     Rejected(Vec<Finding>),
     /// This machine lacks a header or a package.
     Missing(Finding),
+    #[from]
     Device(DeviceError),
 }
 
@@ -49,13 +50,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     fn mistake(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self::Rejected(vec![Finding::new(Kind::Script, message).fix(fix)])
-    }
-}
-
-impl From<DeviceError> for Error {
-    fn from(error: DeviceError) -> Self {
-        Self::Device(error)
+        Self::Rejected(vec![Finding::mistake(message, fix)])
     }
 }
 
@@ -67,8 +62,9 @@ fn common_architecture(devices: &Devices) -> u32 {
     devices.gpu().map_or(EMULATED_ARCHITECTURE, |gpu| gpu.architecture.min(EMULATED_ARCHITECTURE))
 }
 
-/// A target that the user names, such as `sm_90a`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+/// A target that the user names, such as `sm_90a`. It is displayed without `sm_`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, derive_more::Display)]
+#[display("{number}{}", String::from_iter(*suffix))]
 pub struct Architecture {
     pub number: u32,
     /// `a` or `f`, for features that later GPUs may lack.
@@ -85,12 +81,5 @@ impl Architecture {
         let name = text.strip_prefix("sm_").or(text.strip_prefix("compute_"))?;
         let digits = name.strip_suffix(['a', 'f']).unwrap_or(name);
         Some(Self { number: digits.parse().ok()?, suffix: name[digits.len()..].chars().next() })
-    }
-}
-
-/// As it follows `sm_` or `compute_`.
-impl std::fmt::Display for Architecture {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.number, String::from_iter(self.suffix))
     }
 }

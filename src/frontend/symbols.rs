@@ -1,19 +1,17 @@
 //! Kernels and variables by the names that they have in C++.
 
 use super::{Error, Result};
-use crate::base::similar_names;
+use crate::base::{regex, similar_names};
 use cpp_demangle::{DemangleOptions, Symbol};
+use itertools::Itertools;
 
 const MAX_NAMES_SHOWN: usize = 8;
 const LONGEST_NAME_SHOWN: usize = 80;
 
 /// The names of the kernels in PTX that a compiler wrote.
 pub(super) fn entries(ptx: &str) -> Vec<&str> {
-    let mut all: Vec<&str> = ptx.lines().filter_map(|line| line.split_once(".entry ")?.1.split('(').next()).collect();
     // A kernel may be declared before it is defined.
-    all.sort_unstable();
-    all.dedup();
-    all
+    ptx.lines().filter_map(|line| line.split_once(".entry ")?.1.split('(').next()).sorted().dedup().collect()
 }
 
 /// As a programmer writes it: `tile<float, 256>`.
@@ -33,35 +31,15 @@ fn demangled(symbol: &str, options: &DemangleOptions) -> String {
 
 /// Without what only a demangler writes: anonymous namespaces, and the cast before a constant.
 fn plain(name: &str) -> String {
-    let mut name = name.replace("(anonymous namespace)::", "").replace("(bool)1", "true").replace("(bool)0", "false");
-    if name.starts_with("_INTERNAL_") {
-        name = name.split_once("::").map_or(name.clone(), |(_, rest)| rest.into());
-    }
-    let mut pieces = name.split('(');
-    let mut text = String::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.split_once(')') {
-            Some((_, constant)) if constant.starts_with(|c: char| c.is_ascii_digit() || c == '-') => text += constant,
-            _ => text.extend(["(", piece]),
-        }
-    }
-    text.replace(" >", ">")
+    let name = name.replace("(anonymous namespace)::", "").replace("(bool)1", "true").replace("(bool)0", "false");
+    regex!(r"^_INTERNAL_.*?::|\([^()]*\)([\d-])").replace_all(&name, "$1").replace(" >", ">")
 }
 
 /// What two spellings of one name have in common.
 fn comparable(name: &str) -> String {
     let name = plain(name.trim_start_matches("::"));
-    let word = |word: &str| match word {
-        "half" => "__half".into(),
-        "nv_bfloat16" => "__nv_bfloat16".into(),
-        _ if word.starts_with(|c: char| c.is_ascii_digit()) => word.trim_end_matches(['u', 'U', 'l', 'L']).into(),
-        _ => word.to_owned(),
-    };
-    let pieces = name.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_').flat_map(|piece| {
-        let letters = piece.trim_end_matches(|c: char| !c.is_alphanumeric() && c != '_');
-        [word(letters), piece[letters.len()..].trim().into()]
-    });
-    pieces.collect::<String>().replace("unsignedint", "unsigned")
+    let name = regex!(r"\b(half|nv_bfloat16)\b").replace_all(&name, "__$1");
+    regex!(r"\b(\d\w*?)[uUlL]+\b|\s").replace_all(&name, "$1").replace("unsignedint", "unsigned")
 }
 
 /// The indices of the symbols that `wanted` can mean. A template's bare name means each of its instances.

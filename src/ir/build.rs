@@ -4,6 +4,7 @@ use super::*;
 use crate::{
     base::{Limit, Location},
     data::Type,
+    finding::Finding,
     lanes::Space,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,7 +29,7 @@ impl Builder {
     }
 
     /// Adds a parameter, and gives its index.
-    pub fn declare(&mut self, param: Param) -> Result<usize, IrError> {
+    pub fn declare(&mut self, param: Param) -> Result<usize, Finding> {
         self.program.signature.params.push(param);
         self.program.signature.validate()?;
         Ok(self.program.signature.params.len() - 1)
@@ -40,23 +41,23 @@ impl Builder {
         Memory::Array(self.program.arrays.len() - 1)
     }
 
-    pub fn define(&mut self, expr: Expr, at: &Location) -> Result<Value, IrError> {
+    pub fn define(&mut self, expr: Expr, at: &Location) -> Result<Value, Finding> {
         let value = self.program.new_value(self.program.type_of(&expr)?);
         self.in_scope.push(false);
         self.push(Action::Let(value, expr), at)?;
         Ok(value)
     }
 
-    pub fn push(&mut self, action: Action, at: &Location) -> Result<(), IrError> {
+    pub fn push(&mut self, action: Action, at: &Location) -> Result<(), Finding> {
         if !action.operands().into_iter().all(|operand| self.is_in_scope(operand)) {
-            return Err(IrError::out_of_scope());
+            return Err(super::validate::out_of_scope());
         }
         self.program.check_action(&action)?;
         self.statements += 1;
         if !Limit::Statements.allows(self.statements) {
             let message = format!("the kernel's statements are past {}", Limit::Statements.describe());
             let fix = Limit::Statements.fix("loop with `each`, as Rhai's own `for` copies its body every time round");
-            return Err(IrError::new(message, fix));
+            return Err(Finding::mistake(message, fix));
         }
         if let Action::Let(value, _) = action {
             self.in_scope[value.id as usize] = true;
@@ -67,7 +68,7 @@ impl Builder {
     }
 
     /// Changes several variables at once: each source is read before any variable changes.
-    pub fn assign(&mut self, moves: &[(Value, Operand)], at: &Location) -> Result<(), IrError> {
+    pub fn assign(&mut self, moves: &[(Value, Operand)], at: &Location) -> Result<(), Finding> {
         let mut moves: Vec<_> =
             moves.iter().copied().filter(|&(variable, source)| source != Operand::Value(variable)).collect();
         let changing: FxHashSet<Operand> = moves.iter().map(|&(variable, _)| Operand::Value(variable)).collect();
@@ -78,9 +79,9 @@ impl Builder {
     }
 
     /// Goes on with `block`, which takes the statements until [`Self::close`].
-    pub fn open(&mut self, block: Block) -> Result<(), IrError> {
+    pub fn open(&mut self, block: Block) -> Result<(), Finding> {
         if !Limit::Nesting.allows(self.open.len() + 1) {
-            return Err(IrError::new(
+            return Err(Finding::mistake(
                 format!("bodies are nested past {}", Limit::Nesting.describe()),
                 Limit::Nesting.fix("flatten the conditions with `&` or `select`"),
             ));
@@ -114,7 +115,7 @@ impl Builder {
         Span(locations.len() as u32 - 1)
     }
 
-    pub fn finish(mut self) -> Result<Validated, IrError> {
+    pub fn finish(mut self) -> Result<Validated, Finding> {
         self.program.propagate_copies();
         Validated::new(self.program)
     }

@@ -1,7 +1,10 @@
 //! Writes a program from Rust, afresh or as a changed copy of another. Nothing is checked until the end.
 
 use super::*;
-use crate::data::{Scalar, Type};
+use crate::{
+    data::{Scalar, Type},
+    finding::Finding,
+};
 
 pub struct Editor {
     /// Its body is the block that is being written.
@@ -124,7 +127,7 @@ impl Editor {
         params.len() - 1
     }
 
-    pub fn finish(self) -> Result<Validated, IrError> {
+    pub fn finish(self) -> Result<Validated, Finding> {
         Validated::new(self.program)
     }
 }

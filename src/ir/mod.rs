@@ -17,4 +17,4 @@ pub use op::{AtomicOp, Op, ResultKind, ShuffleMode, WarpOp};
 pub(crate) use op::{float_only, integer_only};
 pub use program::*;
 pub use signature::{Param, Role, Signature};
-pub use validate::{IrError, Validated};
+pub use validate::Validated;

@@ -4,7 +4,6 @@
 //! [`Op`], [`AtomicOp`] and [`WarpOp`] exhaustively, so a new one does not compile until all of them have it.
 
 use crate::data::{Class, Type};
-use std::fmt;
 
 /// The types that an operation takes. All of its operands have the same one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -61,7 +60,8 @@ macro_rules! operations {
     ($($group:ident {
         $($op:ident [$($name:literal)+] $arity:literal $domain:ident -> $gives:expr, $edges:literal;)*
     })*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", self.name())]
         pub enum Op { $($($op,)*)* }
 
         $(
@@ -198,12 +198,6 @@ impl Op {
     }
 }
 
-impl fmt::Display for Op {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
 /// An indivisible update of one element, which gives the old value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case", prefix = "atomic_")]
@@ -251,7 +245,8 @@ pub enum ShuffleMode {
 }
 
 /// An operation over the lanes of a warp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{}", Self::ALL.iter().find(|(_, op)| op == self).map_or("warp reduction", |(name, _)| name))]
 pub enum WarpOp {
     Shuffle(ShuffleMode),
     Ballot,
@@ -282,12 +277,6 @@ impl WarpOp {
             Self::Ballot | Self::Reduce(_) => 1,
             Self::Shuffle(_) => 2,
         }
-    }
-}
-
-impl fmt::Display for WarpOp {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(Self::ALL.iter().find(|(_, op)| op == self).map_or("warp reduction", |(name, _)| name))
     }
 }
 

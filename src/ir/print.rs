@@ -3,21 +3,6 @@
 use super::*;
 use std::fmt::{self, Display, Formatter};
 
-impl Display for Value {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "v{}", self.id)
-    }
-}
-
-impl Display for Operand {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Value(value) => value.fmt(f),
-            Self::Const(scalar) => write!(f, "{}({scalar})", scalar.ty),
-        }
-    }
-}
-
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Signature { name, workgroup, params, .. } = &self.signature;

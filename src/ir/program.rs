@@ -9,15 +9,17 @@ use crate::{
 use rustc_hash::FxHashSet;
 
 /// A value that every lane holds its own copy of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("v{id}")]
 pub struct Value {
     pub id: u32,
     pub ty: Type,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
 pub enum Operand {
     Value(Value),
+    #[display("{}({_0})", _0.ty)]
     Const(Scalar),
 }
 

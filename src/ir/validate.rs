@@ -2,12 +2,11 @@
 
 use super::*;
 use crate::{
-    base::Location,
     data::{Tensor, Type},
+    finding::Finding,
     lanes::{Space, WARP},
 };
 use rustc_hash::FxHashSet;
-use std::ops::Deref;
 
 /// What every CUDA device since sm_70 allows.
 const MAX_WORKGROUP: [u32; 3] = [1024, 1024, 64];
@@ -17,35 +16,15 @@ const MAX_PARAM_BYTES: usize = 4096;
 /// Ours: the CPU paths keep this much for each of a workgroup's threads.
 const MAX_LOCAL_BYTES: usize = 64 << 10;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct IrError {
-    pub message: String,
-    pub fix: String,
-    pub at: Option<Location>,
-}
-
-impl IrError {
-    pub(super) fn new(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { message: message.into(), fix: fix.into(), at: None }
-    }
-
-    fn at(mut self, at: &Location) -> Self {
-        self.at.get_or_insert_with(|| at.clone());
-        self
-    }
-
-    pub(super) fn out_of_scope() -> Self {
-        Self::new(
-            "this value was made inside a `when` or a loop that has ended",
-            "declare a variable before that body, such as `let x = u32(0);`, and assign to it inside",
-        )
-    }
+pub(super) fn out_of_scope() -> Finding {
+    let fix = "declare a variable before that body, such as `let x = u32(0);`, and assign to it inside";
+    Finding::mistake("this value was made inside a `when` or a loop that has ended", fix)
 }
 
 /// A program that passed, with what validation learned of it.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref)]
 pub struct Validated {
+    #[deref]
     program: Program,
     /// By [`Value::id`]: whether any statement reads the value.
     used: Vec<bool>,
@@ -54,16 +33,8 @@ pub struct Validated {
     pub has_grid_barrier: bool,
 }
 
-impl Deref for Validated {
-    type Target = Program;
-
-    fn deref(&self) -> &Program {
-        &self.program
-    }
-}
-
 impl Validated {
-    pub fn new(program: Program) -> Result<Self, IrError> {
+    pub fn new(program: Program) -> Result<Self, Finding> {
         program.signature.validate()?;
         check_arrays(&program)?;
         let (in_scope, used) = (vec![false; program.value_count as usize], vec![false; program.value_count as usize]);
@@ -81,15 +52,15 @@ impl Validated {
 }
 
 impl Signature {
-    pub fn validate(&self) -> Result<(), IrError> {
+    pub fn validate(&self) -> Result<(), Finding> {
         let fits = self.workgroup.iter().zip(MAX_WORKGROUP).all(|(&extent, most)| (1..=most).contains(&extent));
         if !fits || self.threads() > MAX_THREADS {
             let message = format!("no GPU runs a workgroup of {:?}", self.workgroup);
-            return Err(IrError::new(message, "use 1 to 1024 threads in all, and at most 64 along z").at(&self.at));
+            return Err(Finding::mistake(message, "use 1 to 1024 threads in all, and at most 64 along z").at(&self.at));
         }
         let mut bytes = 0;
         for (index, param) in self.params.iter().enumerate() {
-            let error = |message: String, fix: &str| Err(IrError::new(message, fix).at(&param.at));
+            let error = |message: String, fix: &str| Err(Finding::mistake(message, fix).at(&param.at));
             if self.params[..index].iter().any(|earlier| earlier.name == param.name) {
                 return error(
                     format!("two parameters are named `{}`", param.name),
@@ -111,23 +82,23 @@ impl Signature {
     }
 }
 
-fn refuse<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, IrError> {
-    Err(IrError::new(message, fix))
+fn refuse<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, Finding> {
+    Err(Finding::mistake(message, fix))
 }
 
-fn check_arrays(program: &Program) -> Result<(), IrError> {
+fn check_arrays(program: &Program) -> Result<(), Finding> {
     for (space, limit) in [(Space::Shared, MAX_SHARED_BYTES), (Space::Local, MAX_LOCAL_BYTES)] {
         let mut bytes = 0usize;
         for array in program.arrays.iter().filter(|array| array.space == space) {
             let at = program.location(array.span);
             if array.len == 0 {
-                return Err(IrError::new("an array cannot be empty", "give it at least one element").at(at));
+                return Err(Finding::mistake("an array cannot be empty", "give it at least one element").at(at));
             }
             // Each array starts at a multiple of 32 bytes, as a tensor-core tile must.
             bytes = bytes.next_multiple_of(32).saturating_add(array.len.saturating_mul(array.ty.size()));
             if bytes > limit {
                 let message = format!("the {space} arrays take {bytes} bytes, and the limit is {limit}");
-                return Err(IrError::new(message, "work on a smaller tile at a time").at(at));
+                return Err(Finding::mistake(message, "work on a smaller tile at a time").at(at));
             }
         }
     }
@@ -142,7 +113,7 @@ struct Walk<'p> {
 }
 
 impl Walk<'_> {
-    fn block(&mut self, block: &Block, loop_depth: usize) -> Result<(), IrError> {
+    fn block(&mut self, block: &Block, loop_depth: usize) -> Result<(), Finding> {
         for stmt in block {
             self.action(&stmt.action, loop_depth).map_err(|error| error.at(self.program.location(stmt.span)))?;
         }
@@ -150,7 +121,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn action(&mut self, action: &Action, loop_depth: usize) -> Result<(), IrError> {
+    fn action(&mut self, action: &Action, loop_depth: usize) -> Result<(), Finding> {
         for operand in action.operands() {
             if let Operand::Value(value) = operand {
                 self.require_in_scope(value)?;
@@ -175,14 +146,14 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn require_in_scope(&self, value: Value) -> Result<(), IrError> {
-        if self.in_scope[value.id as usize] { Ok(()) } else { Err(IrError::out_of_scope()) }
+    fn require_in_scope(&self, value: Value) -> Result<(), Finding> {
+        if self.in_scope[value.id as usize] { Ok(()) } else { Err(out_of_scope()) }
     }
 }
 
 impl Program {
     /// The type rules of one statement.
-    pub(super) fn check_action(&self, action: &Action) -> Result<(), IrError> {
+    pub(super) fn check_action(&self, action: &Action) -> Result<(), Finding> {
         match action {
             Action::Let(value, expr) => require_type("a value", value.ty, self.type_of(expr)?),
             Action::Set(value, operand) => require_type("a variable", value.ty, operand.ty()),
@@ -200,7 +171,7 @@ impl Program {
         }
     }
 
-    pub(super) fn type_of(&self, expr: &Expr) -> Result<Type, IrError> {
+    pub(super) fn type_of(&self, expr: &Expr) -> Result<Type, Finding> {
         match expr {
             Expr::Copy(operand) => Ok(operand.ty()),
             Expr::Param(index) => Ok(self.signature.params[*index].ty),
@@ -243,14 +214,14 @@ impl Program {
         }
     }
 
-    fn indexed(&self, element: &Element) -> Result<MemoryInfo, IrError> {
+    fn indexed(&self, element: &Element) -> Result<MemoryInfo, Finding> {
         match element.index.ty() {
             ty if ty.is_int() => Ok(self.memory(element.memory)),
             ty => refuse(format!("an index cannot be {ty}"), "write `cast(index, U32)`"),
         }
     }
 
-    fn writable(&self, element: &Element) -> Result<MemoryInfo, IrError> {
+    fn writable(&self, element: &Element) -> Result<MemoryInfo, Finding> {
         let memory = self.indexed(element)?;
         if !memory.writable {
             let name = self.memory_name(element.memory);
@@ -259,7 +230,7 @@ impl Program {
         Ok(memory)
     }
 
-    fn tile(&self, tile: &Tile, ty: Type) -> Result<(), IrError> {
+    fn tile(&self, tile: &Tile, ty: Type) -> Result<(), Finding> {
         let memory = self.indexed(&tile.start)?;
         if memory.ty != ty || memory.space == Space::Local {
             return refuse(
@@ -279,7 +250,7 @@ impl Program {
     }
 }
 
-fn operation(op: Op, operands: &[Operand]) -> Result<Type, IrError> {
+fn operation(op: Op, operands: &[Operand]) -> Result<Type, Finding> {
     let info = op.info();
     if operands.len() != info.arity {
         return refuse(
@@ -294,7 +265,7 @@ fn operation(op: Op, operands: &[Operand]) -> Result<Type, IrError> {
     Ok(op.result(ty))
 }
 
-fn common_type(what: &str, operands: &[Operand]) -> Result<Type, IrError> {
+fn common_type(what: &str, operands: &[Operand]) -> Result<Type, Finding> {
     let ty = operands[0].ty();
     match operands.iter().find(|operand| operand.ty() != ty) {
         None => Ok(ty),
@@ -305,14 +276,14 @@ fn common_type(what: &str, operands: &[Operand]) -> Result<Type, IrError> {
     }
 }
 
-fn require_type(what: &str, wanted: Type, given: Type) -> Result<(), IrError> {
+fn require_type(what: &str, wanted: Type, given: Type) -> Result<(), Finding> {
     if wanted == given {
         return Ok(());
     }
     refuse(format!("{what} takes {wanted}, not {given}"), format!("write `cast(x, {})`", wanted.constant_name()))
 }
 
-fn require_bool(condition: Operand) -> Result<(), IrError> {
+fn require_bool(condition: Operand) -> Result<(), Finding> {
     match condition.ty() {
         Type::Bool => Ok(()),
         ty => refuse(format!("a condition must be a bool, not {ty}"), "compare it, as in `x != 0`"),

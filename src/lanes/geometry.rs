@@ -13,19 +13,13 @@ pub enum Space {
     Local,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, derive_more::Display)]
+#[display("thread {} of {}", name(*index as u32, geometry.workgroup), geometry.name_group(*group))]
 pub struct Thread {
     geometry: Geometry,
     /// The workgroup's number in the grid, and the thread's in the workgroup, with x counting fastest.
     pub group: u32,
     pub index: usize,
-}
-
-impl std::fmt::Display for Thread {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { geometry, group, index } = self;
-        write!(f, "thread {} of {}", name(*index as u32, geometry.workgroup), geometry.name_group(*group))
-    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -169,7 +169,7 @@ impl<'a> SuiteLoader<'a> {
                 self.load(Source::read(&test.file).map_err(|error| Failure::unreadable(&test.file, &error))?)?;
             }
             if let Some(why) = self.skipped.clone() {
-                return Ok(Settled { verdict: Verdict::Skipped(why), tally: Tally::default(), launched: Vec::new() });
+                return Ok(Verdict::Skipped(why).into());
             }
             started = Instant::now();
             let loaded = self.loaded.as_mut();
@@ -179,13 +179,8 @@ impl<'a> SuiteLoader<'a> {
             suite.probe(probing, timeout.unwrap_or(self.settings.timeout));
             Ok(suite.run(index, &test.name).settle())
         };
-        let (verdict, tally) = match guarded(run).flatten() {
-            Ok(Settled { verdict, tally, .. }) => (verdict, tally),
-            Err(failure) => {
-                self.loaded = None;
-                (Verdict::Failed(failure), Tally::default())
-            }
-        };
+        let settled = guarded(run).flatten().inspect_err(|_| self.loaded = None);
+        let Settled { verdict, tally, .. } = settled.unwrap_or_else(|failure| Verdict::Failed(failure).into());
         test.result(verdict, tally, started.elapsed())
     }
 

@@ -19,26 +19,17 @@ use crate::{
 };
 use std::rc::Rc;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, derive_more::Display, derive_more::From)]
 pub enum ProbeError {
-    #[error(transparent)]
-    Run(#[from] RunError),
+    #[from(RunError, std::io::Error)]
+    Run(RunError),
     /// What was asked cannot be done.
-    #[error("{}{}", .0.findings[0].at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default(), .0.findings[0].with_advice())]
+    #[from]
+    #[display("{}{}", _0.findings[0].at.as_ref().map(|at| format!("{at}: ")).unwrap_or_default(), _0.findings[0].with_advice())]
     Refused(Failure),
 }
 
-impl From<Failure> for ProbeError {
-    fn from(failure: Failure) -> Self {
-        Self::Refused(failure)
-    }
-}
-
-impl From<std::io::Error> for ProbeError {
-    fn from(error: std::io::Error) -> Self {
-        Self::Run(error.into())
-    }
-}
+impl std::error::Error for ProbeError {}
 
 /// A launch of a program that a probe has built, with nothing bound yet.
 fn launch_of(program: Validated, grid: Option<[u32; 3]>) -> Invocation {

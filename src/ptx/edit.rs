@@ -4,12 +4,13 @@ use super::{
     Instruction, Module, Operand,
     isa::{Modifier, Opcode, Version},
     module::Reference,
-    syntax::{Literal, Span},
+    syntax::Span,
 };
-use std::fmt;
+use itertools::Itertools;
 
 /// An instruction to be written. Its operands are text, so that it can name a register that is declared with it.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display)]
+#[display("{guard}{} {};", self.spelling(), operands.join(", "))]
 pub struct Draft {
     guard: String,
     pub opcode: Opcode,
@@ -42,12 +43,10 @@ impl Module {
     }
 
     pub fn draft(&self, instruction: &Instruction) -> Draft {
-        let guard = instruction
-            .guard
-            .iter()
-            .map(|it| format!("@{}{} ", if it.is_negated { "!" } else { "" }, self.name(&it.predicate)));
+        let guard =
+            instruction.guard.as_ref().map(|it| (if it.is_negated { "!" } else { "" }, self.name(&it.predicate)));
         Draft {
-            guard: guard.collect(),
+            guard: guard.map(|(not, name)| format!("@{not}{name} ")).unwrap_or_default(),
             opcode: instruction.opcode,
             modifiers: instruction.modifiers.clone(),
             operands: instruction.operands.iter().map(|operand| self.print(operand)).collect(),
@@ -59,7 +58,7 @@ impl Module {
     }
 
     fn print(&self, operand: &Operand) -> String {
-        let list = |items: &[Operand]| Vec::from_iter(items.iter().map(|item| self.print(item))).join(", ");
+        let list = |items: &[Operand]| items.iter().map(|item| self.print(item)).join(", ");
         match operand {
             Operand::Name(name) => self.name(name).into(),
             Operand::Not(name) => format!("!{}", self.name(name)),
@@ -87,21 +86,5 @@ impl Draft {
 
     pub fn with_operands<'a>(&self, operands: impl IntoIterator<Item = &'a str>) -> Self {
         Self { operands: operands.into_iter().map(String::from).collect(), ..self.clone() }
-    }
-}
-
-impl fmt::Display for Draft {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}{} {};", self.guard, self.spelling(), self.operands.join(", "))
-    }
-}
-
-impl fmt::Display for Literal {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Int(value) => write!(f, "{value}"),
-            Self::Single(bits) => write!(f, "0f{bits:08X}"),
-            Self::Double(bits) => write!(f, "0d{bits:016X}"),
-        }
     }
 }

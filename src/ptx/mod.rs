@@ -17,5 +17,11 @@ pub use module::{Function, Instruction, Module, Operand, Symbol, Variable};
 pub use parse::parse;
 pub use validate::{Lint, lint, validate};
 
+use crate::finding::{Finding, Kind};
+
+fn invalid(message: impl Into<String>, fix: impl Into<String>) -> Finding {
+    Finding::new(Kind::InvalidPtx, message).fix(fix)
+}
+
 #[cfg(test)]
 mod tests;

@@ -6,10 +6,7 @@ use super::{
     syntax::{self, Declaration, Guard, Literal, Span, TextLayout},
 };
 use crate::base::{Location, Source};
-use std::{
-    ops::{Deref, Index},
-    sync::Arc,
-};
+use std::{ops::Index, sync::Arc};
 
 pub struct Module {
     pub source: Arc<Source>,
@@ -36,7 +33,9 @@ pub enum Role {
     Output,
 }
 
+#[derive(derive_more::Deref)]
 pub struct Variable {
+    #[deref]
     pub declaration: Declaration,
     pub role: Role,
     /// The elements that its initializer gives, each with its offset in bytes.
@@ -152,14 +151,6 @@ impl Index<VariableId> for Module {
 
     fn index(&self, id: VariableId) -> &Variable {
         &self.variables[id.0]
-    }
-}
-
-impl Deref for Variable {
-    type Target = Declaration;
-
-    fn deref(&self) -> &Declaration {
-        &self.declaration
     }
 }
 

@@ -12,18 +12,23 @@ pub type Span = Range<usize>;
 pub struct Module {
     pub source: Arc<Source>,
     pub layout: TextLayout,
-    pub version: Version,
-    pub version_line: u32,
-    /// The words of `.target`, such as `sm_80` and `debug`.
-    pub targets: Vec<String>,
-    pub target_line: u32,
-    pub address_size: u32,
+    pub header: Header,
     pub variables: Vec<Variable>,
     /// Declarations and definitions, in the file's order.
     pub functions: Vec<Function>,
     /// The `.file` table.
     pub files: BTreeMap<u32, String>,
     pub aliases: Vec<Alias>,
+}
+
+#[derive(Debug)]
+pub struct Header {
+    pub version: Version,
+    pub version_line: u32,
+    /// The words of `.target`, such as `sm_80` and `debug`.
+    pub targets: Vec<String>,
+    pub target_line: u32,
+    pub address_size: u32,
 }
 
 /// The parts of the text that an edit of the module needs to find.
@@ -58,7 +63,7 @@ impl Module {
         let reached: FxHashSet<String> = self.reached_from(entry).into_iter().map(String::from).collect();
         let dropped = Vec::from_iter(self.functions.extract_if(.., |function| !reached.contains(&function.name)));
         // Debug sections refer to every function, so there the text must stay whole.
-        if !self.targets.iter().any(|target| target == "debug") {
+        if !self.header.targets.iter().any(|target| target == "debug") {
             self.layout.dropped = dropped.into_iter().map(|function| function.span).collect();
         }
     }
@@ -144,8 +149,9 @@ impl Declaration {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref)]
 pub struct Variable {
+    #[deref]
     pub declaration: Declaration,
     pub initializer: Option<Initializer>,
 }
@@ -167,8 +173,8 @@ pub struct Function {
     pub name: String,
     pub is_entry: bool,
     pub is_extern: bool,
-    pub returns: Vec<Declaration>,
-    pub params: Vec<Declaration>,
+    pub returns: Vec<Variable>,
+    pub params: Vec<Variable>,
     pub directives: Vec<(Directive, Vec<u64>)>,
     /// `None` for a declaration.
     pub body: Option<Vec<Statement>>,
@@ -224,12 +230,14 @@ pub struct Origin {
     pub column: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, derive_more::Display)]
 pub enum Literal {
     Int(i64),
     /// `0f…`, as its bits.
+    #[display("0f{_0:08X}")]
     Single(u32),
     /// `0d…` or a decimal, as its bits.
+    #[display("0d{_0:016X}")]
     Double(u64),
 }
 

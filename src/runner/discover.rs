@@ -2,7 +2,10 @@
 
 use super::RunError;
 use crate::base::tidy_path;
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 use walkdir::{DirEntry, WalkDir};
 
 pub fn discover(roots: &[PathBuf]) -> Result<BTreeSet<PathBuf>, RunError> {
@@ -13,6 +16,10 @@ pub fn discover(roots: &[PathBuf]) -> Result<BTreeSet<PathBuf>, RunError> {
         // A `.d.rhai` file holds definitions for an editor.
         entry.depth() == 0 || name.ends_with(b".rhai") && !name.ends_with(b".d.rhai")
     };
+    let is_other_link = |path: &Path| {
+        let is_hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        path.is_symlink() && (is_hidden || path.extension().is_none_or(|extension| extension != "rhai"))
+    };
     let mut suites = BTreeSet::new();
     for root in roots {
         for entry in WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_visible) {
@@ -22,25 +29,11 @@ pub fn discover(roots: &[PathBuf]) -> Result<BTreeSet<PathBuf>, RunError> {
                 }
                 Ok(_) => {}
                 // A link that leads nowhere matters only if it was meant as a suite.
-                Err(error)
-                    if error.depth() > 0
-                        && error.path().is_some_and(|path| {
-                            path.is_symlink()
-                                && path.extension().is_none_or(|extension| {
-                                    extension != "rhai"
-                                        || path
-                                            .file_name()
-                                            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
-                                })
-                        }) => {}
+                Err(error) if error.depth() > 0 && error.path().is_some_and(is_other_link) => {}
                 Err(error) => {
-                    let path = error.path().unwrap_or(root).into();
-                    return Err(RunError::Discovery {
-                        path,
-                        source: error
-                            .into_io_error()
-                            .unwrap_or_else(|| std::io::Error::other("a link leads back to its own folder")),
-                    });
+                    let (path, cycle) = (error.path().unwrap_or(root).into(), "a link leads back to its own folder");
+                    let source = error.into_io_error().unwrap_or_else(|| std::io::Error::other(cycle));
+                    return Err(RunError::Discovery { path, source });
                 }
             }
         }

@@ -161,15 +161,7 @@ impl Summary {
                 self.paths.extend(&result.tally.paths);
                 self.time += result.time;
             }
-            Event::Round(_)
-            | Event::Began { .. }
-            | Event::Loaded { .. }
-            | Event::Cancelled
-            | Event::Hint(_)
-            | Event::Burst(_)
-            | Event::Printed(_)
-            | Event::SuiteDone { .. }
-            | Event::Summary(_) => {}
+            _ => {}
         }
     }
 

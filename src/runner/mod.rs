@@ -20,7 +20,7 @@ mod worker;
 pub use discover::discover;
 pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
 pub use failed::TestSet;
-pub use plan::{Mode, Plan};
+pub use plan::{Filter, Mode, Plan};
 pub use process::{TESTS_ROLE, TestProcess};
 pub use round::{FileResult, Report, run};
 pub use shard::{Dealt, Shard};

@@ -17,16 +17,22 @@ pub enum Mode {
     Emit,
 }
 
+/// Chooses tests by name and by tag.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Filter {
+    pub part_of_name: Option<String>,
+    /// A test needs one of these, if there are any, and none of `skipped_tags`.
+    pub tags: Vec<String>,
+    pub skipped_tags: Vec<String>,
+}
+
 #[derive(Clone)]
 pub struct Plan {
     pub settings: Settings,
     /// Where the tests run. It is started with `settings` at its first use.
     pub process: Rc<RefCell<TestProcess>>,
     pub mode: Mode,
-    pub filter: Option<String>,
-    /// A test needs one of these, if there are any, and none of `skipped_tags`.
-    pub tags: Vec<String>,
-    pub skipped_tags: Vec<String>,
+    pub filter: Filter,
     pub only: Option<TestSet>,
     /// These go before the other tests of their file.
     pub first: TestSet,
@@ -40,21 +46,8 @@ pub struct Plan {
 impl Plan {
     /// Every test.
     pub fn new(settings: Settings, mode: Mode, jobs: usize) -> Self {
-        let (process, filter, tags, skipped_tags, only, first, shard, fail_fast, wants_listings) = Default::default();
-        Self {
-            settings,
-            process,
-            mode,
-            filter,
-            tags,
-            skipped_tags,
-            only,
-            first,
-            shard,
-            jobs,
-            fail_fast,
-            wants_listings,
-        }
+        let (process, filter, only, first, shard, fail_fast, wants_listings) = Default::default();
+        Self { settings, process, mode, filter, only, first, shard, jobs, fail_fast, wants_listings }
     }
 
     /// Fails if the machine lacks what `path` needs. For a path on the GPU, gives that GPU.
@@ -64,9 +57,7 @@ impl Plan {
 
     pub(super) fn selection(&self, file: &Path, deal: &Deal) -> Selection {
         Selection {
-            filter: self.filter.clone().unwrap_or_default(),
-            tags: self.tags.clone(),
-            skipped_tags: self.skipped_tags.clone(),
+            filter: self.filter.clone(),
             only: self.only.as_ref().map_or(Names::All, |only| only.names(file)),
             first: self.first.names(file),
             in_other_shards: deal.elsewhere.get(file).cloned().unwrap_or_default(),
@@ -77,9 +68,7 @@ impl Plan {
 /// What a plan says of the tests of one file.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Selection {
-    filter: String,
-    tags: Vec<String>,
-    skipped_tags: Vec<String>,
+    filter: Filter,
     only: Names,
     pub first: Names,
     in_other_shards: HashSet<String>,
@@ -88,9 +77,9 @@ pub(super) struct Selection {
 impl Selection {
     pub fn chooses(&self, name: &str, tags: &[String]) -> bool {
         let has_one_of = |wanted: &[String]| wanted.iter().any(|tag| tags.contains(tag));
-        name.contains(&self.filter)
-            && (self.tags.is_empty() || has_one_of(&self.tags))
-            && !has_one_of(&self.skipped_tags)
+        self.filter.part_of_name.as_ref().is_none_or(|part| name.contains(part))
+            && (self.filter.tags.is_empty() || has_one_of(&self.filter.tags))
+            && !has_one_of(&self.filter.skipped_tags)
             && self.only.contains(name)
             && !self.in_other_shards.contains(name)
     }

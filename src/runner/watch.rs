@@ -60,7 +60,7 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
                 Key::Failed => watch.results.retain(|_, result| !has_failed(result)),
                 Key::All => watch.results.clear(),
                 Key::Filter(text) => {
-                    watch.plan.filter = Some(text).filter(|text| !text.is_empty());
+                    watch.plan.filter.part_of_name = Some(text).filter(|text| !text.is_empty());
                     watch.results.clear();
                 }
             }

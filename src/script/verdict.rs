@@ -22,6 +22,12 @@ pub struct Settled {
     pub launched: Vec<Rc<Kernel>>,
 }
 
+impl From<Verdict> for Settled {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, tally: Tally::default(), launched: Vec::new() }
+    }
+}
+
 /// A test whose script has ended, though the GPU may still be working on its checks.
 pub struct Unsettled {
     pub checker: Checker,

@@ -2,6 +2,7 @@
 
 use super::{Compiler, NAME_FILE};
 use crate::{
+    base::regex,
     device::INSTALL_NVCC,
     finding::{Finding, Kind},
     frontend::{Error, Ownership},
@@ -44,13 +45,8 @@ struct Diagnostic<'a> {
 
 /// NVIDIA's front end writes `file(line): error: text`, and the host's preprocessor `file:line:column: error: text`.
 fn parse(line: &str) -> Option<Diagnostic<'_>> {
-    let (before, text) = line.split_once("error")?;
-    let (place, level) = before.rsplit_once(": ")?;
-    let text = text.split_once(": ").filter(|(code, _)| code.len() < 12 && level.len() < 16)?.1;
-    let (file, number) = match place.strip_suffix(')') {
-        Some(place) => place.rsplit_once('(')?,
-        None => place.rsplit_once(':')?.0.rsplit_once(':')?,
-    };
+    let pattern = regex!(r"^(.*?)[(:](\d+)(?:\)|:\d+): [^:]{0,15}?error[^:]{0,11}: (.*)");
+    let (_, [file, number, text]) = pattern.captures(line)?.extract();
     Some(Diagnostic { file, line: number.parse().ok()?, text, notes: Vec::new() })
 }
 
@@ -104,14 +100,9 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
             let (line, file) = note.rsplit_once(" at line ")?.1.split_once(" of ")?;
             place(file.trim(), line.parse().ok()?)
         });
-        match place(file, *line) {
-            Some(at) => Finding::new(Kind::Script, format!("{compiler}: {text}")).at(&at),
-            None => Finding {
-                at: instantiated,
-                ..Finding::new(Kind::Script, format!("{compiler}: {text}\nin {file}:{line}"))
-            },
-        }
-        .fix(fix)
+        let (at, elsewhere) =
+            place(file, *line).map_or((instantiated, format!("\nin {file}:{line}")), |at| (Some(at), String::new()));
+        Finding { at, ..Finding::mistake(format!("{compiler}: {text}{elsewhere}"), fix) }
     };
     let missing = |finding: Finding| Error::Missing(finding.into_kind(Kind::Unsupported));
 

@@ -1,5 +1,6 @@
 //! The kernels that a file's text defines. No compiler tells of a template that nothing instantiates.
 
+use crate::base::regex;
 /// A `__global__` function.
 #[derive(Debug, PartialEq)]
 pub struct Definition {
@@ -11,7 +12,8 @@ pub struct Definition {
 
 /// It does not preprocess, so it serves only to list names and to word hints.
 pub fn definitions(text: &str) -> Vec<Definition> {
-    let (text, mut all) = (without_comments(text), Vec::new());
+    let comments_and_strings = regex!(r#"//.*|(?s:/\*.*?\*/)|"[^"]*""#);
+    let (text, mut all) = (comments_and_strings.replace_all(text, " "), Vec::new());
     for (start, keyword) in text.match_indices("__global__") {
         let Some(name) = name_in(&text[start + keyword.len()..]) else { continue };
         let before = text[..start].rsplit([';', '{', '}']).next().unwrap_or_default();
@@ -36,27 +38,6 @@ fn name_in(declaration: &str) -> Option<&str> {
         depth += if bracket == "(" { 1 } else { -1 };
     }
     name
-}
-
-/// Comments and strings become as many spaces.
-fn without_comments(text: &str) -> String {
-    let (mut plain, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(start) = rest.find(['/', '"']) {
-        let tail = &rest[start..];
-        let end_of = |opening: usize, closing: &str| {
-            tail[opening..].find(closing).map_or(tail.len(), |end| opening + end + closing.len())
-        };
-        let len = match tail.as_bytes() {
-            [b'/', b'/', ..] => end_of(2, "\n"),
-            [b'/', b'*', ..] => end_of(2, "*/"),
-            [b'"', ..] => end_of(1, "\""),
-            _ => 0,
-        };
-        plain += &rest[..start + usize::from(len == 0)];
-        plain.extend(tail[..len].bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }));
-        rest = &tail[len.max(1)..];
-    }
-    plain + rest
 }
 
 #[cfg(test)]

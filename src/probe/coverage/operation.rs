@@ -4,18 +4,21 @@ use crate::{
     data::{Edge, Type},
     ir::*,
 };
-use std::fmt;
 use strum::VariantArray;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, derive_more::Display)]
 pub enum Form {
     Table(Op),
+    #[display("select")]
     Select,
     /// To this type.
+    #[display("cast to {_0}")]
     Cast(Type),
+    #[display("bitcast to {_0}")]
     Bitcast(Type),
     Atomic(AtomicOp),
     Warp(WarpOp),
+    #[display("mma")]
     Mma,
 }
 
@@ -73,19 +76,5 @@ impl Operation {
     /// The classes of operand that count: none where values are only moved, or come from other threads too.
     pub fn edges(self) -> impl Iterator<Item = Edge> {
         Edge::all(self.ty).filter(move |_| matches!(self.form, Form::Table(_) | Form::Cast(_)))
-    }
-}
-
-impl fmt::Display for Form {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Table(op) => op.fmt(f),
-            Self::Select => f.write_str("select"),
-            Self::Cast(to) => write!(f, "cast to {to}"),
-            Self::Bitcast(to) => write!(f, "bitcast to {to}"),
-            Self::Atomic(op) => op.fmt(f),
-            Self::Warp(op) => op.fmt(f),
-            Self::Mma => f.write_str("mma"),
-        }
     }
 }

@@ -3,6 +3,7 @@
 use super::proof::{Assertions, live_values};
 use crate::{
     data::{Number, Scalar, Type},
+    finding::Finding,
     ir::*,
 };
 use rustc_hash::FxHashSet;
@@ -206,7 +207,7 @@ impl Change {
     }
 }
 
-pub(super) fn mutated(program: &Program, faults: &[&Fault]) -> Result<Validated, IrError> {
+pub(super) fn mutated(program: &Program, faults: &[&Fault]) -> Result<Validated, Finding> {
     let fault_at = |number| faults.iter().find(|fault| fault.statement == number);
     Validated::new(program.edited(|editor, number, action| match fault_at(number) {
         Some(fault) => fault.change.apply(editor, action),

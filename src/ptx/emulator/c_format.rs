@@ -1,15 +1,10 @@
 //! C's format strings, as a kernel's `printf` understands them.
 
+use crate::base::regex;
 use fish_printf::Arg;
-use regex_lite::Regex;
-use std::sync::LazyLock;
 
 /// Wider fields are cut to this, lest a stray argument exhaust the machine's memory.
 const MAX_FIELD: i32 = 4096;
-
-static CONVERSION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"%([-+ #0]*)(\*|\d*)(\.?)(\*|\d*)([hlzjt]*)([diouxXcspfFeEgGaA%])").expect("the pattern is valid")
-});
 
 /// What a conversion needs from the kernel's memory.
 pub trait Arguments {
@@ -22,9 +17,10 @@ pub trait Arguments {
 }
 
 pub fn format<A: Arguments>(format: &str, arguments: &mut A) -> Result<String, A::Error> {
-    let (mut output, mut pieces) = (String::new(), CONVERSION.split(format));
+    let conversion = regex!(r"%([-+ #0]*)(\*|\d*)(\.?)(\*|\d*)([hlzjt]*)([diouxXcspfFeEgGaA%])");
+    let (mut output, mut pieces) = (String::new(), conversion.split(format));
     for (whole, [flags, width, dot, precision, length, letter]) in
-        CONVERSION.captures_iter(format).map(|it| it.extract())
+        conversion.captures_iter(format).map(|it| it.extract())
     {
         output.extend(pieces.next());
         let mut number = |digits: &str| match digits {

@@ -175,13 +175,11 @@ fn unary(cursor: &mut Cursor) -> Parsed<Value> {
         ("~", _, Some(bits)) => Value::Unsigned(!bits),
         (".s64", _, Some(bits)) => Value::Signed(bits as i64),
         (".u64", _, Some(bits)) => Value::Unsigned(bits),
-        _ => {
-            return Err(cursor.error(
-                line,
-                format!("`{operator}` does not apply to this constant"),
-                "Write the result itself.",
-            ));
-        }
+        _ => Err(cursor.error(
+            line,
+            format!("`{operator}` does not apply to this constant"),
+            "Write the result itself.",
+        ))?,
     })
 }
 

@@ -41,13 +41,13 @@ pub fn variables(cursor: &mut Cursor, is_extern: bool) -> Parsed<Vec<Variable>> 
 }
 
 /// A list in parentheses, if one is next.
-pub fn parameters(cursor: &mut Cursor) -> Parsed<Vec<Declaration>> {
+pub fn parameters(cursor: &mut Cursor) -> Parsed<Vec<Variable>> {
     if !cursor.eat("(") {
         return Ok(Vec::new());
     }
     cursor.list(")", |cursor| {
         let variable = qualifiers(cursor)?;
-        declarator(cursor, variable)
+        Ok(Variable { declaration: declarator(cursor, variable)?, initializer: None })
     })
 }
 

@@ -6,7 +6,7 @@ mod function;
 mod instruction;
 mod tokens;
 
-use super::syntax::{Alias, Function, Module, TextLayout};
+use super::syntax::{Alias, Function, Header, Module, TextLayout};
 use crate::{base::Source, finding::Finding};
 use constant::count;
 use std::sync::Arc;
@@ -15,9 +15,9 @@ use tokens::{Cursor, Parsed, Token};
 /// Stops at the first syntax error.
 pub fn parse(source: &Arc<Source>) -> Result<Module, Finding> {
     let cursor = &mut Cursor::new(source);
-    let mut module = header(cursor, source).map_err(|finding| *finding)?;
+    let mut module = header(cursor, source)?;
     while cursor.next.token != Token::End {
-        item(cursor, &mut module).map_err(|finding| *finding)?;
+        item(cursor, &mut module)?;
     }
     Ok(module)
 }
@@ -35,30 +35,18 @@ fn header(cursor: &mut Cursor, source: &Arc<Source>) -> Parsed<Module> {
 
     let target_line = cursor.next.line;
     if !cursor.at(".target") {
-        return Err(cursor.error(
-            target_line,
-            "`.target` must follow `.version`",
-            "Add a line such as `.target sm_80`.",
-        ));
+        let fix = "Add a line such as `.target sm_80`.";
+        return Err(cursor.error(target_line, "`.target` must follow `.version`", fix));
     }
     let mut targets = Vec::new();
     while cursor.eat(".target") {
         targets.extend(cursor.separated(|cursor| cursor.name("a target, such as `sm_80`"))?);
     }
     let address_size = if cursor.eat(".address_size") { count(cursor)? } else { 64 };
-    Ok(Module {
-        layout: TextLayout { version: version_span, end_of_header: cursor.previous_end, dropped: Vec::new() },
-        source: source.clone(),
-        version,
-        version_line,
-        targets,
-        target_line,
-        address_size,
-        variables: Vec::new(),
-        functions: Vec::new(),
-        files: Default::default(),
-        aliases: Vec::new(),
-    })
+    let layout = TextLayout { version: version_span, end_of_header: cursor.previous_end, dropped: Vec::new() };
+    let header = Header { version, version_line, targets, target_line, address_size };
+    let (variables, functions, files, aliases) = Default::default();
+    Ok(Module { source: source.clone(), layout, header, variables, functions, files, aliases })
 }
 
 fn item(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
@@ -99,11 +87,8 @@ fn file(cursor: &mut Cursor, module: &mut Module) -> Parsed<()> {
         path = format!("{path}/{}", unquoted(name));
     }
     if module.files.insert(number, path).is_some() {
-        return Err(cursor.error(
-            line,
-            format!("there is already a file {number}"),
-            "Give each `.file` its own number.",
-        ));
+        let message = format!("there is already a file {number}");
+        return Err(cursor.error(line, message, "Give each `.file` its own number."));
     }
     // The time stamp and the size.
     while cursor.eat(",") {

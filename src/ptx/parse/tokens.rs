@@ -2,8 +2,8 @@
 
 use crate::{
     base::Source,
-    finding::{Finding, Kind},
-    ptx::syntax::Span,
+    finding::Finding,
+    ptx::{invalid, syntax::Span},
 };
 use logos::{FilterResult, Lexer, Logos};
 use std::sync::Arc;
@@ -11,8 +11,7 @@ use std::sync::Arc;
 /// How deep braces and expressions may nest, so that no input can exhaust the stack.
 const NESTING_LIMIT: u32 = 128;
 
-/// Boxed, because every step of the parser passes one on.
-pub type Parsed<T> = Result<T, Box<Finding>>;
+pub type Parsed<T> = Result<T, Finding>;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\x0c\x1a]+")]
@@ -46,13 +45,7 @@ fn rest_of_line(lexer: &mut Lexer<Token>) -> logos::Skip {
 }
 
 fn rest_of_comment(lexer: &mut Lexer<Token>) -> FilterResult<(), ()> {
-    match lexer.remainder().find("*/") {
-        Some(end) => {
-            lexer.bump(end + 2);
-            FilterResult::Skip
-        }
-        None => FilterResult::Error(()),
-    }
+    lexer.remainder().find("*/").map(|end| lexer.bump(end + 2)).map_or(FilterResult::Error(()), |()| FilterResult::Skip)
 }
 
 fn rest_of_string(lexer: &mut Lexer<Token>) -> bool {
@@ -94,20 +87,11 @@ impl<'a> Cursor<'a> {
 
     pub fn advance(&mut self) -> Lexeme<'a> {
         let counted = self.lexer.span().start;
-        let following = match self.lexer.next() {
-            Some(token) => {
-                let passed = &self.source.text.as_bytes()[counted..self.lexer.span().start];
-                self.line += passed.iter().filter(|&&byte| byte == b'\n').count() as u32;
-                let text = self.source.text.get(self.lexer.span()).unwrap_or("?");
-                Lexeme {
-                    token: token.unwrap_or(Token::Unreadable),
-                    text,
-                    line: self.line,
-                    offset: self.lexer.span().start,
-                }
-            }
-            None => Lexeme { token: Token::End, text: "", line: self.line, offset: self.source.text.len() },
-        };
+        let token = self.lexer.next().map_or(Token::End, |token| token.unwrap_or(Token::Unreadable));
+        let (span, all) = (self.lexer.span(), &self.source.text);
+        let end = if token == Token::End { counted } else { span.start };
+        self.line += all.as_bytes()[counted..end].iter().filter(|&&byte| byte == b'\n').count() as u32;
+        let following = Lexeme { token, line: self.line, offset: span.start, text: all.get(span).unwrap_or("?") };
         (self.previous_line, self.previous_end) = (self.next.line, self.next.offset + self.next.text.len());
         std::mem::replace(&mut self.next, std::mem::replace(&mut self.second, following))
     }
@@ -117,11 +101,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn eat(&mut self, text: &str) -> bool {
-        let found = self.at(text);
-        if found {
-            self.advance();
-        }
-        found
+        self.at(text).then(|| self.advance()).is_some()
     }
 
     pub fn take(&mut self, token: Token) -> Option<&'a str> {
@@ -191,7 +171,7 @@ impl<'a> Cursor<'a> {
         result
     }
 
-    pub fn expected(&self, what: &str) -> Box<Finding> {
+    pub fn expected(&self, what: &str) -> Finding {
         let Lexeme { token, text, line, .. } = self.next;
         let (message, fix) = match (token, text) {
             (Token::End, _) => (format!("the file ends where {what} should be"), "Check that it is complete.".into()),
@@ -208,7 +188,7 @@ impl<'a> Cursor<'a> {
         self.error(line, message, fix)
     }
 
-    pub fn error(&self, line: u32, message: impl Into<String>, fix: impl Into<String>) -> Box<Finding> {
-        Box::new(Finding::new(Kind::InvalidPtx, message).at(&self.source.at(line, 0)).fix(fix))
+    pub fn error(&self, line: u32, message: impl Into<String>, fix: impl Into<String>) -> Finding {
+        invalid(message, fix).at(&self.source.at(line, 0))
     }
 }

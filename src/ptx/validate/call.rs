@@ -2,11 +2,11 @@
 
 use super::{
     operand_type::OperandType,
-    report::{Checked, Problem, require},
+    report::{Checked, require},
     scope::{Binding, Scope, Value},
 };
 use crate::ptx::{
-    Operand, Symbol,
+    Operand, Symbol, invalid,
     isa::{Effect, StateSpace},
     module::Role,
     syntax::{Alias, Declaration, Function, Module},
@@ -41,7 +41,7 @@ fn leading_list(operands: &[Operand]) -> (&[Operand], &[Operand]) {
 
 /// Gives the call's effect, as a failed assertion never returns.
 pub fn check(operands: &[Operand], scope: &Scope) -> Checked<Effect> {
-    let malformed = || Problem::new("this call is malformed", "Write `call (result), function, (arguments);`.");
+    let malformed = || invalid("this call is malformed", "Write `call (result), function, (arguments);`.");
     let (results, [Operand::Name(target), rest @ ..]) = leading_list(operands) else { return Err(malformed()) };
     let (name, (arguments, rest)) = (scope.module.name(target), leading_list(rest));
     let callee = match (scope.binding(name)?, rest) {
@@ -53,7 +53,7 @@ pub fn check(operands: &[Operand], scope: &Scope) -> Checked<Effect> {
         }
         (Binding { symbol: Symbol::Variable(..), .. }, []) => {
             let fix = "Declare a `.callprototype`, and give its label as the last operand.";
-            return Err(Problem::new(format!("the call through `{name}` has no signature"), fix));
+            return Err(invalid(format!("the call through `{name}` has no signature"), fix));
         }
         (_, [Operand::Name(last)]) => match scope.binding(scope.module.name(last))? {
             Binding { signature: Some(callee), .. } => callee,
@@ -63,7 +63,7 @@ pub fn check(operands: &[Operand], scope: &Scope) -> Checked<Effect> {
             }
             _ => {
                 let message = format!("`{}` is no signature", scope.module.name(last));
-                return Err(Problem::new(message, "Name a `.callprototype` or `.calltargets`."));
+                return Err(invalid(message, "Name a `.callprototype` or `.calltargets`."));
             }
         },
         _ => return Err(malformed()),

@@ -1,14 +1,14 @@
 //! The rules for one variable, register or parameter, and for its initializer.
 
 use super::{
-    report::{Checked, Problem, Report, require},
+    report::{Checked, Report, require},
     scope::Scope,
 };
 use crate::ptx::{
-    Module, Symbol,
+    Module, Symbol, invalid,
     isa::{Class, Gate, StateSpace::*, Type},
     module::{Datum, Role, Variable, VariableId},
-    syntax::{Declaration, Initializer, Literal},
+    syntax::{self, Initializer, Literal},
 };
 
 const CONSTANT_BANK_BYTES: u64 = 64 * 1024;
@@ -26,22 +26,18 @@ pub fn check_constant_bank(module: &Module, report: &mut Report) {
     let constants = module.variables.iter().filter(|it| it.role == Role::Module && it.space == Const && !it.is_extern);
     if let Some((line, end)) = first_beyond(CONSTANT_BANK_BYTES, constants) {
         let message = format!("`.const` data reaches {end} bytes here, and the limit is {CONSTANT_BANK_BYTES}");
-        report.refuse(line, Problem::new(message, "Move some of it to `.global`."));
+        report.refuse(line, invalid(message, "Move some of it to `.global`."));
     }
 }
 
-pub fn declare<'a>(
-    declaration: &'a Declaration,
-    initializer: Option<&Initializer>,
-    role: Role,
-    scope: &mut Scope<'a>,
-    report: &mut Report,
-) -> VariableId {
-    let mut variable = Variable { declaration: declaration.clone(), role, initial: Vec::new() };
-    let outcome = check(&mut variable, initializer, scope);
-    let (id, declared) = scope.declare_variable(&declaration.name, variable);
-    report.check(declaration.line, outcome.and(declared));
-    id
+impl<'a> Scope<'a> {
+    pub fn add(&mut self, variable: &'a syntax::Variable, role: Role, report: &mut Report) -> VariableId {
+        let mut typed = Variable { declaration: variable.declaration.clone(), role, initial: Vec::new() };
+        let outcome = check(&mut typed, variable.initializer.as_ref(), self);
+        let (id, declared) = self.declare_variable(&variable.name, typed);
+        report.check(variable.line, outcome.and(declared));
+        id
+    }
 }
 
 fn check(
@@ -141,10 +137,10 @@ impl Elements<'_> {
             }
             (&Initializer::Number(number), []) if width == 1 => match (number, self.ty.class()) {
                 (Literal::Int(_), Class::Float) => {
-                    Err(Problem::new("a float is set to an integer", "Write `1.0`, not `1`."))
+                    Err(invalid("a float is set to an integer", "Write `1.0`, not `1`."))
                 }
                 (Literal::Int(_), _) | (_, Class::Float | Class::Bits) => Ok(Datum::Number(number)),
-                _ => Err(Problem::new("an integer is set to a float", "Write a whole number.")),
+                _ => Err(invalid("an integer is set to a float", "Write a whole number.")),
             },
             (Initializer::Address { name, offset, byte }, []) if width == 1 => {
                 let symbol = self.scope.binding(name)?.symbol;
@@ -156,10 +152,7 @@ impl Elements<'_> {
                 )?;
                 Ok(Datum::Address(symbol, *offset, byte.unwrap_or(0)))
             }
-            _ => Err(Problem::new(
-                "the initial value has the wrong shape",
-                "Use one level of braces for each dimension.",
-            )),
+            _ => Err(invalid("the initial value has the wrong shape", "Use one level of braces for each dimension.")),
         };
         datum.map(|datum| self.initial.push((offset, datum)))
     }

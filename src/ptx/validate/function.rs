@@ -2,33 +2,34 @@
 
 use super::{
     Locate, call, declaration, instruction,
-    report::{Checked, Problem, Report, require},
+    report::{Checked, Report, require},
     scope::{Binding, Scope},
     target::Target,
 };
-use crate::ptx::{
-    self, Symbol,
-    cfg::Cfg,
-    isa::{Directive::*, Gate, StateSpace},
-    module::{Body, Label, Role},
-    syntax::{Declaration, Function, Statement},
+use crate::{
+    finding::Finding,
+    ptx::{
+        self, Symbol,
+        cfg::Cfg,
+        invalid,
+        isa::{Directive::*, Gate, StateSpace},
+        module::{Body, Label, Role, VariableId},
+        syntax::{Function, Statement, Variable},
+    },
 };
+use rustc_hash::FxHashSet;
 
 pub fn resolve<'a>(function: &'a Function, locate: Locate, scope: &mut Scope<'a>, report: &mut Report) {
     let (&Function { is_entry, line, .. }, number) = (function, scope.function_number(&function.name));
     report.check(line, check_signature(function, scope));
     report.check(line, check_directives(function, scope.target));
-    report.check(
-        line,
-        scope.declare(&function.name, Binding { symbol: Symbol::Function(number), line, signature: Some(function) }),
-    );
+    let binding = Binding { symbol: Symbol::Function(number), line, signature: Some(function) };
+    report.check(line, scope.declare(&function.name, binding));
     let (name, directives) = (function.name.clone(), function.directives.clone());
     let mut resolved = ptx::Function { name, is_entry, line, directives, ..ptx::Function::default() };
     if let Some(statements) = &function.body {
         scope.enter();
-        let mut declare = |all: &'a [Declaration], role| {
-            all.iter().map(|it| declaration::declare(it, None, role, scope, report)).collect()
-        };
+        let mut declare = |all: &'a [Variable], role| all.iter().map(|it| scope.add(it, role, report)).collect();
         resolved.returns = declare(&function.returns, Role::Output);
         resolved.params = declare(&function.params, if is_entry { Role::KernelInput } else { Role::Input });
         let mut walk = Walk { body: Body::default(), locate, scope, report };
@@ -64,7 +65,7 @@ fn check_signature(function: &Function, scope: &Scope) -> Checked {
         return Ok(());
     };
     let shape = |function: &Function| {
-        [&function.returns, &function.params].map(|list| list.iter().map(Declaration::bytes).collect::<Vec<_>>())
+        [&function.returns, &function.params].map(|list| list.iter().map(|it| it.bytes()).collect::<Vec<_>>())
     };
     let line = earlier.line;
     require!(
@@ -100,28 +101,18 @@ fn check_sizes(kernel: &ptx::Function, Scope { module, target, .. }: &Scope, rep
     let limit = if target.version >= (8, 1) { 32764 } else { 4352 };
     if let Some((line, end)) = declaration::first_beyond(limit, kernel.params.iter().map(|&id| &module[id])) {
         let message = format!("the parameters reach {end} bytes here, and the limit is {limit}");
-        report.refuse(line, Problem::new(message, "Pass large data through a pointer."));
+        report.refuse(line, invalid(message, "Pass large data through a pointer."));
     }
     let Some(body) = &kernel.body else { return };
     // The module's arrays count only against the kernels that name them.
-    let is_named = |index| {
-        body.instructions
-            .iter()
-            .flat_map(ptx::Instruction::symbols)
-            .any(|it| matches!(it, Symbol::Variable(id, _) if id.0 == index))
-    };
-    let outer = module
-        .variables
-        .iter()
-        .enumerate()
-        .filter(|&(index, it)| it.role == Role::Module && it.space == StateSpace::Shared && is_named(index));
-    let all = outer.map(|(_, variable)| variable).chain(body.variables.iter().map(|&id| &module[id]));
+    let named = FxHashSet::from_iter(body.instructions.iter().flat_map(ptx::Instruction::symbols));
+    let outer = (0..module.variables.len()).map(VariableId).filter(|&id| module[id].role == Role::Module);
+    let all = outer.filter(|&id| named.contains(&Symbol::Variable(id, 0))).chain(body.variables.iter().copied());
+    let shared = all.map(|id| &module[id]).filter(|it| it.space == StateSpace::Shared && !it.is_extern);
     let limit = if target.is_specific { 228 * 1024 } else { 48 * 1024 };
-    if let Some((line, end)) =
-        declaration::first_beyond(limit, all.filter(|it| it.space == StateSpace::Shared && !it.is_extern))
-    {
+    if let Some((line, end)) = declaration::first_beyond(limit, shared) {
         let message = format!("static shared memory reaches {end} bytes here, and the limit is {limit}");
-        report.refuse(line, Problem::new(message, "Use less, or make it dynamic with `.extern .shared`."));
+        report.refuse(line, invalid(message, "Use less, or make it dynamic with `.extern .shared`."));
     }
 }
 
@@ -155,25 +146,12 @@ impl<'a> Walk<'a, '_, '_> {
                     self.body.labels[label].position = self.body.instructions.len();
                 }
             }
-            Statement::Declare(variable) => {
-                let (declaration, initializer) = (&variable.declaration, variable.initializer.as_ref());
-                self.body.variables.push(declaration::declare(
-                    declaration,
-                    initializer,
-                    Role::Body,
-                    self.scope,
-                    self.report,
-                ));
-            }
+            Statement::Declare(variable) => self.body.variables.push(self.scope.add(variable, Role::Body, self.report)),
             Statement::Targets { name, targets, line } => {
                 let targets = targets.iter().map(|target| self.scope.binding(target)).collect::<Checked<Vec<_>>>();
                 let targets = targets.map_err(|problem| self.report.refuse(*line, problem)).unwrap_or_default();
-                self.declare(
-                    name,
-                    Symbol::Targets(self.body.branch_tables.len()),
-                    *line,
-                    targets.first().and_then(|it| it.signature),
-                );
+                let symbol = Symbol::Targets(self.body.branch_tables.len());
+                self.declare(name, symbol, *line, targets.first().and_then(|it| it.signature));
                 let label =
                     |target: &Binding| if let Symbol::Label(label) = target.symbol { Some(label) } else { None };
                 self.body.branch_tables.push(targets.iter().map_while(label).collect());
@@ -191,10 +169,12 @@ impl<'a> Walk<'a, '_, '_> {
                 let origin = (self.locate)(written.line, &written.origins);
                 match instruction::resolve(written, self.scope) {
                     Ok((instruction, warning)) => {
-                        warning.into_iter().for_each(|problem| self.report.warn(written.line, problem.at(&origin)));
+                        warning.into_iter().for_each(|problem| {
+                            self.report.warn(written.line, Finding { at: origin.clone(), ..problem })
+                        });
                         self.body.instructions.push(ptx::Instruction { origin, ..instruction });
                     }
-                    Err(problem) => self.report.refuse(written.line, problem.at(&origin)),
+                    Err(problem) => self.report.refuse(written.line, Finding { at: origin.clone(), ..problem }),
                 }
             }
         }

@@ -4,34 +4,30 @@ use super::{
     call,
     operand::Operands,
     operand_type::OperandType,
-    report::{Checked, Problem, nearest, require},
+    report::{Checked, nearest, require},
     scope::{Scope, Value},
     suggest,
 };
-use crate::ptx::{
-    Instruction, Operand,
-    isa::{
-        Effect, Modifier, Opcode,
-        form::{self, Form, Forms, Word, Words},
-        rule::{Presence, Rule, Shape},
+use crate::{
+    finding::Finding,
+    ptx::{
+        Instruction, Operand, invalid,
+        isa::{
+            Effect, Modifier, Opcode,
+            form::{self, Form, Forms, Word, Words},
+            rule::{Presence, Rule, Shape},
+        },
+        module::Reference,
+        syntax::{self, Guard, Span},
     },
-    module::Reference,
-    syntax::{self, Guard, Span},
 };
 
 /// An opcode with its modifiers, which are the instruction's own or ones tried in their place.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Display)]
+#[display("`{}`", [&[*opcode], *modifiers].concat().join("."))]
 pub struct Spelling<'a> {
     pub opcode: &'a str,
     pub modifiers: &'a [&'a str],
-}
-
-impl std::fmt::Display for Spelling<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "`{}", self.opcode)?;
-        self.modifiers.iter().try_for_each(|modifier| write!(f, ".{modifier}"))?;
-        write!(f, "`")
-    }
 }
 
 /// How far an instruction got with a form whose modifiers it has. The furthest is the one reported.
@@ -44,7 +40,7 @@ enum Progress {
 }
 
 /// Also gives a warning if the instruction could not be checked in full.
-pub fn resolve(written: &syntax::Instruction, scope: &Scope) -> Checked<(Instruction, Option<Problem>)> {
+pub fn resolve(written: &syntax::Instruction, scope: &Scope) -> Checked<(Instruction, Option<Finding>)> {
     let words = Vec::from_iter(written.words.iter().map(|word| scope.syntax.text(word)));
     let spelling @ Spelling { opcode: name, modifiers } = Spelling { opcode: words[0], modifiers: &words[1..] };
     let unknown = Instruction {
@@ -54,8 +50,7 @@ pub fn resolve(written: &syntax::Instruction, scope: &Scope) -> Checked<(Instruc
         line: written.line,
         ..Instruction::default()
     };
-    let unchecked =
-        |why: &str| Some(Problem::new(format!("{spelling} was not checked: {why}"), "Check it with `ptxas`."));
+    let unchecked = |why: &str| Some(invalid(format!("{spelling} was not checked: {why}"), "Check it with `ptxas`."));
     // The emulator refuses such an instruction by name, if a thread gets there.
     let may_be_new = |word: &str| scope.target.may_have_unknown_forms() && !form::is_known_word(word);
     let (major, minor) = scope.target.version;
@@ -66,7 +61,7 @@ pub fn resolve(written: &syntax::Instruction, scope: &Scope) -> Checked<(Instruc
             None if may_be_new(name) => return Ok((unknown, too_new())),
             None => "Check its spelling in the PTX ISA.".to_owned(),
         };
-        return Err(Problem::new(format!("`{name}` is not a PTX instruction"), fix));
+        return Err(invalid(format!("`{name}` is not a PTX instruction"), fix));
     };
     let lacks_aligned =
         forms.opcode == Opcode::Wmma && scope.target.version >= (6, 3) && !modifiers.contains(&"aligned");
@@ -127,9 +122,8 @@ fn resolve_operands(
     operands.map(|(index, operand)| operand.try_map(&resolve).map_err(|it| in_operand(it, index, spelling))).collect()
 }
 
-fn in_operand(mut problem: Problem, index: usize, spelling: Spelling) -> Problem {
-    problem.message += &format!(", in operand {} of {spelling}", index + 1);
-    problem
+fn in_operand(problem: Finding, index: usize, spelling: Spelling) -> Finding {
+    invalid(format!("{problem}, in operand {} of {spelling}", index + 1), problem.fix.unwrap_or_default())
 }
 
 /// An instruction apart from its modifiers.
@@ -145,7 +139,7 @@ impl Candidate<'_> {
     fn check(&self, spelling: Spelling) -> Option<Checked<(&'static Form, Instruction)>> {
         let words: Vec<Word> = spelling.modifiers.iter().map(|modifier| self.forms.word(modifier)).collect();
         let present = words.iter().fold(0, |all, word| all | word.bit);
-        let mut furthest: Option<(Progress, Problem)> = None;
+        let mut furthest: Option<(Progress, Finding)> = None;
         for form in self.forms.forms.iter().filter(|form| form.matches(&words)) {
             match self.check_form(spelling, words.iter().map(|word| word.modifier).collect(), form, present) {
                 Ok(instruction) => return Some(Ok((form, instruction))),
@@ -164,7 +158,7 @@ impl Candidate<'_> {
         modifiers: Vec<Modifier>,
         form: &Form,
         present: Words,
-    ) -> Result<Instruction, (Progress, Problem)> {
+    ) -> Result<Instruction, (Progress, Finding)> {
         let &Self { forms: &Forms { opcode, .. }, is_guarded, scope, .. } = self;
         let operands = self.operands.as_ref().map_err(|problem| (Progress::Count, problem.clone()))?;
         let rules = rules_for(operands.len(), spelling, form, present).map_err(|it| (Progress::Count, it))?;
@@ -208,7 +202,7 @@ fn rules_for<'f>(
             (None, 0) => format!("{least} operands"),
             (None, _) => format!("{least} or {most} operands"),
         };
-        return Err(Problem::new(format!("{spelling} takes {wanted}, and has {given}"), format!("Give it {wanted}.")));
+        return Err(invalid(format!("{spelling} takes {wanted}, and has {given}"), format!("Give it {wanted}.")));
     }
     let mut spare = given - least;
     let listed = form.rules.iter().filter(move |rule| {

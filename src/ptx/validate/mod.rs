@@ -15,25 +15,20 @@ mod suggest;
 mod target;
 mod warnings;
 
+pub use report::Lint;
+
 use super::{
     Module,
     module::Role,
     syntax::{self, Origin},
 };
-use crate::{base::Location, finding::Finding};
-use report::{Problem, Report, require};
+use crate::{base::Location, finding::Finding, ptx::invalid};
+use report::Report;
 use scope::Scope;
 use target::Target;
 
 /// Gives the user's own line for an instruction, from its line in the PTX and its `.loc` chain.
 pub type Locate<'a> = &'a dyn Fn(u32, &[Origin]) -> Option<Location>;
-
-/// Both lists are in the file's order.
-#[derive(Debug, Default)]
-pub struct Lint {
-    pub errors: Vec<Finding>,
-    pub warnings: Vec<Finding>,
-}
 
 pub fn validate(syntax: &syntax::Module, locate: Locate) -> Result<Module, Vec<Finding>> {
     let mut report = Report::new(&syntax.source);
@@ -49,20 +44,14 @@ pub fn lint(syntax: &syntax::Module, locate: Locate) -> Lint {
 
 /// The module lacks whatever `report` refuses.
 fn resolve(syntax: &syntax::Module, locate: Locate, report: &mut Report) -> Module {
-    let mut scope = Scope::new(syntax, Target::of(syntax, report));
+    let mut scope = Scope::new(syntax, Target::of(&syntax.header, report));
 
     // A name is known only from its declaration on, so variables and functions are taken in the file's order.
     let (mut variables, mut functions) = (syntax.variables.iter().peekable(), syntax.functions.iter().peekable());
     loop {
         let next_function = functions.peek().map_or(u32::MAX, |function| function.line);
-        if let Some(variable) = variables.next_if(|variable| variable.declaration.line <= next_function) {
-            declaration::declare(
-                &variable.declaration,
-                variable.initializer.as_ref(),
-                Role::Module,
-                &mut scope,
-                report,
-            );
+        if let Some(variable) = variables.next_if(|variable| variable.line <= next_function) {
+            scope.add(variable, Role::Module, report);
         } else if let Some(function) = functions.next() {
             function::resolve(function, locate, &mut scope, report);
         } else {
@@ -71,15 +60,11 @@ fn resolve(syntax: &syntax::Module, locate: Locate, report: &mut Report) -> Modu
     }
     declaration::check_constant_bank(&scope.module, report);
     syntax.aliases.iter().for_each(|alias| report.check(alias.line, call::check_alias(alias, syntax)));
-    let is_ascii = syntax.source.text.is_ascii();
-    for (line, text) in (1..).zip(syntax.source.text.lines().take_while(|_| !is_ascii)) {
-        report.check(
-            line,
-            require!(text.is_ascii(), "PTX must be ASCII, even in comments", "Remove the other characters."),
-        );
+    for (line, _) in (1..).zip(syntax.source.text.lines()).filter(|(_, text)| !text.is_ascii()) {
+        report.refuse(line, invalid("PTX must be ASCII, even in comments", "Remove the other characters."));
     }
     if !syntax.functions.iter().any(|function| function.is_entry && function.body.is_some()) {
-        report.refuse(syntax.version_line, Problem::new("the module has no kernel", "Define one with `.entry`."));
+        report.refuse(syntax.header.version_line, invalid("the module has no kernel", "Define one with `.entry`."));
     }
     scope.module
 }

@@ -3,18 +3,21 @@
 use super::{
     instruction::Spelling,
     operand_type::OperandType,
-    report::{Checked, Problem, require},
+    report::{Checked, require},
     scope::{Scope, Value},
 };
-use crate::ptx::{
-    Operand, Symbol,
-    isa::{
-        Class, Modifier, Opcode, StateSpace, Type,
-        form::warpgroup_shape,
-        rule::{Length, Rule, Shape, Typed},
+use crate::{
+    finding::Finding,
+    ptx::{
+        Operand, Symbol, invalid,
+        isa::{
+            Class, Modifier, Opcode, StateSpace, Type,
+            form::warpgroup_shape,
+            rule::{Length, Rule, Shape, Typed},
+        },
+        module::{Reference, Role, Variable},
+        syntax::Literal,
     },
-    module::{Reference, Role, Variable},
-    syntax::Literal,
 };
 
 /// What the operands of one instruction are judged by.
@@ -30,8 +33,8 @@ fn is_sink(operand: &Operand) -> bool {
     operand.name().is_some_and(|name| name.symbol == Symbol::Sink)
 }
 
-fn expected(what: &str) -> Problem {
-    Problem::new(format!("expected {what}"), format!("Write {what} there."))
+fn expected(what: &str) -> Finding {
+    invalid(format!("expected {what}"), format!("Write {what} there."))
 }
 
 impl Operands<'_> {
@@ -39,7 +42,7 @@ impl Operands<'_> {
         if let Operand::Number(Literal::Int(value)) = operand
             && let Some(allowed) = rule.limit.broken_by(*value)
         {
-            return Err(Problem::new(format!("{value} is not allowed"), format!("Make it {allowed}.")));
+            return Err(invalid(format!("{value} is not allowed"), format!("Make it {allowed}.")));
         }
         match (rule.shape, operand) {
             (_, Operand::Pair(first, second)) if rule.takes_pair => {
@@ -107,7 +110,7 @@ impl Operands<'_> {
             _ if rule.is_result => Err(expected(&ty.registers())),
             Operand::Number(literal) => check_literal(*literal, ty),
             Operand::Not(name) if ty == OperandType::PREDICATE => self.named(name, ty, rule),
-            Operand::Not(_) => Err(Problem::new("`!` applies to predicates only", "Use `not` or `cnot` first.")),
+            Operand::Not(_) => Err(invalid("`!` applies to predicates only", "Use `not` or `cnot` first.")),
             Operand::Offset(name, _) => match self.scope.value(name) {
                 // `ptxas` checks the kind of such a sum, and not its size.
                 Value::Register { ty: held, .. } | Value::Special { ty: held, .. } => {
@@ -130,27 +133,20 @@ impl Operands<'_> {
             "Name a register in place of `_`."
         )?;
         match self.scope.value(reference) {
-            Value::Register { ty: held, width: 1 } if ty.accepts(held, rule.takes_wider) => Ok(()),
-            Value::Register { ty: held, width: 1 } => Err(mismatch(name, held, ty)),
+            Value::Register { ty: held, width: 1 } => require_type(name, held, ty, rule.takes_wider),
             Value::Register { width: 2.., .. } if ty.class == Class::Format => Ok(()),
             Value::Register { .. } | Value::Special { width: 2.., .. } => {
-                Err(Problem::new(format!("`{name}` is a vector"), format!("Pick an element, such as `{name}.x`.")))
+                Err(invalid(format!("`{name}` is a vector"), format!("Pick an element, such as `{name}.x`.")))
             }
-            _ if rule.is_result => Err(Problem::new(format!("`{name}` cannot be written"), "Name a register.")),
+            _ if rule.is_result => Err(invalid(format!("`{name}` cannot be written"), "Name a register.")),
             Value::Special { ty: held, .. } => {
                 require!(
                     rule.takes_special,
                     "the special register `{name}` cannot be used directly",
                     "Copy it to a register with `mov` first."
                 )?;
-                if ty.accepts(
-                    held,
-                    rule.takes_wider || matches!(reference.symbol, Symbol::Special(it) if it.was_narrower()),
-                ) {
-                    Ok(())
-                } else {
-                    Err(mismatch(name, held, ty))
-                }
+                let was_narrower = matches!(reference.symbol, Symbol::Special(it) if it.was_narrower());
+                require_type(name, held, ty, rule.takes_wider || was_narrower)
             }
             Value::Memory(variable) => {
                 require!(
@@ -161,7 +157,7 @@ impl Operands<'_> {
                 self.address_of(variable, ty)
             }
             Value::Function => Ok(()),
-            Value::Label => Err(Problem::new(format!("the label `{name}` is not a value"), "Name a register.")),
+            Value::Label => Err(invalid(format!("the label `{name}` is not a value"), "Name a register.")),
         }
     }
 
@@ -211,11 +207,7 @@ impl Operands<'_> {
                 Value::Register { ty: held, width } | Value::Special { ty: held, width }
                     if width as usize == wanted && width > 1 =>
                 {
-                    if ty.accepts(held, rule.takes_wider) {
-                        Ok(())
-                    } else {
-                        Err(mismatch(self.text(name), held, ty))
-                    }
+                    require_type(self.text(name), held, ty, rule.takes_wider)
                 }
                 _ => Err(expected(&format!("a vector of {wanted} in braces"))),
             },
@@ -281,8 +273,7 @@ impl Operands<'_> {
             return require!(!is_wrong_kind, "floats are given for integers", "Write whole numbers.");
         };
         let passes_for_float = ty.class == Class::Float && held.class == Class::Integer && held.bits == ty.bits;
-
-        if ty.accepts(held, rule.takes_wider) || passes_for_float { Ok(()) } else { Err(mismatch(name, held, ty)) }
+        if passes_for_float { Ok(()) } else { require_type(name, held, ty, rule.takes_wider) }
     }
 
     fn element_type(&self, reference: &Reference) -> Checked<OperandType> {
@@ -295,7 +286,7 @@ impl Operands<'_> {
             Value::Register { ty, width: 1 } => Ok(ty),
             Value::Special { ty, width: 1 } => Ok(OperandType::bits(ty.bits)),
             Value::Memory(variable) if variable.dimensions.is_empty() => Ok(variable.ty.into()),
-            _ => Err(Problem::new(format!("`{name}` cannot be an element of a vector"), "Name a register.")),
+            _ => Err(invalid(format!("`{name}` cannot be an element of a vector"), "Name a register.")),
         }
     }
 
@@ -321,7 +312,7 @@ impl Operands<'_> {
                 )
             }
             Value::Memory(variable) => check_space(variable, space).and_then(|()| self.access(variable, space)),
-            _ => Err(Problem::new(format!("`{name}` cannot hold an address"), "Use a `.u64` or `.b64` register.")),
+            _ => Err(invalid(format!("`{name}` cannot hold an address"), "Use a `.u64` or `.b64` register.")),
         }
     }
 
@@ -389,19 +380,21 @@ fn check_literal(literal: Literal, ty: OperandType) -> Checked {
         (Class::Bits, Some(bits)) if bits == ty.bits => Ok(()),
         (Class::Float, Some(_)) if ty.bits > 16 => Ok(()),
         (Class::Float, None) if ty.bits > 16 => {
-            Err(Problem::new("an integer is given for a float", "Write it as `1.0` or `0f3F800000`."))
+            Err(invalid("an integer is given for a float", "Write it as `1.0` or `0f3F800000`."))
         }
         (Class::Predicate | Class::Bits | Class::Integer, Some(_)) => {
-            Err(Problem::new("a float is given for an integer", "Write a whole number, or use a float type."))
+            Err(invalid("a float is given for an integer", "Write a whole number, or use a float type."))
         }
-        _ => Err(Problem::new(
-            "this type has no constants",
-            format!("Put its bits in a register with `mov.b{}`.", ty.bits),
-        )),
+        _ => Err(invalid("this type has no constants", format!("Put its bits in a register with `mov.b{}`.", ty.bits))),
     }
 }
 
-fn mismatch(name: &str, held: OperandType, wanted: OperandType) -> Problem {
+/// `wider` allows a register of more bits.
+fn require_type(name: &str, held: OperandType, wanted: OperandType, wider: bool) -> Checked {
+    if wanted.accepts(held, wider) { Ok(()) } else { Err(mismatch(name, held, wanted)) }
+}
+
+fn mismatch(name: &str, held: OperandType, wanted: OperandType) -> Finding {
     let fix = format!("Use {}, converting with `cvt` or `mov` if need be.", wanted.registers());
-    Problem::new(format!("`{name}` is {}, which does not fit", held.described()), fix)
+    invalid(format!("`{name}` is {}, which does not fit", held.described()), fix)
 }

@@ -1,39 +1,27 @@
-//! What a check objects to, and how that becomes a located finding.
+//! Gathers what the checks object to.
 
-use super::Lint;
 use crate::{
-    base::{Location, Source, similar_names},
-    finding::{Finding, Kind},
+    base::{Source, similar_names},
+    finding::Finding,
 };
 use std::sync::Arc;
 
-pub type Checked<T = ()> = Result<T, Problem>;
+pub type Checked<T = ()> = Result<T, Finding>;
 
-#[derive(Clone, Debug)]
-pub struct Problem {
-    pub message: String,
-    pub fix: String,
-    /// Where to show it, if not in the PTX.
-    origin: Option<Location>,
-}
-
-impl Problem {
-    pub fn new(message: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { message: message.into(), fix: fix.into(), origin: None }
-    }
-
-    pub fn at(self, origin: &Option<Location>) -> Self {
-        Self { origin: origin.clone(), ..self }
-    }
-}
-
-/// `Ok` when the rule holds, and otherwise a [`Problem`] whose two texts are format strings.
+/// `Ok` when the rule holds, and otherwise a finding whose message and fix are format strings.
 macro_rules! require {
     ($holds:expr, $message:literal, $fix:literal) => {
-        if $holds { Ok(()) } else { Err($crate::ptx::validate::report::Problem::new(format!($message), format!($fix))) }
+        if $holds { Ok(()) } else { Err($crate::ptx::invalid(format!($message), format!($fix))) }
     };
 }
 pub(super) use require;
+
+/// Both lists are in the file's order.
+#[derive(Debug, Default)]
+pub struct Lint {
+    pub errors: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+}
 
 pub struct Report<'a> {
     source: &'a Arc<Source>,
@@ -53,16 +41,12 @@ impl<'a> Report<'a> {
         }
     }
 
-    pub fn refuse(&mut self, line: u32, problem: Problem) {
-        self.errors.push((line, self.locate(line, problem)));
+    pub fn refuse(&mut self, line: u32, problem: Finding) {
+        self.errors.push((line, problem.at(&self.source.at(line, 0))));
     }
 
-    pub fn warn(&mut self, line: u32, problem: Problem) {
-        self.warnings.push((line, self.locate(line, problem)));
-    }
-
-    fn locate(&self, line: u32, Problem { message, fix, origin }: Problem) -> Finding {
-        Finding::new(Kind::InvalidPtx, message).at(&origin.unwrap_or_else(|| self.source.at(line, 0))).fix(fix)
+    pub fn warn(&mut self, line: u32, problem: Finding) {
+        self.warnings.push((line, problem.at(&self.source.at(line, 0))));
     }
 
     pub fn finish(self) -> Lint {

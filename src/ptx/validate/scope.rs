@@ -2,14 +2,17 @@
 
 use super::{
     operand_type::OperandType,
-    report::{Checked, Problem, nearest, require},
+    report::{Checked, nearest, require},
     target::Target,
 };
-use crate::ptx::{
-    Function, Module, Symbol,
-    isa::{Special, StateSpace},
-    module::{Reference, Selector, Variable, VariableId},
-    syntax::{self, Span},
+use crate::{
+    finding::Finding,
+    ptx::{
+        Function, Module, Symbol, invalid,
+        isa::{Special, StateSpace},
+        module::{Reference, Selector, Variable, VariableId},
+        syntax::{self, Span},
+    },
 };
 use rustc_hash::FxHashMap;
 use strum::VariantNames;
@@ -65,7 +68,8 @@ impl<'a> Scope<'a> {
     pub fn new(syntax: &'a syntax::Module, target: Target) -> Self {
         let (source, layout, (variables, functions)) =
             (syntax.source.clone(), syntax.layout.clone(), Default::default());
-        let module = Module { source, layout, version: syntax.version, architecture: target.sm, variables, functions };
+        let module =
+            Module { source, layout, version: syntax.header.version, architecture: target.sm, variables, functions };
         Self { syntax, target, module, function_numbers: FxHashMap::default(), frames: vec![Frame::default()] }
     }
 
@@ -105,14 +109,10 @@ impl<'a> Scope<'a> {
         let innermost = self.frames.len() - 1;
         let earlier = self.find_in(&self.frames[innermost], name);
         self.frames[innermost].names.insert(name, binding);
-        match (earlier, binding.symbol) {
-            (Some(Binding { symbol: Symbol::Function(_), signature: Some(old), .. }), Symbol::Function(_))
-                if old.body.is_none() =>
-            {
-                Ok(())
-            }
-            (earlier, _) => earlier.map_or(Ok(()), |earlier| Err(duplicate(name, earlier.line))),
-        }
+        let is_function = |it: &Binding| matches!(it.symbol, Symbol::Function(_));
+        let is_declaration = |it: &Binding| is_function(it) && it.signature.is_some_and(|it| it.body.is_none());
+        let clash = earlier.filter(|earlier| !(is_declaration(earlier) && is_function(&binding)));
+        clash.map_or(Ok(()), |earlier| Err(duplicate(name, earlier.line)))
     }
 
     /// An `.extern` declaration and the definition of its name are one variable.
@@ -184,25 +184,21 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn undeclared(&self, name: &str) -> Problem {
+    fn undeclared(&self, name: &str) -> Finding {
         let range = numbered(name).and_then(|(stem, number)| {
             Some((self.frames.iter().rev().find_map(|frame| frame.ranges.get(stem))?, number))
         });
         let specials = Vec::from_iter(Special::VARIANTS.iter().map(|name| format!("%{name}")));
         let known = self.frames.iter().flat_map(|frame| frame.names.keys().copied());
         let fix = if let Some((&id, number)) = range {
-            format!(
-                "Raise the count on line {} to `{}<{}>`.",
-                self.module[id].line,
-                self.module[id].name,
-                u64::from(number) + 1
-            )
+            let (line, name, count) = (self.module[id].line, &self.module[id].name, u64::from(number) + 1);
+            format!("Raise the count on line {line} to `{name}<{count}>`.")
         } else if let Some(near) = nearest(name, known.chain(specials.iter().map(String::as_str))) {
             format!("Did you mean `{near}`? If not, declare it before this line.")
         } else {
             "Declare it before this line, in this block or one around it.".to_owned()
         };
-        Problem::new(format!("`{name}` is not declared"), fix)
+        invalid(format!("`{name}` is not declared"), fix)
     }
 }
 
@@ -212,6 +208,6 @@ fn selector(suffix: &str) -> Option<Box<Selector>> {
     Some(Selector { bits: if suffix.starts_with('b') { 8 } else { 16 }, parts }.into())
 }
 
-fn duplicate(name: &str, other: u32) -> Problem {
-    Problem::new(format!("`{name}` is also declared on line {other}"), "Rename one of them, or remove it.")
+fn duplicate(name: &str, other: u32) -> Finding {
+    invalid(format!("`{name}` is also declared on line {other}"), "Rename one of them, or remove it.")
 }

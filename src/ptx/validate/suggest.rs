@@ -1,10 +1,13 @@
 //! Explains modifiers that fit no form, by looking for the one change that makes them fit.
 
-use super::{
-    instruction::Spelling,
-    report::{Checked, Problem},
+use super::{instruction::Spelling, report::Checked};
+use crate::{
+    finding::Finding,
+    ptx::{
+        invalid,
+        isa::{Modifier, Type, form::Forms},
+    },
 };
-use crate::ptx::isa::{Modifier, Type, form::Forms};
 
 fn type_named(word: &str) -> Option<Type> {
     word.parse().ok()
@@ -20,7 +23,7 @@ enum Edit<'a> {
 }
 
 /// `attempt` checks the same operands under other modifiers, and gives `None` if those fit no form either.
-pub fn explain(written: Spelling, opcode: &Forms, attempt: impl Fn(Spelling) -> Option<Checked>) -> Problem {
+pub fn explain(written: Spelling, opcode: &Forms, attempt: impl Fn(Spelling) -> Option<Checked>) -> Finding {
     let repairs = edits(written.modifiers, &opcode.vocabulary).filter_map(|edit| {
         let modifiers = edit.applied_to(written.modifiers);
         let operands_fit = attempt(Spelling { modifiers: &modifiers, ..written })?.is_ok();
@@ -32,7 +35,7 @@ pub fn explain(written: Spelling, opcode: &Forms, attempt: impl Fn(Spelling) -> 
             Some(word) => format!("{written} is not valid: `{name}` has no `.{word}`"),
             None => format!("{written} is not valid: no form of `{name}` has these modifiers"),
         };
-        return Problem::new(message, format!("Look up the forms of `{name}` in the PTX ISA."));
+        return invalid(message, format!("Look up the forms of `{name}` in the PTX ISA."));
     };
     let reason = match edit {
         Edit::Insert(_, word) => format!("it lacks {}", kind(word)),
@@ -42,7 +45,7 @@ pub fn explain(written: Spelling, opcode: &Forms, attempt: impl Fn(Spelling) -> 
         },
     };
     let repaired = Spelling { modifiers: &modifiers, ..written };
-    Problem::new(format!("{written} is not valid: {reason}"), format!("The nearest valid form is {repaired}."))
+    invalid(format!("{written} is not valid: {reason}"), format!("The nearest valid form is {repaired}."))
 }
 
 fn edits<'a>(modifiers: &[&str], vocabulary: &'a [&'a str]) -> impl Iterator<Item = Edit<'a>> {

@@ -1,9 +1,10 @@
 //! PTX versions and GPU targets, and whether they pass a feature's gate.
 
-use super::report::{Checked, Problem, Report};
+use super::report::{Checked, Report};
 use crate::ptx::{
+    invalid,
     isa::{Gate, Version},
-    syntax::Module,
+    syntax::Header,
 };
 
 /// The last minor version of each major one, from 1.x on, that this lint has heard of. Later versions are read with a warning.
@@ -35,36 +36,36 @@ pub struct Target {
 
 impl Target {
     /// Checks the module's header. Where that is wrong the result is generous, so one mistake is reported once.
-    pub fn of(module: &Module, report: &mut Report) -> Self {
-        let mut target = Self { version: module.version, sm: 90, is_specific: true };
-        let (major, minor) = module.version;
+    pub fn of(header: &Header, report: &mut Report) -> Self {
+        let mut target = Self { version: header.version, sm: 90, is_specific: true };
+        let (major, minor) = header.version;
         let last_minor = LAST_MINOR.get((major as usize).wrapping_sub(1));
-        if module.version > NEWEST {
+        if header.version > NEWEST {
             let message = format!("PTX {major}.{minor} is newer than any version that the lint knows");
-            report.warn(module.version_line, Problem::new(message, "Check the version, or update vyre-script."));
+            report.warn(header.version_line, invalid(message, "Check the version, or update vyre-script."));
         } else if last_minor.is_none_or(|&last| minor > last) {
-            let problem = Problem::new(format!("PTX {major}.{minor} is not a known version"), "Use one such as 8.0.");
-            report.refuse(module.version_line, problem);
+            let problem = invalid(format!("PTX {major}.{minor} is not a known version"), "Use one such as 8.0.");
+            report.refuse(header.version_line, problem);
             target.version = NEWEST;
         }
-        let mut gpus = module.targets.iter().filter(|word| !OPTIONS.contains(&word.as_str())).peekable();
+        let mut gpus = header.targets.iter().filter(|word| !OPTIONS.contains(&word.as_str())).peekable();
         if gpus.peek().is_none() {
-            report.refuse(module.target_line, Problem::new("`.target` names no GPU", "Add one, such as `sm_80`."));
+            report.refuse(header.target_line, invalid("`.target` names no GPU", "Add one, such as `sm_80`."));
         }
         for gpu in gpus {
             match target.select(gpu) {
                 Err(problem) if target.may_have_unknown_forms() && target.select_newer(gpu).is_some() => {
-                    report.warn(module.target_line, problem);
+                    report.warn(header.target_line, problem);
                 }
-                outcome => report.check(module.target_line, outcome),
+                outcome => report.check(header.target_line, outcome),
             }
         }
-        if module.address_size != 64 {
-            let problem = Problem::new(
-                format!("addresses of {} bits are not supported", module.address_size),
+        if header.address_size != 64 {
+            let problem = invalid(
+                format!("addresses of {} bits are not supported", header.address_size),
                 "Write `.address_size 64`.",
             );
-            report.refuse(module.target_line, problem);
+            report.refuse(header.target_line, problem);
         }
         target
     }
@@ -84,7 +85,7 @@ impl Target {
     fn select(&mut self, gpu: &str) -> Checked {
         let number = gpu.strip_prefix("sm_").or_else(|| gpu.strip_prefix("compute_"));
         let Some(&(name, version)) = TARGETS.iter().find(|(name, _)| Some(*name) == number) else {
-            return Err(Problem::new(format!("`{gpu}` is not a known target"), "Name one such as `sm_80` or `sm_90`."));
+            return Err(invalid(format!("`{gpu}` is not a known target"), "Name one such as `sm_80` or `sm_90`."));
         };
         self.sm = name.trim_end_matches(['a', 'f']).parse().unwrap_or(self.sm);
         self.is_specific = name.ends_with(['a', 'f']);
@@ -100,21 +101,21 @@ impl Gate {
             Self::Specific(version, sm) => (version, sm, "a", target.sm >= sm && target.is_specific),
             Self::Lockstep if target.sm >= 70 && target.version >= (6, 4) => {
                 let fix = "Add `.sync`, and the mask of the lanes that take part as the last operand.";
-                return Err(Problem::new(format!("{} was removed in sm_70", feature()), fix));
+                return Err(invalid(format!("{} was removed in sm_70", feature()), fix));
             }
             Self::Until(last @ (major, minor)) if target.version > last => {
                 let message = format!("{} was removed after PTX {major}.{minor}", feature());
-                return Err(Problem::new(message, "Look up what replaced it in the PTX ISA."));
+                return Err(invalid(message, "Look up what replaced it in the PTX ISA."));
             }
             Self::Lockstep | Self::Until(_) => return Ok(()),
         };
         if !reached {
             let message = format!("{} needs sm_{sm}{suffix}, and the target is sm_{}", feature(), target.sm);
-            Err(Problem::new(message, format!("Set `.target` to sm_{sm}{suffix}, or do without it.")))
+            Err(invalid(message, format!("Set `.target` to sm_{sm}{suffix}, or do without it.")))
         } else if target.version < version {
             let ((major, minor), (has_major, has_minor)) = (version, target.version);
             let message = format!("{} needs PTX {major}.{minor}, and the file is {has_major}.{has_minor}", feature());
-            Err(Problem::new(message, format!("Write `.version {major}.{minor}` or later.")))
+            Err(invalid(message, format!("Write `.version {major}.{minor}` or later.")))
         } else {
             Ok(())
         }

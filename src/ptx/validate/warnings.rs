@@ -2,11 +2,14 @@
 //!
 //! They come from reading the instructions in order, so they can be wrong. The emulator gives the verdict.
 
-use super::report::{Problem, Report};
-use crate::ptx::{
-    Instruction, Module, Operand, Symbol,
-    isa::{Effect, Modifier, Opcode, Special, StateSpace::Shared},
-    module::{Body, Reference},
+use super::report::Report;
+use crate::{
+    finding::Finding,
+    ptx::{
+        Instruction, Module, Operand, Symbol, invalid,
+        isa::{Effect, Modifier, Opcode, Special, StateSpace::Shared},
+        module::{Body, Reference},
+    },
 };
 use rustc_hash::FxHashMap;
 
@@ -16,7 +19,7 @@ pub fn check(module: &Module, report: &mut Report) {
         // A function's caller may hold the barrier.
         let exchange = function.is_entry.then(|| exchange_without_barrier(&body.instructions)).flatten();
         for (instruction, problem) in raw_shared_address(&body.instructions, module).into_iter().chain(exchange) {
-            report.warn(instruction.line, problem.at(&instruction.origin));
+            report.warn(instruction.line, Finding { at: instruction.origin.clone(), ..problem });
         }
         loops_that_cannot_repeat(body, report);
     }
@@ -29,7 +32,7 @@ fn address(instruction: &Instruction) -> Option<(&Reference, i64)> {
     })
 }
 
-fn exchange_without_barrier(instructions: &[Instruction]) -> Option<(&Instruction, Problem)> {
+fn exchange_without_barrier(instructions: &[Instruction]) -> Option<(&Instruction, Finding)> {
     let may_order = |it: &Instruction| {
         matches!(it.effect, Effect::Barrier | Effect::Mbarrier)
             || it.opcode == Opcode::Call
@@ -48,7 +51,7 @@ fn exchange_without_barrier(instructions: &[Instruction]) -> Option<(&Instructio
                 let message =
                     format!("shared memory is written on line {line} and read here, and the kernel has no barrier");
                 let fix = "If one thread reads what another wrote, put `bar.sync 0;` between the two.";
-                return Some((access, Problem::new(message, fix)));
+                return Some((access, invalid(message, fix)));
             }
             _ => {}
         }
@@ -64,7 +67,7 @@ enum Holds {
     Unknown,
 }
 
-fn raw_shared_address<'m>(instructions: &'m [Instruction], module: &Module) -> Option<(&'m Instruction, Problem)> {
+fn raw_shared_address<'m>(instructions: &'m [Instruction], module: &Module) -> Option<(&'m Instruction, Finding)> {
     let mut holds: FxHashMap<Symbol, Holds> = FxHashMap::default();
     for instruction in instructions {
         if matches!(instruction.effect, Effect::Load | Effect::Store | Effect::Atomic)
@@ -99,13 +102,13 @@ fn raw_shared_address<'m>(instructions: &'m [Instruction], module: &Module) -> O
     None
 }
 
-fn misused(access: &Instruction, base: &str, holds: Option<Holds>) -> Option<Problem> {
+fn misused(access: &Instruction, base: &str, holds: Option<Holds>) -> Option<Finding> {
     match (holds?, access.is_in(Shared)) {
-        (Holds::Number, true) => Some(Problem::new(
+        (Holds::Number, true) => Some(invalid(
             format!("`{base}` is a raw shared address: it does not come from a shared variable"),
             "Add the variable's address, taken with `mov`. On sm_90 shared memory starts at 1024, not at 0.",
         )),
-        (Holds::SharedAddress, false) => Some(Problem::new(
+        (Holds::SharedAddress, false) => Some(invalid(
             format!("`{base}` is a raw shared address, and this access is not to `.shared`"),
             format!("Write `{}.shared`, or convert the address with `cvta.shared`.", access.opcode),
         )),
@@ -132,7 +135,7 @@ fn loops_that_cannot_repeat(body: &Body, report: &mut Report) {
         if !repeats.unwrap_or_else(|| !is_named_as_loop(&label.name)) {
             let message = format!("the loop at `{}` cannot repeat: no branch that can run goes back to it", label.name);
             let fix = format!("End its body with `bra {};`, and guard the way out.", label.name);
-            report.warn(label.line, Problem::new(message, fix));
+            report.warn(label.line, invalid(message, fix));
         }
     }
 }

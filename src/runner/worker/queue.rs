@@ -1,7 +1,7 @@
 //! The jobs of an assignment that no thread has taken yet.
 
 use crate::runner::protocol::Job;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 use std::collections::{BTreeMap, VecDeque};
 
 #[derive(Default)]
@@ -32,17 +32,13 @@ impl State {
 impl Queue {
     pub fn new(jobs: Vec<Job>) -> Self {
         let queue = Self::default();
-        queue.state().add(jobs);
+        queue.state.lock().add(jobs);
         queue
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock()
     }
 
     /// A thread keeps to the file that it has loaded, then takes a new one, and last helps with the longest.
     pub fn next(&self, loaded: Option<usize>) -> Option<Job> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         while !state.is_closed {
             if let Some(test) = loaded.and_then(|file| state.tests.get_mut(&file)?.pop_front()) {
                 return Some(test);
@@ -61,7 +57,7 @@ impl Queue {
 
     /// Must follow each job that loads a file.
     pub fn finish_loading(&self, tests: Vec<Job>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.add(tests);
         state.loading -= 1;
         self.loaded.notify_all();
@@ -69,7 +65,7 @@ impl Queue {
 
     /// No thread gets another job.
     pub fn close(&self) {
-        self.state().is_closed = true;
+        self.state.lock().is_closed = true;
     }
 }
 

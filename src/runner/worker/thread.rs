@@ -126,11 +126,7 @@ impl<'a> TestThread<'a> {
 
     fn settle(&self, Waiting { id, unsettled, time, .. }: Waiting) {
         let settled = unsettled.and_then(|unsettled| guarded(|| unsettled.settle()));
-        let Settled { verdict, tally, launched } = settled.unwrap_or_else(|failure| Settled {
-            verdict: Verdict::Failed(failure),
-            tally: Tally::default(),
-            launched: Vec::new(),
-        });
+        let Settled { verdict, tally, launched } = settled.unwrap_or_else(|failure| Verdict::Failed(failure).into());
         let wanted = match self.assignment.mode {
             Mode::Emit => usize::MAX,
             _ if self.assignment.wants_listings || matches!(verdict, Verdict::Failed(_)) => LISTINGS_FOR_A_REPORT,
@@ -158,9 +154,6 @@ impl<'a> TestThread<'a> {
 
 fn listing(kernel: &Kernel) -> Option<Listing> {
     let program = kernel.program()?;
-    Some(Listing {
-        ir: program.to_string(),
-        ptx: codegen::ptx::generate(program).text,
-        cuda: codegen::cuda::generate(program).text,
-    })
+    let (ptx, cuda) = (codegen::ptx::generate(program).text, codegen::cuda::generate(program).text);
+    Some(Listing { ir: program.to_string(), ptx, cuda })
 }

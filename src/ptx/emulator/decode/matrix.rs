@@ -84,11 +84,7 @@ impl Decoder<'_> {
         let column_major = form.choose(&[(M::Row, false), (M::Col, true)])?;
         let (shape, element) = form.claim(M::shape).zip(form.claim(element)).ok_or(Refusal::Form)?;
         let (fragment, space) = (fragment(role, shape, element, true)?, form.space());
-        let (place, data) = if store {
-            (instruction.operand(0)?, instruction.operand(1)?)
-        } else {
-            (instruction.operand(1)?, instruction.operand(0)?)
-        };
+        let (place, data) = (instruction.operand((!store).into())?, instruction.operand(store.into())?);
         let registers = self.fragment_registers(data, register_count(role, &fragment, true), element, store)?;
         let stride = match instruction.operands.get(2) {
             Some(stride) => self.source(stride, Type::U32)?,

@@ -36,21 +36,8 @@ pub fn program(module: &Module, entry: usize) -> Result<Program, Finding> {
     let functions = module.functions.iter().map(|_| None).collect();
     let program =
         Program { functions, entry, fixed: vec![Fixed::Constant(0); STAGING_ROWS as usize], ..Program::default() };
-    let (storage, globals, fixed_rows, stored_functions, declared_shared, ordering, frame, current) =
-        Default::default();
-    let mut decoder = Decoder {
-        module,
-        program,
-        wanted: vec![entry],
-        storage,
-        globals,
-        fixed_rows,
-        stored_functions,
-        declared_shared,
-        ordering,
-        frame,
-        current,
-    };
+    let (placed, ordering, frame, current) = Default::default();
+    let mut decoder = Decoder { module, program, wanted: vec![entry], placed, ordering, frame, current };
     decoder.declare_module();
     while let Some(index) = decoder.wanted.pop() {
         if let (None, Some(body)) = (&decoder.program.functions[index], &module.functions[index].body) {
@@ -69,6 +56,15 @@ struct Decoder<'m> {
     program: Program,
     /// Functions that may be called.
     wanted: Vec<usize>,
+    placed: Placed,
+    ordering: Ordering,
+    frame: Frame,
+    current: Current,
+}
+
+/// What has been given a place so far.
+#[derive(Default)]
+struct Placed {
     /// Of each variable that has been named, and of each register of a range.
     storage: FxHashMap<(VariableId, u32), Decoded<Storage>>,
     /// The place of each `.global` and `.const` variable among the program's.
@@ -78,9 +74,6 @@ struct Decoder<'m> {
     stored_functions: Vec<usize>,
     /// The bytes of all shared variables in sight, whether or not an instruction names them.
     declared_shared: Option<usize>,
-    ordering: Ordering,
-    frame: Frame,
-    current: Current,
 }
 
 /// The function being decoded.
@@ -156,7 +149,7 @@ impl Decoder<'_> {
                     self.ordering.acquires |= atomic.observed;
                 }
                 Op::Call(call) if matches!(call.callee, Callee::Indirect(_)) => {
-                    self.wanted.append(&mut self.stored_functions)
+                    self.wanted.append(&mut self.placed.stored_functions)
                 }
                 _ => {}
             }

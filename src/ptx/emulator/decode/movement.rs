@@ -68,14 +68,12 @@ impl Decoder<'_> {
         ty: Type,
         register: Reg,
     ) -> Decoded {
-        let (size, (first, len, rows)) = (
-            ty.size(),
-            match parameter {
-                Storage::CallParam(rows) => (0, rows.iter().len() * 8, Some(rows)),
-                Storage::KernelParam { start, len } => (start, len, None),
-                Storage::Register(_) | Storage::Memory(..) => return Err(Refusal::Operands),
-            },
-        );
+        let (first, len, rows) = match parameter {
+            Storage::CallParam(rows) => (0, rows.iter().len() * 8, Some(rows)),
+            Storage::KernelParam { start, len } => (start, len, None),
+            Storage::Register(_) | Storage::Memory(..) => return Err(Refusal::Operands),
+        };
+        let size = ty.size();
         let start = usize::try_from(offset).ok().filter(|start| start % size == 0 && start + size <= len);
         let start = start.ok_or_else(|| {
             Refusal::Invalid(format!("a parameter of {len} bytes has no aligned {size} at byte {offset}"))

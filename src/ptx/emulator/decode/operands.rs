@@ -74,7 +74,7 @@ impl Decoder<'_> {
     }
 
     pub(super) fn fixed(&mut self, value: Fixed) -> Reg {
-        let row = *self.fixed_rows.entry(value).or_insert_with(|| {
+        let row = *self.placed.fixed_rows.entry(value).or_insert_with(|| {
             self.program.fixed.push(value);
             self.program.fixed.len() as u32 - 1
         });
@@ -245,11 +245,8 @@ impl Decoder<'_> {
             Operand::Indexed(ref name, _) => (name, self.source(operand, Type::U64)?, 0),
             _ => return Err(Refusal::Operands),
         };
-        let home = if let Some(Storage::Memory(home, _)) = self.storage_of(&Operand::Name(name.clone()))? {
-            Some(home)
-        } else {
-            None
-        };
+        let storage = self.storage_of(&Operand::Name(name.clone()))?;
+        let home = if let Some(Storage::Memory(home, _)) = storage { Some(home) } else { None };
         Ok(Address { base, offset, space: space.or(home) })
     }
 }

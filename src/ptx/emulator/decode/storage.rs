@@ -52,11 +52,11 @@ impl Rows {
 impl Decoder<'_> {
     /// A variable takes up no memory until it is first named.
     pub(super) fn storage(&mut self, id: VariableId, number: u32) -> Decoded<Storage> {
-        if let Some(known) = self.storage.get(&(id, number)) {
+        if let Some(known) = self.placed.storage.get(&(id, number)) {
             return known.clone();
         }
         let placed = self.place(id);
-        self.storage.entry((id, number)).or_insert(placed).clone()
+        self.placed.storage.entry((id, number)).or_insert(placed).clone()
     }
 
     fn place(&mut self, id: VariableId) -> Decoded<Storage> {
@@ -111,7 +111,7 @@ impl Decoder<'_> {
     fn declare(&mut self, id: VariableId) {
         match (self.module[id].space, size_within(&self.module[id], MAX_VARIABLE_BYTES)) {
             (StateSpace::Global | StateSpace::Const, _) => _ = self.storage(id, 0),
-            (StateSpace::Shared, Ok(len)) => *self.declared_shared.get_or_insert(0) += len,
+            (StateSpace::Shared, Ok(len)) => *self.placed.declared_shared.get_or_insert(0) += len,
             _ => {}
         }
     }
@@ -147,7 +147,7 @@ impl Decoder<'_> {
             let address = Address { base, offset: index as i64 * 8, space: Some(Space::Local) };
             self.emit(Op::Store { access: Transfer::plain(address, 8), values: vec![row] });
         }
-        self.storage.insert((id, 0), Ok(Storage::Memory(Space::Local, base)));
+        self.placed.storage.insert((id, 0), Ok(Storage::Memory(Space::Local, base)));
     }
 
     fn place_local(&mut self, variable: &Variable, len: usize) -> Reg {
@@ -176,7 +176,7 @@ impl Decoder<'_> {
     /// Some generators declare shared memory and then use bare offsets, which works while they never
     /// mix those with a variable's true address.
     pub(super) fn place_unnamed_shared(&mut self) {
-        if let Some(len) = self.declared_shared.filter(|_| self.program.shared.is_empty()) {
+        if let Some(len) = self.placed.declared_shared.filter(|_| self.program.shared.is_empty()) {
             self.program.shared.push(Array { label: "shared memory".into(), len });
             (self.program.dynamic_shared, self.program.shared_starts_at_zero) = (Some(0), true);
         }
@@ -217,7 +217,7 @@ impl Decoder<'_> {
 
     /// Gives the variable a place if it has none: initializers can name later variables.
     fn global_index(&mut self, id: VariableId) -> usize {
-        *self.globals.entry(id).or_insert_with(|| {
+        *self.placed.globals.entry(id).or_insert_with(|| {
             let (name, label) = (self.module[id].name.clone(), label(&self.module[id].name));
             self.program.variables.push(code::Variable { name, label, len: 0, initial: Vec::new(), writable: false });
             self.program.variables.len() - 1
@@ -228,7 +228,7 @@ impl Decoder<'_> {
         match symbol {
             Symbol::Variable(id, _) => Ok(address::of_variable(self.global_index(id))),
             Symbol::Function(index) => {
-                self.stored_functions.extend(self.is_callable(index).then_some(index));
+                self.placed.stored_functions.extend(self.is_callable(index).then_some(index));
                 Ok(address::of_function(index))
             }
             _ => Err(Refusal::Feature("the address of a label in an initializer".into())),

@@ -24,17 +24,10 @@ impl Decoder<'_> {
         let aligned = form.has(M::Aligned) || instruction.opcode == Opcode::Bar;
         let (numbers, reduction) = match &instruction.operands[..] {
             [target, numbers @ .., predicate] if action == Some(M::Red) => {
-                let kind = form
-                    .ty()
-                    .and_then(|_| form.choose(&[(M::Popc, Vote::Count), (M::And, Vote::All), (M::Or, Vote::Any)]))?;
-                (
-                    numbers,
-                    Some(Reduction {
-                        kind,
-                        target: self.target(target)?,
-                        predicate: self.source(predicate, Type::Pred)?,
-                    }),
-                )
+                form.ty()?;
+                let kind = form.choose(&[(M::Popc, Vote::Count), (M::And, Vote::All), (M::Or, Vote::Any)])?;
+                let (target, predicate) = (self.target(target)?, self.source(predicate, Type::Pred)?);
+                (numbers, Some(Reduction { kind, target, predicate }))
             }
             numbers => (numbers, None),
         };

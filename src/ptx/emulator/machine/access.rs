@@ -72,16 +72,8 @@ impl Machine<'_> {
                 (strength, _) => strength,
             };
             let Transfer { size, acquire, release, .. } = *transfer;
-            let access = Access {
-                region: near.region,
-                size,
-                align: size * elements,
-                site: self.site,
-                strength,
-                acquire,
-                release,
-                reaches_condition: false,
-            };
+            let plain = Access::plain(near.region, size, self.site);
+            let access = Access { align: size * elements, strength, acquire, release, ..plain };
             parts.push(RegionAccess { access, space: near.space, active: here });
         }
         Ok(parts)

@@ -113,15 +113,9 @@ impl Machine<'_> {
         let place = (barrier.aligned && expected.is_none()).then(|| place_of(&split));
         let everyone = self.addresses.len().next_multiple_of(32) as u64;
         let expected = expected.filter(|&count| count != everyone);
-        let (site, none) = (self.site, Mask::NONE);
-        let pending = self.barriers.pending[id].get_or_insert(Pending {
-            site,
-            expected,
-            place,
-            partial: none,
-            arrived: none,
-            count: 0,
-        });
+        let (site, (partial, arrived, count)) = (self.site, Default::default());
+        let pending =
+            self.barriers.pending[id].get_or_insert(Pending { site, expected, place, partial, arrived, count });
         pending.partial = pending.partial | split.lanes;
         let first = pending.site;
         if pending.expected != expected {
@@ -227,7 +221,7 @@ impl Machine<'_> {
 
     /// What to report if threads are left when none can run.
     pub(super) fn deadlock(&mut self) -> Option<Fault> {
-        let mut stuck: Vec<Split> = self.splits.iter().map(|split| split.subset(split.lanes)).collect();
+        let mut stuck: Vec<Split> = self.splits.iter().cloned().collect();
         // A collective that lacks lanes is likelier the cause than the barrier where those lanes wait.
         stuck.sort_by_key(|split| (split.state != State::AtCollective, split.pc));
         let elsewhere = stuck.get(1).map(|other| {

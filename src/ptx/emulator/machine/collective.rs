@@ -94,12 +94,7 @@ impl Machine<'_> {
 
     /// Once nothing else can run, lets those go on who are complete among themselves. Gives their lanes.
     pub(super) fn complete_waiting_collectives(&mut self) -> Result<Mask, Fault> {
-        let waiting: Vec<Split> = self
-            .splits
-            .iter()
-            .filter(|split| split.state == State::AtCollective)
-            .map(|split| split.subset(split.lanes))
-            .collect();
+        let waiting = Vec::from_iter(self.splits.iter().filter(|split| split.state == State::AtCollective).cloned());
         for split in &waiting {
             let done = match &self.select(split).op {
                 Op::Collective(collective) => self.run_collective_across(collective, &waiting)?,
@@ -164,12 +159,8 @@ impl Machine<'_> {
             match *kind {
                 CollectiveKind::Shuffle(mode) => self.shuffle(mode, sources, group, is_defined, &mut outcome),
                 kind => {
-                    self.combine(
-                        kind,
-                        sources.first().map_or(&[], |&source| self.registers.values(source)),
-                        group,
-                        &mut outcome,
-                    );
+                    let values = sources.first().map_or(&[][..], |&source| self.registers.values(source));
+                    self.combine(kind, values, group, &mut outcome);
                     if !is_defined && let Some(taint) = self.combined_taint(kind, sources[0], group) {
                         outcome.taints.extend(group.threads().map(|thread| (thread, taint)));
                     }

@@ -66,16 +66,12 @@ impl Machine<'_> {
                 let starts = self.line_starts(&address, &givers)?;
                 let pieces = if transposed { 2 } else { 1 };
                 for (index, &register) in registers.iter().enumerate() {
-                    self.transfer(
-                        &Move { store, address, register, pieces, size: 4 / pieces },
-                        active,
-                        |piece, lane| {
-                            let (quad, within) = (lane % 32 / 4, lane % 4);
-                            let (row, column) =
-                                if transposed { (within * 2 + piece, quad) } else { (quad, within * 2) };
-                            starts[lane / 32 * 32 + index * 8 + row].wrapping_add(column as u64 * 2)
-                        },
-                    )?;
+                    let how = Move { store, address, register, pieces, size: 4 / pieces };
+                    self.transfer(&how, active, |piece, lane| {
+                        let (quad, within) = (lane % 32 / 4, lane % 4);
+                        let (row, column) = if transposed { (within * 2 + piece, quad) } else { (quad, within * 2) };
+                        starts[lane / 32 * 32 + index * 8 + row].wrapping_add(column as u64 * 2)
+                    })?;
                 }
             }
             &Matrix::Transpose { target, source } => self.transpose(target, source, active),

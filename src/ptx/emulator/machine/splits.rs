@@ -24,6 +24,7 @@ pub enum State {
 }
 
 /// Threads that run together, at the step `pc`.
+#[derive(Clone)]
 pub struct Split {
     pub pc: usize,
     /// The first row of the running function.
