@@ -29,17 +29,10 @@ impl Cores {
     /// Runs `own` on this thread, and meanwhile `help` on each of the cores whose thread can be started.
     pub fn alongside<T, U: Send>(&self, own: impl FnOnce() -> T, help: impl Fn() -> U + Sync) -> (T, Vec<U>) {
         thread::scope(|scope| {
-            let helpers: Vec<_> = (0..self.0)
-                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, RunContext::inherited(&help)).ok())
-                .collect();
-            let own = own();
-            (
-                own,
-                helpers
-                    .into_iter()
-                    .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                    .collect(),
-            )
+            let start = |_| thread::Builder::new().spawn_scoped(scope, RunContext::inherited(&help)).ok();
+            let (helpers, own) = (Vec::from_iter((0..self.0).filter_map(start)), own());
+            let results = helpers.into_iter().map(|helper| helper.join());
+            (own, results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect())
         })
     }
 

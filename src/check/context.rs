@@ -49,13 +49,8 @@ pub struct CheckContext {
 
 impl CheckContext {
     pub fn new(devices: Arc<Devices>, paths: Option<Vec<Path>>, timeout: Duration) -> Self {
-        Self {
-            devices,
-            paths,
-            deadline: Deadline::after(timeout),
-            tally: Tally::default(),
-            device_time: Default::default(),
-        }
+        let (tally, device_time) = Default::default();
+        Self { devices, paths, deadline: Deadline::after(timeout), tally, device_time }
     }
 
     /// The same devices and paths with a new deadline and an empty tally.

@@ -158,21 +158,14 @@ fn test(options: &RunOptions) -> CliResult {
 
 /// `None`, after saying why, if a file does not load or there is no test. This holds whatever libtest's filter is.
 fn list(options: &RunOptions) -> CliResult<Option<Vec<Case>>> {
-    let (mut cases, mut reporter) = (Vec::new(), Reporter::new(Box::new(anstream::stderr())));
+    let mut reporter = Reporter::new(Box::new(anstream::stderr()));
     let files = Vec::from_iter(runner::discover(&options.selection.roots)?);
     let plan = options.selection.plan(Mode::List, options.paths.paths.clone());
-    let (summary, _) = runner::run(&plan, &files, &mut |event| {
-        if let Event::Listed { file, name } = event {
-            cases.push((file.clone(), name.clone()));
-            return Ok(());
-        }
-        reporter.report(event)
-    })?;
+    let (summary, cases) = runner::list(&plan, &files, &mut |event| reporter.report(event))?;
     if summary.exit() != Exit::Passed {
         reporter.report(&Event::Summary(summary))?;
         return Ok(None);
     }
-    cases.sort_by(|(a, _), (b, _)| a.cmp(b));
     Ok(Some(cases))
 }
 

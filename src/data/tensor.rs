@@ -2,6 +2,7 @@
 
 use super::{DataError, Scalar, Type};
 use crate::base::{Cores, Limit};
+use itertools::Itertools;
 use std::{fmt, ops::Range, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,8 +128,7 @@ fn fill<E>(bytes: &mut [u8], ty: Type, first: usize, bits: &mut impl FnMut(usize
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 12;
-        let head: Vec<String> = self.iter().take(SHOWN).map(|element| element.to_string()).collect();
         let more = if self.len() > SHOWN { ", …" } else { "" };
-        write!(f, "{}[{}] [{}{more}]", self.ty, self.len(), head.join(", "))
+        write!(f, "{}[{}] [{}{more}]", self.ty, self.len(), self.iter().take(SHOWN).format(", "))
     }
 }

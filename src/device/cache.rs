@@ -118,10 +118,8 @@ impl Cache {
         for (key, entry) in &entries {
             let payload = [&bundle.digest, entry.as_bytes()].concat();
             // Keyed, so that a sound entry under the wrong name fails too.
-            let _ = write_whole(
-                &folder.join(format!("{key}.entry")),
-                &[blake3::keyed_hash(key.as_bytes(), &payload).as_bytes(), &payload[..]].concat(),
-            );
+            let checksum = blake3::keyed_hash(key.as_bytes(), &payload);
+            let _ = write_whole(&folder.join(format!("{key}.entry")), &[checksum.as_bytes(), &payload[..]].concat());
         }
         let written = bundle.image.len() as u64 + BLOCK * (entries.len() as u64 + 1);
         let refill = |allowance: u64| Some(allowance.checked_sub(written).unwrap_or(Limit::Cache.get() / 8));

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{base::RunContext, sanitize::Deadline};
 use blake3::Hash;
+use itertools::Itertools;
 use std::{sync::Arc, time::Duration};
 
 pub(super) struct Compilation {
@@ -21,6 +22,16 @@ pub(super) struct Compilation {
     pub cache: Arc<Cache>,
     pub key: Option<Hash>,
     pub promise: Building,
+}
+
+pub(super) type Pieces<'a> = Option<&'a [&'a str]>;
+
+impl Compilation {
+    pub fn new(job: CompileJob, common: Pieces, limit: Duration, cache: Arc<Cache>) -> Self {
+        let common = common.map(|common| common.iter().map(|piece| piece.to_string()).collect());
+        let (run, promise) = (RunContext::current(), Building::new());
+        Self { nvrtc: None, job, common, runs_alone: false, limit, run, cache, key: None, promise }
+    }
 }
 
 impl Work for Compilation {
@@ -41,10 +52,8 @@ impl Work for Compilation {
             Ok(compiled) => {
                 let bundle = Bundle::new(compiled.image);
                 let entries = entries.unwrap_or(vec![compiled.entry]);
-                batch[0].cache.store(
-                    &bundle,
-                    batch.iter().zip(&entries).filter_map(|(work, entry)| Some((work.key?, entry.as_str()))),
-                );
+                let keys = batch.iter().zip(&entries).filter_map(|(work, entry)| Some((work.key?, entry.as_str())));
+                batch[0].cache.store(&bundle, keys);
                 for (work, entry) in batch.iter().zip(entries) {
                     work.promise.fulfil(Ok(Code { bundle: bundle.clone(), entry, is_reusable: work.common.is_some() }));
                 }
@@ -61,22 +70,16 @@ impl Work for Compilation {
 fn request(batch: &[Compilation]) -> (Request, Option<Vec<String>>) {
     let (mut job, mut entries) = (batch[0].job.clone(), None);
     if batch[0].common.is_some() {
-        let mut pieces: Vec<&str> = Vec::new();
-        for piece in batch.iter().flat_map(|work| work.common.iter().flatten()) {
-            if !pieces.contains(&piece.as_str()) {
-                pieces.push(piece);
-            }
-        }
         let prefix = |index| if batch.len() == 1 { String::new() } else { format!("k{index}_") };
         let names =
             Vec::from_iter(batch.iter().enumerate().map(|(index, work)| prefix(index) + work.job.entry.as_str()));
-        job.source = pieces.concat();
+        job.source = batch.iter().flat_map(|work| work.common.iter().flatten()).unique().join("");
         job.source.extend(batch.iter().zip(&names).map(|(work, name)| work.job.source.replace(&work.job.entry, name)));
         job.entry.clear();
         entries = Some(names);
     }
     match batch[0].nvrtc.clone() {
-        Some(toolkit) => (Request::Compile { toolkit, job, is_generated: entries.is_some() }, entries),
+        Some(toolkit) => (Request::Compile(toolkit, CompileJob { is_generated: entries.is_some(), ..job }), entries),
         None => (Request::Assemble(job), entries),
     }
 }
@@ -84,22 +87,10 @@ fn request(batch: &[Compilation]) -> (Request, Option<Vec<String>>) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::device::Promise;
 
     fn work(common: &[&str], source: &str) -> Compilation {
         let job = CompileJob { source: source.into(), entry: "kernel_a".into(), ..CompileJob::default() };
-        let common = Some(common.iter().map(|piece| piece.to_string()).collect());
-        Compilation {
-            nvrtc: None,
-            job,
-            common,
-            runs_alone: false,
-            limit: Duration::MAX,
-            run: RunContext::default(),
-            cache: Arc::new(Cache::at(None)),
-            key: None,
-            promise: Promise::new(),
-        }
+        Compilation::new(job, Some(common), Duration::MAX, Arc::new(Cache::at(None)))
     }
 
     #[test]

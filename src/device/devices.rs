@@ -3,7 +3,7 @@
 use super::{
     Building, Cache, Code, CompileJob, Compiled, DeviceError, DeviceTime, Executed, GpuInfo, Job, Keep, Nvcc, Output,
     Promise, Session, Toolkit,
-    compilation::Compilation,
+    compilation::{Compilation, Pieces},
     job::{GpuWork, Submitted},
     pool::{PoolSize, WorkerPool},
     process::{IdleProcesses, Process},
@@ -159,7 +159,7 @@ impl Devices {
         job: CompileJob,
         deadline: &Deadline,
     ) -> Result<(Result<Compiled, DeviceError>, String), DeviceError> {
-        let request = Request::Compile { toolkit: self.toolkit()?.clone(), job, is_generated: false };
+        let request = Request::Compile(self.toolkit()?.clone(), job);
         self.with_file_compiler(|process| (process.compile(&request, deadline), process.take_output()))
     }
 
@@ -182,21 +182,9 @@ impl Devices {
         self.compilers.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
-    /// Compiles a whole file of generated CUDA C++, and waits.
-    pub fn compile(&self, job: CompileJob, deadline: &mut Deadline) -> Result<Compiled, DeviceError> {
-        let building = self.queue_compilation(Some(self.toolkit()?), job, None, deadline)?;
-        let Code { bundle, entry, .. } = building.wait_outside(deadline).clone()?;
-        Ok(Compiled { image: bundle.image.to_vec(), entry })
-    }
-
-    /// Compiles generated CUDA C++, whose text is `common` and then the job's source.
-    pub fn compile_generated(
-        &self,
-        job: CompileJob,
-        common: &[&str],
-        deadline: &Deadline,
-    ) -> Result<Building, DeviceError> {
-        self.queue_compilation(Some(self.toolkit()?), job, Some(common), deadline)
+    /// Compiles generated CUDA C++, whose text is `common` and then the job's source. With no `common`, it is compiled alone.
+    pub fn compile(&self, job: CompileJob, common: Pieces, deadline: &Deadline) -> Result<Building, DeviceError> {
+        self.queue(Some(self.toolkit()?.clone()), job, common, deadline.limit)
     }
 
     /// PTX to a cubin, by the driver's own compiler. Generated PTX has `common` pieces before `ptx`.
@@ -204,41 +192,29 @@ impl Devices {
         &self,
         ptx: &str,
         entry: &str,
-        common: Option<&[&str]>,
+        common: Pieces,
         deadline: &Deadline,
     ) -> Result<Building, DeviceError> {
         let job =
             CompileJob { source: ptx.into(), entry: entry.into(), output: Output::Cubin, ..CompileJob::default() };
-        self.queue_compilation(None, job, common, deadline)
+        self.queue(None, job, common, deadline.limit)
     }
 
-    fn queue_compilation(
+    fn queue(
         &self,
-        nvrtc: Option<&Toolkit>,
+        nvrtc: Option<Toolkit>,
         job: CompileJob,
-        common: Option<&[&str]>,
-        deadline: &Deadline,
+        common: Pieces,
+        limit: Duration,
     ) -> Result<Building, DeviceError> {
         let gpu = if job.output == Output::Cubin { Some(self.gpu()?) } else { None };
-        let key = Cache::key(&(&job, common, nvrtc, gpu.map(|gpu| (&gpu.name, gpu.architecture, &gpu.driver))));
+        let key = Cache::key(&(&job, common, &nvrtc, gpu.map(|gpu| (&gpu.name, gpu.architecture, &gpu.driver))));
         if let Some((bundle, entry)) = key.and_then(|key| self.cache.load(key)) {
             return Ok(Promise::of(Ok(Code { bundle, entry, is_reusable: common.is_some() })));
         }
-        let (promise, common) =
-            (Promise::new(), common.map(|common| common.iter().map(|piece| piece.to_string()).collect()));
-        let limit = deadline.limit.max(LEAST_COMPILE_LIMIT);
-        let work = Compilation {
-            nvrtc: nvrtc.cloned(),
-            job,
-            common,
-            runs_alone: false,
-            limit,
-            run: RunContext::current(),
-            cache: self.cache.clone(),
-            key,
-            promise: promise.clone(),
-        };
-        match nvrtc {
+        let work = Compilation::new(job, common, limit.max(LEAST_COMPILE_LIMIT), self.cache.clone());
+        let (promise, work) = (work.promise.clone(), Compilation { nvrtc, key, ..work });
+        match work.nvrtc {
             Some(_) => self.compilers(0)?.add(work),
             None => self.gpus()?.pool.add(GpuWork::Assemble(work.into())),
         }

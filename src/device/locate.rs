@@ -101,12 +101,8 @@ impl Toolkit {
             includes
                 .extend(Some(existing(&DISTRIBUTION_HEADER_FOLDERS)).filter(|it| has_headers(it)).unwrap_or_default());
         }
-        Some(Self {
-            builtins: file_named(folder, "libnvrtc-builtins.so"),
-            includes,
-            build: build_of(&library)?,
-            library,
-        })
+        let builtins = file_named(folder, "libnvrtc-builtins.so");
+        Some(Self { builtins, includes, build: build_of(&library)?, library })
     }
 }
 

@@ -103,12 +103,8 @@ impl Process {
             let keep_as = is_reusable.then_some(bundle.digest);
             let is_kept = keep_as.is_some_and(|digest| self.kept.contains(&digest));
             self.kept.extend(keep_as.filter(|_| !is_kept));
-            all.push(Command::Load {
-                module: *module,
-                entry: entry.clone(),
-                keep_as,
-                image: (!is_kept).then(|| bundle.image.clone()),
-            });
+            let image = (!is_kept).then(|| bundle.image.clone());
+            all.push(Command::Load { module: *module, entry: entry.clone(), keep_as, image });
         }
         all.extend(commands);
         let pieces = match self.ask(&Request::Execute(all), deadline) {

@@ -15,11 +15,7 @@ pub(super) enum Request {
     Open(u32),
     LoadNvrtc(Toolkit),
     Architectures(Toolkit),
-    Compile {
-        toolkit: Toolkit,
-        job: CompileJob,
-        is_generated: bool,
-    },
+    Compile(Toolkit, CompileJob),
     Assemble(CompileJob),
     Execute(Vec<Command>),
 }
@@ -67,6 +63,8 @@ pub struct CompileJob {
     /// Texts that take the place of files, each under the name that includes it.
     pub headers: Vec<(String, String)>,
     pub output: Output,
+    /// Our own code needs none of what `-minimal` leaves out.
+    pub is_generated: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -81,53 +79,26 @@ pub struct Compiled {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Command {
     /// Poisoned, and between guard bands.
-    Allocate {
-        buffer: usize,
-        bytes: usize,
-    },
-    Write {
-        buffer: usize,
-        offset: usize,
-        data: Bytes,
-    },
+    Allocate { buffer: usize, bytes: usize },
+    /// Copies from the host.
+    Write { buffer: usize, offset: usize, data: Bytes },
     /// Writes the address of the buffer `to`.
-    WritePointer {
-        buffer: usize,
-        offset: usize,
-        to: usize,
-    },
+    WritePointer { buffer: usize, offset: usize, to: usize },
     /// Answers with each range's bytes.
-    Read {
-        buffer: usize,
-        ranges: Vec<Range<usize>>,
-    },
+    Read { buffer: usize, ranges: Vec<Range<usize>> },
     /// Fails unless the buffer still has this digest.
-    Verify {
-        buffer: usize,
-        digest: [u8; 32],
-    },
-    Free {
-        buffer: usize,
-    },
+    Verify { buffer: usize, digest: [u8; 32] },
+    /// Its number may then be used again.
+    Free { buffer: usize },
     /// Takes the buffer to the host, and back into a new allocation.
-    Reupload {
-        buffer: usize,
-    },
-    Load {
-        module: usize,
-        entry: String,
-        /// The digest under which the module stays loaded for later jobs.
-        keep_as: Option<[u8; 32]>,
-        /// PTX or a cubin; `None` if it is kept already.
-        image: Option<Bytes>,
-    },
+    Reupload { buffer: usize },
+    /// The image is PTX or a cubin. With `keep_as`, it stays loaded under that digest, and later jobs send no image.
+    Load { module: usize, entry: String, keep_as: Option<[u8; 32]>, image: Option<Bytes> },
     /// Unloads the modules that were kept.
     ForgetModules,
-    SetVariable {
-        module: usize,
-        name: String,
-        data: Bytes,
-    },
+    /// Fills a `__device__` or `__constant__` variable.
+    SetVariable { module: usize, name: String, data: Bytes },
+    /// Also waits for the kernel to end.
     Launch(KernelLaunch),
     /// Frees every buffer, and every module that is not kept.
     Reset,

@@ -46,22 +46,17 @@ impl Kind {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Cause {
+    /// One thread has broken a rule.
     Violation(Thread, Violation),
     /// Only some of the workgroups reach a grid barrier.
-    GridBarrier {
-        arrived: usize,
-        all: usize,
-    },
+    GridBarrier { arrived: usize, all: usize },
     /// No thread writes `first`, nor `count` of its buffer's elements in all. `is_inferred` if the script gave `empty`.
-    Unwritten {
-        first: Element,
-        count: usize,
-        is_inferred: bool,
-    },
+    Unwritten { first: Element, count: usize, is_inferred: bool },
     /// A kernel was still running when the test's time ran out.
     Timeout(Duration),
     /// What the emulator does not run.
     NotEmulated(String),
+    /// A bug in vyre-script.
     Internal(String),
     /// What is text by nature, such as a compiler's error, a mistake in a script or a table of differing lanes.
     Described(Kind, String),

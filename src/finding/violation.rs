@@ -74,10 +74,8 @@ pub enum Violation {
     ReadOnly(Element),
     /// The address lies in no region of the space. `None` is the generic space.
     InvalidAddress(u64, Option<Space>),
-    CopyTooLong {
-        filled: usize,
-        size: usize,
-    },
+    /// It reads this many bytes for an asynchronous copy of fewer.
+    CopyTooLong(usize, usize),
     Misaligned {
         direction: Direction,
         element: Element,
@@ -113,14 +111,11 @@ pub enum Violation {
 
     Trap,
     InvalidBarrier,
-    InvalidBranchIndex {
-        index: u64,
-        len: usize,
-    },
+    /// It takes this entry of a table of that length.
+    InvalidBranchIndex(u64, usize),
     InvalidCallee,
-    StackOverflow {
-        depth: usize,
-    },
+    /// At this depth of calls.
+    StackOverflow(usize),
     LocalAtomic,
     MbarrierNotShared,
 
@@ -135,7 +130,7 @@ impl Violation {
         use Violation::*;
         match self {
             Race { .. } => Kind::Race,
-            OutOfBounds(..) | ReadOnly(_) | InvalidAddress(..) | CopyTooLong { .. } => Kind::OutOfBounds,
+            OutOfBounds(..) | ReadOnly(_) | InvalidAddress(..) | CopyTooLong(..) => Kind::OutOfBounds,
             Misaligned { .. } | MisalignedMatrixAddress | MisalignedMatrixStride | MisalignedTile(_) => {
                 Kind::Misaligned
             }
@@ -147,8 +142,8 @@ impl Violation {
             CollectiveDeadlock | NotInMemberMask(_) | PartialWarp | TileDiffers | DivergentMma => {
                 Kind::BarrierDivergence
             }
-            Trap | InvalidBarrier | InvalidBranchIndex { .. } | InvalidCallee => Kind::DeviceFault,
-            StackOverflow { .. } | LocalAtomic | MbarrierNotShared => Kind::DeviceFault,
+            Trap | InvalidBarrier | InvalidBranchIndex(..) | InvalidCallee => Kind::DeviceFault,
+            StackOverflow(..) | LocalAtomic | MbarrierNotShared => Kind::DeviceFault,
             DeviceAssertion(_) | ScriptedAssertion(_) => Kind::Assertion,
         }
     }

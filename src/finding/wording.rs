@@ -94,7 +94,7 @@ impl Violation {
                 format!("{thread} uses the address {address:#x}, which lies in no buffer or variable"),
             InvalidAddress(address, Some(space)) =>
                 format!("{thread} uses the {space} address {address:#x}, which lies in nothing of that space"),
-            CopyTooLong { filled, size } => format!("{thread} reads {filled} bytes for a copy of {size}"),
+            CopyTooLong(filled, size) => format!("{thread} reads {filled} bytes for a copy of {size}"),
             Misaligned { direction, element, align } => format!(
                 "{thread} {direction} {element} with an access that needs a multiple of {align} bytes, but it lies at byte {}",
                 element.offset
@@ -123,9 +123,9 @@ impl Violation {
             TooManyArrivals => format!("{thread} brings more arrivals than the mbarrier expects"),
             Trap => format!("{thread} reaches a trap"),
             InvalidBarrier => format!("{thread} names a barrier that cannot exist"),
-            InvalidBranchIndex { index, len } => format!("{thread} takes entry {index} of a branch table that has {len}"),
+            InvalidBranchIndex(index, len) => format!("{thread} takes entry {index} of a branch table that has {len}"),
             InvalidCallee => format!("{thread} calls something that is not a function with these parameters"),
-            StackOverflow { depth } => format!("{thread} overflows its stack, {depth} calls deep"),
+            StackOverflow(depth) => format!("{thread} overflows its stack, {depth} calls deep"),
             LocalAtomic => format!("{thread} makes an atomic update of local memory"),
             MbarrierNotShared => format!("{thread} uses an mbarrier outside shared memory"),
             DeviceAssertion(text) => format!("{thread} fails an assertion: {text}"),
@@ -149,7 +149,7 @@ impl Violation {
             ReadOnly(_) => "if the kernel is meant to change this buffer, declare it with `inout`",
             InvalidAddress(..) =>
                 "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`",
-            CopyTooLong { .. } => "clamp the source's size to the copy's",
+            CopyTooLong(..) => "clamp the source's size to the copy's",
             Misaligned { .. } => "pad the rows, or use narrower accesses where the address is not aligned",
             MisalignedMatrixAddress | MisalignedMatrixStride => "pad the rows, so that each starts at a multiple of 16 bytes",
             MisalignedTile(_) => "start each tile at a multiple of 32 bytes",
@@ -173,9 +173,9 @@ impl Violation {
             TooManyArrivals => "set it up with the number that arrive",
             Trap => "find out why the kernel gives up here",
             InvalidBarrier => "number barriers from 0 to 15, and count threads in whole warps",
-            InvalidBranchIndex { .. } => "check the index first",
+            InvalidBranchIndex(..) => "check the index first",
             InvalidCallee => "check the function pointer",
-            StackOverflow { .. } => "end the recursion sooner",
+            StackOverflow(..) => "end the recursion sooner",
             LocalAtomic => "keep the variable in shared or global memory",
             MbarrierNotShared => "declare the barrier `__shared__`",
             DeviceAssertion(_) => "correct the kernel or its inputs, so that the condition holds in every thread",

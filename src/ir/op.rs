@@ -61,7 +61,7 @@ macro_rules! operations {
         $($op:ident [$($name:literal)+] $arity:literal $domain:ident -> $gives:expr, $edges:literal;)*
     })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
-#[display("{}", self.name())]
+        #[display("{}", self.name())]
         pub enum Op { $($($op,)*)* }
 
         $(

@@ -1,6 +1,7 @@
 //! Programs as text for people.
 
 use super::*;
+use itertools::Itertools;
 use std::fmt::{self, Display, Formatter};
 
 impl Display for Program {
@@ -58,7 +59,7 @@ impl Program {
     }
 
     fn expression(&self, expr: &Expr) -> String {
-        let list = |operands: &[Operand]| operands.iter().map(Operand::to_string).collect::<Vec<_>>().join(", ");
+        let list = |operands: &[Operand]| operands.iter().map(Operand::to_string).join(", ");
         match expr {
             Expr::Copy(operand) => operand.to_string(),
             Expr::Param(index) => self.signature.params[*index].name.clone(),

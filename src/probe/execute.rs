@@ -5,7 +5,7 @@ use crate::{
     base::{Cores, RunContext, Source},
     check::{Case, CheckContext, Checked, Checker, Failure, Interceptor, Invocation, Outputs, Probing, Tally},
     data::{Tensor, Tolerance},
-    runner::{self, Event, Mode, Plan, TestResult},
+    runner::{self, Event, Plan, Report, TestResult},
     script::{Settings, Settled, Suite, Verdict, guarded},
 };
 use parking_lot::Mutex;
@@ -38,20 +38,9 @@ pub struct TestList {
 
 impl TestList {
     /// Fails if no test is selected, or if a file does not load. `report` gets the errors of such a file.
-    pub fn new(
-        plan: Plan,
-        files: &[PathBuf],
-        report: &mut dyn FnMut(&Event) -> io::Result<()>,
-    ) -> Result<Self, ProbeError> {
-        let (plan, mut tests) = (Plan { mode: Mode::List, ..plan }, Vec::new());
-        let (summary, _) = runner::run(&plan, files, &mut |event| match event {
-            Event::Listed { file, name } => {
-                tests.push(TestId { file: file.clone(), name: name.clone(), index: tests.len() });
-                Ok(())
-            }
-            Event::NotLoaded { .. } => report(event),
-            _ => Ok(()),
-        })?;
+    pub fn new(plan: Plan, files: &[PathBuf], report: Report) -> Result<Self, ProbeError> {
+        let mut errors = |event: &Event| if let Event::NotLoaded { .. } = event { report(event) } else { Ok(()) };
+        let (summary, tests) = runner::list(&plan, files, &mut errors)?;
         if summary.not_loaded > 0 {
             let failure = Failure::mistake("a suite does not load", "correct it, or leave it out");
             return Err(Failure { unavailable: summary.unavailable, ..failure }.into());
@@ -59,7 +48,7 @@ impl TestList {
         if tests.is_empty() {
             return refuse("no test is chosen", "check the paths and `--filter`; `vyre-script list` shows the tests");
         }
-        tests.sort_by(|a, b| a.file.cmp(&b.file));
+        let tests = tests.into_iter().enumerate().map(|(index, (file, name))| TestId { file, name, index }).collect();
         Ok(Self { tests, settings: plan.settings, jobs: plan.jobs })
     }
 

@@ -4,6 +4,7 @@ use super::{
     isa::Effect,
     module::{Body, Symbol},
 };
+use itertools::Itertools;
 
 /// Basic blocks, in the order of their instructions. A last, empty one stands for leaving the function.
 #[derive(Default)]
@@ -28,10 +29,8 @@ impl Cfg {
             _ => None,
         };
         let after_jumps = (0..end).filter(|&index| targets(index).is_some()).map(|index| index + 1);
-        let mut starts =
-            Vec::from_iter(body.labels.iter().map(|label| label.position).chain(after_jumps).chain([0, end]));
-        starts.sort_unstable();
-        starts.dedup();
+        let labels = body.labels.iter().map(|label| label.position);
+        let starts = labels.chain(after_jumps).chain([0, end]).sorted().dedup().collect_vec();
         let block = |(index, &start): (usize, &usize)| {
             let successors = starts.get(index + 1).into_iter().flat_map(|&next| {
                 let targets = targets(next - 1);

@@ -2,6 +2,7 @@
 
 use super::isa::{Directive, StateSpace, Type, Version};
 use crate::base::Source;
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
@@ -55,7 +56,7 @@ impl Module {
 
     /// The opcode with its modifiers: `ld.global.f32`.
     pub fn spelling(&self, instruction: &Instruction) -> String {
-        Vec::from_iter(instruction.words.iter().map(|word| self.text(word))).join(".")
+        instruction.words.iter().map(|word| self.text(word)).join(".")
     }
 
     /// Drops the functions that `entry` cannot reach, so that they cost it nothing.
@@ -158,14 +159,12 @@ pub struct Variable {
 
 #[derive(Clone, Debug)]
 pub enum Initializer {
+    /// `{a, b}`.
     List(Vec<Initializer>),
+    /// A constant expression, already evaluated.
     Number(Literal),
     /// `name + offset` or `generic(name) + offset`; `byte` is the byte that a mask such as `0xFF00(…)` picks.
-    Address {
-        name: String,
-        offset: i64,
-        byte: Option<u32>,
-    },
+    Address { name: String, offset: i64, byte: Option<u32> },
 }
 
 #[derive(Debug)]
@@ -185,21 +184,17 @@ pub struct Function {
 
 #[derive(Debug)]
 pub enum Statement {
+    /// `.reg .b32 %r<4>;` and the like.
     Declare(Variable),
-    Label {
-        name: String,
-        line: u32,
-    },
+    /// `name:`.
+    Label { name: String, line: u32 },
     /// `name: .branchtargets …` or `name: .calltargets …`.
-    Targets {
-        name: String,
-        targets: Vec<String>,
-        line: u32,
-    },
+    Targets { name: String, targets: Vec<String>, line: u32 },
     /// `name: .callprototype …`.
     Prototype(Function),
     /// `{ … }`, whose names end with it.
     Scope(Vec<Statement>),
+    /// `add.u32 a, b, c;`.
     Instruction(Instruction),
 }
 

@@ -1,6 +1,7 @@
 //! Phrases that the reports share.
 
 use crate::runner::{Stop, Summary};
+use itertools::Itertools;
 
 pub fn count(number: impl ToString, noun: &str) -> String {
     let number = number.to_string();
@@ -8,7 +9,7 @@ pub fn count(number: impl ToString, noun: &str) -> String {
 }
 
 pub fn list(items: impl IntoIterator<Item: ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items.into_iter().map(|item| item.to_string()).join(", ")
 }
 
 /// As one word of a shell command.

@@ -27,29 +27,18 @@ pub enum Event {
     /// What a file's top level printed.
     Printed(String),
     /// Before any file is loaded to be run.
-    Began {
-        suites: usize,
-        shard: Option<Dealt>,
-    },
+    Began { suites: usize, shard: Option<Dealt> },
     /// This many of the file's tests are to run.
-    Loaded {
-        source: Arc<Source>,
-        tests: usize,
-    },
-    NotLoaded {
-        file: PathBuf,
-        failure: Failure,
-    },
-    Listed {
-        file: PathBuf,
-        name: String,
-    },
+    Loaded { source: Arc<Source>, tests: usize },
+    /// The file's top level failed, so none of its tests runs.
+    NotLoaded { file: PathBuf, failure: Failure },
+    /// In [`Mode::List`](super::Mode::List), in place of a result.
+    Listed { file: PathBuf, name: String },
+    /// A test has ended.
     Test(TestResult),
     /// Every chosen test of the file has run.
-    SuiteDone {
-        file: PathBuf,
-        counts: Summary,
-    },
+    SuiteDone { file: PathBuf, counts: Summary },
+    /// The last event of a round.
     Summary(Summary),
 }
 

@@ -2,6 +2,7 @@
 
 use super::Event;
 use crate::{base::write_whole, device::Cache, script::Verdict};
+use itertools::Itertools;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
@@ -71,9 +72,7 @@ impl TestSet {
 
 impl FromIterator<(PathBuf, String)> for TestSet {
     fn from_iter<Tests: IntoIterator<Item = (PathBuf, String)>>(tests: Tests) -> Self {
-        let mut set = Self::default();
-        tests.into_iter().for_each(|(file, name)| _ = set.0.entry(file).or_default().insert(name));
-        set
+        Self(tests.into_iter().into_grouping_map().collect().into_iter().collect())
     }
 }
 

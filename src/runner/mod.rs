@@ -22,7 +22,7 @@ pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
 pub use failed::TestSet;
 pub use plan::{Filter, Mode, Plan};
 pub use process::{TESTS_ROLE, TestProcess};
-pub use round::{FileResult, Report, run};
+pub use round::{FileResult, Report, list, run};
 pub use shard::{Dealt, Shard};
 pub use threads::run_on_threads;
 pub use watch::watch;

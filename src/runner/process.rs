@@ -50,18 +50,12 @@ impl TestProcess {
     }
 
     fn start(&mut self, settings: &Settings) -> io::Result<Subprocess> {
-        let Settings { devices, paths, seed, timeout, writable, allows_exec, .. } = settings.clone();
         (self.has_golden, self.host_functions) = (false, Server::start()?);
-        let setup = Setup {
-            limits: RunContext::current().limits(),
-            gpus: devices.chosen_gpus().to_vec(),
-            writable: writable.into_iter().map(Into::into).collect(),
-            host_functions: self.host_functions.as_ref().map(Server::directory),
-            paths,
-            seed,
-            timeout,
-            allows_exec,
-        };
+        let Settings { devices, paths, seed, timeout, writable, allows_exec, .. } = settings.clone();
+        let (limits, gpus) = (RunContext::current().limits(), devices.chosen_gpus().to_vec());
+        let writable = writable.into_iter().map(Into::into).collect();
+        let host_functions = self.host_functions.as_ref().map(Server::directory);
+        let setup = Setup { limits, gpus, writable, host_functions, paths, seed, timeout, allows_exec };
         let mut command = Subprocess::worker_command()?;
         command.arg(TESTS_ROLE);
         let process = Subprocess::start(command)?;

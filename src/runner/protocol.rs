@@ -77,10 +77,8 @@ pub(super) enum Task {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Message {
     Started(JobId),
-    Read {
-        file: usize,
-        dependencies: Dependencies,
-    },
+    /// The suite of this number depends on these files.
+    Read(usize, Dependencies),
     Finished(JobId, Box<Outcome>),
     /// A cancellation stopped a job at this place.
     Stopped(Location),

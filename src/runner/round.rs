@@ -39,6 +39,18 @@ pub fn run(plan: &Plan, files: &[PathBuf], report: Report) -> Result<(Summary, V
     run_while(plan, files, report, &|| true)
 }
 
+/// The file and the name of each chosen test, by file. `report` gets the other events.
+pub fn list(plan: &Plan, files: &[PathBuf], report: Report) -> Result<(Summary, Vec<(PathBuf, String)>), RunError> {
+    let mut tests = Vec::new();
+    let (summary, _) = run(&Plan { mode: Mode::List, ..plan.clone() }, files, &mut |event| {
+        let Event::Listed { file, name } = event else { return report(event) };
+        tests.push((file.clone(), name.clone()));
+        Ok(())
+    })?;
+    tests.sort_by(|(a, _), (b, _)| a.cmp(b));
+    Ok((summary, tests))
+}
+
 pub(super) fn run_while(
     plan: &Plan,
     files: &[PathBuf],
@@ -143,7 +155,7 @@ impl<'a> Round<'a> {
         for message in batch {
             match message {
                 Message::Started(id) => _ = self.running.insert(id),
-                Message::Read { file, dependencies } => self.results[file].dependencies.merge(dependencies),
+                Message::Read(file, dependencies) => self.results[file].dependencies.merge(dependencies),
                 Message::Finished(id, outcome) => self.finish(id, *outcome)?,
                 Message::Stopped(at) => self.stopped_at = Some(at),
                 Message::Cancelling(_) | Message::Ended(_) => {}

@@ -3,7 +3,7 @@
 //! The deal follows from the files' and the tests' names alone. The shards differ by one test at most, in each file
 //! and in all.
 
-use super::{Event, FileResult, Mode, Plan, RunError, run};
+use super::{FileResult, Plan, RunError, list};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, HashSet},
@@ -37,13 +37,7 @@ impl Deal {
     /// Loads every file, if the plan is for a shard.
     pub fn new(plan: &Plan, files: &[PathBuf]) -> Result<Self, RunError> {
         let Some(shard) = plan.shard else { return Ok(Self::default()) };
-        let mut tests = Vec::new();
-        run(&Plan { mode: Mode::List, shard: None, ..plan.clone() }, files, &mut |event| {
-            if let Event::Listed { file, name } = event {
-                tests.push((file.clone(), name.clone()));
-            }
-            Ok(())
-        })?;
+        let (_, mut tests) = list(&Plan { shard: None, ..plan.clone() }, files, &mut |_| Ok(()))?;
         // In the order of declaration, an axis as long as the count would give one shard all the large sizes.
         tests.sort_by_cached_key(|(file, name)| (file.clone(), *blake3::hash(name.as_bytes()).as_bytes()));
         let (mut digest, mut deal) = (blake3::Hasher::new(), Self::default());

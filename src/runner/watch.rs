@@ -48,8 +48,8 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
     let keyboard = Keyboard::listen(move |key| wake(press.send(key).is_ok()));
 
     let mut suites = discover(roots)?;
-    let mut watch =
-        Watch { plan: plan.clone(), roots, watcher, watched: BTreeSet::new(), results: BTreeMap::new(), is_due: true };
+    let (hint, (watched, results)) = (keyboard.as_ref().map(|_| Event::Hint(keys::HINT.into())), Default::default());
+    let mut watch = Watch { plan: plan.clone(), roots, watcher, watched, results, hint, is_due: true };
     for root in roots.iter().filter(|root| root.is_dir()) {
         watch.ask_for_notices(root, RecursiveMode::Recursive);
     }
@@ -65,9 +65,7 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
                 }
             }
         }
-        if watch.round(&suites, report, &|| !is_outdated.load(Relaxed))? && keyboard.is_some() {
-            report(&Event::Hint(keys::HINT.into()))?;
-        }
+        watch.round(&suites, report, &|| !is_outdated.load(Relaxed))?;
         if !RunContext::is_cancelled() && wakings.recv_timeout(POLL).is_ok() {
             (0..MOST_QUIET_WAITS).take_while(|_| wakings.recv_timeout(QUIET).is_ok()).for_each(drop);
         }
@@ -95,29 +93,28 @@ struct Watch<'a> {
     /// Folders outside the roots that hold something which a suite reads.
     watched: BTreeSet<PathBuf>,
     results: BTreeMap<PathBuf, FileResult>,
+    /// Follows each summary, if there is a keyboard.
+    hint: Option<Event>,
     /// A summary is owed even if no suite has changed.
     is_due: bool,
 }
 
 impl Watch<'_> {
-    /// Runs what has changed. True if that gave a summary.
+    /// Runs what has changed.
     fn round(
         &mut self,
         suites: &BTreeSet<PathBuf>,
         report: Report,
         is_wanted: &dyn Fn() -> bool,
-    ) -> Result<bool, RunError> {
+    ) -> Result<(), RunError> {
         let known: BTreeSet<PathBuf> = self.results.keys().cloned().collect();
         self.is_due |= !known.is_subset(suites);
         self.results.retain(|file, result| suites.contains(file) && !result.dependencies.have_changed());
         if !self.is_due && suites.iter().all(|file| self.results.contains_key(file)) {
-            return Ok(false);
+            return Ok(());
         }
-        let mut touched: Vec<PathBuf> = suites
-            .iter()
-            .filter(|file| self.results.get(*file).is_none_or(|result| !result.is_complete))
-            .cloned()
-            .collect();
+        let is_due = |file: &&PathBuf| self.results.get(*file).is_none_or(|result| !result.is_complete);
+        let mut touched = Vec::from_iter(suites.iter().filter(is_due).cloned());
         // What failed comes first, then what has just changed, then what an earlier round left undone.
         touched.sort_by_key(|file| (!self.plan.first.touches(file), self.results.contains_key(file)));
         self.results.retain(|_, result| result.is_complete);
@@ -136,7 +133,7 @@ impl Watch<'_> {
         self.watch_dependencies();
         self.is_due = summary.stopped == Some(Stop::Cancelled);
         report(&if self.is_due { Event::Cancelled } else { Event::Summary(summary) })?;
-        Ok(!self.is_due)
+        Ok(self.hint.iter().filter(|_| !self.is_due).try_for_each(report)?)
     }
 
     fn watch_dependencies(&mut self) {
@@ -158,11 +155,10 @@ impl Watch<'_> {
 
     fn exit(&self) -> Exit {
         match self.results.values() {
-            results if results.clone().any(has_failed) => Exit::Failed,
-            mut results if results.clone().all(|result| result.is_complete) => {
-                if results.any(|result| result.counts.passed > 0) { Exit::Passed } else { Exit::NothingToTrust }
-            }
-            _ => Exit::Interrupted,
+            all if all.clone().any(has_failed) => Exit::Failed,
+            all if all.clone().any(|result| !result.is_complete) => Exit::Interrupted,
+            all if all.clone().any(|result| result.counts.passed > 0) => Exit::Passed,
+            _ => Exit::NothingToTrust,
         }
     }
 }

@@ -90,12 +90,8 @@ impl CheckedAccess<'_> {
                     continue;
                 }
                 latest = [offset, latest[0]];
-                let epoch = self.epoch(lane);
                 self.observe(lane, offset);
-                self.region
-                    .history
-                    .read(offset, SIZE, epoch, &mut self.context)
-                    .map_err(|race| self.race(race, lane, Direction::Read))?;
+                self.note_read(lane, offset, SIZE)?;
             }
         }
         Ok(if undefined { Loaded::PartlyUndefined } else { Loaded::Defined })
@@ -167,13 +163,7 @@ impl CheckedAccess<'_> {
             self.observe(lane, offset);
             match update(lane, buffer::read::<SIZE>(self.region.buffer.data(), offset)) {
                 Some(value) => self.write::<SIZE>(lane, value, true)?,
-                None if self.tracked => {
-                    let epoch = self.epoch(lane);
-                    self.region
-                        .history
-                        .read(offset, SIZE, epoch, &mut self.context)
-                        .map_err(|race| self.race(race, lane, Direction::Read))?;
-                }
+                None if self.tracked => self.note_read(lane, offset, SIZE)?,
                 None => {}
             }
         }
@@ -221,6 +211,13 @@ impl CheckedAccess<'_> {
     #[inline]
     fn epoch(&self, lane: usize) -> Epoch {
         Epoch::new(self.context.clock.now, self.access.site, self.access.strength, lane)
+    }
+
+    #[inline]
+    fn note_read(&mut self, lane: usize, offset: usize, size: usize) -> Result<(), Fault> {
+        let epoch = self.epoch(lane);
+        let read = self.region.history.read(offset, size, epoch, &mut self.context);
+        read.map_err(|race| self.race(race, lane, Direction::Read))
     }
 
     fn fault(&self, lane: usize, violation: Violation) -> Fault {

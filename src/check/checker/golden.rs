@@ -14,6 +14,7 @@ use crate::{
     sanitize::Arg,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
+use itertools::Itertools;
 use std::{path::PathBuf, sync::Arc};
 
 const FIX: &str = "if the change is meant, record again with `--record-golden`";
@@ -168,8 +169,7 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
             (None, Tolerance::Ulp(most)) => (from_the_gpu, Tolerance::Ulp(most.saturating_mul(2))),
             (None, Tolerance::Near { abs, rel }) => (from_the_gpu, Tolerance::Near { abs: 2.0 * abs, rel: 2.0 * rel }),
         };
-        let author =
-            format!("the recorded {}", standard.paths.iter().map(Path::to_string).collect::<Vec<_>>().join(" = "));
+        let author = format!("the recorded {}", standard.paths.iter().map(Path::to_string).join(" = "));
         let mut failure = match values(standard, pieces, comparison) {
             Some(values) => {
                 let (comparison, answer) = (Comparison { tolerance, ..*comparison }, [(path, pieces)]);

@@ -14,6 +14,7 @@ pub use probing::{Case, Interceptor, Probing};
 use super::{CheckContext, Checked, Failure, Outputs, Path, Run, engines::Answer};
 use crate::{base::Location, device::Devices};
 use expected::{Expected, select};
+use itertools::Itertools;
 use pending::Pending;
 use std::{collections::VecDeque, time::Duration};
 
@@ -99,9 +100,7 @@ impl Checker {
         } else if paths.is_empty() {
             paths.push(Path::Emulator);
         }
-        paths.sort();
-        paths.dedup();
-        Ok(paths)
+        Ok(paths.into_iter().sorted().dedup().collect())
     }
 }
 
@@ -109,11 +108,7 @@ fn default_paths(run: &Run, devices: &Devices) -> Vec<Path> {
     if devices.gpu().is_err() {
         return vec![Path::Emulator];
     }
-    let paths = [
-        (Path::Emulator, !run.is_scripted()),
-        (Path::Direct, true),
-        (Path::Compiled, Path::Compiled.require(devices).is_ok()),
-        (Path::Resident, run.is_sequence),
-    ];
-    paths.into_iter().filter_map(|(path, is_used)| is_used.then_some(path)).collect()
+    let emulator = (!run.is_scripted()).then_some(Path::Emulator);
+    let compiled = Path::Compiled.require(devices).is_ok().then_some(Path::Compiled);
+    [emulator, Some(Path::Direct), compiled, run.is_sequence.then_some(Path::Resident)].into_iter().flatten().collect()
 }

@@ -2,16 +2,15 @@
 
 use super::Disagreement;
 use crate::data::{Edge, Tensor};
+use itertools::Itertools;
 
 /// A pattern is reported if lanes that were picked at random would fit it less often than this.
 const CHANCE: f64 = 0.01;
 
 impl Disagreement<'_> {
     pub(super) fn patterns(&self) -> Vec<String> {
-        let mut wrong: Vec<usize> = self.lanes().filter(|lane| lane.is_wrong).map(|lane| lane.number).collect();
         // Ranges come in any order, and may overlap.
-        wrong.sort_unstable();
-        wrong.dedup();
+        let wrong = self.lanes().filter(|lane| lane.is_wrong).map(|lane| lane.number).sorted().dedup().collect_vec();
         let compared = self.answer.iter().map(Tensor::len).sum::<usize>();
         let buffer = self.comparison.buffer();
         let mut patterns = Vec::from_iter((compared == buffer.len).then(|| by_place(&wrong, compared)).flatten());

@@ -64,20 +64,14 @@ impl CpuMemory {
             let fix = Limit::Threads.fix("launch a smaller grid, check a `sample` of it");
             return Err(Failure::mistake(message, fix).at(&step.at));
         }
-        let launch = |context: &CheckContext| Launch {
-            signature: step.kernel.signature(),
-            grid: step.grid,
-            args: &step.args,
-            allocations: &self.allocations,
-            sample: sample.as_deref(),
-            deadline: context.deadline,
-        };
+        let (signature, grid, args) = (step.kernel.signature(), step.grid, &step.args);
+        let (allocations, sample) = (&self.allocations, sample.as_deref());
+        let launch = |deadline| Launch { signature, grid, args, allocations, sample, deadline };
         if let (Path::Reference, Some(program)) = (path, step.kernel.program()) {
-            return Ok(reference::run(program, &launch(context), &mut self.buffers)?);
+            return Ok(reference::run(program, &launch(context.deadline), &mut self.buffers)?);
         }
 
-        let emulated =
-            step.kernel.emulated(path, context).map_err(|failure| failure.at(&step.kernel.signature().at))?;
+        let emulated = step.kernel.emulated(path, context).map_err(|failure| failure.at(&signature.at))?;
         context.note_path(path);
         let earlier = self.variables.iter().position(|(kernel, _)| kernel.shares_variables_with(&step.kernel));
         for pointer in &step.pointers {
@@ -95,10 +89,10 @@ impl CpuMemory {
                 .kernel
                 .linked(path, context)?
                 .variable(name, tensor.bytes().len())
-                .map_err(|failure| failure.at(&step.at))?;
+                .map_err(|it| it.at(&step.at))?;
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
         }
-        let outcome = emulated.run(&launch(context), &mut self.buffers, &mut setup);
+        let outcome = emulated.run(&launch(context.deadline), &mut self.buffers, &mut setup);
         context.tally.print(&setup.printed);
         self.variables.push((step.kernel.clone(), setup.variables));
         Ok(outcome?)

@@ -39,10 +39,8 @@ pub struct Resident {
 
 impl Resident {
     pub fn new(context: &mut CheckContext) -> Checked<Self> {
-        let on_gpu = context
-            .paths
-            .as_ref()
-            .map_or_else(|| context.devices.gpu().is_ok(), |paths| paths.iter().any(|path| path.is_on_gpu()));
+        let chosen = context.paths.as_ref().map(|paths| paths.iter().any(|path| path.is_on_gpu()));
+        let on_gpu = chosen.unwrap_or_else(|| context.devices.gpu().is_ok());
         let gpu =
             if on_gpu { Some((context.devices.session(&mut context.deadline)?, Modules::default())) } else { None };
         Ok(Self { handles: Vec::new(), memory: CpuMemory::default(), gpu })
@@ -142,11 +140,8 @@ impl Resident {
     }
 
     fn live(&self, index: usize) -> Checked<Handle> {
-        self.handles
-            .get(index)
-            .copied()
-            .flatten()
-            .ok_or_else(|| Failure::mistake("this buffer has been freed", "free a buffer only after its last use"))
+        let freed = || Failure::mistake("this buffer has been freed", "free a buffer only after its last use");
+        self.handles.get(index).copied().flatten().ok_or_else(freed)
     }
 
     fn require_ranges(&self, handle: Handle, ranges: &[Range<usize>]) -> Checked<()> {

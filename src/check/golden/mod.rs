@@ -11,12 +11,10 @@ use std::path::{Path, PathBuf};
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Purpose {
+    /// The file is left as it is.
     Compare,
     /// An output of more lanes than these is kept as a digest alone.
-    Record {
-        origin: Origin,
-        most_lanes: usize,
-    },
+    Record { origin: Origin, most_lanes: usize },
 }
 
 #[derive(Serialize, Deserialize)]

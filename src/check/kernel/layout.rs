@@ -120,10 +120,8 @@ pub(super) fn arguments(params: &[Param], structs: &[Range<usize>]) -> Vec<Decla
     while next < params.len() {
         match structs.iter().rfind(|range| range.start == next) {
             Some(range) => {
-                all.push(Declared::Struct {
-                    params: range.clone(),
-                    size: measure(params, range.clone(), structs).size,
-                });
+                let size = measure(params, range.clone(), structs).size;
+                all.push(Declared::Struct { params: range.clone(), size });
                 next = range.end;
             }
             None => {

@@ -13,6 +13,7 @@ use crate::{
         syntax,
     },
 };
+use itertools::Itertools;
 use std::sync::Arc;
 
 /// Valid PTX. It has only the functions that its entry can reach.
@@ -87,21 +88,17 @@ impl Linked {
         if misfit.is_none() && declared.len() == self.params().len() {
             return Ok(());
         }
-        let ours = declared.iter().map(|declared| match declared {
+        let ours = |declared: &Declared| match declared {
             Declared::Single(index) => signature.params[*index].to_string(),
             Declared::Struct { size, .. } => format!("fields of {size} bytes"),
-        });
-        let theirs = self.params().into_iter().map(|variable| match variable.dimensions.is_empty() {
-            true => format!(".{}", variable.ty),
-            false => format!("{} bytes", variable.bytes()),
-        });
+        };
+        let theirs = |it: &Variable| {
+            if it.dimensions.is_empty() { format!(".{}", it.ty) } else { format!("{} bytes", it.bytes()) }
+        };
+        let (ours, theirs) = (declared.iter().map(ours).join(", "), self.params().into_iter().map(theirs).join(", "));
         let what = misfit.map_or("the number of parameters".into(), |index| format!("parameter {}", index + 1));
-        let message = format!(
-            "the script and `{}` disagree on {what}\nthe script declares: {}\nthe kernel takes:    {}",
-            signature.name,
-            Vec::from_iter(ours).join(", "),
-            Vec::from_iter(theirs).join(", ")
-        );
+        let lists = format!("the script declares: {ours}\nthe kernel takes:    {theirs}");
+        let message = format!("the script and `{}` disagree on {what}\n{lists}", signature.name);
         let at = misfit.map_or(&signature.at, |index| match &declared[index] {
             Declared::Single(first) | Declared::Struct { params: std::ops::Range { start: first, .. }, .. } => {
                 &signature.params[*first].at
@@ -116,12 +113,8 @@ impl Linked {
 
     /// The PTX name of the `__constant__` or `__device__` variable that `given` bytes are meant to fill.
     pub(in crate::check) fn variable(&self, name: &str, given: usize) -> Checked<String> {
-        let variables: Vec<&Variable> = self
-            .module
-            .variables
-            .iter()
-            .filter(|variable| [StateSpace::Global, StateSpace::Const].contains(&variable.space))
-            .collect();
+        let is_global = |variable: &&Variable| [StateSpace::Global, StateSpace::Const].contains(&variable.space);
+        let variables = Vec::from_iter(self.module.variables.iter().filter(is_global));
         let names: Vec<&str> = variables.iter().map(|variable| variable.name.as_str()).collect();
         let variable = variables[symbols::find("variable", name, &names)?];
         if variable.bytes() != given as u64 {

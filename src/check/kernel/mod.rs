@@ -12,7 +12,7 @@ use super::{CheckContext, Checked, Failure, Path};
 use crate::{
     base::Source,
     codegen::{self, Generated},
-    device::{Building, CompileJob, Compiled, Output},
+    device::{Building, CompileJob, Output},
     frontend::cuda::{Compiler, default_architecture},
     ir::{Signature, Validated},
     ptx::{self, emulator, isa::Effect, syntax::Origin},
@@ -99,8 +99,9 @@ impl Kernel {
             let (source, entry) = match through_nvrtc {
                 true => {
                     let job = nvrtc_job(text, entry, Output::Ptx, context)?;
-                    let Compiled { image, entry } = context.devices.compile(job, &mut context.deadline)?;
-                    (Source::new("nvrtc.ptx", String::from_utf8_lossy(&image)), entry)
+                    let building = context.devices.compile(job, None, &context.deadline)?;
+                    let code = building.wait_outside(&mut context.deadline).clone()?;
+                    (Source::new("nvrtc.ptx", String::from_utf8_lossy(&code.bundle.image)), code.entry)
                 }
                 false => (Source::new("generated.ptx", text), entry.clone()),
             };
@@ -139,7 +140,7 @@ impl Kernel {
             Ok(match is_compiled {
                 true => {
                     let job = nvrtc_job(own, &generated.entry, Output::Cubin, context)?;
-                    context.devices.compile_generated(job, &common, &context.deadline)?
+                    context.devices.compile(job, Some(&common), &context.deadline)?
                 }
                 false => context.devices.assemble(own, &generated.entry, Some(&common), &context.deadline)?,
             })
@@ -167,6 +168,6 @@ fn nvrtc_job(source: &str, entry: &str, wanted: Output, context: &CheckContext) 
     };
     let lines = (wanted == Output::Ptx).then_some("-lineinfo");
     let options = codegen::cuda::OPTIONS.iter().copied().chain(lines).map(String::from).chain([target]).collect();
-    let (file_name, headers) = ("generated.cu".into(), Vec::new());
-    Ok(CompileJob { file_name, source: source.into(), entry: entry.into(), options, headers, output })
+    let (file_name, source, entry) = ("generated.cu".into(), source.into(), entry.into());
+    Ok(CompileJob { file_name, source, entry, options, output, ..CompileJob::default() })
 }

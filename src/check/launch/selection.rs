@@ -6,6 +6,7 @@ use crate::{
     data::{Tensor, Type},
     sanitize::Buffer,
 };
+use itertools::Itertools;
 use std::ops::Range;
 
 /// One tensor for each range of a [`Part`].
@@ -43,16 +44,10 @@ impl Selection {
     /// Keeps only the elements of `buffer` for which `keep` holds, by their byte offset.
     pub fn narrow(&mut self, buffer: usize, size: usize, keep: impl Fn(usize) -> bool) {
         for part in self.parts.iter_mut().filter(|part| part.buffer == buffer) {
-            let mut kept: Vec<Range<usize>> = Vec::new();
-            for offset in
-                part.ranges.iter().flat_map(|range| range.clone().step_by(size)).filter(|&offset| keep(offset))
-            {
-                match kept.last_mut() {
-                    Some(last) if last.end == offset => last.end += size,
-                    _ => kept.push(offset..offset + size),
-                }
-            }
-            part.ranges = kept;
+            let kept = part.ranges.iter().flat_map(|range| range.clone().step_by(size)).filter(|&offset| keep(offset));
+            let join =
+                |a: Range<usize>, b: Range<usize>| if a.end == b.start { Ok(a.start..b.end) } else { Err((a, b)) };
+            part.ranges = kept.map(|offset| offset..offset + size).coalesce(join).collect();
         }
     }
 
@@ -67,12 +62,9 @@ impl Selection {
 impl Part {
     pub fn cut(&self, whole: &Tensor) -> Pieces {
         let size = whole.ty().size();
-        let piece = |range: &Range<usize>| {
-            if range.len() == whole.bytes().len() {
-                whole.clone()
-            } else {
-                whole.slice(range.start / size..range.end / size)
-            }
+        let piece = |range: &Range<usize>| match range.len() == whole.bytes().len() {
+            true => whole.clone(),
+            false => whole.slice(range.start / size..range.end / size),
         };
         self.ranges.iter().map(piece).collect()
     }

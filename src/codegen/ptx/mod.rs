@@ -15,6 +15,7 @@ use crate::{
     ir::*,
     lanes::Space,
 };
+use itertools::Itertools;
 
 pub fn generate(original: &Validated) -> Generated {
     let program = &warp::lower(original);
@@ -102,12 +103,12 @@ impl<'p> Writer<'p> {
             module.push(&format!(".global .b8 {entry}_why{index}[{len}] = {{{}}};\n", bytes.join(", ")), None);
         }
 
-        let params = program.signature.params.iter().enumerate().map(|(index, param)| {
+        let mut params = program.signature.params.iter().enumerate().map(|(index, param)| {
             let ty = if param.role == Role::Scalar { memory_type(param.ty) } else { "u64".into() };
             format!("\n    .param .{ty} {}", param_name(program, index))
         });
         let [x, y, z] = program.signature.workgroup;
-        let params = params.collect::<Vec<_>>().join(",");
+        let params = params.join(",");
         module.push(&format!(".visible .entry {}({params})\n.maxntid {x}, {y}, {z}\n{{", module.entry), None);
         for ((ty, prefix), count) in REGISTERS.iter().zip(self.registers).filter(|(_, count)| *count > 0) {
             module.push(&format!("    .reg .{ty} {prefix}<{count}>;"), None);

@@ -40,9 +40,7 @@ impl Worker {
             Request::Execute(commands) => {
                 Reply::Bytes(self.gpu.as_mut().ok_or(DeviceError::Protocol)?.execute(commands)?)
             }
-            Request::Compile { toolkit, job, is_generated } => {
-                Reply::Compiled(self.nvrtc(&toolkit)?.compile(&toolkit, job, is_generated)?)
-            }
+            Request::Compile(toolkit, job) => Reply::Compiled(self.nvrtc(&toolkit)?.compile(&toolkit, job)?),
         })
     }
 

@@ -44,8 +44,8 @@ impl Nvrtc {
         let mut nvrtc = Self { library: open(&toolkit.library)?, _builtins: builtins, has_minimal: true };
         // The first compilation is slow, so this also spends that time before any test waits.
         let source = "extern \"C\" __global__ void trial(int* out) { *out = 1; }".into();
-        let trial = CompileJob { file_name: "trial.cu".into(), source, ..CompileJob::default() };
-        nvrtc.has_minimal = nvrtc.compile(toolkit, trial, true).is_ok();
+        let trial = CompileJob { file_name: "trial.cu".into(), source, is_generated: true, ..CompileJob::default() };
+        nvrtc.has_minimal = nvrtc.compile(toolkit, trial).is_ok();
         Ok(nvrtc)
     }
 
@@ -58,8 +58,8 @@ impl Nvrtc {
         is_listed.then_some(all).ok_or_else(|| DeviceError::NoNvrtc("it does not list its architectures".into()))
     }
 
-    pub fn compile(&self, toolkit: &Toolkit, mut job: CompileJob, is_generated: bool) -> Result<Compiled, DeviceError> {
-        job.options.extend((is_generated && self.has_minimal).then(|| "-minimal".into()));
+    pub fn compile(&self, toolkit: &Toolkit, mut job: CompileJob) -> Result<Compiled, DeviceError> {
+        job.options.extend((job.is_generated && self.has_minimal).then(|| "-minimal".into()));
         let (source, name) = (c_string(&*job.source)?, c_string(&*job.file_name)?);
         let header = |(name, text): &(String, String)| Ok((c_string(&**name)?, c_string(&**text)?));
         let headers = job.headers.iter().map(header).collect::<Result<Vec<_>, DeviceError>>()?;

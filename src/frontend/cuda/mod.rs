@@ -175,14 +175,9 @@ impl<E: Into<Error>> From<E> for FindError {
 type FindResult<T> = std::result::Result<T, FindError>;
 
 impl CudaFile {
-    pub fn new(
-        source: Arc<Source>,
-        flags: Flags,
-        database: Option<PathBuf>,
-        dependencies: &mut Dependencies,
-    ) -> Result<Self> {
-        let read = |path: PathBuf| database::flags_of(&source.path, &path, dependencies).map(|flags| (path, flags));
-        Ok(Self { database: database.map(read).transpose()?, source, flags, compiler: None })
+    pub fn new(source: Arc<Source>, flags: Flags, database: Option<PathBuf>, read: &mut Dependencies) -> Result<Self> {
+        let load = |path: PathBuf| database::flags_of(&source.path, &path, read).map(|flags| (path, flags));
+        Ok(Self { database: database.map(load).transpose()?, source, flags, compiler: None })
     }
 
     /// The PTX of the kernel `name`, or with no name that of the whole file.
@@ -315,12 +310,10 @@ impl CudaFile {
         let names = self.names(&whole.outcome.as_ref().map_err(|log| rejected(log))?.0.symbols());
         let why = why.map(|why| format!(": {}", symbols::shortened(&why))).unwrap_or_default();
         let message = format!("`{wanted}` names no kernel in {}{why}", self.source.path.display());
-        let fix = match names.is_empty() {
-            true => "give the name of a `__global__` function, with its template arguments".into(),
-            false => match symbols::hint(wanted, names) {
-                hint if hint.contains('…') => format!("{hint}. `vyre-script new FILE` prints the names in full"),
-                hint => hint,
-            },
+        let fix = match (!names.is_empty()).then(|| symbols::hint(wanted, names)) {
+            None => "give the name of a `__global__` function, with its template arguments".into(),
+            Some(hint) if hint.contains('…') => format!("{hint}. `vyre-script new FILE` prints the names in full"),
+            Some(hint) => hint,
         };
         Err(FindError::Name(Error::mistake(message, fix)))
     }

@@ -34,7 +34,7 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
     options.extend((!flags.has(&["std"])).then(|| "-std=c++17".into()));
     let (file_name, source) = (job.path.display().to_string(), job.text.into());
     let mut request =
-        CompileJob { file_name, source, entry: job.instance.into(), options, output: job.output, headers: Vec::new() };
+        CompileJob { file_name, source, entry: job.instance.into(), options, output: job.output, ..Default::default() };
 
     let mut read = BTreeSet::new();
     let mut attempt = |request: &CompileJob| {
@@ -60,11 +60,8 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
         let is_our_fault = |log: &String| standard::folder().is_none_or(|it| log.contains(&*it.to_string_lossy()));
         (outcome, files) = (if second.as_ref().is_err_and(is_our_fault) { outcome } else { second }, all);
     }
-    let files = Vec::from_iter(files);
-    Ok(Attempt {
-        files_read: if outcome.is_ok() { FilesRead::Whole(files) } else { FilesRead::Partial(files) },
-        outcome,
-    })
+    let files_read = if outcome.is_ok() { FilesRead::Whole } else { FilesRead::Partial }(Vec::from_iter(files));
+    Ok(Attempt { files_read, outcome })
 }
 
 fn has_byte_order_mark(path: &Path) -> bool {

@@ -1,6 +1,7 @@
 //! The kernels that a file's text defines. No compiler tells of a template that nothing instantiates.
 
 use crate::base::regex;
+use itertools::Itertools;
 /// A `__global__` function.
 #[derive(Debug, PartialEq)]
 pub struct Definition {
@@ -13,17 +14,13 @@ pub struct Definition {
 /// It does not preprocess, so it serves only to list names and to word hints.
 pub fn definitions(text: &str) -> Vec<Definition> {
     let comments_and_strings = regex!(r#"//.*|(?s:/\*.*?\*/)|"[^"]*""#);
-    let (text, mut all) = (comments_and_strings.replace_all(text, " "), Vec::new());
-    for (start, keyword) in text.match_indices("__global__") {
-        let Some(name) = name_in(&text[start + keyword.len()..]) else { continue };
-        let before = text[..start].rsplit([';', '{', '}']).next().unwrap_or_default();
-        let brackets = before.split_once("template").and_then(|(_, rest)| rest.split_once('<')?.1.rsplit_once('>'));
-        let template = brackets.map(|(inside, _)| inside.split_whitespace().collect::<Vec<_>>().join(" "));
-        if all.iter().all(|known: &Definition| known.name != name) {
-            all.push(Definition { name: name.into(), template });
-        }
-    }
-    all
+    let text = comments_and_strings.replace_all(text, " ");
+    let definitions = text.match_indices("__global__").filter_map(|(start, keyword)| {
+        let before = text[..start].rsplit([';', '{', '}']).next()?;
+        let template = regex!(r"(?s)template.*?<(.*)>").captures(before).map(|it| it[1].split_whitespace().join(" "));
+        Some(Definition { name: name_in(&text[start + keyword.len()..])?.into(), template })
+    });
+    definitions.unique_by(|it| it.name.clone()).collect()
 }
 
 /// The last word before a parenthesis, in a declaration that may have attributes such as `__launch_bounds__(…)`.

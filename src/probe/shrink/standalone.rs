@@ -13,6 +13,7 @@ use crate::{
     frontend::cuda::Compiler,
     ir::Role,
 };
+use itertools::Itertools;
 use std::path::PathBuf;
 
 const SUPPORT: &str = include_str!("../../../kernels/support/report.cuh");
@@ -66,10 +67,7 @@ pub(super) fn program(
         if run.is_cooperative() { "cudaLaunchCooperativeKernel" } else { "cudaLaunchKernel" },
         step.options.shared_bytes,
     );
-    main.push(format!(
-        "void* arguments[] = {{{}}};",
-        arguments.into_iter().chain(["nullptr".into()]).collect::<Vec<_>>().join(", ")
-    ));
+    main.push(format!("void* arguments[] = {{{}}};", arguments.into_iter().chain(["nullptr".into()]).join(", ")));
     main.push(format!("const void* kernel = {kernel};"));
     if shared > 48 << 10 {
         main.push(format!(
@@ -206,7 +204,7 @@ fn embedded(ptx: &str, entry: &str) -> String {
 fn patterns(data: &Tensor) -> String {
     let len = (0..data.len()).rfind(|&index| data.at(index).bits != 0).map_or(0, |last| last + 1);
     let all: Vec<String> = data.iter().take(len).map(|element| format!("{:#x}ull", element.bits)).collect();
-    all.chunks(8).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n        ")
+    all.chunks(8).map(|line| line.join(", ")).join(",\n        ")
 }
 
 /// The lines that read back the first wrong lane, and judge it.

@@ -121,7 +121,7 @@ impl Sweep<'_> {
         match (record.checks.into_iter().next(), result.verdict) {
             (Some(check), _) => match check.outcome {
                 Err(failure) if failure.kind() != Kind::Mismatch => Err(failure),
-                _ => Ok((check.case, loader.context().fresh(settings.timeout))),
+                _ => Ok((check.case, loader.context())),
             },
             (None, Verdict::Failed(failure)) => Err(failure),
             (None, _) => Err(Failure::mistake("the test makes no `check`", "choose one that does, with `--filter`")),

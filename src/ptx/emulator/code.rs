@@ -149,37 +149,25 @@ pub type Guard = crate::ptx::syntax::Guard<Reg>;
 pub enum Op {
     Compute(Compute),
     Clock(Reg),
-    Load {
-        access: Transfer,
-        targets: Vec<Reg>,
-        signed: bool,
-    },
-    Store {
-        access: Transfer,
-        values: Vec<Reg>,
-    },
+    /// With a register for each element of a vector.
+    Load(Transfer, Vec<Reg>),
+    Store(Transfer, Vec<Reg>),
     Atomic(Atomic),
     Fence(Scope),
     Async(Async),
     Mbarrier(Mbarrier),
     /// Gives other threads a turn.
     Sleep,
-    Print {
-        format: Reg,
-        arguments: Reg,
-        result: Reg,
-    },
-    AssertionFailed {
-        message: Reg,
-    },
+    /// `vprintf`, with the addresses of its format and its arguments, and then its result.
+    Print([Reg; 2], Reg),
+    /// With the address of the message.
+    AssertionFailed(Reg),
     Trap,
     /// Names what the emulator lacks, for a thread that gets here.
     Unsupported(String),
     Jump(usize),
-    JumpTable {
-        index: Reg,
-        labels: Vec<usize>,
-    },
+    /// To the label that the register picks.
+    JumpTable(Reg, Vec<usize>),
     Call(Call),
     Return,
     Exit,
@@ -216,6 +204,8 @@ pub struct Address {
 pub struct Transfer {
     pub address: Address,
     pub size: usize,
+    /// A load extends the sign.
+    pub signed: bool,
     pub strength: Strength,
     pub acquire: bool,
     pub release: bool,
@@ -223,7 +213,7 @@ pub struct Transfer {
 
 impl Transfer {
     pub fn plain(address: Address, size: usize) -> Self {
-        Self { address, size, strength: Strength::Plain, acquire: false, release: false }
+        Self { address, size, signed: false, strength: Strength::Plain, acquire: false, release: false }
     }
 }
 
@@ -239,12 +229,9 @@ pub struct Atomic {
 }
 
 pub enum Async {
-    Copy {
-        to: Address,
-        from: Address,
-        size: usize,
-        filled: Reg,
-    },
+    /// Only the first `filled` bytes are read, and the rest are zeros.
+    Copy { to: Address, from: Address, size: usize, filled: Reg },
+    /// Ends a group of copies.
     Commit,
     /// Leaves this many of the newest groups in flight; `None` also waits for copies in no group.
     Wait(Option<u64>),
@@ -344,28 +331,11 @@ pub enum Shuffle {
 /// An instruction on matrices that are spread over a whole warp's registers.
 pub enum Matrix {
     /// `wmma.load` and `wmma.store`.
-    Tile {
-        store: bool,
-        address: Address,
-        stride: Reg,
-        column_major: bool,
-        fragment: Fragment,
-        registers: Vec<Reg>,
-    },
+    Tile { store: bool, address: Address, stride: Reg, column_major: bool, fragment: Fragment, registers: Vec<Reg> },
     /// `ldmatrix` and `stmatrix`.
-    Rows {
-        store: bool,
-        address: Address,
-        transposed: bool,
-        registers: Vec<Reg>,
-    },
-    Transpose {
-        target: Reg,
-        source: Reg,
-    },
+    Rows { store: bool, address: Address, transposed: bool, registers: Vec<Reg> },
+    /// `movmatrix`.
+    Transpose { target: Reg, source: Reg },
     /// The registers of A, B, C and D.
-    Multiply {
-        product: Box<Product>,
-        registers: [Vec<Reg>; 4],
-    },
+    Multiply { product: Box<Product>, registers: [Vec<Reg>; 4] },
 }

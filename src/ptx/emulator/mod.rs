@@ -67,24 +67,16 @@ impl Kernel {
                 Finding::new(Kind::DeviceFault, why).fix("use smaller shared arrays, or fewer `shared_bytes`");
             return Err(vec![finding.at(&program.places[0])]);
         }
-        let params = self.pack(&setup.arguments);
-        let run = Run {
-            program,
-            geometry: launch.geometry(),
-            params: &params,
-            buffers: buffers.len(),
-            shared_bytes: setup.shared_bytes,
-            strict_barriers: setup.strict_barriers,
-        };
-        let regions = {
-            let hidden = [
-                Region::global("the kernel's parameters", 1, Buffer::defined(params.clone().into()), false),
-                Region::global("the grid's barrier", 4, Buffer::defined(vec![0; 8].into()), true),
-            ];
-            let named =
-                program.variables.iter().map(|it| Region::global(&it.label, 0, starting_value(it, setup), it.writable));
-            hidden.into_iter().chain(named).collect()
-        };
+        let (params, &mut Setup { shared_bytes, strict_barriers, .. }) = (&self.pack(&setup.arguments), &mut *setup);
+        let run =
+            Run { program, geometry: launch.geometry(), params, buffers: buffers.len(), shared_bytes, strict_barriers };
+        let hidden = [
+            Region::global("the kernel's parameters", 1, Buffer::defined(params.clone().into()), false),
+            Region::global("the grid's barrier", 4, Buffer::defined(vec![0; 8].into()), true),
+        ];
+        let named =
+            program.variables.iter().map(|it| Region::global(&it.label, 0, starting_value(it, setup), it.writable));
+        let regions = hidden.into_iter().chain(named).collect();
         let outcome = launch.run(buffers, regions, program.has_partial_sync, &mut setup.printed, || Machine::new(&run));
         let place = |site: Site| program.places[site.0 as usize].clone();
         let kept = outcome.map_err(|faults| faults.into_iter().map(|fault| fault.locate(place)).collect::<Vec<_>>())?;

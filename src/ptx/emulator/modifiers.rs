@@ -74,13 +74,8 @@ impl Modifiers {
 
     /// `None` for a generic address.
     pub fn space(&mut self) -> Option<Space> {
-        self.choose(&[
-            (M::Global, Space::Global),
-            (M::Shared, Space::Shared),
-            (M::SharedCta, Space::Shared),
-            (M::Local, Space::Local),
-        ])
-        .ok()
+        use Space::*;
+        self.choose(&[(M::Global, Global), (M::Shared, Shared), (M::SharedCta, Shared), (M::Local, Local)]).ok()
     }
 
     /// Claims all that are left.

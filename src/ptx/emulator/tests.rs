@@ -43,7 +43,7 @@ fn a_modifier_that_nothing_claims_is_refused_by_name_under_the_same_guard() {
     assert!(
         matches!(&steps[0].op, Op::Unsupported(what) if what == "`ld.relaxed.cluster.u32`") && steps[0].guard.is_some()
     );
-    assert!(matches!(steps[1].op, Op::Load { .. }));
+    assert!(matches!(steps[1].op, Op::Load(..)));
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn only_the_read_that_a_swap_compares_with_is_relaxed() {
          atom.global.cas.b32 %r3, [%rd0], %r2, %r1; st.global.u32 [%rd2], %r3;",
     )
     .steps;
-    let strength = |op: &Op| if let Op::Load { access, .. } = op { Some(access.strength) } else { None };
+    let strength = |op: &Op| if let Op::Load(access, _) = op { Some(access.strength) } else { None };
     assert_eq!(
         [0, 1].map(|it| strength(&steps[it].op)),
         [Some(Strength::Atomic(Scope::Device)), Some(Strength::Plain)]

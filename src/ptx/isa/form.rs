@@ -100,6 +100,7 @@ pub struct Forms {
     words: FxHashMap<&'static str, Word>,
 }
 
+#[derive(Default)]
 pub struct Form {
     pub effect: Effect,
     slots: Vec<Slot>,
@@ -134,21 +135,8 @@ impl Forms {
 
     fn compile(&mut self, (effect, row): Row) -> Option<Form> {
         let (modifiers, rest) = row.split_once(" :")?;
-        let (operands, gate) = match rest.split_once('@') {
-            Some((operands, gate)) => (operands, Gate::parse(gate)?),
-            None => (rest, Gate::OPEN),
-        };
-        let mut form = Form {
-            effect,
-            slots: Vec::new(),
-            named: 0,
-            apart: Vec::new(),
-            together: Vec::new(),
-            takes_any_modifier: false,
-            gate,
-            gated_words: Vec::new(),
-            rules: Vec::new(),
-        };
+        let (operands, gate) = rest.split_once('@').map_or((rest, Some(Gate::Open)), |it| (it.0, Gate::parse(it.1)));
+        let mut form = Form { effect, gate: gate?, ..Form::default() };
         for slot in modifiers.split_ascii_whitespace() {
             if slot == "*" {
                 form.takes_any_modifier = true;

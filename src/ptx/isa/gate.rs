@@ -2,8 +2,10 @@
 
 pub type Version = (u32, u32);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum Gate {
+    #[default]
+    Open,
     /// `7.0/80`: this version and target, and all later ones.
     Since(Version, u32),
     /// `8.0/90a`: this target alone.
@@ -17,8 +19,6 @@ pub enum Gate {
 }
 
 impl Gate {
-    pub const OPEN: Self = Self::Since((0, 0), 0);
-
     pub fn parse(text: &str) -> Option<Self> {
         if text == "lockstep" {
             return Some(Self::Lockstep);

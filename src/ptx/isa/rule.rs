@@ -1,6 +1,7 @@
 //! The table's notation for one operand.
 
 use super::{Type, form::Words};
+use itertools::Itertools;
 
 /// | written | the operand is |
 /// |---|---|
@@ -41,9 +42,8 @@ pub enum Shape {
     /// A texture or a tensor map, and coordinates of this type.
     Coordinates(Typed),
     Constant,
-    Address {
-        space: usize,
-    },
+    /// In the instruction's state space of this index.
+    Address(usize),
     /// `packed`: a vector whose elements together make up the instruction's type.
     Packed,
     /// `pointer`: an address as a value, of either width.
@@ -116,8 +116,8 @@ impl Shape {
     fn parse(text: &str) -> Option<Self> {
         Some(match text {
             "" => Self::Constant,
-            "[]" => Self::Address { space: 0 },
-            "[2]" => Self::Address { space: 1 },
+            "[]" => Self::Address(0),
+            "[2]" => Self::Address(1),
             "packed" => Self::Packed,
             "pointer" => Self::Pointer,
             "size" => Self::Size,
@@ -170,9 +170,7 @@ impl Limit {
     /// What the value should have been, if it is not allowed.
     pub fn broken_by(&self, value: i64) -> Option<String> {
         match self {
-            Self::OneOf(values) if !values.contains(&value) => {
-                Some(values.iter().map(i64::to_string).collect::<Vec<_>>().join(" or "))
-            }
+            Self::OneOf(values) if !values.contains(&value) => Some(values.iter().map(i64::to_string).join(" or ")),
             Self::Between(low, high) if !(low..=high).contains(&&value) => Some(format!("from {low} to {high}")),
             Self::MultipleOf(step) if value % step != 0 => Some(format!("a multiple of {step}")),
             _ => None,

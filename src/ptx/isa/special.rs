@@ -60,7 +60,7 @@ impl Special {
             | IsExplicitCluster => Gate::Since((7, 8), 90),
             AggrSmemSize => Gate::Since((8, 1), 90),
             CurrentGraphExec => Gate::Since((8, 0), 50),
-            _ => Gate::OPEN,
+            _ => Gate::Open,
         }
     }
 

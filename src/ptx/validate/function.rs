@@ -81,11 +81,11 @@ fn check_directives(function: &Function, target: Target) -> Checked {
             Noreturn => (false, 0, Gate::Since((6, 4), 30)),
             AbiPreserve | AbiPreserveControl => (false, 1, Gate::Since((9, 0), 80)),
             LocalMaxnreg => continue,
-            Maxntid | Reqntid => (true, 3, Gate::OPEN),
+            Maxntid | Reqntid => (true, 3, Gate::Open),
             Reqnctapercluster => (true, 3, Gate::Since((7, 8), 90)),
             Explicitcluster | Maxclusterrank => (true, 1, Gate::Since((7, 8), 90)),
             Blocksareclusters => (true, 0, Gate::Since((9, 0), 90)),
-            Maxnreg | Minnctapersm | Maxnctapersm => (true, 1, Gate::OPEN),
+            Maxnreg | Minnctapersm | Maxnctapersm => (true, 1, Gate::Open),
         };
         let owner = if for_kernels { ".entry" } else { ".func" };
         require!(for_kernels == function.is_entry, "`.{name}` belongs on `{owner}` only", "Remove it.")?;

@@ -139,17 +139,15 @@ impl Candidate<'_> {
     fn check(&self, spelling: Spelling) -> Option<Checked<(&'static Form, Instruction)>> {
         let words: Vec<Word> = spelling.modifiers.iter().map(|modifier| self.forms.word(modifier)).collect();
         let present = words.iter().fold(0, |all, word| all | word.bit);
-        let mut furthest: Option<(Progress, Finding)> = None;
+        let modifiers = Vec::from_iter(words.iter().map(|word| word.modifier));
+        let mut failures = Vec::new();
         for form in self.forms.forms.iter().filter(|form| form.matches(&words)) {
-            match self.check_form(spelling, words.iter().map(|word| word.modifier).collect(), form, present) {
+            match self.check_form(spelling, modifiers.clone(), form, present) {
                 Ok(instruction) => return Some(Ok((form, instruction))),
-                Err(failure) if furthest.as_ref().is_none_or(|(progress, _)| *progress < failure.0) => {
-                    furthest = Some(failure)
-                }
-                Err(_) => {}
+                Err(failure) => failures.push(failure),
             }
         }
-        furthest.map(|(_, problem)| Err(problem))
+        failures.into_iter().rev().max_by_key(|(progress, _)| *progress).map(|(_, problem)| Err(problem))
     }
 
     fn check_form(

@@ -57,7 +57,7 @@ impl Operands<'_> {
             (Shape::Packed, _) => self.packed(operand, rule),
             (Shape::Constant, Operand::Number(Literal::Int(_))) => Ok(()),
             (Shape::Constant, _) => Err(expected("a constant integer")),
-            (Shape::Address { space }, _) => self.address(operand, self.space(space)),
+            (Shape::Address(space), _) => self.address(operand, self.space(space)),
             (Shape::Pointer, _) => {
                 self.either(operand, OperandType { bits: 64, ..OperandType::U32 }, OperandType::U32, rule)
             }

@@ -4,6 +4,7 @@ use crate::{
     base::{Source, similar_names},
     finding::Finding,
 };
+use itertools::Itertools;
 use std::sync::Arc;
 
 pub type Checked<T = ()> = Result<T, Finding>;
@@ -50,11 +51,8 @@ impl<'a> Report<'a> {
     }
 
     pub fn finish(self) -> Lint {
-        let [errors, warnings] = [self.errors, self.warnings].map(|mut findings| {
-            findings.sort_by_key(|(line, _)| *line);
-            findings.into_iter().map(|(_, finding)| finding).collect()
-        });
-        Lint { errors, warnings }
+        let in_order = |all: Vec<(u32, Finding)>| all.into_iter().sorted_by_key(|it| it.0).map(|it| it.1).collect();
+        Lint { errors: in_order(self.errors), warnings: in_order(self.warnings) }
     }
 }
 

@@ -28,15 +28,13 @@ pub struct Binding<'a> {
 /// What a reference can be used as.
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
-    Register {
-        ty: OperandType,
-        width: u32,
-    },
-    Special {
-        ty: OperandType,
-        width: u32,
-    },
+    /// `width` is 1, or the length of a vector.
+    Register { ty: OperandType, width: u32 },
+    /// Such as `%tid`.
+    Special { ty: OperandType, width: u32 },
+    /// Its address.
     Memory(&'a Variable),
+    /// Its address.
     Function,
     /// Or anything else that is no value.
     Label,

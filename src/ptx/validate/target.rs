@@ -107,7 +107,7 @@ impl Gate {
                 let message = format!("{} was removed after PTX {major}.{minor}", feature());
                 return Err(invalid(message, "Look up what replaced it in the PTX ISA."));
             }
-            Self::Lockstep | Self::Until(_) => return Ok(()),
+            Self::Open | Self::Lockstep | Self::Until(_) => return Ok(()),
         };
         if !reached {
             let message = format!("{} needs sm_{sm}{suffix}, and the target is sm_{}", feature(), target.sm);

@@ -1,6 +1,7 @@
 //! Lays a matrix's cases out as a grid. Its axes are read from the names, `stem[key=value,…]`.
 
 use crate::report::{record::Test, results::group};
+use itertools::Itertools;
 use std::collections::HashMap;
 
 /// Axes join the columns while there are no more of them than this.
@@ -36,7 +37,7 @@ impl<'a> Case<'a> {
     }
 
     fn label(&self, axes: &[usize]) -> String {
-        axes.iter().map(|&axis| self.settings[axis]).collect::<Vec<_>>().join(",")
+        axes.iter().map(|&axis| self.settings[axis]).join(",")
     }
 }
 

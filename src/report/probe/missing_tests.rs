@@ -6,6 +6,7 @@ use crate::{
     probe::coverage::{Form, Operation},
     report::{results::group, words::list},
 };
+use itertools::Itertools;
 
 /// The matrix that tests a form, as `c.op` in `c.type`.
 struct Template {
@@ -74,5 +75,5 @@ pub(super) fn script(gaps: &[Operation]) -> String {
         format!("{}\n    {body}\n}});\n", textwrap::fill(&head, wrapping))
     };
     let matrices = group(by_type.into_iter(), |tests| (tests[0].1.title, ops(tests)));
-    matrices.into_iter().map(text).collect::<Vec<_>>().join("\n")
+    matrices.into_iter().map(text).join("\n")
 }

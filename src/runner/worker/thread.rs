@@ -120,7 +120,7 @@ impl<'a> TestThread<'a> {
             && let dependencies = suite.take_dependencies()
             && dependencies != Dependencies::default()
         {
-            (self.send)(Message::Read { file: *file, dependencies });
+            (self.send)(Message::Read(*file, dependencies));
         }
     }
 

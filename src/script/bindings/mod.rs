@@ -32,6 +32,7 @@ use crate::{
     check::{Failure, Kernel},
     data::{Tensor, Type},
 };
+use itertools::Itertools;
 use rhai::Engine;
 use std::rc::Rc;
 
@@ -107,7 +108,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
 fn printing(api: &mut Api) {
     fn caught(call: &Call) -> Outcome {
         let failure = call.args[0].clone().cast::<Failure>();
-        value(failure.findings.iter().map(crate::finding::Finding::with_advice).collect::<Vec<_>>().join("\n"))
+        value(failure.findings.iter().map(crate::finding::Finding::with_advice).join("\n"))
     }
     for (usage, user) in [("to_string(value)", "print"), ("to_debug(value)", "debug")] {
         api.about(format!("A tensor's first lanes, a type's name or a caught failure, as `{user}` shows it."));

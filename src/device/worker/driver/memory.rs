@@ -2,6 +2,7 @@
 
 use crate::device::{DeviceError, POISON};
 use cudarc::driver::{result, sys};
+use itertools::Itertools;
 use std::ops::Range;
 
 /// A multiple of 256, so that buffers keep the driver's alignment.
@@ -77,15 +78,11 @@ pub(super) fn read_fused(
     if let [only] = ranges {
         return Ok(vec![copy(only.clone())?]);
     }
-    let mut spans = ranges.to_vec();
-    spans.sort_by_key(|span| span.start);
-    spans.dedup_by(|next, span| {
-        let joins = next.start <= span.end + FUSE_GAP;
-        if joins {
-            span.end = span.end.max(next.end);
-        }
-        joins
-    });
+    let fuse = |a: Range<usize>, b: Range<usize>| match b.start <= a.end + FUSE_GAP {
+        true => Ok(a.start..a.end.max(b.end)),
+        false => Err((a, b)),
+    };
+    let spans = ranges.iter().cloned().sorted_by_key(|span| span.start).coalesce(fuse).collect_vec();
     let copies = spans.iter().cloned().map(&mut copy).collect::<Result<Vec<_>, _>>()?;
     let cut = |range: &Range<usize>| {
         let index = spans.partition_point(|span| span.start <= range.start) - 1;

@@ -61,12 +61,8 @@ pub(super) fn probe() -> Result<Vec<GpuInfo>, DeviceError> {
         let major = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let driver = format!("{}.{}", version / 1000, version % 1000 / 10);
-        Ok(GpuInfo {
-            number: number as u32,
-            name: result::device::get_name(device)?,
-            architecture: major * 10 + minor,
-            driver,
-        })
+        let name = result::device::get_name(device)?;
+        Ok(GpuInfo { number: number as u32, name, architecture: major * 10 + minor, driver })
     };
     (0..result::device::get_count()?).map(describe).collect()
 }
@@ -169,7 +165,8 @@ impl Gpu {
     }
 
     fn launch(&self, launch: KernelLaunch) -> Result<(), DeviceError> {
-        let function = self.kernel(launch.module)?.function;
+        let KernelLaunch { module, grid, workgroup, shared_bytes, .. } = launch;
+        let function = self.kernel(module)?.function;
         if launch.shared_bytes > 0 {
             // Past 48 KiB of shared memory in all, a kernel must ask.
             let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -187,16 +184,7 @@ impl Gpu {
         let start = if launch.cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
         // SAFETY: the caller has matched the arguments to the kernel's parameters. Whatever the kernel
         // does stays within this process's context.
-        unsafe {
-            start(
-                function,
-                launch.grid.into(),
-                launch.workgroup.into(),
-                launch.shared_bytes,
-                result::stream::null(),
-                &mut pointers,
-            )
-        }?;
+        unsafe { start(function, grid.into(), workgroup.into(), shared_bytes, result::stream::null(), &mut pointers) }?;
         result::ctx::synchronize()?;
 
         for &buffer in &launch.reachable {

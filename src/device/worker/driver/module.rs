@@ -17,16 +17,9 @@ impl Module {
     pub fn load(image: &[u8]) -> Result<Self, DeviceError> {
         let image = [image, &[0]].concat();
         let (mut module, mut log) = (ptr::null_mut(), JitLog::new());
+        let (keys, values) = (log.keys.as_mut_ptr(), log.values.as_mut_ptr());
         // SAFETY: the image is a whole cubin or ends in a zero, and the log outlives the call.
-        let status = unsafe {
-            sys::cuModuleLoadDataEx(
-                &mut module,
-                image.as_ptr().cast(),
-                2,
-                log.keys.as_mut_ptr(),
-                log.values.as_mut_ptr(),
-            )
-        };
+        let status = unsafe { sys::cuModuleLoadDataEx(&mut module, image.as_ptr().cast(), 2, keys, values) };
         status.result().map(|()| Self(module)).map_err(|error| log.refusal(error))
     }
 
@@ -85,19 +78,11 @@ pub(in crate::device) fn assemble(ptx: String) -> Result<Vec<u8>, DeviceError> {
     unsafe {
         sys::cuLinkCreate_v2(2, log.keys.as_mut_ptr(), log.values.as_mut_ptr(), &mut link).result()?;
         let kind = sys::CUjitInputType::CU_JIT_INPUT_PTX;
-        let image = sys::cuLinkAddData_v2(
-            link,
-            kind,
-            text.as_mut_ptr().cast(),
-            text.len(),
-            c"kernel".as_ptr(),
-            0,
-            ptr::null_mut(),
-            ptr::null_mut(),
-        )
-        .result()
-        .and_then(|()| sys::cuLinkComplete(link, &mut cubin, &mut size).result())
-        .map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
+        let (data, len, name) = (text.as_mut_ptr().cast(), text.len(), c"kernel".as_ptr());
+        let image = sys::cuLinkAddData_v2(link, kind, data, len, name, 0, ptr::null_mut(), ptr::null_mut())
+            .result()
+            .and_then(|()| sys::cuLinkComplete(link, &mut cubin, &mut size).result())
+            .map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
         sys::cuLinkDestroy(link).result()?;
         image.map_err(|error| log.refusal(error))
     }

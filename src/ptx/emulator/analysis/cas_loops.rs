@@ -33,7 +33,7 @@ pub fn relax_first_reads(program: &mut Program) {
     }
     let first_reads = dataflow.trace(compared);
     for (index, step) in program.steps.iter_mut().enumerate() {
-        if let Op::Load { access, targets, .. } = &mut step.op
+        if let Op::Load(access, targets) = &mut step.op
             && access.strength == Strength::Plain
             && matches!(targets[..], [target] if first_reads.contains(&dataflow.value(index, target)))
         {

@@ -14,7 +14,7 @@ const GROUP_MEMORY: Value = (usize::MAX, 0);
 pub fn reads_that_reach_conditions(program: &Program) -> Vec<usize> {
     let strong_reads: Vec<(usize, Vec<Reg>)> = (program.steps.iter().enumerate())
         .filter_map(|(index, step)| match &step.op {
-            Op::Load { access, targets, .. } if access.strength != Strength::Plain => Some((index, targets.clone())),
+            Op::Load(access, targets) if access.strength != Strength::Plain => Some((index, targets.clone())),
             Op::Atomic(atomic) if atomic.observed => {
                 Some((index, atomic.elements.iter().map(|(old, _)| *old).collect()))
             }
@@ -31,10 +31,10 @@ pub fn reads_that_reach_conditions(program: &Program) -> Vec<usize> {
         conditions.extend(step.guard.map(|guard| dataflow.value(index, guard.predicate)));
         let (mut made, mut used) = (Vec::new(), Vec::new());
         match &step.op {
-            Op::Load { access, targets, .. } if is_in_group_memory(access) => {
+            Op::Load(access, targets) if is_in_group_memory(access) => {
                 (made, used) = (values(targets), vec![GROUP_MEMORY])
             }
-            Op::Store { access, values: stored } if is_in_group_memory(access) => {
+            Op::Store(access, stored) if is_in_group_memory(access) => {
                 (made, used) = (vec![GROUP_MEMORY], values(stored))
             }
             Op::Compute(compute) => (made, used) = (values(&[compute.target]), values(&compute.sources)),
@@ -45,7 +45,7 @@ pub fn reads_that_reach_conditions(program: &Program) -> Vec<usize> {
             Op::Barrier(barrier) => {
                 conditions.extend(barrier.reduction.map(|vote| dataflow.value(index, vote.predicate)))
             }
-            Op::JumpTable { index: choice, .. } => conditions.extend(values(&[*choice])),
+            Op::JumpTable(choice, _) => conditions.extend(values(&[*choice])),
             Op::Call(call) if matches!(call.callee, Callee::Indirect(_)) => {
                 return strong_reads.into_iter().map(|(index, _)| index).collect();
             }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn treat_data_as_plain(program: &mut Program, polls: &[usize]) {
-    if polls.iter().any(|&index| matches!(program.steps[index].op, Op::Load { .. })) {
+    if polls.iter().any(|&index| matches!(program.steps[index].op, Op::Load(..))) {
         return;
     }
     let mut updated: Vec<Option<Space>> =
@@ -23,8 +23,8 @@ pub fn treat_data_as_plain(program: &mut Program, polls: &[usize]) {
         // Beside atomics, a store may be what frees a lock. A load is the data that a lock or a ticket
         // guards; where there is neither, it may be a snapshot of a counter.
         let access = match &mut step.op {
-            Op::Store { access, .. } if !meets_atomics(access) => access,
-            Op::Load { access, .. } if !meets_atomics(access) || !polls.is_empty() => access,
+            Op::Store(access, _) if !meets_atomics(access) => access,
+            Op::Load(access, _) if !meets_atomics(access) || !polls.is_empty() => access,
             _ => continue,
         };
         if access.strength == Strength::Volatile {
@@ -36,7 +36,7 @@ pub fn treat_data_as_plain(program: &mut Program, polls: &[usize]) {
 fn atomic_write(op: &Op) -> Option<&Transfer> {
     match op {
         Op::Atomic(atomic) => Some(&atomic.access),
-        Op::Store { access, .. } if matches!(access.strength, Strength::Atomic(_)) => Some(access),
+        Op::Store(access, _) if matches!(access.strength, Strength::Atomic(_)) => Some(access),
         _ => None,
     }
 }

@@ -28,10 +28,9 @@ fn logic(form: &mut Modifiers) -> Option<Operation> {
 impl Decoder<'_> {
     pub(super) fn computation(&mut self, instruction: &Instruction, form: &mut Modifiers, family: Family) -> Decoded {
         let (sources, (target, predicate)) = (self.inputs(instruction)?, self.target_pair(instruction.operand(0)?)?);
-        match (family, predicate, &sources[..]) {
-            (Family::Compare, ..) => self.comparison(instruction, form, [Some(target), predicate], &sources),
+        match (predicate, &sources[..]) {
             // `lop3.or d|p` also tells whether its result is not zero.
-            (_, Some(predicate), [lookup @ .., other]) => {
+            (Some(predicate), [lookup @ .., other]) => {
                 let (logic, zero) = (logic(form).ok_or(Refusal::Form)?, self.constant(0));
                 self.compute(target, lookup, Operation::Instruction(family, instruction.opcode, form.rest()))?;
                 let is_set =
@@ -43,16 +42,11 @@ impl Decoder<'_> {
     }
 
     /// `set` and `setp`.
-    fn comparison(
-        &mut self,
-        instruction: &Instruction,
-        form: &mut Modifiers,
-        targets: [Option<Reg>; 2],
-        sources: &[Reg],
-    ) -> Decoded {
+    pub(super) fn comparison(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        let (sources, (first, second)) = (&self.inputs(instruction)?[..], self.target_pair(instruction.operand(0)?)?);
         let (logic, result) = (logic(form), if instruction.opcode == Opcode::Set { form.ty()? } else { Type::Pred });
         let compare = Operation::Instruction(Family::Compare, Opcode::Setp, form.rest());
-        let ([Some(first), second], &[a, b, ..]) = (targets, sources) else { return Err(Refusal::Operands) };
+        let &[a, b, ..] = sources else { return Err(Refusal::Operands) };
         if (result, &logic, second) == (Type::Pred, &None, None) {
             return self.compute(first, sources, compare);
         }
@@ -72,8 +66,7 @@ impl Decoder<'_> {
                 (Some(logic), Some(&other)) => self.intermediate(1, &[outcome, other], logic.clone())?,
                 _ => outcome,
             };
-            let [truth, zero] = [result.format().map_or(u64::MAX, Format::one), 0].map(|bits| self.constant(bits));
-            self.intermediate(result.bits(), &[truth, zero, outcome], like(Family::Select, Opcode::Selp, &[M::B32]))
+            self.select(result.bits(), outcome, [result.format().map_or(u64::MAX, Format::one), 0])
         };
         let (low, high) = (finish(low)?, finish(high)?);
         match second {
@@ -83,6 +76,11 @@ impl Decoder<'_> {
             }
             None => self.copy(first, low),
         }
+    }
+
+    pub(super) fn select(&mut self, bits: u32, condition: Reg, [then, otherwise]: [u64; 2]) -> Decoded<Reg> {
+        let sources = [self.constant(then), self.constant(otherwise), condition];
+        self.intermediate(bits, &sources, like(Family::Select, Opcode::Selp, &[M::B32]))
     }
 
     /// Keeps the guard as it is now, for an instruction of several steps that may overwrite it.

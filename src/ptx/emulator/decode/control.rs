@@ -16,7 +16,7 @@ impl Decoder<'_> {
         let op = match instruction.effect {
             _ if instruction.opcode == Opcode::Call => self.call(&instruction.operands)?,
             Effect::Branch if form.has(M::Idx) => {
-                Op::JumpTable { index: self.source(instruction.operand(0)?, Type::U32)?, labels: labels.collect() }
+                Op::JumpTable(self.source(instruction.operand(0)?, Type::U32)?, labels.collect())
             }
             Effect::Branch => Op::Jump(labels.next().ok_or(Refusal::Operands)?),
             Effect::Return if !self.frame.is_entry => Op::Return,
@@ -48,9 +48,9 @@ impl Decoder<'_> {
                 Op::Call(Call { callee: Callee::Direct(index), arguments, results })
             }
             (_, "vprintf", &[format, arguments]) => {
-                Op::Print { format, arguments, result: results.first().copied().unwrap_or_else(|| self.temporary(32)) }
+                Op::Print([format, arguments], results.first().copied().unwrap_or_else(|| self.temporary(32)))
             }
-            (_, "__assertfail", &[message, ..]) => Op::AssertionFailed { message },
+            (_, "__assertfail", &[message, ..]) => Op::AssertionFailed(message),
             (_, name, _) => {
                 return Err(Refusal::Feature(format!("a call to `{name}`, which the module does not define")));
             }

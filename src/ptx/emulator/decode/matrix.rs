@@ -53,13 +53,7 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn fragment_registers(
-        &mut self,
-        operand: &Operand,
-        count: usize,
-        element: Element,
-        is_read: bool,
-    ) -> Decoded<Vec<Reg>> {
+    fn registers(&mut self, operand: &Operand, count: usize, element: Element, is_read: bool) -> Decoded<Vec<Reg>> {
         let ty = if element.bits() == 64 { Type::B64 } else { Type::B32 };
         if is_read { self.sources(operand, ty, count) } else { self.targets(operand, count) }
     }
@@ -74,7 +68,7 @@ impl Decoder<'_> {
         let count = form.choose(&[(M::X1, 1), (M::X2, 2), (M::X4, 4)])?;
         let (store, space) = (instruction.opcode == Opcode::Stmatrix, form.space());
         let (place, data) = if store { (first, second) } else { (second, first) };
-        let registers = self.fragment_registers(data, count, F16, store)?;
+        let registers = self.registers(data, count, F16, store)?;
         Ok(Matrix::Rows { store, address: self.address(place, space)?, transposed, registers })
     }
 
@@ -85,7 +79,7 @@ impl Decoder<'_> {
         let (shape, element) = form.claim(M::shape).zip(form.claim(element)).ok_or(Refusal::Form)?;
         let (fragment, space) = (fragment(role, shape, element, true)?, form.space());
         let (place, data) = (instruction.operand((!store).into())?, instruction.operand(store.into())?);
-        let registers = self.fragment_registers(data, register_count(role, &fragment, true), element, store)?;
+        let registers = self.registers(data, register_count(role, &fragment, true), element, store)?;
         let stride = match instruction.operands.get(2) {
             Some(stride) => self.source(stride, Type::U32)?,
             None => self.constant(if column_major { fragment.rows } else { fragment.columns } as u64),
@@ -122,8 +116,7 @@ impl Decoder<'_> {
         let mut registers: [Vec<Reg>; 4] = Default::default();
         for (index, operand) in [a, b, c, d].into_iter().enumerate() {
             let ((role, element), fragment) = (roles[index], &fragments[index]);
-            registers[index] =
-                self.fragment_registers(operand, register_count(role, fragment, is_wmma), element, index < 3)?;
+            registers[index] = self.registers(operand, register_count(role, fragment, is_wmma), element, index < 3)?;
         }
         let product = Product {
             fragments,

@@ -1,6 +1,6 @@
 //! Loads, stores, atomics and asynchronous copies.
 
-use super::{Decoded, Decoder, Modifiers, Refusal, compute::like, storage::Storage};
+use super::{Decoded, Decoder, Modifiers, Refusal, storage::Storage};
 use crate::{
     lanes::Space,
     ptx::{
@@ -9,7 +9,7 @@ use crate::{
             code::{Async, Atomic, Op, Transfer},
             semantics::{Operator, Update},
         },
-        isa::{Effect, Family, Modifier as M, Opcode, Type},
+        isa::{Effect, Modifier as M, Opcode, Type},
         syntax::Literal,
     },
     sanitize::{Scope, Strength},
@@ -76,8 +76,8 @@ impl Decoder<'_> {
         }
         self.note_ordering(&access);
         self.emit(match effect {
-            Effect::Store => Op::Store { access, values: registers },
-            _ => Op::Load { access, targets: registers, signed: ty.is_signed() },
+            Effect::Store => Op::Store(access, registers),
+            _ => Op::Load(Transfer { signed: ty.is_signed(), ..access }, registers),
         });
         Ok(())
     }
@@ -93,14 +93,10 @@ impl Decoder<'_> {
             ([place, value, swapped], true) => (place, value, self.source(swapped, update.ty)?),
             _ => return Err(Refusal::Operands),
         };
-        let access = Transfer {
-            strength: Strength::Atomic(scope(form).unwrap_or(Scope::Device)),
-            release: matches!(
-                form.one_of(&[M::Relaxed, M::Acquire, M::Release, M::AcqRel]),
-                Some(M::Release | M::AcqRel)
-            ),
-            ..Transfer::plain(self.address(place, space)?, update.ty.size())
-        };
+        let strength = Strength::Atomic(scope(form).unwrap_or(Scope::Device));
+        let release =
+            matches!(form.one_of(&[M::Relaxed, M::Acquire, M::Release, M::AcqRel]), Some(M::Release | M::AcqRel));
+        let access = Transfer { strength, release, ..Transfer::plain(self.address(place, space)?, update.ty.size()) };
         let values = self.sources(value, update.ty, count)?;
         let olds = match result {
             [result] if result.name().is_none_or(|name| name.symbol != Symbol::Sink) => self.targets(result, count)?,
@@ -131,23 +127,17 @@ impl Decoder<'_> {
         if !form.has(M::Async) || form.has(M::Bulk) {
             return Err(Refusal::Form);
         }
-        let action = match (
-            form.one_of(&[M::CommitGroup, M::WaitGroup, M::WaitAll, M::Mbarrier]),
-            without_hints(instruction, form),
-        ) {
+        let action = form.one_of(&[M::CommitGroup, M::WaitGroup, M::WaitAll, M::Mbarrier]);
+        let action = match (action, without_hints(instruction, form)) {
             (Some(M::CommitGroup), _) => Async::Commit,
             (Some(M::WaitAll), _) => Async::Wait(None),
             (Some(M::WaitGroup), &[Operand::Number(Literal::Int(spared @ 0..))]) => Async::Wait(Some(spared as u64)),
             (Some(M::Mbarrier), _) => return self.arrive_after_copies(instruction, form),
             (None, [to, from, Operand::Number(Literal::Int(size)), filled @ ..]) => {
                 let (to, from) = (self.address(to, form.space())?, self.address(from, form.space())?);
-                let (whole, nothing) = (self.constant(*size as u64), self.constant(0));
+                let whole = self.constant(*size as u64);
                 let filled = match filled.first().map_or(Ok(whole), |filled| self.source(filled, Type::U32))? {
-                    is_ignored if is_ignored.bits == 1 => self.intermediate(
-                        32,
-                        &[nothing, whole, is_ignored],
-                        like(Family::Select, Opcode::Selp, &[M::B32]),
-                    )?,
+                    is_ignored if is_ignored.bits == 1 => self.select(32, is_ignored, [0, *size as u64])?,
                     filled => filled,
                 };
                 Async::Copy { to, from, size: *size as usize, filled }

@@ -23,7 +23,7 @@ use crate::{
     finding::{Cause, Finding, Kind},
     ptx::{
         Instruction, Module,
-        isa::Effect,
+        isa::{Effect, Family},
         module::{Body, VariableId},
     },
     sanitize::Site,
@@ -202,6 +202,7 @@ impl Decoder<'_> {
     fn instruction(&mut self, instruction: &Instruction, body: &Body) -> Decoded {
         let form = &mut Modifiers::new(&instruction.modifiers);
         match instruction.effect {
+            Effect::Compute(Family::Compare) => self.comparison(instruction, form),
             Effect::Compute(family) => self.computation(instruction, form, family),
             Effect::Carry => self.with_carry(instruction, form),
             Effect::Video => self.video(instruction, form),

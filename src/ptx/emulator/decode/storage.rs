@@ -145,7 +145,7 @@ impl Decoder<'_> {
         let base = self.place_local(&self.module[id], rows.iter().len() * 8);
         for (index, row) in rows.iter().enumerate() {
             let address = Address { base, offset: index as i64 * 8, space: Some(Space::Local) };
-            self.emit(Op::Store { access: Transfer::plain(address, 8), values: vec![row] });
+            self.emit(Op::Store(Transfer::plain(address, 8), vec![row]));
         }
         self.placed.storage.insert((id, 0), Ok(Storage::Memory(Space::Local, base)));
     }

@@ -100,18 +100,12 @@ impl Machine<'_> {
         }
     }
 
-    pub(super) fn load(
-        &mut self,
-        transfer: &Transfer,
-        targets: &[Reg],
-        signed: bool,
-        active: &Active,
-    ) -> Result<(), Fault> {
+    pub(super) fn load(&mut self, transfer: &Transfer, targets: &[Reg], active: &Active) -> Result<(), Fault> {
         self.compute_addresses(&transfer.address, active);
         if transfer.strength != Strength::Plain {
             self.note_polled_address(&transfer.address, active);
         }
-        self.load_at_addresses(transfer, targets, signed, active)
+        self.load_at_addresses(transfer, targets, active)
     }
 
     /// The lanes poll the addresses that they have just computed.
@@ -126,7 +120,6 @@ impl Machine<'_> {
         &mut self,
         transfer: &Transfer,
         targets: &[Reg],
-        signed: bool,
         active: &Active,
     ) -> Result<(), Fault> {
         for mut part in self.by_region(transfer, targets.len(), active)? {
@@ -134,7 +127,7 @@ impl Machine<'_> {
                 if index > 0 {
                     self.next_element(&mut part);
                 }
-                self.load_part(&part, target, signed)?;
+                self.load_part(&part, target, transfer.signed)?;
             }
         }
         Ok(())

@@ -77,7 +77,7 @@ impl Machine<'_> {
         for (count, lanes) in self.registers.by_value(Reg { bits: 32, ..filled }, active) {
             let (count, active) = (count as usize, Active::new(lanes));
             if count > size {
-                return Err(self.fault(active.span.start, Violation::CopyTooLong { filled: count, size }));
+                return Err(self.fault(active.span.start, Violation::CopyTooLong(count, size)));
             }
             rows[count / WORD..size / WORD].iter().for_each(|&row| self.registers.fill(row, &active, |_| 0));
             if count == 0 {

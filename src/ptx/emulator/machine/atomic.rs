@@ -108,7 +108,7 @@ impl Machine<'_> {
             }
             match mbarrier.action {
                 MbarrierAction::Arrive { drop } => self.arrive_on(&part, &operands, drop, mbarrier.target)?,
-                MbarrierAction::Test { parity } => self.test_phase(part, &operands, parity, mbarrier)?,
+                MbarrierAction::Test { .. } => self.test_phase(part, &operands, mbarrier)?,
                 action => {
                     let states: Vec<u64> =
                         operands.iter().map(|&count| Mbarrier::pending_in(count) * (1 << COUNT_BITS | 1)).collect();
@@ -134,13 +134,8 @@ impl Machine<'_> {
         surplus.map_or(Ok(()), |lane| Err(self.fault(lane, Violation::TooManyArrivals)))
     }
 
-    fn test_phase(
-        &mut self,
-        mut part: RegionAccess,
-        phases: &[u64],
-        parity: bool,
-        mbarrier: &Mbarrier,
-    ) -> Result<(), Fault> {
+    fn test_phase(&mut self, mut part: RegionAccess, phases: &[u64], mbarrier: &Mbarrier) -> Result<(), Fault> {
+        let parity = mbarrier.action == MbarrierAction::Test { parity: true };
         let state = Reg::staging(0);
         self.load_part(&part, state, false)?;
         let states = self.registers.values(state);

@@ -63,7 +63,7 @@ impl<'k> Machine<'k> {
             overflows |= region >= address::MAX_GROUP_REGIONS || depth * array.len > address::MAX_GROUP_REGION_BYTES;
         }
         if overflows {
-            return Err(self.fault(active.span.start, Violation::StackOverflow { depth: split.stack.len() }));
+            return Err(self.fault(active.span.start, Violation::StackOverflow(split.stack.len())));
         }
         Ok(())
     }
@@ -71,23 +71,18 @@ impl<'k> Machine<'k> {
     pub(super) fn call(&mut self, split: Split, call: &Call, active: &Active) -> Result<(), Fault> {
         self.check_deadline()?;
         match call.callee {
-            Callee::Direct(index) => self.call_function(split, call, Some(index), active),
+            Callee::Direct(index) => self.call_function(split, call, Some(index)),
             Callee::Indirect(pointer) => {
                 self.require_defined(pointer, active, Usage::Call);
                 self.registers.by_value(pointer, active).into_iter().try_for_each(|(address, lanes)| {
-                    self.call_function(split.subset(lanes), call, address::function_at(address), &Active::new(lanes))
+                    self.call_function(split.subset(lanes), call, address::function_at(address))
                 })
             }
         }
     }
 
-    fn call_function(
-        &mut self,
-        mut split: Split,
-        call: &Call,
-        index: Option<usize>,
-        active: &Active,
-    ) -> Result<(), Fault> {
+    fn call_function(&mut self, mut split: Split, call: &Call, index: Option<usize>) -> Result<(), Fault> {
+        let active = &Active::new(split.lanes);
         let (step, entry) = (self.select(&split), self.run.program.entry);
         let fits = |callee: &&Function| {
             callee.params.len() == call.arguments.len() && callee.returns.len() == call.results.len()

@@ -123,7 +123,7 @@ impl Machine<'_> {
                 }
                 self.store_at_addresses(&transfer, &[row], active)?;
             } else {
-                self.load_at_addresses(&transfer, &[row], false, active)?;
+                self.load_at_addresses(&transfer, &[row], active)?;
                 if piece > 0 {
                     let insert = Semantics::insert(shift, how.size as u32 * 8);
                     self.registers.compute(register, &[register, row], &insert, active);

@@ -182,8 +182,8 @@ impl<'k> Machine<'k> {
     fn execute(&mut self, split: &Split, op: &Op, active: &Active) -> Result<Progress, Fault> {
         match op {
             Op::Compute(step) => self.registers.compute(step.target, &step.sources, &step.semantics, active),
-            Op::Load { access, targets, signed } => self.load(access, targets, *signed, active)?,
-            Op::Store { access, values } => {
+            Op::Load(access, targets) => self.load(access, targets, active)?,
+            Op::Store(access, values) => {
                 if self.store(access, values, active)? == Visibility::Others {
                     self.note_store(split, active)?;
                 }
@@ -201,8 +201,8 @@ impl<'k> Machine<'k> {
                 self.clock += CLOCK_STEP;
                 self.registers.fill(*target, active, |_| self.clock);
             }
-            Op::Print { format, arguments, result } => self.print(*format, *arguments, *result, active)?,
-            Op::AssertionFailed { message } => return Err(self.failed_assertion(*message, active.span.start)?),
+            Op::Print(addresses, result) => self.print(*addresses, *result, active)?,
+            Op::AssertionFailed(message) => return Err(self.failed_assertion(*message, active.span.start)?),
             Op::Unsupported(what) => return Err(Fault::new(Cause::NotEmulated(what.clone()), self.site)),
             Op::Trap => return Err(self.fault(active.span.start, Violation::Trap)),
             Op::Collective(collective) => return self.try_collective(collective, active),
@@ -216,11 +216,11 @@ impl<'k> Machine<'k> {
     fn divert(&mut self, mut split: Split, op: &Op, active: &Active) -> Result<(), Fault> {
         match op {
             Op::Jump(label) => self.jump(split, *label),
-            Op::JumpTable { index, labels } => {
+            Op::JumpTable(index, labels) => {
                 self.require_defined(*index, active, Usage::Branch);
                 for (choice, lanes) in self.registers.by_value(*index, active) {
                     let Some(&label) = labels.get(choice as usize) else {
-                        let violation = Violation::InvalidBranchIndex { index: choice, len: labels.len() };
+                        let violation = Violation::InvalidBranchIndex(choice, labels.len());
                         return Err(self.fault(lanes.lowest().unwrap_or(0), violation));
                     };
                     self.jump(split.subset(lanes), label)?;

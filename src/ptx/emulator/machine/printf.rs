@@ -24,7 +24,7 @@ impl Reader<'_, '_> {
         let (row, active) = (Reg::staging(0), Active::new(Mask::from_iter([self.lane])));
         let transfer = Transfer::plain(Address { base: row, offset: 0, space: None }, size);
         self.machine.addresses[self.lane] = address;
-        self.machine.load_at_addresses(&transfer, &[row], false, &active)?;
+        self.machine.load_at_addresses(&transfer, &[row], &active)?;
         self.machine.require_defined(row, &active, Usage::PrintedText);
         Ok(self.machine.registers.values(row)[self.lane])
     }
@@ -50,10 +50,10 @@ impl Arguments for Reader<'_, '_> {
 }
 
 impl Machine<'_> {
-    pub(super) fn print(&mut self, format: Reg, arguments: Reg, result: Reg, active: &Active) -> Result<(), Fault> {
+    pub(super) fn print(&mut self, addresses: [Reg; 2], result: Reg, active: &Active) -> Result<(), Fault> {
         let mut counts = vec![0; active.span.end];
         for lane in active.lanes() {
-            let [format, next] = [format, arguments].map(|reg| self.registers.values(reg)[lane]);
+            let [format, next] = addresses.map(|reg| self.registers.values(reg)[lane]);
             let mut reader = Reader { machine: self, lane, next, count: 0 };
             let line = c_format::format(&reader.text(format, None)?, &mut reader)?;
             counts[lane] = reader.count;

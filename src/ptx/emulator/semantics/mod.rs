@@ -36,29 +36,18 @@ pub enum Operation {
     Instruction(Family, Opcode, Vec<Modifier>),
     /// A video instruction, with the selectors of its result and of its first two sources.
     Video(Opcode, Vec<Modifier>, Box<[Option<Selector>; 3]>),
+    /// The source, unchanged.
     Copy,
+    /// Wraps around at 64 bits.
     AddConstant(u64),
     /// Reads the integer that lies `shift` bits up.
-    Extract {
-        shift: u32,
-        int: Int,
-    },
+    Extract { shift: u32, int: Int },
     /// Puts the second source into a field of the first.
-    Insert {
-        shift: u32,
-        bits: u32,
-    },
+    Insert { shift: u32, bits: u32 },
     /// Joins two or four sources of `bits` each, the first lowest.
-    Join {
-        parts: usize,
-        bits: u32,
-    },
+    Join { parts: usize, bits: u32 },
     /// Adds two sources and a carry, or subtracts the second, and gives the bits from `shift` on.
-    AddWithCarry {
-        bits: u32,
-        subtracts: bool,
-        shift: u32,
-    },
+    AddWithCarry { bits: u32, subtracts: bool, shift: u32 },
     /// Whether a generic address lies in the space.
     IsIn(Space),
 }
