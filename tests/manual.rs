@@ -51,3 +51,12 @@ extern \"C\" __global__ void reverse(const float *x, float *y) {
     let shown = include_str!("../README.md").split("```text\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(printed.contains(shown), "{printed}");
 }
+
+#[test]
+fn the_instruction_that_the_architecture_adds_is_in_just_the_two_lines_that_it_shows() {
+    let files = walkdir::WalkDir::new(Path::new(ROOT).join("src")).into_iter().map(Result::unwrap);
+    let text: String = files.filter_map(|file| fs::read_to_string(file.path()).ok()).collect();
+    let lines = Vec::from_iter(text.lines().map(str::trim).filter(|line| line.to_lowercase().contains("bmsk")));
+    assert_eq!(lines.len(), 2, "{lines:#?}");
+    assert!(lines.iter().all(|line| include_str!("../docs/architecture.md").contains(line)), "{lines:#?}");
+}

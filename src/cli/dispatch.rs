@@ -47,7 +47,7 @@ pub(super) enum Command {
     Lint(lint::Options),
     /// Cut a failing test down to a small one that fails in the same way
     Shrink(probe::ShrinkOptions),
-    /// Plant faults in the kernels, and show those that no test notices
+    /// Inject faults into the kernels, and show those that no test notices
     Mutate(probe::MutateOptions),
     /// Compare the paths on random programs
     Fuzz(fuzz::Options),

@@ -92,7 +92,7 @@ fn only_what_is_proved_the_same_is_equivalent() {
 }
 
 #[test]
-fn faults_are_planted_in_cuda_and_shown_at_its_lines() {
+fn faults_are_injected_into_cuda_and_shown_at_its_lines() {
     let mutate = |n: u32| {
         let suite = format!(
             r#"test("scale", || {{

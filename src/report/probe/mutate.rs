@@ -80,7 +80,7 @@ impl MutationReport {
         );
         let remarks = [
             (by_reference > 0).then(|| format!("{by_reference} fell to checks that state no answer, which would pass if the script itself had the fault; see `--stated-only`.")),
-            (failed > 0).then(|| format!("{} failed with no fault planted, and judged no mutant.", count(failed, "test"))),
+            (failed > 0).then(|| format!("{} failed with no fault injected, and judged no mutant.", count(failed, "test"))),
             (killed + survived == 0).then(|| "No mutant was tried. Fix: choose tests that pass, and that launch a kernel.".into()),
         ];
         reporter.summary(json!({ "killed": killed, "survived": survived, "equivalent": equivalent }), text, remarks)?;
