@@ -10,11 +10,17 @@ use strum::{Display, EnumString, VariantNames};
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
 pub enum Path {
+    /// The IR, interpreted.
     Reference,
+    /// PTX, on the CPU.
     Emulator,
+    /// The generated CUDA C++ through NVRTC, on the CPU. For a file's kernel it is the same as `Emulator`.
     EmulatorNvrtc,
+    /// PTX, compiled by the driver.
     Direct,
+    /// A cubin from NVRTC, or else assembled from the PTX.
     Compiled,
+    /// `Direct`, with the buffers left on the device between steps.
     Resident,
 }
 

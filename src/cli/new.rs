@@ -103,7 +103,7 @@ pub(super) fn new(options: &Options) -> CliResult {
             }
             let unit = Unit::new(UnitSource::Cuda(cuda), name, at, dependencies);
             let interface = unit.interface(&mut context).map_err(CliError::Unusable)?;
-            let linked = unit.linked(&mut context).map_err(CliError::Unusable)?;
+            let linked = unit.entry_module(&mut context).map_err(CliError::Unusable)?;
             let stated = linked.extents(Directive::Reqntid).or(linked.extents(Directive::Maxntid));
             let workgroups: Vec<_> = stated.into_iter().chain(WORKGROUPS).collect();
             let shared_bytes = if linked.has_dynamic_shared_memory() { SHARED_BYTES } else { 0 };

@@ -25,9 +25,9 @@ pub struct Code {
     pub is_reusable: bool,
 }
 
-pub type Building = Promise<Result<Code, DeviceError>>;
+pub type PendingCode = Promise<Result<Code, DeviceError>>;
 
-impl Building {
+impl PendingCode {
     /// A cubin, or PTX that the driver compiles as it loads it.
     pub fn of_image(image: Vec<u8>, entry: String) -> Self {
         Self::of(Ok(Code { bundle: Bundle::new(image), entry, is_reusable: false }))

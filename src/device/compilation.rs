@@ -1,7 +1,7 @@
 //! Source text to code. Generated kernels are compiled many to a module, which is several times faster.
 
 use super::{
-    Building, Cache, Code, CompileJob, DeviceError, Toolkit, code::Bundle, pool::Work, process::Process,
+    Cache, Code, CompileJob, DeviceError, PendingCode, Toolkit, code::Bundle, pool::Work, process::Process,
     protocol::Request,
 };
 use crate::{base::RunContext, sanitize::Deadline};
@@ -21,7 +21,7 @@ pub(super) struct Compilation {
     pub run: RunContext,
     pub cache: Arc<Cache>,
     pub key: Option<Hash>,
-    pub promise: Building,
+    pub promise: PendingCode,
 }
 
 pub(super) type Pieces<'a> = Option<&'a [&'a str]>;
@@ -29,7 +29,7 @@ pub(super) type Pieces<'a> = Option<&'a [&'a str]>;
 impl Compilation {
     pub fn new(job: CompileJob, common: Pieces, limit: Duration, cache: Arc<Cache>) -> Self {
         let common = common.map(|common| common.iter().map(|piece| piece.to_string()).collect());
-        let (run, promise) = (RunContext::current(), Building::new());
+        let (run, promise) = (RunContext::current(), PendingCode::new());
         Self { nvrtc: None, job, common, runs_alone: false, limit, run, cache, key: None, promise }
     }
 }

@@ -1,8 +1,8 @@
 //! What this machine has, and the way to queue work on it.
 
 use super::{
-    Building, Cache, Code, CompileJob, Compiled, DeviceError, DeviceTime, Executed, GpuInfo, Job, Keep, Nvcc, Output,
-    Promise, Session, Toolkit,
+    Cache, Code, CompileJob, Compiled, DeviceError, DeviceTime, Executed, GpuInfo, Job, Keep, Nvcc, Output,
+    PendingCode, Promise, Session, Toolkit,
     compilation::{Compilation, Pieces},
     job::{GpuWork, Submitted},
     pool::{PoolSize, WorkerPool},
@@ -183,7 +183,7 @@ impl Devices {
     }
 
     /// Compiles generated CUDA C++, whose text is `common` and then the job's source. With no `common`, it is compiled alone.
-    pub fn compile(&self, job: CompileJob, common: Pieces, deadline: &Deadline) -> Result<Building, DeviceError> {
+    pub fn compile(&self, job: CompileJob, common: Pieces, deadline: &Deadline) -> Result<PendingCode, DeviceError> {
         self.queue(Some(self.toolkit()?.clone()), job, common, deadline.limit)
     }
 
@@ -194,7 +194,7 @@ impl Devices {
         entry: &str,
         common: Pieces,
         deadline: &Deadline,
-    ) -> Result<Building, DeviceError> {
+    ) -> Result<PendingCode, DeviceError> {
         let job =
             CompileJob { source: ptx.into(), entry: entry.into(), output: Output::Cubin, ..CompileJob::default() };
         self.queue(None, job, common, deadline.limit)
@@ -206,7 +206,7 @@ impl Devices {
         job: CompileJob,
         common: Pieces,
         limit: Duration,
-    ) -> Result<Building, DeviceError> {
+    ) -> Result<PendingCode, DeviceError> {
         let gpu = if job.output == Output::Cubin { Some(self.gpu()?) } else { None };
         let key = Cache::key(&(&job, common, &nvrtc, gpu.map(|gpu| (&gpu.name, gpu.architecture, &gpu.driver))));
         if let Some((bundle, entry)) = key.and_then(|key| self.cache.load(key)) {

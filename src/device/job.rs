@@ -1,7 +1,7 @@
 //! Work for the GPU: it waits for its code, and then for a worker.
 
 use super::{
-    Building, Code, Command, DeviceError, Executed, Promise,
+    Code, Command, DeviceError, Executed, PendingCode, Promise,
     compilation::Compilation,
     pool::{Work, WorkerPool},
     process::Process,
@@ -18,7 +18,7 @@ use std::{
 #[derive(Default)]
 pub struct Job {
     /// Each with the number that the commands know it by.
-    pub modules: Vec<(usize, Building)>,
+    pub modules: Vec<(usize, PendingCode)>,
     pub commands: Vec<Command>,
 }
 

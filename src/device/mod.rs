@@ -28,7 +28,7 @@ mod session;
 mod worker;
 
 pub use cache::{Cache, Keep};
-pub use code::{Building, Code};
+pub use code::{Code, PendingCode};
 pub use devices::{Devices, LEAST_COMPILE_LIMIT};
 pub use error::DeviceError;
 pub use job::{DeviceTime, Job};

@@ -41,7 +41,7 @@ impl<T> Promise<T> {
     }
 
     /// The wait is not counted against `deadline`, since the work has a limit of its own.
-    pub fn wait_outside(&self, deadline: &mut Deadline) -> &T {
+    pub fn wait_untimed(&self, deadline: &mut Deadline) -> &T {
         let (asked, value) = (Instant::now(), self.wait());
         deadline.extend(asked.elapsed());
         value

@@ -81,10 +81,8 @@ impl Builder {
     /// Goes on with `block`, which takes the statements until [`Self::close`].
     pub fn open(&mut self, block: Block) -> Result<(), Finding> {
         if !Limit::Nesting.allows(self.open.len() + 1) {
-            return Err(Finding::mistake(
-                format!("bodies are nested past {}", Limit::Nesting.describe()),
-                Limit::Nesting.fix("flatten the conditions with `&` or `select`"),
-            ));
+            let fix = Limit::Nesting.fix("flatten the conditions with `&` or `select`");
+            return Err(Finding::mistake(format!("bodies are nested past {}", Limit::Nesting.describe()), fix));
         }
         defined_in(&block).for_each(|value| self.in_scope[value.id as usize] = true);
         self.open.push(block);

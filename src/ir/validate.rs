@@ -195,10 +195,8 @@ impl Program {
             Expr::Atomic(op, element, operands) => {
                 let memory = if *op == AtomicOp::Load { self.indexed(element)? } else { self.writable(element)? };
                 if memory.space == Space::Local {
-                    return refuse(
-                        format!("`{op}` on a local array, which no other lane sees"),
-                        "use a buffer or a shared array",
-                    );
+                    let fix = "use a buffer or a shared array";
+                    return refuse(format!("`{op}` on a local array, which no other lane sees"), fix);
                 }
                 if !op.accepts(memory.ty) {
                     return refuse(format!("`{op}` does not take {}", memory.ty), "use 32-bit or 64-bit integers");
@@ -233,10 +231,8 @@ impl Program {
     fn tile(&self, tile: &Tile, ty: Type) -> Result<(), Finding> {
         let memory = self.indexed(&tile.start)?;
         if memory.ty != ty || memory.space == Space::Local {
-            return refuse(
-                "`mma` adds the product of two f16 tiles to an f32 tile",
-                "keep each tile in a buffer or a shared array of its type",
-            );
+            let fix = "keep each tile in a buffer or a shared array of its type";
+            return refuse("`mma` adds the product of two f16 tiles to an f32 tile", fix);
         }
         let step = 16 / ty.size();
         if (tile.stride as usize) < Tile::SIDE || !(tile.stride as usize).is_multiple_of(step) {
@@ -253,10 +249,8 @@ impl Program {
 fn operation(op: Op, operands: &[Operand]) -> Result<Type, Finding> {
     let info = op.info();
     if operands.len() != info.arity {
-        return refuse(
-            format!("`{op}` takes {} operands, not {}", info.arity, operands.len()),
-            format!("give it {}", info.arity),
-        );
+        let fix = format!("give it {}", info.arity);
+        return refuse(format!("`{op}` takes {} operands, not {}", info.arity, operands.len()), fix);
     }
     let ty = common_type(op.name(), operands)?;
     if !info.domain.contains(ty) {

@@ -14,13 +14,13 @@ pub struct Rows {
     /// Where a result is made, so that it may replace one of its own operands.
     scratch: Row,
     /// While this is set, a result may overwrite the inactive lanes of its target. [`Self::assign`] never does.
-    pub makes_new_values: bool,
+    pub may_clobber_inactive_lanes: bool,
 }
 
 impl Rows {
     pub fn new(count: usize, lanes: usize) -> Self {
         let scratch = AVec::from_slice(ALIGN, &vec![0; lanes]).into_boxed_slice();
-        Self { rows: vec![scratch.clone(); count], scratch, makes_new_values: false }
+        Self { rows: vec![scratch.clone(); count], scratch, may_clobber_inactive_lanes: false }
     }
 
     pub fn grow_to(&mut self, count: usize) {
@@ -71,7 +71,7 @@ impl Rows {
     #[inline]
     fn commit(&mut self, target: usize, active: &Active) {
         let row = &mut self.rows[target];
-        if self.makes_new_values || active.dense && active.span.len() == row.len() {
+        if self.may_clobber_inactive_lanes || active.dense && active.span.len() == row.len() {
             std::mem::swap(row, &mut self.scratch);
         } else {
             copy_active(row, &self.scratch, active);

@@ -68,7 +68,7 @@ impl Interpreter<'_> {
                     *offset = starts[tile].wrapping_add((element * tiles[tile].start.access.size) as u64);
                 }
             };
-            self.memory.meet(members.mask);
+            self.memory.sync_lanes(members.mask);
             let mut numbers = [[0.0; CELLS]; 3];
             for (tile, format) in [Format::F32, Format::F16, Format::F16].into_iter().enumerate() {
                 for first in (0..CELLS).step_by(WARP) {
@@ -89,7 +89,7 @@ impl Interpreter<'_> {
                 set_offsets(&mut offsets, 0, first);
                 self.memory.store(&tiles[0].start.access, &members, &offsets, &values)?;
             }
-            self.memory.meet(members.mask);
+            self.memory.sync_lanes(members.mask);
         }
         Ok(())
     }

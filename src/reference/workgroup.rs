@@ -81,11 +81,11 @@ impl<'p> Interpreter<'p> {
         Self { plan, geometry, rows, memory, polled: false, tasks: Vec::new(), positions, steps_run: 0 }
     }
 
-    /// `elsewhere` holds the lanes of the other tasks, if a step that needs them should wait.
-    fn advance(&mut self, task: &mut Task, mut elsewhere: Mask) -> Result<Stop, Fault> {
+    /// A step that needs one of the lanes in `others` waits for it. An empty mask forces the step to run.
+    fn advance(&mut self, task: &mut Task, mut others: Mask) -> Result<Stop, Fault> {
         let (plan, mut polls) = (self.plan, 0);
         // A value's scope ends with its body, so an inactive lane needs its old contents only if it is another task's.
-        self.rows.makes_new_values = self.tasks.is_empty();
+        self.rows.may_clobber_inactive_lanes = self.tasks.is_empty();
         while let Some(&PlannedStep { ref step, site, skip_to }) = plan.steps.get(task.next) {
             self.steps_run += 1;
             if self.steps_run.is_multiple_of(STEPS_PER_DEADLINE_CHECK) {
@@ -93,9 +93,9 @@ impl<'p> Interpreter<'p> {
             }
             let active = &task.active;
             match step {
-                Step::Barrier | Step::GridBarrier if !elsewhere.is_empty() => return Ok(Stop::Blocked),
+                Step::Barrier | Step::GridBarrier if !others.is_empty() => return Ok(Stop::Blocked),
                 Step::Warp { .. } | Step::Mma(_) | Step::EndLoop { has_warp_operation: true, .. }
-                    if elsewhere.warps().any(|(warp, _)| active.mask.warp(warp) != 0) =>
+                    if others.warps().any(|(warp, _)| active.mask.warp(warp) != 0) =>
                 {
                     return Ok(Stop::Blocked);
                 }
@@ -112,7 +112,7 @@ impl<'p> Interpreter<'p> {
                 }
                 Step::Warp { target, function, operands } => {
                     self.warp(*target, function, operands, site, active)?;
-                    elsewhere = self.lanes_elsewhere();
+                    others = self.other_tasks_lanes();
                 }
                 Step::Mma(tiles) => self.mma(tiles, site, active)?,
                 Step::Assert { condition, why } => {
@@ -152,7 +152,7 @@ impl<'p> Interpreter<'p> {
                 }
                 Step::EndLoop { start, has_warp_operation } if !active.is_empty() => {
                     if *has_warp_operation {
-                        elsewhere = self.lanes_elsewhere();
+                        others = self.other_tasks_lanes();
                     }
                     polls += u32::from(std::mem::take(&mut self.polled));
                     if polls == POLLS_BEFORE_YIELD {
@@ -184,7 +184,7 @@ impl<'p> Interpreter<'p> {
         self.tasks.push(Task { next: task.next, active: Active::NONE, waiting });
     }
 
-    fn lanes_elsewhere(&self) -> Mask {
+    fn other_tasks_lanes(&self) -> Mask {
         self.tasks.iter().fold(Mask::NONE, |all, task| all | task.lanes())
     }
 
@@ -227,7 +227,7 @@ impl Workgroup for Interpreter<'_> {
         if self.plan.steps.is_empty() {
             self.memory.deadline.check(Site(0))?;
         }
-        let mut all_blocked = false;
+        let mut no_progress = false;
         loop {
             // The task that is furthest behind goes first, so that it can catch up. If all are blocked, the first goes on
             // without the others. Those at a barrier come last, because for them that is a finding.
@@ -239,8 +239,8 @@ impl Workgroup for Interpreter<'_> {
             let mut is_spinning = false;
             for turn in 0..self.tasks.len() {
                 let mut task = self.tasks.remove(0);
-                let elsewhere = if all_blocked && turn == 0 { Mask::NONE } else { self.lanes_elsewhere() };
-                match self.advance(&mut task, elsewhere)? {
+                let others = if no_progress && turn == 0 { Mask::NONE } else { self.other_tasks_lanes() };
+                match self.advance(&mut task, others)? {
                     Stop::Paused(Pause::Finished) => continue,
                     Stop::Paused(Pause::Spinning) => is_spinning = true,
                     Stop::Paused(pause) => {
@@ -265,7 +265,7 @@ impl Workgroup for Interpreter<'_> {
             if is_spinning {
                 return Ok(Pause::Spinning);
             }
-            all_blocked = self.tasks.len() == before;
+            no_progress = self.tasks.len() == before;
         }
     }
 }

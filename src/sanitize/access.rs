@@ -187,7 +187,7 @@ impl CheckedAccess<'_> {
             .write(offset, SIZE, epoch, false, &mut self.context)
             .map_err(|race| self.race(race, lane, Direction::Write))?;
         if !self.context.shared {
-            self.region.history.note_observer(offset, SIZE, self.access.reaches_condition.then_some(epoch));
+            self.region.history.note_branching_atomic(offset, SIZE, self.access.reaches_condition.then_some(epoch));
         }
         if let Some(scope) = self.access.scope().filter(|_| self.context.clock.has_partial_sync) {
             let released = self.region.releases.entry(offset).or_default();

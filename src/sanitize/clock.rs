@@ -7,7 +7,7 @@
 
 use super::{
     happens_before::{AccessSet, Event, Frontier, Graph},
-    history::Epoch,
+    history::{Epoch, Strength},
 };
 use crate::lanes::Mask;
 
@@ -56,8 +56,8 @@ pub(super) struct Clock {
     graph: Graph,
     /// The kernel synchronizes by more than full barriers.
     pub has_partial_sync: bool,
-    /// Some conflict was excused by a circumstance that another order might not bring about.
-    pub order_mattered: bool,
+    /// A conflict between workgroups was accepted only because of the order in which they ran.
+    pub needs_reverse_run: bool,
 }
 
 impl Clock {
@@ -102,14 +102,14 @@ impl Clock {
             || in_order_here && (shared || earlier.time() >= self.turn || self.group_of(earlier) == group.id)
     }
 
-    /// Whether `earlier` happens before what `thread` does now. A strong access goes to the same memory as an
-    /// atomic flag does, so it needs no fence after reading one.
-    pub fn is_ordered_before(&mut self, group: &GroupClock, earlier: Epoch, thread: usize, strong: bool) -> bool {
-        let Some(clock) = group.threads.get(thread) else { return false };
+    /// Whether `earlier` happens before `now`. Atomic and volatile accesses are coherent, so a relaxed read of a flag
+    /// orders them without a fence. Asks for the reverse run if the order crosses workgroups.
+    pub fn is_ordered_before(&mut self, group: &GroupClock, earlier: Epoch, now: Epoch) -> bool {
+        let Some(clock) = group.threads.get(now.thread()) else { return false };
         let event = Event { group: self.group_of(earlier), thread: earlier.thread() as u32, time: earlier.time() };
-        let is_ordered_before =
-            self.graph.covers(clock.frontier, event) || strong && self.graph.covers(clock.fence_acquire, event);
-        self.order_mattered |= is_ordered_before && event.group != group.id;
+        let is_ordered_before = self.graph.covers(clock.frontier, event)
+            || now.strength() != Strength::Plain && self.graph.covers(clock.fence_acquire, event);
+        self.needs_reverse_run |= is_ordered_before && event.group != group.id;
         is_ordered_before
     }
 

@@ -3,7 +3,7 @@
 use super::{
     Scope, Site,
     clock::{Clock, GroupClock},
-    epochs::{Epochs, Run},
+    epochs::{Chunk, Epochs},
 };
 use crate::{finding::Direction, lanes::WARP};
 use rustc_hash::FxHashMap;
@@ -77,14 +77,13 @@ impl RaceContext<'_> {
             (Strength::Atomic(Scope::Device), Strength::Atomic(Scope::Device)) => true,
             _ => self.clock.group_of(earlier) == self.group.id,
         };
-        !both_atomic
-            && !self.clock.is_ordered_before(self.group, earlier, now.thread(), now.strength() != Strength::Plain)
+        !both_atomic && !self.clock.is_ordered_before(self.group, earlier, now)
     }
 }
 
 /// For each cell, the accesses of one kind that a later access could still race with.
 ///
-/// While only full barriers order things, two accesses can stand for any number.
+/// While only full barriers order things, two accesses are enough: of two threads, one is not the next writer.
 #[derive(Default)]
 struct Accesses {
     first: Epochs,
@@ -153,23 +152,23 @@ impl Accesses {
         }
     }
 
-    /// Whether all that is known of a run plainly comes before the warp whose first lane made `now`.
+    /// Whether all that is known of a chunk plainly comes before the warp whose first lane made `now`.
     #[inline]
-    fn precede(&self, run: usize, now: Epoch, context: &RaceContext) -> bool {
+    fn precede(&self, chunk: usize, now: Epoch, context: &RaceContext) -> bool {
         let ordered = |earlier, lane| context.barrier_ordered(Epoch(earlier), Epoch(now.0 + lane));
-        self.first.run(run) == Run::Empty
-            || self.rest.is_empty() && self.first.all(run, ordered) && self.second.all(run, ordered)
+        self.first.chunk(chunk) == Chunk::Empty
+            || self.rest.is_empty() && self.first.all(chunk, ordered) && self.second.all(chunk, ordered)
     }
 
     /// False, with nothing changed, if the cells must be taken one by one.
     #[inline]
-    fn add_run(&mut self, cells: usize, run: usize, now: Epoch, context: &RaceContext) -> bool {
+    fn add_chunk(&mut self, cells: usize, chunk: usize, now: Epoch, context: &RaceContext) -> bool {
         for level in [&mut self.first, &mut self.second] {
-            if level.all(run, |old, lane| context.replaces(Epoch(old), Epoch(now.0 + lane))) {
-                level.set_run(cells, run, now.0);
+            if level.all(chunk, |old, lane| context.replaces(Epoch(old), Epoch(now.0 + lane))) {
+                level.set_chunk(cells, chunk, now.0);
                 return true;
             }
-            if level.run(run) == Run::Scattered {
+            if level.chunk(chunk) == Chunk::Scattered {
                 break;
             }
         }
@@ -216,7 +215,7 @@ pub(super) struct History {
     atomic_writes: Accesses,
     atomic_reads: Accesses,
     /// The latest atomic write, if its thread decides something by the value that it replaced.
-    observers: Epochs,
+    branching_atomics: Epochs,
     /// Some atomic here was of a kind that can race with another.
     has_weak_atomics: bool,
 }
@@ -237,7 +236,7 @@ impl History {
         } else if size < self.cell_size {
             let (parts, cells) = (self.cell_size / size, self.cells * (self.cell_size / size));
             self.kinds().into_iter().for_each(|accesses| accesses.split(parts, cells));
-            self.observers.split(parts, cells);
+            self.branching_atomics.split(parts, cells);
             (self.cell_size, self.cells) = (size, cells);
         }
     }
@@ -247,10 +246,10 @@ impl History {
         (self.cell_size > 0).then_some(self.cell_size)
     }
 
-    /// One bit for each cell of the run that was written, and for each that was touched at all.
-    pub fn footprint(&self, run: usize) -> (u32, u32) {
-        let written = self.writes.first.present(run) | self.atomic_writes.first.present(run);
-        (written, written | self.reads.first.present(run) | self.atomic_reads.first.present(run))
+    /// One bit for each cell of the chunk that was written, and for each that was touched at all.
+    pub fn footprint(&self, chunk: usize) -> (u32, u32) {
+        let written = self.writes.first.present(chunk) | self.atomic_writes.first.present(chunk);
+        (written, written | self.reads.first.present(chunk) | self.atomic_reads.first.present(chunk))
     }
 
     fn kinds(&mut self) -> [&mut Accesses; 4] {
@@ -268,20 +267,20 @@ impl History {
         direction: Direction,
         context: &RaceContext,
     ) -> bool {
-        let (run, cells) = (self.cells_of(offset, size).start / WARP, self.cells);
-        if size != self.cell_size || offset != run * WARP * size {
+        let (chunk, cells) = (self.cells_of(offset, size).start / WARP, self.cells);
+        if size != self.cell_size || offset != chunk * WARP * size {
             return false;
         }
         if direction == Direction::Read {
-            return self.writes.precede(run, now, context)
-                && self.atomic_writes.precede(run, now, context)
-                && self.reads.add_run(cells, run, now, context);
+            return self.writes.precede(chunk, now, context)
+                && self.atomic_writes.precede(chunk, now, context)
+                && self.reads.add_chunk(cells, chunk, now, context);
         }
-        if !self.kinds().iter().all(|accesses| accesses.precede(run, now, context)) {
+        if !self.kinds().iter().all(|accesses| accesses.precede(chunk, now, context)) {
             return false;
         }
-        self.writes.second.clear_run(run);
-        self.writes.first.set_run(cells, run, now.0);
+        self.writes.second.clear_chunk(chunk);
+        self.writes.first.set_chunk(cells, chunk, now.0);
         true
     }
 
@@ -292,10 +291,10 @@ impl History {
     }
 
     /// Says of the atomic write just made whether its thread decides something by the old value.
-    pub fn note_observer(&mut self, offset: usize, size: usize, observer: Option<Epoch>) {
+    pub fn note_branching_atomic(&mut self, offset: usize, size: usize, branching: Option<Epoch>) {
         for cell in self.cells_of(offset, size) {
-            if observer.is_some() || self.observers.get(cell) != 0 {
-                self.observers.set(self.cells, cell, observer.map_or(0, |epoch| epoch.0));
+            if branching.is_some() || self.branching_atomics.get(cell) != 0 {
+                self.branching_atomics.set(self.cells, cell, branching.map_or(0, |epoch| epoch.0));
             }
         }
     }
@@ -303,13 +302,13 @@ impl History {
     #[inline]
     fn conflicting_atomic_write(&self, cell: usize, now: Epoch, context: &mut RaceContext) -> Option<Epoch> {
         let conflict = self.atomic_writes.conflict(cell, now, context)?;
-        let observer = Epoch(self.observers.get(cell));
-        if observer.0 == 0 || now.strength() != Strength::Plain || context.conflict(observer, now) {
+        let branching = Epoch(self.branching_atomics.get(cell));
+        if branching.0 == 0 || now.strength() != Strength::Plain || context.conflict(branching, now) {
             return Some(conflict);
         }
-        // Whoever drew the last ticket has seen the others' updates, and may read or reset the counter. That
-        // excuses only other workgroups: they run in a second order too, which shows if it was mere luck.
-        context.clock.order_mattered = true;
+        // As in NVIDIA's threadFenceReduction, a thread that branches on an atomic's result may then access the counter
+        // plainly. That is excused only against other workgroups, as the reverse run shows whether it was luck.
+        context.clock.needs_reverse_run = true;
         self.atomic_writes
             .find(cell, |earlier| context.clock.group_of(earlier) == context.group.id && context.conflict(earlier, now))
     }
@@ -350,10 +349,12 @@ impl History {
             }
             match conflict {
                 _ if !plain => {}
-                Some(conflict) => context.clock.order_mattered |= context.clock.group_of(conflict) != context.group.id,
+                Some(conflict) => {
+                    context.clock.needs_reverse_run |= context.clock.group_of(conflict) != context.group.id
+                }
                 None => {
-                    // The others stay, as a store of the same value is excused against this one alone.
-                    // But those that a lock has ordered would pile up.
+                    // Earlier reads stay: a later store of the same value is excused against this write, but not against
+                    // them. Only long lists are dropped, which a lock would grow without bound.
                     let (cells, [writes, others @ ..]) = (self.cells, self.kinds());
                     writes.clear(cells, cell);
                     for accesses in others

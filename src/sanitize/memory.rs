@@ -142,7 +142,10 @@ impl LaunchMemory {
 
     /// Something has happened that could turn out otherwise if workgroups ran side by side.
     pub fn depends_on_order(&self) -> bool {
-        self.has_global_atomics || self.clock.order_mattered || self.undefined_use.is_some() || !self.printed.is_empty()
+        self.has_global_atomics
+            || self.clock.needs_reverse_run
+            || self.undefined_use.is_some()
+            || !self.printed.is_empty()
     }
 }
 
@@ -223,8 +226,8 @@ impl Memory {
         self.launch.clock.barrier(&mut self.clock);
     }
 
-    /// Only these threads have synchronized, as at a warp operation.
-    pub fn meet(&mut self, lanes: Mask) {
+    /// Only these threads have synchronized, as at `__syncwarp`.
+    pub fn sync_lanes(&mut self, lanes: Mask) {
         let mut release = ReleaseClock::default();
         self.launch.clock.arrive(&self.clock, lanes, &mut release);
         self.launch.clock.depart(&mut self.clock, lanes, release);

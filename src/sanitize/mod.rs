@@ -2,6 +2,9 @@
 //!
 //! The reference and the emulator report every access and every synchronization here. Nothing
 //! here knows an operation, an instruction set or a script.
+//!
+//! Start at `schedule`, and go on to `memory`, which is what an engine calls, and `access`. `history` is the shadow memory,
+//! `clock` and `happens_before` order the accesses, and `spread` runs a grid on several cores.
 
 mod access;
 mod buffer;

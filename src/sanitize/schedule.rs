@@ -54,7 +54,7 @@ impl Launch<'_> {
         let start: Vec<Region> = regions.chain(variables).collect();
         let attempt = |mut order: Order| loop {
             let mut memory = LaunchMemory::new(start.iter().map(Region::copy).collect(), has_partial_sync);
-            match self.run_in_order(&mut memory, &start, &spawn, order) {
+            match self.run_grid(&mut memory, &start, &spawn, order) {
                 Ok(()) => return (memory, None),
                 Err(Stop::Fault(fault)) => return (memory, Some(fault)),
                 Err(Stop::Conflict) => order = Order::Forwards,
@@ -63,21 +63,21 @@ impl Launch<'_> {
         let (mut memory, fault) = attempt(Order::Any);
         *printed += memory.printed.as_str();
         faults(&mut memory, fault)?;
-        let order_mattered = memory.clock.order_mattered;
+        let needs_reverse_run = memory.clock.needs_reverse_run;
         let mut results = memory.globals.into_iter().map(|region| region.buffer);
         for (buffer, result) in buffers.iter_mut().zip(&mut results) {
             *buffer = result;
         }
         let kept = results.collect();
         // A race that the first order happened to hide shows in the opposite one.
-        if order_mattered {
+        if needs_reverse_run {
             let (mut memory, fault) = attempt(Order::Backwards);
             faults(&mut memory, fault)?;
         }
         Ok(kept)
     }
 
-    fn run_in_order<W: Workgroup>(
+    fn run_grid<W: Workgroup>(
         &self,
         memory: &mut LaunchMemory,
         start: &[Region],
@@ -95,10 +95,13 @@ impl Launch<'_> {
             if done == next_estimate && order == Order::Any && waiting.is_empty() && !memory.depends_on_order() {
                 next_estimate += done.min(1024);
                 let (elapsed, group_time) = (began.elapsed(), began.elapsed() / (done - 1) as u32);
-                let worth = (group_time.as_nanos() * (count - done) as u128 / MIN_WORK_FOR_A_CORE.as_nanos())
+                let useful_cores = (group_time.as_nanos() * (count - done) as u128 / MIN_WORK_FOR_A_CORE.as_nanos())
                     .min((count - done) as u128);
-                let cores =
-                    Cores::idle(if elapsed > MIN_WORK_FOR_A_CORE / 2 { (worth as usize).saturating_sub(1) } else { 0 });
+                let cores = Cores::idle(if elapsed > MIN_WORK_FOR_A_CORE / 2 {
+                    (useful_cores as usize).saturating_sub(1)
+                } else {
+                    0
+                });
                 if cores.count() > 0 {
                     let spread = Spread { launch: self, start, places: done..count, group_time };
                     return spread.run(memory, &cores, spawn).map_err(|Conflict| Stop::Conflict);

@@ -86,14 +86,15 @@ fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> Re
     region.history.refine(region.len, cell_size);
     copies.iter_mut().for_each(|copy| copy.history.refine(copy.len, cell_size));
 
-    let (history, len, run_bytes, apart) = (&region.history, region.len, WARP * cell_size, AtomicBool::new(true));
+    let (history, len, chunk_bytes, apart) = (&region.history, region.len, WARP * cell_size, AtomicBool::new(true));
     cores.share(region.buffer.writer().parts(PAGES_IN_A_PART * PAGE), |(start, mut part)| {
         for page in (start..start + part.data.len()).step_by(PAGE) {
             let users: Vec<_> = copies.iter().filter(|copy| copy.has_page(page / PAGE)).collect();
-            for run in (page / run_bytes..len.min(page + PAGE).div_ceil(run_bytes)).filter(|_| !users.is_empty()) {
-                let (mut all_written, mut all_touched) = history.footprint(run);
+            for chunk in (page / chunk_bytes..len.min(page + PAGE).div_ceil(chunk_bytes)).filter(|_| !users.is_empty())
+            {
+                let (mut all_written, mut all_touched) = history.footprint(chunk);
                 for copy in &users {
-                    let (written, touched) = copy.history.footprint(run);
+                    let (written, touched) = copy.history.footprint(chunk);
                     if written & all_touched != 0 || touched & all_written != 0 {
                         apart.store(false, Relaxed);
                     }
@@ -102,7 +103,7 @@ fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> Re
                     while left != 0 {
                         let first = left.trailing_zeros() as usize;
                         let end = first + (left >> first).trailing_ones() as usize;
-                        let bytes = run * run_bytes + first * cell_size..run * run_bytes + end * cell_size;
+                        let bytes = chunk * chunk_bytes + first * cell_size..chunk * chunk_bytes + end * cell_size;
                         part.overwrite(bytes.start - start, &copy.buffer.data()[bytes]);
                         left &= u64::MAX << end;
                     }

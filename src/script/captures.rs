@@ -108,10 +108,8 @@ impl Captured {
         for (cell, pair) in before.iter().zip(self.snapshot()).enumerate() {
             let (Some(before), Some(after)) = pair else { continue };
             if before.len() != after.len() {
-                return mistake(
-                    "an array or map grows or shrinks inside a body that runs lane by lane",
-                    "fill it before the body, with values such as `u32(0)`, and assign to its items",
-                );
+                let fix = "fill it before the body, with values such as `u32(0)`, and assign to its items";
+                return mistake("an array or map grows or shrinks inside a body that runs lane by lane", fix);
             }
             for (leaf, (old, new)) in before.iter().zip(after).enumerate().filter(|(_, (old, new))| !is_same(old, new))
             {

@@ -35,10 +35,8 @@ pub(super) fn deep_copy(value: &Dynamic) -> Outcome {
             return for_each_child(value, &mut |child| detach(child, copies, depth + 1));
         }
         let Some(address) = cell_address(value) else {
-            return mistake(
-                "a test captures a variable while a method is running on it",
-                "declare the tests in a plain `for` loop",
-            );
+            let fix = "declare the tests in a plain `for` loop";
+            return mistake("a test captures a variable while a method is running on it", fix);
         };
         if let Some(copy) = copies.get(&address) {
             *value = copy.clone();

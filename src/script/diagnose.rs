@@ -21,10 +21,6 @@ fn is_lane(type_name: &str) -> bool {
     [LANE, std::any::type_name::<Lane>()].contains(&type_name)
 }
 
-fn with_fix(message: impl Into<String>, fix: impl Into<String>) -> (String, String) {
-    (message.into(), fix.into())
-}
-
 fn did_you_mean<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let others = names.into_iter().filter(|name| *name != wrong);
     similar_names(wrong, others, wrong.len().div_ceil(3)).first().map(|name| format!("did you mean `{name}`?"))
@@ -51,8 +47,8 @@ pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
     let line = text.lines().nth(at.line as usize - 1).unwrap_or_default();
     let rest: String = line.chars().skip((at.column as usize).saturating_sub(1)).collect();
     let word = words(&rest).next().unwrap_or_default();
-    let (message, fix) = match error {
-        _ if RESERVED.contains(&word) => (
+    let finding = match error {
+        _ if RESERVED.contains(&word) => Failure::mistake(
             format!("`{word}` is a reserved word in Rhai"),
             format!("choose another name; as a map key, write it in quotes: \"{word}\""),
         ),
@@ -65,27 +61,28 @@ pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
                 false => did_you_mean(name, words(text).chain(types.iter().map(String::as_str)))
                     .unwrap_or_else(|| "define it with `let` above this line, or pass it as a parameter".into()),
             };
-            (format!("`{name}` is not defined here"), fix)
+            Failure::mistake(format!("`{name}` is not defined here"), fix)
         }
-        ParseErrorType::ModuleUndefined(name) => (
+        ParseErrorType::ModuleUndefined(name) => Failure::mistake(
             format!("no module is imported as `{name}`"),
             did_you_mean(name, ["corpus"]).unwrap_or(format!("add `import \"std/{name}\" as {name};`")),
         ),
         ParseErrorType::AssignmentToInvalidLHS(_) => {
-            ("this cannot be assigned to".into(), "name it first, as in `let out = output(…); out[i] = v;`".into())
+            Failure::mistake("this cannot be assigned to", "name it first, as in `let out = output(…); out[i] = v;`")
         }
-        ParseErrorType::LoopBreak => (
-            "`break` and `continue` belong to Rhai's own loops".into(),
-            "inside `each` or `repeat_while`, write `break_if(condition)`".into(),
+        ParseErrorType::LoopBreak => Failure::mistake(
+            "`break` and `continue` belong to Rhai's own loops",
+            "inside `each` or `repeat_while`, write `break_if(condition)`",
         ),
         ParseErrorType::BadInput(LexError::ImproperSymbol(_, message)) if message.contains("parentheses") => {
-            (message.clone(), "add parentheses".into())
+            Failure::mistake(message.clone(), "add parentheses")
         }
-        other => {
-            with_fix(format!("syntax error: {other}"), "look for a missing bracket, comma or `;` here or just before")
-        }
+        other => Failure::mistake(
+            format!("syntax error: {other}"),
+            "look for a missing bracket, comma or `;` here or just before",
+        ),
     };
-    Failure::mistake(message, fix).at(&at)
+    finding.at(&at)
 }
 
 impl Host {
@@ -116,74 +113,79 @@ impl Host {
     }
 
     fn explain_cause(&self, error: &Error, at: &Location) -> Failure {
-        let (message, fix): (String, String) = match error {
+        match error {
             Error::ErrorRuntime(thrown, _) => match thrown.read_lock::<Failure>() {
                 Some(failure) => return failure.clone(),
-                None => (thrown.to_string(), "correct what this message names".into()),
+                None => Failure::mistake(thrown.to_string(), "correct what this message names"),
             },
             Error::ErrorTerminated(..) => {
                 let limit = self.checker.borrow().context.deadline.limit;
                 let message = format!("the script was still running here when its {limit:?} ran out");
                 return Finding::new(Kind::Timeout, message).fix(Finding::TIMEOUT_FIX).into();
             }
-            Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => with_fix(
+            Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => Failure::mistake(
                 "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, \
                  so they cannot test a lane's value",
                 "use `when(c, || …)`, `repeat_while` or `select(c, a, b)`, and join conditions with `&` and `|`",
             ),
-            Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => with_fix(
+            Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => Failure::mistake(
                 "a Rhai array exists only while the kernel is built, so a lane's value cannot index it",
                 "use `local_array`, or pass the table as an `input`",
             ),
             Error::ErrorFor(_) => {
-                with_fix("`for` cannot go over this", "for a loop inside a kernel, write `each(a..b, |i| …)`")
+                Failure::mistake("`for` cannot go over this", "for a loop inside a kernel, write `each(a..b, |i| …)`")
             }
             Error::ErrorFunctionNotFound(call, _) => self.explain_call(call, at),
-            Error::ErrorPropertyNotFound(name, _) => with_fix(
+            Error::ErrorPropertyNotFound(name, _) => Failure::mistake(
                 format!("this map has no `{name}`"),
                 did_you_mean(name, words(&at.source.text)).unwrap_or("check the name".into()),
             ),
-            Error::ErrorDataRace(..) => with_fix(
+            Error::ErrorDataRace(..) => Failure::mistake(
                 "a closure or variable is used inside a call on itself",
                 "in `a.map(|x| …)` the closure cannot use `a`: copy what it needs to a variable first. \
                  For recursion, write a `fn`",
             ),
             Error::ErrorStackOverflow(_) => {
-                with_fix("calls are nested too deeply", "look for a function that calls itself without end")
+                Failure::mistake("calls are nested too deeply", "look for a function that calls itself without end")
             }
-            Error::ErrorArithmetic(message, _) => with_fix(
+            Error::ErrorArithmetic(message, _) => Failure::mistake(
                 message,
                 "plain integers have 64 bits and must not overflow: use `wrapping_mul` and its kin, \
                  and check any divisor",
             ),
             other => {
                 let text = other.to_string();
-                with_fix(text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text), "correct this line")
+                Failure::mistake(
+                    text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text),
+                    "correct this line",
+                )
             }
-        };
-        Failure::mistake(message, fix)
+        }
     }
 
     /// `call` is written `name (types)`.
-    fn explain_call(&self, call: &str, at: &Location) -> (String, String) {
+    fn explain_call(&self, call: &str, at: &Location) -> Failure {
         let (name, types) =
             call.split_once(" (").map_or((call, ""), |(name, types)| (name, types.strip_suffix(')').unwrap_or(types)));
         let usages = self.usages.borrow();
         match usages.get(name) {
-            Some(usage) => (format!("`{name}` cannot be called with ({types})"), format!("write `{usage}`")),
-            None if name.starts_with("anon$") => with_fix(
+            Some(usage) => {
+                Failure::mistake(format!("`{name}` cannot be called with ({types})"), format!("write `{usage}`"))
+            }
+            None if name.starts_with("anon$") => Failure::mistake(
                 "a closure has the wrong number of parameters",
                 "`test`, `kernel` and `when` take `|| …`; `matrix`, `each` and `tabulate` take one; \
                  `elementwise` one for each tensor",
             ),
-            None if !name.starts_with(char::is_alphabetic) => {
-                (format!("`{name}` is not defined for ({types})"), "give it numbers, or elements such as `x[i]`".into())
-            }
+            None if !name.starts_with(char::is_alphabetic) => Failure::mistake(
+                format!("`{name}` is not defined for ({types})"),
+                "give it numbers, or elements such as `x[i]`",
+            ),
             None => {
                 let own = at.source.text.split("fn ").skip(1).filter_map(|rest| words(rest).next());
                 let fix = did_you_mean(name, usages.keys().map(String::as_str).chain(own));
                 let fix = fix.unwrap_or("check its name and its arguments".into());
-                (format!("there is no function `{name}` that takes ({types})"), fix)
+                Failure::mistake(format!("there is no function `{name}` that takes ({types})"), fix)
             }
         }
     }

@@ -1,7 +1,12 @@
 //! The help for each script function: from its binding, or from its comment in the standard library.
 
 use super::{Settings, Suite, files::STDLIB};
-use crate::{base::Source, data::Type, device::Devices};
+use crate::{
+    base::{Source, regex},
+    data::Type,
+    device::Devices,
+};
+use itertools::Itertools;
 use std::sync::Arc;
 
 #[derive(Clone)]
@@ -25,6 +30,7 @@ impl Entry {
     pub(super) fn new(usage: impl Into<String>, text: String) -> Self {
         Self { usage: usage.into(), aliases: Vec::new(), text }
     }
+
     pub fn name(&self) -> &str {
         self.usage.split('(').next().unwrap_or_default()
     }
@@ -57,33 +63,19 @@ pub fn manual() -> Vec<Chapter> {
     };
     let entries = Type::ALL.iter().map(constant).collect();
     let types = Chapter { name: "types".into(), text: "The element types.".into(), entries };
-    let mut modules: Vec<_> =
-        STDLIB.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?))).collect();
-    modules.sort();
-    let modules = modules.into_iter().map(|(name, text)| module(name, text));
+    let files = STDLIB.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?)));
+    let modules = files.sorted().map(|(name, text)| module(name, text));
     suite.chapters().into_iter().chain([types]).chain(modules).collect()
 }
 
 fn module(name: &str, source: &str) -> Chapter {
-    let (mut about, mut comment, mut entries) = (Vec::new(), Vec::new(), Vec::new());
-    for line in source.lines() {
-        let mut add = |item: &str, otherwise: String| {
-            let text = if comment.is_empty() { otherwise } else { comment.join(" ") };
-            entries.push(Entry::new(format!("{name}::{}", item.trim()), text));
-        };
-        if let Some((head, _)) = line.strip_prefix("fn ").and_then(|rest| rest.split_once('{')) {
-            add(head, String::new());
-        } else if let Some((constant, value)) =
-            line.strip_prefix("export const ").and_then(|rest| rest.split_once(" = "))
-        {
-            add(constant, format!("`{}`", value.trim_end_matches(';')));
-        }
-        about.extend(line.strip_prefix("//! "));
-        match line.strip_prefix("/// ") {
-            Some(text) => comment.push(text),
-            None => comment.clear(),
-        }
-    }
-    let text = format!("{} Write `import \"std/{name}\" as {name};`.", about.join(" "));
-    Chapter { name: format!("std/{name}"), text, entries }
+    let unmarked = |comment: &str, mark| comment.lines().filter_map(|line| line.strip_prefix(mark)).join(" ");
+    let items = regex!(r"(?m)((?:^/// .*\n)*)^(?:fn (.*?) *\{|export const (\w+) = (.*?);*$)").captures_iter(source);
+    let entries = items.map(|item| {
+        let value = item.get(4).filter(|_| item[1].is_empty()).map(|value| format!("`{}`", value.as_str()));
+        let usage = item.get(2).or(item.get(3)).map_or("", |usage| usage.as_str());
+        Entry::new(format!("{name}::{usage}"), value.unwrap_or_else(|| unmarked(&item[1], "/// ")))
+    });
+    let text = format!("{} Write `import \"std/{name}\" as {name};`.", unmarked(source, "//! "));
+    Chapter { name: format!("std/{name}"), text, entries: entries.collect() }
 }

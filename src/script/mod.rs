@@ -4,7 +4,7 @@
 //! operator or function that it applies to one adds a statement to the IR. `call` adapts Rust functions to Rhai,
 //! `bindings` holds those functions, and `writer` goes the other way, from a check to a script.
 //!
-//! An engine cannot leave its thread, so each thread loads a suite for itself.
+//! Rhai's `Engine` is not `Send`, so each thread loads a suite for itself.
 
 mod bindings;
 mod call;

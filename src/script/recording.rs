@@ -94,10 +94,8 @@ impl Call<'_> {
     pub fn recording(&self) -> Outcome<RefMut<'_, Recording>> {
         let recording = self.declaring()?;
         if recording.declares_only {
-            return mistake(
-                "the closure of a CUDA or PTX kernel only declares its parameters",
-                "keep to `input`, `output`, `inout`, `param` and `fields`",
-            );
+            let fix = "keep to `input`, `output`, `inout`, `param` and `fields`";
+            return mistake("the closure of a CUDA or PTX kernel only declares its parameters", fix);
         }
         Ok(recording)
     }

@@ -71,3 +71,38 @@ fn a_missing_gpu_or_nvrtc_is_said_and_is_no_pass_where_needed() {
         assert!(run(args).exits(3).text.contains("Fix:"));
     }
 }
+
+/// `count` adds one to `out[0]` in each workgroup. `time` stores each workgroup's `%clock`.
+const PTX: &str = ".version 8.0\n.target sm_80\n.address_size 64
+.entry count(.param .u64 out) { .reg .b64 p; ld.param.u64 p, [out]; red.global.add.u32 [p], 1; ret; }
+.entry time(.param .u64 out) { .reg .b64 p; .reg .b32 t; ld.param.u64 p, [out]; mov.u32 t, %ctaid.x;
+    mad.wide.u32 p, t, 4, p; mov.u32 t, %clock; st.global.u32 [p], t; ret; }";
+
+fn run_on_ptx(entry: &str, len: usize, test: &str) -> crate::common::Report {
+    let suite = format!(
+        r#"let k = ptx("k.ptx", "{entry}", #{{ workgroup: 1 }}, || inout("out", U32, {len}));
+        let run = launch(k, #{{ out: zeros(U32, {len}) }}, #{{ grid: 8 }});
+        test("t", || {{ {test} }});"#
+    );
+    Project::new(&[("k.ptx", PTX), ("scripts/a.rhai", &suite)]).run(&["run", "--paths", "emulator"])
+}
+
+#[test]
+fn a_file_on_both_emulator_paths_is_not_compared_with_itself() {
+    let with =
+        |more| run_on_ptx("count", 1, &format!(r#"check(run, #{{ paths: ["emulator", "emulator-nvrtc"]{more} }})"#));
+    assert!(with("").exits(1).text.contains("compared and asserted nothing"));
+    with(", expect: #{ out: [8] }").exits(0);
+}
+
+#[test]
+fn a_sample_of_a_file_with_global_atomics_is_refused_and_not_blamed() {
+    let with = |options| run_on_ptx("count", 1, &format!("check(run, #{{ {options} }})"));
+    assert_eq!(with("sample: 2, expect: #{ out: [8] }").exits(1).finding()["kind"], "script");
+    assert_eq!(with("expect: #{ out: [9] }").exits(1).finding()["kind"], "mismatch");
+}
+
+#[test]
+fn each_workgroup_has_its_own_clock_whichever_ran_before_it() {
+    run_on_ptx("time", 8, "let t = sanitize(run).out; assert(t[0] > 0); assert_eq(t[7], t[0]);").exits(0);
+}

@@ -25,7 +25,7 @@ impl Disagreement<'_> {
         let run = self.comparison.run;
         // The reference is varied until it gives the side that it is not on.
         let (path, goal, whose) = match self.path {
-            path if path == Path::Reference || !run.is_scripted() => (path, &self.standard, "what is expected".into()),
+            path if path == Path::Reference || !run.is_scripted() => (path, &self.baseline, "what is expected".into()),
             path => (Path::Reference, &self.answer, format!("what {path} gives")),
         };
         let variants = [
@@ -57,7 +57,7 @@ impl Variant {
         if let Some(program) = kernel.program() {
             return Some(Rc::new(Kernel::new(Code::Scripted(Validated::new(self.program(program)?).ok()?))));
         }
-        let module = &kernel.linked(path, context).ok()?.module;
+        let module = &kernel.entry_module(path, context).ok()?.module;
         let changes = Vec::from_iter(
             module.instructions().filter_map(|it| Some((it.span.clone(), self.instruction(&module.draft(it))?))),
         );

@@ -44,7 +44,7 @@ impl Expectations {
 /// What a buffer should hold, and who says so.
 pub(super) struct Expected {
     pub buffer: usize,
-    pub author: &'static str,
+    pub source: &'static str,
     pub tensor: Tensor,
 }
 
@@ -98,18 +98,16 @@ impl CheckContext {
             expected.push(answer);
         }
         if expected.is_empty() {
-            return Err(Failure::mistake(
-                "the oracle writes none of the run's buffers",
-                "give its outputs the same names",
-            ));
+            let fix = "give its outputs the same names";
+            return Err(Failure::mistake("the oracle writes none of the run's buffers", fix));
         }
         Ok(expected)
     }
 }
 
 impl Expected {
-    pub fn new(run: &Run, name: &str, author: &'static str, tensor: Tensor) -> Checked<Self> {
-        let buffer = run.writable(name, author)?;
+    pub fn new(run: &Run, name: &str, source: &'static str, tensor: Tensor) -> Checked<Self> {
+        let buffer = run.writable(name, source)?;
         let declared = &run.buffers[buffer];
         // A C++ `bool` is a byte.
         let tensor = match (tensor.ty(), declared.ty) {
@@ -118,18 +116,16 @@ impl Expected {
         };
         if (tensor.ty(), tensor.len()) != (declared.ty, declared.len) {
             let message = format!(
-                "`{name}` is {} elements of {}, but `{author}` gives {} of {}",
+                "`{name}` is {} elements of {}, but `{source}` gives {} of {}",
                 declared.len,
                 declared.ty,
                 tensor.len(),
                 tensor.ty()
             );
-            return Err(Failure::mistake(
-                message,
-                "give the whole buffer, in its own type; `t.view(TYPE)` reinterprets a tensor",
-            ));
+            let fix = "give the whole buffer, in its own type; `t.view(TYPE)` reinterprets a tensor";
+            return Err(Failure::mistake(message, fix));
         }
-        Ok(Self { buffer, author, tensor })
+        Ok(Self { buffer, source, tensor })
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     },
     data::{Tensor, Tolerance},
     finding::{Finding, Kind},
-    ir::{Action, Expr},
+    lanes::Space,
     sanitize::Arg,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -141,15 +141,8 @@ fn inputs(run: &Run) -> String {
 
 /// With atomics and a tolerance, one path need not give the same bits twice.
 fn may_vary(comparison: &Comparison) -> bool {
-    let has_atomics = |kernel: &crate::check::Kernel| {
-        let mut found = kernel.has_atomic_instructions();
-        kernel
-            .program()
-            .iter()
-            .for_each(|program| program.walk(|stmt| found |= matches!(stmt.action, Action::Let(_, Expr::Atomic(..)))));
-        found
-    };
-    comparison.tolerance() != Tolerance::EXACT && comparison.run.steps.iter().any(|step| has_atomics(&step.kernel))
+    let has_atomics = comparison.run.steps.iter().any(|step| step.kernel.has_atomics(&[Space::Global, Space::Shared]));
+    has_atomics && comparison.tolerance() != Tolerance::EXACT
 }
 
 /// A path that was recorded must give the same bits. Another is held to the GPU's recorded answer: the check let
@@ -162,24 +155,24 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
         old.answers.iter().find(|answer| answer.paths.iter().any(|path| path.is_on_gpu())).unwrap_or(&old.answers[0]);
     for &(path, pieces) in answers {
         let equals = |old: &Answer| new.answers.iter().any(|new| new.digest == old.digest && new.paths.contains(&path));
-        let (standard, tolerance) = match (own_answer(&path), comparison.tolerance()) {
+        let (baseline, tolerance) = match (own_answer(&path), comparison.tolerance()) {
             (Some(own), _) if equals(own) => continue,
             (Some(own), _) => (own, Tolerance::EXACT),
             (None, _) if old.answers.iter().any(equals) => continue,
             (None, Tolerance::Ulp(most)) => (from_the_gpu, Tolerance::Ulp(most.saturating_mul(2))),
             (None, Tolerance::Near { abs, rel }) => (from_the_gpu, Tolerance::Near { abs: 2.0 * abs, rel: 2.0 * rel }),
         };
-        let author = format!("the recorded {}", standard.paths.iter().map(Path::to_string).join(" = "));
-        let mut failure = match values(standard, pieces, comparison) {
+        let source = format!("the recorded {}", baseline.paths.iter().map(Path::to_string).join(" = "));
+        let mut failure = match values(baseline, pieces, comparison) {
             Some(values) => {
                 let (comparison, answer) = (Comparison { tolerance, ..*comparison }, [(path, pieces)]);
-                let Some(disagreement) = comparison.judge(&author, &values, &answer)? else { continue };
+                let Some(disagreement) = comparison.judge(&source, &values, &answer)? else { continue };
                 Failure { evidence: vec![disagreement.evidence()], ..disagreement.with_patterns().fix(FIX).into() }
             }
-            // The check has held this path to the same standard as one that must give its recorded bits.
+            // The check has held this path to the same baseline as one that must give its recorded bits.
             None if tolerance != Tolerance::EXACT && has_recorded_path => continue,
             None => differs(format!(
-                "`{}` differs between {path} and {author}\nOnly its digest is known; `--golden-lanes` decides which values are recorded.",
+                "`{}` differs between {path} and {source}\nOnly its digest is known; `--golden-lanes` decides which values are recorded.",
                 new.buffer
             )),
         };

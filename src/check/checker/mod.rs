@@ -16,6 +16,7 @@ use crate::{base::Location, device::Devices};
 use expected::{Expected, select};
 use itertools::Itertools;
 use pending::Pending;
+use sample::SampledBuffers;
 use std::{collections::VecDeque, time::Duration};
 
 pub struct Checker {
@@ -54,8 +55,10 @@ impl Checker {
         let unordered =
             expectations.unordered.iter().map(|name| run.writable(name, "unordered")).collect::<Checked<Vec<_>>>()?;
         let paths = self.choose_paths(run, expectations.paths)?;
-        let ranged = expectations.ranges.iter().map(|(name, _)| run.writable(name, "ranges"));
-        let (ranged, mut paired) = (ranged.collect::<Checked<Vec<_>>>()?, Vec::new());
+        let mut buffers = SampledBuffers {
+            with_ranges: Vec::from_iter(expectations.ranges.iter().flat_map(|(name, _)| run.writable(name, "ranges"))),
+            from_same_grid: Vec::new(),
+        };
         let mut expected = expectations
             .expect
             .into_iter()
@@ -67,15 +70,15 @@ impl Checker {
                 Oracle::Kernel(kernel) => self.context.run_oracle_kernel(kernel, run, &mut selection)?,
             };
             if grid == run.steps[0].grid {
-                paired.extend(answers.iter().map(|answer| answer.buffer));
+                buffers.from_same_grid.extend(answers.iter().map(|answer| answer.buffer));
             }
             expected.extend(answers);
         }
 
-        // CPU paths come first, and a finding ends the check: a faulty kernel never reaches the GPU.
+        // The first path is waited for. It is on the CPU if any is, so a finding there ends the check before the GPU.
         let first_path = paths[0];
         let outputs = match selection.sample.filter(|_| !first_path.is_on_gpu()) {
-            Some(count) => self.context.sample(run, (first_path, count), &mut selection, [&paired, &ranged])?,
+            Some(count) => self.context.sample(run, (first_path, count), &mut selection, &buffers)?,
             None => self.context.dispatch(run, first_path)?,
         };
         let pieces = selection.parts.iter().zip(&outputs).map(|(part, (_, whole))| part.cut(whole)).collect();
@@ -95,6 +98,10 @@ impl Checker {
             devices.gpu()?;
         }
         paths.retain(|&path| path != Path::Reference);
+        // With no scripted step, the two emulator paths run the same PTX, which must not count as its own check.
+        if run.steps.iter().all(|step| step.kernel.program().is_none()) && paths.contains(&Path::Emulator) {
+            paths.retain(|&path| path != Path::EmulatorNvrtc);
+        }
         if run.is_scripted() {
             paths.push(Path::Reference);
         } else if paths.is_empty() {

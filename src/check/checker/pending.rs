@@ -3,7 +3,7 @@
 //! A script goes on with the reference's outputs while the GPU works, so that the kernels of many
 //! checks are compiled together.
 
-use super::{Checker, expected::Expected};
+use super::{Checker, expected::Expected, sample::dependent};
 use crate::{
     base::Location,
     check::{
@@ -13,6 +13,7 @@ use crate::{
         launch::{Pieces, Selection},
     },
     data::{Tensor, Tolerance},
+    lanes::Space,
 };
 
 /// What the checks that one thread leaves waiting may hold.
@@ -24,7 +25,7 @@ pub(super) struct Pending {
     pub run: Run,
     pub selection: Selection,
     pub expected: Vec<Expected>,
-    /// The first path sets the standard where the script gives none.
+    /// In the order of their paths.
     pub answers: Vec<(Path, Answer)>,
     pub tolerance: Tolerance,
     /// Buffers whose elements may come in any order.
@@ -37,7 +38,7 @@ impl Checker {
         self.pending.push_back(check);
         let settled =
             self.settle_while(|checker, oldest| oldest.is_ready() || checker.waiting_bytes() > MAX_WAITING_BYTES);
-        // Kept, since a `try` around this check must not swallow an earlier one's failure.
+        // If checks remain, an earlier one has failed. That is kept, so that a `try` around this check cannot swallow it.
         if let Err(failure) = &settled
             && !std::mem::take(&mut self.pending).is_empty()
         {
@@ -91,24 +92,24 @@ impl Pending {
             let (unordered, is_sampled) = (unordered.contains(&part.buffer), selection.sample.is_some());
             let comparison = Comparison { run, part, tolerance, unordered, is_sampled };
             let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
-            let mut standards: Vec<(String, Pieces)> = expected
+            let mut baselines: Vec<(String, Pieces)> = expected
                 .iter()
                 .filter(|expected| expected.buffer == part.buffer)
-                .map(|expected| (expected.author.into(), part.cut(&expected.tensor)))
+                .map(|expected| (expected.source.into(), part.cut(&expected.tensor)))
                 .collect();
-            // Against a standard of the script's own, every path answers for itself. Otherwise the first sets it.
-            let judged = if standards.is_empty() { &answers[1..] } else { &answers[..] };
+            // With `expect` or `oracle`, every path is compared with that. Otherwise the others are compared with the first.
+            let judged = if baselines.is_empty() { &answers[1..] } else { &answers[..] };
             // That a buffer is empty counts only if the script expects it.
-            let is_expected_empty = !standards.is_empty() && run.buffers[part.buffer].len == 0;
-            if standards.is_empty() {
-                standards.push((answers[0].0.to_string(), answers[0].1.clone()));
+            let is_expected_empty = !baselines.is_empty() && run.buffers[part.buffer].len == 0;
+            if baselines.is_empty() {
+                baselines.push((answers[0].0.to_string(), answers[0].1.clone()));
             }
             let lanes = answers[0].1.iter().map(Tensor::len).sum::<usize>() as u64;
             let tally = &mut checker.context.tally;
             tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
             tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
-            for (author, standard) in &standards {
-                let Some(disagreement) = comparison.judge(author, standard, judged)? else { continue };
+            for (source, baseline) in &baselines {
+                let Some(disagreement) = comparison.judge(source, baseline, judged)? else { continue };
                 checker.probing.first_mismatch.get_or_insert_with(|| disagreement.mismatch());
                 if checker.probing.is_terse {
                     findings.push(disagreement.finding);
@@ -121,6 +122,13 @@ impl Pending {
                 golden_test.observe(&comparison, &answers, &at)?;
             }
         }
-        if findings.is_empty() { Ok(()) } else { Err(Failure { evidence, ..findings.into() }) }
+        match findings.is_empty() {
+            true => Ok(()),
+            // The workgroups that were left out may owe these elements an update.
+            false if selection.sample.is_some() && run.steps[0].kernel.has_atomics(&[Space::Global]) => {
+                Err(dependent())
+            }
+            false => Err(Failure { evidence, ..findings.into() }),
+        }
     }
 }

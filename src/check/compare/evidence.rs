@@ -27,7 +27,7 @@ impl Disagreement<'_> {
         let mut evidence = Evidence {
             buffer: buffer.name.clone(),
             actual_from: self.path.to_string(),
-            expected_from: self.author.into(),
+            expected_from: self.source.into(),
             tolerance: self.comparison.tolerance().to_string(),
             shape: buffer.shape.clone(),
             columns,

@@ -27,21 +27,21 @@ pub struct Mismatch {
     pub buffer: String,
     pub path: Path,
     /// `expect`, `oracle` or a path.
-    pub author: String,
+    pub source: String,
     pub first_lane: usize,
     /// What that lane should hold.
     pub want: Scalar,
     pub tolerance: Tolerance,
 }
 
-/// The first path whose answer does not meet a standard.
+/// The first path whose answer does not meet a baseline.
 pub(super) struct Disagreement<'a> {
     pub comparison: &'a Comparison<'a>,
     pub path: Path,
-    pub author: &'a str,
+    pub source: &'a str,
     /// Both are sorted if the buffer is unordered.
     pub answer: Pieces,
-    pub standard: Pieces,
+    pub baseline: Pieces,
     /// The first wrong lane.
     pub first: Lane,
     pub finding: Finding,
@@ -50,8 +50,8 @@ pub(super) struct Disagreement<'a> {
 impl Disagreement<'_> {
     pub fn mismatch(&self) -> Mismatch {
         let (buffer, tolerance) = (self.comparison.buffer().name.clone(), self.comparison.tolerance());
-        let (author, Lane { number, want, .. }) = (self.author.into(), self.first);
-        Mismatch { buffer, path: self.path, author, first_lane: number, want, tolerance }
+        let (source, Lane { number, want, .. }) = (self.source.into(), self.first);
+        Mismatch { buffer, path: self.path, source, first_lane: number, want, tolerance }
     }
 
     /// The finding, with what the wrong lanes have in common. Sorted lanes have no place, and so no pattern.
@@ -64,7 +64,7 @@ impl Disagreement<'_> {
     }
 
     fn lanes(&self) -> impl Iterator<Item = Lane> {
-        let pieces = self.answer.iter().zip(&self.standard).zip(&self.comparison.part.ranges);
+        let pieces = self.answer.iter().zip(&self.baseline).zip(&self.comparison.part.ranges);
         pieces.flat_map(|((got, want), range)| {
             difference::lanes(got, want, range.start / got.ty().size(), self.comparison.tolerance())
         })
@@ -81,27 +81,27 @@ pub(super) struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
-    /// Holds each of `answers` to the standard that `author` has set.
+    /// Compares each of `answers` with the baseline, which comes from `source`: `expect`, `oracle` or a path.
     pub fn judge<'a>(
         &'a self,
-        author: &'a str,
-        standard: &Pieces,
+        source: &'a str,
+        baseline: &Pieces,
         answers: &[(Path, &Pieces)],
     ) -> Checked<Option<Disagreement<'a>>> {
         let differences =
-            answers.iter().map(|(_, answer)| self.compare(answer, standard)).collect::<Checked<Vec<_>>>()?;
+            answers.iter().map(|(_, answer)| self.compare(answer, baseline)).collect::<Checked<Vec<_>>>()?;
         let Some(wrong) = differences.iter().position(|differences| differences.count > 0) else { return Ok(None) };
         let ((path, answer), Differences { count, first }) = (answers[wrong], &differences[wrong]);
         let (name, tolerance) = (&self.buffer().name, self.tolerance());
-        let lanes: usize = standard.iter().map(Tensor::len).sum();
+        let lanes: usize = baseline.iter().map(Tensor::len).sum();
         let order = if self.unordered { ", once sorted" } else { "" };
         let inputs: Vec<(&str, &Tensor)> = self.aligned_inputs().take(INPUTS_SHOWN).collect();
         let message = format!(
-            "{count} of {lanes} lanes of `{name}` differ between {path} and {author} ({tolerance}{order}){}{}",
-            differences[wrong].table([&path.to_string(), author], &inputs),
-            self.who_agrees(author, answers, &differences, wrong)
+            "{count} of {lanes} lanes of `{name}` differ between {path} and {source} ({tolerance}{order}){}{}",
+            differences[wrong].table([&path.to_string(), source], &inputs),
+            self.who_agrees(source, answers, &differences, wrong)
         );
-        let fix = match author {
+        let fix = match source {
             "expect" | "oracle" => {
                 "correct the kernel or the expected values; if the two only round differently, state a tolerance with `ulp`, or `abs` and `rel`"
             }
@@ -110,14 +110,14 @@ impl Comparison<'_> {
             }
         };
         let finding = self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix));
-        let (answer, standard) = (self.in_order(answer)?, self.in_order(standard)?);
-        Ok(Some(Disagreement { comparison: self, path, author, answer, standard, first: first[0], finding }))
+        let (answer, baseline) = (self.in_order(answer)?, self.in_order(baseline)?);
+        Ok(Some(Disagreement { comparison: self, path, source, answer, baseline, first: first[0], finding }))
     }
 
     /// Which paths give the same answer, and what that says of where the fault is.
     fn who_agrees(
         &self,
-        author: &str,
+        source: &str,
         answers: &[(Path, &Pieces)],
         differences: &[Differences],
         wrong: usize,
@@ -132,8 +132,8 @@ impl Comparison<'_> {
             group.push(path);
         }
         let names = |paths: &[Path]| Vec::from_iter(paths.iter().map(Path::to_string));
-        let groups = [[vec![author.into()], names(&right)].concat().join(" = "), names(&alike).join(" = ")];
-        right.extend(author.parse::<Path>());
+        let groups = [[vec![source.into()], names(&right)].concat().join(" = "), names(&alike).join(" = ")];
+        right.extend(source.parse::<Path>());
         let suspect =
             suspect::suspect(&right, &[&alike[..], &alone].concat(), alone.is_empty(), self.run.is_scripted());
         format!("\nwho agrees: {}\nsuspect: {suspect}", [groups.to_vec(), names(&alone)].concat().join("  ≠  "))

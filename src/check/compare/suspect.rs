@@ -2,7 +2,7 @@
 
 use crate::check::Path;
 
-/// `right` and `wrong` are the paths that meet the standard and those that do not. With `is_unanimous`, the wrong
+/// `right` and `wrong` are the paths that meet the baseline and those that do not. With `is_unanimous`, the wrong
 /// ones all give one answer.
 pub(super) fn suspect(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scripted: bool) -> &'static str {
     use Path::*;

@@ -87,7 +87,7 @@ impl CpuMemory {
         for (name, tensor) in &step.options.globals {
             let name = step
                 .kernel
-                .linked(path, context)?
+                .entry_module(path, context)?
                 .variable(name, tensor.bytes().len())
                 .map_err(|it| it.at(&step.at))?;
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));

@@ -28,13 +28,13 @@ impl Modules {
         let kernel = &step.kernel;
         let module = self.0.iter().position(|loaded| loaded.shares_code_with(kernel)).unwrap_or(self.0.len());
         if module == self.0.len() {
-            let building = kernel.building(path, context).map_err(|failure| failure.at(&kernel.signature().at))?;
+            let building = kernel.gpu_code(path, context).map_err(|failure| failure.at(&kernel.signature().at))?;
             job.modules.push((module, building.clone()));
             self.0.push(kernel.clone());
         }
         let mut cooperative = step.is_cooperative();
         if kernel.program().is_none() {
-            let linked = kernel.linked(path, context)?;
+            let linked = kernel.entry_module(path, context)?;
             cooperative |= linked.needs_cooperative_launch();
             for (name, tensor) in &step.options.globals {
                 let (name, data) = (linked.variable(name, tensor.bytes().len())?, Bytes(tensor.bytes().clone()));
@@ -61,7 +61,6 @@ impl Modules {
 }
 
 pub(super) fn submit(run: &Run, path: Path, selection: &Selection, context: &mut CheckContext) -> Checked<QueuedRun> {
-    context.devices.gpu()?;
     let (mut job, mut modules) = (Job::default(), Modules::default());
     for (buffer, declared) in run.buffers.iter().enumerate() {
         job.commands.push(Command::Allocate { buffer, bytes: declared.bytes() });
@@ -70,7 +69,7 @@ pub(super) fn submit(run: &Run, path: Path, selection: &Selection, context: &mut
     }
     let live: Vec<usize> = (0..run.buffers.len()).collect();
     for (index, step) in run.steps.iter().enumerate() {
-        // Other kernels may have stored pointers, so their buffers stay where they are.
+        // Between steps the buffers go through the host, except on `resident`, or if a file's kernel may hold pointers.
         if index > 0 && run.is_scripted() && path != Path::Resident {
             job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
         }
@@ -104,7 +103,7 @@ impl QueuedRun {
     }
 
     pub fn wait(self, run: &Run, selection: &Selection, context: &mut CheckContext) -> Checked<Vec<Pieces>> {
-        let Executed { pieces, printed, time } = self.promise.wait_outside(&mut context.deadline).clone();
+        let Executed { pieces, printed, time } = self.promise.wait_untimed(&mut context.deadline).clone();
         context.tally.print(&printed);
         context.tally.device_time += time;
         let mut pieces = pieces.map_err(|error| self.failure(error, run))?.into_iter();

@@ -65,10 +65,8 @@ impl Resident {
     ) -> Checked<()> {
         self.require_ranges(handle, std::slice::from_ref(&(offset..offset.saturating_add(tensor.bytes().len()))))?;
         if tensor.ty() != handle.ty {
-            return Err(Failure::mistake(
-                format!("the buffer holds {}, but the tensor {}", handle.ty, tensor.ty()),
-                "reinterpret the tensor with `t.view(TYPE)`",
-            ));
+            let message = format!("the buffer holds {}, but the tensor {}", handle.ty, tensor.ty());
+            return Err(Failure::mistake(message, "reinterpret the tensor with `t.view(TYPE)`"));
         }
         self.memory.buffers[handle.index].overwrite(offset, tensor.bytes());
         self.send(vec![Command::Write { buffer: handle.index, offset, data: Bytes(tensor.bytes().clone()) }], context)
@@ -80,17 +78,15 @@ impl Resident {
         let step = Step::new(invocation, |param, request| {
             let handle = match request {
                 Request::Named(index) => self.live(index.parse().unwrap_or(usize::MAX))?,
-                Request::Same(index) => self.live(index)?,
+                Request::Alias(index) => self.live(index)?,
                 Request::Table(contents) => {
                     let handle = self.allocate(contents.ty(), contents.len(), context)?;
                     tables.push(handle);
                     self.upload(handle, 0, &contents, context).map(|()| handle)?
                 }
                 Request::Unbound | Request::Data(_) => {
-                    return Err(Failure::mistake(
-                        format!("{param} is given no resident buffer"),
-                        "bind a handle from `allocate` or `upload` to every buffer, outputs too",
-                    ));
+                    let fix = "bind a handle from `allocate` or `upload` to every buffer, outputs too";
+                    return Err(Failure::mistake(format!("{param} is given no resident buffer"), fix));
                 }
             };
             require_shape(param, handle.ty, handle.len).map(|()| handle.index)

@@ -1,4 +1,4 @@
-//! Finds a kernel in its PTX, and holds it to what the script declared.
+//! Finds a kernel in its PTX, and checks it against what the script declared.
 
 use super::layout::{self, Declared, Form, Layout, POINTER_BYTES};
 use crate::{
@@ -17,7 +17,7 @@ use itertools::Itertools;
 use std::sync::Arc;
 
 /// Valid PTX. It has only the functions that its entry can reach.
-pub struct Linked {
+pub struct EntryModule {
     pub module: Module,
     pub entry: String,
 }
@@ -36,7 +36,7 @@ pub(super) fn select_kernel(module: &mut syntax::Module, name: &str) -> Checked<
     Ok(entry)
 }
 
-impl Linked {
+impl EntryModule {
     fn entry_index(&self) -> usize {
         self.module.functions.iter().position(|function| function.name == self.entry).unwrap_or_default()
     }
@@ -50,7 +50,7 @@ impl Linked {
     }
 
     /// The bytes in each parameter of the entry.
-    pub fn sizes(&self) -> Vec<usize> {
+    pub fn param_sizes(&self) -> Vec<usize> {
         self.params().iter().map(|param| param.bytes() as usize).collect()
     }
 
@@ -118,10 +118,8 @@ impl Linked {
         let names: Vec<&str> = variables.iter().map(|variable| variable.name.as_str()).collect();
         let variable = variables[symbols::find("variable", name, &names)?];
         if variable.bytes() != given as u64 {
-            return Err(Failure::mistake(
-                format!("`{name}` has {} bytes, but the tensor has {given}", variable.bytes()),
-                "give it a tensor of its own size",
-            ));
+            let message = format!("`{name}` has {} bytes, but the tensor has {given}", variable.bytes());
+            return Err(Failure::mistake(message, "give it a tensor of its own size"));
         }
         Ok(variable.name.clone())
     }
@@ -164,7 +162,7 @@ mod tests {
         let linked = |name| {
             let mut syntax = ptx::parse(&Source::new("k.ptx", text)).unwrap();
             let entry = select_kernel(&mut syntax, name).unwrap();
-            Linked { module: ptx::validate(&syntax, &|_, _| None).unwrap(), entry }
+            EntryModule { module: ptx::validate(&syntax, &|_, _| None).unwrap(), entry }
         };
         assert!(linked("together").needs_cooperative_launch() && !linked("alone").needs_cooperative_launch());
     }

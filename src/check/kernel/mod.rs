@@ -5,17 +5,22 @@ mod link;
 mod unit;
 
 pub use layout::{Field, Form, Given, Holder, Layout, POINTER_BYTES};
-pub use link::{Linked, lint_ptx};
+pub use link::{EntryModule, lint_ptx};
 pub use unit::{Foreign, SharedDependencies, Unit, UnitSource, lint_cuda};
 
 use super::{CheckContext, Checked, Failure, Path};
 use crate::{
     base::Source,
     codegen::{self, Generated},
-    device::{Building, CompileJob, Output},
+    device::{CompileJob, Output, PendingCode},
     frontend::cuda::{Compiler, default_architecture},
-    ir::{Signature, Validated},
-    ptx::{self, emulator, isa::Effect, syntax::Origin},
+    ir::{Action, Expr, Signature, Validated},
+    lanes::Space,
+    ptx::{
+        self, emulator,
+        isa::{Effect, StateSpace},
+        syntax::Origin,
+    },
 };
 use std::{cell::OnceCell, rc::Rc};
 use unit::get_or_try;
@@ -27,11 +32,17 @@ pub enum Code {
 
 pub struct Kernel {
     pub code: Code,
-    /// Each pair is of the generated PTX and of the generated CUDA C++.
-    generated: [OnceCell<Generated>; 2],
-    linked: [OnceCell<Linked>; 2],
-    emulated: [OnceCell<emulator::Kernel>; 2],
-    building: [OnceCell<Building>; 2],
+    /// For a scripted kernel: what is made from its generated PTX, and from its generated CUDA C++.
+    from_ptx: Forms,
+    from_cuda: Forms,
+}
+
+#[derive(Default)]
+struct Forms {
+    generated: OnceCell<Generated>,
+    module: OnceCell<EntryModule>,
+    emulated: OnceCell<emulator::Kernel>,
+    gpu_code: OnceCell<PendingCode>,
 }
 
 fn goes_through_nvrtc(path: Path) -> bool {
@@ -40,8 +51,7 @@ fn goes_through_nvrtc(path: Path) -> bool {
 
 impl Kernel {
     pub fn new(code: Code) -> Self {
-        let (generated, linked, emulated, building) = Default::default();
-        Self { code, generated, linked, emulated, building }
+        Self { code, from_ptx: Forms::default(), from_cuda: Forms::default() }
     }
 
     pub fn signature(&self) -> &Signature {
@@ -73,34 +83,44 @@ impl Kernel {
         Some((&self.foreign()?.unit, &other.foreign()?.unit))
     }
 
-    /// In the PTX that has been linked so far.
-    pub(super) fn has_atomic_instructions(&self) -> bool {
-        let linked =
-            self.linked.iter().filter_map(OnceCell::get).chain(self.foreign().and_then(|it| it.unit.linked_so_far()));
-        linked.flat_map(|linked| linked.module.instructions()).any(|instruction| instruction.effect == Effect::Atomic)
+    /// For a file's kernel it is known only once a path has run it. A generic address may be in any space.
+    pub(super) fn has_atomics(&self, spaces: &[Space]) -> bool {
+        if let Some(program) = self.program() {
+            return program.statements().iter().any(|stmt| {
+                matches!(&stmt.action, Action::Let(_, Expr::Atomic(_, at, _)) if spaces.contains(&program.memory(at.memory).space))
+            });
+        }
+        let instructions =
+            self.foreign().and_then(|it| it.unit.linked_so_far()).into_iter().flat_map(|it| it.module.instructions());
+        let mut atomics = instructions.filter(|instruction| instruction.effect == Effect::Atomic);
+        atomics.any(|atomic| spaces.contains(&Space::Shared) || !atomic.is_in(StateSpace::Shared))
     }
 
-    fn generate(&self, program: &Validated, cuda: bool) -> &Generated {
-        self.generated[usize::from(cuda)]
-            .get_or_init(|| if cuda { codegen::cuda::generate(program) } else { codegen::ptx::generate(program) })
+    fn forms(&self, path: Path) -> &Forms {
+        if goes_through_nvrtc(path) { &self.from_cuda } else { &self.from_ptx }
+    }
+
+    fn generate(&self, program: &Validated, path: Path) -> &Generated {
+        let generate = if goes_through_nvrtc(path) { codegen::cuda::generate } else { codegen::ptx::generate };
+        self.forms(path).generated.get_or_init(|| generate(program))
     }
 
     /// The PTX that `path` runs.
-    pub fn linked(&self, path: Path, context: &mut CheckContext) -> Checked<&Linked> {
+    pub fn entry_module(&self, path: Path, context: &mut CheckContext) -> Checked<&EntryModule> {
         let (program, through_nvrtc) = match &self.code {
             Code::Scripted(program) => (program, goes_through_nvrtc(path)),
             Code::Foreign(Foreign { unit, signature, layout }) => {
-                let linked = unit.linked(context)?;
+                let linked = unit.entry_module(context)?;
                 return linked.require_agreement(signature, layout).map(|()| linked);
             }
         };
-        get_or_try(&self.linked[usize::from(through_nvrtc)], || {
-            let generated @ Generated { entry, text, .. } = self.generate(program, through_nvrtc);
+        get_or_try(&self.forms(path).module, || {
+            let generated @ Generated { entry, text, .. } = self.generate(program, path);
             let (source, entry) = match through_nvrtc {
                 true => {
                     let job = nvrtc_job(text, entry, Output::Ptx, context)?;
                     let building = context.devices.compile(job, None, &context.deadline)?;
-                    let code = building.wait_outside(&mut context.deadline).clone()?;
+                    let code = building.wait_untimed(&mut context.deadline).clone()?;
                     (Source::new("nvrtc.ptx", String::from_utf8_lossy(&code.bundle.image)), code.entry)
                 }
                 false => (Source::new("generated.ptx", text), entry.clone()),
@@ -113,31 +133,30 @@ impl Kernel {
             let module =
                 ptx::parse(&source).and_then(|it| ptx::validate(&it, &locate).map_err(|mut all| all.remove(0)));
             let invalid = |error| Failure::internal(format!("the PTX that it generated is not valid: {error}"));
-            Ok(Linked { module: module.map_err(invalid)?, entry })
+            Ok(EntryModule { module: module.map_err(invalid)?, entry })
         })
     }
 
     pub fn emulated(&self, path: Path, context: &mut CheckContext) -> Checked<&emulator::Kernel> {
-        let linked = self.linked(path, context)?;
+        let linked = self.entry_module(path, context)?;
         match &self.code {
-            Code::Scripted(_) => get_or_try(&self.emulated[usize::from(goes_through_nvrtc(path))], || linked.decode()),
+            Code::Scripted(_) => get_or_try(&self.forms(path).emulated, || linked.decode()),
             Code::Foreign(foreign) => foreign.unit.emulated(context),
         }
     }
 
     /// What a GPU path loads. It may not be built yet.
-    pub(super) fn building(&self, path: Path, context: &mut CheckContext) -> Checked<&Building> {
-        let is_compiled = path == Path::Compiled;
+    pub(super) fn gpu_code(&self, path: Path, context: &mut CheckContext) -> Checked<&PendingCode> {
         let program = match &self.code {
             Code::Scripted(program) => program,
             Code::Foreign(foreign) => {
-                return self.linked(path, context).and_then(|_| foreign.unit.building(is_compiled, context));
+                return self.entry_module(path, context).and_then(|_| foreign.unit.gpu_code(path, context));
             }
         };
-        get_or_try(&self.building[usize::from(is_compiled)], || {
-            let generated = self.generate(program, is_compiled);
+        get_or_try(&self.forms(path).gpu_code, || {
+            let generated = self.generate(program, path);
             let (common, own) = generated.parts();
-            Ok(match is_compiled {
+            Ok(match goes_through_nvrtc(path) {
                 true => {
                     let job = nvrtc_job(own, &generated.entry, Output::Cubin, context)?;
                     context.devices.compile(job, Some(&common), &context.deadline)?

@@ -1,10 +1,10 @@
 //! A kernel from a user's CUDA, Triton or PTX file, and the forms of it that the paths run. Each form is made once.
 
-use super::{Layout, Linked, link};
+use super::{EntryModule, Layout, link};
 use crate::{
     base::{Dependencies, Location, RunContext, Source},
-    check::{CheckContext, Checked, Failure},
-    device::{Building, DeviceError},
+    check::{CheckContext, Checked, Failure, Path},
+    device::{DeviceError, PendingCode},
     frontend::{
         self, Compiled, Context, Interface, SourceMap,
         cuda::{Built, CudaFile},
@@ -51,10 +51,10 @@ pub struct Unit {
     pub(super) family: Rc<()>,
     built: OnceCell<Built>,
     interface: OnceCell<Interface>,
-    linked: OnceCell<(Linked, SourceMap)>,
+    linked: OnceCell<(EntryModule, SourceMap)>,
     emulated: OnceCell<emulator::Kernel>,
     /// As PTX, and as a cubin.
-    building: [OnceCell<Building>; 2],
+    building: [OnceCell<PendingCode>; 2],
 }
 
 impl CheckContext {
@@ -88,7 +88,7 @@ impl Unit {
 
     /// The same kernel with other PTX, in which every line keeps its number.
     pub(super) fn rewritten(&self, ptx: String, context: &mut CheckContext) -> Checked<Self> {
-        let (Linked { module, entry }, lines) = self.link(context)?;
+        let (EntryModule { module, entry }, lines) = self.link(context)?;
         let source = UnitSource::Rewritten(Source::new(&module.source.path, ptx), lines.clone());
         Ok(Self {
             family: self.family.clone(),
@@ -98,9 +98,12 @@ impl Unit {
 
     /// For a CUDA file.
     pub fn built(&self, context: &mut CheckContext) -> Checked<Option<&Built>> {
-        let UnitSource::Cuda(file) = &self.source else { return Ok(None) };
+        if let UnitSource::Cuda(file) = &self.source { self.build(file, context).map(Some) } else { Ok(None) }
+    }
+
+    fn build(&self, file: &CudaFile, context: &mut CheckContext) -> Checked<&Built> {
         let build = || context.compiling(&self.dependencies, |frontend| file.build(Some(&self.name), frontend));
-        get_or_try(&self.built, build).map(Some).map_err(|failure| failure.at(&self.at))
+        get_or_try(&self.built, build).map_err(|failure| failure.at(&self.at))
     }
 
     /// What the kernel takes, by its C++ source.
@@ -129,7 +132,7 @@ impl Unit {
                 failure
             })?;
             let sizes = interface.params.iter().map(|param| interface.get(param.ty).size);
-            if !sizes.eq(self.linked(context)?.sizes()) {
+            if !sizes.eq(self.entry_module(context)?.param_sizes()) {
                 return Err(Failure::mistake(format!("the debug information of `{name}` does not fit its PTX"), FIX));
             }
             Ok(interface)
@@ -139,18 +142,18 @@ impl Unit {
 
     /// With the file's other kernels.
     pub fn whole_ptx(&self, context: &mut CheckContext) -> Checked<Arc<Source>> {
-        Ok(match (&self.source, self.built(context)?) {
-            (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => compiled.ptx.clone(),
-            (UnitSource::Ptx(source) | UnitSource::Rewritten(source, _), _) => source.clone(),
-            (UnitSource::Cuda(file), None) => file.source.clone(),
+        Ok(match &self.source {
+            UnitSource::Cuda(file) => self.build(file, context)?.compiled.ptx.clone(),
+            UnitSource::Triton(_, compiled) => compiled.ptx.clone(),
+            UnitSource::Ptx(source) | UnitSource::Rewritten(source, _) => source.clone(),
         })
     }
 
-    pub fn linked(&self, context: &mut CheckContext) -> Checked<&Linked> {
+    pub fn entry_module(&self, context: &mut CheckContext) -> Checked<&EntryModule> {
         Ok(&self.link(context)?.0)
     }
 
-    fn link(&self, context: &mut CheckContext) -> Checked<&(Linked, SourceMap)> {
+    fn link(&self, context: &mut CheckContext) -> Checked<&(EntryModule, SourceMap)> {
         let link = || {
             let mut syntax = ptx::parse(&self.whole_ptx(context)?)?;
             let (entry, lines) = match (&self.source, self.built(context)?) {
@@ -173,31 +176,32 @@ impl Unit {
             let locate = |line, origins: &[_]| {
                 if is_own_source { Some(syntax.source.at(line, 0)) } else { lines.place(origins) }
             };
-            Ok((Linked { module: ptx::validate(&syntax, &locate)?, entry }, lines))
+            Ok((EntryModule { module: ptx::validate(&syntax, &locate)?, entry }, lines))
         };
         get_or_try(&self.linked, link).map_err(|failure| failure.at(&self.at))
     }
 
-    pub(super) fn linked_so_far(&self) -> Option<&Linked> {
+    pub(super) fn linked_so_far(&self) -> Option<&EntryModule> {
         self.linked.get().map(|(linked, _)| linked)
     }
 
     pub(super) fn emulated(&self, context: &mut CheckContext) -> Checked<&emulator::Kernel> {
-        get_or_try(&self.emulated, || self.linked(context)?.decode())
+        get_or_try(&self.emulated, || self.entry_module(context)?.decode())
     }
 
     /// What a GPU path loads. It may not be built yet.
-    pub(super) fn building(&self, as_cubin: bool, context: &mut CheckContext) -> Checked<&Building> {
+    pub(super) fn gpu_code(&self, path: Path, context: &mut CheckContext) -> Checked<&PendingCode> {
+        let as_cubin = path == Path::Compiled;
         get_or_try(&self.building[usize::from(as_cubin)], || {
             if let (true, UnitSource::Cuda(file), Some(built)) = (as_cubin, &self.source, self.built(context)?)
                 && let Some(cubin) = context.compiling(&self.dependencies, |frontend| file.cubin(built, frontend))?
             {
-                return Ok(Building::of_image(cubin.image, cubin.entry));
+                return Ok(PendingCode::of_image(cubin.image, cubin.entry));
             }
-            let (ptx, entry) = (self.ptx_for_gpu(context)?, self.linked(context)?.entry.clone());
+            let (ptx, entry) = (self.ptx_for_gpu(context)?, self.entry_module(context)?.entry.clone());
             Ok(match as_cubin {
                 true => context.devices.assemble(&ptx, &entry, None, &context.deadline)?,
-                false => Building::of_image(ptx.into(), entry),
+                false => PendingCode::of_image(ptx.into(), entry),
             })
         })
     }
@@ -205,7 +209,7 @@ impl Unit {
     /// A compiler stamps its PTX with its own version, whatever the code needs, and a driver refuses any version that is
     /// newer than itself. So that stamp is lowered. The driver still refuses an instruction that it does not know.
     fn ptx_for_gpu(&self, context: &mut CheckContext) -> Checked<String> {
-        let (module, gpu) = (&self.linked(context)?.module, context.devices.gpu()?);
+        let (module, gpu) = (&self.entry_module(context)?.module, context.devices.gpu()?);
         if let UnitSource::Cuda(file) = &self.source
             && file.named_architecture().is_none()
             && module.architecture > gpu.architecture

@@ -1,4 +1,6 @@
 //! What to run: launches, with their names resolved to buffers.
+//!
+//! An [`Invocation`] is one launch by names, a [`Step`] is that launch resolved, and a [`Run`] is steps with their buffers.
 
 mod invocation;
 mod run;

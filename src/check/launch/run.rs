@@ -49,6 +49,7 @@ pub struct Run {
     pub(in crate::check) buffers: Vec<RunBuffer>,
     pub(in crate::check) steps: Vec<Step>,
     pub invocations: Vec<Invocation>,
+    /// It was written as a `sequence`, perhaps of one step, and so also runs on `resident`.
     pub is_sequence: bool,
 }
 
@@ -83,10 +84,10 @@ impl Run {
     fn bind(&mut self, param: &Param, request: Request) -> Checked<usize> {
         let name = if let Request::Named(name) = request { name } else { &param.name };
         let mut earlier = self.buffers.iter().position(|buffer| buffer.is_named(name));
-        if let Request::Same(index) = request
+        if let Request::Alias(index) = request
             && earlier != Some(index)
         {
-            self.take_name(name, earlier.replace(index));
+            self.release_name(name, earlier.replace(index));
             self.buffers[index].aliases.push(name.into());
         }
         let initial = match request {
@@ -96,15 +97,13 @@ impl Run {
         };
         let index = match (earlier, &initial) {
             (_, Some(_)) if param.role == Role::Output => {
-                return Err(Failure::mistake(
-                    format!("`{name}` is an output, so it starts with no value"),
-                    "leave it unbound, or declare it with `inout`",
-                ));
+                let fix = "leave it unbound, or declare it with `inout`";
+                return Err(Failure::mistake(format!("`{name}` is an output, so it starts with no value"), fix));
             }
             (Some(index), None) => index,
             (None, None) if param.role != Role::Output => return Err(unbound(param)),
             _ => {
-                self.take_name(name, earlier);
+                self.release_name(name, earlier);
                 let (ty, len) = initial.as_ref().map_or((param.ty, param.len), |tensor| (tensor.ty(), tensor.len()));
                 let (aliases, writer, shape) = Default::default();
                 self.buffers.push(RunBuffer { name: name.into(), aliases, ty, len, initial, writer, shape });
@@ -120,7 +119,7 @@ impl Run {
     }
 
     /// A buffer that loses its name is still compared.
-    fn take_name(&mut self, name: &str, holder: Option<usize>) {
+    fn release_name(&mut self, name: &str, holder: Option<usize>) {
         let step = self.steps.len() + 1;
         if let Some(buffer) = holder.map(|index| &mut self.buffers[index]) {
             buffer.aliases.retain(|alias| alias != name);

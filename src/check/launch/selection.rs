@@ -22,7 +22,7 @@ pub struct Part {
 #[derive(Clone)]
 pub struct Selection {
     pub parts: Vec<Part>,
-    /// The only workgroups that the CPU runs.
+    /// How many workgroups the CPU runs; `None` for all.
     pub sample: Option<usize>,
 }
 
@@ -76,16 +76,12 @@ pub fn require_within(name: &str, ty: Type, len: usize, ranges: &[Range<usize>])
     for range in ranges {
         let what = format!("the range of {} bytes at byte {}", range.len(), range.start);
         if range.end > bytes {
-            return Err(Failure::mistake(
-                format!("{what} goes past the end of {name}, which has {bytes}"),
-                "write each range as [byte_offset, byte_len]",
-            ));
+            let fix = "write each range as [byte_offset, byte_len]";
+            return Err(Failure::mistake(format!("{what} goes past the end of {name}, which has {bytes}"), fix));
         }
         if !range.start.is_multiple_of(size) || !range.end.is_multiple_of(size) {
-            return Err(Failure::mistake(
-                format!("{what} splits an element of {name}"),
-                format!("use multiples of {size} bytes"),
-            ));
+            let fix = format!("use multiples of {size} bytes");
+            return Err(Failure::mistake(format!("{what} splits an element of {name}"), fix));
         }
     }
     Ok(())

@@ -20,10 +20,10 @@ pub enum Request<'a> {
     Unbound,
     Data(&'a Tensor),
     Named(&'a str),
-    /// A new one that the script has no name for.
+    /// A new array of pointers or of structs, with these contents.
     Table(Tensor),
     /// The buffer of this index.
-    Same(usize),
+    Alias(usize),
 }
 
 #[derive(Clone)]
@@ -76,7 +76,7 @@ impl Step {
                 .layout
                 .fill(Holder::Argument(index), vec![0; size], &foreign.signature.params, |it| self.args.get(it))
         };
-        Ok(self.kernel.linked(path, context)?.sizes().into_iter().enumerate().map(fill).collect())
+        Ok(self.kernel.entry_module(path, context)?.param_sizes().into_iter().enumerate().map(fill).collect())
     }
 
     pub fn groups(&self) -> u64 {
@@ -97,10 +97,8 @@ impl Step {
             ));
         }
         if self.options.shared_bytes > MAX_SHARED_BYTES {
-            return Err(Failure::mistake(
-                format!("no GPU has {} bytes of shared memory", self.options.shared_bytes),
-                format!("use at most {MAX_SHARED_BYTES}"),
-            ));
+            let message = format!("no GPU has {} bytes of shared memory", self.options.shared_bytes);
+            return Err(Failure::mistake(message, format!("use at most {MAX_SHARED_BYTES}")));
         }
         if self.kernel.program().is_some() && !self.options.globals.is_empty() {
             return Err(Failure::mistake("a scripted kernel has no `globals`", "pass the data as an `input`"));
@@ -153,7 +151,7 @@ fn resolve(invocation: &Invocation, mut buffer: impl FnMut(&Param, Request) -> C
             }
             (_, Some(Binding::Alias(other))) => {
                 match params.iter().position(|param| param.name == *other).and_then(|other| args[other].as_ref()) {
-                    Some(&Arg::Buffer(buffer)) => Request::Same(buffer),
+                    Some(&Arg::Buffer(buffer)) => Request::Alias(buffer),
                     _ => return Err(no_such_buffer(&param.name, other)),
                 }
             }

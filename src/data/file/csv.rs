@@ -125,10 +125,8 @@ impl Table {
                 .flatten()
                 .ok_or_else(|| refuse("is empty".into(), "fill it, or remove the row".into()))?;
             if options.ty.is_none() && matches!(value, Number::Int(int) if int as f64 as i128 != int) {
-                return Err(refuse(
-                    "has more digits than an f64".into(),
-                    "write `load(path, #{ type: I64 })`, or U64".into(),
-                ));
+                let fix = "write `load(path, #{ type: I64 })`, or U64".into();
+                return Err(refuse("has more digits than an f64".into(), fix));
             }
             let value = match value {
                 Number::Bool(truth) if ty != Type::Bool => Number::Int(truth.into()),

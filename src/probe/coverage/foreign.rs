@@ -6,7 +6,7 @@ use std::{fmt::Write, rc::Rc};
 
 /// The kernel, with a byte in its variable `log` for each of the facts.
 pub(super) fn logging(kernel: &Kernel, log: &str, context: &mut CheckContext) -> Checked<(Rc<Kernel>, Vec<Fact>)> {
-    let (linked, name) = (kernel.linked(Path::Emulator, context)?, KernelName::of(kernel));
+    let (linked, name) = (kernel.entry_module(Path::Emulator, context)?, KernelName::of(kernel));
     let module = &linked.module;
     let (build, mut facts, mut changes) = (blake3::hash(module.source.text.as_bytes()), Vec::new(), Vec::new());
     for instruction in module.instructions() {

@@ -31,7 +31,7 @@ impl Subject {
                 }
             }
         } else {
-            let module = &kernel.linked(Path::Emulator, context)?.module;
+            let module = &kernel.entry_module(Path::Emulator, context)?.module;
             for instruction in module.instructions() {
                 let Some(at) = &instruction.origin else { continue };
                 for (what, text) in foreign::faults(instruction, &module.draft(instruction)) {
@@ -84,7 +84,7 @@ impl Subject {
                 Code::Scripted(scripted::mutated(program, &Vec::from_iter(faults))?)
             }
             (Some(Mutation::Instructions(changes)), _) => {
-                let linked = self.kernel.linked(Path::Emulator, context)?;
+                let linked = self.kernel.entry_module(Path::Emulator, context)?;
                 let kernel = self.kernel.rewritten(linked.module.edited(changes.iter().cloned()), context)?;
                 kernel.emulated(Path::Emulator, context)?;
                 return Ok(kernel);

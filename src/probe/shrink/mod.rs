@@ -117,10 +117,8 @@ pub(super) fn shrink_case(
 ) -> Result<ShrinkResult, ProbeError> {
     let (context, before) = (loader.context(), size(&case));
     let Some(mut search) = Search::start(case.clone(), &context, request.budget, request.on_trial) else {
-        return refuse(
-            "the check passed when it was run again",
-            "look for what differs from run to run, such as the order of atomics",
-        );
+        let fix = "look for what differs from run to run, such as the order of atomics";
+        return refuse("the check passed when it was run again", fix);
     };
     search.shrink();
     let (kind, was_cut_short) = (search.symptom.kind, search.is_out_of_time());

@@ -54,7 +54,7 @@ impl Symptom {
     }
 
     pub fn detected_by(&self) -> DetectedBy {
-        match self.mismatch.as_ref().map(|mismatch| mismatch.author.as_str()) {
+        match self.mismatch.as_ref().map(|mismatch| mismatch.source.as_str()) {
             Some("expect") => DetectedBy::Expect,
             Some("oracle") => DetectedBy::Oracle,
             Some(_) => DetectedBy::Path,
@@ -68,7 +68,7 @@ impl Symptom {
         let words = |symptom: &Self| symptom.headline.replace(|c: char| c.is_ascii_digit(), "");
         match (&self.mismatch, &other.mismatch) {
             (Some(a), Some(b)) => {
-                (a.path, &a.author) == (b.path, &b.author)
+                (a.path, &a.source) == (b.path, &b.source)
                     && (a.buffer == b.buffer || self.detected_by() == DetectedBy::Path)
             }
             _ if (self.kind, &self.places) != (other.kind, &other.places) => false,
@@ -139,11 +139,11 @@ impl<'a> Search<'a> {
             narrow.expectations.paths = Some(vec![narrow.cpu_path()]);
             return if self.try_keep(narrow) { named } else { named.or_else(|| self.context.paths.clone()) };
         };
-        narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.author == "expect");
-        narrow.expectations.oracle.take_if(|_| mismatch.author != "oracle");
-        let author = mismatch.author.parse().ok().filter(|&author| author != Path::Reference);
-        narrow.expectations.paths = Some(author.into_iter().chain([mismatch.path]).collect());
-        let is_particular = author.is_some() || mismatch.path != narrow.cpu_path();
+        narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.source == "expect");
+        narrow.expectations.oracle.take_if(|_| mismatch.source != "oracle");
+        let source = mismatch.source.parse().ok().filter(|&source| source != Path::Reference);
+        narrow.expectations.paths = Some(source.into_iter().chain([mismatch.path]).collect());
+        let is_particular = source.is_some() || mismatch.path != narrow.cpu_path();
         if self.try_keep(narrow) && is_particular { self.best.expectations.paths.clone() } else { named }
     }
 

@@ -25,10 +25,8 @@ pub(super) fn program(
     path: &std::path::Path,
 ) -> Checked<String> {
     let [step] = &case.invocations[..] else {
-        return Err(Failure::mistake(
-            "a stand-alone program is written for one launch, and this fault needs a sequence",
-            "leave out `--cuda`",
-        ));
+        let message = "a stand-alone program is written for one launch, and this fault needs a sequence";
+        return Err(Failure::mistake(message, "leave out `--cuda`"));
     };
     if !step.options.globals.is_empty() {
         return Err(Failure::mistake("a stand-alone program cannot set `globals`", "leave out `--cuda`"));
@@ -56,7 +54,7 @@ pub(super) fn program(
             )
         }
         _ => {
-            let linked = step.kernel.linked(Path::Emulator, context)?;
+            let linked = step.kernel.entry_module(Path::Emulator, context)?;
             (embedded(&linked.module.text(), &linked.entry), "load_kernel()".into(), Vec::new())
         }
     };
@@ -141,7 +139,7 @@ fn arguments(step: &Invocation, context: &mut CheckContext) -> Checked<(Vec<Stri
         return Ok((lines, (0..params.len()).map(address).collect()));
     };
 
-    let sizes = step.kernel.linked(Path::Emulator, context)?.sizes();
+    let sizes = step.kernel.entry_module(Path::Emulator, context)?.param_sizes();
     lines.extend(
         sizes.iter().enumerate().map(|(index, size)| format!("auto a{index} = report::bytes({size}, 1, {{}}, 0);")),
     );
@@ -215,9 +213,10 @@ fn wrong_lane(case: &Case, context: &mut CheckContext) -> Checked<Option<Vec<Str
     let params = &case.invocations[0].kernel.signature().params;
     let index = params.iter().position(|param| param.name == mismatch.buffer);
     let Some(index) = index.filter(|_| !case.expectations.unordered.contains(&mismatch.buffer)) else {
+        let fix = "leave out `--cuda`";
         return Err(Failure::mistake(
             "a stand-alone program cannot judge a buffer that is renamed or `unordered`",
-            "leave out `--cuda`",
+            fix,
         ));
     };
     let (want, lane) = (mismatch.want, mismatch.first_lane);

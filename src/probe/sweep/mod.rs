@@ -60,10 +60,8 @@ impl Sweep<'_> {
             let inputs =
                 Inputs::new(subject.operands.iter().map(Tensor::ty).collect(), self.extent, self.settings.seed)?;
             if self.paths.contains(&Path::Reference) && (!case.is_scripted() || case.expectations.oracle.is_none()) {
-                return refuse(
-                    "the reference gives the answer, so it has nothing to be compared with",
-                    "choose another path, or for a scripted kernel state the answer with `--against` or `oracle`",
-                );
+                let fix = "choose another path, or for a scripted kernel state the answer with `--against` or `oracle`";
+                return refuse("the reference gives the answer, so it has nothing to be compared with", fix);
             }
             subject.require_lanewise(inputs.block(), &mut context)?;
             let ty = subject.function.result.ty;

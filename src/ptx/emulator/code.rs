@@ -13,7 +13,7 @@ use crate::{
 };
 use std::{ops::Range, sync::Arc};
 
-/// The first fixed rows are no constants: operands are gathered in them.
+/// Scratch rows for gathering operands, which come before the constant rows.
 pub const STAGING_ROWS: u32 = 6;
 
 /// As many as an H100 has.
@@ -138,7 +138,7 @@ pub struct Step {
     pub guard: Option<Guard>,
     pub site: Site,
     /// The site's place is only a line of PTX.
-    pub unmapped: bool,
+    pub lacks_source_line: bool,
     /// Where in the module it was decoded from.
     pub function: usize,
     pub instruction: usize,

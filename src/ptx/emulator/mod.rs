@@ -23,7 +23,7 @@ use crate::{
 };
 pub use address::of_buffer as address_of_buffer;
 use code::Program;
-use machine::{Machine, Run};
+use machine::{LaunchConstants, Machine};
 use std::{collections::BTreeMap, convert::Infallible};
 
 /// The most shared memory that any supported GPU gives a workgroup.
@@ -56,7 +56,7 @@ impl Kernel {
         decode::program(module, entry).map(|program| Self { program })
     }
 
-    /// The caller has held the launch, the arguments and the variables to what the kernel declares.
+    /// The caller has checked the launch, the arguments and the variables against what the kernel declares.
     pub fn run(&self, launch: &Launch, buffers: &mut [Buffer], setup: &mut Setup) -> Result<(), Vec<Finding>> {
         let program = &self.program;
         // Only decoding tells how much of the module's shared memory this kernel uses.
@@ -68,8 +68,14 @@ impl Kernel {
             return Err(vec![finding.at(&program.places[0])]);
         }
         let (params, &mut Setup { shared_bytes, strict_barriers, .. }) = (&self.pack(&setup.arguments), &mut *setup);
-        let run =
-            Run { program, geometry: launch.geometry(), params, buffers: buffers.len(), shared_bytes, strict_barriers };
+        let run = LaunchConstants {
+            program,
+            geometry: launch.geometry(),
+            params,
+            buffers: buffers.len(),
+            shared_bytes,
+            strict_barriers,
+        };
         let hidden = [
             Region::global("the kernel's parameters", 1, Buffer::defined(params.clone().into()), false),
             Region::global("the grid's barrier", 4, Buffer::defined(vec![0; 8].into()), true),

@@ -78,19 +78,10 @@ fn expression(cursor: &mut Cursor) -> Parsed<Value> {
 }
 
 fn precedence(operator: &str) -> Option<u8> {
-    Some(match operator {
-        "||" => 1,
-        "&&" => 2,
-        "|" => 3,
-        "^" => 4,
-        "&" => 5,
-        "==" | "!=" => 6,
-        "<" | ">" | "<=" | ">=" => 7,
-        "<<" | ">>" => 8,
-        "+" | "-" => 9,
-        "*" | "/" | "%" => 10,
-        _ => return None,
-    })
+    const LOOSEST_FIRST: [&str; 10] = ["||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %"];
+    // Nearly every constant is followed by a comma, a bracket or a semicolon.
+    let levels = (1..).zip(LOOSEST_FIRST).filter(|_| !matches!(operator, "," | ";" | "]" | "}"));
+    levels.filter(|(_, level)| level.split(' ').any(|it| it == operator)).map(|(level, _)| level).next()
 }
 
 fn binary(cursor: &mut Cursor, above: u8) -> Parsed<Value> {

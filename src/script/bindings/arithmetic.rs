@@ -49,10 +49,8 @@ pub(super) fn bind(api: &mut Api) {
         api.tensor_method(&format!("{name}(tensor, op, row_len)"), move |call, tensor| {
             let name: String = call.arg(1)?;
             let Some(op) = Op::named(&name, 2).filter(|op| op.result(tensor.ty()) == tensor.ty()) else {
-                return mistake(
-                    format!("`{name}` cannot fold a row"),
-                    "use an operation of two operands, such as \"add\" or \"max\"",
-                );
+                let fix = "use an operation of two operands, such as \"add\" or \"max\"";
+                return mistake(format!("`{name}` cannot fold a row"), fix);
             };
             value(fold(op, &tensor, row_len(&tensor, call.arg(2)?)?, kind)?)
         });
@@ -149,10 +147,8 @@ fn matmul(call: &Call, a: Tensor) -> Outcome {
     let b: Tensor = call.arg(1)?;
     let inner = row_len(&a, row_len(&b, call.arg(2)?)?)?;
     if a.ty() != b.ty() || !a.ty().is_float() {
-        return mistake(
-            format!("`matmul` takes floats of one type, not {} and {}", a.ty(), b.ty()),
-            "convert them with `t.cast(TYPE)`",
-        );
+        let fix = "convert them with `t.cast(TYPE)`";
+        return mistake(format!("`matmul` takes floats of one type, not {} and {}", a.ty(), b.ty()), fix);
     }
     let (rows, columns) = (a.len() / inner, b.len() / inner);
     let (left, right): (Vec<f64>, Vec<f64>) = (floats(&a).collect(), floats(&b).collect());

@@ -158,10 +158,8 @@ fn each(call: &Call) -> Outcome {
     let bounds = call.operands(&[start, end, step])?;
     let (end, step, ty) = (bounds[1], bounds[2], bounds[0].ty());
     if !ty.is_int() || matches!(step, Operand::Const(step) if step.int() <= 0) {
-        return mistake(
-            "`each` counts upward through integers",
-            "give it whole bounds and a step above 0, or use `repeat_while`",
-        );
+        let fix = "give it whole bounds and a step above 0, or use `repeat_while`";
+        return mistake("`each` counts upward through integers", fix);
     }
     if let (Operand::Value(_), true) = (step, ty.is_signed()) {
         let upward = call.emit(Expr::Op(Op::Ge, vec![step, Operand::of(ty, 0)]))?;
@@ -215,10 +213,8 @@ fn assign_loop_variables(call: &Call) -> Outcome<()> {
         match old.operand {
             Operand::Value(variable) if call.can_read(old) => moves.push((variable, new)),
             _ => {
-                return mistake(
-                    "this loop assigns to a variable whose value ended with its own kernel or body",
-                    "give the variable a value, such as `u32(0)`, before the loop",
-                );
+                let fix = "give the variable a value, such as `u32(0)`, before the loop";
+                return mistake("this loop assigns to a variable whose value ended with its own kernel or body", fix);
             }
         }
     }

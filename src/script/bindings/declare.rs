@@ -94,16 +94,12 @@ fn cases(name: &str, axes: Map) -> Outcome<Vec<(String, Option<Dynamic>)>> {
     for (key, axis) in &axes {
         let numbers = || Some(Range::<INT>::from_script(axis)?.take(MAX_TESTS + 1).map(Dynamic::from).collect());
         let Some(values) = Vec::<Dynamic>::from_script(&deep_copy(axis)?).or_else(numbers) else {
-            return mistake(
-                format!("the axis `{key}` must be an array or a range, not {}", describe(axis)),
-                format!("write `{key}: [value]`"),
-            );
+            let fix = format!("write `{key}: [value]`");
+            return mistake(format!("the axis `{key}` must be an array or a range, not {}", describe(axis)), fix);
         };
         if values.is_empty() {
-            return mistake(
-                format!("the axis `{key}` is empty, so the matrix would test nothing"),
-                "give it a value, or remove it",
-            );
+            let fix = "give it a value, or remove it";
+            return mistake(format!("the axis `{key}` is empty, so the matrix would test nothing"), fix);
         }
         if cases.len().saturating_mul(values.len()) > MAX_TESTS {
             return too_many();

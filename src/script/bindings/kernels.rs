@@ -122,7 +122,7 @@ fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
     let own_ptx = |module: &crate::ptx::Module| Source::new(&module.source.path, module.text());
     let kernel = match (Undeclared::from_script(&call.args[0]), Launches::from_script(&call.args[0])) {
         (Some(Undeclared::Cuda(unit, _)), _) => {
-            return Ok(own_ptx(&unit.linked(&mut call.check_context())?.module));
+            return Ok(own_ptx(&unit.entry_module(&mut call.check_context())?.module));
         }
         (Some(Undeclared::Triton(_)), _) => {
             return mistake("a Triton kernel's PTX depends on its arguments", "ask it of `launch(kernel, #{ … })`");
@@ -137,7 +137,7 @@ fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
         Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => {
             foreign.unit.whole_ptx(context)?
         }
-        Code::Foreign(foreign) => own_ptx(&foreign.unit.linked(context)?.module),
+        Code::Foreign(foreign) => own_ptx(&foreign.unit.entry_module(context)?.module),
     })
 }
 

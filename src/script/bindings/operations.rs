@@ -160,10 +160,8 @@ fn plain_type(numbers: &[Dynamic]) -> Type {
 /// For working out expected values.
 fn on_plain_numbers(op: Op, numbers: &[Dynamic], call: &Call) -> Outcome {
     if let Some(other) = numbers.iter().find(|arg| !(arg.is_int() || arg.is_float() || arg.is_bool())) {
-        return mistake(
-            format!("`{op}` takes numbers, not {}", describe(other)),
-            "in a kernel, take an element such as `x[i]`; over tensors, use `elementwise`",
-        );
+        let fix = "in a kernel, take an element such as `x[i]`; over tensors, use `elementwise`";
+        return mistake(format!("`{op}` takes numbers, not {}", describe(other)), fix);
     }
     let candidates = [plain_type(numbers), Type::F64, Type::F32];
     let depends_on_width = matches!(op, Op::Clz | Op::ReverseBits | Op::RotateLeft | Op::RotateRight | Op::Unpack8High)

@@ -47,7 +47,7 @@ pub(super) fn bind(api: &mut Api) {
         value(Launches { steps, is_sequence: true, ulp: 0 })
     });
     api.about(
-        "Runs the reference and every chosen path, compares every lane of every writable buffer, and gives the \
+        "Runs every chosen path, and the reference for a scripted kernel, compares every lane of every writable buffer, and gives the \
          outputs by name. Options: `ulp`, or `abs` and `rel` (by default exact, or the bound of an `elementwise` \
          operation); `expect` (tensors by name); `oracle` (a scripted kernel or a launch); `ranges` (`[[byte_offset, \
          byte_len]]` by name); `unordered` (names of buffers whose order does not matter); `paths`; `sample` (how \
@@ -121,10 +121,8 @@ fn check(call: &Call) -> Outcome {
         || expectations.paths.as_ref().is_some_and(Vec::is_empty)
         || expectations.ranges.iter().any(|(_, ranges)| ranges.is_empty())
     {
-        return mistake(
-            "an empty `sample`, `paths` or `ranges` would check nothing",
-            "give it something, or leave the option out",
-        );
+        let fix = "give it something, or leave the option out";
+        return mistake("an empty `sample`, `paths` or `ranges` would check nothing", fix);
     }
     let aliases = run.aliases();
     by_name(call.checker().check_intercepted(run, expectations, &call.at())?, aliases)

@@ -96,10 +96,8 @@ fn bind_methods(api: &mut Api) {
     });
     api.overloads(INDEX_GET, "tensor[index]", [vec![TypeId::of::<Tensor>(), ANY]], |call| {
         if call.args[1].is::<Lane>() {
-            return mistake(
-                "a tensor lives on the host, so a lane's value cannot index it",
-                "declare an `input`, and bind the tensor to it in `launch`",
-            );
+            let fix = "declare an `input`, and bind the tensor to it in `launch`";
+            return mistake("a tensor lives on the host, so a lane's value cannot index it", fix);
         }
         let (tensor, index): (Tensor, INT) = (call.arg(0)?, call.convert(&call.args[1], || "an index".into())?);
         let len = tensor.len();
@@ -163,10 +161,8 @@ fn from_bits(call: &Call) -> Outcome {
 fn random(call: &Call) -> Outcome {
     let (ty, len, low, high): (Type, _, Number, Number) = (call.arg(0)?, call.arg(1)?, call.arg(2)?, call.arg(3)?);
     if !(low.to_f64() <= high.to_f64() && low.to_f64().is_finite() && high.to_f64().is_finite()) {
-        return mistake(
-            format!("there are no random values from {low} to {high}"),
-            "give finite bounds, the lower one first",
-        );
+        let fix = "give finite bounds, the lower one first";
+        return mistake(format!("there are no random values from {low} to {high}"), fix);
     }
     value(call.state().rng.tensor(ty, len, low, high)?)
 }
@@ -202,10 +198,8 @@ fn pack_struct(call: &Call) -> Outcome {
             }
             _ if field.is::<Tensor>() => field.clone_cast(),
             _ => {
-                return mistake(
-                    "a struct's field needs a type",
-                    "write `f32(0.5)` or `i32(7)`, or a tensor for an array",
-                );
+                let fix = "write `f32(0.5)` or `i32(7)`, or a tensor for an array";
+                return mistake("a struct's field needs a type", fix);
             }
         };
         Tensor::byte_len(Type::U8, bytes.len() + field.bytes().len())?;
@@ -220,10 +214,8 @@ fn pack_struct(call: &Call) -> Outcome {
 fn concat(call: &Call) -> Outcome {
     let tensors: Vec<Tensor> = call.arg(0)?;
     let Some(ty) = tensors.first().map(Tensor::ty).filter(|&ty| tensors.iter().all(|tensor| tensor.ty() == ty)) else {
-        return mistake(
-            "`concat` joins one or more tensors of one type",
-            "convert them with `t.cast(TYPE)` or `t.view(TYPE)`",
-        );
+        let fix = "convert them with `t.cast(TYPE)` or `t.view(TYPE)`";
+        return mistake("`concat` joins one or more tensors of one type", fix);
     };
     Tensor::byte_len(ty, tensors.iter().map(Tensor::len).sum())?;
     value(Tensor::from_bytes(ty, tensors.iter().map(|tensor| tensor.bytes().as_slice()).collect::<Vec<_>>().concat())?)

@@ -1,6 +1,6 @@
 //! A compare-and-swap loop starts from a plain read, as in NVIDIA's own `atomicAdd` for doubles.
 //!
-//! That read meets other threads' swaps in no order, and no harm comes of it: a stale value only
+//! That read meets other threads' swaps in no order, and no harm comes of it: a should_yield value only
 //! makes the swap fail. So a read that a swap compares with counts as a relaxed atomic one.
 
 use super::dataflow::Dataflow;

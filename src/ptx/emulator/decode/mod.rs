@@ -96,7 +96,7 @@ struct Frame {
 struct Current {
     index: usize,
     guard: Option<Guard>,
-    unmapped: bool,
+    lacks_source_line: bool,
     temporaries: usize,
 }
 
@@ -172,7 +172,8 @@ impl Decoder<'_> {
                 Finding::from(Cause::NotEmulated(format!("a kernel of over {} instructions", Site::LIMIT))).at(&at)
             );
         }
-        self.current = Current { index, unmapped: Arc::ptr_eq(&at.source, &self.module.source), ..Current::default() };
+        self.current =
+            Current { index, lacks_source_line: Arc::ptr_eq(&at.source, &self.module.source), ..Current::default() };
         self.program.places.push(at);
         Ok(())
     }
@@ -226,9 +227,9 @@ impl Decoder<'_> {
     }
 
     fn emit(&mut self, op: Op) {
-        let Current { index: instruction, guard, unmapped, .. } = self.current;
+        let Current { index: instruction, guard, lacks_source_line, .. } = self.current;
         let (site, function) = (Site(self.program.places.len() as u32 - 1), self.frame.index);
-        self.program.steps.push(Step { op, guard, site, unmapped, function, instruction });
+        self.program.steps.push(Step { op, guard, site, lacks_source_line, function, instruction });
     }
 
     fn compute(&mut self, target: Reg, sources: &[Reg], operation: Operation) -> Decoded {

@@ -25,8 +25,8 @@ fn after_arrival(state: u64, count: u64, drop: bool) -> Option<u64> {
 }
 
 impl Machine<'_> {
-    /// Arriving at a grid's next barrier while others have yet to see the last one open would order all
-    /// that came between before them, and so hide its races. They get a turn first.
+    /// Whether the atomic is on the counter that the workgroup has just polled, and so probably enters the next grid barrier.
+    /// Other workgroups must leave the last one first, or they would acquire this release too, and races would be missed.
     pub(super) fn reenters_grid_barrier(&mut self, atomic: &Atomic, active: &Active) -> bool {
         self.spin.passed_counter().is_some_and(|counter| {
             self.compute_addresses_unchecked(&atomic.access.address, active);

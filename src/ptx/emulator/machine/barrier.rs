@@ -1,4 +1,8 @@
 //! A workgroup's sixteen barriers, and the ways that threads fail to meet at them.
+//!
+//! A thread may exit before a barrier, but may not branch around it. In PTX both end in an exit. So a thread that has
+//! exited is reported if it ran a store that the waiting threads run after the barrier, or if it evaluated a guard that
+//! post-dominates the barrier.
 
 use super::{
     Machine,
@@ -21,7 +25,7 @@ struct Pending {
     /// `None` for the whole workgroup.
     expected: Option<u64>,
     /// Where the first thread waits, if all must wait at the same place.
-    place: Option<u64>,
+    call_path: Option<u64>,
     /// Threads whose warps are still incomplete: the hardware counts whole warps.
     partial: Mask,
     /// Threads of complete warps, and how many those warps count for.
@@ -32,42 +36,41 @@ struct Pending {
 #[derive(Default)]
 pub struct Barriers {
     pending: [Option<Pending>; COUNT],
-    /// Who has stored at each place since the last full barrier.
+    /// Who has stored at each call path since the last full barrier.
     stores: FxHashMap<u64, Mask>,
     /// Stores that a thread reached by going around a barrier: that barrier, and the thread.
-    past_skipped: FxHashMap<u64, (Site, usize)>,
+    stores_of_exited: FxHashMap<u64, (Site, usize)>,
     /// Some threads wait at a barrier that all must reach at one place.
-    pub is_awaited: bool,
+    pub is_aligned_pending: bool,
     /// A thread that has run ahead of them, and the condition where it was seen.
     ran_ahead: Option<(usize, Site)>,
 }
 
-fn place_of(split: &Split) -> u64 {
+fn call_path_hash(split: &Split) -> u64 {
     let mut hasher = FxHasher::default();
     split.place().for_each(|pc| hasher.write_usize(pc));
     hasher.finish()
 }
 
 impl Machine<'_> {
-    /// An early `return` is allowed to miss a barrier. Going around it to work that the waiting
-    /// threads do after it is not, and a store that both make tells the two apart.
+    /// Fails at a store that a thread made before it exited past a barrier.
     pub(super) fn note_store(&mut self, split: &Split, active: &Active) -> Result<(), Fault> {
         if !self.run.program.has_barriers {
             return Ok(());
         }
-        let place = place_of(split);
-        if let Some(&(site, lane)) = self.barriers.past_skipped.get(&place) {
+        let call_path = call_path_hash(split);
+        if let Some(&(site, lane)) = self.barriers.stores_of_exited.get(&call_path) {
             return Err(self.memory.fault(lane, Violation::SkipsBarrierToStore, site).related(self.site));
         }
-        let lanes = self.barriers.stores.entry(place).or_default();
+        let lanes = self.barriers.stores.entry(call_path).or_default();
         *lanes = *lanes | active.mask;
         Ok(())
     }
 
-    /// An early `return` also tests nothing that the waiting threads are sure to test after the barrier.
+    /// Notes a guard that the threads at a barrier are sure to evaluate after it.
     #[cold]
     pub(super) fn note_condition(&mut self, split: &Split) {
-        let is_waiting = |other: &&Split| matches!(other.state, State::AtBarrier(id) if self.is_at_one_place(id));
+        let is_waiting = |other: &&Split| matches!(other.state, State::AtBarrier(id) if self.is_aligned(id));
         let waiter = self.splits.iter().find(is_waiting);
         let parting = waiter.and_then(|waiter| waiter.place().zip(split.place()).find(|(barrier, own)| barrier != own));
         if let Some(steps @ (barrier, own)) = parting
@@ -77,8 +80,8 @@ impl Machine<'_> {
         }
     }
 
-    fn is_at_one_place(&self, id: usize) -> bool {
-        self.barriers.pending[id].as_ref().is_some_and(|pending| pending.place.is_some())
+    fn is_aligned(&self, id: usize) -> bool {
+        self.barriers.pending[id].as_ref().is_some_and(|pending| pending.call_path.is_some())
     }
 
     pub(super) fn arrive(&mut self, split: Split, barrier: &Barrier, active: &Active) -> Result<(), Fault> {
@@ -110,22 +113,22 @@ impl Machine<'_> {
         if id >= COUNT || expected.is_some_and(|count| count == 0 || count % 32 != 0) {
             return Err(self.fault(lane, Violation::InvalidBarrier));
         }
-        let place = (barrier.aligned && expected.is_none()).then(|| place_of(&split));
+        let call_path = (barrier.aligned && expected.is_none()).then(|| call_path_hash(&split));
         let everyone = self.addresses.len().next_multiple_of(32) as u64;
         let expected = expected.filter(|&count| count != everyone);
         let (site, (partial, arrived, count)) = (self.site, Default::default());
         let pending =
-            self.barriers.pending[id].get_or_insert(Pending { site, expected, place, partial, arrived, count });
+            self.barriers.pending[id].get_or_insert(Pending { site, expected, call_path, partial, arrived, count });
         pending.partial = pending.partial | split.lanes;
         let first = pending.site;
         if pending.expected != expected {
             return Err(self.fault(lane, Violation::BarrierCountDiffers).related(first));
         }
-        if pending.place.zip(place).is_some_and(|(first, this)| first != this) {
+        if pending.call_path.zip(call_path).is_some_and(|(first, this)| first != this) {
             return Err(self.fault(lane, Violation::BarrierDiffers).related(first));
         }
         if barrier.waits {
-            self.barriers.is_awaited |= place.is_some();
+            self.barriers.is_aligned_pending |= call_path.is_some();
             split.state = State::AtBarrier(id);
             self.splits.insert(split);
         } else {
@@ -181,13 +184,14 @@ impl Machine<'_> {
         if let Some(lane) = (self.everyone - self.live).lowest().filter(|_| self.run.strict_barriers) {
             return Err(self.memory.fault(lane, Violation::ExitsBeforeBarrier, pending.site));
         }
-        self.barriers.is_awaited = false;
+        self.barriers.is_aligned_pending = false;
         if let Some((lane, site)) = self.barriers.ran_ahead.take().filter(|&(lane, _)| !self.live.contains(lane)) {
             return Err(self.memory.fault(lane, Violation::SkipsBarrierToCondition, pending.site).related(site));
         }
-        for (place, lanes) in self.barriers.stores.drain() {
-            if let Some(lane) = lanes.lowest().filter(|_| pending.place.is_some() && (lanes & self.live).is_empty()) {
-                self.barriers.past_skipped.insert(place, (pending.site, lane));
+        for (call_path, lanes) in self.barriers.stores.drain() {
+            if let Some(lane) = lanes.lowest().filter(|_| pending.call_path.is_some() && (lanes & self.live).is_empty())
+            {
+                self.barriers.stores_of_exited.insert(call_path, (pending.site, lane));
             }
         }
         Ok(())

@@ -94,9 +94,10 @@ impl<'k> Machine<'k> {
         };
         let arguments: Vec<Reg> = call.arguments.iter().map(|&argument| self.registers.pinned(argument)).collect();
         let caller = split.stack.last();
-        let users_call = if step.unmapped { caller.and_then(|frame| frame.users_call) } else { Some(step.site) };
+        let user_call_site =
+            if step.lacks_source_line { caller.and_then(|frame| frame.user_call_site) } else { Some(step.site) };
         let caller_rows = self.function(caller.map_or(entry, |frame| frame.function)).map_or(0, |caller| caller.rows);
-        split.stack.push(Frame { call: split.pc, caller_base: split.base, function: index, users_call });
+        split.stack.push(Frame { call: split.pc, caller_base: split.base, function: index, user_call_site });
         split.base += caller_rows;
         self.enter(&mut split, index, callee, active)?;
         callee.params.iter().zip(arguments).for_each(|(&param, argument)| self.registers.copy(param, argument, active));

@@ -116,7 +116,7 @@ impl Machine<'_> {
     }
 
     /// Lanes may meet at different instructions of the same kind, so their operands are brought
-    /// together in the staging rows. Gives the lanes that have met.
+    /// together in the staging rows: sources in 0 to 2, the mask in 3, results in 4 and 5. Gives the lanes that have met.
     fn run_collective_across(&mut self, like: &Collective, waiting: &[Split]) -> Result<Mask, Fault> {
         let staged = Collective {
             kind: like.kind,
@@ -151,7 +151,7 @@ impl Machine<'_> {
     fn run_collective(&mut self, collective: &Collective, groups: &[MemberGroup], active: &Active) {
         let Collective { kind, sources, targets: [value, predicate], .. } = collective;
         if *kind == CollectiveKind::Sync {
-            return groups.iter().for_each(|group| self.memory.meet(group.mask()));
+            return groups.iter().for_each(|group| self.memory.sync_lanes(group.mask()));
         }
         let mut outcome = Outcome { values: vec![0; active.span.end], predicates: Mask::NONE, taints: Vec::new() };
         let is_defined = sources.iter().all(|&source| self.registers.is_defined(source, active));

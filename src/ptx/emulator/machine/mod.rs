@@ -50,7 +50,7 @@ use splits::{Split, Splits, State};
 const CLOCK_STEP: u64 = 1000;
 
 /// What all workgroups of a launch have in common.
-pub struct Run<'k> {
+pub struct LaunchConstants<'k> {
     pub program: &'k Program,
     pub geometry: Geometry,
     pub params: &'k [u8],
@@ -69,7 +69,7 @@ enum Progress {
 }
 
 pub struct Machine<'k> {
-    run: &'k Run<'k>,
+    run: &'k LaunchConstants<'k>,
     memory: Memory,
     registers: Registers,
     splits: Splits,
@@ -93,7 +93,7 @@ pub struct Machine<'k> {
 }
 
 impl<'k> Machine<'k> {
-    pub fn new(run: &'k Run<'k>) -> Self {
+    pub fn new(run: &'k LaunchConstants<'k>) -> Self {
         let (program, threads) = (run.program, run.geometry.threads());
         let shared = program.shared.iter().enumerate().map(|(index, array)| {
             let len = array.len + if program.dynamic_shared == Some(index) { run.shared_bytes } else { 0 };
@@ -143,8 +143,12 @@ impl<'k> Machine<'k> {
     fn select(&mut self, split: &Split) -> &'k Step {
         let step = &self.run.program.steps[split.pc];
         self.registers.base = split.base;
-        self.site =
-            split.stack.last().and_then(|frame| frame.users_call).filter(|_| step.unmapped).unwrap_or(step.site);
+        self.site = split
+            .stack
+            .last()
+            .and_then(|frame| frame.user_call_site)
+            .filter(|_| step.lacks_source_line)
+            .unwrap_or(step.site);
         step
     }
 
@@ -154,7 +158,7 @@ impl<'k> Machine<'k> {
         while Some(split.pc) != reconvergence {
             let step = self.select(&split);
             let guarded = step.guard.map(|guard| self.lanes_that_pass(guard, &all));
-            if self.barriers.is_awaited && guarded.is_some() {
+            if self.barriers.is_aligned_pending && guarded.is_some() {
                 self.note_condition(&split);
             }
             let active = guarded.as_ref().unwrap_or(&all);
@@ -236,6 +240,7 @@ impl<'k> Machine<'k> {
                 self.live = self.live - split.lanes;
                 self.complete_barriers()
             }
+            // It reenters a grid barrier, and is tried again at the next turn.
             Op::Atomic(_) => {
                 self.spin.pause_workgroup();
                 self.splits.insert(Split { state: State::Yielded, ..split });
@@ -278,7 +283,7 @@ impl Workgroup for Machine<'_> {
     fn restart(&mut self) {
         self.fill_fixed_rows(|fixed| matches!(fixed, Fixed::Workgroup(_) | Fixed::Multiprocessor));
         (self.live, self.started) = (self.everyone, false);
-        (self.stored_taints, self.barriers, self.copies, self.spin) = Default::default();
+        (self.stored_taints, self.barriers, self.copies, self.spin, self.clock) = Default::default();
     }
 
     fn resume(&mut self) -> Result<Pause, Fault> {
@@ -292,7 +297,7 @@ impl Workgroup for Machine<'_> {
             } else if !self.complete_waiting_collectives()?.is_empty() {
                 continue;
             } else if self.splits.wake_yielded() > 0 {
-                if self.spin.waits_for_other_workgroups() {
+                if self.spin.take_end_of_turn() {
                     return Ok(Pause::Spinning);
                 }
             } else {
@@ -302,7 +307,7 @@ impl Workgroup for Machine<'_> {
     }
 }
 
-impl Run<'_> {
+impl LaunchConstants<'_> {
     fn value_of(&self, fixed: Fixed, group: u32, lane: usize) -> u64 {
         let geometry = &self.geometry;
         match fixed {

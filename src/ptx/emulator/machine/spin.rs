@@ -18,10 +18,11 @@ pub struct Spin {
     recent: [u64; REMEMBERED],
     polls: usize,
     /// Since the last yield, some poll has read the same value again.
-    stale: bool,
+    should_yield: bool,
     repeats: u32,
-    /// In this turn of the workgroup: some poll was of global memory, and a slice has run out.
+    /// In this turn of the workgroup, some poll was of global memory.
     polled_globally: bool,
+    /// In this turn, a loop has used up a time slice.
     slice_ended: bool,
     idle_rounds: u32,
     /// The global address that was polled last, and whether the workgroup has met at a barrier since.
@@ -37,7 +38,7 @@ impl Spin {
         let fingerprint = seen.fold(mix(1, site.0.into()), mix);
         self.polled_globally |= is_global;
         if self.recent.contains(&fingerprint) {
-            self.stale = true;
+            self.should_yield = true;
         } else {
             self.recent[self.polls % REMEMBERED] = fingerprint;
             self.polls += 1;
@@ -63,13 +64,13 @@ impl Spin {
     }
 
     pub fn sleep(&mut self) {
-        self.stale = true;
+        self.should_yield = true;
     }
 
     pub fn count_repeat(&mut self) {
         self.repeats = self.repeats.wrapping_add(1);
         if self.repeats.is_multiple_of(REPEATS_IN_A_SLICE) {
-            (self.stale, self.slice_ended) = (true, true);
+            (self.should_yield, self.slice_ended) = (true, true);
         }
     }
 
@@ -78,11 +79,11 @@ impl Spin {
     }
 
     pub fn should_yield(&mut self) -> bool {
-        std::mem::take(&mut self.stale)
+        std::mem::take(&mut self.should_yield)
     }
 
     /// Asked each time that every thread has yielded or is blocked.
-    pub fn waits_for_other_workgroups(&mut self) -> bool {
+    pub fn take_end_of_turn(&mut self) -> bool {
         self.idle_rounds = self.idle_rounds.saturating_add(1);
         let waits = std::mem::take(&mut self.must_pause)
             || self.polled_globally && (self.slice_ended || self.idle_rounds >= MAX_IDLE_ROUNDS);

@@ -10,7 +10,7 @@ pub struct Frame {
     pub caller_base: usize,
     pub function: usize,
     /// The nearest call that has a place in the user's own source.
-    pub users_call: Option<Site>,
+    pub user_call_site: Option<Site>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -55,7 +55,7 @@ pub(super) fn infer(
         return Ok(None);
     }
     walk.require_element_types()?;
-    let required = unit.linked(&mut call.check_context())?.extents(Directive::Reqntid);
+    let required = unit.entry_module(&mut call.check_context())?.extents(Directive::Reqntid);
     let Some(workgroup) = workgroup.or(required) else { return no_workgroup() };
     walk.binder.finish(unit.clone(), workgroup, given, None).map(Some)
 }

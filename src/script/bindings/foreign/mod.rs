@@ -75,10 +75,8 @@ pub(super) fn bind(api: &mut Api) {
     );
     api.function("ptx(path, name, options?, || …)", |call| {
         if !has_closure(call) {
-            return mistake(
-                "PTX does not say what a kernel's parameters are",
-                "declare them in a closure, as the last argument",
-            );
+            let fix = "declare them in a closure, as the last argument";
+            return mistake("PTX does not say what a kernel's parameters are", fix);
         }
         declared(call, unit(call, UnitSource::Ptx(runnable_ptx(call)?))?, &file_options(call, &["workgroup"])?)
     });
@@ -177,10 +175,8 @@ pub(super) fn cuda_file(call: &Call, options: &Options) -> Outcome<CudaFile> {
     }
     for (name, given) in options.entries::<Dynamic>("defines")? {
         if given.is_variant() || given.is_array() || given.is_map() || given.is_fnptr() {
-            return mistake(
-                format!("the define `{name}` cannot be {}", describe(&given)),
-                "give it a number or a string",
-            );
+            let fix = "give it a number or a string";
+            return mistake(format!("the define `{name}` cannot be {}", describe(&given)), fix);
         }
         let text = given.as_bool().map_or_else(|_| given.to_string(), |truth| u8::from(truth).to_string());
         flags.add(&format!("-D{name}={text}"), &[])?;

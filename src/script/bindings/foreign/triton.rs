@@ -90,10 +90,8 @@ pub(super) fn bind(api: &mut Api) {
         let kernel = kernel(call)?;
         let all = call.compiling(|it| kernel.configurations(it))?;
         if all.is_empty() {
-            return mistake(
-                format!("`{}` has no `@triton.autotune`", kernel.name),
-                "give its `constants` to `triton` yourself",
-            );
+            let fix = "give its `constants` to `triton` yourself";
+            return mistake(format!("`{}` has no `@triton.autotune`", kernel.name), fix);
         }
         let mut names = Vec::new();
         all.iter().map(|options| configuration(options, &mut names)).collect()
@@ -159,10 +157,8 @@ impl Triton {
             let value = launch.values.get(name.as_str()).map(Dynamic::flatten_clone);
             let pointee = match &value {
                 Some(_) if kernel.options.constants.contains_key(name) => {
-                    return mistake(
-                        format!("`{name}` is given both in `constants` and to `launch`"),
-                        "leave one of them out",
-                    );
+                    let fix = "leave one of them out";
+                    return mistake(format!("`{name}` is given both in `constants` and to `launch`"), fix);
                 }
                 Some(_) if param.is_constexpr => None,
                 Some(value) => binder.pointee(name, value)?,
@@ -297,13 +293,11 @@ fn finish(
         return Err(finding.fix("test the kernel with `num_ctas: 1`").into());
     }
     // A kernel that specializes its warps has more than `num_warps` of them.
-    let required = unit.linked(&mut binder.call.check_context())?.extents(Directive::Reqntid);
+    let required = unit.entry_module(&mut binder.call.check_context())?.extents(Directive::Reqntid);
     let workgroup = required.unwrap_or([threads, 1, 1]);
     if launch.workgroup.is_some_and(|given| given != workgroup) {
-        return mistake(
-            format!("Triton has compiled this kernel for a workgroup of {}", workgroup[0]),
-            "leave out `workgroup`; `num_warps` decides it",
-        );
+        let fix = "leave out `workgroup`; `num_warps` decides it";
+        return mistake(format!("Triton has compiled this kernel for a workgroup of {}", workgroup[0]), fix);
     }
     let covering = || {
         let params = binder.params.iter().filter(|param| param.role != Role::Scalar).cloned().collect();
