@@ -84,7 +84,7 @@ fn run_on_ptx(entry: &str, len: usize, test: &str) -> crate::common::Report {
         let run = launch(k, #{{ out: zeros(U32, {len}) }}, #{{ grid: 8 }});
         test("t", || {{ {test} }});"#
     );
-    Project::new(&[("k.ptx", PTX), ("scripts/a.rhai", &suite)]).run(&["run", "--paths", "emulator"])
+    Project::new(&[("scripts/k.ptx", PTX), ("scripts/a.rhai", &suite)]).run(&["run", "--paths", "emulator"])
 }
 
 #[test]
