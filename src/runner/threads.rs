@@ -12,6 +12,7 @@ use std::{
 /// Rhai recurses on the native stack. Only what is used takes memory.
 pub(super) const STACK_BYTES: usize = 256 << 20;
 /// Waking a thread that waits for a message costs the sender a system call, so they are taken in batches.
+/// A short round, as under `watch`, waits for less.
 const BATCH_INTERVAL: Duration = Duration::from_micros(500);
 const MAX_BATCH: usize = 1000;
 
@@ -27,7 +28,7 @@ pub fn run_on_threads<M: Send>(
     // The allocator may not have given back what earlier work took.
     let most_memory = Limit::Memory.get().max(memory_in_use().saturating_add(Limit::Memory.get() / 4));
     thread::scope(|scope| {
-        let ((sender, messages), mut measured) = (mpsc::channel(), Instant::now());
+        let ((sender, messages), started, mut measured) = (mpsc::channel(), Instant::now(), Instant::now());
         let abandon = |_: &io::Error| run.cancel(Cancellation::Superseded);
         for sender in vec![sender; count] {
             let (run, work) = (&run, &work);
@@ -54,7 +55,7 @@ pub fn run_on_threads<M: Send>(
                 }
             }
             receive(batch, run.cancellation()).inspect_err(abandon)?;
-            thread::sleep(BATCH_INTERVAL);
+            thread::sleep(BATCH_INTERVAL.min(started.elapsed() / 64));
         }
     })
 }
