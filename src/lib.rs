@@ -6,6 +6,7 @@
 
 #![deny(missing_docs)]
 
+mod array;
 mod base;
 mod check;
 mod cli;

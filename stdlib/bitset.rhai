@@ -2,12 +2,12 @@
 import "std/block" as block;
 
 /// Gives how many words hold `count` bits, and at least 1.
-fn words(count) {
+fn words(count) { // -> int
     block::groups(count, 32)
 }
 
 /// Gives the members of the tensor `set` as an array, in ascending order.
-fn members(set) {
+fn members(set) { // -> Array
     let found = [];
     for (word, at) in set {
         for bit in 0..32 { if word.get_bit(bit) { found.push(32 * at + bit); } }
@@ -16,18 +16,18 @@ fn members(set) {
 }
 
 /// In a kernel: whether the buffer `set` holds `v`.
-fn has(set, v) {
+fn has(set, v) { // -> Value
     ((set[v / 32] >> (v % 32)) & 1) == 1
 }
 
 /// In a kernel: adds `v` to the buffer `set` atomically, and gives whether it was new there.
-fn insert(set, v) {
+fn insert(set, v) { // -> Value
     let bit = 1 << (v % 32);
     (atomic_or(set, v / 32, bit) & bit) == 0
 }
 
 /// A launch whose `out` is the set of indices where `predicate` holds of the tensor `x`.
-fn where_true(x, predicate) {
+fn where_true(x, predicate) { // -> Launch
     let k = kernel("where_true", #{ workgroup: 256 }, || {
         let values = input("x", x.element_type(), x.len());
         let out = inout("out", U32, words(x.len()));
@@ -40,7 +40,7 @@ fn where_true(x, predicate) {
 }
 
 /// A launch whose `out` is the numbers below `count` that are not in `set`.
-fn complement(set, count) {
+fn complement(set, count) { // -> Launch
     let k = kernel("complement", #{ workgroup: 256 }, || {
         let given = input("set", U32, words(count));
         let out = output("out", U32, words(count));
@@ -53,7 +53,7 @@ fn complement(set, count) {
 }
 
 /// A launch that compares the sets `a` and `b`. Its `out` counts the members of only `a`, of both, and of only `b`.
-fn overlap(a, b) {
+fn overlap(a, b) { // -> Launch
     let k = kernel("overlap", #{ workgroup: 256 }, || {
         let left = input("a", U32, a.len());
         let right = input("b", U32, a.len());

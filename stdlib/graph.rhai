@@ -7,7 +7,7 @@ export const NONE = 0xffffffff;
 
 /// Gives `#{ nodes, offsets, targets, kinds }` for `nodes` nodes and an array of edges `[from, to]` or
 /// `[from, to, kind]`. The kind is 1 if left out. `targets` and `kinds` are padded to one element.
-fn csr(nodes, edges) {
+fn csr(nodes, edges) { // -> Map
     let rows = [];
     rows.pad(nodes, []);
     for edge in edges { rows[edge[0]].push([edge[1], edge.get(2) ?? 1]); }
@@ -22,7 +22,7 @@ fn csr(nodes, edges) {
 }
 
 /// Gives an array of `count` random edges `[from, to, kind]` among `nodes` nodes, with kinds from 1 to 7.
-fn random_edges(nodes, count) {
+fn random_edges(nodes, count) { // -> Array
     let ends = random(U32, 2 * count, 0, 1 << 30);
     let kinds = random(U32, count, 1, 8);
     let edges = [];
@@ -32,7 +32,7 @@ fn random_edges(nodes, count) {
 
 /// In a kernel: declares the inputs `offsets` and `targets`, and gives a closure `|v, body|` that calls `body` with
 /// the target of each edge from `v`.
-fn declare_edges(graph) {
+fn declare_edges(graph) { // -> FnPtr
     let offsets = input("offsets", U32, graph.nodes + 1);
     let targets = input("targets", U32, graph.targets.len());
     |v, body| each(offsets[v]..offsets[v + 1], |e| { body.call(targets[e]); })
@@ -40,7 +40,7 @@ fn declare_edges(graph) {
 
 /// A launch that puts the members of the set `frontier` into `queue`, which has `capacity` slots, in any order.
 /// `length` counts them all, even those that found no room.
-fn enqueue(frontier, capacity) {
+fn enqueue(frontier, capacity) { // -> Launch
     let k = kernel("enqueue", #{ workgroup: 64 }, || {
         let set = input("frontier", U32, frontier.len());
         let queue = inout("queue", U32, capacity);
@@ -61,7 +61,7 @@ fn enqueue(frontier, capacity) {
 
 /// A launch that follows each edge from the nodes in the tensor `queue`. Each target that the set `visited` lacks is
 /// added to it and, once, to the queue `next`, in any order. `length` counts them.
-fn expand(graph, queue, visited) {
+fn expand(graph, queue, visited) { // -> Launch
     let k = kernel("expand", #{ workgroup: 64 }, || {
         let for_targets = declare_edges(graph);
         let sources = input("queue", U32, queue.len());
@@ -80,7 +80,7 @@ fn expand(graph, queue, visited) {
 
 /// A launch whose `depths` is each node's least number of hops from `source`, or `NONE`. The whole search is one
 /// kernel, with a grid barrier after each level.
-fn breadth_first(graph, source) {
+fn breadth_first(graph, source) { // -> Launch
     let n = graph.nodes;
     let none = global::NONE;
     let k = kernel("breadth_first", #{ workgroup: 64 }, || {
@@ -103,7 +103,7 @@ fn breadth_first(graph, source) {
 
 /// Applies `step` to the tensor `start` until it changes nothing, and gives an array of every state on the way, the
 /// first and the repeated last included. Not settling within `rounds` steps is an error.
-fn fixpoint(start, rounds, step) {
+fn fixpoint(start, rounds, step) { // -> Array
     let states = [start];
     for _round in 0..rounds {
         states.push(step.call(states[-1]));
@@ -114,7 +114,7 @@ fn fixpoint(start, rounds, step) {
 
 /// Gives a tensor with the least node of each node's component, whichever way the edges point. It checks one launch
 /// for each round.
-fn components(graph) {
+fn components(graph) { // -> Tensor
     let n = graph.nodes;
     let k = kernel("lower_labels", #{ workgroup: 64 }, || {
         let for_targets = declare_edges(graph);

@@ -23,7 +23,7 @@ private fn softmax_of(count, score, store) {
 }
 
 /// A launch whose `out` is the softmax of each row of `x`, which has `columns` columns.
-fn softmax(x, columns) {
+fn softmax(x, columns) { // -> Launch
     let k = kernel("softmax", #{ workgroup: 128 }, || {
         let values = input("x", F32, x.len());
         let out = output("out", F32, x.len());
@@ -35,7 +35,7 @@ fn softmax(x, columns) {
 
 /// A launch whose `out` is `gamma * (x - mean) / sqrt(variance + 1e-5) + beta` for each row of `x`. The rows are as
 /// long as `gamma` and `beta`, and the variance is divided by that length.
-fn layernorm(x, gamma, beta) {
+fn layernorm(x, gamma, beta) { // -> Launch
     let n = gamma.len();
     let k = kernel("layernorm", #{ workgroup: 128 }, || {
         let values = input("x", F32, x.len());
@@ -73,7 +73,7 @@ private fn set_cell(grid, row, column, value) {
 }
 
 /// A launch whose `c` is the product of `a`, which has `k` columns, and `b`, which has `k` rows. A thread sums a cell.
-fn gemm_naive(a, b, k) {
+fn gemm_naive(a, b, k) { // -> Launch
     gemm("gemm_naive", a, b, k, [16, 16], 16, |a, b, c| when(gid(1) < c.rows & gid(0) < c.columns, || {
         let sum = f32(0);
         each(0..k, |l| { sum = fma(a.cells[gid(1) * k + l], b.cells[l * c.columns + gid(0)], sum); });
@@ -82,7 +82,7 @@ fn gemm_naive(a, b, k) {
 }
 
 /// The same as `gemm_naive`, through squares of `side` by `side` in shared memory. `side` is at most 32.
-fn gemm_tiled(a, b, k, side) {
+fn gemm_tiled(a, b, k, side) { // -> Launch
     gemm("gemm_tiled", a, b, k, [side, side], side, |a, b, c| {
         let left = shared_array(F32, side * side);
         let right = shared_array(F32, side * side);
@@ -101,7 +101,7 @@ fn gemm_tiled(a, b, k, side) {
 }
 
 /// The same as `gemm_naive` on the tensor cores, which round `a` and `b` to f16 and sum in f32.
-fn gemm_tensor_core(a, b, k) {
+fn gemm_tensor_core(a, b, k) { // -> Launch
     gemm("gemm_tensor_core", a, b, k, 32, 16, |a, b, c| {
         let left = shared_array(F16, 256);
         let right = shared_array(F16, 256);
@@ -121,7 +121,7 @@ fn gemm_tensor_core(a, b, k) {
 }
 
 /// The kernel of `attention`, for `heads` heads of `length` rows and `depth` columns. Its grid is `[length, heads]`.
-fn attention_kernel(heads, length, depth, causal) {
+fn attention_kernel(heads, length, depth, causal) { // -> Kernel
     kernel("attention", #{ workgroup: 64 }, || {
         let q = input("q", F32, heads * length * depth);
         let k = input("k", F32, q.len());
@@ -148,13 +148,13 @@ fn attention_kernel(heads, length, depth, causal) {
 
 /// A launch whose `out` is `softmax(q × kᵀ / sqrt(depth)) × v` for each head of `length` rows and `depth` columns.
 /// If `causal`, a row attends only to itself and the rows before it.
-fn attention(q, k, v, length, depth, causal) {
+fn attention(q, k, v, length, depth, causal) { // -> Launch
     let heads = rows_of(q, length * depth);
     launch(attention_kernel(heads, length, depth, causal), #{ q: q, k: k, v: v }, #{ grid: [length, heads] })
 }
 
 /// The kernel of `bias_activation`, for `n` elements and a bias of `width`.
-fn bias_activation_kernel(n, width, activation) {
+fn bias_activation_kernel(n, width, activation) { // -> Kernel
     kernel("bias_activation", #{ workgroup: 256 }, || {
         let x = inout("x", F32, n);
         let bias = input("bias", F32, width);
@@ -171,6 +171,6 @@ fn bias_activation_kernel(n, width, activation) {
 }
 
 /// A launch that adds `bias`, repeated, to `x` in place, and then applies "none", "relu" or "gelu" (the sigmoid form).
-fn bias_activation(x, bias, activation) {
+fn bias_activation(x, bias, activation) { // -> Launch
     launch(bias_activation_kernel(x.len(), bias.len(), activation), #{ x: x, bias: bias })
 }

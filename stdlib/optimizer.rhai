@@ -11,7 +11,7 @@ const BINARY = 11;
 
 /// Flattens `expression`, which is a u32, `#{ variable: number }` or `[op, left, right]`, into rows in post-order.
 /// Gives the u32 tensors `#{ kinds, a0, a1, a2, depths }`.
-fn arena(expression) {
+fn arena(expression) { // -> Map
     let rows = [];
     rows.add_rows(expression);
     let columns = #{};
@@ -57,7 +57,7 @@ private fn by_level(name, table, results, visit) {
 
 /// Gives `#{ foldable, value }` for the rows of an `arena`: 1 and its value for a row that holds no variable and no
 /// division by zero, and two zeros for any other.
-fn fold_constants(table) {
+fn fold_constants(table) { // -> Launch
     let ops = global::OPS;
     let kind = #{ literal: global::LITERAL, binary: global::BINARY };
     by_level("fold_constants", table, ["foldable", "value"], |b, i| {
@@ -78,7 +78,7 @@ fn fold_constants(table) {
 
 /// Gives `#{ hash, canonical }` for the rows of an `arena`: a hash of each row's expression, and the first row that
 /// is the same expression.
-fn common_subexpressions(table) {
+fn common_subexpressions(table) { // -> Launch
     let n = table.kinds.len();
     let binary = global::BINARY;
     let hashed = by_level("hash_rows", table, ["hash"], |b, i| {
@@ -108,7 +108,7 @@ fn common_subexpressions(table) {
 /// Gives the graph of an array of `statements`, each a map with any of `defines` (a name), `uses` (names) and `body`
 /// (statements). Node 0 is the root, and the statements follow in prefix order. Edges of kind 1 run from the root to
 /// each statement that defines nothing, and edges of kind 2 from a use to its definition.
-fn use_graph(statements) {
+fn use_graph(statements) { // -> Map
     let found = #{ nodes: 1, edges: [] };
     found.add_statements(statements, #{});
     graph::csr(found.nodes, found.edges)
@@ -127,7 +127,7 @@ private fn add_statements(statements, scope) {
 }
 
 /// Gives an array of the set of live nodes in a `use_graph`, first at the start and then after each round.
-fn liveness(uses) {
+fn liveness(uses) { // -> Array
     graph::fixpoint(pack_nodes([0], uses.nodes), uses.nodes, |live| {
         let reached = check(primitives::edge(uses, live, 1 | 2)).frontier_out;
         tabulate(U32, live.len(), |word| live[word] | reached[word])

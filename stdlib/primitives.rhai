@@ -4,7 +4,7 @@ import "std/block" as block;
 import "std/text" as text;
 
 /// A launch whose `count_words` is the number of set bits in each of `words`.
-fn bitset_popcount(words) {
+fn bitset_popcount(words) { // -> Launch
     let n = words.len();
     let k = kernel("bitset_popcount", #{ workgroup: 256 }, || {
         let given = input("input", U32, n);
@@ -16,7 +16,7 @@ fn bitset_popcount(words) {
 
 /// A launch whose `frontier_out` is the set of nodes that are one hop from the set `frontier`, along edges whose
 /// kind shares a bit with `allow`. `graph` is from `graph::csr`; an edge to a node that it lacks is ignored.
-fn edge(graph, frontier, allow) {
+fn edge(graph, frontier, allow) { // -> Launch
     let n = graph.nodes;
     let k = kernel("edge", #{ workgroup: 256 }, || {
         input("nodes", U32, n);
@@ -39,7 +39,7 @@ fn edge(graph, frontier, allow) {
 
 /// A launch whose `kept_mask_out` has a word for each byte of the string `source`: 0 for the bytes of a backslash and
 /// the LF, CR or CR LF after it, and 1 for the others.
-fn line_splice_classify(source) {
+fn line_splice_classify(source) { // -> Launch
     const BACKSLASH = 0x5c;
     const CR = 0x0d;
     const LF = 0x0a;
@@ -63,12 +63,12 @@ fn line_splice_classify(source) {
 
 /// A launch that scans the `h` by `w` grid `candidates` row by row, and sets `chosen` to 1 at each nonzero cell that
 /// has no chosen cell less than `k` above it and to its left. This is vyre's rule, and its windows can overlap.
-fn planar_rewrite_schedule(candidates, h, w, k) {
+fn planar_rewrite_schedule(candidates, h, w, k) { // -> Launch
     schedule(candidates, h, w, k, 0)
 }
 
 /// The same as `planar_rewrite_schedule`, but it looks above and to the right too, so no two `k` by `k` windows meet.
-fn planar_disjoint_schedule(candidates, h, w, k) {
+fn planar_disjoint_schedule(candidates, h, w, k) { // -> Launch
     schedule(candidates, h, w, k, k - 1)
 }
 
@@ -94,7 +94,7 @@ private fn schedule(candidates, h, w, k, rightward) {
 
 /// A launch that splits each word of `segments`: its low byte goes to `segment_values_out`, and the rest to
 /// `segment_lengths_out`.
-fn rle_segment_lengths(segments) {
+fn rle_segment_lengths(segments) { // -> Launch
     let n = segments.len();
     let k = kernel("rle_segment_lengths", #{ workgroup: 256 }, || {
         let given = input("segments_in", U32, n);

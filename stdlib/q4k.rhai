@@ -5,7 +5,7 @@
 import "std/block" as block;
 
 /// Gives `#{ weights, bytes }`, the size of one block of `layout`.
-fn block_size(layout) {
+fn block_size(layout) { // -> Map
     switch layout {
         "simple" => #{ weights: 32, bytes: 18 },
         "ggml" => #{ weights: 256, bytes: 144 },
@@ -39,7 +39,7 @@ private fn ggml_run(b, base, run) {
 }
 
 /// The kernel of `gemm`, for a product of `m` rows and `n` columns. It sums each run of 32 terms, and then the runs.
-fn gemm_kernel(layout, m, n, k) {
+fn gemm_kernel(layout, m, n, k) { // -> Kernel
     let size = block_size(layout);
     let column_bytes = block::groups(k, size.weights) * size.bytes;
     kernel("q4k_gemm_" + layout, #{ workgroup: 256 }, || {
@@ -62,7 +62,7 @@ fn gemm_kernel(layout, m, n, k) {
 }
 
 /// A launch whose `c` is the product of the f32 tensor `a`, which has `k` columns, and the u8 tensor of blocks `b`.
-fn gemm(layout, a, b, k) {
+fn gemm(layout, a, b, k) { // -> Launch
     let size = block_size(layout);
     let n = b.len() / (block::groups(k, size.weights) * size.bytes);
     launch(gemm_kernel(layout, a.len() / k, n, k), #{ a: a, b: b })

@@ -3,7 +3,7 @@ import "std/block" as block;
 
 /// A sequence whose `out` is one element: all of the tensor `x`, combined by "add", "mul", "min", "max", "and", "or"
 /// or "xor". `identity` is the value that changes nothing under that operation.
-fn total(op, x, identity) {
+fn total(op, x, identity) { // -> Launch
     let type = x.element_type();
     let groups = min(block::groups(x.len(), 256), 32);
     let step = |from, len, to, count| kernel("total", #{ workgroup: 256 }, || {
@@ -21,7 +21,7 @@ fn total(op, x, identity) {
 }
 
 /// A sequence whose `out[i]` is the sum of the tensor `x` up to and including `x[i]`.
-fn inclusive_scan(x) {
+fn inclusive_scan(x) { // -> Launch
     let type = x.element_type();
     let n = x.len();
     let groups = block::groups(n, 256);
@@ -52,7 +52,7 @@ fn inclusive_scan(x) {
 }
 
 /// A launch whose `out[s]` is the sum of `x` from `offsets[s]` up to `offsets[s + 1]`. `offsets` is a u32 tensor.
-fn segment_sums(x, offsets) {
+fn segment_sums(x, offsets) { // -> Launch
     let type = x.element_type();
     let segments = offsets.len() - 1;
     let k = kernel("segment_sums", #{ workgroup: 64 }, || {
@@ -68,7 +68,7 @@ fn segment_sums(x, offsets) {
 }
 
 /// A launch whose `out[b]` counts the elements of the integer tensor `x` that equal `b`, for each `b` below `bins`.
-fn histogram(x, bins) {
+fn histogram(x, bins) { // -> Launch
     let k = kernel("histogram", #{ workgroup: 128 }, || {
         let values = input("x", x.element_type(), x.len());
         let out = inout("out", U32, bins);

@@ -3,12 +3,12 @@ import "std/bitset" as bitset;
 import "std/block" as block;
 
 /// In a kernel: byte `at` of the u32 buffer `words`, as a u32.
-fn byte_at(words, at) {
+fn byte_at(words, at) { // -> Value
     (words[at / 4] >> (8 * (at % 4))) & 255
 }
 
 /// A launch whose `out` is the set of byte offsets where `needle` starts in `source`. Both are strings.
-fn find_all(source, needle) {
+fn find_all(source, needle) { // -> Launch
     let n = bytes(source).len();
     let wanted = bytes(needle);
     let k = kernel("find_all", #{ workgroup: 256 }, || {
@@ -25,7 +25,7 @@ fn find_all(source, needle) {
 
 /// A launch that reads the string `digits` as hexadecimal, two digits to each u8 of `out`. Any other character fails
 /// an assertion in the kernel.
-fn hex_decode(digits) {
+fn hex_decode(digits) { // -> Launch
     let n = bytes(digits).len();
     if n % 2 == 1 { throw "hexadecimal text needs two digits for each byte"; }
     let k = kernel("hex_decode", #{ workgroup: 256 }, || {
@@ -43,12 +43,12 @@ fn hex_decode(digits) {
 }
 
 /// A launch whose `out` is the 32-bit FNV-1a hash of each string in the array `texts`.
-fn fnv1a(texts) {
+fn fnv1a(texts) { // -> Launch
     fold_bytes("fnv1a", texts, 0x811c9dc5, 0, |hash, byte| (hash ^ byte) * 0x01000193)
 }
 
 /// A launch whose `out` is the CRC-32 of each string in the array `texts`, as in zip and PNG.
-fn crc32(texts) {
+fn crc32(texts) { // -> Launch
     fold_bytes("crc32", texts, 0xffffffff, 0xffffffff, |crc, byte| {
         crc ^= byte;
         for _bit in 0..8 { crc = (crc >> 1) ^ ((crc & 1) * 0xedb88320); }
@@ -57,7 +57,7 @@ fn crc32(texts) {
 }
 
 /// A launch whose `out` is the Adler-32 checksum of each string in the array `texts`.
-fn adler32(texts) {
+fn adler32(texts) { // -> Launch
     fold_bytes("adler32", texts, 1, 0, |sums, byte| {
         let low = ((sums & 0xffff) + byte) % 65521;
         ((((sums >> 16) + low) % 65521) << 16) | low
@@ -65,7 +65,7 @@ fn adler32(texts) {
 }
 
 /// A launch whose `out` is the number of characters in each UTF-8 string of the array `texts`.
-fn count_characters(texts) {
+fn count_characters(texts) { // -> Launch
     fold_bytes("count_characters", texts, 0, 0, |count, byte| count + cast((byte & 0xc0) != 0x80, U32))
 }
 
@@ -89,7 +89,7 @@ private fn fold_bytes(name, texts, start, flip, absorb) {
 
 /// A launch that puts the nonzero u32 `keys` into `table`, an open-addressed hash set of `slots` slots. Which slot a
 /// key gets depends on order. `distinct` counts the keys, and a full table fails an assertion in the kernel.
-fn hash_set(keys, slots) {
+fn hash_set(keys, slots) { // -> Launch
     let k = kernel("hash_set", #{ workgroup: 64 }, || {
         let given = input("keys", U32, keys.len());
         let table = inout("table", U32, slots);

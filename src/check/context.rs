@@ -3,6 +3,7 @@
 use super::{Path, Recording};
 use crate::{
     device::{DeviceTime, Devices},
+    finding::Finding,
     sanitize::Deadline,
 };
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
@@ -18,6 +19,8 @@ pub struct Tally {
     pub paths: BTreeSet<Path>,
     /// What a reader must know to trust the result, such as that it was sampled.
     pub notes: Vec<String>,
+    /// What has passed, but deserves doubt. No two have one cause.
+    pub warnings: Vec<Finding>,
     /// What the script and its kernels printed.
     pub printed: String,
     /// What the GPU spent on its runs.
@@ -27,6 +30,13 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn warn(&mut self, warning: Finding) {
+        let words = |it: &Finding| String::from_iter(it.to_string().chars().filter(|c| c.is_alphabetic()));
+        if !self.warnings.iter().any(|known| known.at == warning.at && words(known) == words(&warning)) {
+            self.warnings.push(warning);
+        }
+    }
+
     pub fn print(&mut self, text: &str) {
         let room = MAX_PRINTED_BYTES.saturating_sub(self.printed.len());
         if text.len() < room {

@@ -15,6 +15,8 @@ pub struct Failure {
     pub findings: Vec<Finding>,
     /// A GPU, a compiler or a header was needed, and this machine lacks it.
     pub unavailable: bool,
+    /// A compiler has rejected the user's source.
+    pub is_compile_error: bool,
     /// For each mismatch between buffers.
     pub evidence: Vec<Evidence>,
 }
@@ -62,7 +64,7 @@ impl Failure {
 
 impl From<Vec<Finding>> for Failure {
     fn from(findings: Vec<Finding>) -> Self {
-        Self { findings, unavailable: false, evidence: Vec::new() }
+        Self { findings, unavailable: false, is_compile_error: false, evidence: Vec::new() }
     }
 }
 
@@ -81,7 +83,7 @@ impl From<crate::data::DataError> for Failure {
 impl From<frontend::Error> for Failure {
     fn from(error: frontend::Error) -> Self {
         match error {
-            frontend::Error::Rejected(findings) => findings.into(),
+            frontend::Error::Rejected(findings) => Self { is_compile_error: true, ..findings.into() },
             frontend::Error::Missing(finding) => Self { unavailable: true, ..finding.into() },
             frontend::Error::Device(error) => error.into(),
         }
@@ -99,7 +101,7 @@ impl From<DeviceError> for Failure {
             DeviceError::NoNvcc(_) => (Kind::Unsupported, INSTALL_NVCC),
             DeviceError::NoPython(_) => (
                 Kind::Unsupported,
-                "install Python 3 and run `pip install triton`, or name an interpreter in VYRE_SCRIPT_PYTHON",
+                "install Python 3 with the packages that the file needs, or name an interpreter in VYRE_SCRIPT_PYTHON",
             ),
             DeviceError::PythonEnded(_) => (Kind::Script, "check that Python can import the file by itself"),
             DeviceError::CompilerTimeout(_) => (Kind::Timeout, "allow more time with `--timeout SECONDS`"),
@@ -121,6 +123,7 @@ impl From<DeviceError> for Failure {
             }
         };
         let unavailable = kind == Kind::Unsupported;
-        Self { unavailable, ..Finding::new(kind, error.to_string()).fix(fix).into() }
+        let is_compile_error = matches!(error, DeviceError::Compile(_));
+        Self { unavailable, is_compile_error, ..Finding::new(kind, error.to_string()).fix(fix).into() }
     }
 }

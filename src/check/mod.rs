@@ -15,7 +15,9 @@ mod kernel;
 mod launch;
 mod path;
 
-pub use checker::{Case, Checker, Expectations, GoldenTest, Interceptor, MAX_WAITING_BYTES, Oracle, Probing};
+pub use checker::{
+    Case, Checker, Expectations, GoldenTest, Interceptor, MAX_WAITING_BYTES, Oracle, Probing, as_expected, vacuity,
+};
 pub use compare::{Mismatch, describe_difference};
 pub use context::{CheckContext, Tally};
 pub use engines::{Handle, Outputs, Resident, StartedRun};

@@ -16,7 +16,7 @@ pub(super) const FILE_NAME: &str = "vyre-script.toml";
 /// The key for `PATH…`, and clap's name for it.
 const SUITES: (&str, &str) = ("suites", "roots");
 /// Those that describe a project. The other options describe one run.
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     SUITES.0,
     "paths",
     "require-gpu",
@@ -26,6 +26,7 @@ const KEYS: [&str; 14] = [
     "limit",
     "gpus",
     "out-dir",
+    "strict",
     "fail-fast",
     "junit",
     "html",

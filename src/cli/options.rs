@@ -67,6 +67,9 @@ pub(super) struct RunOptions {
     pub selection: TestSelection,
     #[command(flatten)]
     pub paths: PathOptions,
+    /// Fail each test that has a warning
+    #[arg(long)]
+    pub strict: bool,
     /// Start no more tests once one has failed
     #[arg(long)]
     pub fail_fast: bool,
@@ -116,7 +119,7 @@ pub(super) struct Execution {
     /// The GPUs to use, by number [default: all that are like the first]
     #[arg(long, value_name = "I,J", value_delimiter = ',')]
     pub gpus: Vec<u32>,
-    /// Let scripts run your Python, as `triton` does
+    /// Let scripts run your Python, as `triton` and `python` do
     #[arg(long)]
     pub allow_exec: bool,
     /// Write events here, one JSON object a line; - is standard output

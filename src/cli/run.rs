@@ -54,6 +54,7 @@ impl RunOptions {
             wants_listings: self.files.html.is_some(),
             ..self.selection.plan(Mode::Run, self.paths.paths.clone())
         };
+        plan.settings.is_strict = self.strict;
         runner::heed_interrupts()?;
         if self.paths.may_use_gpu() {
             plan.process.borrow_mut().warm_up(&plan.settings)?;
@@ -85,6 +86,7 @@ impl RunOptions {
         if let Some(paths) = &self.paths.paths {
             options += &format!(" --paths {}", Vec::from_iter(paths.iter().map(Path::to_string)).join(","));
         }
+        options.extend(self.strict.then_some(" --strict"));
         options.extend(self.golden.iter().map(|file| format!(" --golden {}", quote(&file.to_string_lossy()))));
         let written = [&self.selection.execution.json, &self.files.junit, &self.files.html, &self.record_golden];
         reports::require_distinct(written.into_iter().flatten())?;

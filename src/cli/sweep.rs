@@ -7,7 +7,7 @@ use super::{
     reports::probe_reporter,
 };
 use crate::{
-    base::Source,
+    base::{Source, regex},
     check::Path,
     data::Type,
     ir::Op,
@@ -61,7 +61,7 @@ pub(super) struct Options {
 }
 
 fn named_type(name: String) -> Result<Type, &'static str> {
-    Type::ALL.iter().copied().find(|ty| ty.to_string() == name).ok_or("there is no such type")
+    Type::SCRIPTED.iter().copied().find(|ty| ty.to_string() == name).ok_or("there is no such type")
 }
 
 impl Options {
@@ -131,7 +131,16 @@ fn generated(word: &str, code: &str, arity: usize, options: &Options) -> CliResu
     let (ty, ftz) = (options.ty.constant_name(), options.ftz);
     let oracle = match options.against.as_deref() {
         None => None,
+        Some("f64") if code.contains("bitcast") => {
+            return usage(
+                "a closure with `bitcast` means something else in f64",
+                "give `--against` a closure of its own",
+            );
+        }
         Some("f64") => {
+            // A narrower float that the closure names would bring its rounding into the answer.
+            let code = regex!(r"\b(b?f16|f32)\b").replace_all(code, "f64");
+            let code = regex!(r"\b(B?F16|F32)\b").replace_all(&code, "F64");
             let names = Vec::from_iter((0..arity).map(|operand| format!("x{operand}")));
             let widened = list(names.iter().map(|name| format!("cast({name}, F64)")));
             let callee = if code.starts_with('"') { format!("Fn({code})") } else { format!("({code})") };

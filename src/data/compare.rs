@@ -1,6 +1,6 @@
 //! Whether a value is close enough to the expected one.
 
-use super::{Number, Scalar, Type};
+use super::{Number, Scalar, Tensor, Type};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,6 +13,18 @@ pub enum Tolerance {
 
 impl Tolerance {
     pub const EXACT: Self = Self::Ulp(0);
+
+    /// The defaults of `torch.testing.assert_close`, from its documentation.
+    pub fn torch(ty: Type) -> Self {
+        let (abs, rel) = match ty {
+            Type::F16 => (1e-5, 1e-3),
+            Type::BF16 => (1e-5, 1.6e-2),
+            Type::F32 => (1e-5, 1.3e-6),
+            Type::F64 => (1e-7, 1e-7),
+            _ => (0.0, 0.0),
+        };
+        Self::Near { abs, rel }
+    }
 
     /// A relative tolerance is meant for the floats, and would let a large count be far off.
     pub fn for_type(self, ty: Type) -> Self {
@@ -53,8 +65,56 @@ impl fmt::Display for Tolerance {
     }
 }
 
+/// The tolerance of one tensor, which may differ from lane to lane.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    pub tolerance: Tolerance,
+    /// An F64 for each lane, which stands in the place of the tolerance's own `abs`.
+    pub abs_by_lane: Option<Tensor>,
+}
+
+impl From<Tolerance> for Bound {
+    fn from(tolerance: Tolerance) -> Self {
+        Self { tolerance, abs_by_lane: None }
+    }
+}
+
+impl Bound {
+    pub fn at(&self, lane: usize, ty: Type) -> Tolerance {
+        match (&self.abs_by_lane, self.tolerance) {
+            (Some(lanes), Tolerance::Near { rel, .. }) => {
+                Tolerance::Near { abs: f64::from_bits(lanes.at(lane).bits), rel }
+            }
+            _ => self.tolerance,
+        }
+        .for_type(ty)
+    }
+
+    pub fn is_exact(&self, ty: Type) -> bool {
+        self.abs_by_lane.is_none() && self.tolerance.for_type(ty) == Tolerance::EXACT
+    }
+
+    pub fn describe(&self, ty: Type) -> String {
+        match (&self.abs_by_lane, self.tolerance) {
+            (Some(_), Tolerance::Near { rel, .. }) => format!("within each lane's own abs + rel {rel:e}"),
+            _ => self.tolerance.for_type(ty).to_string(),
+        }
+    }
+
+    pub fn doubled(&self) -> Self {
+        let tolerance = match self.tolerance {
+            Tolerance::Ulp(most) => Tolerance::Ulp(most.saturating_mul(2)),
+            Tolerance::Near { abs, rel } => Tolerance::Near { abs: 2.0 * abs, rel: 2.0 * rel },
+        };
+        let double = |lanes: &Tensor| {
+            Tensor::tabulate(Type::F64, lanes.len(), |lane| (2.0 * f64::from_bits(lanes.at(lane).bits)).to_bits()).ok()
+        };
+        Self { tolerance, abs_by_lane: self.abs_by_lane.as_ref().and_then(double) }
+    }
+}
+
 /// A value's place among all the values of its type; every NaN comes last.
-pub(super) fn rank(value: Scalar) -> i128 {
+pub fn rank(value: Scalar) -> i128 {
     match value.ty.format() {
         None => value.int(),
         Some(format) if format.is_nan(value.bits) => i128::MAX,

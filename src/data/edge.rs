@@ -34,8 +34,10 @@ impl Edge {
             (Self::Subnormal, Some(format), _) => (top - 1, 1..=format.min_normal() - 1),
             (Self::Greatest, Some(format), _) => exactly(format.infinity() - 1),
             (Self::Least, Some(format), _) => exactly(top | (format.infinity() - 1)),
-            (Self::Infinite, Some(format), _) => (top - 1, format.infinity()..=format.infinity()),
-            (Self::Nan, Some(format), _) => (top - 1, format.infinity() + 1..=top - 1),
+            (Self::Infinite, Some(format), _) if format.has_infinity => {
+                (top - 1, format.infinity()..=format.infinity())
+            }
+            (Self::Nan, Some(format), _) => (top - 1, format.infinity() + u64::from(format.has_infinity)..=top - 1),
             (Self::Greatest, _, Class::Bool) => (all, 1..=all),
             (Self::Greatest, _, Class::Signed) => exactly(top - 1),
             (Self::Greatest, _, Class::Unsigned) | (Self::MinusOne, _, Class::Signed) => exactly(all),

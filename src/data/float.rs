@@ -31,6 +31,8 @@ impl From<i128> for Exact {
 pub struct Format {
     pub exponent_bits: u32,
     pub fraction_bits: u32,
+    /// Without infinities the greatest exponent holds numbers too, and only all ones is NaN.
+    pub has_infinity: bool,
 }
 
 impl Format {
@@ -38,9 +40,11 @@ impl Format {
     pub const BF16: Self = Self::new(8, 7);
     pub const F32: Self = Self::new(8, 23);
     pub const F64: Self = Self::new(11, 52);
+    pub const E4M3: Self = Self { has_infinity: false, ..Self::new(4, 3) };
+    pub const E5M2: Self = Self::new(5, 2);
 
     pub const fn new(exponent_bits: u32, fraction_bits: u32) -> Self {
-        Self { exponent_bits, fraction_bits }
+        Self { exponent_bits, fraction_bits, has_infinity: true }
     }
 
     pub const fn sign(self) -> u64 {
@@ -51,8 +55,9 @@ impl Format {
         1 << self.fraction_bits
     }
 
+    /// What follows the greatest number, and what an overflow gives. It is NaN where there is no infinity.
     pub const fn infinity(self) -> u64 {
-        self.sign() - self.min_normal()
+        self.sign() - if self.has_infinity { self.min_normal() } else { 1 }
     }
 
     pub const fn one(self) -> u64 {
@@ -68,14 +73,14 @@ impl Format {
     }
 
     pub const fn is_nan(self, bits: u64) -> bool {
-        self.magnitude(bits) > self.infinity()
+        self.magnitude(bits) >= self.infinity() + self.has_infinity as u64
     }
 
     pub const fn is_finite(self, bits: u64) -> bool {
         self.magnitude(bits) < self.infinity()
     }
 
-    const fn bias(self) -> i32 {
+    pub const fn bias(self) -> i32 {
         (1 << (self.exponent_bits - 1)) - 1
     }
 

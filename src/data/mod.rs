@@ -5,6 +5,7 @@
 mod compare;
 pub mod corpus;
 mod edge;
+mod extents;
 pub mod file;
 mod float;
 mod random;
@@ -13,8 +14,9 @@ pub mod shrink;
 mod tensor;
 mod types;
 
-pub use compare::{Tolerance, ulp_distance};
+pub use compare::{Bound, Tolerance, rank, ulp_distance};
 pub use edge::Edge;
+pub use extents::Extents;
 pub use float::{Exact, Format, Rounding};
 pub use random::Rng;
 pub use scalar::{Number, Scalar};
@@ -41,6 +43,10 @@ pub enum DataError {
 }
 
 impl DataError {
+    pub fn malformed(message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::Malformed { message: message.into(), fix: fix.into() }
+    }
+
     pub fn fix(&self) -> String {
         match self {
             Self::DoesNotFit { ty, .. } => match ty.int_range() {

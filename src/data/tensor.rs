@@ -1,15 +1,24 @@
-//! Flat, typed, immutable arrays that are cheap to copy.
+//! Typed, immutable arrays that are cheap to copy. Their lanes lie in row-major order, and are numbered flat.
 
-use super::{DataError, Scalar, Type};
+use super::{DataError, Extents, Scalar, Type};
 use crate::base::{Cores, Limit};
 use itertools::Itertools;
 use std::{fmt, ops::Range, sync::Arc};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Tensor {
     ty: Type,
     /// Little-endian elements.
     bytes: Arc<Vec<u8>>,
+    /// `None` for a flat tensor.
+    shape: Option<Extents>,
+}
+
+/// The shapes are not compared.
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        (self.ty, &self.bytes) == (other.ty, &other.bytes)
+    }
 }
 
 impl Tensor {
@@ -28,7 +37,7 @@ impl Tensor {
     ) -> Result<Self, E> {
         let mut bytes = vec![0; Self::byte_len(ty, len)?];
         fill(&mut bytes, ty, 0, &mut bits)?;
-        Ok(Self { ty, bytes: bytes.into() })
+        Ok(Self { ty, bytes: bytes.into(), shape: None })
     }
 
     /// The same for a function that cannot fail, and that may run on several cores.
@@ -38,7 +47,7 @@ impl Tensor {
         Cores::idle(len / PART).share(bytes.chunks_mut(PART * ty.size()).enumerate(), |(index, part)| {
             let Ok(()) = fill(part, ty, index * PART, &mut |index| Ok::<_, std::convert::Infallible>(bits(index)));
         });
-        Ok(Self { ty, bytes: bytes.into() })
+        Ok(Self { ty, bytes: bytes.into(), shape: None })
     }
 
     pub fn from_bits(ty: Type, patterns: &[u64]) -> Result<Self, DataError> {
@@ -50,7 +59,7 @@ impl Tensor {
         if !bytes.len().is_multiple_of(ty.size()) {
             return Err(DataError::Ragged { bytes: bytes.len(), ty });
         }
-        Ok(Self { ty, bytes })
+        Ok(Self { ty, bytes, shape: None })
     }
 
     pub fn ty(&self) -> Type {
@@ -59,6 +68,23 @@ impl Tensor {
 
     pub fn len(&self) -> usize {
         self.bytes.len() / self.ty.size()
+    }
+
+    pub fn shape(&self) -> Extents {
+        self.shape.clone().unwrap_or_else(|| self.len().into())
+    }
+
+    pub fn is_flat(&self) -> bool {
+        self.shape.is_none()
+    }
+
+    /// The same lanes in another shape.
+    pub fn shaped(self, shape: &Extents) -> Result<Self, DataError> {
+        if shape.lanes() != self.len() {
+            let message = format!("the shape {shape} has {} lanes, but the tensor has {}", shape.lanes(), self.len());
+            return Err(DataError::malformed(message, "give extents whose product is the tensor's length"));
+        }
+        Ok(Self { shape: shape.unless_flat(), ..self })
     }
 
     pub fn bytes(&self) -> &Arc<Vec<u8>> {
@@ -77,31 +103,27 @@ impl Tensor {
         Scalar { ty: self.ty, bits }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Scalar> {
+    pub fn iter(&self) -> impl Iterator<Item = Scalar> + Clone {
         (0..self.len()).map(|index| self.at(index))
     }
 
-    /// The same bytes as elements of another type.
+    /// The same bytes as elements of another type. The last axis takes up a change of size, if it can.
     pub fn view(&self, ty: Type) -> Result<Self, DataError> {
-        Self::from_bytes(ty, self.bytes.clone())
+        let (viewed, shape) = (Self::from_bytes(ty, self.bytes.clone())?, self.shape());
+        let last = shape.len() - 1;
+        let shape = shape.with(last, shape[last].saturating_mul(self.ty.size()) / ty.size());
+        Ok(viewed.clone().shaped(&shape).unwrap_or(viewed))
     }
 
     /// A tensor of bools as C++ and PyTorch keep them, one to a byte.
     pub fn bools_as_bytes(&self) -> Result<Self, DataError> {
-        Self::tabulate(Type::U8, self.len(), |index| u64::from(self.at(index).bits != 0))
+        Self::tabulate(Type::U8, self.len(), |index| u64::from(self.at(index).bits != 0))?.shaped(&self.shape())
     }
 
     /// Panics past the end, as a slice does.
     pub fn slice(&self, range: Range<usize>) -> Self {
         let size = self.ty.size();
-        Self { ty: self.ty, bytes: self.bytes[range.start * size..range.end * size].to_vec().into() }
-    }
-
-    /// The elements in ascending order, with NaNs last.
-    pub fn sorted(&self) -> Result<Self, DataError> {
-        let mut elements: Vec<Scalar> = self.iter().collect();
-        elements.sort_by_key(|&element| super::compare::rank(element));
-        Self::tabulate(self.ty, elements.len(), |index| elements[index].bits)
+        Self { ty: self.ty, bytes: self.bytes[range.start * size..range.end * size].to_vec().into(), shape: None }
     }
 }
 
@@ -129,6 +151,6 @@ impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 12;
         let more = if self.len() > SHOWN { ", …" } else { "" };
-        write!(f, "{}[{}] [{}{more}]", self.ty, self.len(), self.iter().take(SHOWN).format(", "))
+        write!(f, "{}{} [{}{more}]", self.ty, self.shape(), self.iter().take(SHOWN).format(", "))
     }
 }

@@ -1,4 +1,4 @@
-//! The thirteen element types.
+//! The element types.
 
 use super::Format;
 
@@ -20,6 +20,8 @@ pub enum Type {
     BF16,
     F32,
     F64,
+    F8E4M3,
+    F8E5M2,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,11 +34,13 @@ pub enum Class {
 
 impl Type {
     pub const ALL: &[Type] = <Type as strum::VariantArray>::VARIANTS;
+    /// Those in which a scripted kernel can compute. The two fp8 types are only for tensors and for kernels from files.
+    pub const SCRIPTED: &[Type] = Self::ALL.split_at(13).0;
 
     /// Bytes in a buffer, where a bool is a whole word.
     pub const fn size(self) -> usize {
         match self {
-            Self::U8 | Self::I8 => 1,
+            Self::U8 | Self::I8 | Self::F8E4M3 | Self::F8E5M2 => 1,
             Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::Bool | Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
@@ -57,7 +61,7 @@ impl Type {
             Self::Bool => Class::Bool,
             Self::U8 | Self::U16 | Self::U32 | Self::U64 => Class::Unsigned,
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => Class::Signed,
-            Self::F16 | Self::BF16 | Self::F32 | Self::F64 => Class::Float,
+            Self::F16 | Self::BF16 | Self::F32 | Self::F64 | Self::F8E4M3 | Self::F8E5M2 => Class::Float,
         }
     }
 
@@ -79,6 +83,8 @@ impl Type {
             Self::BF16 => Some(Format::BF16),
             Self::F32 => Some(Format::F32),
             Self::F64 => Some(Format::F64),
+            Self::F8E4M3 => Some(Format::E4M3),
+            Self::F8E5M2 => Some(Format::E5M2),
             _ => None,
         }
     }
@@ -101,6 +107,19 @@ impl Type {
             2 => Self::U16,
             4 => Self::U32,
             _ => Self::U64,
+        }
+    }
+
+    /// As PyTorch and NumPy, with ml_dtypes, name it.
+    pub fn python_name(self) -> String {
+        match (self, self.class()) {
+            (Self::BF16, _) => "bfloat16".into(),
+            (Self::F8E4M3, _) => "float8_e4m3fn".into(),
+            (Self::F8E5M2, _) => "float8_e5m2".into(),
+            (_, Class::Bool) => "bool".into(),
+            (_, Class::Float) => format!("float{}", self.width()),
+            (_, Class::Signed) => format!("int{}", self.width()),
+            (_, Class::Unsigned) => format!("uint{}", self.width()),
         }
     }
 

@@ -47,6 +47,8 @@ pub struct Devices {
     file_compilers: IdleProcesses,
     /// Idle workers that compile Triton kernels.
     pub triton_workers: Mutex<Vec<python::Worker>>,
+    /// The one that calls users' own functions.
+    pub python_worker: Mutex<Option<python::Worker>>,
     /// They have a context on the first GPU.
     session_workers: Arc<IdleProcesses>,
     pub cache: Arc<Cache>,
@@ -54,10 +56,22 @@ pub struct Devices {
 
 impl Devices {
     pub fn new(jobs: usize) -> Self {
-        let (chosen, gpus, toolkit, compilers, nvcc, file_compilers, triton_workers, session_workers) =
+        let (chosen, gpus, toolkit, compilers, nvcc, file_compilers, triton_workers, python_worker, session_workers) =
             Default::default();
         let cache = Arc::new(Cache::at(Cache::folder()));
-        Self { jobs, chosen, gpus, toolkit, compilers, nvcc, file_compilers, triton_workers, session_workers, cache }
+        Self {
+            jobs,
+            chosen,
+            gpus,
+            toolkit,
+            compilers,
+            nvcc,
+            file_compilers,
+            triton_workers,
+            python_worker,
+            session_workers,
+            cache,
+        }
     }
 
     pub fn with_gpus(mut self, chosen: Vec<u32>) -> Self {

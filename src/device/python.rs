@@ -65,13 +65,14 @@ impl Worker {
         &mut self,
         request: &impl Serialize,
         deadline: &Deadline,
+        printed: &mut String,
     ) -> Result<T, DeviceError> {
         let request = serde_json::to_string(request).map_err(|error| DeviceError::Lost(error.to_string()))?;
         let (process, mut line) = (&mut self.0, Vec::new());
         let outcome = writeln!(process.socket.get_ref(), "{request}")
             .and_then(|()| process.await_data(|| deadline.has_passed()))
             .and_then(|()| process.socket.read_until(b'\n', &mut line));
-        let printed = process.take_output();
+        *printed = process.take_output();
         if outcome.is_err_and(|error| error.kind() == ErrorKind::TimedOut) {
             return Err(DeviceError::CompilerTimeout(deadline.limit));
         } else if !line.ends_with(b"\n") {

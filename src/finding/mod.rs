@@ -35,9 +35,17 @@ pub enum Kind {
     Script,
     /// A bug in vyre-script.
     Internal,
+    /// The rest are warnings, unless `--strict` makes them findings.
+    Uncompared,
+    Vacuous,
+    DefaultGrid,
 }
 
 impl Kind {
+    pub fn is_warning(self) -> bool {
+        matches!(self, Self::Uncompared | Self::Vacuous | Self::DefaultGrid)
+    }
+
     /// Whether the test itself went wrong, so that it says nothing about the kernel.
     pub fn is_mistake(self) -> bool {
         matches!(self, Self::Script | Self::Internal)

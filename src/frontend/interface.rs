@@ -62,7 +62,7 @@ impl Interface {
             Shape::Number(Type::Bool) => Some(Type::U8),
             Shape::Number(number) => Some(*number),
             Shape::Char => Some(Type::I8),
-            Shape::Enum(_) => Type::ALL.iter().copied().find(|it| it.is_signed() && it.size() == *size),
+            Shape::Enum(_) => Type::SCRIPTED.iter().copied().find(|it| it.is_signed() && it.size() == *size),
             _ => None,
         }
     }
@@ -72,8 +72,13 @@ impl Interface {
         let CType { shape, size, .. } = self.get(ty);
         match shape {
             Shape::Opaque | Shape::Char => None,
+            // CUDA keeps fp8 in plain bytes as often as in its own classes.
+            Shape::Number(fp8 @ (Type::F8E4M3 | Type::F8E5M2)) => Some(vec![*fp8, Type::U8]),
+            Shape::Number(Type::U8) => Some(vec![Type::U8, Type::F8E4M3, Type::F8E5M2]),
             Shape::Number(_) => Some(Vec::from_iter(self.number(ty))),
-            Shape::Enum(_) => Some(Type::ALL.iter().copied().filter(|it| it.is_int() && it.size() == *size).collect()),
+            Shape::Enum(_) => {
+                Some(Type::SCRIPTED.iter().copied().filter(|it| it.is_int() && it.size() == *size).collect())
+            }
             Shape::Array { of, .. } => self.element_types(*of),
             // A script cannot put addresses into a tensor, but it can hold nulls, or what a kernel will store there.
             Shape::Pointer { .. } => Some(vec![Type::U64]),

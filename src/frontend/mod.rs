@@ -4,6 +4,7 @@
 
 pub mod cuda;
 mod interface;
+pub mod python;
 mod source_map;
 pub mod symbols;
 pub mod triton;

@@ -123,7 +123,7 @@ impl Editor {
     /// Adds a parameter, and gives its index.
     pub fn declare(&mut self, name: impl Into<String>, role: Role, ty: Type, len: usize) -> usize {
         let Signature { params, at, .. } = &mut self.program.signature;
-        params.push(Param { name: name.into(), role, ty, len, at: at.clone() });
+        params.push(Param { name: name.into(), role, ty, len, shape: None, at: at.clone() });
         params.len() - 1
     }
 

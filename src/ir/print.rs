@@ -20,6 +20,15 @@ impl Display for Program {
 }
 
 impl Program {
+    /// Whatever the two are named, and wherever they were written.
+    pub fn has_same_code(&self, other: &Self) -> bool {
+        let code = |program: &Self| {
+            let text = program.to_string();
+            (program.ftz, text.lines().skip(1).filter_map(|line| line.split(" // ").next()).join("\n"))
+        };
+        code(self) == code(other)
+    }
+
     fn print_block(&self, f: &mut Formatter<'_>, block: &Block, depth: usize) -> fmt::Result {
         let indent = "    ".repeat(depth);
         for stmt in block {

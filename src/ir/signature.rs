@@ -1,6 +1,9 @@
 //! What a kernel takes, whatever language it is written in.
 
-use crate::{base::Location, data::Type};
+use crate::{
+    base::Location,
+    data::{Extents, Type},
+};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -27,6 +30,8 @@ pub struct Param {
     pub ty: Type,
     /// Elements: of a buffer, or of a value that is passed whole, such as a struct.
     pub len: usize,
+    /// If the script gave it more than one axis.
+    pub shape: Option<Extents>,
     pub at: Location,
 }
 

@@ -36,6 +36,9 @@ pub struct Validated {
 impl Validated {
     pub fn new(program: Program) -> Result<Self, Finding> {
         program.signature.validate()?;
+        for param in &program.signature.params {
+            require_scripted(param.ty).map_err(|error| error.at(&param.at))?;
+        }
         check_arrays(&program)?;
         let (in_scope, used) = (vec![false; program.value_count as usize], vec![false; program.value_count as usize]);
         let mut walk = Walk { program: &program, in_scope, used, has_grid_barrier: false };
@@ -86,11 +89,17 @@ fn refuse<T>(message: impl Into<String>, fix: impl Into<String>) -> Result<T, Fi
     Err(Finding::mistake(message, fix))
 }
 
+fn require_scripted(ty: Type) -> Result<Type, Finding> {
+    let fix = "write the kernel in CUDA, PTX or Triton, or work on the bits, as U8";
+    if Type::SCRIPTED.contains(&ty) { Ok(ty) } else { refuse(format!("a scripted kernel cannot use {ty}"), fix) }
+}
+
 fn check_arrays(program: &Program) -> Result<(), Finding> {
     for (space, limit) in [(Space::Shared, MAX_SHARED_BYTES), (Space::Local, MAX_LOCAL_BYTES)] {
         let mut bytes = 0usize;
         for array in program.arrays.iter().filter(|array| array.space == space) {
             let at = program.location(array.span);
+            require_scripted(array.ty).map_err(|error| error.at(at))?;
             if array.len == 0 {
                 return Err(Finding::mistake("an array cannot be empty", "give it at least one element").at(at));
             }
@@ -182,16 +191,16 @@ impl Program {
                 require_bool(*condition)?;
                 common_type("select", &[*then, *otherwise])
             }
-            Expr::Cast(_, to) => Ok(*to),
+            Expr::Cast(_, to) => require_scripted(*to),
             Expr::Bitcast(operand, to) => {
                 let from = operand.ty();
                 if from.size() != to.size() || from == Type::Bool || *to == Type::Bool {
                     let message = format!("the bits of {from} are not those of {to}");
                     return refuse(message, "use `cast`, or a number type of the same width");
                 }
-                Ok(*to)
+                require_scripted(*to)
             }
-            Expr::Load(element) => Ok(self.indexed(element)?.ty),
+            Expr::Load(element) => require_scripted(self.indexed(element)?.ty),
             Expr::Atomic(op, element, operands) => {
                 let memory = if *op == AtomicOp::Load { self.indexed(element)? } else { self.writable(element)? };
                 if memory.space == Space::Local {

@@ -13,3 +13,5 @@ pub use geometry::{Geometry, Space, Thread, WARP};
 pub use mask::{Active, Mask};
 pub use rows::Rows;
 pub use vector::{LaneFn, add_to_each, all_lie_in, binary, map1, quaternary, ternary, unary};
+
+pub(crate) use vector::for_each_processor;

@@ -14,7 +14,7 @@ macro_rules! for_each_processor {
     )*};
 }
 
-pub(super) use for_each_processor;
+pub(crate) use for_each_processor;
 
 for_each_processor! {
     pub fn map1<F: Fn(u64) -> u64>(out: &mut [u64], a: &[u64], f: &F) {

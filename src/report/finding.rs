@@ -15,7 +15,11 @@ const MAX_LINES_APART: u32 = 12;
 pub fn render(finding: &Finding, severity: Severity) -> String {
     let message = finding.with_advice();
     let (headline, details) = message.split_once('\n').unwrap_or((&message, ""));
-    let label = if severity == Severity::Warning { "warning".into() } else { finding.kind().to_string() };
+    let label = match (severity, finding.kind()) {
+        (Severity::Warning, kind) if kind.is_warning() => format!("warning: {kind}"),
+        (Severity::Warning, _) => "warning".into(),
+        (_, kind) => kind.to_string(),
+    };
     let headline = format!("{label}: {headline}");
     let is_beside = |at: &Location| {
         let is_near = |main: &Location| main.line.abs_diff(at.line) <= MAX_LINES_APART;

@@ -6,7 +6,7 @@ use super::{
     words,
 };
 use crate::{finding::Kind, runner::Summary};
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 use std::{io, time::Duration};
 
 pub(super) const MARK: &str = r#"<testsuites name="vyre-script""#;
@@ -51,6 +51,12 @@ fn case(test: &Test) -> TestCase {
     case.set_time(duration(test.seconds));
     case.add_properties([("paths", words::list(&test.paths).as_str()), ("lanes", test.lanes.to_string().as_str())]);
     let output: String = test.notes.iter().map(|note| format!("{note}\n")).chain([test.output.clone()]).collect();
+    case.add_properties(
+        test.warnings.iter().map(|it| Property::new("warning", text(&format!("{}: {}", it.kind, it.headline())))),
+    );
+    if test.open_warnings().next().is_some() {
+        case.set_system_err(text(&String::from_iter(test.open_warnings().map(|warning| warning.rendered.plain()))));
+    }
     if !output.is_empty() {
         case.set_system_out(text(&output));
     }

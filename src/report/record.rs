@@ -70,6 +70,8 @@ pub struct Test {
     pub lanes: u64,
     pub seconds: f64,
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub warnings: Vec<Finding>,
     /// Why it was skipped.
     pub reason: Option<String>,
     pub notes: Vec<String>,
@@ -86,6 +88,13 @@ pub struct Test {
     /// The command that runs a failed test again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<String>,
+}
+
+impl Test {
+    /// Those that `--strict` has not made findings.
+    pub fn open_warnings(&self) -> impl Iterator<Item = &Finding> {
+        self.warnings.iter().filter(|warning| self.findings.iter().all(|finding| finding.message != warning.message))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -80,6 +80,7 @@ impl Recorder {
             lanes: tally.lanes,
             seconds: result.time.as_secs_f64(),
             findings: findings(result.findings()),
+            warnings: described(&tally.warnings, Severity::Warning),
             reason,
             notes: tally.notes.clone(),
             output: tally.printed.clone(),
@@ -113,6 +114,10 @@ pub(super) fn text(path: &Path) -> String {
 }
 
 pub(super) fn findings(findings: &[Finding]) -> Vec<record::Finding> {
+    described(findings, Severity::Error)
+}
+
+fn described(findings: &[Finding], severity: Severity) -> Vec<record::Finding> {
     let place =
         |(label, at): &(String, Location)| Place { label: label.clone(), file: text(&at.source.path), line: at.line };
     let finding = |finding: &Finding| record::Finding {
@@ -121,7 +126,7 @@ pub(super) fn findings(findings: &[Finding]) -> Vec<record::Finding> {
         file: finding.at.as_ref().map(|at| text(&at.source.path)),
         line: finding.at.as_ref().map(|at| at.line),
         related: finding.related.iter().map(place).collect(),
-        rendered: Coloured(render(finding, Severity::Error)),
+        rendered: Coloured(render(finding, severity)),
     };
     findings.iter().map(finding).collect()
 }

@@ -63,8 +63,8 @@ impl Results {
     /// The last round's summary, with the counts of every suite.
     pub fn totals(&self, last: &Summary) -> Summary {
         let not_loaded = self.suites.values().filter(|suite| !suite.errors.is_empty()).count();
-        let Summary { passed, failed, skipped, lanes, paths, .. } = counts(self.tests());
-        Summary { passed, failed, skipped, lanes, paths, not_loaded, still_failing: 0, ..last.clone() }
+        let Summary { passed, failed, skipped, warnings, lanes, paths, .. } = counts(self.tests());
+        Summary { passed, failed, skipped, warnings, lanes, paths, not_loaded, still_failing: 0, ..last.clone() }
     }
 }
 
@@ -76,6 +76,7 @@ pub(super) fn counts<'a>(tests: impl IntoIterator<Item = &'a Test>) -> Summary {
             Status::Failed => summary.failed += 1,
             Status::Skipped => summary.skipped += 1,
         }
+        summary.warnings += test.warnings.len();
         summary.lanes = summary.lanes.saturating_add(test.lanes);
         summary.paths.extend(&test.paths);
     }
@@ -95,6 +96,13 @@ pub(super) fn cause(test: &Test) -> String {
 /// The failed tests, grouped by cause. No group is empty.
 pub(super) fn by_cause<'a>(tests: impl IntoIterator<Item = &'a Test>) -> Vec<Vec<&'a Test>> {
     group(tests.into_iter().filter(|test| test.status == Status::Failed), |test| cause(test))
+}
+
+/// The warnings that have not become findings, each with its test, grouped by cause. No group is empty.
+pub(super) fn warnings_by_cause<'a>(tests: impl Iterator<Item = &'a Test>) -> Vec<Vec<(&'a Test, &'a Finding)>> {
+    let words = |warning: &Finding| String::from_iter(warning.headline().chars().filter(|c| c.is_alphabetic()));
+    let warnings = tests.flat_map(|test| test.open_warnings().map(move |warning| (test, warning)));
+    group(warnings, |(_, warning)| (warning.file.clone(), warning.line, words(warning)))
 }
 
 /// Groups in the order of their first members.

@@ -5,7 +5,7 @@
 
 use super::{
     record::{Finding, Record, Status, Test},
-    results::{Results, by_cause, cause, counts},
+    results::{Results, by_cause, cause, counts, warnings_by_cause},
     words::{self, count},
 };
 use crate::runner::{Event, Exit, Summary};
@@ -55,7 +55,7 @@ impl Terminal {
             Record::Test(test) => self.test_line(test),
             Record::Summary(summary) if summary.listed > 0 => self.failures(results),
             Record::Summary(summary) => {
-                [self.slowest(results), self.failures(results), summary_lines(summary)].concat()
+                [self.slowest(results), self.warnings(results), self.failures(results), summary_lines(summary)].concat()
             }
             _ => String::new(),
         }
@@ -90,6 +90,24 @@ impl Terminal {
         let line = |test: &&Test| format!("{:>9.3} s  {} ({})\n", test.seconds, test.name, test.file);
         let lines: String = slow.iter().take(SLOWEST_SHOWN).map(line).collect();
         if lines.is_empty() { lines } else { format!("\nSlowest:\n{lines}") }
+    }
+
+    fn warnings(&self, results: &Results) -> String {
+        let causes = warnings_by_cause(results.of_this_round().flat_map(|(_, suite)| suite.tests.values()));
+        let cause = |(index, warned): (usize, &Vec<(&Test, &Finding)>)| {
+            let (test, warning) = warned[0];
+            let others = if warned.len() > 1 { format!(" (and {} more)", warned.len() - 1) } else { String::new() };
+            match self.verbose || index < CAUSES_IN_FULL {
+                true => format!("\n{NOTABLE}WARN{NOTABLE:#}  {}{others}\n{}", test.name, warning.rendered.0),
+                false => format!(
+                    "{NOTABLE}WARN{NOTABLE:#}  {}{others}: {}: {}\n",
+                    test.name,
+                    warning.kind,
+                    warning.headline()
+                ),
+            }
+        };
+        causes.iter().enumerate().map(cause).collect()
     }
 
     pub fn failures(&self, results: &Results) -> String {

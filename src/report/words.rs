@@ -18,7 +18,9 @@ pub fn quote(text: &str) -> String {
 }
 
 pub(super) fn verdicts(summary: &Summary) -> String {
-    format!("{} passed, {} failed, {} skipped", summary.passed, summary.failed, summary.skipped)
+    let warnings =
+        if summary.warnings > 0 { format!(", {}", count(summary.warnings, "warning")) } else { String::new() };
+    format!("{} passed, {} failed, {} skipped{warnings}", summary.passed, summary.failed, summary.skipped)
 }
 
 pub fn what_was_compared(summary: &Summary) -> String {

@@ -74,6 +74,8 @@ pub struct Summary {
     pub failed: usize,
     pub skipped: usize,
     pub listed: usize,
+    #[serde(default)]
+    pub warnings: usize,
     #[serde(rename = "errors")]
     pub not_loaded: usize,
     pub lanes: u64,
@@ -146,6 +148,7 @@ impl Summary {
                         self.unavailable |= failure.unavailable;
                     }
                 }
+                self.warnings += result.tally.warnings.len();
                 self.lanes += result.tally.lanes;
                 self.paths.extend(&result.tally.paths);
                 self.time += result.time;

@@ -33,6 +33,7 @@ pub(super) struct Setup {
     pub timeout: Duration,
     pub writable: Vec<OsString>,
     pub allows_exec: bool,
+    pub is_strict: bool,
     pub host_functions: Option<super::host_functions::Directory>,
 }
 
@@ -96,10 +97,12 @@ pub(super) struct Outcome {
     pub listings: Vec<Listing>,
     /// For a file that was read: its first line, which holds its text, and its chosen tests.
     pub loaded: Option<(Location, Vec<Job>)>,
+    /// The file has loaded, and has no test at all, chosen or not.
+    pub declares_no_test: bool,
 }
 
 impl Outcome {
     pub fn of(verdict: Verdict, tally: Tally) -> Self {
-        Self { verdict, tally, time: Duration::ZERO, listings: Vec::new(), loaded: None }
+        Self { verdict, tally, time: Duration::ZERO, listings: Vec::new(), loaded: None, declares_no_test: false }
     }
 }

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     base::{Cancellation, Dependencies, Limit, Location, RunContext},
     check::{Failure, Path as RunPath, Recording, Tally},
+    finding::Finding,
     script::Verdict,
 };
 use std::{
@@ -33,6 +34,7 @@ pub struct FileResult {
     pub dependencies: Dependencies,
     /// It was loaded, and every chosen test of it has run.
     pub is_complete: bool,
+    declares_no_test: bool,
 }
 
 pub fn run(plan: &Plan, files: &[PathBuf], report: Report) -> Result<(Summary, Vec<FileResult>), RunError> {
@@ -74,6 +76,10 @@ pub(super) fn run_while(
         None => Some(Stop::FailFast),
     };
     if plan.mode == Mode::Run {
+        // A file that another imports is a library.
+        let is_imported = |file: &PathBuf| results.iter().any(|it| it.dependencies.paths().any(|path| path == file));
+        let empty = files.iter().zip(&results).filter(|(file, result)| result.declares_no_test && !is_imported(file));
+        summary.remarks.extend(empty.map(|(file, _)| format!("{} declares no test.", file.display())));
         summary.remarks.extend(plan.settings.golden.as_ref().map(|golden| golden.conclude(recording)).transpose()?);
         let (gpu, used_gpu) = (plan.require(RunPath::Direct), summary.paths.iter().any(|path| path.is_on_gpu()));
         summary.gpu = gpu.clone().ok().flatten().filter(|_| used_gpu).map(|gpu| gpu.name);
@@ -170,7 +176,9 @@ impl<'a> Round<'a> {
         self.finish(id, Outcome::of(Verdict::Failed(failure), Tally::default()))
     }
 
-    fn finish(&mut self, id: JobId, Outcome { verdict, mut tally, time, listings, loaded }: Outcome) -> io::Result<()> {
+    fn finish(&mut self, id: JobId, outcome: Outcome) -> io::Result<()> {
+        let Outcome { verdict, mut tally, time, listings, loaded, declares_no_test } = outcome;
+        self.results[id.file].declares_no_test |= declares_no_test;
         self.running.remove(&id);
         self.recording.merge(tally.golden.take().unwrap_or_default());
         let file = self.files[id.file].clone();
@@ -178,7 +186,13 @@ impl<'a> Round<'a> {
             Some(Task::Test { index, name, at, .. }) => {
                 vec![Event::Test(TestResult { name, file, index, at: Some(at), verdict, tally, time, listings })]
             }
-            Some(Task::Load(..)) => self.loaded(file, verdict, tally.printed, loaded),
+            Some(Task::Load(..)) => {
+                let remark =
+                    |it: &Finding| format!("A warning at the top level of {}: {}: {it}", file.display(), it.kind());
+                self.summary.remarks.extend(tally.warnings.iter().map(remark));
+                self.summary.warnings += tally.warnings.len();
+                self.loaded(file, verdict, tally.printed, loaded)
+            }
             None => return Ok(()),
         };
         let result = &mut self.results[id.file];

@@ -64,6 +64,7 @@ impl CheckedAccess<'_> {
     pub fn load<const SIZE: usize>(&mut self, values: &mut [u64]) -> Result<Loaded, Fault> {
         let (buffer, stride, offsets) = (&self.region.buffer, self.region.stride(), self.offsets);
         let (data, span) = (buffer.data().as_slice(), self.active.span.clone());
+        self.region.note_loads(self.active.lanes().map(|lane| offsets[lane] as usize), SIZE);
         // While only full barriers order things, two readers of an element stand for any number.
         let two_suffice = !self.context.clock.has_partial_sync && self.access.strength == Strength::Plain;
         let is_broadcast =

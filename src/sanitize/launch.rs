@@ -2,8 +2,9 @@
 
 use super::{Buffer, Deadline, Region};
 use crate::{ir::Signature, lanes::Geometry};
+use std::sync::{Arc, atomic::AtomicBool};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Arg {
     /// An index into the run's buffers.
     Buffer(usize),
@@ -39,6 +40,8 @@ pub struct Allocation {
     /// The size of an element.
     pub element: usize,
     pub is_writable: bool,
+    /// A flag for each element, which a load of it sets. Only an experiment asks for them.
+    pub reads: Option<Arc<[AtomicBool]>>,
 }
 
 pub struct Launch<'a> {
@@ -67,12 +70,12 @@ impl Launch<'_> {
     pub(super) fn region(&self, index: usize, buffer: Buffer) -> Region {
         let params = self.signature.params.iter().zip(self.args);
         let bound = params.filter(|(_, arg)| matches!(arg, Arg::Buffer(bound) if *bound == index));
-        match bound.map(|(param, _)| param).max_by_key(|param| param.role.is_writable()) {
+        let Allocation { name, element, is_writable, reads } = &self.allocations[index];
+        let mut region = match bound.map(|(param, _)| param).max_by_key(|param| param.role.is_writable()) {
             Some(param) => Region::global(&param.name, param.ty.size(), buffer, param.role.is_writable()),
-            None => {
-                let Allocation { name, element, is_writable } = &self.allocations[index];
-                Region::global(name, *element, buffer, *is_writable)
-            }
-        }
+            None => Region::global(name, *element, buffer, *is_writable),
+        };
+        region.reads = reads.clone();
+        region
     }
 }

@@ -3,6 +3,10 @@
 use super::{Buffer, buffer::PAGE, clock::ReleaseClock, history::History};
 use crate::{finding::Element, lanes::Space};
 use rustc_hash::FxHashMap;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 pub struct Region {
     name: String,
@@ -16,14 +20,16 @@ pub struct Region {
     pub(super) history: History,
     /// What has been published at each offset.
     pub(super) releases: FxHashMap<usize, ReleaseClock>,
+    /// See [`Allocation::reads`](super::Allocation::reads).
+    pub(super) reads: Option<Arc<[AtomicBool]>>,
     /// For a private copy: the buffer that it stands for, and the pages that it has fetched.
     original: Option<(Buffer, Vec<bool>)>,
 }
 
 impl Region {
     pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
-        let (name, len, (history, releases, original)) = (name.into(), buffer.len(), Default::default());
-        Self { name, element, space: Space::Global, len, writable, buffer, history, releases, original }
+        let (name, len, (history, releases, reads, original)) = (name.into(), buffer.len(), Default::default());
+        Self { name, element, space: Space::Global, len, writable, buffer, history, releases, reads, original }
     }
 
     pub fn shared(name: &str, element: usize, len: usize) -> Self {
@@ -37,7 +43,7 @@ impl Region {
 
     /// Of a global region that nothing has accessed.
     pub(super) fn copy(&self) -> Self {
-        Self::global(&self.name, self.element, self.buffer.clone(), self.writable)
+        Self { reads: self.reads.clone(), ..Self::global(&self.name, self.element, self.buffer.clone(), self.writable) }
     }
 
     /// The same, but taking memory only for the pages that are used.
@@ -57,6 +63,16 @@ impl Region {
             if !std::mem::replace(&mut fetched[page], true) {
                 self.buffer.fetch(page, original);
             }
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_loads(&self, offsets: impl Iterator<Item = usize>, size: usize) {
+        let Some(reads) = &self.reads else { return };
+        for offset in offsets {
+            reads[offset / self.element..(offset + size).div_ceil(self.element)]
+                .iter()
+                .for_each(|it| it.store(true, Relaxed));
         }
     }
 

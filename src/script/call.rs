@@ -4,7 +4,7 @@ use super::{
     convert::{FromScript, describe},
     diagnose,
     host::{Host, TestState},
-    manual::{Chapter, Entry, parameters},
+    manual::{Chapter, Entry, parameters, split_signature},
 };
 use crate::{
     base::Location,
@@ -98,7 +98,10 @@ impl Call<'_> {
 
     /// The map at `index`, if there is one. A key that is not in `known` is an error.
     pub fn options(&self, index: usize, known: &[&str]) -> Outcome<Options<'_>> {
-        let map: Map = self.optional(index)?.unwrap_or_default();
+        self.known_options(self.optional(index)?.unwrap_or_default(), known)
+    }
+
+    pub fn known_options(&self, map: Map, known: &[&str]) -> Outcome<Options<'_>> {
         if let Some(key) = map.keys().find(|key| !known.contains(&key.as_str())) {
             let fix = diagnose::choices(key, known.iter().copied());
             return mistake(format!("`{}` has no option `{key}`", self.name()), fix);
@@ -115,11 +118,15 @@ impl Call<'_> {
         }
     }
 
-    /// Keeps the failure as well, unless it is a mistake in the script, so that `try` cannot swallow it.
+    /// Keeps the failure as well, so that `try` cannot swallow it. A script may catch its own mistakes, but one that has
+    /// kept a check from running is noted.
     pub fn raise(&self, failure: Failure) -> Box<EvalAltResult> {
-        let failure = failure.at(&self.at());
-        if failure.findings.iter().any(|finding| finding.kind() != Kind::Script) {
-            self.host.state.borrow_mut().failures.push(failure.clone());
+        let (failure, mut state) = (failure.at(&self.at()), self.host.state.borrow_mut());
+        let is_part_of_check = matches!(self.name(), "check" | "sanitize" | "launch");
+        if failure.findings.iter().any(|it| it.kind() != Kind::Script) || is_part_of_check && failure.is_compile_error {
+            state.failures.push(failure.clone());
+        } else if is_part_of_check || self.name().starts_with("assert") {
+            state.checks_not_run.push(failure.findings[0].clone());
         }
         EvalAltResult::ErrorRuntime(Dynamic::from(failure), self.context.call_position()).into()
     }
@@ -203,6 +210,14 @@ impl Api {
         }
     }
 
+    /// Enters a function in the manual that [`Self::overloads`] is about to bind.
+    pub fn describe(&mut self, signature: &str) {
+        let (usage, _) = split_signature(signature);
+        let name = usage.split('(').next().unwrap_or_default();
+        self.document(name, signature);
+        self.host.usages.borrow_mut().entry(name.into()).or_insert_with(|| usage.into());
+    }
+
     /// A new name with no help gets an empty entry, which a test refuses.
     fn document(&mut self, name: &str, usage: &str) {
         let mut chapters = self.host.chapters.borrow_mut();
@@ -218,7 +233,7 @@ impl Api {
     }
 
     /// `usage` is the call as the manual writes it, and gives the name and the number of
-    /// arguments: `zeros(TYPE, len)`. A `?` marks one that may be left out.
+    /// arguments: `zeros(TYPE, shape) -> Tensor`. A `?` marks one that may be left out.
     pub fn function(&mut self, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
         self.register(ANY, usage, body);
     }
@@ -233,15 +248,15 @@ impl Api {
         self.method::<Tensor>(usage, move |call| body(call, call.arg(0)?));
     }
 
-    fn register(&mut self, first: TypeId, usage: &str, body: impl Fn(&Call) -> Outcome + 'static) {
+    fn register(&mut self, first: TypeId, signature: &str, body: impl Fn(&Call) -> Outcome + 'static) {
+        let (usage, _) = split_signature(signature);
         let (name, parameters) = (usage.split('(').next().unwrap_or_default(), parameters(usage));
         if self.left_out.contains(&name) {
             self.about = None;
             return;
         }
         let (least, most) = (parameters.iter().filter(|parameter| !parameter.ends_with('?')).count(), parameters.len());
-        self.document(name, usage);
-        self.host.usages.borrow_mut().entry(name.into()).or_insert_with(|| usage.into());
+        self.describe(signature);
         let signatures =
             (least..=most).map(|count| (0..count).map(|index| if index == 0 { first } else { ANY }).collect());
         self.overloads(name.trim_start_matches("corpus::"), usage, signatures, body);

@@ -5,13 +5,16 @@ use super::{
     recording::{Array, Lane},
 };
 use crate::{
+    base::regex,
     check::{Kernel, Path},
-    data::{DataError, Number, Scalar, Tensor, Type},
+    data::{DataError, Extents, Number, Scalar, Tensor, Type},
     finding::Kind,
     ir::Operand,
 };
+use regex_lite::Captures;
 use rhai::{Dynamic, FnPtr, INT, Map};
 use std::{
+    borrow::Cow,
     ops::{Range, RangeInclusive},
     rc::Rc,
 };
@@ -47,6 +50,9 @@ from_script! {
     FnPtr, "a closure, such as || { … }";
     Type, "a type, such as F32";
     Tensor, "a tensor";
+    Extents, "a length or a shape, such as [4, 8]", |given| {
+        usize::from_script(given).map(Extents::from).or_else(|| Extents::new(Vec::from_script(given)?).ok())
+    };
     Array, "a buffer or an array of the kernel";
     Rc<Kernel>, "a kernel";
     Path, one_of(Path::VARIANTS), |given| String::from_script(given)?.parse().ok();
@@ -88,10 +94,14 @@ fn one_of(names: &[&str]) -> String {
 pub(super) fn describe(given: &Dynamic) -> String {
     let given = given.flatten_clone();
     if let Some(lane) = given.read_lock::<Lane>() {
-        return format!("a kernel's {} value", lane.operand.ty());
+        return match lane.operand {
+            Operand::Const(scalar) => format!("the {} constant {scalar}", scalar.ty),
+            Operand::Value(value) => format!("a kernel's {} value", value.ty),
+        };
     }
     if let Some(tensor) = given.read_lock::<Tensor>() {
-        return format!("a tensor of {} {}", tensor.len(), tensor.ty());
+        let size = if tensor.is_flat() { tensor.len().to_string() } else { tensor.shape().to_string() };
+        return format!("a tensor of {size} {}", tensor.ty());
     }
     if let Some(ty) = given.read_lock::<Type>() {
         return format!("the type {}", ty.constant_name());
@@ -109,12 +119,27 @@ pub(super) fn describe(given: &Dynamic) -> String {
         () if given.is::<super::bindings::Empty>() => "an `empty` buffer".into(),
         () if given.is::<super::bindings::Alias>() => "an alias".into(),
         () if given.is_map() => "a map".into(),
-        () if given.is_variant() => format!(
-            "a {}",
-            given.type_name().trim_end_matches('>').rsplit("::").next().unwrap_or_default().to_lowercase()
-        ),
+        () if given.is_variant() => format!("a {}", script_type_names(given.type_name())),
         () => format!("{given:?}"),
     }
+}
+
+/// The text, with a script's name in the place of each Rust type's.
+pub(super) fn script_type_names(text: &str) -> String {
+    let ours =
+        super::bindings::type_names().into_iter().fold(text.to_owned(), |text, (rust, name)| text.replace(rust, name));
+    let rhais = regex!(r"\b(?:alloc|core|std|rhai)::(?:\w+::)*(\w+)(?:<[\w:<>, ]*>)?").replace_all(
+        &ours,
+        |found: &Captures| match &found[1] {
+            "Vec" => "array".into(),
+            "BTreeMap" => "map".into(),
+            "FnPtr" => "closure".into(),
+            "ImmutableString" => "string".into(),
+            "RangeInclusive" => "range".into(),
+            other => other.to_lowercase(),
+        },
+    );
+    rhais.into()
 }
 
 pub(super) fn map_of<const N: usize>(fields: [(&str, Dynamic); N]) -> Map {
@@ -127,6 +152,14 @@ pub(super) fn plain(scalar: Scalar) -> Dynamic {
         Number::Bool(truth) => truth.into(),
         Number::Int(int) => (int as INT).into(),
         Number::Float(float) => float.into(),
+    }
+}
+
+/// A typed constant as a plain number.
+pub(super) fn to_plain(given: &Dynamic) -> Outcome {
+    match given.read_lock::<Lane>().map(|lane| lane.operand) {
+        Some(Operand::Const(scalar)) => Ok(plain(scalar)),
+        _ => mistake(format!("{} is known only when the kernel runs", describe(given)), "convert it with `cast`"),
     }
 }
 
@@ -147,7 +180,31 @@ impl Call<'_> {
         }
     }
 
+    /// Arrays in an array give it a shape.
     pub fn tensor(&self, ty: Type, items: &[Dynamic]) -> Outcome<Tensor> {
-        Tensor::try_tabulate(ty, items.len(), |index| Ok(self.scalar(ty, &items[index])?.bits))
+        let (mut extents, mut level) = (vec![items.len()], Cow::Borrowed(items));
+        while let Some(extent) = level.first().and_then(|first| Some(first.as_array_ref().ok()?.len())) {
+            let rows = level.iter().map(|row| Vec::<Dynamic>::from_script(row).filter(|row| row.len() == extent));
+            let Some(rows) = rows.collect::<Option<Vec<_>>>() else {
+                return mistake("the rows of this array are not all alike", "give each row the same number of values");
+            };
+            extents.push(extent);
+            Extents::new(extents.clone())?;
+            level = rows.concat().into();
+        }
+        let bits = |index: usize| self.scalar(ty, &level[index]).map(|scalar| scalar.bits);
+        Ok(Tensor::try_tabulate(ty, level.len(), bits)?.shaped(&Extents::new(extents)?)?)
     }
+
+    /// A tensor as it is, or an array or a number as one of `ty`.
+    pub fn tensor_like(&self, ty: Type, given: &Dynamic) -> Outcome<Tensor> {
+        let items = || Vec::from_script(given).unwrap_or_else(|| vec![given.clone()]);
+        Tensor::from_script(given).map_or_else(|| self.tensor(ty, &items()), Ok)
+    }
+}
+
+/// The names that stand for a value in every script, unless it has its own.
+pub(super) fn constants() -> impl Iterator<Item = (String, Dynamic)> {
+    let numbers = [("INF", f64::INFINITY), ("NAN", f64::NAN)].map(|(name, number)| (name.into(), number.into()));
+    Type::ALL.iter().map(|&ty| (ty.constant_name(), Dynamic::from(ty))).chain(numbers)
 }

@@ -1,6 +1,7 @@
 //! The manual as Rhai definition files, which editors read for completion and help.
 
 use super::manual::{Chapter, Entry, parameters};
+use itertools::iproduct;
 use std::collections::BTreeMap;
 
 /// Each file's name and text.
@@ -27,28 +28,35 @@ fn declarations(entry: &Entry) -> Vec<String> {
     let (name, all) = (entry.unqualified_name(), parameters(&entry.usage));
     let comment = format!("\n/// `{}`\n///\n/// {}\n", entry.usage, entry.text);
     if !entry.usage.contains('(') {
-        return vec![format!("{comment}const {name}: ?;\n")];
+        return vec![format!("{comment}const {name}: {};\n", entry.returns)];
     }
     let optional: Vec<usize> = (0..all.len()).filter(|&index| all[index].ends_with('?')).collect();
-    let declaration = |name: &str, given: usize| {
+    let declaration = |name: &str, given: usize, operand: &str| {
         let kept = all.iter().enumerate().filter(|(index, _)| !optional[given..].contains(index));
-        let parameters: Vec<String> = kept.map(|(index, parameter)| declare(index, parameter)).collect();
-        format!("{comment}fn {name}({}) -> ?;\n", parameters.join(", "))
+        let parameters: Vec<String> = kept.map(|(index, parameter)| declare(index, parameter, operand)).collect();
+        let returns = if operand == "?" { &entry.returns } else { operand };
+        format!("{comment}fn {name}({}) -> {returns};\n", parameters.join(", "))
     };
     let aliases = entry.aliases.iter().map(String::as_str).filter(|alias| alias.starts_with(char::is_alphabetic));
-    let names = [name].into_iter().chain(aliases);
-    names.flat_map(|name| (0..=optional.len()).map(move |given| declaration(name, given))).collect()
+    let operands = if entry.returns == "T" { &["Value", "Tensor"][..] } else { &["?"] };
+    iproduct!([name].into_iter().chain(aliases), 0..=optional.len(), operands)
+        .map(|(name, given, operand)| declaration(name, given, operand))
+        .collect()
 }
 
-fn declare(index: usize, parameter: &str) -> String {
+/// `operand` is the type of a parameter whose name does not tell it.
+fn declare(index: usize, parameter: &str, operand: &str) -> String {
     let (word, number) = (parameter.trim_matches(['[', ']', '?']).to_lowercase(), index + 1);
-    match parameter.chars().next() {
-        Some('|') => format!("closure{number}: FnPtr"),
-        Some('#') => format!("map{number}: Map"),
-        first => {
-            let is_name = rhai::is_valid_identifier(&word) && rhai::is_valid_function_name(&word);
-            let name = if is_name { word } else { format!("argument{number}") };
-            format!("{name}: {}", if first == Some('[') { "Array" } else { "?" })
-        }
-    }
+    let ty = match (parameter.chars().next(), word.as_str()) {
+        (Some('|'), _) => return format!("closure{number}: FnPtr"),
+        (Some('#'), _) => return format!("map{number}: Map"),
+        (Some('['), _) => "Array",
+        (_, "type") => "Type",
+        (_, "tensor") => "Tensor",
+        (_, "options") => "Map",
+        (_, "name" | "path" | "why" | "text") => "String",
+        _ => operand,
+    };
+    let is_name = rhai::is_valid_identifier(&word) && rhai::is_valid_function_name(&word);
+    format!("{}: {ty}", if is_name { word } else { format!("argument{number}") })
 }

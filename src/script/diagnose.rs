@@ -1,12 +1,12 @@
 //! Rhai's errors as findings that say what to do.
 
-use super::{call::Stop, files::Files, host::Host, recording::Lane};
+use super::{call::Stop, convert::script_type_names, files::Files, host::Host, recording::Lane};
 use crate::{
-    base::{Location, similar_names},
+    base::{Location, regex, similar_names},
     check::Failure,
-    data::Type,
     finding::{Finding, Kind},
 };
+use regex_lite::Captures;
 use rhai::{EvalAltResult as Error, LexError, ParseErrorType, Position};
 
 /// The name of a kernel's value among Rhai's types.
@@ -52,8 +52,20 @@ pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
             format!("`{word}` is a reserved word in Rhai"),
             format!("choose another name; as a map key, write it in quotes: \"{word}\""),
         ),
+        ParseErrorType::VariableExpected if rest.starts_with(['[', '(', '#', '{']) => Failure::mistake(
+            "Rhai cannot take an array or a map apart in a `let` or a `for`",
+            "name the whole, and then its parts, as in `let pair = …; let a = pair[0]; let b = pair[1];`",
+        ),
+        ParseErrorType::MissingToken(..)
+            if regex!(r"\blet\s+\w+\s*$").is_match(&line[..line.len() - rest.len()]) && rest.starts_with(',') =>
+        {
+            Failure::mistake(
+                "a `let` names one variable",
+                "write a `let` for each, as in `let a = pair[0]; let b = pair[1];`",
+            )
+        }
         ParseErrorType::VariableUndefined(name) => {
-            let types: Vec<String> = Type::ALL.iter().map(|ty| ty.constant_name()).collect();
+            let types: Vec<String> = super::convert::constants().map(|(name, _)| name).collect();
             let fix = match text.contains(&format!("const {name} ")) {
                 true => {
                     format!("a `fn` sees only its parameters: write `global::{name}`, or define it above this line")
@@ -130,12 +142,12 @@ impl Host {
             ),
             Error::ErrorMismatchDataType(_, given, _) if is_lane(given) => Failure::mistake(
                 "a Rhai array exists only while the kernel is built, so a lane's value cannot index it",
-                "use `local_array`, or pass the table as an `input`",
+                "use `local_array`, or pass the table as an `input`; for a typed constant, write `i.to_int()`",
             ),
             Error::ErrorFor(_) => {
                 Failure::mistake("`for` cannot go over this", "for a loop inside a kernel, write `each(a..b, |i| …)`")
             }
-            Error::ErrorFunctionNotFound(call, _) => self.explain_call(call, at),
+            Error::ErrorFunctionNotFound(call, _) => self.explain_call(&script_type_names(call), at),
             Error::ErrorPropertyNotFound(name, _) => Failure::mistake(
                 format!("this map has no `{name}`"),
                 did_you_mean(name, words(&at.source.text)).unwrap_or("check the name".into()),
@@ -154,7 +166,7 @@ impl Host {
                  and check any divisor",
             ),
             other => {
-                let text = other.to_string();
+                let text = script_type_names(&other.to_string());
                 Failure::mistake(
                     text.strip_suffix(&format!(" ({})", other.position())).unwrap_or(&text),
                     "correct this line",
@@ -168,6 +180,17 @@ impl Host {
         let (name, types) =
             call.split_once(" (").map_or((call, ""), |(name, types)| (name, types.strip_suffix(')').unwrap_or(types)));
         let usages = self.usages.borrow();
+        // A variable that is given a closure, or a parameter of a closure or a function.
+        let closures = regex!(r"\b(?:let|const)\s+(\w+)\s*=\s*(?:\||Fn\()").captures_iter(&at.source.text);
+        let variables = regex!(r"\b(?:let|const|for)\s+(\w+)|\|([\w\s,]+)\||\bfn\s+\w+\(([\w\s,]+)\)")
+            .captures_iter(&at.source.text);
+        let names =
+            |found: Captures| found.iter().skip(1).flatten().any(|names| words(names.as_str()).any(|it| it == name));
+        let is_function = usages.contains_key(name) || at.source.text.contains(&format!("fn {name}("));
+        if closures.into_iter().any(names) || !is_function && variables.into_iter().any(names) {
+            let message = format!("`{name}` is a variable, and Rhai looks for a function of that name");
+            return Failure::mistake(message, format!("call a closure with `.call`, as in `{name}.call(…)`"));
+        }
         match usages.get(name) {
             Some(usage) => {
                 Failure::mistake(format!("`{name}` cannot be called with ({types})"), format!("write `{usage}`"))

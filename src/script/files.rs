@@ -4,7 +4,6 @@ use super::{call::Call, diagnose, guards, host::Host};
 use crate::{
     base::{Location, Source, tidy_path},
     check::{Checked, Failure, SharedDependencies},
-    data::Type,
 };
 use include_dir::{Dir, include_dir};
 use rhai::{AST, Dynamic, Engine, EvalAltResult, GlobalRuntimeState, Module, ModuleResolver, Position, Scope};
@@ -66,13 +65,24 @@ impl Files {
         // Carriage returns go, or a string of several lines would depend on how its file was saved.
         let text = "\n".repeat(before) + source.without_shebang().text.replace("\r\n", "\n").as_str();
         let mut constants = Scope::new();
-        Type::ALL.iter().for_each(|ty| _ = constants.push_constant(ty.constant_name(), *ty));
+        super::convert::constants().for_each(|(name, value)| _ = constants.push_constant_dynamic(name, value));
         let parse = |text: &str| {
             self.syntax.reset();
             let parsed = engine.compile_with_scope(&constants, text);
             parsed.map_err(|error| diagnose::syntax_error(&error.0, self.locate(error.1)))
         };
         let mut ast = parse(&text)?;
+        // A stray bracket at the end is an error, unless a comment swallows it.
+        let is_closed = || {
+            Engine::new_raw()
+                .set_max_expr_depths(engine.max_expr_depth(), engine.max_function_expr_depth())
+                .compile(format!("{text}\n}}"))
+                .is_err()
+        };
+        if let Some(opening) = self.syntax.unclosed_comment(&text, is_closed) {
+            let fix = "close it with `*/`; comments nest, so a `/*` inside one, as in a path, needs its own";
+            return Err(Failure::mistake("syntax error: this comment is never closed", fix).at(&self.locate(opening)));
+        }
         if let Some(guarded) = self.syntax.with_switch_guards(text) {
             ast = parse(&guarded)?;
         }

@@ -2,10 +2,11 @@
 
 use super::{
     call::{ANY, Api, mistake, value},
-    convert::describe,
+    convert::{describe, to_plain},
     recording::{Array, Lane},
 };
 use crate::{
+    base::regex,
     check::Kernel,
     data::{Tensor, Type},
 };
@@ -16,11 +17,21 @@ use std::{any::TypeId, cell::RefCell, cmp::Ordering, rc::Rc};
 pub(super) const SWITCH_GUARD: &str = "switched_on";
 
 /// Operators seen since the last one that binds more loosely in both Rhai and C.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Chain {
     shift: bool,
     arithmetic: bool,
     or: bool,
+    logic: Logic,
+}
+
+/// Operators seen in a whole condition, across its comparisons.
+#[derive(Clone, Copy, Default)]
+struct Logic {
+    and: bool,
+    or: bool,
+    /// `|` or `^`, which bind more tightly than `&&` in C, and more loosely in Rhai.
+    bitwise: bool,
 }
 
 #[derive(Default)]
@@ -31,6 +42,8 @@ struct TokenState {
     after_operand: bool,
     in_parameters: bool,
     switches: Vec<Position>,
+    /// Of the last token so far.
+    last: Position,
 }
 
 /// Checks the tokens of the file that is being parsed.
@@ -58,6 +71,12 @@ impl SyntaxChecker {
         );
         let after_operand = std::mem::replace(&mut seen.after_operand, is_operand);
         let refuse = |message: &str| Token::LexError(LexError::ImproperSymbol(String::new(), message.into()).into());
+        let mixed =
+            |what| refuse(&format!("{what} are mixed without parentheses, and Rhai does not group them as C does"));
+        let (Chain { or, logic, .. }, with) = (seen.chain, |or, logic| Chain { or, logic, ..Chain::default() });
+        if token != Token::EOF {
+            seen.last = position;
+        }
         match token {
             Token::LeftParen | Token::LeftBracket | Token::LeftBrace | Token::MapStart => {
                 seen.outer.push(std::mem::take(&mut seen.chain))
@@ -71,11 +90,18 @@ impl SyntaxChecker {
             Token::Pipe if seen.in_parameters || !after_operand => {
                 (seen.in_parameters, seen.chain) = (!seen.in_parameters, Chain::default())
             }
-            Token::Pipe => seen.chain = Chain { or: true, ..Chain::default() },
-            Token::XOr if seen.chain.or => {
-                return refuse("`|` and `^` are mixed without parentheses, and Rhai does not group them as C does");
-            }
-            Token::XOr | Token::Ampersand => seen.chain = Chain { or: seen.chain.or, ..Chain::default() },
+            Token::XOr if or => return mixed("`|` and `^`"),
+            Token::XOr if logic.or => return mixed("`||` and `^`"),
+            Token::Pipe | Token::XOr => seen.chain = with(token == Token::Pipe, Logic { bitwise: true, ..logic }),
+            Token::Ampersand => seen.chain = with(or, logic),
+            Token::And => seen.chain = with(false, Logic { and: true, ..logic }),
+            Token::Or if after_operand => seen.chain = with(false, Logic { or: true, ..Logic::default() }),
+            Token::EqualsTo
+            | Token::NotEqualsTo
+            | Token::LessThan
+            | Token::LessThanEqualsTo
+            | Token::GreaterThan
+            | Token::GreaterThanEqualsTo => seen.chain = with(false, logic),
             Token::Switch => seen.switches.push(position),
             Token::Period
             | Token::DoubleColon
@@ -90,8 +116,27 @@ impl SyntaxChecker {
         }
         if seen.chain.shift && seen.chain.arithmetic {
             return refuse("a shift and arithmetic are mixed without parentheses, and Rhai, unlike C, shifts first");
+        } else if seen.chain.logic.and && seen.chain.logic.bitwise {
+            return mixed("`&&` and `|` or `^`");
         }
         token
+    }
+
+    /// Where a comment opens that runs to the end of the text, which Rhai allows. Its comments nest, so this is what
+    /// `/* data/*.npy */` does.
+    pub fn unclosed_comment(&self, text: &str, is_closed: impl FnOnce() -> bool) -> Option<Position> {
+        let last_line = self.0.borrow().last.line().unwrap_or(1);
+        let mut marks = text.lines().zip(1..=u16::MAX).skip(last_line - 1).flat_map(|(line, number)| {
+            regex!(r"/\*|\*/")
+                .find_iter(line)
+                .map(move |mark| (mark.as_str(), number, line[..mark.start()].chars().count() + 1))
+        });
+        let first = marks.find(|(mark, ..)| *mark == "/*").filter(|_| !is_closed())?;
+        let (_, (_, line, column)) = marks.fold((1, first), |(depth, outermost), mark| match mark.0 {
+            "/*" => (depth + 1, if depth == 0 { mark } else { outermost }),
+            _ => (i32::max(depth - 1, 0), outermost),
+        });
+        Some(Position::new(line, column.min(u16::MAX.into()) as u16))
     }
 
     /// Puts [`SWITCH_GUARD`] after each `switch` that was seen. `None` if there was none.
@@ -125,6 +170,7 @@ pub(super) fn functions_named(ast: &AST, wanted: impl Fn(&str) -> bool) -> AST {
 
 pub(super) fn bind(api: &mut Api) {
     api.overloads(SWITCH_GUARD, "switch value { … }", [vec![ANY, ANY]], |call| match &call.args[1] {
+        subject if !call.is_recording() && subject.is::<Lane>() => to_plain(subject),
         subject if subject.is::<Lane>() => mistake(
             "`switch` runs once, while the kernel is built, so it cannot look at a lane's value",
             "use `when(x == 1, || …)` or `select`",
@@ -147,9 +193,14 @@ pub(super) fn bind(api: &mut Api) {
         TypeId::of::<Array>(),
         TypeId::of::<Rc<Kernel>>(),
     ];
-    let all = || others.into_iter().chain([int, float]);
-    let unlike =
-        || others.into_iter().flat_map(|a| all().filter(move |&b| a != b).flat_map(move |b| [vec![a, b], vec![b, a]]));
+    let all = move || others.into_iter().chain([int, float]);
+    // A tensor is compared with a plain number lane by lane.
+    let is_unlike = move |a, b| a != b && !(a == TypeId::of::<Tensor>() && [int, float].contains(&b));
+    let unlike = || {
+        others
+            .into_iter()
+            .flat_map(move |a| all().filter(move |&b| is_unlike(a, b)).flat_map(move |b| [vec![a, b], vec![b, a]]))
+    };
     let relations = [
         ("==", Ordering::is_eq as fn(Ordering) -> bool),
         ("!=", Ordering::is_ne),
@@ -175,7 +226,13 @@ pub(super) fn bind(api: &mut Api) {
             value((call.arg::<Type>(0)? == call.arg(1)?) == equal)
         });
         api.overloads(symbol, "", [vec![TypeId::of::<Tensor>(); 2]], move |call| {
-            value((call.arg::<Tensor>(0)? == call.arg(1)?) == equal)
+            let (a, b): (Tensor, Tensor) = (call.arg(0)?, call.arg(1)?);
+            let spread = crate::array::common_shape([a.shape(), b.shape()].into_iter());
+            if !(a.is_flat() && b.is_flat()) && spread.is_ok_and(|shape| shape.lanes() > a.len().min(b.len())) {
+                let message = format!("`{symbol}` between two tensors is about the whole, so it does not broadcast");
+                return mistake(message, "for a tensor of bools, write `eq(a, b)` or `ne(a, b)`");
+            }
+            value((a == b && (a.is_flat() || b.is_flat() || a.shape() == b.shape())) == equal)
         });
     }
 }

@@ -4,6 +4,7 @@ use super::{files::Files, manual::Chapter, recording::Recording, suite::Declared
 use crate::{
     check::{Checker, Failure, Kernel},
     data::Rng,
+    finding::Finding,
 };
 use std::{
     cell::{Cell, RefCell},
@@ -33,6 +34,8 @@ pub(super) struct TestState {
     pub rng: Rng,
     /// Kept here as well as thrown, so that `try` cannot swallow one.
     pub failures: Vec<Failure>,
+    /// The mistakes that have ended a check or an assertion before its verdict.
+    pub checks_not_run: Vec<Finding>,
     pub skipped: Option<String>,
     pub expected_failure: Option<String>,
     pub launched: Vec<Rc<Kernel>>,
@@ -40,6 +43,13 @@ pub(super) struct TestState {
 
 impl TestState {
     pub fn new(rng: Rng) -> Self {
-        Self { rng, failures: Vec::new(), skipped: None, expected_failure: None, launched: Vec::new() }
+        Self {
+            rng,
+            failures: Vec::new(),
+            checks_not_run: Vec::new(),
+            skipped: None,
+            expected_failure: None,
+            launched: Vec::new(),
+        }
     }
 }

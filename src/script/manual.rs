@@ -15,6 +15,8 @@ pub struct Entry {
     pub usage: String,
     /// Other names and operators for the same thing.
     pub aliases: Vec<String>,
+    /// As an editor shows it. `T` is the type of the operands, and `?` one that varies otherwise.
+    pub returns: String,
     pub text: String,
 }
 
@@ -28,7 +30,9 @@ pub struct Chapter {
 
 impl Entry {
     pub(super) fn new(usage: impl Into<String>, text: String) -> Self {
-        Self { usage: usage.into(), aliases: Vec::new(), text }
+        let signature = usage.into();
+        let (usage, returns) = split_signature(&signature);
+        Self { usage: usage.into(), aliases: Vec::new(), returns: returns.into(), text }
     }
 
     pub fn name(&self) -> &str {
@@ -42,6 +46,11 @@ impl Entry {
     pub fn is_named(&self, name: &str) -> bool {
         self.name() == name || self.aliases.iter().any(|alias| alias == name)
     }
+}
+
+/// Parts `zeros(TYPE, shape) -> Tensor` at the arrow. With none, the function gives nothing.
+pub(super) fn split_signature(signature: &str) -> (&str, &str) {
+    signature.split_once(" -> ").unwrap_or((signature, "()"))
 }
 
 /// The parameters in a usage. A `?` ends one that may be left out.
@@ -58,23 +67,39 @@ pub(super) fn parameters(usage: &str) -> Vec<&str> {
 pub fn manual() -> Vec<Chapter> {
     let (suite, _) = Suite::load(Source::new("", ""), &Settings::new(Arc::new(Devices::new(1))));
     let constant = |ty: &Type| {
-        let remark = if *ty == Type::Bool { ", and true when any is set" } else { "" };
-        Entry::new(ty.constant_name(), format!("{} bits in a buffer{remark}.", ty.width()))
+        let remark = match ty {
+            Type::Bool => ", and true when any is set",
+            Type::F8E4M3 => ", up to 448 and with no infinity. A scripted kernel cannot use it",
+            Type::F8E5M2 => ", up to 57344. A scripted kernel cannot use it",
+            _ => "",
+        };
+        Entry::new(format!("{} -> Type", ty.constant_name()), format!("{} bits in a buffer{remark}.", ty.width()))
     };
-    let entries = Type::ALL.iter().map(constant).collect();
-    let types = Chapter { name: "types".into(), text: "The element types.".into(), entries };
+    let numbers = [("INF", "Positive infinity, as a plain number."), ("NAN", "A plain number that is not a number.")];
+    let entries = Type::ALL
+        .iter()
+        .map(constant)
+        .chain(numbers.map(|(name, text)| Entry::new(format!("{name} -> float"), text.into())))
+        .collect();
+    let types = Chapter { name: "types".into(), text: "The element types, and two numbers.".into(), entries };
     let files = STDLIB.files().filter_map(|file| Some((file.path().file_stem()?.to_str()?, file.contents_utf8()?)));
     let modules = files.sorted().map(|(name, text)| module(name, text));
     suite.chapters().into_iter().chain([types]).chain(modules).collect()
 }
 
+/// A function's first line ends in `// -> Type`, which says what it returns.
 fn module(name: &str, source: &str) -> Chapter {
     let unmarked = |comment: &str, mark| comment.lines().filter_map(|line| line.strip_prefix(mark)).join(" ");
-    let items = regex!(r"(?m)((?:^/// .*\n)*)^(?:fn (.*?) *\{|export const (\w+) = (.*?);*$)").captures_iter(source);
+    let items = regex!(r"(?m)((?:^/// .*\n)*)^(?:fn (.*?) *\{(?:.*// -> (\S+)$)?|export const (\w+) = (.*?);*$)")
+        .captures_iter(source);
     let entries = items.map(|item| {
-        let value = item.get(4).filter(|_| item[1].is_empty()).map(|value| format!("`{}`", value.as_str()));
-        let usage = item.get(2).or(item.get(3)).map_or("", |usage| usage.as_str());
-        Entry::new(format!("{name}::{usage}"), value.unwrap_or_else(|| unmarked(&item[1], "/// ")))
+        let value = item.get(5).filter(|_| item[1].is_empty()).map(|value| format!("`{}`", value.as_str()));
+        let usage = item.get(2).or(item.get(4)).map_or("", |usage| usage.as_str());
+        let is_int = item.get(5).is_some_and(|value| {
+            value.as_str().starts_with(|c: char| c.is_ascii_digit()) && !value.as_str().contains('.')
+        });
+        let returns = item.get(3).map_or(if is_int { "int" } else { "?" }, |returns| returns.as_str());
+        Entry::new(format!("{name}::{usage} -> {returns}"), value.unwrap_or_else(|| unmarked(&item[1], "/// ")))
     });
     let text = format!("{} Write `import \"std/{name}\" as {name};`.", unmarked(source, "//! "));
     Chapter { name: format!("std/{name}"), text, entries: entries.collect() }

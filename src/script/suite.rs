@@ -3,6 +3,7 @@
 use super::{
     bindings,
     call::Stop,
+    convert::constants,
     deep_copy::deep_copy,
     files::{Files, Importer},
     guards::SWITCH_GUARD,
@@ -13,8 +14,9 @@ use super::{
 use crate::{
     base::{Dependencies, Location, RunContext, Source},
     check::{CheckContext, Checked, Checker, Failure, Golden, GoldenTest, Path},
-    data::{Rng, Type},
+    data::{Rng, Tensor, Type},
     device::Devices,
+    finding::{Finding, Kind},
     sanitize::Deadline,
 };
 use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, OptimizationLevel};
@@ -34,14 +36,16 @@ pub struct Settings {
     pub writable: Vec<PathBuf>,
     pub golden: Option<Arc<Golden>>,
     pub allows_exec: bool,
+    /// A warning fails its test.
+    pub is_strict: bool,
 }
 
 impl Settings {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     pub fn new(devices: Arc<Devices>) -> Self {
-        let (paths, writable, golden, allows_exec) = Default::default();
-        Self { devices, paths, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable, golden, allows_exec }
+        let (paths, writable, golden, allows_exec, is_strict) = Default::default();
+        Self { devices, paths, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable, golden, allows_exec, is_strict }
     }
 }
 
@@ -77,12 +81,13 @@ pub struct Suite {
     seed: u64,
     timeout: Duration,
     golden: Option<Arc<Golden>>,
+    is_strict: bool,
 }
 
 impl Suite {
     /// Runs the file's top level, which declares its tests. The outcome is that top level's.
     pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Settled) {
-        let Settings { devices, paths, seed, timeout, writable, golden, allows_exec } = settings.clone();
+        let Settings { devices, paths, seed, timeout, writable, golden, allows_exec, is_strict } = settings.clone();
         let file_name = source.path.file_name().unwrap_or_default().to_string_lossy();
         let host = Rc::new(Host {
             files: Files::new(source.clone(), writable),
@@ -96,7 +101,7 @@ impl Suite {
             usages: Default::default(),
             chapters: Default::default(),
         });
-        let suite = Self { engine: engine(&host), host, seed, timeout, golden };
+        let suite = Self { engine: engine(&host), host, seed, timeout, golden, is_strict };
         let run = |ast| suite.engine.run_ast(&ast).map_err(|error| suite.host.explain(&error));
         let compiled = suite.host.files.compile(&suite.engine, &source);
         let result = compiled.and_then(run).and_then(|()| suite.require_distinct_names());
@@ -163,9 +168,16 @@ impl Suite {
             (None, Some(why), _) => Verdict::Skipped(why),
             (None, None, Ok(())) => Verdict::Passed,
         };
+        let mut checker = self.host.checker.borrow_mut().take();
+        for mistake in state.checks_not_run.into_iter().filter(|_| matches!(verdict, Verdict::Passed)) {
+            let warning = Finding::new(Kind::Uncompared, format!("`try` hides that this never ran: {mistake}"));
+            let fix = "correct it; to test for the mistake, use `expect_finding(\"script\", || …)`";
+            checker.context.tally.warn(Finding { at: mistake.at, ..warning.fix(fix) });
+        }
         Unsettled {
             verdict,
-            checker: self.host.checker.borrow_mut().take(),
+            checker,
+            is_strict: self.is_strict,
             launched: state.launched,
             expected_failure: state.expected_failure,
             test,
@@ -189,7 +201,8 @@ impl Drop for Suite {
 
 /// For what a test's or a property's closure gives.
 pub(super) fn require_not_false(value: &Dynamic) -> Checked<()> {
-    if value.as_bool() == Ok(false) {
+    let has_false_lane = |lanes: &Tensor| lanes.ty() == Type::Bool && lanes.iter().any(|lane| lane.bits == 0);
+    if value.as_bool() == Ok(false) || value.read_lock::<Tensor>().is_some_and(|lanes| has_false_lane(&lanes)) {
         let message = "this ends in a condition that is false, and that nothing asserts";
         return Err(Failure::mistake(message, "write `assert(condition)` or `assert_eq(a, b)`"));
     }
@@ -208,13 +221,13 @@ fn engine(host: &Rc<Host>) -> Engine {
     // This fails only for a name that is taken, and ours is not. Rhai ends an expression at precedence 1.
     let _ = engine.register_custom_operator(SWITCH_GUARD, 2);
 
-    let types: Vec<(String, Type)> = Type::ALL.iter().map(|&ty| (ty.constant_name(), ty)).collect();
+    let constants = Vec::from_iter(constants());
     #[expect(deprecated, reason = "Rhai marks these two hooks as unstable")]
     {
         let syntax = host.files.syntax.clone();
         engine.on_parse_token(move |token, position, _| syntax.inspect(token, position));
         engine.on_var(move |name, index, _| {
-            Ok(types.iter().find(|(known, _)| index == 0 && known == name).map(|&(_, ty)| Dynamic::from(ty)))
+            Ok(constants.iter().find(|(known, _)| index == 0 && known == name).map(|(_, value)| value.clone()))
         });
     }
     let timed = host.clone();

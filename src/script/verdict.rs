@@ -35,6 +35,7 @@ pub struct Unsettled {
     pub(super) verdict: Verdict,
     pub(super) launched: Vec<Rc<Kernel>>,
     pub(super) expected_failure: Option<String>,
+    pub(super) is_strict: bool,
     /// The declaration; `None` for a file's top level.
     pub test: Option<Location>,
 }
@@ -61,6 +62,16 @@ impl Unsettled {
                 Verdict::Skipped(format!("fails as expected ({}): {why}", failure.kind()))
             }
             (verdict, ..) => verdict,
+        };
+        let verdict = match (verdict, &self.checker.context.tally.warnings) {
+            (Verdict::Passed, warnings) if self.is_strict && !warnings.is_empty() => {
+                Verdict::Failed(warnings.clone().into())
+            }
+            (Verdict::Failed(mut failure), warnings) if self.is_strict => {
+                failure.findings.extend_from_slice(warnings);
+                Verdict::Failed(failure)
+            }
+            (verdict, _) => verdict,
         };
         let verdict = match (verdict, self.checker.golden_test.take(), &self.test) {
             (Verdict::Passed, Some(golden_test), Some(at)) => golden_test

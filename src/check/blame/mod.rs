@@ -2,6 +2,7 @@
 //!
 //! They only add to a finding, and never decide a verdict. An experiment that fails is left unsaid.
 
+mod lanewise;
 mod rounding;
 mod trace;
 
@@ -16,7 +17,7 @@ impl Disagreement<'_> {
     pub fn explained(&self, context: &CheckContext) -> Finding {
         let mut finding = self.with_patterns();
         // Sorted lanes have no thread, and a sampled run is too large to repeat.
-        if self.comparison.unordered || self.comparison.is_sampled {
+        if !self.comparison.order.is_in_place() || self.comparison.is_sampled {
             return finding;
         }
         let context = &mut context.fresh(TIME_LIMIT.min(context.deadline.limit));

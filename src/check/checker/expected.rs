@@ -2,12 +2,13 @@
 
 use super::sample::{keep_computed, require_separable};
 use crate::{
+    array,
     check::{
         Binding, CheckContext, Checked, Failure, Invocation, Kernel, LaunchOptions, Path, Run,
-        engines::run_on_cpu,
-        launch::{Selection, require_within},
+        engines::{require_written, run_on_cpu},
+        launch::{Part, Selection, require_within},
     },
-    data::{Tensor, Tolerance, Type},
+    data::{Bound, Scalar, Tensor, Tolerance, Type},
     finding::{Finding, Kind},
     ir::Role,
     sanitize::Arg,
@@ -24,11 +25,15 @@ pub enum Oracle {
 #[derive(Clone)]
 pub struct Expectations {
     pub tolerance: Tolerance,
+    /// For the outputs that have a tolerance of their own.
+    pub bounds: Vec<(String, Bound)>,
     pub expect: Vec<(String, Tensor)>,
     pub oracle: Option<Oracle>,
     pub ranges: Vec<(String, Vec<Range<usize>>)>,
-    /// Buffers whose elements may come in any order.
-    pub unordered: Vec<String>,
+    /// Groups of buffers whose rows may come in any order. A row has its part of each buffer of the group.
+    pub unordered: Vec<Vec<String>>,
+    /// Buffers that are meant to go uncompared.
+    pub scratch: Vec<String>,
     pub paths: Option<Vec<Path>>,
     pub sample: Option<usize>,
 }
@@ -36,8 +41,16 @@ pub struct Expectations {
 impl Expectations {
     /// No more than that the paths agree.
     pub fn within(tolerance: Tolerance) -> Self {
-        let (expect, oracle, ranges, unordered, paths, sample) = Default::default();
-        Self { tolerance, expect, oracle, ranges, unordered, paths, sample }
+        let (bounds, expect, oracle, ranges, unordered, scratch, paths, sample) = Default::default();
+        Self { tolerance, bounds, expect, oracle, ranges, unordered, scratch, paths, sample }
+    }
+
+    pub fn bound(&self, buffer: &str) -> Bound {
+        self.bounds.iter().find(|(name, _)| name == buffer).map_or(self.tolerance.into(), |(_, own)| own.clone())
+    }
+
+    pub fn is_unordered(&self, buffer: &str) -> bool {
+        self.unordered.iter().flatten().any(|name| name == buffer)
     }
 }
 
@@ -46,6 +59,10 @@ pub(super) struct Expected {
     pub buffer: usize,
     pub source: &'static str,
     pub tensor: Tensor,
+    /// Rounding to the buffer's type has left nothing but zeros and infinities of values that were neither.
+    pub is_lost_in_rounding: bool,
+    /// It is the answer of the very run that is under test.
+    pub is_own: bool,
 }
 
 impl CheckContext {
@@ -85,21 +102,35 @@ impl CheckContext {
         }
         let buffers = run_on_cpu(oracle, Path::Reference, selection.sample, self)?;
         let mut expected = Vec::new();
-        for (declared, buffer) in oracle.buffers.iter().zip(buffers).filter(|(declared, _)| declared.writer.is_some()) {
+        for (index, declared) in oracle.written() {
             // An oracle of several steps has scratch buffers of its own.
             if oracle.is_sequence && run.writable(&declared.name, "oracle").is_err() {
                 continue;
             }
-            let answer =
-                Expected::new(run, &declared.name, "oracle", Tensor::from_bytes(declared.ty, buffer.data().clone())?)?;
+            let lanes = Tensor::from_bytes(declared.ty, buffers[index].data().clone())?;
+            let answer = Expected::new(run, &declared.name, "oracle", lanes)?;
             if selection.sample.is_some() {
-                keep_computed(selection, answer.buffer, declared, &buffer);
+                keep_computed(selection, answer.buffer, declared, &buffers[index]);
+            } else {
+                // The oracle's elements may be wider than the run's.
+                let scaled = |byte: usize| byte / answer.tensor.ty().size() * declared.ty.size();
+                let compared = selection.parts.iter().filter(|part| part.buffer == answer.buffer);
+                let ranges =
+                    compared.flat_map(|part| &part.ranges).map(|it| scaled(it.start)..scaled(it.end)).collect();
+                require_written(
+                    oracle,
+                    &Selection { parts: vec![Part { buffer: index, ranges }], sample: None },
+                    &buffers,
+                )?;
             }
             expected.push(answer);
         }
         if expected.is_empty() {
             let fix = "give its outputs the same names";
             return Err(Failure::mistake("the oracle writes none of the run's buffers", fix));
+        }
+        if oracle.is_same_as(run) {
+            expected.iter_mut().for_each(|answer| answer.is_own = true);
         }
         Ok(expected)
     }
@@ -108,25 +139,48 @@ impl CheckContext {
 impl Expected {
     pub fn new(run: &Run, name: &str, source: &'static str, tensor: Tensor) -> Checked<Self> {
         let buffer = run.writable(name, source)?;
-        let declared = &run.buffers[buffer];
+        let (ty, shape) = run.writable_layout(name, source)?;
         // A C++ `bool` is a byte.
-        let tensor = match (tensor.ty(), declared.ty) {
+        let given = match (tensor.ty(), ty) {
             (Type::Bool, Type::U8) if !run.is_scripted() => tensor.bools_as_bytes()?,
             _ => tensor,
         };
-        if (tensor.ty(), tensor.len()) != (declared.ty, declared.len) {
-            let message = format!(
-                "`{name}` is {} elements of {}, but `{source}` gives {} of {}",
-                declared.len,
-                declared.ty,
-                tensor.len(),
-                tensor.ty()
-            );
-            let fix = "give the whole buffer, in its own type; `t.view(TYPE)` reinterprets a tensor";
-            return Err(Failure::mistake(message, fix));
+        if given.len() == shape.lanes() && !given.shape().fits(&shape) {
+            let message = format!("`{name}` has the shape {shape}, but `{source}` gives {}", given.shape());
+            return Err(Failure::mistake(
+                message,
+                "give the buffer's shape; `t.permute(axes)` reorders a tensor's axes",
+            ));
         }
-        Ok(Self { buffer, source, tensor })
+        let Some(tensor) = as_expected(&given, ty)?.filter(|tensor| tensor.len() == shape.lanes()) else {
+            let (len, given_len, given_ty) = (shape.lanes(), given.len(), given.ty());
+            let message = format!("`{name}` is {len} elements of {ty}, but `{source}` gives {given_len} of {given_ty}");
+            let cast = format!(
+                "`t.cast({0})` converts a tensor, and `t.view({0})` reinterprets its bytes",
+                ty.constant_name()
+            );
+            return Err(Failure::mistake(
+                message,
+                if len == given_len { cast } else { "give the whole buffer".into() },
+            ));
+        };
+        let is_ordinary =
+            |lanes: &Tensor| lanes.iter().map(|it| it.number().to_f64()).any(|it| it != 0.0 && it.is_finite());
+        let is_lost_in_rounding = given.ty() != ty && !is_ordinary(&tensor) && is_ordinary(&given);
+        Ok(Self { buffer, source, tensor, is_lost_in_rounding, is_own: false })
     }
+}
+
+/// Expected values as lanes of `ty`. Any float is rounded, and so that indices and sums can be expected, a 64-bit
+/// integer is narrowed if it fits. `None` for any other pair of types.
+pub fn as_expected(values: &Tensor, ty: Type) -> Checked<Option<Tensor>> {
+    let from = values.ty();
+    if from != ty && from.is_int() && from.size() == 8 && ty.is_int() {
+        values.iter().try_for_each(|lane| Scalar::new(ty, lane.number()).map(drop))?;
+    } else if from != ty && !(from.is_float() && ty.is_float()) {
+        return Ok(None);
+    }
+    Ok(Some(if from == ty { values.clone() } else { array::cast(values, ty)? }))
 }
 
 pub(super) fn select(run: &Run, expectations: &Expectations) -> Checked<Selection> {
@@ -135,6 +189,10 @@ pub(super) fn select(run: &Run, expectations: &Expectations) -> Checked<Selectio
         let index = run.writable(name, "ranges")?;
         require_within(&format!("`{name}`"), run.buffers[index].ty, run.buffers[index].len, ranges)?;
         selection.parts.iter_mut().filter(|part| part.buffer == index).for_each(|part| part.ranges = ranges.clone());
+    }
+    for name in &expectations.scratch {
+        let index = run.writable(name, "scratch")?;
+        selection.parts.retain(|part| part.buffer != index);
     }
     if let Some(count) = expectations.sample
         && (run.steps.len() > 1 || (count as u64) < run.steps[0].groups())

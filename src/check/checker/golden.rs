@@ -142,7 +142,7 @@ fn inputs(run: &Run) -> String {
 /// With atomics and a tolerance, one path need not give the same bits twice.
 fn may_vary(comparison: &Comparison) -> bool {
     let has_atomics = comparison.run.steps.iter().any(|step| step.kernel.has_atomics(&[Space::Global, Space::Shared]));
-    has_atomics && comparison.tolerance() != Tolerance::EXACT
+    has_atomics && !comparison.bound.is_exact(comparison.buffer().ty)
 }
 
 /// A path that was recorded must give the same bits. Another is held to the GPU's recorded answer: the check let
@@ -155,22 +155,21 @@ fn compare(comparison: &Comparison, answers: &[(Path, &Pieces)], new: &Output, o
         old.answers.iter().find(|answer| answer.paths.iter().any(|path| path.is_on_gpu())).unwrap_or(&old.answers[0]);
     for &(path, pieces) in answers {
         let equals = |old: &Answer| new.answers.iter().any(|new| new.digest == old.digest && new.paths.contains(&path));
-        let (baseline, tolerance) = match (own_answer(&path), comparison.tolerance()) {
-            (Some(own), _) if equals(own) => continue,
-            (Some(own), _) => (own, Tolerance::EXACT),
-            (None, _) if old.answers.iter().any(equals) => continue,
-            (None, Tolerance::Ulp(most)) => (from_the_gpu, Tolerance::Ulp(most.saturating_mul(2))),
-            (None, Tolerance::Near { abs, rel }) => (from_the_gpu, Tolerance::Near { abs: 2.0 * abs, rel: 2.0 * rel }),
+        let (baseline, bound) = match own_answer(&path) {
+            Some(own) if equals(own) => continue,
+            Some(own) => (own, &Tolerance::EXACT.into()),
+            None if old.answers.iter().any(equals) => continue,
+            None => (from_the_gpu, &comparison.bound.doubled()),
         };
         let source = format!("the recorded {}", baseline.paths.iter().map(Path::to_string).join(" = "));
         let mut failure = match values(baseline, pieces, comparison) {
             Some(values) => {
-                let (comparison, answer) = (Comparison { tolerance, ..*comparison }, [(path, pieces)]);
+                let (comparison, answer) = (Comparison { bound, ..*comparison }, [(path, pieces)]);
                 let Some(disagreement) = comparison.judge(&source, &values, &answer)? else { continue };
                 Failure { evidence: vec![disagreement.evidence()], ..disagreement.with_patterns().fix(FIX).into() }
             }
             // The check has held this path to the same baseline as one that must give its recorded bits.
-            None if tolerance != Tolerance::EXACT && has_recorded_path => continue,
+            None if !bound.is_exact(comparison.buffer().ty) && has_recorded_path => continue,
             None => differs(format!(
                 "`{}` differs between {path} and {source}\nOnly its digest is known; `--golden-lanes` decides which values are recorded.",
                 new.buffer

@@ -1,23 +1,31 @@
 //! One test's checks: finds the best answer there is, starts every chosen path, and judges them as they finish.
 
+mod default_grid;
 mod expected;
 mod golden;
 mod pending;
 mod probing;
 mod sample;
+mod unordered;
+mod warnings;
 
-pub use expected::{Expectations, Oracle};
+pub use expected::{Expectations, Oracle, as_expected};
 pub use golden::GoldenTest;
 pub use pending::MAX_WAITING_BYTES;
 pub use probing::{Case, Interceptor, Probing};
+pub use warnings::vacuity;
 
-use super::{CheckContext, Checked, Failure, Outputs, Path, Run, engines::Answer};
-use crate::{base::Location, device::Devices};
+use super::{CheckContext, Checked, Failure, Outputs, Path, Run, engines::Answer, launch::Part};
+use crate::{base::Location, data::Tensor, device::Devices};
 use expected::{Expected, select};
 use itertools::Itertools;
 use pending::Pending;
 use sample::SampledBuffers;
-use std::{collections::VecDeque, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 pub struct Checker {
     pub context: CheckContext,
@@ -28,12 +36,14 @@ pub struct Checker {
     pending: VecDeque<Pending>,
     /// A check that failed while a later one was being started.
     earlier_failure: Option<Failure>,
+    /// The runs of kernels from files whose outputs the script still holds, with those outputs.
+    answered: Vec<(Run, Vec<Weak<Vec<u8>>>)>,
 }
 
 impl Checker {
     pub fn new(context: CheckContext) -> Self {
-        let (golden_test, probing, pending, earlier_failure) = Default::default();
-        Self { context, golden_test, probing, pending, earlier_failure }
+        let (golden_test, probing, pending, earlier_failure, answered) = Default::default();
+        Self { context, golden_test, probing, pending, earlier_failure, answered }
     }
 
     /// Takes all that has happened, and leaves a fresh checker for the next test.
@@ -52,21 +62,28 @@ impl Checker {
     pub fn check(&mut self, owned: Run, expectations: Expectations, at: &Location) -> Checked<Outputs> {
         let run = &owned;
         let mut selection = select(run, &expectations)?;
-        let unordered =
-            expectations.unordered.iter().map(|name| run.writable(name, "unordered")).collect::<Checked<Vec<_>>>()?;
-        let paths = self.choose_paths(run, expectations.paths)?;
+        let unordered = unordered::groups(run, &expectations, &selection)?;
+        let paths = self.choose_paths(run, expectations.paths.clone())?;
+        let mut bounds = vec![None; run.buffers.len()];
+        for (name, bound) in &expectations.bounds {
+            bounds[run.writable(name, "tolerance")?] = Some(bound.clone());
+        }
         let mut buffers = SampledBuffers {
             with_ranges: Vec::from_iter(expectations.ranges.iter().flat_map(|(name, _)| run.writable(name, "ranges"))),
             from_same_grid: Vec::new(),
         };
-        let mut expected = expectations
-            .expect
-            .into_iter()
-            .map(|(name, tensor)| Expected::new(run, &name, "expect", tensor))
-            .collect::<Checked<Vec<_>>>()?;
+        let stated = |(name, tensor): (String, Tensor)| {
+            Ok(Expected { is_own: self.is_answer_of(run, &tensor), ..Expected::new(run, &name, "expect", tensor)? })
+        };
+        let mut expected = expectations.expect.into_iter().map(stated).collect::<Checked<Vec<_>>>()?;
+        let mut warnings = Vec::new();
         if let Some(oracle) = expectations.oracle {
             let (grid, answers) = match oracle {
-                Oracle::Run(oracle) => (oracle.steps[0].grid, self.context.run_oracle(&oracle, run, &mut selection)?),
+                Oracle::Run(oracle) => {
+                    let answers = self.context.run_oracle(&oracle, run, &mut selection)?;
+                    warnings.extend(self.short_default_grid(&oracle));
+                    (oracle.steps[0].grid, answers)
+                }
                 Oracle::Kernel(kernel) => self.context.run_oracle_kernel(kernel, run, &mut selection)?,
             };
             if grid == run.steps[0].grid {
@@ -78,17 +95,47 @@ impl Checker {
         // The first path is waited for. It is on the CPU if any is, so a finding there ends the check before the GPU.
         let first_path = paths[0];
         let outputs = match selection.sample.filter(|_| !first_path.is_on_gpu()) {
-            Some(count) => self.context.sample(run, (first_path, count), &mut selection, &buffers)?,
-            None => self.context.dispatch(run, first_path)?,
+            Some(count) => self.context.sample(run, (first_path, count), &mut selection, &buffers, &expected)?,
+            None => self.context.dispatch_partly_written(run, first_path, &selection)?,
         };
-        let pieces = selection.parts.iter().zip(&outputs).map(|(part, (_, whole))| part.cut(whole)).collect();
+        let whole = |part: &Part| {
+            run.written().zip(&outputs).find(|((index, _), _)| *index == part.buffer).map(|(_, it)| &it.1)
+        };
+        let pieces = selection.parts.iter().filter_map(|part| Some(part.cut(whole(part)?))).collect();
         let mut answers = vec![(first_path, Answer::Given(pieces))];
         for &path in &paths[1..] {
             answers.push((path, Answer::start(run, path, &selection, &mut self.context)?));
         }
-        let tolerance = expectations.tolerance;
-        self.enqueue(Pending { run: owned, selection, expected, answers, tolerance, unordered, at: at.clone() })?;
+        warnings.extend(warnings::uncompared(run, &selection, &expected, &outputs));
+        warnings.extend(self.short_default_grid(run));
+        self.note_answer(run, &outputs);
+        let (tolerance, at) = (expectations.tolerance, at.clone());
+        self.enqueue(Pending { run: owned, selection, expected, answers, tolerance, bounds, unordered, warnings, at })?;
         Ok(outputs)
+    }
+
+    /// One path's outputs, not compared. Of `expectations`, only `ranges` and `scratch` count: they say what must be written.
+    pub fn dispatch(&mut self, run: &Run, path: Path, expectations: &Expectations) -> Checked<Outputs> {
+        let outputs = self.context.dispatch_partly_written(run, path, &select(run, expectations)?)?;
+        self.short_default_grid(run).into_iter().for_each(|warning| self.context.tally.warn(warning));
+        self.note_answer(run, &outputs);
+        Ok(outputs)
+    }
+
+    fn note_answer(&mut self, run: &Run, outputs: &Outputs) {
+        self.answered.retain(|(_, outputs)| outputs.iter().any(|output| output.strong_count() > 0));
+        // An output that the kernel has left alone is still the script's own tensor.
+        let is_new = |tensor: &&Tensor| {
+            !run.buffers.iter().flat_map(|it| &it.initial).any(|it| Arc::ptr_eq(it.bytes(), tensor.bytes()))
+        };
+        let outputs =
+            outputs.iter().map(|(_, tensor)| tensor).filter(is_new).map(|tensor| Arc::downgrade(tensor.bytes()));
+        self.answered.extend((!run.is_scripted()).then(|| (run.clone(), outputs.collect())));
+    }
+
+    fn is_answer_of(&self, run: &Run, tensor: &Tensor) -> bool {
+        let is_it = |output: &Weak<Vec<u8>>| output.as_ptr() == Arc::as_ptr(tensor.bytes());
+        self.answered.iter().any(|(earlier, outputs)| outputs.iter().any(is_it) && earlier.is_same_as(run))
     }
 
     fn choose_paths(&self, run: &Run, asked: Option<Vec<Path>>) -> Checked<Vec<Path>> {

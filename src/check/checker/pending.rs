@@ -3,18 +3,20 @@
 //! A script goes on with the reference's outputs while the GPU works, so that the kernels of many
 //! checks are compiled together.
 
-use super::{Checker, expected::Expected, sample::dependent};
+use super::{Checker, expected::Expected, sample::dependent, unordered::sort_rows, warnings::loosened_integers};
 use crate::{
     base::Location,
     check::{
         Checked, Failure, Path, Run,
-        compare::Comparison,
+        compare::{Comparison, Order},
         engines::Answer,
-        launch::{Pieces, Selection},
+        launch::{Part, Pieces, Selection},
     },
-    data::{Tensor, Tolerance},
+    data::{Bound, Tensor, Tolerance},
+    finding::Finding,
     lanes::Space,
 };
+use itertools::Itertools;
 
 /// What the checks that one thread leaves waiting may hold.
 pub const MAX_WAITING_BYTES: usize = 64 << 20;
@@ -28,8 +30,12 @@ pub(super) struct Pending {
     /// In the order of their paths.
     pub answers: Vec<(Path, Answer)>,
     pub tolerance: Tolerance,
-    /// Buffers whose elements may come in any order.
-    pub unordered: Vec<usize>,
+    /// For each buffer, its own tolerance.
+    pub bounds: Vec<Option<Bound>>,
+    /// Groups of the selection's parts.
+    pub unordered: Vec<Vec<usize>>,
+    /// They count only if the check passes.
+    pub warnings: Vec<Finding>,
     pub at: Location,
 }
 
@@ -82,53 +88,89 @@ impl Pending {
     }
 
     fn judge(self, checker: &mut Checker) -> Checked<()> {
-        let Self { ref run, selection, expected, answers, tolerance, unordered, at } = self;
-        let answers = answers
+        let Self { ref run, selection, expected, answers, tolerance, bounds, unordered, mut warnings, at } = self;
+        let mut answers = answers
             .into_iter()
             .map(|(path, answer)| Ok((path, answer.wait(run, &selection, &mut checker.context)?)))
             .collect::<Checked<Vec<_>>>()?;
-        let (mut findings, mut evidence) = (Vec::new(), Vec::new());
-        for (index, part) in selection.parts.iter().enumerate() {
-            let (unordered, is_sampled) = (unordered.contains(&part.buffer), selection.sample.is_some());
-            let comparison = Comparison { run, part, tolerance, unordered, is_sampled };
+        let stated = |part: &Part| {
+            let own = expected.iter().filter(|expected| expected.buffer == part.buffer);
+            own.map(|expected| (expected, part.cut(&expected.tensor))).collect_vec()
+        };
+        let mut stated = selection.parts.iter().map(stated).collect_vec();
+        for group in unordered.iter().filter(|group| group.len() > 1) {
+            sort_group(group, &mut answers, &mut stated)?;
+        }
+        let (mut findings, mut evidence, mut sharing_tolerance) = (Vec::new(), Vec::new(), Vec::new());
+        for ((index, part), stated) in selection.parts.iter().enumerate().zip(&stated) {
+            let order = match unordered.iter().find(|group| group.contains(&index)).map(Vec::len) {
+                None => Order::InPlace,
+                Some(1) => Order::Any,
+                Some(_) => Order::SortedRows,
+            };
+            let (bound, is_sampled) =
+                (&bounds[part.buffer].clone().unwrap_or(tolerance.into()), selection.sample.is_some());
+            let comparison = Comparison { run, part, bound, order, is_sampled, inputs: &[] };
             let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
-            let mut baselines: Vec<(String, Pieces)> = expected
-                .iter()
-                .filter(|expected| expected.buffer == part.buffer)
-                .map(|expected| (expected.source.into(), part.cut(&expected.tensor)))
-                .collect();
             // With `expect` or `oracle`, every path is compared with that. Otherwise the others are compared with the first.
-            let judged = if baselines.is_empty() { &answers[1..] } else { &answers[..] };
+            let (judged, baselines) = match stated.is_empty() {
+                true => (&answers[1..], vec![(None, answers[0].1)]),
+                false => (&answers[..], stated.iter().map(|(expected, pieces)| (Some(*expected), pieces)).collect()),
+            };
             // That a buffer is empty counts only if the script expects it.
-            let is_expected_empty = !baselines.is_empty() && run.buffers[part.buffer].len == 0;
-            if baselines.is_empty() {
-                baselines.push((answers[0].0.to_string(), answers[0].1.clone()));
-            }
+            let is_expected_empty = !stated.is_empty() && run.buffers[part.buffer].len == 0;
             let lanes = answers[0].1.iter().map(Tensor::len).sum::<usize>() as u64;
             let tally = &mut checker.context.tally;
             tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
             tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
-            for (source, baseline) in &baselines {
-                let Some(disagreement) = comparison.judge(source, baseline, judged)? else { continue };
+            sharing_tolerance.extend((!judged.is_empty() && bounds[part.buffer].is_none()).then_some(part.buffer));
+            for (expected, baseline) in baselines.into_iter().filter(|_| !judged.is_empty()) {
+                let source = &expected.map_or_else(|| answers[0].0.to_string(), |expected| expected.source.into());
+                let Some(disagreement) = comparison.judge(source, baseline, judged)? else {
+                    warnings.extend(comparison.vacuity(baseline, expected));
+                    continue;
+                };
                 checker.probing.first_mismatch.get_or_insert_with(|| disagreement.mismatch());
                 if checker.probing.is_terse {
                     findings.push(disagreement.finding);
-                } else {
-                    findings.push(disagreement.explained(&checker.context));
-                    evidence.push(disagreement.evidence());
+                    continue;
                 }
+                let with_inputs = Comparison { inputs: &comparison.lanewise_inputs(&checker.context), ..comparison };
+                let disagreement = with_inputs.judge(source, baseline, judged)?.unwrap_or(disagreement);
+                findings.push(disagreement.explained(&checker.context));
+                evidence.push(disagreement.evidence());
             }
             if let Some(golden_test) = checker.golden_test.as_mut().filter(|_| findings.is_empty()) {
                 golden_test.observe(&comparison, &answers, &at)?;
             }
         }
-        match findings.is_empty() {
-            true => Ok(()),
+        if findings.is_empty() {
+            warnings.extend(loosened_integers(run, &sharing_tolerance, tolerance));
+            warnings.into_iter().for_each(|warning| checker.context.tally.warn(warning.at(&at)));
+            Ok(())
+        } else if selection.sample.is_some() && run.steps[0].kernel.has_atomics(&[Space::Global]) {
             // The workgroups that were left out may owe these elements an update.
-            false if selection.sample.is_some() && run.steps[0].kernel.has_atomics(&[Space::Global]) => {
-                Err(dependent())
-            }
-            false => Err(Failure { evidence, ..findings.into() }),
+            Err(dependent())
+        } else {
+            Err(Failure { evidence, ..findings.into() })
         }
     }
+}
+
+/// Sorts the rows of one group of parts, in each path's answer and in each stated one.
+fn sort_group(
+    group: &[usize],
+    answers: &mut [(Path, Vec<Pieces>)],
+    stated: &mut [Vec<(&Expected, Pieces)>],
+) -> Checked<()> {
+    fn members<'a, T>(group: &[usize], parts: &'a mut [T]) -> impl Iterator<Item = &'a mut T> {
+        parts.iter_mut().enumerate().filter_map(|(index, part)| group.contains(&index).then_some(part))
+    }
+    answers.iter_mut().try_for_each(|(_, parts)| sort_rows(members(group, parts).collect()))?;
+    let sources = group.iter().map(|&part| stated[part].iter().map(|(expected, _)| expected.source).collect_vec());
+    let Ok(sources) = sources.into_iter().all_equal_value() else {
+        let fix = "give all of them in `expect`, or have the oracle write all of them";
+        return Err(Failure::mistake("only some buffers of a group in `unordered` have expected values", fix));
+    };
+    (0..sources.len()).try_for_each(|source| sort_rows(members(group, stated).map(|it| &mut it[source].1).collect()))
 }

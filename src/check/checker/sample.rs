@@ -1,5 +1,6 @@
 //! Checks a run that is too large for the CPU on some of its workgroups.
 
+use super::expected::Expected;
 use crate::{
     check::{
         CheckContext, Checked, Failure, Outputs, Path, Run,
@@ -30,10 +31,28 @@ impl CheckContext {
         (path, count): (Path, usize),
         selection: &mut Selection,
         sampled: &SampledBuffers,
+        expected: &[Expected],
     ) -> Checked<Outputs> {
         let (buffers, groups) = (run_on_cpu(run, path, Some(count), self)?, run.steps[0].groups());
-        let (mut outputs, mut compared, mut all) = (Vec::new(), 0, 0);
-        for (index, declared) in run.written() {
+        // What the sample has not changed in an `inout` may be another workgroup's, or a fault. Only the whole grid tells.
+        let shortfalls = expected.iter().filter_map(|it| Shortfall::of(run, it, selection, &buffers[it.buffer], count));
+        if let Some(shortfall) = shortfalls.min_by(|a, b| a.share.total_cmp(&b.share)) {
+            match self.fresh(self.deadline.left() / 2).dispatch_partly_written(run, path, selection) {
+                Ok(outputs) => {
+                    selection.sample = None;
+                    return Ok(outputs);
+                }
+                Err(failure) if !matches!(failure.kind(), Kind::Timeout | Kind::Script) => return Err(failure),
+                Err(_) if shortfall.share * (UNEVENNESS as f64) < 1.0 => return Err(shortfall.finding.into()),
+                Err(_) => {}
+            }
+        }
+        let outputs = run.written().map(|(index, it)| {
+            Ok((it.name.clone(), it.shaped(Tensor::from_bytes(it.ty, buffers[index].data().clone())?)?))
+        });
+        let (outputs, mut compared, mut all) = (outputs.collect::<Checked<_>>()?, 0, 0);
+        for index in Vec::from_iter(selection.parts.iter().map(|part| part.buffer)) {
+            let declared = &run.buffers[index];
             let (buffer, size) = (&buffers[index], declared.ty.size());
             let computed = (0..declared.len).filter(|element| is_computed(declared, buffer, element * size)).count();
             let (before, asked) = (selection.clone(), selection.bytes_of(index) / size);
@@ -52,7 +71,6 @@ impl CheckContext {
                 return Err(unwritten(declared, computed, count, groups));
             }
             (compared, all) = (compared + selection.bytes_of(index) / size, all + declared.len);
-            outputs.push((declared.name.clone(), Tensor::from_bytes(declared.ty, buffer.data().clone())?));
         }
         if compared == 0 {
             let fix = "sample more of them; an oracle must write the same elements from the same workgroups";
@@ -60,6 +78,34 @@ impl CheckContext {
         }
         self.tally.notes.push(format!("sampled: {count} of {groups} workgroups, {compared} of {all} elements"));
         Ok(outputs)
+    }
+}
+
+/// A sample has changed clearly less of an `inout` than its part of what `expect` changes.
+struct Shortfall {
+    /// Of that part.
+    share: f64,
+    finding: Finding,
+}
+
+impl Shortfall {
+    fn of(run: &Run, expected: &Expected, selection: &Selection, buffer: &Buffer, count: usize) -> Option<Self> {
+        let (declared, groups) = (&run.buffers[expected.buffer], run.steps[0].groups());
+        let (initial, size) = (declared.initial.as_ref().filter(|_| expected.source == "expect")?, declared.ty.size());
+        let ranges = selection.parts.iter().filter(|part| part.buffer == expected.buffer).flat_map(|part| &part.ranges);
+        let lanes = ranges.flat_map(|range| range.start / size..range.end / size);
+        let to_change = lanes.filter(|&lane| initial.at(lane) != expected.tensor.at(lane));
+        let (all, changed) = to_change.fold((0, 0), |(all, changed), lane| {
+            (all + 1, changed + u64::from(is_computed(declared, buffer, lane * size)))
+        });
+        // The last workgroup, which is always in the sample, may be nearly idle.
+        let share = changed as f64 * groups as f64 / (all as f64 * (count - 1).max(1) as f64);
+        let message = format!(
+            "{count} of the {groups} workgroups change only {changed} of the {all} elements of `{}` that `expect` changes, which is less than their part",
+            declared.name
+        );
+        let fix = "update every element; if some workgroups change far more than others, use a larger `sample`";
+        (share < 0.9).then(|| Self { share, finding: Finding::new(Kind::Mismatch, message).fix(fix) })
     }
 }
 

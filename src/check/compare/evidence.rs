@@ -15,7 +15,7 @@ const MAX_FLAT_ROWS: usize = 64;
 impl Disagreement<'_> {
     pub fn evidence(&self) -> Evidence {
         let buffer = self.comparison.buffer();
-        let columns = match buffer.shape.as_deref() {
+        let columns = match buffer.report_shape().map(|shape| &shape[..]) {
             Some([_, .., last]) => *last,
             _ => buffer.len.div_ceil(MAX_FLAT_ROWS).next_power_of_two().max(FLAT_COLUMNS).min(buffer.len),
         }
@@ -28,8 +28,8 @@ impl Disagreement<'_> {
             buffer: buffer.name.clone(),
             actual_from: self.path.to_string(),
             expected_from: self.source.into(),
-            tolerance: self.comparison.tolerance().to_string(),
-            shape: buffer.shape.clone(),
+            tolerance: self.comparison.bound.describe(buffer.ty),
+            shape: buffer.report_shape().map(|shape| shape.to_vec()),
             columns,
             cell,
             ..Evidence::default()

@@ -12,14 +12,13 @@ use super::{
     launch::{Part, Pieces, RunBuffer},
 };
 use crate::{
-    data::{Scalar, Tensor, Tolerance},
+    array,
+    data::{Bound, Scalar, Tensor, Tolerance},
     finding::{Finding, Kind},
     ir::{Action, Memory},
     sanitize::Arg,
 };
 use difference::{Differences, Lane};
-
-const INPUTS_SHOWN: usize = 4;
 
 /// A buffer that did not hold what it should.
 #[derive(Clone, Debug)]
@@ -49,7 +48,7 @@ pub(super) struct Disagreement<'a> {
 
 impl Disagreement<'_> {
     pub fn mismatch(&self) -> Mismatch {
-        let (buffer, tolerance) = (self.comparison.buffer().name.clone(), self.comparison.tolerance());
+        let (buffer, tolerance) = (self.comparison.buffer().name.clone(), self.comparison.tolerance(self.first.number));
         let (source, Lane { number, want, .. }) = (self.source.into(), self.first);
         Mismatch { buffer, path: self.path, source, first_lane: number, want, tolerance }
     }
@@ -57,7 +56,7 @@ impl Disagreement<'_> {
     /// The finding, with what the wrong lanes have in common. Sorted lanes have no place, and so no pattern.
     pub fn with_patterns(&self) -> Finding {
         let mut finding = self.finding.clone();
-        if !self.comparison.unordered {
+        if self.comparison.order.is_in_place() {
             finding.notes.extend(self.patterns().iter().map(|pattern| format!("pattern: {pattern}")));
         }
         finding
@@ -66,18 +65,36 @@ impl Disagreement<'_> {
     fn lanes(&self) -> impl Iterator<Item = Lane> {
         let pieces = self.answer.iter().zip(&self.baseline).zip(&self.comparison.part.ranges);
         pieces.flat_map(|((got, want), range)| {
-            difference::lanes(got, want, range.start / got.ty().size(), self.comparison.tolerance())
+            difference::lanes(got, want, range.start / got.ty().size(), self.comparison.bound)
         })
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    InPlace,
+    /// The lanes are sorted before they are compared.
+    Any,
+    /// They have been sorted already, together with those of other buffers.
+    SortedRows,
+}
+
+impl Order {
+    pub fn is_in_place(self) -> bool {
+        self == Self::InPlace
+    }
+}
+
 /// How one buffer of a run is compared.
+#[derive(Clone, Copy)]
 pub(super) struct Comparison<'a> {
     pub run: &'a Run,
     pub part: &'a Part,
-    pub tolerance: Tolerance,
-    pub unordered: bool,
+    pub bound: &'a Bound,
+    pub order: Order,
     pub is_sampled: bool,
+    /// The buffers whose first contents are shown beside a wrong lane.
+    pub inputs: &'a [usize],
 }
 
 impl Comparison<'_> {
@@ -91,14 +108,15 @@ impl Comparison<'_> {
         let differences =
             answers.iter().map(|(_, answer)| self.compare(answer, baseline)).collect::<Checked<Vec<_>>>()?;
         let Some(wrong) = differences.iter().position(|differences| differences.count > 0) else { return Ok(None) };
-        let ((path, answer), Differences { count, first }) = (answers[wrong], &differences[wrong]);
-        let (name, tolerance) = (&self.buffer().name, self.tolerance());
+        let ((path, answer), Differences { count, first, .. }) = (answers[wrong], &differences[wrong]);
+        let (name, tolerance) = (&self.buffer().name, self.bound.describe(self.buffer().ty));
         let lanes: usize = baseline.iter().map(Tensor::len).sum();
-        let order = if self.unordered { ", once sorted" } else { "" };
-        let inputs: Vec<(&str, &Tensor)> = self.aligned_inputs().take(INPUTS_SHOWN).collect();
+        let order = if self.order.is_in_place() { "" } else { ", once sorted" };
+        let shape = self.buffer().report_shape().filter(|_| self.order.is_in_place());
+        let inputs: Vec<(&str, &Tensor)> = self.lanewise().collect();
         let message = format!(
             "{count} of {lanes} lanes of `{name}` differ between {path} and {source} ({tolerance}{order}){}{}",
-            differences[wrong].table([&path.to_string(), source], &inputs),
+            differences[wrong].table([&path.to_string(), source], &inputs, shape),
             self.who_agrees(source, answers, &differences, wrong)
         );
         let fix = match source {
@@ -139,15 +157,13 @@ impl Comparison<'_> {
         format!("\nwho agrees: {}\nsuspect: {suspect}", [groups.to_vec(), names(&alone)].concat().join("  ≠  "))
     }
 
-    /// The buffers that start with a lane for each lane of this one.
-    pub fn aligned_inputs(&self) -> impl Iterator<Item = (&str, &Tensor)> {
-        let len = self.buffer().len;
-        let aligned = self.run.buffers.iter().filter(move |input| input.len == len && !self.unordered);
-        aligned.filter_map(|input| Some((input.name.as_str(), input.initial.as_ref()?)))
+    fn lanewise(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        let inputs = self.inputs.iter().map(|&index| &self.run.buffers[index]);
+        inputs.filter_map(|input| Some((input.name.as_str(), input.initial.as_ref()?)))
     }
 
-    pub fn tolerance(&self) -> Tolerance {
-        self.tolerance.for_type(self.buffer().ty)
+    pub fn tolerance(&self, lane: usize) -> Tolerance {
+        self.bound.at(lane, self.buffer().ty)
     }
 
     pub fn agree(&self, got: &Pieces, want: &Pieces) -> bool {
@@ -159,13 +175,22 @@ impl Comparison<'_> {
     }
 
     pub fn in_order(&self, pieces: &Pieces) -> Checked<Pieces> {
-        pieces.iter().map(|piece| Ok(if self.unordered { piece.sorted()? } else { piece.clone() })).collect()
+        pieces
+            .iter()
+            .map(|piece| {
+                Ok(if self.order == Order::Any {
+                    array::sorted(&piece.clone().shaped(&piece.len().into())?, 0)?
+                } else {
+                    piece.clone()
+                })
+            })
+            .collect()
     }
 
     fn compare(&self, got: &Pieces, want: &Pieces) -> Checked<Differences> {
         let mut differences = Differences::default();
         for ((got, want), range) in self.in_order(got)?.iter().zip(&self.in_order(want)?).zip(&self.part.ranges) {
-            differences.add(got, want, range.start / got.ty().size(), self.tolerance());
+            differences.add(got, want, range.start / got.ty().size(), self.bound);
         }
         Ok(differences)
     }

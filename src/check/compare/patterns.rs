@@ -1,7 +1,7 @@
 //! What the wrong lanes have in common, where chance would hardly give it.
 
 use super::Disagreement;
-use crate::data::{Edge, Tensor};
+use crate::data::{Edge, Extents, Tensor};
 use itertools::Itertools;
 
 /// A pattern is reported if lanes that were picked at random would fit it less often than this.
@@ -14,8 +14,10 @@ impl Disagreement<'_> {
         let compared = self.answer.iter().map(Tensor::len).sum::<usize>();
         let buffer = self.comparison.buffer();
         let mut patterns = Vec::from_iter((compared == buffer.len).then(|| by_place(&wrong, compared)).flatten());
+        patterns
+            .extend(buffer.report_shape().filter(|_| compared == buffer.len).and_then(|shape| by_axis(&wrong, shape)));
 
-        for (name, input) in self.comparison.aligned_inputs() {
+        for (name, input) in self.comparison.lanewise() {
             let Some(edge) = Edge::of(input.at(self.first.number)) else { continue };
             let has_edge = |lane: usize| Edge::of(input.at(lane)) == Some(edge);
             let with_edge = self.lanes().filter(|lane| has_edge(lane.number)).count();
@@ -60,6 +62,23 @@ fn by_place(wrong: &[usize], len: usize) -> Option<String> {
         () if is_significant(last - first + 1, len, wrong.len() - 1) => Some(format!("only lanes {first} to {last}")),
         () => None,
     }
+}
+
+/// The rows, the columns and the matrices to which the wrong lanes keep.
+fn by_axis(wrong: &[usize], shape: &Extents) -> Option<String> {
+    let span = |axis: usize| {
+        let (extent, stride) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
+        let (first, last) = wrong.iter().map(|lane| lane / stride % extent).minmax().into_option()?;
+        let name = match shape.len() - axis {
+            1 => "column".into(),
+            2 => "row".into(),
+            _ => format!("axis {axis}'s place"),
+        };
+        let span = if first == last { format!("{name} {first}") } else { format!("{name}s {first} to {last}") };
+        is_significant(last - first + 1, extent, wrong.len() - 1).then_some(span)
+    };
+    let spans = (0..shape.len()).filter_map(span).join(", and ");
+    (!spans.is_empty() && !shape.is_flat()).then(|| format!("only {spans}"))
 }
 
 fn greatest_divisor(a: usize, b: usize) -> usize {

@@ -4,60 +4,68 @@ use crate::{
     base::Limit,
     check::{
         CheckContext, Checked, Failure, Form, Kernel, Path, Run,
-        launch::{Pieces, Selection, Step},
+        launch::{Pieces, RunBuffer, Selection, Step},
     },
+    data::Tensor,
+    device::POISON,
     finding::{Cause, Element, Finding},
     lanes::Space,
     ptx::emulator::{Setup, address_of_buffer},
     reference,
     sanitize::{Allocation, Buffer, Launch},
 };
-use std::{collections::BTreeMap, rc::Rc};
+use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
 /// Buffers, and each kernel's own variables, which last from step to step.
-#[derive(Default)]
-pub(super) struct CpuMemory {
+#[derive(Clone, Default)]
+pub(in crate::check) struct CpuMemory {
     pub buffers: Vec<Buffer>,
     /// One for each buffer.
     pub allocations: Vec<Allocation>,
     variables: Vec<(Rc<Kernel>, BTreeMap<String, Buffer>)>,
 }
 
-/// Gives the buffers as the run leaves them. With a `sample`, only that many workgroups run.
+/// Gives the buffers as the run leaves them, whether or not it has written them in full. With a `sample`, only that many workgroups run.
 pub fn run_on_cpu(run: &Run, path: Path, sample: Option<usize>, context: &mut CheckContext) -> Checked<Vec<Buffer>> {
     Ok(CpuMemory::after(run, path, sample, context)?.buffers)
 }
 
 impl CpuMemory {
+    pub fn before(run: &Run) -> Self {
+        let (buffers, allocations) = run.buffers.iter().map(|buffer| (buffer.fresh(), buffer.allocation())).unzip();
+        Self { buffers, allocations, variables: Vec::new() }
+    }
+
     fn after(run: &Run, path: Path, sample: Option<usize>, context: &mut CheckContext) -> Checked<Self> {
         let bytes = run.written().map(|(_, buffer)| buffer.bytes()).sum();
         if sample.is_none() && !Limit::Memory.allows(bytes) {
             let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
             return Err(Failure::mistake(message, Limit::Memory.fix("use smaller buffers")));
         }
-        let (buffers, allocations) = run.buffers.iter().map(|buffer| (buffer.fresh(), buffer.allocation())).unzip();
-        let mut memory = CpuMemory { buffers, allocations, variables: Vec::new() };
+        let mut memory = Self::before(run);
         for step in &run.steps {
-            memory.launch(step, path, sample, context)?;
+            memory.launch(
+                step,
+                path,
+                sample.map(|count| stratified_sample(count, step.groups())).as_deref(),
+                context,
+            )?;
         }
         for (buffer, range) in run.incomparable() {
             memory.buffers[buffer].overwrite(range.start, &vec![0; range.len()]);
         }
-        if sample.is_none() {
-            require_written(run, &Selection::everything(run), &memory.buffers)?;
-        }
         Ok(memory)
     }
 
+    /// With a `sample`, only those workgroups run.
     pub fn launch(
         &mut self,
         step: &Step,
         path: Path,
-        sample: Option<usize>,
+        sample: Option<&[u32]>,
         context: &mut CheckContext,
     ) -> Checked<()> {
-        let sample = sample.map(|count| stratified_sample(count, step.groups()));
-        let groups = sample.as_ref().map_or(step.groups(), |groups| groups.len() as u64);
+        let groups = sample.map_or(step.groups(), |groups| groups.len() as u64);
         let threads = groups * step.kernel.signature().threads() as u64;
         if threads > Limit::Threads.get() {
             let message = format!("{threads} threads are past {} for a launch on the CPU", Limit::Threads.describe());
@@ -65,7 +73,7 @@ impl CpuMemory {
             return Err(Failure::mistake(message, fix).at(&step.at));
         }
         let (signature, grid, args) = (step.kernel.signature(), step.grid, &step.args);
-        let (allocations, sample) = (&self.allocations, sample.as_deref());
+        let allocations = &self.allocations;
         let launch = |deadline| Launch { signature, grid, args, allocations, sample, deadline };
         if let (Path::Reference, Some(program)) = (path, step.kernel.program()) {
             return Ok(reference::run(program, &launch(context.deadline), &mut self.buffers)?);
@@ -115,9 +123,7 @@ pub(super) fn run_and_read(
     context: &mut CheckContext,
 ) -> Checked<Vec<Pieces>> {
     let buffers = run_on_cpu(run, path, selection.sample, context)?;
-    if selection.sample.is_some() {
-        require_written(run, selection, &buffers)?;
-    }
+    require_written(run, selection, &buffers)?;
     selection.cut_buffers(run, &buffers)
 }
 
@@ -136,7 +142,17 @@ fn stratified_sample(count: usize, groups: u64) -> Vec<u32> {
     (0..count).map(pick).map(|group| group as u32).collect()
 }
 
-fn require_written(run: &Run, selection: &Selection, buffers: &[Buffer]) -> Checked<()> {
+/// A buffer as a GPU would give it back, with its poison wherever nothing was written.
+pub fn read_back(declared: &RunBuffer, buffer: &Buffer) -> Checked<Tensor> {
+    let mut data = buffer.data().clone();
+    if buffer.first_undefined(0..buffer.len()).is_some() {
+        let bytes = Arc::make_mut(&mut data).iter_mut().enumerate();
+        bytes.filter(|(offset, _)| buffer.undefined_bytes(*offset, 1) != 0).for_each(|(_, byte)| *byte = POISON);
+    }
+    declared.shaped(Tensor::from_bytes(declared.ty, data)?)
+}
+
+pub fn require_written(run: &Run, selection: &Selection, buffers: &[Buffer]) -> Checked<()> {
     for part in &selection.parts {
         let (declared, buffer) = (&run.buffers[part.buffer], &buffers[part.buffer]);
         let Some(first) = part.ranges.iter().find_map(|range| buffer.first_undefined(range.clone())) else { continue };

@@ -4,7 +4,7 @@ mod cpu;
 mod gpu;
 mod resident;
 
-pub(super) use cpu::run_on_cpu;
+pub(super) use cpu::{CpuMemory, read_back, require_written, run_on_cpu};
 pub use resident::{Handle, Resident};
 
 use super::{
@@ -49,13 +49,25 @@ impl Answer {
 impl CheckContext {
     /// One path's outputs, not compared.
     pub fn dispatch(&mut self, run: &Run, path: Path) -> Checked<Outputs> {
+        self.dispatch_partly_written(run, path, &Selection::everything(run))
+    }
+
+    /// The same, where only the `required` parts must have been written.
+    pub(super) fn dispatch_partly_written(&mut self, run: &Run, path: Path, required: &Selection) -> Checked<Outputs> {
         if path == Path::Reference && !run.is_scripted() {
             let fix = "use the `emulator` path for CUDA and PTX";
             return Err(Failure::mistake("the reference runs only scripted kernels", fix));
         }
-        let selection = Selection::everything(run);
-        let outputs = Answer::start(run, path, &selection, self)?.wait(run, &selection, self)?;
-        Ok(run.written().map(|(_, buffer)| buffer.name.clone()).zip(outputs.into_iter().flatten()).collect())
+        let tensors: Checked<Vec<Tensor>> = if path.is_on_gpu() {
+            let everything = Selection::everything(run);
+            let whole = gpu::submit(run, path, &everything, self)?.wait(run, &everything, self)?.concat();
+            run.written().zip(whole).map(|((_, declared), lanes)| declared.shaped(lanes)).collect()
+        } else {
+            let buffers = run_on_cpu(run, path, None, self)?;
+            require_written(run, required, &buffers)?;
+            run.written().map(|(index, declared)| read_back(declared, &buffers[index])).collect()
+        };
+        Ok(run.written().map(|(_, declared)| declared.name.clone()).zip(tensors?).collect())
     }
 
     /// Starts a run on one path, to read back only the buffers that are named.

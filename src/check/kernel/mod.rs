@@ -14,7 +14,7 @@ use crate::{
     codegen::{self, Generated},
     device::{CompileJob, Output, PendingCode},
     frontend::cuda::{Compiler, default_architecture},
-    ir::{Action, Expr, Signature, Validated},
+    ir::{Action, Expr, Position, Signature, Validated},
     lanes::Space,
     ptx::{
         self, emulator,
@@ -72,6 +72,30 @@ impl Kernel {
     /// Whether the two run the same code.
     pub fn shares_code_with(&self, other: &Self) -> bool {
         self.units(other).map_or(std::ptr::eq(self, other), |(ours, theirs)| std::ptr::eq(ours, theirs))
+    }
+
+    /// Whether the two are one kernel, though perhaps built or loaded twice.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let linked = |kernel: &Self| Some(kernel.foreign()?.unit.linked_so_far()?.module.text());
+        let is_same_program = || self.program().zip(other.program()).is_some_and(|(a, b)| a.has_same_code(b));
+        self.signature().workgroup == other.signature().workgroup
+            && (self.shares_code_with(other)
+                || is_same_program()
+                || linked(self).is_some_and(|it| Some(it) == linked(other)))
+    }
+
+    /// Whether each workgroup's work follows from its number alone, and not from how many there are.
+    pub(super) fn divides_work_by_group_number(&self) -> bool {
+        let Some(program) = self.program() else {
+            let text =
+                self.foreign().and_then(|it| it.unit.linked_so_far()).map(|it| it.module.text()).unwrap_or_default();
+            return text.contains("%ctaid") && !text.contains("%nctaid");
+        };
+        let statements = program.statements();
+        let reads = |wanted| {
+            statements.iter().any(|it| matches!(it.action, Action::Let(_, Expr::Position(read, _)) if read == wanted))
+        };
+        (reads(Position::Gid) || reads(Position::GroupId)) && !reads(Position::GroupCount)
     }
 
     /// Whether the two have the same `__device__` variables, which last from one launch to the next.

@@ -24,6 +24,8 @@ pub enum Binding {
 #[derive(Clone, Default)]
 pub struct LaunchOptions {
     pub grid: Option<[u32; 3]>,
+    /// The script has left the grid to us.
+    pub has_default_grid: bool,
     pub shared_bytes: usize,
     pub cooperative: bool,
     /// Contents for `__constant__` and `__device__` variables.

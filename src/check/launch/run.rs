@@ -4,7 +4,7 @@ use super::{Invocation, Request, Step, require_shape, step::unbound};
 use crate::{
     base::Location,
     check::{Checked, Failure, POINTER_BYTES},
-    data::{Tensor, Type},
+    data::{Extents, Tensor, Type},
     ir::{Param, Role},
     sanitize::{Allocation, Arg, Buffer},
 };
@@ -20,8 +20,10 @@ pub struct RunBuffer {
     pub initial: Option<Tensor>,
     /// The last declaration that may write it.
     pub writer: Option<Location>,
-    /// How a report lays its lanes out.
-    pub shape: Option<Vec<usize>>,
+    /// That of its declaration or its first contents, which its results take too.
+    pub shape: Option<Extents>,
+    /// How a report lays its lanes out, if the check says otherwise than that.
+    report_shape: Option<Extents>,
 }
 
 impl RunBuffer {
@@ -34,7 +36,16 @@ impl RunBuffer {
     }
 
     pub fn allocation(&self) -> Allocation {
-        Allocation { name: self.name.clone(), element: self.ty.size(), is_writable: self.writer.is_some() }
+        Allocation { name: self.name.clone(), element: self.ty.size(), is_writable: self.writer.is_some(), reads: None }
+    }
+
+    pub fn report_shape(&self) -> Option<&Extents> {
+        self.report_shape.as_ref().or(self.shape.as_ref())
+    }
+
+    /// All of its lanes, in its shape.
+    pub fn shaped(&self, lanes: Tensor) -> Checked<Tensor> {
+        Ok(lanes.shaped(self.shape.as_ref().unwrap_or(&self.len.into()))?)
     }
 
     pub fn fresh(&self) -> Buffer {
@@ -105,8 +116,20 @@ impl Run {
             _ => {
                 self.release_name(name, earlier);
                 let (ty, len) = initial.as_ref().map_or((param.ty, param.len), |tensor| (tensor.ty(), tensor.len()));
-                let (aliases, writer, shape) = Default::default();
-                self.buffers.push(RunBuffer { name: name.into(), aliases, ty, len, initial, writer, shape });
+                // A probe may have cut the parameter short since it was declared.
+                let declared = param.shape.clone().filter(|shape| shape.lanes() == len);
+                let shape = declared.or_else(|| initial.as_ref()?.shape().unless_flat());
+                let (aliases, writer, report_shape) = Default::default();
+                self.buffers.push(RunBuffer {
+                    name: name.into(),
+                    aliases,
+                    ty,
+                    len,
+                    initial,
+                    writer,
+                    shape,
+                    report_shape,
+                });
                 self.buffers.len() - 1
             }
         };
@@ -155,24 +178,42 @@ impl Run {
     }
 
     /// Gives a shape to the buffer that is named, or else to every writable one of that size.
-    pub fn set_shape(&mut self, name: Option<&str>, shape: &[usize]) -> Checked<()> {
+    pub fn set_shape(&mut self, name: Option<&str>, shape: &Extents) -> Checked<()> {
         let named = name.map(|name| self.writable(name, "shape")).transpose()?;
-        let lanes = shape.iter().fold(1, |lanes: usize, &extent| lanes.saturating_mul(extent));
+        let lanes = shape.lanes();
         let (mut lengths, mut fits) = (Vec::new(), false);
         for (index, buffer) in self.buffers.iter_mut().enumerate() {
             if named.map_or(buffer.writer.is_some(), |named| named == index) {
                 lengths.push(format!("`{}` has {}", buffer.name, buffer.len));
-                if buffer.len == lanes && !shape.is_empty() {
-                    (buffer.shape, fits) = (Some(shape.into()), true);
+                if buffer.len == lanes {
+                    (buffer.report_shape, fits) = (Some(shape.clone()), true);
                 }
             }
         }
-        let message = format!("the shape {shape:?} has {lanes} lanes, but {}", lengths.join(", and "));
+        let message = format!("the shape {shape} has {lanes} lanes, but {}", lengths.join(", and "));
         if fits { Ok(()) } else { Err(Failure::mistake(message, "give the buffer's extents, as in [rows, columns]")) }
     }
 
-    pub fn writable_type(&self, name: &str, option: &str) -> Checked<Type> {
-        Ok(self.buffers[self.writable(name, option)?].ty)
+    /// The type and the shape of the writable buffer that an option names.
+    pub fn writable_layout(&self, name: &str, option: &str) -> Checked<(Type, Extents)> {
+        let buffer = &self.buffers[self.writable(name, option)?];
+        Ok((buffer.ty, buffer.report_shape().cloned().unwrap_or(buffer.len.into())))
+    }
+
+    /// The name of a writable buffer that an option may name by an alias.
+    pub fn first_name(&self, name: &str, option: &str) -> Checked<&str> {
+        Ok(&self.buffers[self.writable(name, option)?].name)
+    }
+
+    /// Whether the two run the same code on the same data, and so cannot tell of each other's faults.
+    pub(in crate::check) fn is_same_as(&self, other: &Self) -> bool {
+        let is_same_step = |(a, b): (&Step, &Step)| {
+            (a.grid, &a.args, &a.options.globals) == (b.grid, &b.args, &b.options.globals)
+                && a.kernel.is_same_as(&b.kernel)
+        };
+        self.steps.len() == other.steps.len()
+            && self.steps.iter().zip(&other.steps).all(is_same_step)
+            && self.buffers.iter().map(|it| &it.initial).eq(other.buffers.iter().map(|it| &it.initial))
     }
 
     /// The index of the writable buffer that an option names.

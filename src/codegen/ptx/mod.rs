@@ -48,6 +48,7 @@ fn class(ty: Type) -> usize {
         Type::U64 | Type::I64 => 3,
         Type::F32 => 4,
         Type::F64 => 5,
+        Type::F8E4M3 | Type::F8E5M2 => unreachable!("validation refuses {ty}"),
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Every separator and decimal mark is tried. A file that two of them read differently is refused.
 
-use super::{LoadOptions, choose_name, malformed};
-use crate::data::{DataError, Number, Scalar, Tensor, Type};
+use super::{LoadOptions, choose_name};
+use crate::data::{DataError, Extents, Number, Scalar, Tensor, Type};
 
 /// A separator and a decimal mark.
 type Dialect = (char, char);
@@ -46,7 +46,7 @@ pub(super) fn parse(text: &str, options: &LoadOptions) -> Result<Tensor, DataErr
     let readings = if fitting_header.is_empty() { readings } else { fitting_header };
     let Some((first, tensor)) = readings.first() else {
         return Err(furthest.map_or_else(
-            || malformed("the decimal mark must be `.` or `,`", "give one of the two"),
+            || DataError::malformed("the decimal mark must be `.` or `,`", "give one of the two"),
             |(_, error)| error,
         ));
     };
@@ -60,7 +60,7 @@ pub(super) fn parse(text: &str, options: &LoadOptions) -> Result<Tensor, DataErr
         .find(|(_, line)| line.contains([',', '.']) && !line.contains(char::is_alphabetic))
         .unwrap_or((1, ""));
     let message = format!("its decimal mark could be a point or a comma, as in `{example:.40}` on line {line}");
-    Err(malformed(message, "say which: `load(path, #{ decimal: \".\" })` or `#{ decimal: \",\" }`"))
+    Err(DataError::malformed(message, "say which: `load(path, #{ decimal: \".\" })` or `#{ decimal: \",\" }`"))
 }
 
 impl Table {
@@ -95,11 +95,15 @@ impl Table {
                 Some(column) => {
                     let message = format!("`{:.40}` on line {line} is not a number", cells[column]);
                     let fix = "correct the cell, or read one column alone: `load(path, #{ name: \"x\" })`";
-                    return Err((line, malformed(message, fix)));
+                    return Err((line, DataError::malformed(message, fix)));
                 }
             }
         }
-        if table.rows.is_empty() { Err((0, malformed("it holds no number", "check the file"))) } else { Ok(table) }
+        if table.rows.is_empty() {
+            Err((0, DataError::malformed("it holds no number", "check the file")))
+        } else {
+            Ok(table)
+        }
     }
 
     fn tensor(&self, options: &LoadOptions) -> Result<Tensor, LineError> {
@@ -117,7 +121,7 @@ impl Table {
         let (ty, mut bits) = (options.ty.unwrap_or(Type::F64), Vec::new());
         for ((line, row), &column) in self.rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column))) {
             let refuse = |what: String, fix: String| {
-                (*line, malformed(format!("on line {line}, column {} {what}", column + 1), fix))
+                (*line, DataError::malformed(format!("on line {line}, column {} {what}", column + 1), fix))
             };
             let value = row
                 .get(column)
@@ -134,7 +138,8 @@ impl Table {
             };
             bits.push(Scalar::new(ty, value).map_err(|error| refuse(format!("is wrong: {error}"), error.fix()))?.bits);
         }
-        Tensor::from_bits(ty, &bits).map_err(|error| (u64::MAX, error))
+        let shape = Extents::new([self.rows.len()].into_iter().chain(Some(columns.len()).filter(|&count| count != 1)));
+        shape.and_then(|shape| Tensor::from_bits(ty, &bits)?.shaped(&shape)).map_err(|error| (u64::MAX, error))
     }
 }
 

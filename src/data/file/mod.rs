@@ -30,24 +30,26 @@ fn format(path: &Path) -> Result<Format, DataError> {
         Some("npy") => Ok(Format::Npy),
         Some("safetensors") => Ok(Format::Safetensors),
         Some("csv" | "tsv") => Ok(Format::Csv),
-        _ => Err(malformed("its format is not supported", "use a .npy, .safetensors or .csv file")),
+        _ => Err(DataError::malformed("its format is not supported", "use a .npy, .safetensors or .csv file")),
     }
 }
 
+/// In the shape that the file gives it. A table has its rows and columns.
 pub fn load(path: &Path, options: &LoadOptions) -> Result<Tensor, DataError> {
     let (format, _) = (format(path)?, regular_file_len(path)?);
     let stored = match format {
         Format::Csv => return csv::parse(&Source::read(path)?.text, options),
         Format::Safetensors => safetensors::load(path, options.name.as_deref())?,
         Format::Npy if options.name.is_some() => {
-            return Err(malformed("a .npy file has no names in it", "leave out `name`"));
+            return Err(DataError::malformed("a .npy file has no names in it", "leave out `name`"));
         }
         Format::Npy => npy::load(path)?,
     };
     match options.ty {
-        Some(ty) if ty != stored.ty() => {
-            Tensor::try_tabulate(ty, stored.len(), |index| Ok(Scalar::new(ty, stored.at(index).number())?.bits))
-        }
+        Some(ty) if ty != stored.ty() => Tensor::try_tabulate(ty, stored.len(), |index| {
+            Ok::<_, DataError>(Scalar::new(ty, stored.at(index).number())?.bits)
+        })?
+        .shaped(&stored.shape()),
         _ => Ok(stored),
     }
 }
@@ -61,11 +63,7 @@ pub fn save(tensor: &Tensor, path: &Path) -> Result<(), DataError> {
     Ok(write_whole(path, &bytes)?)
 }
 
-fn malformed(message: impl Into<String>, fix: impl Into<String>) -> DataError {
-    DataError::Malformed { message: message.into(), fix: fix.into() }
-}
-
 fn choose_name<'a>(message: String, names: impl Iterator<Item = &'a str>) -> DataError {
     let names = Vec::from_iter(names.take(20)).join(", ");
-    malformed(message, format!("write `load(path, #{{ name: \"…\" }})` with one of: {names}"))
+    DataError::malformed(message, format!("write `load(path, #{{ name: \"…\" }})` with one of: {names}"))
 }

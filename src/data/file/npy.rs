@@ -1,6 +1,6 @@
-//! NumPy's `.npy` files, read flat in C order.
+//! NumPy's `.npy` files.
 
-use crate::data::{Class, DataError, Tensor, Type};
+use crate::data::{Class, DataError, Extents, Tensor, Type};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
 use std::{
     fs::File,
@@ -14,9 +14,10 @@ pub(super) fn load(path: &Path) -> Result<Tensor, DataError> {
     let unsupported = || DataError::ElementType(header.dtype().descr());
     let DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
     let size = element.size_field() as usize;
-    let ty = *Type::ALL.iter().find(|&&ty| stored_as(ty) == (element.type_char(), size)).ok_or_else(unsupported)?;
-    let shape: Vec<usize> = header.shape().iter().map(|&extent| extent as usize).collect();
-    let len = shape.iter().fold(1usize, |len, &extent| len.saturating_mul(extent));
+    let ty =
+        *Type::SCRIPTED.iter().find(|&&ty| stored_as(ty) == (element.type_char(), size)).ok_or_else(unsupported)?;
+    let shape = Extents::new(header.shape().iter().map(|&extent| extent as usize))?;
+    let len = shape.lanes();
     Tensor::byte_len(ty, len)?;
 
     let mut bytes = Vec::new();
@@ -33,21 +34,27 @@ pub(super) fn load(path: &Path) -> Result<Tensor, DataError> {
         _ => Tensor::from_bytes(ty, bytes)?,
     };
     match header.order() {
-        Order::C => Ok(stored),
-        Order::Fortran => Tensor::tabulate(ty, len, |index| stored.at(fortran_index(index, &shape)).bits),
+        Order::C => stored.shaped(&shape),
+        Order::Fortran => {
+            Tensor::tabulate(ty, len, |index| stored.at(fortran_index(index, &shape)).bits)?.shaped(&shape)
+        }
     }
 }
 
-/// NumPy has no bf16, so that type is stored as its bits.
+/// NumPy has no bf16 and no fp8, so those are stored as their bits.
 pub(super) fn encode(tensor: &Tensor) -> Result<Vec<u8>, DataError> {
-    let ty = if tensor.ty() == Type::BF16 { Type::U16 } else { tensor.ty() };
+    let ty = if matches!(tensor.ty(), Type::BF16 | Type::F8E4M3 | Type::F8E5M2) {
+        tensor.ty().unsigned()
+    } else {
+        tensor.ty()
+    };
     let (kind, size) = stored_as(ty);
     let name = format!("{}{}{size}", if size == 1 { '|' } else { '<' }, kind.to_str());
     let element = name.parse().map_err(|_| DataError::ElementType(name))?;
     let mut file = Vec::new();
     npyz::WriteOptions::new_header_only()
         .dtype(DType::Plain(element))
-        .shape(&[tensor.len() as u64])
+        .shape(&Vec::from_iter(tensor.shape().iter().map(|&extent| extent as u64)))
         .writer(&mut file)
         .write_header_only()?;
     match ty {

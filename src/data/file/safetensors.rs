@@ -1,9 +1,9 @@
 //! `.safetensors` files. Only the wanted tensor is read, as a model's file can be huge.
 
-use super::{choose_name, malformed};
+use super::choose_name;
 use crate::{
     base::Limit,
-    data::{DataError, Tensor, Type},
+    data::{DataError, Extents, Tensor, Type},
 };
 use safetensors::{
     Dtype,
@@ -16,8 +16,9 @@ use std::{
 };
 
 pub(super) fn load(path: &Path, name: Option<&str>) -> Result<Tensor, DataError> {
-    let damaged =
-        |why: String| malformed(format!("it is not a sound .safetensors file: {why}"), "save or fetch it again");
+    let damaged = |why: String| {
+        DataError::malformed(format!("it is not a sound .safetensors file: {why}"), "save or fetch it again")
+    };
     let (mut file, mut len) = (File::open(path)?, [0; 8]);
     file.read_exact(&mut len)?;
     let header = read(&mut file, u64::from_le_bytes(len).min(Limit::File.get()) as usize)?;
@@ -36,13 +37,14 @@ pub(super) fn load(path: &Path, name: Option<&str>) -> Result<Tensor, DataError>
         .find(|&ty| stored_as(ty) == info.dtype)
         .ok_or_else(|| DataError::ElementType(info.dtype.to_string()))?;
     let (start, end) = info.data_offsets;
-    Tensor::byte_len(ty, info.shape.iter().product())?;
+    let shape = Extents::new(info.shape.iter().copied())?;
+    Tensor::byte_len(ty, shape.lanes())?;
     file.seek_relative(start as i64)?;
     let bytes = read(&mut file, end - start)?;
     match ty {
         _ if bytes.len() < end - start => Err(damaged("it ends too soon".into())),
-        Type::Bool => Tensor::tabulate(ty, bytes.len(), |index| (bytes[index] != 0).into()),
-        _ => Tensor::from_bytes(ty, bytes),
+        Type::Bool => Tensor::tabulate(ty, bytes.len(), |index| (bytes[index] != 0).into())?.shaped(&shape),
+        _ => Tensor::from_bytes(ty, bytes)?.shaped(&shape),
     }
 }
 
@@ -53,7 +55,7 @@ fn read(file: &mut File, most: usize) -> std::io::Result<Vec<u8>> {
 
 pub(super) fn encode(tensor: &Tensor) -> Result<Vec<u8>, DataError> {
     let stored = if tensor.ty() == Type::Bool { tensor.bools_as_bytes()? } else { tensor.clone() };
-    let view = TensorView::new(stored_as(tensor.ty()), vec![tensor.len()], stored.bytes());
+    let view = TensorView::new(stored_as(tensor.ty()), tensor.shape().to_vec(), stored.bytes());
     Ok(view.and_then(|view| safetensors::serialize([("tensor", view)], None)).map_err(std::io::Error::other)?)
 }
 
@@ -72,5 +74,7 @@ fn stored_as(ty: Type) -> Dtype {
         Type::BF16 => Dtype::BF16,
         Type::F32 => Dtype::F32,
         Type::F64 => Dtype::F64,
+        Type::F8E4M3 => Dtype::F8_E4M3,
+        Type::F8E5M2 => Dtype::F8_E5M2,
     }
 }

@@ -14,10 +14,12 @@ use std::sync::Arc;
 
 /// Types that nest deeper than this are taken as opaque.
 const MAX_DEPTH: usize = 100;
-/// Classes that hold nothing but the bits of a 16-bit float, from CUDA, PyTorch and CUTLASS.
-const HALVES: [(Type, &[&str]); 2] = [
+/// Classes that hold nothing but the bits of a short float, from CUDA, PyTorch and CUTLASS.
+const SHORT_FLOATS: [(Type, &[&str]); 4] = [
     (Type::F16, &["__half", "__half_raw", "__nv_half", "Half", "half_t"]),
     (Type::BF16, &["__nv_bfloat16", "__nv_bfloat16_raw", "BFloat16", "bfloat16_t"]),
+    (Type::F8E4M3, &["__nv_fp8_e4m3", "Float8_e4m3fn", "float_e4m3_t"]),
+    (Type::F8E5M2, &["__nv_fp8_e5m2", "Float8_e5m2", "float_e5m2_t"]),
 ];
 
 /// The parameters of every kernel of a module.
@@ -273,7 +275,7 @@ impl<'a> Table<'a> {
                 return array(of, extents.first().copied().unwrap_or(0), &self.types);
             }
             DW_TAG_structure_type | DW_TAG_class_type | DW_TAG_union_type if size > 0 && !entry.is_declaration => {
-                match HALVES.iter().find(|(_, names)| size == 2 && names.contains(&last_word(&name))) {
+                match SHORT_FLOATS.iter().find(|(ty, names)| size == ty.size() && names.contains(&last_word(&name))) {
                     Some(&(ty, _)) => Shape::Number(ty),
                     None => Shape::Struct(self.members(entry, 0)),
                 }
@@ -322,7 +324,7 @@ fn base_type(encoding: Option<DwAte>, size: usize, name: &str) -> Shape {
         Some(DW_ATE_signed | DW_ATE_signed_char) => Class::Signed,
         _ => Class::Unsigned,
     };
-    let ty = Type::ALL.iter().find(|ty| ty.class() == class && ty.size() == size);
+    let ty = Type::SCRIPTED.iter().find(|ty| ty.class() == class && ty.size() == size);
     ty.map_or_else(|| Shape::Unsupported(format!("a number of {size} bytes")), |&ty| Shape::Number(ty))
 }
 

@@ -6,20 +6,14 @@ mod value;
 
 pub use value::Value;
 
-use super::{Architecture, Compiled, Context, Error, Ownership, Result, symbols};
-use crate::{
-    base::{Source, tidy_path},
-    device::python::Worker,
-    finding::{Finding, Kind},
-    sanitize::Deadline,
-};
+use super::{Architecture, Compiled, Context, Error, Ownership, Result, python::Program, symbols};
+use crate::{base::Source, sanitize::Deadline};
 use serde::{Deserialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
-const WORKER: &str = include_str!("worker.py");
+const COMPILER: Program = Program { name: "Triton", text: include_str!("worker.py") };
 /// Importing PyTorch and compiling a large kernel can take minutes.
 const MIN_TIMEOUT: Duration = Duration::from_secs(300);
-const MAX_LINES_SHOWN: usize = 6;
 
 /// What a script can choose about a kernel's compilation. A tuned configuration is one of these.
 #[derive(Clone, Default, Deserialize)]
@@ -104,22 +98,6 @@ pub struct Argument {
     pub value: Value,
 }
 
-#[derive(Deserialize)]
-struct Answer<T> {
-    outcome: std::result::Result<T, PythonError>,
-    /// The user's files that the module has read.
-    files: Vec<PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct PythonError {
-    message: String,
-    fix: Option<String>,
-    /// The module that could not be imported.
-    missing: Option<String>,
-    place: Option<(PathBuf, u32)>,
-}
-
 impl TritonKernel {
     /// The `@triton.jit` functions that the file defines.
     pub fn kernels(&self, context: &Context) -> Result<Vec<String>> {
@@ -162,45 +140,16 @@ impl TritonKernel {
     }
 
     fn ask<T: DeserializeOwned>(&self, task: &str, values: &BTreeMap<String, Value>, context: &Context) -> Result<T> {
-        let Context { devices, limit, dependencies } = context;
-        let architecture = self.architecture.map_or_else(|| super::common_architecture(devices), |it| it.number);
-        let path = std::path::absolute(&self.source.path).unwrap_or_else(|_| self.source.path.clone());
+        let architecture =
+            self.architecture.map_or_else(|| super::common_architecture(context.devices), |it| it.number);
         let request = serde_json::json!({
-            "task": task, "path": path.to_string_lossy(), "name": self.name, "architecture": architecture,
+            "task": task, "name": self.name, "architecture": architecture,
             "values": values, "options": serde_json::Value::from_iter(self.options.numbers()),
         });
-        let idle = || devices.triton_workers.lock();
-        let ask = |mut worker: Worker| -> Result<Answer<T>> {
-            let answer: Answer<T> = worker.ask(&request, &Deadline::after((*limit).max(MIN_TIMEOUT)))?;
-            // A worker that failed to import a package is dropped, so that a later attempt sees it once it is installed.
-            idle().extend(answer.outcome.as_ref().err().is_none_or(|error| error.missing.is_none()).then_some(worker));
-            Ok(answer)
-        };
-        let used = idle().pop();
-        let Answer { outcome, files } = match used.map(&ask) {
-            Some(Err(Error::Device(crate::device::DeviceError::PythonEnded(_)))) | None => ask(Worker::start(WORKER)?)?,
-            Some(answer) => answer?,
-        };
-        let mut dependencies = dependencies.lock();
-        files.iter().for_each(|path| dependencies.will_read(&tidy_path(path)));
-        outcome.map_err(|error| self.explain(error))
-    }
-
-    fn explain(&self, PythonError { message, fix, missing, place }: PythonError) -> Error {
-        let ownership = Ownership { main: self.source.clone(), installed: Vec::new() };
-        let at = place.and_then(|(path, line)| Some(ownership.source(&path)?.at(line, 0)));
-        let lines: Vec<&str> = message.lines().take(MAX_LINES_SHOWN).collect();
-        let finding = Finding { at, ..Finding::new(Kind::Script, format!("Triton: {}", lines.join("\n"))) };
-        let fix = match missing.as_deref().and_then(|module| module.split('.').next()) {
-            Some(package @ ("triton" | "torch" | "numpy")) => {
-                let fix = format!("run `pip install {package}`, or activate the environment that has it");
-                return Error::Missing(finding.into_kind(Kind::Unsupported).fix(fix));
-            }
-            Some(package) => {
-                format!("install the package that has `{package}` with `pip install`, or add its folder to PYTHONPATH")
-            }
-            None => fix.unwrap_or("correct the Python source, or what the script gives it".into()),
-        };
-        Error::Rejected(vec![finding.fix(fix)])
+        let (idle, deadline) = (&context.devices.triton_workers, Deadline::after(context.limit.max(MIN_TIMEOUT)));
+        let mut worker = idle.lock().pop();
+        let (answer, _) = COMPILER.ask(&mut worker, &self.source, request, &deadline, context);
+        idle.lock().extend(worker);
+        answer
     }
 }

@@ -1,6 +1,6 @@
 //! A value on its way to or from Python.
 
-use crate::data::{Class, Type};
+use crate::data::Type;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,11 +32,11 @@ impl Value {
     }
 
     pub fn tensor(ty: Type, length: usize) -> Self {
-        Self::Tensor { dtype: dtype_name(ty), length }
+        Self::Tensor { dtype: ty.python_name(), length }
     }
 
     pub fn dtype(ty: Type) -> Self {
-        Self::Dtype { dtype: dtype_name(ty) }
+        Self::Dtype { dtype: ty.python_name() }
     }
 
     pub fn as_float(&self) -> Option<f64> {
@@ -45,16 +45,5 @@ impl Value {
 
     pub fn as_type(&self) -> Option<Type> {
         Type::ALL.iter().copied().find(|&ty| Self::dtype(ty) == *self)
-    }
-}
-
-/// As both PyTorch and Triton name it.
-fn dtype_name(ty: Type) -> String {
-    match ty.class() {
-        Class::Bool => "bool".into(),
-        Class::Float if ty == Type::BF16 => "bfloat16".into(),
-        Class::Float => format!("float{}", ty.width()),
-        Class::Signed => format!("int{}", ty.width()),
-        Class::Unsigned => format!("uint{}", ty.width()),
     }
 }

@@ -1,29 +1,20 @@
 """Compiles Triton kernels for a named architecture, with no GPU.
 
-Each request is a line of JSON on the socket that is standard input, and so is each answer. Triton's own launcher
-specializes the arguments: only the driver is a stand-in. Installed packages stay imported from one request to the
-next, and the user's own modules are imported again when one of their files has changed.
+Triton's own launcher specializes the arguments: only the driver is a stand-in.
 """
 
 import ast
 import hashlib
 import importlib
 import importlib.machinery
-import importlib.util
 import inspect
-import json
-import linecache
 import os
-import socket
 import sys
-import sysconfig
-import traceback
-from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-Json = dict[str, Any]
-STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+from vyre_script_server import Json, Loader, Mistake, serve
+
 TAKES_POINTER = ("load", "store", "atomic_", "make_block_ptr", "make_tensor_desc")
 # A GPU of each architecture: its name, its multiprocessors, and the KiB of shared memory that a workgroup can have.
 GPUS = {
@@ -35,13 +26,8 @@ GPUS = {
     90: ("NVIDIA H100", 132, 227),
 }
 
-
-class Mistake(Exception):
-    """The script asked for something that makes no sense."""
-
-    def __init__(self, message: str, fix: str) -> None:
-        super().__init__(message)
-        self.fix = fix
+# The types that Triton names otherwise than PyTorch does.
+TRITON_NAMES = {"bool": "int1", "float8_e4m3fn": "float8e4nv", "float8_e5m2": "float8e5"}
 
 
 class OfflineDriver:
@@ -126,90 +112,6 @@ class Pointer:
         return 0
 
 
-def is_installed(path: str) -> bool:
-    return path.startswith(STANDARD_LIBRARY) or bool({"site-packages", "dist-packages"} & set(Path(path).parts))
-
-
-def digest(path: str) -> str:
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if os.path.isfile(path) else ""
-
-
-class Loader:
-    """Keeps one of the user's files imported, and knows which files that has read."""
-
-    def __init__(self) -> None:
-        self.path = ""
-        self.architecture = 0
-        self.module: ModuleType | None = None
-        self.digests: dict[str, str] = {}
-        self.search_path = list(sys.path)
-        self.is_reading = False
-        sys.addaudithook(self.audit)
-
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Notes the files that a module opens as it is imported, such as a table of configurations."""
-        if self.is_reading and event == "open" and isinstance(arguments[0], str) and arguments[1] == "r":
-            path = os.path.abspath(arguments[0])
-            if not is_installed(path) and not path.startswith(("/proc", "/sys", "/dev", "/etc")):
-                self.is_reading = False
-                self.note(importlib.util.source_from_cache(path) if path.endswith(".pyc") else path)
-                self.is_reading = True
-
-    def note(self, path: str) -> None:
-        if path not in self.digests:
-            self.digests[path] = digest(path)
-
-    def own_modules(self) -> dict[str, str]:
-        modules = sys.modules.copy().items()
-        files = {name: vars(module).get("__file__") for name, module in modules if inspect.ismodule(module)}
-        return {
-            name: file
-            for name, file in files.items()
-            if isinstance(file, str) and os.path.isabs(file) and (file == self.path or not is_installed(file))
-        }
-
-    def load(self, path: str, architecture: int) -> ModuleType:
-        is_same = (path, architecture) == (self.path, self.architecture)
-        if self.module and is_same and all(digest(file) == known for file, known in self.digests.items()):
-            return self.module
-        # Triton itself may be a checkout, and cannot be imported twice.
-        for name in self.own_modules():
-            if name.split(".")[0] not in ("triton", "torch"):
-                del sys.modules[name]
-        importlib.invalidate_caches()
-        linecache.clearcache()
-        self.path, self.architecture, self.module, self.digests = path, architecture, None, {path: digest(path)}
-
-        # A file in a package is imported as a part of it, so that its own imports work.
-        folder, parts = Path(path).parent, [Path(path).stem]
-        while (folder / "__init__.py").exists() and folder != folder.parent:
-            folder, parts = folder.parent, [folder.name, *parts]
-        sys.path[:] = [str(folder), *self.search_path, str(Path(path).parent)]
-        self.is_reading = True
-        try:
-            self.module = import_file(path, ".".join(part for part in parts if part != "__init__"))
-        finally:
-            self.is_reading = False
-            for file in self.own_modules().values():
-                self.note(file)
-        return self.module
-
-
-def import_file(path: str, name: str) -> ModuleType:
-    if "." in name or path.endswith("__init__.py"):
-        module = importlib.import_module(name)
-        if module.__file__ and os.path.samefile(module.__file__, path):
-            return module
-    # Another module may have the name, as with a file named `math.py`.
-    name = name if name not in sys.modules else f"{name.replace('.', '_')}_under_test"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if not spec or not spec.loader:
-        raise Mistake(f"{path} is not a Python file", "name a file that ends in .py")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 def layers(kernel: object) -> list[Any]:
     """The kernel's decorators from the outside in, and last the jitted function. Empty for what is no kernel."""
     from triton.runtime.jit import JITFunction, KernelInterface
@@ -232,7 +134,7 @@ def to_python(value: Any) -> Any:  # noqa: ANN401
         return value
     if "float" in value:
         return float(value["float"])
-    dtype = getattr(tl, "int1" if value["dtype"] == "bool" else value["dtype"])
+    dtype = getattr(tl, TRITON_NAMES.get(value["dtype"], value["dtype"]))
     if "length" not in value:
         return dtype
     torch = sys.modules.get("torch")
@@ -248,7 +150,7 @@ def to_json(value: Any) -> Any:  # noqa: ANN401
     if isinstance(value, tl.constexpr):
         return to_json(value.value)
     if isinstance(value, tl.dtype):
-        return {"dtype": "bool" if value.is_bool() else value.codegen_name()}
+        return {"dtype": next((name for name, own in TRITON_NAMES.items() if getattr(tl, own) == value), value.codegen_name())}
     if isinstance(value, float):
         return {"float": repr(value)}
     if isinstance(value, (list, tuple)):
@@ -350,39 +252,6 @@ def compile_kernel(stack: list[Any], request: Json, fingerprint: str) -> Json:
     }
 
 
-def explain(error: BaseException, loader: Loader) -> Json:
-    """The error, at the innermost line that is the user's."""
-    place: tuple[str, int] | None = None
-    causes: list[Any] = [error]
-    while causes[-1].__cause__:
-        causes.append(causes[-1].__cause__)
-    message = ""
-    for cause in causes:
-        frames = [frame for frame in traceback.extract_tb(cause.__traceback__) if frame.filename in loader.digests]
-        place = (frames[-1].filename, frames[-1].lineno or 0) if frames else place
-        if isinstance(cause, SyntaxError) and cause.filename:
-            place = cause.filename, cause.lineno or 0
-        elif getattr(cause, "src", None) and hasattr(getattr(cause, "node", None), "lineno"):
-            place = locate(cause.src, cause.node.lineno, loader) or place
-        if hasattr(cause, "error_message"):
-            message = cause.error_message or message or type(cause).__name__
-        else:
-            message = str(cause) if isinstance(cause, Mistake) else f"{type(cause).__name__}: {cause}"
-    missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    return {"message": message, "fix": getattr(error, "fix", None), "missing": missing, "place": place}
-
-
-def locate(source: str, line: int, loader: Loader) -> tuple[str, int] | None:
-    """Triton counts an error's line from the `def` of the function that it quotes."""
-    wanted = [text.strip() for text in source.splitlines()]
-    for path in loader.digests:
-        lines = [text.strip() for text in linecache.getlines(path)] if path.endswith(".py") else []
-        for start in range(len(lines)):
-            if lines[start] == wanted[0] and lines[start : start + len(wanted)] == wanted:
-                return path, start + line
-    return None
-
-
 def answer(request: Json, loader: Loader, driver: OfflineDriver) -> object:
     import triton
 
@@ -403,25 +272,14 @@ def answer(request: Json, loader: Loader, driver: OfflineDriver) -> object:
     return describe(stack) if request["task"] == "describe" else configurations(stack)
 
 
-def serve() -> None:
+def main() -> None:
     # These would leave no PTX, or none with lines.
     for name in ("TRITON_INTERPRET", "TRITON_DISABLE_LINE_INFO"):
         os.environ.pop(name, None)
-    # The user's code must not read the requests as its input.
-    stream = socket.socket(fileno=os.dup(0)).makefile("rw", encoding="utf-8")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    # A project's own `triton` folder must not hide the package.
-    sys.path.remove("")
-    sys.path.append(os.getcwd())
-    loader, driver = Loader(), OfflineDriver()
+    driver = OfflineDriver()
     sys.meta_path.insert(0, TorchHook(driver))
-    for line in stream:
-        try:
-            outcome = {"Ok": answer(json.loads(line), loader, driver)}
-        except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's module may raise anything
-            outcome = {"Err": explain(error, loader)}
-        print(json.dumps({"outcome": outcome, "files": list(loader.digests)}), file=stream, flush=True)
+    serve(lambda request, loader: answer(request, loader, driver))
 
 
 if __name__ == "__main__":
-    serve()
+    main()

@@ -33,7 +33,7 @@ impl Operation {
     /// Every one that a kernel can hold.
     pub fn all() -> Vec<Self> {
         let mut forms = Vec::from_iter(Op::ALL.iter().copied().map(Form::Table).chain([Form::Select]));
-        forms.extend([Form::Cast, Form::Bitcast].into_iter().flat_map(|form| Type::ALL.iter().copied().map(form)));
+        forms.extend([Form::Cast, Form::Bitcast].into_iter().flat_map(|form| Type::SCRIPTED.iter().copied().map(form)));
         forms.extend(AtomicOp::VARIANTS.iter().copied().map(Form::Atomic));
         for (_, op) in WarpOp::ALL {
             // Some have two names.
@@ -42,7 +42,7 @@ impl Operation {
             }
         }
         forms.push(Form::Mma);
-        let typed = Type::ALL.iter().flat_map(|&ty| forms.iter().map(move |&form| Self { form, ty }));
+        let typed = Type::SCRIPTED.iter().flat_map(|&ty| forms.iter().map(move |&form| Self { form, ty }));
         typed.filter(|operation| operation.exists()).collect()
     }
 

@@ -132,7 +132,7 @@ impl Generator {
     }
 
     fn program(&mut self) {
-        self.types = (0..1 + self.below(4)).map(|_| Type::ALL[self.below(Type::ALL.len())]).collect();
+        self.types = (0..1 + self.below(4)).map(|_| Type::SCRIPTED[self.below(Type::SCRIPTED.len())]).collect();
         if self.one_in(5) {
             let ty = self.pick([Type::F16, Type::BF16, Type::F32, Type::F32, Type::F64]);
             self.approximate = self.any(Op::for_type(ty).filter(|op| op.bound(ty) > 0)).map(|op| (op, ty));

@@ -38,7 +38,7 @@ fn the_programs_use_the_whole_language() {
         .chain(AtomicOp::VARIANTS.iter().map(AtomicOp::to_string))
         .chain(WarpOp::ALL.iter().map(|(_, op)| op.to_string()))
         .chain(Position::VARIANTS.iter().map(Position::to_string))
-        .chain(Type::ALL.iter().map(Type::to_string))
+        .chain(Type::SCRIPTED.iter().map(Type::to_string))
         .chain(forms.split(' ').map(String::from));
     assert_eq!(used, all.collect());
 }

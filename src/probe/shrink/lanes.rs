@@ -15,8 +15,8 @@ const MAX_THREADS_TRIED: usize = 8192;
 
 impl Search<'_> {
     pub(super) fn fewer_lanes(&mut self) {
-        let unordered = &self.best.expectations.unordered;
-        let is_unordered = self.symptom.mismatch.as_ref().is_some_and(|found| unordered.contains(&found.buffer));
+        let is_unordered =
+            self.symptom.mismatch.as_ref().is_some_and(|found| self.best.expectations.is_unordered(&found.buffer));
         if is_unordered && self.symptom.detected_by() == DetectedBy::Expect {
             return;
         }
@@ -100,7 +100,7 @@ impl Search<'_> {
 
     pub(super) fn compare_one_lane(&mut self) {
         if let Some(mismatch) = self.symptom.mismatch.clone()
-            && !self.best.expectations.unordered.contains(&mismatch.buffer)
+            && !self.best.expectations.is_unordered(&mismatch.buffer)
             && self.wrong_answer(&self.best).is_some_and(|answer| answer.len() > 2)
         {
             self.try_keep(only_lane(self.best.clone(), &mismatch.buffer, mismatch.first_lane));
@@ -152,6 +152,11 @@ fn cut(whole: &Case, resize: &Resize) -> Checked<Case> {
     let (mut case, run) = (Case { invocations: steps(&whole.invocations)?, ..whole.clone() }, whole.run()?);
     let expectations = &mut case.expectations;
     expectations.expect.iter_mut().for_each(|(_, want)| *want = resize.tensor(want));
+    expectations
+        .bounds
+        .iter_mut()
+        .flat_map(|(_, bound)| &mut bound.abs_by_lane)
+        .for_each(|abs| *abs = resize.tensor(abs));
     match &mut expectations.oracle {
         Some(Oracle::Kernel(kernel)) => *kernel = resize.kernel(kernel)?,
         Some(Oracle::Run(oracle)) => *oracle = Run::new(&steps(&oracle.invocations)?, oracle.is_sequence)?,

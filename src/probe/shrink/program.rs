@@ -176,7 +176,9 @@ fn smaller(case: &Case, step: usize, program: Program) -> Option<Case> {
     let run = smaller.run().ok()?;
     let is_left = |name: &String| run.writable_buffers().any(|(buffer, ..)| buffer == name);
     smaller.expectations.ranges.retain(|(name, _)| is_left(name));
-    smaller.expectations.unordered.retain(is_left);
+    smaller.expectations.bounds.retain(|(name, _)| is_left(name));
+    smaller.expectations.unordered.retain(|group| group.iter().all(is_left));
+    smaller.expectations.scratch.retain(is_left);
     Some(smaller)
 }
 

@@ -212,7 +212,7 @@ fn wrong_lane(case: &Case, context: &mut CheckContext) -> Checked<Option<Vec<Str
     let Some(mismatch) = trial.probing.first_mismatch else { return Ok(None) };
     let params = &case.invocations[0].kernel.signature().params;
     let index = params.iter().position(|param| param.name == mismatch.buffer);
-    let Some(index) = index.filter(|_| !case.expectations.unordered.contains(&mismatch.buffer)) else {
+    let Some(index) = index.filter(|_| !case.expectations.is_unordered(&mismatch.buffer)) else {
         let fix = "leave out `--cuda`";
         return Err(Failure::mistake(
             "a stand-alone program cannot judge a buffer that is renamed or `unordered`",

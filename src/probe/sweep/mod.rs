@@ -19,8 +19,9 @@ use super::{
 use crate::{
     base::Source,
     check::{Case, CheckContext, Checked, Failure, Path, StartedRun},
-    data::{Tensor, Tolerance},
+    data::{Bound, Tensor, Tolerance},
     finding::Kind,
+    ir::Param,
     script::{Settings, Verdict, guarded},
 };
 use answer::Answer;
@@ -64,8 +65,12 @@ impl Sweep<'_> {
                 return refuse("the reference gives the answer, so it has nothing to be compared with", fix);
             }
             subject.require_lanewise(inputs.block(), &mut context)?;
-            let ty = subject.function.result.ty;
-            Ok((inputs, self.ulp.map_or(case.expectations.tolerance, Tolerance::Ulp).for_type(ty), ty))
+            let Param { name, ty, .. } = subject.function.result;
+            let Bound { tolerance: own, abs_by_lane } = case.expectations.bound(&name);
+            if abs_by_lane.is_some() && self.ulp.is_none() {
+                return refuse("a tolerance for each lane does not fit a sweep's inputs", "give `--ulp`");
+            }
+            Ok((inputs, self.ulp.map_or(own, Tolerance::Ulp).for_type(ty), ty))
         })?;
         let packs = inputs.is_exhaustive() && inputs.count >= CHUNK && ty.size() <= 4;
         let packed: Vec<Path> = self.paths.iter().copied().filter(|path| packs && path.is_on_gpu()).collect();

@@ -121,7 +121,7 @@ impl Function {
 
     pub fn resized(&self, len: usize) -> Checked<Self> {
         let launch = Resize { size: self.result.len, rows: 0..len, fit: Fit::Grid }.invocation(&self.launch)?;
-        Ok(Self { launch, inputs: self.inputs.clone(), result: Param { len, ..self.result.clone() } })
+        Ok(Self { launch, inputs: self.inputs.clone(), result: Param { len, shape: None, ..self.result.clone() } })
     }
 
     pub fn bound(&self, binding: impl Fn(usize) -> Binding) -> Invocation {

@@ -7,7 +7,7 @@ mod matrix;
 
 use super::{
     record::{Finding, Status, Test},
-    results::{Results, SuiteResults, by_cause, counts, group},
+    results::{Results, SuiteResults, by_cause, counts, group, warnings_by_cause},
     words::{self, count},
 };
 use crate::runner::{Exit, Summary};
@@ -56,7 +56,10 @@ pub(super) fn page(results: &Results, totals: &Summary) -> String {
                         input #only-failed type="checkbox";
                         label for="only-failed" { " Hide what has no failure" }
                     }
-                    @for tests in &causes { (page.cause(tests)) }
+                    @for tests in &causes { (page.cause(tests[0].findings.first(), tests)) }
+                    @for warned in warnings_by_cause(results.tests()) {
+                        div.warning { (page.cause(Some(warned[0].1), &Vec::from_iter(warned.iter().map(|(test, _)| *test)))) }
+                    }
                     @for (file, suite) in failing.into_iter().chain(passing) { (page.suite(file, suite)) }
                 }
                 main {
@@ -87,11 +90,11 @@ impl Page<'_> {
         }
     }
 
-    fn cause(&self, tests: &[&Test]) -> Markup {
+    fn cause(&self, finding: Option<&Finding>, tests: &[&Test]) -> Markup {
         html! {
             div.cause {
-                @if let Some(finding) = tests[0].findings.first() {
-                    b { (finding.kind) } " in " (count(tests.len(), "test"))
+                @if let Some(finding) = finding {
+                    b { @if tests[0].status != Status::Failed { "warning: " } (finding.kind) } " in " (count(tests.len(), "test"))
                     @if let Some(file) = &finding.file { ", at " (self.place(file, finding.line)) }
                     p.faint { (finding.headline()) }
                 }
@@ -142,11 +145,12 @@ impl Page<'_> {
     fn cell(&self, test: &Test) -> Markup {
         // Not by colour alone.
         let sign = match test.status {
+            Status::Passed if !test.warnings.is_empty() => "!",
             Status::Passed => "",
             Status::Failed => "×",
             Status::Skipped => "–",
         };
-        html! { a.cell.(test.status) href={ "#" (self.id(test)) } title={ (test.name) ": " (test.status) } { (sign) } }
+        html! { a.cell.(test.status).warned[sign == "!"] href={ "#" (self.id(test)) } title={ (test.name) ": " (test.status) } { (sign) } }
     }
 
     /// Failures are interleaved by cause, so that no one cause uses up `MAX_DETAIL_BYTES`.
@@ -187,7 +191,7 @@ impl Page<'_> {
                 a.button href={ "#k" (id) } { "Generated code" } " "
             }
             @for evidence in &test.evidence { (evidence::draw(evidence)) }
-            (findings(&test.findings))
+            (findings(test.findings.iter().chain(test.open_warnings())))
             @if !output.is_empty() { h3 { "Printed" } pre { (output) @if output.len() < test.output.len() { "…" } } }
         }
     }
@@ -217,9 +221,9 @@ impl Page<'_> {
     }
 }
 
-fn findings(findings: &[Finding]) -> Markup {
+fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Markup {
     // An excerpt must keep its columns, but a sentence is wrapped, so that the fix is never out of sight.
-    let is_sentence = |line: &str| ["×", "Fix:"].iter().any(|start| line.trim_start().starts_with(start));
+    let is_sentence = |line: &str| ["×", "⚠", "Fix:"].iter().any(|start| line.trim_start().starts_with(start));
     html! {
         @for finding in findings {
             pre {

@@ -32,11 +32,21 @@ pub fn serve() -> Result<(), RunError> {
     let mut settings = Settings::new(Arc::new(Devices::new(1)));
     for (request, context) in requests {
         match request {
-            Request::Setup(Setup { limits, gpus, paths, seed, timeout, writable, allows_exec, host_functions }) => {
+            Request::Setup(Setup {
+                limits,
+                gpus,
+                paths,
+                seed,
+                timeout,
+                writable,
+                allows_exec,
+                is_strict,
+                host_functions,
+            }) => {
                 host_functions.into_iter().for_each(|functions| functions.register());
                 let devices = Arc::new(Devices::new(limits.jobs).with_gpus(gpus));
                 let writable = writable.into_iter().map(Into::into).collect();
-                settings = Settings { devices, paths, seed, timeout, writable, golden: None, allows_exec };
+                settings = Settings { devices, paths, seed, timeout, writable, golden: None, allows_exec, is_strict };
             }
             Request::WarmUp => settings.devices.warm_up(),
             Request::Require(path) => wire::send(&socket, &path.require(&settings.devices))?,

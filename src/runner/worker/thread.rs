@@ -80,6 +80,7 @@ impl<'a> TestThread<'a> {
         let load = |source: Arc<Source>| {
             let (suite, Settled { verdict, tally, .. }) = guarded(|| Suite::load(source.clone(), self.settings))?;
             let mut tests = Vec::from_iter(suite.tests().into_iter().enumerate());
+            let declares_no_test = tests.is_empty() && matches!(verdict, Verdict::Passed);
             tests.retain(|(_, (name, tags, _))| selection.chooses(name, tags));
             tests.sort_by_cached_key(|(_, (name, ..))| !selection.first.contains(name));
             let jobs = tests.into_iter().enumerate().map(|(place, (index, (name, _, at)))| Job {
@@ -87,7 +88,11 @@ impl<'a> TestThread<'a> {
                 task: Task::Test { source: source.clone(), index, name, at },
             });
             self.suite = Some((id.file, suite));
-            Ok(Outcome { loaded: Some((source.at(1, 0), jobs.collect())), ..Outcome::of(verdict, tally) })
+            Ok(Outcome {
+                loaded: Some((source.at(1, 0), jobs.collect())),
+                declares_no_test,
+                ..Outcome::of(verdict, tally)
+            })
         };
         let outcome = Source::read(path).map_err(|error| Failure::unreadable(path, &error)).and_then(load);
         let outcome = outcome.unwrap_or_else(|failure| Outcome::of(Verdict::Failed(failure), Tally::default()));

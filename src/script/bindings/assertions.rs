@@ -1,12 +1,14 @@
 //! `assert`, `assert_eq`, `assert_close` and `expect_finding`.
 
+use super::tolerance::Stated;
 use crate::{
-    check::{Failure, describe_difference},
+    array,
+    check::{Failure, as_expected, describe_difference, vacuity},
     data::{Number, Scalar, Tensor, Tolerance, Type},
     finding::{Finding, Kind},
     ir::Action,
     script::{
-        call::{Api, Call, Options, Outcome, Stop, mistake, value},
+        call::{Api, Call, Outcome, Stop, mistake, value},
         convert::{FromScript, describe, map_of},
         recording::Lane,
     },
@@ -31,24 +33,18 @@ pub(super) fn bind(api: &mut Api) {
         conclude(call, difference.map(|difference| why + difference.as_str()))
     });
     api.about(
-        "As `assert_eq`, within `#{ ulp: n }` or `#{ abs: x, rel: y }`. A bare number is `abs`. `b` is the expected \
-         value.",
+        "As `assert_eq`, within `#{ ulp: n }`, `#{ abs: x, rel: y }` or \"torch\". A bare number or tensor is `abs`. `b` is \
+         the expected value, and is rounded to the float type of `a`.",
     );
     api.function("assert_close(a, b, tolerance)", |call| {
-        let stated = match f64::from_script(&call.args[2]) {
-            Some(abs) => Some(near(abs, 0.0)?),
-            None => tolerance(&call.options(2, &["ulp", "abs", "rel"])?)?,
-        };
-        if stated.is_none() {
-            return mistake("the tolerance is empty", "give `ulp`, or `abs` and `rel`");
-        }
-        conclude(call, difference(call, &call.args[0], &call.args[1], stated)?)
+        conclude(call, difference(call, &call.args[0], &call.args[1], Some(&Stated::new(call, &call.args[2])?))?)
     });
     api.about(
-        "Fails the test unless the closure fails with a finding of this kind, such as \"race\". Gives its `kind`, \
+        "Fails the test unless the closure fails with a finding of this kind, such as \"race\", or gives such a warning. \
+         Gives its `kind`, \
          `message`, `fix`, `line` and `related_lines`.",
     );
-    api.function("expect_finding(kind, || …)", expect_finding);
+    api.function("expect_finding(kind, || …) -> Map", expect_finding);
 }
 
 fn conclude(call: &Call, failure: Option<String>) -> Outcome {
@@ -58,23 +54,8 @@ fn conclude(call: &Call, failure: Option<String>) -> Outcome {
     })
 }
 
-pub(super) fn tolerance(options: &Options) -> Outcome<Option<Tolerance>> {
-    match (options.get::<usize>("ulp")?, options.get("abs")?, options.get("rel")?) {
-        (ulp, None, None) => Ok(ulp.map(|ulp| Tolerance::Ulp(ulp as u64))),
-        (None, abs, rel) => near(abs.unwrap_or(0.0), rel.unwrap_or(0.0)).map(Some),
-        _ => mistake("`ulp` and `abs` or `rel` are two different rules", "give one of them"),
-    }
-}
-
-fn near(abs: f64, rel: f64) -> Outcome<Tolerance> {
-    match [abs, rel].into_iter().find(|bound| !(bound.is_finite() && *bound >= 0.0)) {
-        Some(bad) => mistake(format!("a tolerance cannot be {bad}"), "give a finite number that is 0 or more"),
-        None => Ok(Tolerance::Near { abs, rel }),
-    }
-}
-
 /// How `a` differs from `b`, if it does. Values of unlike kinds are a mistake, not a difference.
-fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance>) -> Outcome<Option<String>> {
+fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<&Stated>) -> Outcome<Option<String>> {
     let (a, b) = (&a.flatten_clone(), &b.flatten_clone());
     let unlike = || {
         mistake(
@@ -88,19 +69,16 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
             Some(items) => call.tensor(ty, &items).map(Some),
             None => Ok(Tensor::from_script(given)),
         };
-        return match (as_tensor(a)?, as_tensor(b)?) {
-            (Some(a), Some(b)) if a.ty() == b.ty() && a.len() != b.len() => {
-                Ok(Some(format!("the lengths differ: {a} and {b}")))
+        let (Some(a), Some(b)) = (as_tensor(a)?, as_tensor(b)?) else { return unlike() };
+        // Rounding would hide a difference from `assert_eq`.
+        let wanted =
+            if a.ty() == b.ty() || !b.ty().is_float() || tolerance.is_some() { as_expected(&b, a.ty())? } else { None };
+        return match wanted {
+            Some(b) => tensor_difference(call, &a, &b, tolerance),
+            None if b.ty().is_int() && a.ty() == Type::I64 => {
+                tensor_difference(call, &a, &array::cast(&b, a.ty())?, tolerance)
             }
-            (Some(a), Some(b)) if a.ty() == b.ty() => {
-                let tolerance = tolerance.unwrap_or(Tolerance::EXACT).for_type(ty);
-                let difference = describe_difference(&a, &b, tolerance);
-                if let (Some(_), Some(interceptor)) = (&difference, &call.checker().probing.interceptor) {
-                    interceptor.tensors_differ([&a, &b], tolerance);
-                }
-                Ok(difference)
-            }
-            _ => unlike(),
+            None => unlike(),
         };
     }
     let compare = |a: &Dynamic, b: &Dynamic| difference(call, a, b, tolerance);
@@ -125,6 +103,8 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
                 Number::Int(int) if ty == Type::I64 => Ok(Scalar::from_bits(ty, int as u64)),
                 _ => Scalar::new(ty, number),
             };
+            let bound = tolerance.map(|stated| stated.bound("a number", (ty, 1.into()), None)).transpose()?;
+            let tolerance = bound.map(|bound| bound.at(0, Type::F64));
             let close = tolerance.unwrap_or(Tolerance::Near { abs: 0.0, rel: 0.0 }).accepts(scalar(x)?, scalar(y)?);
             Ok((!close).then(|| {
                 format!("{x} is not {y}{}", tolerance.map(|tolerance| format!(" ({tolerance})")).unwrap_or_default())
@@ -135,6 +115,31 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<Tolerance
         _ if a.is_string() || a.is_char() || a.is_unit() => differ(a.to_string() == b.to_string()),
         _ => unlike(),
     }
+}
+
+/// The two have one type.
+fn tensor_difference(call: &Call, a: &Tensor, b: &Tensor, tolerance: Option<&Stated>) -> Outcome<Option<String>> {
+    if a.len() != b.len() {
+        return Ok(Some(format!("the lengths differ: {a} and {b}")));
+    } else if !a.is_flat() && !b.is_flat() && a.shape() != b.shape() {
+        return Ok(Some(format!("the shapes differ: {a} and {b}")));
+    }
+    let layout = (a.ty(), a.shape().unless_flat().unwrap_or(b.shape()));
+    let bound = tolerance.map_or(Ok(Tolerance::EXACT.into()), |stated| stated.bound("the tensor", layout, Some(b)))?;
+    let (difference, mut checker) = (describe_difference(a, b, &bound), call.checker());
+    match (&difference, &checker.probing.interceptor) {
+        (Some(_), Some(interceptor)) if bound.abs_by_lane.is_none() => {
+            interceptor.tensors_differ([a, b], bound.at(0, a.ty()))
+        }
+        (None, _) if tolerance.is_some() => {
+            let lanes = b.iter().enumerate().map(|(lane, want)| (want, bound.at(lane, want.ty)));
+            vacuity("the tensor", lanes)
+                .into_iter()
+                .for_each(|warning| checker.context.tally.warn(warning.at(&call.at())));
+        }
+        _ => {}
+    }
+    Ok(difference)
 }
 
 fn first_difference<'a>(
@@ -155,15 +160,24 @@ fn expect_finding(call: &Call) -> Outcome {
     // A check that failed before the closure is not the one expected, and one inside it must not wait.
     call.checker().settle()?;
     let earlier = call.host.state.borrow().failures.len();
+    let not_run = call.host.state.borrow().checks_not_run.len();
+    // A warning that the test already has would not be given again.
+    let mut warnings = std::mem::take(&mut call.check_context().tally.warnings);
     let ended = call.invoke(&closure, []);
     let settled = call.checker().settle();
+    std::mem::swap(&mut warnings, &mut call.check_context().tally.warnings);
+    let (warned, others): (Vec<_>, Vec<_>) = warnings.into_iter().partition(|warning| warning.kind() == kind);
+    others.into_iter().for_each(|warning| call.check_context().tally.warn(warning));
     // A queued check has failed. Run at once, it would have ended the closure, so the later failure is dropped.
     if settled.is_err() && ended.is_err() {
         let failures = &mut call.state().failures;
         failures.truncate(earlier.max(failures.len().saturating_sub(1)));
     }
     let error = match settled.map_err(|failure| Stop::Rhai(call.raise(failure))).and(ended) {
-        Ok(_) => return conclude(call, Some(format!("a `{kind}` finding was expected, but there was none"))),
+        Ok(_) => {
+            let none = || conclude(call, Some(format!("a `{kind}` finding was expected, but there was none")));
+            return warned.first().map_or_else(none, |warning| found(call, warning));
+        }
         Err(Stop::Rhai(error))
             if call.host.state.borrow().skipped.is_none() && !matches!(*error, EvalAltResult::ErrorTerminated(..)) =>
         {
@@ -171,22 +185,26 @@ fn expect_finding(call: &Call) -> Outcome {
         }
         Err(stop) => return Err(stop),
     };
-    let Failure { findings, unavailable, .. } = call.host.explain(&error);
+    let Failure { findings, unavailable, is_compile_error, .. } = call.host.explain(&error);
     let Some(finding) =
         findings.into_iter().find(|finding| finding.kind() == kind && kind != Kind::Internal && !unavailable)
     else {
         return Err(Stop::Rhai(error));
     };
-    // Only the failure that ended the closure is expected. A script mistake is not among those that are kept.
+    // Only the failure that ended the closure is expected. Most script mistakes are not among those that are kept.
     let mut state = call.state();
-    if kind != Kind::Script && state.failures.len() > earlier {
+    if (kind != Kind::Script || is_compile_error) && state.failures.len() > earlier {
         state.failures.pop();
     }
-    call.check_context().tally.verdicts += 1;
+    state.checks_not_run.truncate(not_run);
+    found(call, &finding)
+}
 
+fn found(call: &Call, finding: &Finding) -> Outcome {
+    call.check_context().tally.verdicts += 1;
     let line = |at: &crate::base::Location| Dynamic::from_int(at.line.into());
     value(map_of([
-        ("kind", kind.to_string().into()),
+        ("kind", finding.kind().to_string().into()),
         ("line", finding.at.as_ref().map(line).unwrap_or_default()),
         ("related_lines", finding.related.iter().map(|(_, at)| line(at)).collect()),
         ("fix", finding.advice().unwrap_or_default().into()),

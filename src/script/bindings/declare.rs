@@ -1,9 +1,9 @@
-//! `test`, `matrix` and `skip`.
+//! `test`, `matrix`, `cases` and `skip`.
 
 use crate::{
     data::Type,
     script::{
-        call::{Api, Call, Outcome, mistake, value},
+        call::{Api, Call, Options, Outcome, mistake, value},
         convert::{FromScript, describe},
         deep_copy::deep_copy,
         suite::{DeclaredTest, SavedContext},
@@ -19,15 +19,31 @@ pub(super) fn bind(api: &mut Api) {
         "Declares a test, at the top level of a file. It gets its own copy of what the closure captures, and fails \
          if it compares and asserts nothing.",
     );
-    api.function("test(name, #{ tags: [names] }?, || …)", |call| declare(call, 1, vec![(call.arg(0)?, None)]));
+    api.function("test(name, #{ tags: [names] }?, || …)", |call| {
+        declare(call, &call.options_before_closure(1, &["tags"])?, vec![(call.arg(0)?, None)])
+    });
     api.about(
         "Declares a test for each combination of the axes, named as in `name[n=127,op=add]`. `c` has a field for \
-         each axis. An axis is an array or a range.",
+         each axis. An axis is an array or a range. Options: `tags`, and `only`, a closure that says which combinations \
+         to keep.",
     );
-    api.function("matrix(name, #{ axis: [values] }, #{ tags: [names] }?, |c| …)", |call| {
-        declare(call, 2, cases(&call.arg::<String>(0)?, call.arg(1)?)?)
+    api.function("matrix(name, #{ axis: [values] }, options?, |c| …)", |call| {
+        declare_family(call, combinations(&call.arg::<String>(0)?, call.arg(1)?)?)
     });
-    api.about("Ends the test as skipped. At the top level it skips the whole file.");
+    api.about("Declares a test for each map, named by its fields as a matrix's is. The options are those of `matrix`.");
+    api.function("cases(name, [maps], options?, |c| …)", |call| {
+        let (name, maps): (String, Vec<Map>) =
+            (call.arg(0)?, call.convert(&deep_copy(&call.args[1])?, || "argument 2 of `cases`".into())?);
+        if maps.is_empty() {
+            return mistake("there is no case, so this would test nothing", "give at least one map, such as #{ n: 1 }");
+        }
+        let case = |(index, map): (usize, Map)| {
+            let labels = Vec::from_iter(map.iter().map(|(key, value)| field_label(key, index, value)));
+            (format!("{name}[{}]", labels.join(",")), Some(map.into()))
+        };
+        declare_family(call, maps.into_iter().enumerate().map(case).collect())
+    });
+    api.about("Ends the test as skipped. At the top level it skips the whole file, and in `for_all` one case.");
     api.function("skip(why)", |call| {
         call.state().skipped = Some(call.arg(0)?);
         Err(call.terminate())
@@ -44,25 +60,41 @@ pub(super) fn bind(api: &mut Api) {
         Ok(Dynamic::UNIT)
     });
     api.about("Whether this machine has a GPU that can be used.");
-    api.function("has_gpu()", |call| value(call.check_context().devices.gpu().is_ok()));
+    api.function("has_gpu() -> bool", |call| value(call.check_context().devices.gpu().is_ok()));
     api.about("Whether NVRTC was found, which a .cu file needs.");
-    api.function("has_nvrtc()", |call| value(call.check_context().devices.toolkit().is_ok()));
+    api.function("has_nvrtc() -> bool", |call| value(call.check_context().devices.toolkit().is_ok()));
     api.about("How many lanes this test has compared so far, counted once for each path beside the reference.");
-    api.function("lanes_checked()", |call| {
+    api.function("lanes_checked() -> int", |call| {
         call.checker().settle()?;
         value(call.check_context().tally.lanes as INT)
     });
 }
 
-/// The options, if there are any, are argument `options`, and the closure is the last.
-fn declare(call: &Call, options: usize, cases: Vec<(String, Option<Dynamic>)>) -> Outcome {
+/// A test's name, and what its closure is given.
+type Case = (String, Option<Dynamic>);
+
+/// Declares the cases that the option `only` keeps.
+fn declare_family(call: &Call, all: Vec<Case>) -> Outcome {
+    let (options, mut kept) = (call.options_before_closure(2, &["tags", "only"])?, Vec::new());
+    let Some(only) = options.get::<FnPtr>("only")? else { return declare(call, &options, all) };
+    for (name, case) in all {
+        let answer = call.invoke(&only, [deep_copy(case.as_ref().unwrap_or(&Dynamic::UNIT))?])?;
+        kept.extend(call.convert::<bool>(&answer, || "what `only` gives".into())?.then_some((name, case)));
+    }
+    if kept.is_empty() {
+        return mistake("`only` keeps no case, so this would test nothing", "have it give true for at least one");
+    }
+    declare(call, &options, kept)
+}
+
+/// The closure is the last argument.
+fn declare(call: &Call, options: &Options, cases: Vec<Case>) -> Outcome {
     if !call.host.is_loading.get() {
         return mistake("a test cannot be declared inside another", "declare it at the top level of the file");
     }
     if call.host.tests.borrow().len() + cases.len() > MAX_TESTS {
         return too_many();
     }
-    let options = call.options_before_closure(options, &["tags"])?;
     let tags: Rc<[String]> = options.get::<Vec<String>>("tags")?.unwrap_or_default().into();
     let closure = Rc::new(deep_copy(&call.last_arg::<FnPtr>()?.into())?);
     let (at, saved_context) = (call.at(), Rc::new(SavedContext::of(call.context)));
@@ -86,7 +118,7 @@ fn too_many<T>() -> Outcome<T> {
 }
 
 /// Every combination, with the last axis changing fastest.
-fn cases(name: &str, axes: Map) -> Outcome<Vec<(String, Option<Dynamic>)>> {
+fn combinations(name: &str, axes: Map) -> Outcome<Vec<Case>> {
     if axes.is_empty() {
         return mistake("this matrix has no axis", "give it one, such as #{ n: [1, 127] }, or use `test`");
     }
@@ -104,8 +136,8 @@ fn cases(name: &str, axes: Map) -> Outcome<Vec<(String, Option<Dynamic>)>> {
         if cases.len().saturating_mul(values.len()) > MAX_TESTS {
             return too_many();
         }
-        let label = |(index, value)| format!("{key}={}", label(value).unwrap_or(format!("#{index}")));
-        let labels: Vec<String> = values.iter().enumerate().map(label).collect();
+        let labels: Vec<String> =
+            values.iter().enumerate().map(|(index, value)| field_label(key, index, value)).collect();
         for (names, case) in std::mem::take(&mut cases) {
             for (label, value) in labels.iter().zip(&values) {
                 let case = case.clone().into_iter().chain([(key.clone(), value.clone())]).collect();
@@ -114,6 +146,10 @@ fn cases(name: &str, axes: Map) -> Outcome<Vec<(String, Option<Dynamic>)>> {
         }
     }
     Ok(cases.into_iter().map(|(labels, case)| (format!("{name}[{}]", labels.join(",")), Some(case.into()))).collect())
+}
+
+fn field_label(key: &str, index: usize, value: &Dynamic) -> String {
+    format!("{key}={}", label(value).unwrap_or(format!("#{index}")))
 }
 
 /// A value as a test's name shows it; `None` for one that goes by its place on the axis.

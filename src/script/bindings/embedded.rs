@@ -41,7 +41,7 @@ macro_rules! values {
             fn of_tensor(tensor: &Tensor) -> Option<Self> {
                 match tensor.ty() {
                     $(Type::$ty => Some(Self::$ty(tensor.bytes().as_chunks().0.iter().map(|&bytes| $element::from_le_bytes(bytes)).collect())),)*
-                    Type::Bool | Type::F16 | Type::BF16 => None,
+                    Type::Bool | Type::F16 | Type::BF16 | Type::F8E4M3 | Type::F8E5M2 => None,
                 }
             }
 
@@ -88,7 +88,39 @@ pub struct HostFunction {
 pub static HOST_FUNCTIONS: OnceLock<Vec<HostFunction>> = OnceLock::new();
 
 /// The built-ins that the first release lacked. A host may have had a function of such a name, so its own wins.
-pub const LATER_NAMES: &[&str] = &["alias", "autotune_configs", "empty", "fields", "sanitize", "triton"];
+pub const LATER_NAMES: &[&str] = &[
+    "alias",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "argsort",
+    "autotune_configs",
+    "broadcast",
+    "cases",
+    "cumsum",
+    "empty",
+    "epsilon",
+    "fields",
+    "mean",
+    "narrow",
+    "normal",
+    "pad",
+    "permutation",
+    "permute",
+    "pow",
+    "python",
+    "reshape",
+    "sanitize",
+    "shape",
+    "take",
+    "take_along",
+    "triton",
+    "F8E4M3",
+    "F8E5M2",
+    "INF",
+    "NAN",
+];
 
 /// The built-ins that the host's functions replace.
 pub(in crate::script) fn replaced_names() -> Vec<&'static str> {
@@ -100,7 +132,7 @@ pub(super) fn bind(api: &mut Api) {
     api.left_out.clear();
     for function in HOST_FUNCTIONS.get().into_iter().flatten() {
         api.about(&function.about);
-        api.function(&function.usage, |call| invoke(function, call));
+        api.function(&format!("{} -> ?", function.usage), |call| invoke(function, call));
     }
 }
 
@@ -109,7 +141,7 @@ fn invoke(HostFunction { usage, about, body }: &HostFunction, call: &Call) -> Ou
         Some(value) => Ok(value),
         None => mistake(
             format!("`{usage}` cannot take {}", describe(given)),
-            "pass numbers, strings, arrays and tensors; for BOOL, F16 and BF16 pass `t.bits()` or `t.cast(F32)`",
+            "pass numbers, strings, arrays and tensors; for bools and short floats pass `t.bits()` or `t.cast(F32)`",
         ),
     };
     let args = call.args.iter().map(argument).collect::<Outcome<Vec<_>>>()?;

@@ -8,6 +8,7 @@ use crate::{
     base::Source,
     check::{self, Code, Form, Kernel},
     codegen,
+    data::Extents,
     finding::Finding,
     ir::{Builder, Expr, Memory, Param, Role},
     script::{
@@ -25,7 +26,7 @@ pub(super) fn bind(api: &mut Api) {
         "Runs the closure once, and records a kernel. Options: `workgroup` (a number or `[x, y, z]`), and `ftz`, \
          which flushes f32 subnormals on every path.",
     );
-    api.function("kernel(name, #{ workgroup: 128 }?, || …)", |call| {
+    api.function("kernel(name, #{ workgroup: 128 }?, || …) -> Kernel", |call| {
         let last = call.args.len() - 1;
         let options = call.options(if last == 1 { usize::MAX } else { 1 }, &["workgroup", "ftz"])?;
         let builder = Builder::new(
@@ -45,7 +46,7 @@ pub(super) fn bind(api: &mut Api) {
         (Role::Inout, "starts with the launch's value, and may be written"),
     ] {
         api.about(format!("Declares a buffer that {about}."));
-        api.function(&format!("{role}(name, TYPE, len)"), move |call| {
+        api.function(&format!("{role}(name, TYPE, shape) -> Buffer"), move |call| {
             call.array(Memory::Buffer(declare(call, role, call.arg(2)?)?))
         });
     }
@@ -53,9 +54,9 @@ pub(super) fn bind(api: &mut Api) {
         "Declares a value that is the same in every thread. A CUDA or PTX kernel takes a struct as `len` lanes of \
          U8.",
     );
-    api.function("param(name, TYPE, len?)", |call| {
-        let len = call.optional(2)?.unwrap_or(1);
-        let index = declare(call, Role::Scalar, len)?;
+    api.function("param(name, TYPE, len?) -> Value", |call| {
+        let len: usize = call.optional(2)?.unwrap_or(1);
+        let index = declare(call, Role::Scalar, len.into())?;
         let declares_only = call.declaring()?.declares_only;
         match (declares_only, len) {
             (true, _) => Ok(Dynamic::UNIT),
@@ -90,16 +91,16 @@ pub(super) fn bind(api: &mut Api) {
         "Checks a .ptx file, a .cu file or a kernel without running it. Gives `valid`, `errors` and `warnings`. The \
          options are those of `cuda`.",
     );
-    api.function("lint(path_or_kernel, options?)", lint);
+    api.function("lint(path_or_kernel, options?) -> Map", lint);
     api.about("The kernel's PTX. That of a Triton kernel depends on its arguments, so give a `launch` of it.");
-    on_code(api, "ptx_text(kernel)", |call| value(ptx_of(call)?.text.clone()));
+    on_code(api, "ptx_text(kernel) -> String", |call| value(ptx_of(call)?.text.clone()));
     api.about("The CUDA C++ that is generated for a scripted kernel.");
-    api.method::<Rc<Kernel>>("cuda_text(kernel)", |call| match call.arg::<Rc<Kernel>>(0)?.program() {
+    api.method::<Rc<Kernel>>("cuda_text(kernel) -> String", |call| match call.arg::<Rc<Kernel>>(0)?.program() {
         Some(program) => value(codegen::cuda::generate(program).text),
         None => mistake("only a scripted kernel has generated CUDA C++", "use `ptx_text`"),
     });
     api.about("The spelling of each instruction in the kernel's PTX, such as \"add.rn.f32\".");
-    on_code(api, "instructions(kernel)", |call| {
+    on_code(api, "instructions(kernel) -> Array", |call| {
         let module = crate::ptx::parse(&ptx_of(call)?)?;
         let spelt = module.instructions().map(|instruction| module.spelling(instruction));
         value(spelt.map(Dynamic::from).collect::<rhai::Array>())
@@ -112,8 +113,9 @@ fn on_code(api: &mut Api, usage: &str, body: fn(&Call) -> Outcome) {
     api.method::<Launches>(usage, body);
 }
 
-fn declare(call: &Call, role: Role, len: usize) -> Outcome<usize> {
-    let param = Param { name: call.arg(0)?, role, ty: call.arg(1)?, len, at: call.at() };
+fn declare(call: &Call, role: Role, shape: Extents) -> Outcome<usize> {
+    let (len, shape) = (shape.lanes(), shape.unless_flat());
+    let param = Param { name: call.arg(0)?, role, ty: call.arg(1)?, len, shape, at: call.at() };
     Ok(call.declaring()?.builder.declare(param)?)
 }
 

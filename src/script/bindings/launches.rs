@@ -78,6 +78,7 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
     let given = call.options(first + 2, &["grid", "workgroup", "shared_bytes", "cooperative", "globals"])?;
     let options = LaunchOptions {
         grid: given.get("grid")?,
+        has_default_grid: given.get::<Dynamic>("grid")?.is_none(),
         shared_bytes: given.get("shared_bytes")?.unwrap_or(0),
         cooperative: given.get("cooperative")?.unwrap_or(false),
         globals: given.entries("globals")?,
@@ -119,8 +120,8 @@ pub(super) fn launched(call: &Call, invocation: Invocation) -> Planned {
 fn binding(call: &Call, kernel: &Kernel, param: &Param, given: Dynamic) -> Outcome<Option<Binding>> {
     let is_scalar = param.role == Role::Scalar;
     let typed = given.read_lock::<Lane>().map(|lane| lane.operand.ty());
-    if let Some(Empty { ty, len }) = Empty::from_script(&given).filter(|_| param.role == Role::Output) {
-        return Ok(require_shape(param, ty, len).map(|()| None)?);
+    if let Some(Empty { ty, shape }) = Empty::from_script(&given).filter(|_| param.role == Role::Output) {
+        return Ok(require_shape(param, ty, shape.lanes()).map(|()| None)?);
     }
     Ok(Some(match () {
         () if given.is::<Tensor>() => Binding::Data(given.cast()),

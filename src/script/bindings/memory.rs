@@ -2,7 +2,7 @@
 
 use crate::{
     base::Location,
-    data::Type,
+    data::{Extents, Type},
     ir::{Action, AtomicOp, Expr, Tile},
     lanes::Space,
     script::{
@@ -17,7 +17,7 @@ use strum::VariantArray;
 
 /// A tile as the script gave it, checked against the kernel that uses it.
 #[derive(Clone, Copy)]
-struct ScriptTile {
+pub(super) struct ScriptTile {
     array: Array,
     tile: Tile,
 }
@@ -27,19 +27,25 @@ from_script! { ScriptTile, "a `tile(…)`"; }
 pub(super) fn bind(api: &mut Api) {
     for (space, owner) in [(Space::Shared, "workgroup"), (Space::Local, "thread")] {
         api.about(format!("An array for each {owner}, which is undefined at first."));
-        api.function(&format!("{space}_array(TYPE, len)"), move |call| {
+        api.function(&format!("{space}_array(TYPE, len) -> Buffer"), move |call| {
             let at = call.at();
-            let memory = call.recording()?.builder.array(space, variable_at(&at), call.arg(0)?, call.arg(1)?, &at);
+            let memory = call.recording()?.builder.array(
+                space,
+                variable_at(&at),
+                call.arg(0)?,
+                call.arg::<Extents>(1)?.lanes(),
+                &at,
+            );
             call.array(memory)
         });
     }
     let array = TypeId::of::<Array>();
     api.about("The number of its elements, as a plain number.");
-    for usage in ["len(buffer)", "get$len(buffer)"] {
+    for usage in ["len(buffer) -> int", "get$len(buffer)"] {
         api.method::<Array>(usage, |call| value(call.arg::<Array>(0)?.len as INT));
     }
     api.about("The type of its elements.");
-    api.method::<Array>("element_type(buffer)", |call| value(call.arg::<Array>(0)?.ty));
+    api.method::<Array>("element_type(buffer) -> Type", |call| value(call.arg::<Array>(0)?.ty));
     api.overloads(INDEX_GET, "buffer[index]", [vec![array, ANY]], |call| call.define(Expr::Load(call.element()?.0)));
     api.overloads(INDEX_SET, "buffer[index] = value", [vec![array, ANY, ANY]], |call| {
         let (element, ty) = call.element()?;
@@ -48,14 +54,15 @@ pub(super) fn bind(api: &mut Api) {
 
     for &op in AtomicOp::VARIANTS {
         let operands = ["", ", value", ", expected, value"][op.arity()];
-        let types: Vec<String> = Type::ALL.iter().filter(|&&ty| op.accepts(ty)).map(|ty| ty.constant_name()).collect();
+        let types: Vec<String> =
+            Type::SCRIPTED.iter().filter(|&&ty| op.accepts(ty)).map(|ty| ty.constant_name()).collect();
         api.about(format!("{} atomically, and gives the old value. For {}.", about_atomic(op), types.join(", ")));
-        api.function(&format!("{op}(buffer, index{operands})"), move |call| atomic(call, op));
+        api.function(&format!("{op}(buffer, index{operands}) -> Value"), move |call| atomic(call, op));
     }
     api.about("The same as `atomic_compare_exchange`.");
-    api.function("atomic_cas(buffer, index, expected, value)", |call| atomic(call, AtomicOp::CompareExchange));
+    api.function("atomic_cas(buffer, index, expected, value) -> Value", |call| atomic(call, AtomicOp::CompareExchange));
     api.about("The same as `atomic_exchange`.");
-    api.function("atomic_exch(buffer, index, value)", |call| atomic(call, AtomicOp::Exchange));
+    api.function("atomic_exch(buffer, index, value) -> Value", |call| atomic(call, AtomicOp::Exchange));
     api.about("Stores the value atomically, and gives nothing.");
     api.function("atomic_store(buffer, index, value)", |call| atomic(call, AtomicOp::Exchange).map(|_| Dynamic::UNIT));
     api.about("Waits for every thread of the workgroup, and orders their accesses. All must reach the same call.");
@@ -64,7 +71,7 @@ pub(super) fn bind(api: &mut Api) {
     api.function("grid_barrier()", |call| call.act(Action::GridBarrier));
 
     api.about("16 rows of 16 elements in a buffer or a shared array, for `mma`.");
-    api.function("tile(buffer, start, row_stride)", |call| {
+    api.function("tile(buffer, start, row_stride) -> Tile", |call| {
         value(ScriptTile { array: call.arg(0)?, tile: Tile { start: call.element()?.0, stride: call.arg(2)? } })
     });
     api.about(

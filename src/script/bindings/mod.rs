@@ -3,6 +3,7 @@
 mod arithmetic;
 mod assertions;
 mod bounded;
+mod collections;
 mod control;
 mod declare;
 pub(super) mod embedded;
@@ -12,11 +13,14 @@ mod launches;
 mod memory;
 mod operations;
 mod property;
+mod python;
 mod resident;
 mod running;
 mod searches;
+mod shapes;
 mod storage;
 mod tensors;
+mod tolerance;
 
 pub(super) use foreign::{Alias, Empty, Undeclared};
 
@@ -45,15 +49,19 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
         ("assertions", "Verdicts beside those of `check`.", assertions::bind),
         (
             "tensors",
-            "Flat, typed arrays on the host. `t[i]` gives a plain number, and `for` goes over the lanes.",
+            "Typed arrays on the host. A `shape` is a length, or the lengths of several axes, such as `[4, 8]`. `t[i]` and \
+             `t[[row, column]]` give a plain number. `t[i]`, `len`, `slice`, `to_array` and `for` count the lanes flat.",
             tensors::bind,
         ),
+        ("shapes", "The same lanes in another order or shape. An axis of -1 is the last.", shapes::bind),
         ("files", "Tensors in files. A path is relative to the script's file.", storage::bind),
         (
             "arithmetic",
-            "Expected values without a loop. Every operation also takes whole tensors, as in `2.0 * x + y`.",
+            "Expected values without a loop. Every operation also takes whole tensors of one type, as in `2.0 * x + y`, \
+             and they broadcast as in NumPy.",
             arithmetic::bind,
         ),
+        ("python", "Expected values from NumPy or PyTorch.", python::bind),
         ("kernels", "Defining a kernel and its parameters, and looking at its code.", kernels::bind),
         (
             "control",
@@ -82,6 +90,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
     guards::bind(&mut api);
     bounded::bind(&mut api);
     searches::bind(&mut api);
+    collections::bind(&mut api);
     engine.register_global_module(api.module.into());
 
     let mut corpora = Api::new(host);
@@ -92,17 +101,30 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
     tensors::bind_corpora(&mut corpora);
     engine.register_static_module("corpus", corpora.module.into());
 
-    engine
-        .register_type_with_name::<Lane>(LANE)
-        .register_type_with_name::<Array>("buffer")
-        .register_type_with_name::<Tensor>("tensor")
-        .register_type_with_name::<Type>("type")
-        .register_type_with_name::<Rc<Kernel>>("kernel")
-        .register_type_with_name::<property::Tensors>("tensors")
-        .register_type_with_name::<foreign::Undeclared>("kernel")
-        .register_type_with_name::<foreign::Empty>("empty")
-        .register_type_with_name::<foreign::Alias>("alias")
-        .register_type_with_name::<launches::Launches>("launch");
+    for (rust_name, name) in type_names() {
+        engine.register_type_with_name_raw(rust_name, name);
+    }
+}
+
+/// Rust's name for each of our types, and the name that a script knows.
+pub(super) fn type_names() -> [(&'static str, &'static str); 14] {
+    use std::any::type_name;
+    [
+        (type_name::<Lane>(), LANE),
+        (type_name::<Array>(), "buffer"),
+        (type_name::<property::Tensors>(), "tensors"),
+        (type_name::<Tensor>(), "tensor"),
+        (type_name::<Type>(), "type"),
+        (type_name::<Rc<Kernel>>(), "kernel"),
+        (type_name::<foreign::Undeclared>(), "kernel"),
+        (type_name::<foreign::Empty>(), "empty"),
+        (type_name::<foreign::Alias>(), "alias"),
+        (type_name::<launches::Launches>(), "launch"),
+        (type_name::<resident::Session>(), "resident"),
+        (type_name::<resident::ScriptHandle>(), "handle"),
+        (type_name::<memory::ScriptTile>(), "tile"),
+        (type_name::<Failure>(), "failure"),
+    ]
 }
 
 fn printing(api: &mut Api) {
@@ -110,7 +132,7 @@ fn printing(api: &mut Api) {
         let failure = call.args[0].clone().cast::<Failure>();
         value(failure.findings.iter().map(crate::finding::Finding::with_advice).join("\n"))
     }
-    for (usage, user) in [("to_string(value)", "print"), ("to_debug(value)", "debug")] {
+    for (usage, user) in [("to_string(value) -> String", "print"), ("to_debug(value) -> String", "debug")] {
         api.about(format!("A tensor's first lanes, a type's name or a caught failure, as `{user}` shows it."));
         api.method::<Tensor>(usage, |call| value(call.arg::<Tensor>(0)?.to_string()));
         api.method::<Type>(usage, |call| value(call.arg::<Type>(0)?.constant_name()));

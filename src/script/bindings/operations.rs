@@ -1,6 +1,8 @@
 //! Typed values, positions, and every operation of the table, by name and by operator.
 
+use super::arithmetic::{select_lanes, tensor_operands};
 use crate::{
+    array,
     data::{Scalar, Tensor, Type},
     ir::{Expr, Op, Operand, Position, ResultKind, ShuffleMode, WarpOp},
     reference::{self, Subnormals},
@@ -26,26 +28,28 @@ pub(super) fn bind_table(api: &mut Api) {
             }
             let body = move |call: &Call| operate(call, op);
             if name.starts_with(char::is_alphabetic) {
-                api.function(&format!("{name}({})", ["a", "b", "c"][..info.arity].join(", ")), body);
+                api.function(&format!("{name}({}) -> T", ["a", "b", "c"][..info.arity].join(", ")), body);
                 continue;
             }
             let with = |ty| if info.arity == 1 { vec![vec![ty]] } else { vec![vec![ty, ANY], vec![ANY, ty]] };
-            // Between tensors a comparison's symbol is about the whole, and gives one bool.
-            if info.result != ResultKind::Bool {
-                api.overloads(name, "", with(tensor), body);
-            }
+            // Between two tensors, `==` and `!=` are about the whole, and give one bool.
+            let with_number =
+                [TypeId::of::<INT>(), TypeId::of::<FLOAT>()].map(|it| [vec![tensor, it], vec![it, tensor]]);
+            let signatures = if matches!(op, Op::Eq | Op::Ne) { with_number.concat() } else { with(tensor) };
+            api.overloads(name, "", signatures, body);
             api.overloads(name, "", with(lane), body);
         }
     }
     // Rhai's own `log` is to base 10, and an expected value must mean what the kernel's does.
-    api.method::<FLOAT>("log(a)", |call| operate(call, Op::Log));
+    api.method::<FLOAT>("log(a) -> T", |call| operate(call, Op::Log));
 }
 
 pub(super) fn bind(api: &mut Api) {
-    let lane = TypeId::of::<Lane>();
     api.about("`min(max(value, low), high)`.");
-    api.function("clamp(value, low, high)", |call| {
-        if !call.args.iter().any(|arg| arg.is::<Lane>()) {
+    api.function("clamp(value, low, high) -> T", |call| {
+        if let Some(tensors) = tensor_operands(call, "clamp", &call.args)? {
+            return value(array::operate(Op::Min, &[array::operate(Op::Max, &tensors[..2])?, tensors[2].clone()])?);
+        } else if !call.args.iter().any(|arg| arg.is::<Lane>()) {
             let raised = on_plain_numbers(Op::Max, &call.args[..2], call)?;
             return on_plain_numbers(Op::Min, &[raised, call.args[2].clone()], call);
         }
@@ -53,19 +57,16 @@ pub(super) fn bind(api: &mut Api) {
         let raised = call.emit(Expr::Op(Op::Max, operands[..2].to_vec()))?;
         call.define(Expr::Op(Op::Min, vec![raised, operands[2]]))
     });
-    api.overloads("**", "", [vec![lane, ANY], vec![ANY, lane]], |_| {
-        mistake("a kernel has no `**`", "multiply, as in `x * x`, or write `exp(y * log(x))`")
-    });
     api.about(
         "The operations that take this type, as an axis for a matrix. Each has `name`, `arity`, `ulp` and `edges`.",
     );
-    api.function("operations(TYPE)", |call| {
+    api.function("operations(TYPE) -> Array", |call| {
         let ty: Type = call.arg(0)?;
         Ok(Op::for_type(ty).map(|op| table_row(op, ty)).collect())
     });
-    for &ty in Type::ALL {
+    for &ty in Type::SCRIPTED {
         api.about(format!("A constant of {}. Given a lane's value, the same as `cast`.", ty.constant_name()));
-        api.function(&format!("{ty}(value)"), move |call| match call.args[0].is::<Lane>() {
+        api.function(&format!("{ty}(value) -> Value"), move |call| match call.args[0].is::<Lane>() {
             true => call.define(Expr::Cast(call.operand(&call.args[0], ty)?, ty)),
             false => value(Lane::constant(call.scalar(ty, &call.args[0])?)),
         });
@@ -74,23 +75,26 @@ pub(super) fn bind(api: &mut Api) {
         "The value converted. Integers wrap. A float becomes an integer by truncating and saturating, and a NaN \
          becomes 0.",
     );
-    api.function("cast(value, TYPE)", |call| {
+    api.function("cast(value, TYPE) -> T", |call| {
         let to: Type = call.arg(1)?;
         call.define(Expr::Cast(call.operand(&call.args[0], plain_type(&call.args[..1]))?, to))
     });
     api.about("The same bits as another type of that width.");
-    api.function("bitcast(value, TYPE)", |call| {
+    api.function("bitcast(value, TYPE) -> Value", |call| {
         let to: Type = call.arg(1)?;
         let literal =
             if call.args[0].is_float() { if to.size() == 8 { Type::F64 } else { Type::F32 } } else { to.unsigned() };
         call.define(Expr::Bitcast(call.operand(&call.args[0], literal)?, to))
     });
     api.about("`a` where the condition holds, and else `b`. Both are computed, so it cannot guard an access.");
-    api.function("select(condition, a, b)", |call| {
+    api.function("select(condition, a, b) -> T", |call| {
         if let Ok(known) = call.args[0].as_bool()
             && !call.args[1..].iter().any(|arg| arg.is::<Lane>())
         {
             return Ok(call.args[if known { 1 } else { 2 }].clone());
+        }
+        if let Some(condition) = call.args[0].read_lock::<Tensor>().filter(|_| !call.is_recording()) {
+            return select_lanes(call, &condition);
         }
         let choices = call.operands(&call.args[1..])?;
         let condition = call.operand(&call.args[0], Type::Bool)?;
@@ -104,17 +108,17 @@ pub(super) fn bind(api: &mut Api) {
 
     for &position in Position::VARIANTS {
         api.about(format!("{}, as a U32, along axis 0 or the one given.", about_position(position)));
-        api.function(&format!("{position}(axis?)"), move |call| {
+        api.function(&format!("{position}(axis?) -> Value"), move |call| {
             call.define(Expr::Position(position, call.optional(0)?.unwrap_or(0)))
         });
     }
     api.about("The type of a lane's value.");
-    api.method::<Lane>("element_type(value)", |call| value(call.type_among(&call.args)));
+    api.method::<Lane>("element_type(value) -> Type", |call| value(call.type_among(&call.args)));
     api.about("The thread's place in its warp, from 0 to 31.");
-    api.function("lane_id()", |call| call.define(Expr::LaneId));
+    api.function("lane_id() -> Value", |call| call.define(Expr::LaneId));
     for (name, op) in WarpOp::ALL {
         api.about(about_warp(op));
-        api.function(&format!("{name}({})", ["value", "lane"][..op.arity()].join(", ")), move |call| {
+        api.function(&format!("{name}({}) -> Value", ["value", "lane"][..op.arity()].join(", ")), move |call| {
             let mut operands = call.operands(&call.args[..1])?;
             operands.extend(call.args.get(1).map(|lane| call.operand(lane, Type::U32)).transpose()?);
             call.define(Expr::Warp(op, operands))
@@ -123,10 +127,8 @@ pub(super) fn bind(api: &mut Api) {
 }
 
 fn operate(call: &Call, op: Op) -> Outcome {
-    if let Some(tensor) = call.args.iter().find_map(|arg| arg.read_lock::<Tensor>())
-        && !call.is_recording()
-    {
-        return super::arithmetic::operate(call, op, &tensor);
+    if let Some(tensors) = tensor_operands(call, op.name(), &call.args)? {
+        return value(array::operate(op, &tensors)?);
     }
     if !call.args.iter().any(|arg| arg.is::<Lane>()) {
         return on_plain_numbers(op, &call.args, call);
@@ -142,7 +144,13 @@ fn operate(call: &Call, op: Op) -> Outcome {
             _ => None,
         };
         if let Some(bits) = operands.iter().map(bits).collect::<Option<Vec<_>>>() {
-            return value(Lane::constant(evaluate(op, ty, &bits)));
+            // Rhai's `if` takes only a plain bool.
+            let result = evaluate(op, ty, &bits);
+            return if ty != Type::Bool && result.ty == Type::Bool {
+                Ok(plain(result))
+            } else {
+                value(Lane::constant(result))
+            };
         }
     }
     call.define(Expr::Op(op, operands))

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     check::{Handle, Resident},
-    data::Tensor,
+    data::{Extents, Tensor},
     script::{
         call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, from_script},
@@ -19,7 +19,7 @@ use std::{
     rc::{Rc, Weak},
 };
 
-type Session = Rc<RefCell<Resident>>;
+pub(super) type Session = Rc<RefCell<Resident>>;
 
 #[derive(Clone)]
 pub(super) struct ScriptHandle {
@@ -36,16 +36,18 @@ pub(super) fn bind(api: &mut Api) {
     api.about(
         "Gives an owner of device buffers. Its launches run on the emulator, and then on the GPU if there is one.",
     );
-    api.function("resident()", |call| {
+    api.function("resident() -> Resident", |call| {
         if call.host.is_loading.get() {
             return mistake("resident buffers would be shared between tests", "call `resident()` inside the test");
         }
         value(Rc::new(RefCell::new(Resident::new(&mut call.check_context())?)))
     });
     api.about("A handle to a new buffer, which is undefined until it is written.");
-    api.method::<Session>("allocate(resident, TYPE, len)", |call| value(allocate(call, call.arg(1)?, call.arg(2)?)?));
+    api.method::<Session>("allocate(resident, TYPE, len) -> Handle", |call| {
+        value(allocate(call, call.arg(1)?, call.arg::<Extents>(2)?.lanes())?)
+    });
     api.about("Copies a tensor to a new buffer, or into the handle's, and gives the handle.");
-    api.method::<Session>("upload(resident, handle?, tensor, byte_offset?)", |call| {
+    api.method::<Session>("upload(resident, handle?, tensor, byte_offset?) -> Handle", |call| {
         let (target, tensor): (_, Tensor) = match call.args.len() {
             2 => call.arg::<Tensor>(1).and_then(|tensor| Ok((allocate(call, tensor.ty(), tensor.len())?, tensor)))?,
             _ => (call.arg(1)?, call.arg(2)?),
@@ -71,7 +73,7 @@ pub(super) fn bind(api: &mut Api) {
         Ok(Dynamic::UNIT)
     });
     api.about("The buffer as a tensor, or an array with a tensor for each range.");
-    api.method::<Session>("read(resident, handle, [[byte_offset, byte_len]]?)", |call| {
+    api.method::<Session>("read(resident, handle, [[byte_offset, byte_len]]?) -> ?", |call| {
         let (handle, ranges) = (own_handle(call, &call.arg(1)?)?, call.optional::<Vec<Range<usize>>>(2)?);
         let whole = 0..handle.len * handle.ty.size();
         let wanted = ranges.as_deref().unwrap_or(std::slice::from_ref(&whole));
@@ -84,7 +86,7 @@ pub(super) fn bind(api: &mut Api) {
         value(session(call)?.borrow_mut().free(own_handle(call, &call.arg(1)?)?, &mut call.check_context())?)
     });
     api.about("The number of elements in a resident buffer.");
-    api.method::<ScriptHandle>("len(handle)", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
+    api.method::<ScriptHandle>("len(handle) -> int", |call| value(call.arg::<ScriptHandle>(0)?.handle.len as INT));
 }
 
 fn session(call: &Call) -> Outcome<Session> {

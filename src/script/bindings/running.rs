@@ -1,10 +1,10 @@
 //! Describing runs, and checking them.
 
 use super::{
-    assertions,
     foreign::Buffers,
     kernels::DEFAULT_WORKGROUP,
     launches::{Launches, Planned, launched, plan},
+    tolerance,
 };
 use crate::{
     check::{Binding, Code, Expectations, Invocation, Kernel, LaunchOptions, Oracle, Path, Run},
@@ -20,25 +20,40 @@ use crate::{
 use rhai::{Dynamic, FnPtr, Map};
 use std::{collections::BTreeMap, rc::Rc};
 
+const CHECK_OPTIONS: [&str; 12] = [
+    "ulp",
+    "abs",
+    "rel",
+    "tolerance",
+    "expect",
+    "oracle",
+    "ranges",
+    "paths",
+    "sample",
+    "unordered",
+    "scratch",
+    "shape",
+];
+
 pub(super) fn bind(api: &mut Api) {
     api.about(
         "Describes a run, with a value for each parameter but declared outputs. Options: `grid` (workgroups, a number or \
          `[x, y, z]`; by default enough for the longest writable buffer), `workgroup` (for a CUDA or PTX kernel), \
          `shared_bytes`, `cooperative`, and `globals` (tensors for a CUDA or PTX file's variables, by name).",
     );
-    api.function("launch(kernel, #{ name: value }?, options?)", |call| {
+    api.function("launch(kernel, #{ name: value }?, options?) -> Launch", |call| {
         Launches::single(plan(call, 0, &Buffers::Unknown)?, 0)
     });
     api.about(
         "A ready launch whose `out[i]` is `op` of lane `i` of each tensor. `op` is an operation's name, or a closure \
          such as `|a, b| a * b + 1`. Options: `ftz`, `workgroup`.",
     );
-    api.function("elementwise(op, [tensors], options?)", elementwise);
+    api.function("elementwise(op, [tensors], options?) -> Launch", elementwise);
     api.about(
         "Launches that run in turn over buffers that stay on the device. A buffer left unbound is the earlier step's \
          of that name; binding a string gives it another name.",
     );
-    api.function("sequence([launches])", |call| {
+    api.function("sequence([launches]) -> Launch", |call| {
         let steps: Rc<[Planned]> =
             call.arg::<Vec<Launches>>(0)?.iter().flat_map(|it| it.steps.iter().cloned()).collect();
         if steps.is_empty() {
@@ -48,24 +63,36 @@ pub(super) fn bind(api: &mut Api) {
     });
     api.about(
         "Runs every chosen path, and the reference for a scripted kernel, compares every lane of every writable buffer, and gives the \
-         outputs by name. Options: `ulp`, or `abs` and `rel` (by default exact, or the bound of an `elementwise` \
-         operation); `expect` (tensors by name); `oracle` (a scripted kernel or a launch); `ranges` (`[[byte_offset, \
-         byte_len]]` by name); `unordered` (names of buffers whose order does not matter); `paths`; `sample` (how \
-         many workgroups the CPU computes); `shape` (`[rows, columns]`, or such shapes by name, for the report's \
-         heat map).",
+         outputs by name. Options: `expect` (tensors by name; floats are rounded to the buffer's type); `oracle` (a scripted \
+         kernel or a launch); `ulp`, or `abs` (a number, or a tensor with a bound for each lane) and `rel` (by default exact, or \
+         the bound of an `elementwise` operation); `tolerance` (a map of those or \"torch\", by name); `ranges` \
+         (`[[byte_offset, byte_len]]` by name); `unordered` (names of buffers whose order does not matter, or arrays of names \
+         that are sorted together, as rows); `scratch` (names of buffers that are not compared); `paths`; `sample` (how many \
+         workgroups the CPU computes); `shape` (`[rows, columns]`, or such shapes by name, for reports on a flat buffer).",
     );
-    api.function("check(run, options?)", check);
+    api.function("check(run, options?) -> Map", check);
     api.about("One path's outputs by name, not compared with anything.");
-    api.function("dispatch(run, path)", |call| dispatch(call, call.arg(1)?));
-    api.about("Runs on the emulator under the sanitizer, and gives the outputs by name. It compares nothing, and counts as a check.");
-    api.function("sanitize(run)", |call| {
-        let outputs = dispatch(call, Path::Emulator)?;
+    api.function("dispatch(run, path) -> Map", |call| {
+        dispatch(call, call.arg(1)?, &Expectations::within(Tolerance::EXACT))
+    });
+    api.about(
+        "Runs on the emulator under the sanitizer, and gives the outputs by name. It compares nothing, and counts as a check. \
+         The options `ranges` and `scratch`, as those of `check`, say what need not be written.",
+    );
+    api.function("sanitize(run, options?) -> Map", |call| {
+        let options = call.options(1, &["ranges", "scratch"])?;
+        let (ranges, scratch) = (options.entries("ranges")?, options.get("scratch")?.unwrap_or_default());
+        let outputs = dispatch(
+            call,
+            Path::Emulator,
+            &Expectations { ranges, scratch, ..Expectations::within(Tolerance::EXACT) },
+        )?;
         call.check_context().tally.verdicts += 1;
         Ok(outputs)
     });
 }
 
-fn dispatch(call: &Call, path: Path) -> Outcome {
+fn dispatch(call: &Call, path: Path, written: &Expectations) -> Outcome {
     let launches: Launches = call.arg(0)?;
     let mut invocations = launches.invocations(call)?;
     // A script uses the reference's outputs as an oracle, so a probe must not change them.
@@ -73,7 +100,7 @@ fn dispatch(call: &Call, path: Path) -> Outcome {
         invocations = invocations.into_iter().map(|launch| call.host.checker.borrow().intercepted(launch)).collect();
     }
     let run = Run::new(&invocations, launches.is_sequence)?;
-    by_name(call.check_context().dispatch(&run, path)?, run.aliases())
+    by_name(call.checker().dispatch(&run, path, written)?, run.aliases())
 }
 
 fn by_name(outputs: Vec<(String, Tensor)>, aliases: Vec<(String, String)>) -> Outcome {
@@ -87,20 +114,19 @@ fn by_name(outputs: Vec<(String, Tensor)>, aliases: Vec<(String, String)>) -> Ou
 
 fn check(call: &Call) -> Outcome {
     let launches: Launches = call.arg(0)?;
-    let options =
-        call.options(1, &["ulp", "abs", "rel", "expect", "oracle", "ranges", "paths", "sample", "unordered", "shape"])?;
+    let options = call.options(1, &CHECK_OPTIONS)?;
     let mut run = launches.run(call)?;
     if options.get::<Dynamic>("shape")?.is_some_and(|given| given.is_map()) {
-        for (name, shape) in options.entries::<Vec<usize>>("shape")? {
+        for (name, shape) in options.entries("shape")? {
             run.set_shape(Some(&name), &shape)?;
         }
-    } else if let Some(shape) = options.get::<Vec<usize>>("shape")? {
+    } else if let Some(shape) = options.get("shape")? {
         run.set_shape(None, &shape)?;
     }
     let expected = |(name, given): (String, Dynamic)| -> Outcome<_> {
-        let tensor = match Vec::<Dynamic>::from_script(&given) {
-            Some(items) => call.tensor(run.writable_type(&name, "expect")?, &items)?,
-            None => call.convert(&given, || format!("`{name}` in `expect`"))?,
+        let tensor = match given.is_array() || Number::from_script(&given).is_some() {
+            true => call.tensor_like(run.writable_layout(&name, "expect")?.0, &given)?,
+            false => call.convert(&given, || format!("`{name}` in `expect`"))?,
         };
         Ok((name, tensor))
     };
@@ -108,12 +134,25 @@ fn check(call: &Call) -> Outcome {
         Some(launches) => launches.run(call).map(Oracle::Run),
         None => call.convert(&given, || "the option `oracle`".into()).map(Oracle::Kernel),
     };
+    let expect: Vec<_> = options.entries("expect")?.into_iter().map(expected).collect::<Outcome<_>>()?;
+    let (tolerance, bounds) = tolerance::of_check(call, &options, &run, &expect)?;
+    let group = |given: Dynamic| {
+        String::from_script(&given)
+            .map_or_else(|| call.convert(&given, || "a group in `unordered`".into()), |name| Ok(vec![name]))
+    };
     let expectations = Expectations {
-        tolerance: assertions::tolerance(&options)?.unwrap_or(Tolerance::Ulp(launches.ulp)),
-        expect: options.entries("expect")?.into_iter().map(expected).collect::<Outcome<_>>()?,
+        tolerance: tolerance.unwrap_or(Tolerance::Ulp(launches.ulp)),
+        bounds,
+        expect,
         oracle: options.get("oracle")?.map(oracle).transpose()?,
         ranges: options.entries("ranges")?,
-        unordered: options.get("unordered")?.unwrap_or_default(),
+        unordered: options
+            .get::<Vec<Dynamic>>("unordered")?
+            .into_iter()
+            .flatten()
+            .map(group)
+            .collect::<Outcome<_>>()?,
+        scratch: options.get("scratch")?.unwrap_or_default(),
         paths: options.get::<Vec<Path>>("paths")?,
         sample: options.get("sample")?,
     };
@@ -123,6 +162,15 @@ fn check(call: &Call) -> Outcome {
     {
         let fix = "give it something, or leave the option out";
         return mistake("an empty `sample`, `paths` or `ranges` would check nothing", fix);
+    }
+    for name in &expectations.scratch {
+        let buffer = run.first_name(name, "scratch")?;
+        if expectations.expect.iter().any(|(name, _)| run.first_name(name, "expect").is_ok_and(|it| it == buffer)) {
+            return mistake(
+                format!("`{name}` is `scratch`, so what `expect` gives would not be compared"),
+                "leave it out of one",
+            );
+        }
     }
     let aliases = run.aliases();
     by_name(call.checker().check_intercepted(run, expectations, &call.at())?, aliases)
@@ -137,6 +185,7 @@ fn elementwise(call: &Call) -> Outcome {
         return mistake(message, "make them equally long");
     }
     let (len, at, name) = (lens[0], call.at(), String::from_script(&call.args[0]));
+    let shape = tensors.iter().find_map(|tensor| tensor.shape().unless_flat());
     let workgroup = [options.get("workgroup")?.unwrap_or(DEFAULT_WORKGROUP[0]), 1, 1];
     let (ftz, declares_only) = (options.get("ftz")?.unwrap_or(false), false);
     let builder = Builder::new(name.as_deref().unwrap_or("elementwise"), workgroup, ftz, at.clone());
@@ -144,8 +193,14 @@ fn elementwise(call: &Call) -> Outcome {
     let (builder, ()) = call.record(builder, declares_only, || {
         let index = call.emit(Expr::Position(Position::Gid, 0))?;
         let element = |name: &str, role, ty| -> Outcome<Element> {
-            let param =
-                call.recording()?.builder.declare(Param { name: name.into(), role, ty, len, at: at.clone() })?;
+            let param = call.recording()?.builder.declare(Param {
+                name: name.into(),
+                role,
+                ty,
+                len,
+                shape: shape.clone(),
+                at: at.clone(),
+            })?;
             Ok(Element { memory: Memory::Buffer(param), index })
         };
         let bound = Operand::Const(Scalar::new(Type::U32, Number::Int(len as i128))?);

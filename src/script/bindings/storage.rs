@@ -12,17 +12,21 @@ use std::path::Path;
 
 pub(super) fn bind(api: &mut Api) {
     api.about(
-        "Reads a .npy, .safetensors or .csv file. `name` chooses one of its tensors or columns. For a .csv file, \
-         `type` is the type of the lanes and `decimal` the decimal mark.",
+        "Reads a .npy, .safetensors or .csv file. `name` chooses one of its tensors or columns. The tensor is flat, \
+         unless `shape` is true. For a .csv file, `type` is the type of the lanes and `decimal` the decimal mark.",
     );
-    api.function("load(path, #{ name: text, type: TYPE, decimal: mark }?)", |call| {
-        let (path, options) = (call.path(&call.arg::<String>(0)?), call.options(1, &["name", "type", "decimal"])?);
+    api.function("load(path, #{ name: text, shape: bool, type: TYPE, decimal: mark }?) -> Tensor", |call| {
+        let (path, options) =
+            (call.path(&call.arg::<String>(0)?), call.options(1, &["name", "shape", "type", "decimal"])?);
         let decimal = options.get::<String>("decimal")?.map(|mark| mark.parse().unwrap_or_default());
         let reading = LoadOptions { name: options.get("name")?, ty: options.get("type")?, decimal };
         call.host.files.dependencies.borrow_mut().will_read(&path);
-        value(file::load(&path, &reading).map_err(|error| file_error("read", &path, &error))?)
+        let tensor = file::load(&path, &reading).map_err(|error| file_error("read", &path, &error))?;
+        value(if options.get("shape")? == Some(true) { tensor } else { super::shapes::flat(tensor)? })
     });
-    api.about("Writes a tensor, in the format that the path's ending names.");
+    api.about(
+        "Writes a tensor, in the format that the path's ending names. A .npy or .safetensors file keeps its shape.",
+    );
     api.function("save(tensor, path)", |call| {
         let path = call.path(&call.arg::<String>(1)?);
         call.host.files.require_writable(&path)?;

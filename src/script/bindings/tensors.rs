@@ -1,111 +1,106 @@
 //! Making and reading tensors, and the corpora.
 
 use crate::{
-    data::{DataError, Number, Scalar, Tensor, Type, corpus},
+    array,
+    data::{DataError, Extents, Number, Rng, Scalar, Tensor, Type, corpus},
     ir::Operand,
-    reference::{self, Subnormals},
     script::{
         call::{ANY, Api, Call, INDEX_GET, INDEX_SET, Outcome, mistake, value},
-        convert::{FromScript, plain},
+        convert::{FromScript, describe, plain},
         recording::Lane,
     },
 };
 use rhai::{Dynamic, FnPtr, INT};
 use std::{any::TypeId, ops::Range};
 
+/// Binds a function whose argument number `shape` is a length or a shape. `make` is given the length.
+fn maker(api: &mut Api, usage: &str, shape: usize, make: impl Fn(&Call, usize) -> Outcome<Tensor> + 'static) {
+    api.function(&format!("{usage} -> Tensor"), move |call| {
+        let shape: Extents = call.arg(shape)?;
+        value(make(call, shape.lanes())?.shaped(&shape)?)
+    });
+}
+
 pub(super) fn bind(api: &mut Api) {
-    api.about("A tensor of these values. A float rounds to nearest, and an integer that does not fit is an error.");
-    api.function("tensor(TYPE, [values])", |call| value(call.tensor(call.arg(0)?, &call.arg::<Vec<Dynamic>>(1)?)?));
+    api.about(
+        "A tensor of these values; arrays in the array give it a shape. A float rounds to nearest, and an integer that \
+         does not fit is an error.",
+    );
+    api.function("tensor(TYPE, [values]) -> Tensor", |call| {
+        value(call.tensor(call.arg(0)?, &call.arg::<Vec<Dynamic>>(1)?)?)
+    });
     api.about("A tensor whose lanes have these bit patterns.");
-    api.function("from_bits(TYPE, [patterns])", from_bits);
+    api.function("from_bits(TYPE, [patterns]) -> Tensor", from_bits);
     api.about("A tensor of zeros.");
-    api.function("zeros(TYPE, len)", |call| value(Tensor::tabulate(call.arg(0)?, call.arg(1)?, |_| 0)?));
+    maker(api, "zeros(TYPE, shape)", 1, |call, len| Ok(Tensor::tabulate(call.arg(0)?, len, |_| 0)?));
     api.about("A tensor with one value in every lane.");
-    api.function("full(TYPE, len, value)", |call| {
+    maker(api, "full(TYPE, shape, value)", 1, |call, len| {
         let scalar = call.scalar(call.arg(0)?, &call.args[2])?;
-        value(Tensor::tabulate(scalar.ty, call.arg(1)?, |_| scalar.bits)?)
+        Ok(Tensor::tabulate(scalar.ty, len, |_| scalar.bits)?)
     });
     api.about("A tensor of 0, 1, 2 and so on.");
-    api.function("iota(TYPE, len)", |call| {
-        let ty = call.arg(0)?;
-        value(Tensor::try_tabulate(ty, call.arg(1)?, |index| {
-            Scalar::new(ty, Number::Int(index as i128)).map(|scalar| scalar.bits)
-        })?)
-    });
-    api.about("A tensor whose lane `i` is what the closure gives for `i`.");
-    api.function("tabulate(TYPE, len, |i| …)", |call| {
-        tabulate(call, call.arg(0)?, call.arg(1)?, |index| (index as INT).into())
+    maker(api, "iota(TYPE, shape)", 1, |call, len| numbered(call.arg(0)?, len, |index| index));
+    api.about("A tensor whose lane `i`, counted flat, is what the closure gives for `i`.");
+    maker(api, "tabulate(TYPE, shape, |i| …)", 1, |call, len| {
+        tabulate(call, call.arg(0)?, len, |index| (index as INT).into())
     });
     api.about(
         "Uniform values from `low` up to, but not including, `high`. They are fixed by `--seed`, the test's name and \
          the order of the calls.",
     );
-    api.function("random(TYPE, len, low, high)", random);
+    maker(api, "random(TYPE, shape, low, high)", 1, random);
+    api.about("Normal values with a mean of 0 and a deviation of 1. They are fixed as those of `random` are.");
+    maker(api, "normal(TYPE, shape)", 1, |call, len| {
+        Ok(array::normal(call.arg(0)?, &len.into(), call.state().rng.bits())?)
+    });
+    api.about("Each whole number from 0 to `n - 1` once, in an order that is fixed as the values of `random` are.");
+    maker(api, "permutation(TYPE, n)", 1, permutation);
     api.about("The text's UTF-8 as a U8 tensor.");
     // Only a method on strings comes before Rhai's own `bytes`, which counts them.
-    api.method::<rhai::ImmutableString>("bytes(text)", |call| {
+    api.method::<rhai::ImmutableString>("bytes(text) -> Tensor", |call| {
         value(Tensor::from_bytes(Type::U8, call.arg::<String>(0)?.into_bytes())?)
     });
     api.about("The bytes as a U32 tensor, four to a word and padded with zeros.");
-    api.function("pack_bytes(text_or_tensor)", pack_bytes);
+    api.function("pack_bytes(text_or_tensor) -> Tensor", pack_bytes);
     api.about("A U32 bitset of `node_count` bits, with those in `ids` set.");
-    api.function("pack_nodes([ids], node_count)", pack_nodes);
+    api.function("pack_nodes([ids], node_count) -> Tensor", pack_nodes);
     api.about("Typed constants and tensors laid out as a C struct, in a U8 tensor.");
-    api.function("pack_struct([fields])", pack_struct);
-    api.about("Tensors of one type, joined end to end.");
-    api.function("concat([tensors])", concat);
+    api.function("pack_struct([fields]) -> Tensor", pack_struct);
+    api.about("The distance from 1 to the next number of a float type.");
+    api.function("epsilon(TYPE) -> float", |call| match call.arg::<Type>(0)?.format() {
+        Some(format) => value(0.5f64.powi(format.fraction_bits as i32)),
+        None => mistake("only a float type has an epsilon", "give a type such as F32"),
+    });
     bind_methods(api);
 }
 
 fn bind_methods(api: &mut Api) {
     api.about("The number of its lanes.");
-    for usage in ["len(tensor)", "get$len(tensor)"] {
+    for usage in ["len(tensor) -> int", "get$len(tensor)"] {
         api.tensor_method(usage, |_, tensor| value(tensor.len() as INT));
     }
     api.about("The type of its lanes.");
-    api.tensor_method("element_type(tensor)", |_, tensor| value(tensor.ty()));
+    api.tensor_method("element_type(tensor) -> Type", |_, tensor| value(tensor.ty()));
     api.about("Its lanes as plain numbers.");
-    api.tensor_method("to_array(tensor)", |_, tensor| {
+    api.tensor_method("to_array(tensor) -> Array", |_, tensor| {
         super::bounded::require_room(tensor.len(), size_of::<Dynamic>())?;
         value(tensor.iter().map(plain).collect::<rhai::Array>())
     });
     api.about("The unsigned tensor that has the same bits.");
-    api.tensor_method("bits(tensor)", |_, tensor| value(tensor.view(tensor.ty().unsigned())?));
+    api.tensor_method("bits(tensor) -> Tensor", |_, tensor| value(tensor.view(tensor.ty().unsigned())?));
     api.about("The same bytes as a tensor of another type.");
-    api.tensor_method("view(tensor, TYPE)", |call, tensor| value(tensor.view(call.arg(1)?)?));
-    api.about("Its lanes in ascending order, with NaNs last.");
-    api.tensor_method("sorted(tensor)", |_, tensor| value(tensor.sorted()?));
+    api.tensor_method("view(tensor, TYPE) -> Tensor", |call, tensor| value(tensor.view(call.arg(1)?)?));
     api.about("A tensor of what the closure gives for each lane.");
-    api.tensor_method("map(tensor, TYPE, |x| …)", |call, tensor| {
-        tabulate(call, call.arg(1)?, tensor.len(), |index| plain(tensor.at(index)))
+    api.tensor_method("map(tensor, TYPE, |x| …) -> Tensor", |call, tensor| {
+        value(tabulate(call, call.arg(1)?, tensor.len(), |index| plain(tensor.at(index)))?.shaped(&tensor.shape())?)
     });
-    api.about("Each lane converted, as a kernel's `cast` does.");
-    api.tensor_method("cast(tensor, TYPE)", |call, tensor| {
-        let to = call.arg(1)?;
-        let convert = reference::cast(tensor.ty(), to, Subnormals::Keep);
-        let lane = |index| reference::evaluate(&convert, &[super::arithmetic::lane_bits(tensor.at(index))]);
-        value(Tensor::tabulate(to, tensor.len(), lane)?)
+    api.about("Each lane converted, as a kernel's `cast` does. What is too large for F8E4M3 becomes NaN.");
+    api.tensor_method("cast(tensor, TYPE) -> Tensor", |call, tensor| value(array::cast(&tensor, call.arg(1)?)?));
+    api.about("A flat tensor of the lanes in the range. `tensor[a..b]` is the same.");
+    api.tensor_method("slice(tensor, a..b) -> Tensor", |call, tensor| {
+        value(tensor.slice(within(call.arg(1)?, tensor.len(), "a tensor")?))
     });
-    api.about("A tensor of the lanes in the range.");
-    api.tensor_method("slice(tensor, a..b)", |call, tensor| {
-        let (range, len) = (call.arg::<Range<INT>>(1)?, tensor.len());
-        if range.start < 0 || range.start > range.end || range.end > len as INT {
-            return mistake(format!("{range:?} is not a part of a tensor of {len}"), format!("stay within 0..{len}"));
-        }
-        value(tensor.slice(range.start as usize..range.end as usize))
-    });
-    api.overloads(INDEX_GET, "tensor[index]", [vec![TypeId::of::<Tensor>(), ANY]], |call| {
-        if call.args[1].is::<Lane>() {
-            let fix = "declare an `input`, and bind the tensor to it in `launch`";
-            return mistake("a tensor lives on the host, so a lane's value cannot index it", fix);
-        }
-        let (tensor, index): (Tensor, INT) = (call.arg(0)?, call.convert(&call.args[1], || "an index".into())?);
-        let len = tensor.len();
-        match usize::try_from(index) {
-            Ok(index) if index < len => Ok(plain(tensor.at(index))),
-            _ => mistake(format!("index {index} is outside a tensor of {len}"), format!("stay within 0..{len}")),
-        }
-    });
+    api.overloads(INDEX_GET, "tensor[index]", [vec![TypeId::of::<Tensor>(), ANY]], |call| index(call, &call.arg(0)?));
     api.overloads(INDEX_SET, "", [vec![TypeId::of::<Tensor>(), ANY, ANY]], |_| {
         mistake("a tensor cannot be changed", "change `t.to_array()`, and make a new one with `tensor`")
     });
@@ -117,25 +112,25 @@ fn bind_methods(api: &mut Api) {
 
 pub(super) fn bind_corpora(api: &mut Api) {
     for corpus in corpus::CORPORA {
-        let usage = format!("corpus::{}(len{})", corpus.name, if corpus.salted { ", salt" } else { "" });
+        let usage = format!("corpus::{}(shape{})", corpus.name, if corpus.salted { ", salt" } else { "" });
         api.about(format!("{} lanes: {}.", corpus.ty.constant_name(), corpus.about));
-        api.function(&usage, |call| value(corpus.generate(call.arg(0)?, call.optional(1)?.unwrap_or(0))?));
+        maker(api, &usage, 0, |call, len| Ok(corpus.generate(len, call.optional(1)?.unwrap_or(0))?));
     }
     api.about("F32 values from -1 to 1, from a xorshift generator.");
-    api.function("corpus::xorshift_f32(len, seed)", |call| {
-        value(corpus::xorshift_f32(call.arg(0)?, call.arg::<INT>(1)? as u64)?)
+    maker(api, "corpus::xorshift_f32(shape, seed)", 0, |call, len| {
+        Ok(corpus::xorshift_f32(len, call.arg::<INT>(1)? as u64)?)
     });
     api.about(
         "Random bit patterns, so that a float has every exponent equally often. They are fixed as those of `random` \
          are.",
     );
-    api.function("corpus::patterns(TYPE, len)", |call| {
-        value(corpus::patterns(call.arg(0)?, call.arg(1)?, call.state().rng.bits())?)
+    maker(api, "corpus::patterns(TYPE, shape)", 1, |call, len| {
+        Ok(corpus::patterns(call.arg(0)?, len, call.state().rng.bits())?)
     });
     api.about("The values of the type at which operations and casts change behaviour.");
-    api.function("corpus::edges(TYPE)", |call| value(corpus::edges(call.arg(0)?)?));
+    api.function("corpus::edges(TYPE) -> Tensor", |call| value(corpus::edges(call.arg(0)?)?));
     api.about("An array of `count` tensors, whose lanes together hold every combination of the tensor's values.");
-    api.function("corpus::combinations(tensor, count)", |call| {
+    api.function("corpus::combinations(tensor, count) -> Array", |call| {
         let (values, count @ 1..=8): (Tensor, u32) = (call.arg(0)?, call.arg(1)?) else {
             return mistake("the count of operands must be from 1 to 8", "give the operation's own");
         };
@@ -143,10 +138,61 @@ pub(super) fn bind_corpora(api: &mut Api) {
     });
 }
 
-fn tabulate(call: &Call, ty: Type, len: usize, argument: impl Fn(usize) -> Dynamic) -> Outcome {
+fn tabulate(call: &Call, ty: Type, len: usize, argument: impl Fn(usize) -> Dynamic) -> Outcome<Tensor> {
     let closure: FnPtr = call.arg(2)?;
     let element = |index| -> Outcome<u64> { Ok(call.scalar(ty, &call.invoke(&closure, [argument(index)])?)?.bits) };
-    value(Tensor::try_tabulate(ty, len, element)?)
+    Tensor::try_tabulate(ty, len, element)
+}
+
+fn numbered(ty: Type, len: usize, number: impl Fn(usize) -> usize) -> Outcome<Tensor> {
+    Tensor::try_tabulate(ty, len, |index| Ok(Scalar::new(ty, Number::Int(number(index) as i128))?.bits))
+}
+
+/// The shuffle of Fisher and Yates.
+fn permutation(call: &Call, len: usize) -> Outcome<Tensor> {
+    let (ty, mut rng): (Type, _) = (call.arg(0)?, Rng::new(call.state().rng.bits()));
+    if ty.format().is_some_and(|format| len > 1 + (2 << format.fraction_bits)) {
+        return mistake(format!("{ty} cannot hold each whole number below {len}"), "use a wider type");
+    }
+    Tensor::byte_len(Type::U64, len)?;
+    let mut order = Vec::from_iter(0..len);
+    (1..len).rev().for_each(|last| order.swap(last, ((u128::from(rng.bits()) * (last as u128 + 1)) >> 64) as usize));
+    numbered(ty, len, |index| order[index])
+}
+
+/// A range of the `len` lanes of `whole`.
+pub(super) fn within(range: Range<INT>, len: usize, whole: &str) -> Outcome<Range<usize>> {
+    if range.start < 0 || range.start > range.end || range.end > len as INT {
+        return mistake(format!("{range:?} is not a part of {whole} of {len}"), format!("stay within 0..{len}"));
+    }
+    Ok(range.start as usize..range.end as usize)
+}
+
+/// `t[i]`, `t[[row, column]]` or `t[a..b]`.
+fn index(call: &Call, tensor: &Tensor) -> Outcome {
+    let (given, len) = (&call.args[1], tensor.len());
+    if let Ok(index) = given.as_int() {
+        return match usize::try_from(index) {
+            Ok(index) if index < len => Ok(plain(tensor.at(index))),
+            _ => mistake(format!("index {index} is outside a tensor of {len}"), format!("stay within 0..{len}")),
+        };
+    } else if let Some(range) = Range::<INT>::from_script(given) {
+        // Rhai ends `a..` at its greatest integer.
+        let end = if range.end == INT::MAX { len as INT } else { range.end };
+        return value(tensor.slice(within(range.start..end, len, "a tensor")?));
+    } else if given.is::<Lane>() {
+        let fix = "declare an `input`, and bind the tensor to it in `launch`";
+        return mistake("a tensor lives on the host, so a lane's value cannot index it", fix);
+    }
+    let shape = tensor.shape();
+    let fits = |at: &Vec<usize>| at.len() == shape.len() && at.iter().zip(shape.iter()).all(|(at, extent)| at < extent);
+    match Vec::from_script(given).filter(fits) {
+        Some(at) => Ok(plain(tensor.at(at.iter().zip(shape.iter()).fold(0, |lane, (at, extent)| lane * extent + at)))),
+        None => mistake(
+            format!("{} is no index of a tensor of the shape {shape}", describe(given)),
+            "write `t[i]`, `t[[row, column]]` or `t[a..b]`; for a tensor of indices, write `take(t, indices)`",
+        ),
+    }
 }
 
 fn from_bits(call: &Call) -> Outcome {
@@ -158,13 +204,13 @@ fn from_bits(call: &Call) -> Outcome {
     value(Tensor::try_tabulate(ty, patterns.len(), bits)?)
 }
 
-fn random(call: &Call) -> Outcome {
-    let (ty, len, low, high): (Type, _, Number, Number) = (call.arg(0)?, call.arg(1)?, call.arg(2)?, call.arg(3)?);
+fn random(call: &Call, len: usize) -> Outcome<Tensor> {
+    let (ty, low, high): (Type, Number, Number) = (call.arg(0)?, call.arg(2)?, call.arg(3)?);
     if !(low.to_f64() <= high.to_f64() && low.to_f64().is_finite() && high.to_f64().is_finite()) {
         let fix = "give finite bounds, the lower one first";
         return mistake(format!("there are no random values from {low} to {high}"), fix);
     }
-    value(call.state().rng.tensor(ty, len, low, high)?)
+    Ok(call.state().rng.tensor(ty, len, low, high)?)
 }
 
 fn pack_bytes(call: &Call) -> Outcome {
@@ -209,14 +255,4 @@ fn pack_struct(call: &Call) -> Outcome {
     }
     bytes.resize(bytes.len().next_multiple_of(widest), 0);
     value(Tensor::from_bytes(Type::U8, bytes)?)
-}
-
-fn concat(call: &Call) -> Outcome {
-    let tensors: Vec<Tensor> = call.arg(0)?;
-    let Some(ty) = tensors.first().map(Tensor::ty).filter(|&ty| tensors.iter().all(|tensor| tensor.ty() == ty)) else {
-        let fix = "convert them with `t.cast(TYPE)` or `t.view(TYPE)`";
-        return mistake("`concat` joins one or more tensors of one type", fix);
-    };
-    Tensor::byte_len(ty, tensors.iter().map(Tensor::len).sum())?;
-    value(Tensor::from_bytes(ty, tensors.iter().map(|tensor| tensor.bytes().as_slice()).collect::<Vec<_>>().concat())?)
 }

@@ -8,7 +8,7 @@ mod values;
 use crate::{
     base::tidy_path,
     check::{Binding, Case, Code, Form, Given, Invocation, Kernel, Oracle, UnitSource},
-    data::Tolerance,
+    data::{Bound, Tolerance},
     ir::{Param, Role},
 };
 use kernel::Names;
@@ -126,20 +126,33 @@ impl Writer<'_> {
             entry(name, list("[", ranges.collect(), "]"))
         });
         let texts = |texts: Vec<String>| list("[", texts.iter().map(|text| quoted(text)).collect(), "]");
+        let groups = expectations.unordered.iter().map(|group| match &group[..] {
+            [only] => quoted(only),
+            _ => texts(group.clone()),
+        });
         let options = [
             named("expect", expect.collect()),
             oracle.map(|oracle| entry("oracle", oracle)),
-            match expectations.tolerance {
-                Tolerance::Ulp(0) => None,
-                Tolerance::Ulp(most) => Some(entry("ulp", most)),
-                Tolerance::Near { abs, rel } => Some(format!("abs: {abs:?}, rel: {rel:?}")),
-            },
+            (expectations.tolerance != Tolerance::EXACT).then(|| tolerance(&expectations.tolerance.into())),
+            named(
+                "tolerance",
+                expectations.bounds.iter().map(|(name, it)| entry(name, map(vec![tolerance(it)]))).collect(),
+            ),
             named("ranges", ranges.collect()),
-            (!expectations.unordered.is_empty()).then(|| entry("unordered", texts(expectations.unordered.clone()))),
+            (!expectations.unordered.is_empty()).then(|| entry("unordered", list("[", groups.collect(), "]"))),
+            (!expectations.scratch.is_empty()).then(|| entry("scratch", texts(expectations.scratch.clone()))),
             expectations.sample.map(|count| entry("sample", count)),
             expectations.paths.as_ref().map(|it| entry("paths", texts(it.iter().map(ToString::to_string).collect()))),
         ];
         options.into_iter().flatten().collect()
+    }
+}
+
+fn tolerance(bound: &Bound) -> String {
+    match (bound.tolerance, &bound.abs_by_lane) {
+        (Tolerance::Ulp(most), _) => entry("ulp", most),
+        (Tolerance::Near { rel, .. }, Some(abs)) => format!("abs: {}, rel: {rel:?}", tensor(abs)),
+        (Tolerance::Near { abs, rel }, None) => format!("abs: {abs:?}, rel: {rel:?}"),
     }
 }
 

@@ -6,7 +6,7 @@ use crate::{
         Binding, Code, Field, Foreign, Form, Given, Handle, Holder, Invocation, Kernel, Layout, Run, Unit,
         no_such_buffer,
     },
-    data::{Tensor, Type},
+    data::{Extents, Tensor, Type},
     ir::{Param, Role, Signature},
     script::{
         call::{Api, Call, Outcome, mistake, value},
@@ -18,10 +18,10 @@ use rhai::Dynamic;
 use std::{collections::BTreeMap, rc::Rc};
 
 /// What `empty` gives.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(in crate::script) struct Empty {
     pub ty: Type,
-    pub len: usize,
+    pub shape: Extents,
 }
 
 /// What `alias` gives.
@@ -35,13 +35,13 @@ from_script! {
 
 pub(super) fn bind(api: &mut Api) {
     api.about("An output for a launch: a buffer that starts undefined, and must be written in full.");
-    api.function("empty(TYPE, len)", |call| {
-        let (ty, len) = (call.arg(0)?, call.arg(1)?);
-        Tensor::byte_len(ty, len)?;
-        value(Empty { ty, len })
+    api.function("empty(TYPE, shape) -> Empty", |call| {
+        let (ty, shape): (_, Extents) = (call.arg(0)?, call.arg(1)?);
+        Tensor::byte_len(ty, shape.lanes())?;
+        value(Empty { ty, shape })
     });
     api.about("For a launch: the same buffer as its parameter of this name.");
-    api.function("alias(name)", |call| value(Alias(call.arg(0)?)));
+    api.function("alias(name) -> Alias", |call| value(Alias(call.arg(0)?)));
 }
 
 /// The buffers that a launch can use beside those that it brings.
@@ -59,15 +59,21 @@ pub(super) struct Pointee {
     pub binding: Option<Binding>,
     pub ty: Type,
     pub len: usize,
+    pub shape: Option<Extents>,
 }
 
 impl Pointee {
-    pub const NULL: Self = Self { binding: Some(Binding::Null), ty: Type::U8, len: 0 };
+    pub const NULL: Self = Self { binding: Some(Binding::Null), ty: Type::U8, len: 0, shape: None };
 
     /// A tensor of bools becomes bytes, which is what compiled kernels take.
     pub fn of(tensor: Tensor) -> Outcome<Self> {
         let tensor = if tensor.ty() == Type::Bool { tensor.bools_as_bytes()? } else { tensor };
-        Ok(Self { ty: tensor.ty(), len: tensor.len(), binding: Some(Binding::Data(tensor)) })
+        Ok(Self {
+            ty: tensor.ty(),
+            len: tensor.len(),
+            shape: tensor.shape().unless_flat(),
+            binding: Some(Binding::Data(tensor)),
+        })
     }
 }
 
@@ -103,9 +109,12 @@ impl<'a> Binder<'a> {
                 self.is_deferred = true;
                 Some(Pointee::NULL)
             }
-            Buffers::Earlier(run) => {
-                run.shape_of(name).map(|(ty, len)| Pointee { binding: Some(Binding::Named(name.into())), ty, len })
-            }
+            Buffers::Earlier(run) => run.shape_of(name).map(|(ty, len)| Pointee {
+                binding: Some(Binding::Named(name.into())),
+                ty,
+                len,
+                shape: None,
+            }),
             Buffers::Resident(_) => None,
         }
     }
@@ -115,7 +124,7 @@ impl<'a> Binder<'a> {
         if let Buffers::Resident(handle) = self.buffers
             && let Some(handle) = handle(given).transpose()?
         {
-            return Ok(Some(Pointee { binding: Some(handle.binding()), ty: handle.ty, len: handle.len }));
+            return Ok(Some(Pointee { binding: Some(handle.binding()), ty: handle.ty, len: handle.len, shape: None }));
         }
         Ok(Some(match () {
             () if given.is_unit() => Pointee::NULL,
@@ -129,9 +138,12 @@ impl<'a> Binder<'a> {
                 }
             },
             () => match (Empty::from_script(given), Alias::from_script(given)) {
-                (Some(Empty { ty, len }), _) => {
-                    Pointee { binding: None, ty: if ty == Type::Bool { Type::U8 } else { ty }, len }
-                }
+                (Some(Empty { ty, shape }), _) => Pointee {
+                    binding: None,
+                    ty: if ty == Type::Bool { Type::U8 } else { ty },
+                    len: shape.lanes(),
+                    shape: shape.unless_flat(),
+                },
                 (_, Some(Alias(other))) => Pointee { binding: Some(Binding::Alias(other)), ..Pointee::NULL },
                 _ => return Ok(None),
             },
@@ -157,18 +169,18 @@ impl<'a> Binder<'a> {
             Some(_) => Role::Inout,
         };
         self.bindings.extend(pointee.binding.map(|binding| (name.into(), binding)));
-        Ok(self.add(name, role, (pointee.ty, pointee.len), Field { holder, offset, specialized: None }))
+        Ok(self.add(name, role, (pointee.ty, pointee.len, pointee.shape), Field { holder, offset, specialized: None }))
     }
 
     /// Gives the parameter's index.
     pub fn add_value(&mut self, name: &str, value: Tensor, field: Field) -> usize {
-        let shape = (value.ty(), value.len());
+        let shape = (value.ty(), value.len(), None);
         self.bindings.insert(name.into(), Binding::Data(value));
         self.add(name, Role::Scalar, shape, field)
     }
 
-    fn add(&mut self, name: &str, role: Role, (ty, len): (Type, usize), field: Field) -> usize {
-        self.params.push(Param { name: name.into(), role, ty, len, at: self.launch.at.clone() });
+    fn add(&mut self, name: &str, role: Role, (ty, len, shape): (Type, usize, Option<Extents>), field: Field) -> usize {
+        self.params.push(Param { name: name.into(), role, ty, len, shape, at: self.launch.at.clone() });
         self.fields.push(field);
         self.params.len() - 1
     }

@@ -66,7 +66,7 @@ fn missing_argument<T>(unit: &Unit, interface: &Interface, param: &Member) -> Ou
     let message = format!("`{missing}` is given no value\n`{kernel}` takes: {}", all.join(", "));
     let what = match interface.get(param.ty).shape {
         Shape::Pointer { is_const: true, .. } => "a tensor, or `()` for a null pointer",
-        Shape::Pointer { .. } => "`empty(TYPE, len)`, a tensor, or `()` for a null pointer",
+        Shape::Pointer { .. } => "`empty(TYPE, shape)`, a tensor, or `()` for a null pointer",
         Shape::Struct(_) => "a map of its fields",
         _ => "a number",
     };
@@ -242,13 +242,17 @@ impl Walk<'_> {
             (Some(items), _)
                 if matches!(target.shape, Shape::Pointer { .. } | Shape::Struct(_) | Shape::Array { .. }) =>
             {
-                let table = Pointee { binding: Some(Binding::Table), ty: Type::U8, len: items.len() * target.size };
+                let table = Pointee { binding: Some(Binding::Table), len: items.len() * target.size, ..Pointee::NULL };
                 let holder = Holder::Table(self.binder.params.len());
                 self.binder.add_pointer(&place.name, table, self.is_const(&place), (place.holder, place.offset))?;
                 return self.items(&Place { holder, offset: 0, ..place }, to, &items);
             }
             _ => {
-                return self.reject(&place, given, "give it a tensor, `empty(TYPE, len)`, or `()` for a null pointer");
+                return self.reject(
+                    &place,
+                    given,
+                    "give it a tensor, `empty(TYPE, shape)`, or `()` for a null pointer",
+                );
             }
         };
         let tensor = self.naming_parameter(&place, self.binder.call.tensor(natural, &items))?;

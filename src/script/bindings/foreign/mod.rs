@@ -62,7 +62,7 @@ pub(super) fn bind(api: &mut Api) {
          compiler), `compiler` (\"nvrtc\" or \"nvcc\"), `arch` (such as \"sm_90a\"), and `compile_commands` (a \
          compilation database).",
     );
-    api.function("cuda(path, name, options?, || …?)", |call| {
+    api.function("cuda(path, name, options?, || …?) -> Kernel", |call| {
         let options = file_options(call, &CUDA_OPTIONS)?;
         let unit = unit(call, UnitSource::Cuda(cuda_file(call, &options)?))?;
         match has_closure(call) {
@@ -73,7 +73,7 @@ pub(super) fn bind(api: &mut Api) {
     api.about(
         "A kernel from a .ptx file. The closure declares its parameters, in order. Its one option is `workgroup`.",
     );
-    api.function("ptx(path, name, options?, || …)", |call| {
+    api.function("ptx(path, name, options?, || …) -> Kernel", |call| {
         if !has_closure(call) {
             let fix = "declare them in a closure, as the last argument";
             return mistake("PTX does not say what a kernel's parameters are", fix);

@@ -78,7 +78,7 @@ pub(super) fn bind(api: &mut Api) {
          bytes and scratch are set for you. Options: `constants` (its `tl.constexpr` parameters, by name), `num_warps`, \
          `num_stages`, `num_ctas`, `maxnreg`, and `arch` (such as \"sm_80\").",
     );
-    api.function("triton(path, name, options?)", |call| {
+    api.function("triton(path, name, options?) -> Kernel", |call| {
         let (description, specialized) = Default::default();
         value(Undeclared::Triton(Rc::new(Triton { kernel: kernel(call)?, at: call.at(), description, specialized })))
     });
@@ -86,7 +86,7 @@ pub(super) fn bind(api: &mut Api) {
         "Each configuration of the function's `@triton.autotune`, as options for `triton`. The array serves as a matrix's \
          axis. It needs `--allow-exec`.",
     );
-    api.function("autotune_configs(path, name)", |call| {
+    api.function("autotune_configs(path, name) -> Array", |call| {
         let kernel = kernel(call)?;
         let all = call.compiling(|it| kernel.configurations(it))?;
         if all.is_empty() {
@@ -117,12 +117,7 @@ fn configuration(options: &Options, names: &mut Vec<String>) -> Outcome {
 }
 
 fn kernel(call: &Call) -> Outcome<TritonKernel> {
-    if !call.host.allows_exec {
-        return mistake(
-            format!("`{}` runs the Python of {}, which needs `--allow-exec`", call.name(), call.arg::<String>(0)?),
-            "add `--allow-exec` to the command, or `allow-exec = true` to vyre-script.toml",
-        );
-    }
+    let source = call.python_file()?;
     let given = call.options(2, &OPTIONS)?;
     let options = Options {
         constants: given.entries("constants")?.into_iter().collect(),
@@ -131,7 +126,6 @@ fn kernel(call: &Call) -> Outcome<TritonKernel> {
         num_ctas: given.get("num_ctas")?,
         maxnreg: given.get("maxnreg")?,
     };
-    let source = call.host.files.read(&call.path(&call.arg::<String>(0)?))?;
     Ok(TritonKernel { source, name: call.arg(1)?, options, architecture: given.get("arch")? })
 }
 
@@ -179,7 +173,7 @@ impl Triton {
                 }
                 (None, value) => {
                     let message = format!("`{name}` cannot take {}", describe(&value.unwrap_or_default()));
-                    return mistake(message, "give it a number, a tensor, `empty(TYPE, len)`, or `()` for None");
+                    return mistake(message, "give it a number, a tensor, `empty(TYPE, shape)`, or `()` for None");
                 }
             }
         }
@@ -209,7 +203,7 @@ impl Triton {
         let fix = match (is_tuned, is_constexpr) {
             (true, _) => "it is tuned, so make `autotune_configs(path, name)` an axis of a matrix, and give each item to `triton`".into(),
             (_, true) => format!("give `triton` the option `constants: #{{ {name}: … }}`"),
-            _ => format!("give `{name}` a number, a tensor, `empty(TYPE, len)`, or `()` for None"),
+            _ => format!("give `{name}` a number, a tensor, `empty(TYPE, shape)`, or `()` for None"),
         };
         mistake(format!("`{name}` of `{}` is given no value", self.kernel.name), fix)
     }
@@ -267,7 +261,7 @@ fn place_arguments(binder: &mut Binder, specialization: &Specialization, numbers
             (Some("i1" | "u1"), _) => Some(Type::U8),
             (None, Some(Number::Float(_))) => Some(Type::F32),
             (None, _) => Some(Type::I32),
-            _ => Type::ALL.iter().copied().find(named),
+            _ => Type::SCRIPTED.iter().copied().find(named),
         };
         let (Some(ty), Some(number)) = (ty, number) else {
             let message = format!("`{name}` has the Triton type {}, which is not supported", kind.unwrap_or_default());
@@ -306,7 +300,7 @@ fn finish(
     let (grid, mut scratch) = (launch.options.grid.unwrap_or_else(covering), None);
     if scratch_bytes > 0 {
         let len = grid.iter().fold(scratch_bytes, |bytes, &extent| bytes.saturating_mul(extent as usize));
-        let (pointee, is_const) = (Pointee { binding: Some(Binding::Table), ty: Type::U8, len }, false);
+        let (pointee, is_const) = (Pointee { binding: Some(Binding::Table), len, ..Pointee::NULL }, false);
         let place = (Holder::Argument(specialization.arguments.len()), 0);
         scratch = Some(binder.add_pointer(SCRATCH, pointee, is_const, place)?);
     }

@@ -1,7 +1,8 @@
 //! The inputs of a property: how they are drawn, and made simpler.
 
+use super::edges::Draw;
 use crate::{
-    data::{Number, Rng, Scalar, Tensor, Type, corpus, shrink},
+    data::{Extents, Number, Rng, Scalar, Tensor, Type, corpus, shrink},
     script::{
         call::{Call, Outcome, mistake},
         convert::{FromScript, describe, from_script, plain},
@@ -19,7 +20,8 @@ const MAX_LANES_SHOWN: usize = 64;
 #[derive(Clone)]
 pub(in crate::script) struct Tensors {
     pub ty: Type,
-    pub lens: Range<usize>,
+    /// The extents that each axis can have. There is at least one axis.
+    pub axes: Vec<Range<usize>>,
     pub bounds: Option<[Number; 2]>,
 }
 
@@ -45,27 +47,31 @@ impl Generator {
         found.map_or_else(|| mistake(format!("no value can be drawn for `{name}` from {}", describe(given)), fix), Ok)
     }
 
-    pub fn lens(&self) -> Option<&Range<usize>> {
-        if let Self::Tensors(tensors) = self { Some(&tensors.lens) } else { None }
+    pub fn is_shaped(&self) -> bool {
+        matches!(self, Self::Tensors(tensors) if tensors.axes.len() > 1)
     }
 
-    /// The first case has the least of each range, and the second the greatest. All generators of a case share
-    /// `length_seed`, so that equal ranges of lengths give equal lengths.
-    pub fn draw(&self, case: usize, length_seed: u64, rng: &mut Rng) -> Outcome<Drawn> {
-        let below = |count: u64, bits: u64| [0, count - 1].get(case).copied().unwrap_or(bits % count);
+    /// Along the first axis.
+    pub fn lens(&self) -> Option<&Range<usize>> {
+        if let Self::Tensors(tensors) = self { tensors.axes.first() } else { None }
+    }
+
+    /// `turn` is the generator's place among the property's, so that two ranges do not meet their edges in step.
+    pub fn draw(&self, case: &Draw, turn: usize, rng: &mut Rng) -> Outcome<Drawn> {
         Ok(match self {
-            Self::Whole(range) => {
-                let offset = below(range.end.abs_diff(range.start), rng.bits());
-                Tensor::from_bits(Type::I64, &[(range.start as u64).wrapping_add(offset)])?
+            Self::Whole(range) => Tensor::from_bits(Type::I64, &[case.number(range, turn, rng.bits()) as u64])?,
+            Self::Choice(choices) => {
+                let place = case.number(&(0..choices.len() as INT), turn, rng.bits());
+                Tensor::from_bits(Type::U64, &[place as u64])?
             }
-            Self::Choice(choices) => Tensor::from_bits(Type::U64, &[below(choices.len() as u64, rng.bits())])?,
-            Self::Number(ty) => corpus::edge_heavy(*ty, 1, rng)?,
-            Self::Tensors(Tensors { ty, lens, bounds }) => {
-                let len = lens.start + below(lens.len() as u64, length_seed) as usize;
-                match bounds {
-                    Some([low, high]) => rng.tensor(*ty, len, *low, *high)?,
-                    None => corpus::edge_heavy(*ty, len, rng)?,
-                }
+            Self::Number(ty) => case.with_edge_row(corpus::edge_heavy(*ty, 1, rng)?, None, turn)?,
+            Self::Tensors(Tensors { ty, axes, bounds }) => {
+                let shape = Extents::new(axes.iter().map(|extents| case.extent(extents)))?;
+                let lanes = match bounds {
+                    Some([low, high]) => rng.tensor(*ty, shape.lanes(), *low, *high)?,
+                    None => corpus::edge_heavy(*ty, shape.lanes(), rng)?,
+                };
+                case.with_edge_row(lanes.shaped(&shape)?, *bounds, turn)?
             }
         })
     }
@@ -81,7 +87,8 @@ impl Generator {
             }
             Self::Number(_) | Self::Tensors(_) => true,
         };
-        shrink::simplest_tensor(drawn, |candidate| candidate.iter().all(allows) && fails(candidate))
+        let shaped = |lanes: &Tensor| lanes.clone().shaped(&drawn.shape()).unwrap_or_else(|_| lanes.clone());
+        shaped(&shrink::simplest_tensor(drawn, |candidate| candidate.iter().all(allows) && fails(&shaped(candidate))))
     }
 
     pub fn value(&self, drawn: &Drawn) -> Outcome {
@@ -96,22 +103,27 @@ impl Generator {
         match self {
             Self::Whole(_) | Self::Number(_) => drawn.at(0).to_string(),
             Self::Choice(choices) => describe(&choices[drawn.at(0).bits as usize]),
-            Self::Tensors(_) if drawn.len() <= MAX_LANES_SHOWN => writer::tensor(drawn),
-            Self::Tensors(_) => drawn.to_string(),
+            Self::Tensors(_) if drawn.len() > MAX_LANES_SHOWN => drawn.to_string(),
+            Self::Tensors(_) if drawn.is_flat() => writer::tensor(drawn),
+            Self::Tensors(_) => format!("{}.reshape({})", writer::tensor(drawn), drawn.shape()),
         }
     }
 }
 
 impl Tensors {
     pub fn new(call: &Call) -> Outcome<Self> {
-        let lens = match usize::from_script(&call.args[1]) {
-            Some(len) => Some(len..len + 1),
-            None => {
-                call.arg::<Range<INT>>(1).map(|lens| Some(lens.start.try_into().ok()?..lens.end.try_into().ok()?))?
-            }
+        let extents = |given: &Dynamic| {
+            let range = || {
+                Range::<INT>::from_script(given).and_then(|it| Some(it.start.try_into().ok()?..it.end.try_into().ok()?))
+            };
+            usize::from_script(given).map(|len| len..len + 1).or_else(range).filter(|extents| !extents.is_empty())
         };
-        let Some(lens) = lens.filter(|lens| !lens.is_empty()) else {
-            return mistake("these are no lengths of a tensor", "give a range such as 1..100");
+        let given = Vec::from_script(&call.args[1]).unwrap_or_else(|| vec![call.args[1].clone()]);
+        let Some(axes) = given.iter().map(extents).collect::<Option<Vec<_>>>().filter(|axes| !axes.is_empty()) else {
+            return mistake(
+                "these are no lengths of a tensor",
+                "give a range such as 1..100, or one for each axis: [1..8, 32]",
+            );
         };
         let bounds = match (call.optional::<Number>(2)?, call.optional::<Number>(3)?) {
             (None, _) => None,
@@ -120,6 +132,6 @@ impl Tensors {
             }
             _ => return mistake("these are no bounds", "give two finite numbers, the lower first, or neither"),
         };
-        Ok(Self { ty: call.arg(0)?, lens, bounds })
+        Ok(Self { ty: call.arg(0)?, axes, bounds })
     }
 }

@@ -1,10 +1,12 @@
 //! `for_all`: runs a closure on generated inputs, and shrinks the first on which it fails.
 
+mod edges;
 mod inputs;
 
 pub(super) use inputs::Tensors;
 
 use crate::{
+    array,
     check::{Checker, Failure},
     data::{Rng, shrink},
     finding::Kind,
@@ -15,6 +17,7 @@ use crate::{
         suite::require_not_false,
     },
 };
+use edges::Draw;
 use inputs::{Drawn, Generator};
 use rhai::{Dynamic, EvalAltResult, FnPtr, Map};
 use std::time::Duration;
@@ -26,14 +29,15 @@ const MAX_ROUNDS: usize = 4;
 pub(super) fn bind(api: &mut Api) {
     api.about(
         "Calls the closure on generated inputs, and shrinks the first that fail. Each is drawn from a range, an \
-         array, a type or `tensors`. The option `cases` says how many; by default 100.",
+         array, a type or `tensors`. The option `cases` says how many; by default 100. The first have the sizes and values at which kernels tend to go \
+         wrong. `skip` discards one case.",
     );
     api.function("for_all(#{ name: generator }, options?, |c| …)", for_all);
     api.about(
-        "Generates tensors for `for_all`, of one length or a range of them: dense in edge values, or uniform from \
+        "Generates tensors for `for_all`, of one length, a range of them, or an array with such for each axis: dense in edge values, or uniform from \
          `lo` up to `hi`. Those with the same range of lengths are equally long.",
     );
-    api.function("tensors(TYPE, lens, lo?, hi?)", |call| value(Tensors::new(call)?));
+    api.function("tensors(TYPE, lens, lo?, hi?) -> Tensors", |call| value(Tensors::new(call)?));
 }
 
 struct Property<'a> {
@@ -53,11 +57,16 @@ fn for_all(call: &Call) -> Outcome {
     // An earlier check's failure is not this property's.
     call.checker().settle()?;
     let mut rng = Rng::new(call.state().rng.bits());
+    let (has_shapes, has_edges) =
+        (property.generators.iter().any(|(_, it)| it.is_shaped()), call.checker().golden_test.is_none());
+    let mut skips = Vec::new();
     for case in 0..cases {
-        let (length_seed, stream) = (rng.bits(), Rng::new(rng.bits()));
-        let draw = |(_, generator): &(String, Generator)| generator.draw(case, length_seed, &mut rng);
-        let inputs: Vec<Drawn> = property.generators.iter().map(draw).collect::<Outcome<_>>()?;
-        if let Some(failure) = property.failure(&inputs, &stream)? {
+        let (shared, stream) = (Draw { case, extent_seed: rng.bits(), has_shapes, has_edges }, Rng::new(rng.bits()));
+        let draw = |(turn, (_, generator)): (usize, &(String, Generator))| generator.draw(&shared, turn, &mut rng);
+        let inputs: Vec<Drawn> = property.generators.iter().enumerate().map(draw).collect::<Outcome<_>>()?;
+        let failure = property.failure(&inputs, &stream)?;
+        skips.extend(call.state().skipped.take());
+        if let Some(failure) = failure {
             let (inputs, mut failure) = property.shrunk(inputs, failure, &stream);
             let shown = property.generators.iter().zip(&inputs);
             let shown: Vec<String> =
@@ -66,19 +75,27 @@ fn for_all(call: &Call) -> Outcome {
             return Err(failure.into());
         }
     }
+    if skips.len() == cases {
+        call.state().skipped = skips.pop();
+        return Err(call.terminate());
+    }
+    let note = skips.first().map(|why| format!("skipped {} of {cases} cases: {why}", skips.len()));
+    call.check_context().tally.notes.extend(note);
     Ok(Dynamic::UNIT)
 }
 
 impl Property<'_> {
-    /// `stream` is what `random` gives in this case. A skip and the end of the test's time are errors.
+    /// `stream` is what `random` gives in this case. The end of the test's time is an error, and a skip is left in the test's state.
     fn failure(&self, inputs: &[Drawn], stream: &Rng) -> Outcome<Option<Failure>> {
         let host = self.call.host;
         let entry = |((name, from), input): (&(String, Generator), _)| Ok((name.into(), from.value(input)?));
         let case: Map = self.generators.iter().zip(inputs).map(entry).collect::<Outcome<_>>()?;
         host.state.borrow_mut().rng = stream.clone();
+        host.state.borrow_mut().skipped = None;
         let earlier = host.state.borrow().failures.len();
         let ended = self.call.invoke(&deep_copy(&self.closure)?.cast(), [case.into()]);
         let thrown = match ended {
+            Err(_) if host.state.borrow().skipped.is_some() => None,
             Err(Stop::Rhai(error)) if matches!(error.unwrap_inner(), EvalAltResult::ErrorTerminated(..)) => {
                 return Err(Stop::Rhai(error));
             }
@@ -99,7 +116,7 @@ impl Property<'_> {
         // The trials get a checker of their own, and so leave no trace in the report.
         let budget = (host.checker.borrow().context.deadline.left() / 2).min(MAX_SHRINK_TIME);
         let (ends, trials) = (Deadline::after(budget), Checker::scratch(&host.checker.borrow().context, budget));
-        let (own, skipped) = (host.checker.replace(trials), host.state.borrow().skipped.clone());
+        let own = host.checker.replace(trials);
         let mut fails = |inputs: &[Drawn]| {
             !ends.has_passed()
                 && self
@@ -120,7 +137,7 @@ impl Property<'_> {
         host.checker.replace(own);
         let last = self.failure(&best, stream);
         // A trial that skipped must not turn the failure into a skip.
-        host.state.borrow_mut().skipped = skipped;
+        host.state.borrow_mut().skipped = None;
         match last {
             Ok(Some(simpler)) => (best, simpler),
             _ => (first, failure),
@@ -132,10 +149,15 @@ impl Property<'_> {
         let Some(lens) = self.generators[index].1.lens() else { return inputs };
         let cut = |part: std::ops::Range<usize>| -> Vec<Drawn> {
             let cut = |((_, from), input): (&(String, Generator), &Drawn)| {
-                if from.lens() == Some(lens) { input.slice(part.clone()) } else { input.clone() }
+                (from.lens() == Some(lens))
+                    .then(|| array::narrow(input, 0, part.clone()).ok())
+                    .flatten()
+                    .unwrap_or_else(|| input.clone())
             };
             self.generators.iter().zip(&inputs).map(cut).collect()
         };
-        cut(shrink::shortest_part(inputs[index].len(), None, |part| lens.contains(&part.len()) && fails(&cut(part))))
+        cut(shrink::shortest_part(inputs[index].shape()[0], None, |part| {
+            lens.contains(&part.len()) && fails(&cut(part))
+        }))
     }
 }
