@@ -33,7 +33,7 @@ fn combine(op, value) { // -> Value
 
 /// In a kernel: gives `#{ through, total }`, the sums of `value` over the threads up to and including this one, and
 /// over the whole workgroup. All of its threads must call this.
-fn running_sum(value) { // -> Value
+fn running_sum(value) { // -> Map
     let type = value.element_type();
     let totals = shared_array(type, 32);
     for apart in [1, 2, 4, 8, 16] {

@@ -17,7 +17,7 @@ private fn over_row(op, identity, count, term) {
 
 // Calls `store` with each index below `count` and the softmax of `score` there.
 private fn softmax_of(count, score, store) {
-    let peak = over_row("max", -1.0 / 0.0, count, score);
+    let peak = over_row("max", -INF, count, score);
     let total = over_row("add", 0.0, count, |i| exp(score.call(i) - peak));
     block::share_out(0, count, |i| store.call(i, exp(score.call(i) - peak) / total));
 }

@@ -57,7 +57,7 @@ private fn by_level(name, table, results, visit) {
 
 /// Gives `#{ foldable, value }` for the rows of an `arena`: 1 and its value for a row that holds no variable and no
 /// division by zero, and two zeros for any other.
-fn fold_constants(table) { // -> Launch
+fn fold_constants(table) { // -> Map
     let ops = global::OPS;
     let kind = #{ literal: global::LITERAL, binary: global::BINARY };
     by_level("fold_constants", table, ["foldable", "value"], |b, i| {
@@ -78,7 +78,7 @@ fn fold_constants(table) { // -> Launch
 
 /// Gives `#{ hash, canonical }` for the rows of an `arena`: a hash of each row's expression, and the first row that
 /// is the same expression.
-fn common_subexpressions(table) { // -> Launch
+fn common_subexpressions(table) { // -> Map
     let n = table.kinds.len();
     let binary = global::BINARY;
     let hashed = by_level("hash_rows", table, ["hash"], |b, i| {

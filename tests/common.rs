@@ -57,6 +57,14 @@ pub fn with_triton(mut command: Command) -> Command {
     command
 }
 
+/// The same for NumPy and ml_dtypes too.
+pub fn with_python_packages(command: Command) -> Command {
+    let mut command = with_triton(command);
+    let folders = [wheels("numpy", "numpy==2.* ml_dtypes"), kept("triton-3.6")];
+    command.env("PYTHONPATH", std::env::join_paths(folders).unwrap());
+    command
+}
+
 pub fn ptxas() -> PathBuf {
     toolkit().join("bin/ptxas")
 }

@@ -1,6 +1,6 @@
 //! Every Rhai example in the README and the docs is a suite that passes, and the README's failure is a real one.
 
-use crate::common::{Project, ROOT, Report, with_triton};
+use crate::common::{Project, ROOT, Report, with_python_packages};
 use std::{fs, os::unix::fs::symlink, path::Path};
 
 #[test]
@@ -24,8 +24,14 @@ fn every_rhai_example_passes() {
             examples += 1;
         }
     }
-    let report =
-        Report::of(with_triton(project.command()).args(["run", "--paths", "emulator", "--allow-exec"])).exits(0);
+    let report = Report::of(with_python_packages(project.command()).args([
+        "run",
+        "--paths",
+        "emulator",
+        "--allow-exec",
+        "--strict",
+    ]))
+    .exits(0);
     let files: std::collections::HashSet<_> =
         report.all("test").into_iter().filter(|test| test["status"] == "passed").map(|test| &test["file"]).collect();
     assert_eq!(files.len(), examples);

@@ -5,7 +5,7 @@ use serde_json::json;
 use std::process::Command;
 
 fn run(args: &[&str]) -> Report {
-    Report::of(vyre_script().arg("run").args(args)).exits(0)
+    Report::of(vyre_script().args(["run", "--strict"]).args(args)).exits(0)
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn saxpy(len) {
 
 matrix("scale", #{ n: [1, 127, 512] }, |c| {
     let x = corpus::arith_f32(c.n, 0x13579bdf);
-    check(launch(scale(c.n), #{ x: x, n: c.n }), #{ expect: #{ y: x.map(F32, |v| v + v) } });
+    check(launch(scale(c.n), #{ x: x, n: c.n }), #{ expect: #{ y: x + x } });
 });
 
 test("scale, told of one element too many", || {
@@ -33,7 +33,7 @@ test("saxpy against a scripted oracle", || {
 
 test("CUDA and then PTX", || {
     let steps = [launch(scale(300), #{ x: iota(F32, 300), n: 300 }), launch(saxpy(300), #{ n: 300, a: 3 })];
-    check(sequence(steps), #{ expect: #{ y: tabulate(F32, 300, |i| 5 * i) } });
+    check(sequence(steps), #{ expect: #{ y: 5 * iota(F32, 300) } });
 });
 
 test("saxpy is valid, and rounds once", || {

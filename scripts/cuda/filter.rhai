@@ -11,7 +11,7 @@ fn filtered(x, options) {
 
 test("the filter's own taps change nothing", || {
     let run = filtered(iota(F32, 150), #{ shared_bytes: 4 * 68 });
-    check(run, #{ expect: #{ out: tabulate(F32, 150, |i| i / 2.0) } });
+    check(run, #{ expect: #{ out: iota(F32, 150) / 2 } });
 });
 
 test("a filter with the script's taps and offset", || {

@@ -24,10 +24,10 @@ matrix("tensor-core product", #{ k: [16, 32, 48, 64, 80, 176] }, |c| {
         input("a", F16, 32 * c.k); input("b", F16, c.k * 48); output("c", F32, 32 * 48);
         param("n", I32); param("k", I32);
     });
-    let a = random(I32, 32 * c.k, -9, 9);
-    let b = random(I32, c.k * 48, -9, 9);
+    let a = random(I32, [32, c.k], -9, 9);
+    let b = random(I32, [c.k, 48], -9, 9);
     let run = launch(k, #{ a: a.cast(F16), b: b.cast(F16), n: 48, k: c.k }, #{ grid: [3, 2] });
-    check(run, #{ oracle: ml::gemm_naive(a.cast(F32), b.cast(F32), c.k) });
+    check(run, #{ expect: #{ c: matmul(a, b).cast(F32) } });
 });
 
 test("a product of no terms is zero", || {

@@ -1,5 +1,5 @@
 // Templates, C++ names, an include folder and NVRTC's flags.
-import "std/ml" as ml;
+import "std/oracle" as oracle;
 
 fn over_rows(name, x, columns, outputs, workgroup, flags) {
     if !has_nvrtc() { skip("a .cu file needs NVRTC"); }
@@ -12,7 +12,7 @@ fn over_rows(name, x, columns, outputs, workgroup, flags) {
 
 fn check_sums(type, columns, workgroup) {
     let x = random(I32, 3 * columns, -999, 999).cast(#{ int: I32, "long long": I64, double: F64 }[type]);
-    let sums = tabulate(x.element_type(), 3, |row| x.slice(row * columns..(row + 1) * columns).sum());
+    let sums = sum(x.reshape([3, columns]), #{ axis: -1 });
     check(over_rows(`rows::sum<${type}>`, x, columns, 3, workgroup, []), #{ expect: #{ out: sums } });
 }
 
@@ -25,7 +25,7 @@ matrix("row sums by more warps", #{ warps: [1, 2, 4, 5, 6, 11, 32] }, |c| check_
 
 fn check_softmax(x, columns, workgroup, flag) {
     let run = over_rows("rows::softmax", x, columns, x.len(), workgroup, [flag]);
-    check(run, #{ oracle: ml::softmax(x, columns), rel: 1e-5 });
+    check(run, #{ expect: #{ out: oracle::softmax(x.reshape([-1, columns])) }, rel: 1e-5 });
 }
 
 // Without the row's true peak taken off, these would overflow or vanish.

@@ -9,9 +9,8 @@ matrix("scan in one launch", #{ n: [1, 128, 1000], workgroup: [128, 352] }, |c| 
         inout("ticket", U32, 1); inout("ready", U32, groups); output("totals", U32, groups); param("n", U32);
     });
     let x = random(U32, c.n, 0, 1000);
-    let through = |end| x.slice(0..min(end, c.n)).sum();
+    let ends = min((iota(I64, groups) + 1) * c.workgroup, c.n);
     check(launch(k, #{ x: x, ticket: [0], ready: zeros(U32, groups), n: c.n }), #{ expect: #{
-        out: tabulate(U32, c.n, |i| through.call(i + 1)), ticket: [groups], ready: full(U32, groups, 1),
-        totals: tabulate(U32, groups, |group| through.call((group + 1) * c.workgroup)),
+        out: cumsum(x), ticket: [groups], ready: full(U32, groups, 1), totals: take(cumsum(x), ends - 1),
     } });
 });

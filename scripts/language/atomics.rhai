@@ -45,7 +45,7 @@ matrix("an integer atomic on its own cell", #{ op: RESULTS.keys(), type: INTEGER
 
 matrix("a float atomic on its own cell", #{
     op: ["add", "sub", "min", "max", "exchange"], type: [F32, F64], space: SPACES,
-}, |c| check_alone(c.op, c.space, tensor(c.type, [0.0, -0.0, 1.0, -1.0, 0.1, 3e38, 1.0 / 0.0, -1.0 / 0.0, 0.0 / 0.0])));
+}, |c| check_alone(c.op, c.space, tensor(c.type, [0.0, -0.0, 1.0, -1.0, 0.1, 3e38, INF, -INF, NAN])));
 
 matrix("an f32 sum flushes subnormals in a buffer only", #{ space: SPACES }, |c| {
     let run = updating(c.space, from_bits(F32, [3]), from_bits(F32, [4]), |cells, at, v| atomic_add(cells, at, v));
@@ -169,7 +169,7 @@ matrix("a value handed along by flags", #{ way: ["up", "down"], workgroup: [1, 2
         out[place] = earlier + place + 1;
         atomic_store(ready, place, 1);
     });
-    check(launch(k, #{ ready: zeros(U32, 60) }), #{ expect: #{ out: tabulate(U32, 60, |i| (i + 1) * (i + 2) / 2) } });
+    check(launch(k, #{ ready: zeros(U32, 60) }), #{ expect: #{ out: cumsum(iota(U32, 60) + 1) } });
 });
 
 test("the last workgroup to finish sums the others' results", || {

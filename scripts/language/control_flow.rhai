@@ -75,8 +75,8 @@ matrix("scalar parameters", #{ type: [BOOL, U8, I8, U16, I16, U32, I32, U64, I64
     });
     let edges = corpus::edges(c.type);
     for at in [0, edges.len() / 3, edges.len() - 1] {
-        let value = edges.slice(at..at + 1);
-        check(launch(k, #{ value: value }), #{ expect: #{ out: value } });
+        let value = edges[at..at + 1];
+        assert_eq(check(launch(k, #{ value: value })).out, value);
     }
 });
 

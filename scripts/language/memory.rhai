@@ -52,7 +52,7 @@ matrix("shared and local arrays hold every type", #{ type: types::ALL }, |c| {
         each(0..3, |j| { out[3 * gid() + j] = staged[3 * (34 - lid()) + j]; });
     });
     let order = iota(U32, x.len()).to_array().map(|i| i / 105 * 105 + 104 - i % 105);
-    let want = concat(order.map(|at| x.slice(at..at + 1)));
+    let want = take(x, order);
     check(launch(k, #{ x: x }, #{ grid: 2 }), #{ expect: #{ out: want } });
 });
 
@@ -69,7 +69,7 @@ test("each thread sorts a local array", || {
         });
         each(0..9, |j| { rows[9 * gid() + j] = own[j]; });
     });
-    let want = concat(iota(U32, 50).to_array().map(|row| x.slice(9 * row..9 * row + 9).sorted()));
+    let want = sorted(x.reshape([50, 9]));
     check(launch(k, #{ rows: x }, #{ grid: 1 }), #{ expect: #{ rows: want } });
 });
 
@@ -90,7 +90,7 @@ matrix("a tree of barriers", #{ size: [2, 32, 256, 1024], loop_in: ["script", "k
         }
         when(lid() == 0, || { out[group_id()] = sums[0]; });
     });
-    let want = tabulate(U32, 3, |group| x.slice(group * c.size..(group + 1) * c.size).sum());
+    let want = sum(x.reshape([3, c.size]), #{ axis: -1 });
     check(launch(k, #{ x: x }, #{ grid: 3 }), #{ expect: #{ out: want } });
 });
 
@@ -105,7 +105,7 @@ test("a transpose through a padded tile", || {
         let column = 8 * group_id(1) + lid(0);
         when(row < 21 & column < 13, || { out[row * 13 + column] = staged[lid(0) * 9 + lid(1)]; });
     });
-    let want = tabulate(U16, 273, |at| at % 13 * 21 + at / 13);
+    let want = iota(U16, [13, 21]).transpose();
     check(launch(k, #{ x: iota(U16, 273) }, #{ grid: [3, 2] }), #{ expect: #{ out: want } });
 });
 

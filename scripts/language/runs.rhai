@@ -24,13 +24,13 @@ test("a sequence passes buffers on by name", || {
     let steps = sequence([
         tripled(), launch(k, #{ x: "out", out: "other", factor: 2 }), launch(k, #{ x: "other", factor: 5 }),
     ]);
-    let want = #{ other: tabulate(U32, 100, |i| 6 * i + 3), out: tabulate(U32, 100, |i| 30 * i + 16) };
+    let want = #{ other: 6 * iota(U32, 100) + 3, out: 30 * iota(U32, 100) + 16 };
     check(steps, #{ expect: want });
 });
 
 test("a step may work in place", || {
     let steps = sequence([tripled(), launch(scaling(), #{ x: "out", factor: 2 })]);
-    check(steps, #{ expect: #{ out: tabulate(U32, 100, |i| 6 * i + 3) } });
+    check(steps, #{ expect: #{ out: 6 * iota(U32, 100) + 3 } });
 });
 
 test("a step needs its buffers, in their own shapes", || {
@@ -78,7 +78,7 @@ test("an oracle may be written for the grid of the launch", || {
         when(gid() < 30, || { atomic_add(count, 0, 1); });
     });
     let run = launch(by_group.call(0), #{}, #{ grid: 4 });
-    check(run, #{ oracle: by_group.call(0) });
+    expect_finding("uncompared", || check(run, #{ oracle: by_group.call(0) }));
     expect_finding("mismatch", || check(run, #{ oracle: by_group.call(1) }));
     check(launch(counting, #{ count: [0] }, #{ grid: 4 }), #{ oracle: counting, expect: #{ count: [30] } });
 });
@@ -104,7 +104,8 @@ test("a sample misses no element that its workgroups should have written", || {
         when(lid() < stored, || { out[gid()] = gid(); });
     });
     let standards = [#{ sample: 3, oracle: numbering.call(10) }, #{ sample: 3, expect: #{ out: iota(U32, 100) } }];
-    for standard in standards { check(launch(numbering.call(10)), standard); }
+    expect_finding("uncompared", || check(launch(numbering.call(10)), standards[0]));
+    check(launch(numbering.call(10)), standards[1]);
     expect_finding("unwritten", || check(launch(numbering.call(9)), standards[0]));
     expect_finding("unwritten", || check(launch(numbering.call(2)), standards[1]));
 });
@@ -119,7 +120,7 @@ test("resident buffers keep what each launch leaves", || {
     let k = scaling();
     let pair = [device.upload(iota(U32, 100)), device.allocate(U32, 100)];
     for round in 0..3 { device.dispatch(k, #{ x: pair[round % 2], out: pair[1 - round % 2], factor: 2 }); }
-    assert_eq(device.read(pair[1]), tabulate(U32, 100, |i| 8 * i + 7));
+    assert_eq(device.read(pair[1]), 8 * iota(U32, 100) + 7);
     device.upload(pair[1], tensor(U32, [1000, 1001]), 8);
     assert_eq(device.read(pair[1], [[396, 4], [4, 16], [8, 4], [0, 0]]), [[799], [15, 1000, 1001, 39], [1000], []]);
 });

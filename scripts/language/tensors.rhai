@@ -13,7 +13,7 @@ test("operations take tensors, and plain numbers beside them", || {
 test("the extreme of a tensor hides no NaN", || {
     let errors = from_bits(F32, [0, 0x7fc00000, 0]);
     assert(is_nan(max(errors)) && is_nan(min(errors)));
-    assert_eq(max(errors.slice(0..1)), 0.0);
+    assert_eq(max(errors[0..1]), 0.0);
 });
 
 test("reductions and scans go along rows", || {

@@ -30,7 +30,7 @@ matrix("a shuffle", #{ op: SOURCES.keys(), by: [0, 1, 31, 37, "lane"] }, |c| {
 matrix("a shuffle moves every type", #{ op: SOURCES.keys(), type: types::ALL }, |c| {
     let x = corpus::patterns(c.type, 64);
     let sources = iota(U32, 64).to_array().map(|i| i - i % 32 + call(SOURCES[c.op], i % 32, 5));
-    let want = concat(sources.map(|i| x.slice(i..i + 1)));
+    let want = take(x, sources);
     check(over(x, 64, |v| Fn(c.op).call(v, 5)), #{ expect: #{ out: want } });
 });
 
@@ -60,7 +60,7 @@ fn check_reduction(op, x, workgroup, branch) {
 
 matrix("a reduction", #{ op: FOLDS.keys(), workgroup: [64, 43], branch: BRANCHES.keys() }, |c| {
     let x = random(I64, 64, -(1 << 40), 1 << 40).map(I64, |v| if c.op == "warp_product" { v | 1 } else { v });
-    check_reduction(c.op, x.slice(0..c.workgroup), c.workgroup, c.branch);
+    check_reduction(c.op, x[0..c.workgroup], c.workgroup, c.branch);
 });
 
 // Sums of up to 32 numbers below 4 are exact in every type.

@@ -29,7 +29,9 @@ let rows = [
 for row in rows {
     test(`${row[1]} ${row[0]} of ${row[2]}`, || {
         let T = row[1];
-        check(elementwise(row[0], row[2].map(|value| tensor(T, [value]))), #{ expect: #{ out: [row[3]] } });
+        let run = elementwise(row[0], row[2].map(|value| tensor(T, [value])));
+        // An `expect` of nothing but NaN is taken for a slip.
+        if row[3] == row[3] { check(run, #{ expect: #{ out: [row[3]] } }); } else { assert(is_nan(check(run).out[0])); }
     });
 }
 

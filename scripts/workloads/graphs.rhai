@@ -58,7 +58,7 @@ matrix("a search by queues", #{ shape: ["star", "dense"], n: SIZES + [400] }, |c
         let want = #{ next: padded(next, c.n), length: [next.len()], visited: seen };
         let got = check(graph::expand(rows, queue, visited), #{ expect: want, unordered: ["next"] });
         if next.is_empty() { break; }
-        queue = got.next.slice(0..got.length[0]);
+        queue = got.next[0..got.length[0]];
         visited = got.visited;
     }
 });

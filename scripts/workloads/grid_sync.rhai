@@ -18,7 +18,7 @@ fn relay(blocks, rounds, waits) {
 matrix("grid sync", #{ blocks: [2, 4, 7, 512] }, |c| {
     let n = 256 * c.blocks;
     let last = n - 1 + 2 * (c.blocks - 1);
-    let out = iota(U32, last + n).slice(last..last + n);
+    let out = iota(U32, last + n)[last..last + n];
     let got = check(relay(c.blocks, |block| 2 * block, true), #{ expect: #{ out: out } });
     let stated = #{ "4": 1029, "512": 132093 };
     if `${c.blocks}` in stated { assert_eq(got.out[0], stated[`${c.blocks}`]); }

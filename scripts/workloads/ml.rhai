@@ -88,12 +88,15 @@ matrix("bias and activation", #{ activation: ["none", "relu", "gelu"], n: [1024,
 test("the PTX holds the expected instructions", || {
     let holds = |k, start| instructions(k).some(|instruction| instruction.starts_with(start));
     assert(holds.call(ml::attention_kernel(1, 64, 64, false), "bar.sync"));
-    for activation in ["none", "relu", "gelu"] {
-        let k = ml::bias_activation_kernel(1024, 64, activation);
-        assert_eq(holds.call(k, "ex2"), activation == "gelu", activation);
-    }
     assert(holds.call(ml::bias_activation_kernel(1024, 64, "relu"), "max.f32"));
     assert(!holds.call(ml::bias_activation_kernel(1024, 64, "none"), "max.f32"));
+});
+
+// Our own PTX works `exp` out in f64, so that every GPU gives the same bits. CUDA's `expf` uses the hardware's `ex2`.
+matrix("only GELU's PTX has ex2", #{ activation: ["none", "relu", "gelu"] }, |c| {
+    if !has_nvrtc() { skip("the PTX of the `compiled` path needs NVRTC"); }
+    let spellings = instructions(ml::bias_activation_kernel(1024, 64, c.activation), "compiled");
+    assert_eq(spellings.some(|spelling| spelling.starts_with("ex2")), c.activation == "gelu");
 });
 
 test("a tensor that is not whole rows is an error", || {

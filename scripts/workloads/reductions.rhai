@@ -19,7 +19,7 @@ matrix("total", #{ op: FOLDS.keys(), n: [0, 1, 257, 8500] }, |c| {
 });
 
 matrix("any and all see a single element", #{ at: [0, 31, 255, 256, 599] }, |c| {
-    let only = tabulate(BOOL, 600, |i| i == c.at);
+    let only = iota(I64, 600) == c.at;
     check(reduce::total("or", only, false), #{ expect: #{ out: [true] } });
     check(reduce::total("and", only.map(BOOL, |v| !v), true), #{ expect: #{ out: [false] } });
     check(reduce::total("or", zeros(BOOL, 600), false), #{ expect: #{ out: [false] } });
@@ -55,7 +55,7 @@ matrix("a workgroup's sums, again and again", #{ size: [1, 33, 95, 1024] }, |c| 
 test("segment sums", || {
     let offsets = [3, 3, 4, 67, 131, 196, 196, 500];
     let x = random(I32, 505, -1000, 1000);
-    let want = tabulate(I32, 7, |s| x.slice(offsets[s]..offsets[s + 1]).sum());
+    let want = tabulate(I32, 7, |s| x[offsets[s]..offsets[s + 1]].sum());
     check(reduce::segment_sums(x, tensor(U32, offsets)), #{ expect: #{ out: want } });
 });
 

@@ -33,7 +33,8 @@ fn extent_and_stride(tensor: &Tensor, axis: usize) -> (usize, usize) {
 for_each_processor! {
     /// Folds along an axis that is not empty. `join` combines what `lift` makes of the lanes, in any order.
     fn fold<T: Pod, A: Pod, L: Fn(T) -> A, J: Fn(A, A) -> A>(out: &mut [u8], lanes: &[u8], (extent, stride): (usize, usize), lift: L, join: J) {
-        let mut totals = Vec::with_capacity(stride);
+        // Two rows in turn, since updating one in place would make `max` a slow conditional store.
+        let (mut totals, mut next) = (vec![A::zeroed(); stride], vec![A::zeroed(); stride]);
         for (out, block) in out.chunks_mut(stride * size_of::<A>()).zip(lanes.chunks(extent * stride * size_of::<T>())) {
             if stride == 1 && extent >= PARTS {
                 let mut rows = block.chunks_exact(PARTS * size_of::<T>());
@@ -45,11 +46,12 @@ for_each_processor! {
                 write(out, parts.into_iter().chain(read(rows.remainder()).map(&lift)).reduce(&join).into_iter());
             } else {
                 let mut rows = block.chunks_exact(stride * size_of::<T>());
-                totals.extend(read(rows.next().unwrap_or_default()).map(&lift));
+                totals.iter_mut().zip(read(rows.next().unwrap_or_default())).for_each(|(total, lane)| *total = lift(lane));
                 for row in rows {
-                    totals.iter_mut().zip(read(row)).for_each(|(total, lane)| *total = join(*total, lift(lane)));
+                    for ((next, &total), lane) in next.iter_mut().zip(&totals).zip(read(row)) { *next = join(total, lift(lane)); }
+                    std::mem::swap(&mut totals, &mut next);
                 }
-                write(out, totals.drain(..));
+                write(out, totals.iter().copied());
             }
         }
     }
@@ -102,9 +104,11 @@ pub fn mean(tensor: &Tensor, axis: usize) -> Result {
     finished(&operate(Op::Div, &[wide_sum(tensor, axis, Type::F64)?, count])?, tensor.ty())
 }
 
-/// The sum of all lanes: of floats from the first to the last, and of integers exactly.
+/// The sum of all lanes. That of integers is exact. The floats of a flat tensor are added from the first to the last, as
+/// a script's own loop would add them.
 pub fn total(tensor: &Tensor) -> Result<Number> {
-    let lanes = native(tensor)?;
+    let last = tensor.shape().len() - 1;
+    let lanes = if last > 0 && tensor.ty().is_float() { wide_sum(tensor, last, Type::F64)? } else { native(tensor)? };
     let floats = || with_native!(lanes.ty(), |T| read::<T>(lanes.bytes()).map(AsPrimitive::<f64>::as_).sum());
     Ok(with_integer!(
         lanes.ty(),

@@ -2,12 +2,13 @@
 
 use super::{
     Result,
+    elementary::WHOLE,
     elementwise::apply,
     floats::canonical,
     lanes::{BLOCK, BlockFn, is_short_float, unary, with_bits, with_integer, with_native},
 };
 use crate::data::{Format, Tensor, Type};
-use num_traits::AsPrimitive;
+use num_traits::{AsPrimitive, Bounded};
 
 const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 const BIAS: i32 = f64::MAX_EXP - 1;
@@ -40,6 +41,12 @@ pub(super) fn converter(from: Type, to: Type) -> BlockFn {
         (_, Type::Bool, ..) => with_native!(from, |A| unary(|a: A| u32::from(a != A::default()))),
         (Type::Bool, ..) => with_native!(to, |B| unary(|a: u32| -> B { u8::from(a != 0).as_() })),
         (_, Type::F32, ..) => with_native!(from, |A| unary(|a: A| canonical(a.as_()))),
+        (Type::F32, ..) if to.is_int() && to.size() <= 4 => {
+            with_integer!(to, |B| unary(|a: f32| truncated::<B>(a.into())), unreachable!("{to} is an integer"))
+        }
+        (Type::F64, ..) if to.is_int() && to.size() <= 4 => {
+            with_integer!(to, |B| unary(truncated::<B>), unreachable!("{to} is an integer"))
+        }
         // Rust's `as` wraps integers, and makes a float an integer by truncating and saturating, with NaN as 0.
         _ => with_native!(from, |A| with_integer!(to, |B| unary::<A, B>(A::as_), unary::<A, f64>(A::as_))),
     }
@@ -53,6 +60,16 @@ fn then(first: BlockFn, from: Type, to: Type) -> BlockFn {
         first(wide, blocks);
         second(out, &[wide]);
     })
+}
+
+/// What `as` gives for an integer of up to 32 bits, in a form that is vectorized.
+#[inline]
+fn truncated<T: Bounded + AsPrimitive<f64>>(value: f64) -> T
+where
+    u64: AsPrimitive<T>,
+{
+    let within = if value.is_nan() { 0.0 } else { value.clamp(T::min_value().as_(), T::max_value().as_()) };
+    (within.trunc() + WHOLE).to_bits().as_()
 }
 
 /// Rounds to odd, so that a later rounding to a short float is the only one that counts.

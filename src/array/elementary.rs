@@ -16,7 +16,7 @@ pub(super) const MAX_ANGLE: f32 = 1e5;
 /// π in three parts. The first two have 33 bits, so that their multiples are exact.
 const PI_PARTS: [f64; 3] = [3.141_592_653_468_251_2, 1.215_420_101_260_793_2e-10, 4.044_532_497_591_901e-21];
 /// Adding this rounds to a whole number, which then stands in the sum's low bits.
-const WHOLE: f64 = 1.5 * (1u64 << 52) as f64;
+pub(super) const WHOLE: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// `1 / first!`, `1 / (first + step)!` and so on.
 const fn inverse_factorials<const N: usize>(first: usize, step: usize) -> [f64; N] {

@@ -8,10 +8,10 @@ use crate::ir::Op;
 use bytemuck::Pod;
 use num_traits::Float;
 
-/// A GPU has this one f32 NaN. A script that looks at bits must find the same in what it expects.
+/// A GPU has one f32 NaN. A script that looks at bits must find the same in what it expects.
 #[inline]
-pub(super) fn canonical(value: f32) -> f32 {
-    if value.is_nan() { f32::from_bits(u32::MAX >> 1) } else { value }
+pub(super) fn canonical(value: f32) -> u32 {
+    if value.is_nan() { u32::MAX >> 1 } else { value.to_bits() }
 }
 
 /// Approximate operations go through f64, so that all but one result in millions is correctly rounded.
@@ -42,7 +42,7 @@ pub(super) fn single(op: Op) -> BlockFn {
 }
 
 pub(super) fn double(op: Op) -> BlockFn {
-    operation::<f64>(op, |value| value)
+    operation(op, f64::to_bits)
 }
 
 /// For f64 lanes that came from short floats, and whose results will be rounded to those.
@@ -62,7 +62,11 @@ pub(super) fn pow() -> BlockFn {
     binary(f64::powf)
 }
 
-fn operation<T: Float + Pod + Into<f64>>(op: Op, done: impl Fn(T) -> T + Copy + Sync + 'static) -> BlockFn {
+/// `done` gives a result's bits.
+fn operation<T: Float + Pod + Into<f64>, Bits: Pod>(
+    op: Op,
+    done: impl Fn(T) -> Bits + Copy + Sync + 'static,
+) -> BlockFn {
     macro_rules! each {
         (|$a:ident| $value:expr) => {
             unary(move |$a: T| done($value))
@@ -99,7 +103,7 @@ fn operation<T: Float + Pod + Into<f64>>(op: Op, done: impl Fn(T) -> T + Copy + 
         Op::Trunc => each!(|a| a.trunc()),
         Op::Round => each!(|a| a.round()),
         Op::RoundEven => each!(|a| T::from(a.into().round_ties_even()).unwrap_or(a)),
-        Op::Fma => ternary(move |a: T, b, c| done(a.mul_add(b, c))),
+        Op::Fma => ternary(move |a: T, b, c| bytemuck::cast::<Bits, T>(done(a.mul_add(b, c)))),
         Op::Sqrt => each!(|a| a.sqrt()),
         Op::Recip => each!(|a| a.recip()),
         Op::Rsqrt => unary(rsqrt),

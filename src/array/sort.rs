@@ -10,6 +10,9 @@ use crate::data::{Tensor, Type};
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingSub};
 
+/// From this length on, a radix sort of narrow keys is the faster.
+const MIN_RADIX_ROW: usize = 256;
+
 /// -0 comes before +0, so that two tensors of the same lanes sort alike.
 pub fn sorted(tensor: &Tensor, axis: usize) -> Result {
     along_last(tensor, axis, |rows| {
@@ -19,7 +22,7 @@ pub fn sorted(tensor: &Tensor, axis: usize) -> Result {
 }
 
 /// Sorts unsigned keys that are in the lanes' order, and from which the lanes can be had back.
-fn sort_rows<T: PrimInt + Pod + WrappingAdd + WrappingSub>(out: &mut [u8], rows: &Tensor, row_len: usize)
+fn sort_rows<T: PrimInt + Pod + WrappingAdd + WrappingSub + radsort::Key>(out: &mut [u8], rows: &Tensor, row_len: usize)
 where
     u64: AsPrimitive<T>,
 {
@@ -34,7 +37,11 @@ where
     let mut keys = Vec::new();
     for (out, row) in out.chunks_mut(row_len * ty.size()).zip(rows.bytes().chunks(row_len * ty.size())) {
         keys.extend(read(row).map(|bits| (order(bits) ^ flipped).wrapping_sub(&nans)));
-        keys.sort_unstable();
+        if row_len >= MIN_RADIX_ROW && ty.size() <= 4 {
+            radsort::sort(&mut keys)
+        } else {
+            keys.sort_unstable()
+        }
         write(out, keys.drain(..).map(|key| order(key.wrapping_add(&nans) ^ flipped)));
     }
 }

@@ -233,3 +233,34 @@ fn an_assertion_fails_if_it_is_false_in_any_thread() {
     };
     assert_eq!([2, 1].map(all_below), [Ok(vec![0, 0]), Err(Kind::Assertion)]);
 }
+
+/// Expected values come from code that shares nothing with the reference, so each can be held to the other.
+#[test]
+fn whole_tensor_arithmetic_gives_the_same_bits() {
+    use crate::{
+        array,
+        data::{Rng, Scalar, Tensor, Tolerance, corpus},
+    };
+    let agree = |theirs: Tensor, ours: &crate::lanes::LaneFn, operands: &[Tensor], ulp: u64, what: &str| {
+        for (lane, got) in theirs.iter().enumerate() {
+            let bits = Vec::from_iter(operands.iter().map(|operand| operand.at(lane).bits));
+            let want = Scalar::from_bits(got.ty, super::evaluate(ours, &bits));
+            let is_same =
+                if got.ty == Type::F64 || ulp > 0 { Tolerance::Ulp(ulp).accepts(got, want) } else { got == want };
+            assert!(is_same, "{what} of {bits:x?} is {got}, not {want}");
+        }
+    };
+    let mut rng = Rng::new(1);
+    for &ty in Type::SCRIPTED {
+        let operands = [(); 3].map(|()| corpus::edge_heavy(ty, 30_000, &mut rng).unwrap());
+        for op in Op::for_type(ty) {
+            let (operands, ulp) = (&operands[..op.info().arity], if ty == Type::F64 { op.bound(ty).min(2) } else { 0 });
+            let ours = super::operation(op, ty, super::Subnormals::Keep);
+            agree(array::operate(op, operands).unwrap(), &ours, operands, ulp, &format!("{op} in {ty}"));
+        }
+        for &to in Type::SCRIPTED {
+            let ours = super::cast(ty, to, super::Subnormals::Keep);
+            agree(array::cast(&operands[0], to).unwrap(), &ours, &operands[..1], 0, &format!("{ty} to {to}"));
+        }
+    }
+}

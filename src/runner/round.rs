@@ -77,7 +77,12 @@ pub(super) fn run_while(
     };
     if plan.mode == Mode::Run {
         // A file that another imports is a library.
-        let is_imported = |file: &PathBuf| results.iter().any(|it| it.dependencies.paths().any(|path| path == file));
+        let is_imported = |file: &PathBuf| {
+            files
+                .iter()
+                .zip(&results)
+                .any(|(other, it)| other != file && it.dependencies.paths().any(|path| path == file))
+        };
         let empty = files.iter().zip(&results).filter(|(file, result)| result.declares_no_test && !is_imported(file));
         summary.remarks.extend(empty.map(|(file, _)| format!("{} declares no test.", file.display())));
         summary.remarks.extend(plan.settings.golden.as_ref().map(|golden| golden.conclude(recording)).transpose()?);

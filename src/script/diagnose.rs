@@ -64,6 +64,9 @@ pub(super) fn syntax_error(error: &ParseErrorType, at: Location) -> Failure {
                 "write a `let` for each, as in `let a = pair[0]; let b = pair[1];`",
             )
         }
+        ParseErrorType::VariableExpected if word == "_" => {
+            Failure::mistake("`_` alone is no name in Rhai", "give it one, such as `_i`")
+        }
         ParseErrorType::VariableUndefined(name) => {
             let types: Vec<String> = super::convert::constants().map(|(name, _)| name).collect();
             let fix = match text.contains(&format!("const {name} ")) {

@@ -1,12 +1,19 @@
 //! A suite's source files: compiling them, importing them, and knowing where a position lies.
 
-use super::{call::Call, diagnose, guards, host::Host};
+use super::{
+    call::{ANY, Call},
+    diagnose, guards,
+    host::Host,
+};
 use crate::{
     base::{Location, Source, tidy_path},
     check::{Checked, Failure, SharedDependencies},
 };
 use include_dir::{Dir, include_dir};
-use rhai::{AST, Dynamic, Engine, EvalAltResult, GlobalRuntimeState, Module, ModuleResolver, Position, Scope};
+use rhai::{
+    AST, Dynamic, Engine, EvalAltResult, FuncRegistration, GlobalRuntimeState, Module, ModuleResolver,
+    NativeCallContext, Position, RhaiFunc, Scope,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{
     cell::{OnceCell, RefCell},
@@ -18,6 +25,8 @@ use std::{
 pub(super) static STDLIB: Dir = include_dir!("$CARGO_MANIFEST_DIR/stdlib");
 /// What stands for the built-in library's folder in a report.
 const STDLIB_FOLDER: &str = "<std>";
+/// It takes no closures and imports nothing, so it needs nothing of the suite.
+const ORACLES: &str = "std/oracle";
 
 pub(super) struct Files {
     pub suite: Arc<Source>,
@@ -188,9 +197,33 @@ impl Importer {
         let module = Rc::new(evaluated.map_err(|error| EvalAltResult::ErrorInModule(name.into(), error, position))?);
         let closures = guards::functions_named(&AST::new_from_module(module.clone()), |name| name.starts_with("anon$"));
         self.closures.borrow_mut().push(closures.shared_lib().clone());
+        let module = if name == ORACLES { Rc::new(isolated(ast)) } else { module };
         self.modules.borrow_mut().insert(source.path.clone(), Some(module.clone()));
         Ok(module)
     }
+}
+
+/// A module whose functions run apart from the suite that calls them. Rhai would otherwise look for what they call among
+/// the suite's functions first, and a suite's own `fn matmul(a, b)` would work out the expected values too.
+fn isolated(ast: AST) -> Module {
+    let (mut module, ast) = (Module::new(), Rc::new(ast));
+    for function in ast.iter_functions().filter(|it| it.access.is_public() && !it.name.starts_with("anon$")) {
+        let (name, ast) = (function.name.to_owned(), ast.clone());
+        let func = Rc::new(move |context: Option<NativeCallContext>, args: &mut [&mut Dynamic]| {
+            let (context, args) = (
+                context.ok_or("a call without a context")?,
+                Vec::from_iter(args.iter().map(|arg| arg.flatten_clone())),
+            );
+            let result = context.engine().call_fn(&mut Scope::new(), &ast, &name, args);
+            result.map_err(|error| {
+                EvalAltResult::ErrorInFunctionCall(name.clone(), String::new(), error, context.call_position()).into()
+            })
+        });
+        let body = RhaiFunc::Pure { func, has_context: true, is_pure: true, is_volatile: true };
+        FuncRegistration::new(function.name).set_into_module_raw(&mut module, vec![ANY; function.params.len()], body);
+    }
+    module.build_index();
+    module
 }
 
 impl ModuleResolver for Importer {

@@ -226,8 +226,11 @@ fn engine(host: &Rc<Host>) -> Engine {
     {
         let syntax = host.files.syntax.clone();
         engine.on_parse_token(move |token, position, _| syntax.inspect(token, position));
-        engine.on_var(move |name, index, _| {
-            Ok(constants.iter().find(|(known, _)| index == 0 && known == name).map(|(_, value)| value.clone()))
+        engine.on_var(move |name, index, context| {
+            Ok(constants
+                .iter()
+                .find(|(known, _)| index == 0 && known == name && !context.scope().contains(name))
+                .map(|(_, value)| value.clone()))
         });
     }
     let timed = host.clone();

@@ -7,5 +7,5 @@ matrix("scale", #{ n: [1, 128, 1000] }, |c| {
     // The parameters' names and types come from the source.
     let x = random(F32, c.n, -1.0, 1.0);
     let run = launch(cuda("../kernels/scale.cu", "scale"), #{ x: x, y: empty(F32, c.n), n: c.n }, #{ workgroup: 128 });
-    check(run, #{ expect: #{ y: tabulate(F32, c.n, |i| 2.0 * x[i]) } });
+    check(run, #{ expect: #{ y: 2.0 * x } });
 });

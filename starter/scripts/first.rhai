@@ -2,8 +2,8 @@
 
 // One test for each combination. `check` compares every lane with the reference.
 matrix("f32 binary", #{ op: ["add", "sub", "mul", "min", "max"], n: [1, 127, 512] }, |c| {
-    let a = corpus::arith_f32(c.n, 1);
-    let b = corpus::arith_f32(c.n, 2);
+    let a = corpus::mixed(F32, c.n);
+    let b = corpus::mixed(F32, c.n);
     check(elementwise(c.op, [a, b]));
 });
 
@@ -19,7 +19,7 @@ test("transpose", || {
         when(i < ROWS * COLUMNS, || { out[i % COLUMNS * ROWS + i / COLUMNS] = x[i]; });
     });
     check(launch(k, #{ x: iota(U32, ROWS * COLUMNS) }), #{
-        expect: #{ out: tabulate(U32, ROWS * COLUMNS, |i| i % ROWS * COLUMNS + i / ROWS) },
+        expect: #{ out: iota(U32, [ROWS, COLUMNS]).transpose() },
         shape: [COLUMNS, ROWS],
     });
 });

@@ -98,12 +98,13 @@ class Loader:
 
     @contextlib.contextmanager
     def noting_files(self) -> Iterator[None]:
-        self.is_reading = True
+        self.is_reading, count = True, len(sys.modules)
         try:
             yield
         finally:
             self.is_reading = False
-            for file in self.own_modules().values():
+            # Looking through every module takes far longer than most calls do.
+            for file in self.own_modules().values() if len(sys.modules) != count else ():
                 self.note(file)
 
 

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     base::Source,
-    check::{self, Code, Form, Kernel},
+    check::{self, Code, Form, Kernel, Path},
     codegen,
     data::Extents,
     finding::Finding,
@@ -92,16 +92,19 @@ pub(super) fn bind(api: &mut Api) {
          options are those of `cuda`.",
     );
     api.function("lint(path_or_kernel, options?) -> Map", lint);
-    api.about("The kernel's PTX. That of a Triton kernel depends on its arguments, so give a `launch` of it.");
-    on_code(api, "ptx_text(kernel) -> String", |call| value(ptx_of(call)?.text.clone()));
+    api.about(
+        "The kernel's PTX. That of a Triton kernel depends on its arguments, so give a `launch` of it. With the path \
+        \"compiled\", that of a scripted kernel is what NVRTC makes of its CUDA C++.",
+    );
+    on_code(api, "ptx_text(kernel, path?) -> String", |call| value(ptx_of(call, call.optional(1)?)?.text.clone()));
     api.about("The CUDA C++ that is generated for a scripted kernel.");
     api.method::<Rc<Kernel>>("cuda_text(kernel) -> String", |call| match call.arg::<Rc<Kernel>>(0)?.program() {
         Some(program) => value(codegen::cuda::generate(program).text),
         None => mistake("only a scripted kernel has generated CUDA C++", "use `ptx_text`"),
     });
     api.about("The spelling of each instruction in the kernel's PTX, such as \"add.rn.f32\".");
-    on_code(api, "instructions(kernel) -> Array", |call| {
-        let module = crate::ptx::parse(&ptx_of(call)?)?;
+    on_code(api, "instructions(kernel, path?) -> Array", |call| {
+        let module = crate::ptx::parse(&ptx_of(call, call.optional(1)?)?)?;
         let spelt = module.instructions().map(|instruction| module.spelling(instruction));
         value(spelt.map(Dynamic::from).collect::<rhai::Array>())
     });
@@ -120,7 +123,7 @@ fn declare(call: &Call, role: Role, shape: Extents) -> Outcome<usize> {
 }
 
 /// A kernel whose parameters are declared gives the PTX of its whole file, and any other only its own.
-fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
+fn ptx_of(call: &Call, path: Option<Path>) -> Outcome<Arc<Source>> {
     let own_ptx = |module: &crate::ptx::Module| Source::new(&module.source.path, module.text());
     let kernel = match (Undeclared::from_script(&call.args[0]), Launches::from_script(&call.args[0])) {
         (Some(Undeclared::Cuda(unit, _)), _) => {
@@ -135,6 +138,9 @@ fn ptx_of(call: &Call) -> Outcome<Arc<Source>> {
     };
     let context = &mut call.check_context();
     Ok(match &kernel.code {
+        Code::Scripted(_) if matches!(path, Some(Path::Compiled | Path::EmulatorNvrtc)) => {
+            own_ptx(&kernel.entry_module(Path::EmulatorNvrtc, context)?.module)
+        }
         Code::Scripted(program) => Source::new("generated.ptx", codegen::ptx::generate(program).text),
         Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => {
             foreign.unit.whole_ptx(context)?
@@ -151,7 +157,7 @@ fn lint(call: &Call) -> Outcome {
             check::lint_cuda(&file, &call.host.files.dependencies, &mut call.check_context())?
         }
         Ok(_) => check::lint_ptx(&foreign::source(call)?),
-        Err(_) => check::lint_ptx(&ptx_of(call)?),
+        Err(_) => check::lint_ptx(&ptx_of(call, None)?),
     };
     let messages = |findings: &[Finding]| {
         findings

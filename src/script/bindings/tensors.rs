@@ -127,6 +127,12 @@ pub(super) fn bind_corpora(api: &mut Api) {
     maker(api, "corpus::patterns(TYPE, shape)", 1, |call, len| {
         Ok(corpus::patterns(call.arg(0)?, len, call.state().rng.bits())?)
     });
+    api.about(
+        "Edge values, small numbers and bit patterns in a random order, which is fixed as the values of `random` are.",
+    );
+    maker(api, "corpus::mixed(TYPE, shape)", 1, |call, len| {
+        Ok(corpus::edge_heavy(call.arg(0)?, len, &mut Rng::new(call.state().rng.bits()))?)
+    });
     api.about("The values of the type at which operations and casts change behaviour.");
     api.function("corpus::edges(TYPE) -> Tensor", |call| value(corpus::edges(call.arg(0)?)?));
     api.about("An array of `count` tensors, whose lanes together hold every combination of the tensor's values.");

@@ -6,6 +6,7 @@ mod cpu;
 mod gpu;
 mod native;
 mod stage;
+mod tensors;
 mod watch;
 
 use anyhow::{Context, Result};
@@ -13,11 +14,12 @@ use stage::Stage;
 
 type Group = fn(&Stage) -> Result<()>;
 
-const GROUPS: [(&str, Group); 8] = [
+const GROUPS: [(&str, Group); 9] = [
     ("engines", cpu::engines),
     ("threads", cpu::threads),
     ("memory", cpu::memory),
     ("scale", cpu::scale),
+    ("tensors", tensors::beside_numpy),
     ("watch", watch::on_the_cpu),
     ("gpu-matrix", gpu::matrix),
     ("gpu-kernels", gpu::kernels),

@@ -49,6 +49,7 @@ impl Stage {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null()).env_remove("VYRE_SCRIPT_CACHE");
         command.env("XDG_CACHE_HOME", self.path("caches")).env("CUDA_CACHE_PATH", self.path("caches/driver"));
+        command.env("OPENBLAS_NUM_THREADS", "1");
         command
     }
 

@@ -9,7 +9,7 @@ use crate::{
     array,
     check::{Checker, Failure},
     data::{Rng, shrink},
-    finding::Kind,
+    finding::{Finding, Kind},
     sanitize::Deadline,
     script::{
         call::{Api, Call, Outcome, Stop, mistake, value},
@@ -19,6 +19,7 @@ use crate::{
 };
 use edges::Draw;
 use inputs::{Drawn, Generator};
+use itertools::Itertools;
 use rhai::{Dynamic, EvalAltResult, FnPtr, Map};
 use std::time::Duration;
 
@@ -59,12 +60,16 @@ fn for_all(call: &Call) -> Outcome {
     let mut rng = Rng::new(call.state().rng.bits());
     let (has_shapes, has_edges) =
         (property.generators.iter().any(|(_, it)| it.is_shaped()), call.checker().golden_test.is_none());
-    let mut skips = Vec::new();
+    let (mut skips, mut vacuous) = (Vec::new(), Vec::new());
+    let mut warnings = std::mem::take(&mut call.check_context().tally.warnings);
     for case in 0..cases {
         let (shared, stream) = (Draw { case, extent_seed: rng.bits(), has_shapes, has_edges }, Rng::new(rng.bits()));
         let draw = |(turn, (_, generator)): (usize, &(String, Generator))| generator.draw(&shared, turn, &mut rng);
         let inputs: Vec<Drawn> = property.generators.iter().enumerate().map(draw).collect::<Outcome<_>>()?;
         let failure = property.failure(&inputs, &stream)?;
+        for warning in std::mem::take(&mut call.check_context().tally.warnings) {
+            if warning.kind() == Kind::Vacuous { &mut vacuous } else { &mut warnings }.push(warning);
+        }
         skips.extend(call.state().skipped.take());
         if let Some(failure) = failure {
             let (inputs, mut failure) = property.shrunk(inputs, failure, &stream);
@@ -75,6 +80,11 @@ fn for_all(call: &Call) -> Outcome {
             return Err(failure.into());
         }
     }
+    // Some cases, such as a row of NaNs, are bound to show little. A check is vacuous only if most of its cases are.
+    let is_usual =
+        |warning: &&Finding| 2 * vacuous.iter().filter(|it| it.at == warning.at).count() > cases - skips.len();
+    let usual = vacuous.iter().dedup_by(|a, b| a.at == b.at).filter(is_usual).cloned();
+    warnings.into_iter().chain(usual).for_each(|warning| call.check_context().tally.warn(warning));
     if skips.len() == cases {
         call.state().skipped = skips.pop();
         return Err(call.terminate());
