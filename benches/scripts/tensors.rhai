@@ -62,8 +62,8 @@ matrix("floats", #{ type: [F32, F64] }, |c| {
 });
 
 matrix("others", #{ type: [I32, F16] }, |c| {
-    let a = random(c.type, [1024, 1024], -999, 999);
-    let b = random(c.type, [1024, 1024], 1, 999);
+    let a = random(c.type, [1024, 1024], -199, 199);
+    let b = random(c.type, [1024, 1024], 1, 199);
     let rows = [
         ["a + b", "a + b", || a + b],
         ["a * b", "a * b", || a * b],

@@ -22,7 +22,16 @@ from types import ModuleType
 from typing import Any
 
 Json = dict[str, Any]
-STANDARD_LIBRARY = sysconfig.get_path("stdlib")
+# The standard library, and each package that `pip install --target` has put on the search path.
+INSTALLED = tuple(
+    {sysconfig.get_path("stdlib")}
+    | {
+        os.path.join(os.path.abspath(folder), line.split("/")[0], "")
+        for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        for record in Path(folder).glob("*.dist-info/RECORD")
+        for line in record.read_text("utf-8").splitlines()
+    }
+)
 
 
 class Mistake(Exception):
@@ -34,7 +43,7 @@ class Mistake(Exception):
 
 
 def is_installed(path: str) -> bool:
-    return path.startswith(STANDARD_LIBRARY) or bool({"site-packages", "dist-packages"} & set(Path(path).parts))
+    return path.startswith(INSTALLED) or bool({"site-packages", "dist-packages"} & set(Path(path).parts))
 
 
 def digest(path: str) -> str:
