@@ -30,9 +30,12 @@ fn log_softmax(x) { // -> Tensor
     lowered(x) - log(sum(exp(lowered(x)), last()))
 }
 
-/// Gives each row's loss: `-log_softmax` at the class that the integer tensor `targets` names for it.
+/// Gives each row's loss: `-log_softmax` at the class that the integer tensor `targets` names for it. A target of -100
+/// gives 0.
 fn cross_entropy(logits, targets) { // -> Tensor
-    -take_along(log_softmax(logits), targets.reshape(with_last(logits.shape(), 1, [1])))
+    let classes = targets.cast(I64).reshape(with_last(logits.shape(), 1, [1]));
+    if any((classes < 0) & (classes != -100)) { throw "a target is below 0, and is not -100"; }
+    select(classes < 0, 0.0, -take_along(log_softmax(logits), max(classes, 0)))
 }
 
 /// Gives each row over its root mean square, times `gain`, which is a tensor or a number.
@@ -65,13 +68,18 @@ fn silu(x) { // -> Tensor
 
 /// Gives GELU by its definition, with `erf`.
 fn gelu(x) { // -> Tensor
-    0.5 * x.cast(F64) * (1.0 + erf(x.cast(F64) / sqrt(2.0)))
+    let wide = x.cast(F64);
+    let near = 0.5 * wide * (1.0 + erf(wide / sqrt(2.0)));
+    if !any(wide < -5.0) { return near; }
+    // There the sum cancels, so the tail is Laplace's continued fraction.
+    let fraction = (0..25).reduce(|rest, step| (25 - step) / rest - wide, -wide);
+    select(wide < -5.0, wide * exp(-0.5 * wide * wide) / sqrt(2.0 * PI()) / fraction, near)
 }
 
 /// Gives GELU by its approximation with `tanh`.
 fn gelu_tanh(x) { // -> Tensor
     let wide = x.cast(F64);
-    0.5 * wide * (1.0 + tanh(sqrt(2.0 / PI()) * (wide + 0.044715 * wide * wide * wide)))
+    wide * sigmoid(2.0 * sqrt(2.0 / PI()) * (wide + 0.044715 * wide * wide * wide))
 }
 
 /// Gives the matrix product of `a` and `b`, not rounded to their type.
@@ -90,6 +98,9 @@ fn attention(q, k, v, options) { // -> Tensor
     let given = settings(options, #{ causal: false, scale: rsqrt(q.shape()[-1].to_float()), mask: 0.0 });
     let scores = product(q, k.transpose()) * given.scale;
     let is_of_bools = type_of(given.mask) == "tensor" && given.mask.element_type() == BOOL;
+    if type_of(given.mask) == "tensor" && given.mask.element_type() in [U8, I8, U16, I16, U32, I32, U64, I64] {
+        throw "a mask is of bools or of floats; for one of zeros and ones, write `mask != 0`";
+    }
     scores = if is_of_bools { select(given.mask, scores, -INF) } else { scores + widened(given.mask) };
     if given.causal { scores = select(iota(I64, k.shape()[-2]) <= iota(I64, [q.shape()[-2], 1]), scores, -INF); }
     product(softmax(scores), v)

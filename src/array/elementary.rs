@@ -1,7 +1,7 @@
 //! `exp`, `log` and their kin for arguments in the range of an f32, to about 50 bits.
 //!
 //! They are Taylor series after the usual reductions. They have no branches and no tables, so that a loop over them is
-//! vectorized, and no fused operations, so that every machine gives the same bits.
+//! vectorized, and they call no library, so that every machine gives the same bits.
 
 use super::{
     Result,
@@ -12,14 +12,14 @@ use crate::data::{DataError, Extents, Rng, Type};
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E, TAU};
 
 /// Beyond this, `sin` and `cos` would need more digits of π.
-pub(super) const MAX_ANGLE: f32 = 1e5;
+pub(super) const MAX_ANGLE: f64 = 1e5;
 /// π in three parts. The first two have 33 bits, so that their multiples are exact.
 const PI_PARTS: [f64; 3] = [3.141_592_653_468_251_2, 1.215_420_101_260_793_2e-10, 4.044_532_497_591_901e-21];
 /// Adding this rounds to a whole number, which then stands in the sum's low bits.
 pub(super) const WHOLE: f64 = 1.5 * (1u64 << 52) as f64;
 
 /// `1 / first!`, `1 / (first + step)!` and so on.
-const fn inverse_factorials<const N: usize>(first: usize, step: usize) -> [f64; N] {
+pub(super) const fn inverse_factorials<const N: usize>(first: usize, step: usize) -> [f64; N] {
     let (mut terms, mut factorial, mut n) = ([0.0; N], 1.0, 1);
     while n < first + N * step {
         factorial *= n as f64;
@@ -33,38 +33,51 @@ const fn inverse_factorials<const N: usize>(first: usize, step: usize) -> [f64; 
 
 /// The lowest power comes first. Even and odd powers are summed apart, which halves the wait for each step.
 #[inline(always)]
-fn polynomial<const N: usize>(x: f64, terms: [[f64; 2]; N]) -> f64 {
+pub(super) fn polynomial<const N: usize>(x: f64, terms: [[f64; 2]; N]) -> f64 {
     let ([mut even, mut odd], square) = (terms[N - 1], x * x);
     for index in (0..N - 1).rev() {
-        (even, odd) = (even * square + terms[index][0], odd * square + terms[index][1]);
+        (even, odd) = (even.mul_add(square, terms[index][0]), odd.mul_add(square, terms[index][1]));
     }
-    even + odd * x
+    odd.mul_add(x, even)
 }
 
-const fn pairs<const N: usize>(terms: &[f64]) -> [[f64; 2]; N] {
+pub(super) const fn pairs<const N: usize>(terms: &[f64]) -> [[f64; 2]; N] {
     *terms.as_chunks().0.first_chunk().expect("there are enough terms")
+}
+
+/// 2 to the whole number that `WHOLE` was added to.
+#[inline(always)]
+pub(super) fn power_of_two(shifted: f64) -> f64 {
+    f64::from_bits(1f64.to_bits().wrapping_add(shifted.to_bits() << 52))
+}
+
+/// A positive normal number as a power of 2, and a factor from √½ to √2.
+#[inline(always)]
+pub(super) fn split_exponent(x: f64) -> (f64, f64) {
+    let field = x.to_bits().wrapping_add(1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits()) >> 52;
+    let near_one = f64::from_bits(x.to_bits().wrapping_sub(field << 52).wrapping_add(1f64.to_bits()));
+    (f64::from_bits(WHOLE.to_bits() + field) - (WHOLE + 1023.0), near_one)
 }
 
 /// `exp(x)` as `scale * (1 + rest)`.
 #[inline(always)]
 fn exp_parts(x: f64) -> (f64, f64) {
     let x = x.clamp(-200.0, 200.0);
-    let shifted = x * LOG2_E + WHOLE;
-    let small = x - (shifted - WHOLE) * LN_2;
-    let scale = f64::from_bits(1f64.to_bits().wrapping_add(shifted.to_bits() << 52));
-    (scale, small * polynomial(small, const { pairs::<6>(&inverse_factorials::<12>(1, 1)) }))
+    let shifted = x.mul_add(LOG2_E, WHOLE);
+    let small = (WHOLE - shifted).mul_add(LN_2, x);
+    (power_of_two(shifted), small * polynomial(small, const { pairs::<6>(&inverse_factorials::<12>(1, 1)) }))
 }
 
 #[inline(always)]
 pub(super) fn exp(x: f64) -> f64 {
     let (scale, rest) = exp_parts(x);
-    scale + scale * rest
+    scale.mul_add(rest, scale)
 }
 
 #[inline(always)]
 pub(super) fn tanh(x: f64) -> f64 {
     let (scale, rest) = exp_parts(2.0 * x);
-    let less_one = (scale - 1.0) + scale * rest;
+    let less_one = scale.mul_add(rest, scale - 1.0);
     (less_one / (less_one + 2.0)).copysign(x)
 }
 
@@ -72,14 +85,11 @@ pub(super) fn tanh(x: f64) -> f64 {
 pub(super) fn log(x: f64) -> f64 {
     const ODD_INVERSES: [f64; 10] =
         [1., 1. / 3., 1. / 5., 1. / 7., 1. / 9., 1. / 11., 1. / 13., 1. / 15., 1. / 17., 1. / 19.];
-    // x is 2^power times a number from √½ to √2.
-    let field = x.to_bits().wrapping_add(1f64.to_bits() - std::f64::consts::FRAC_1_SQRT_2.to_bits()) >> 52;
-    let near_one = f64::from_bits(x.to_bits().wrapping_sub(field << 52).wrapping_add(1f64.to_bits()));
-    let power = f64::from_bits(WHOLE.to_bits() + field) - (WHOLE + 1023.0);
+    let (power, near_one) = split_exponent(x);
     let ratio = (near_one - 1.0) / (near_one + 1.0);
     match x {
         _ if x > 0.0 && x < f64::INFINITY => {
-            power * LN_2 + 2.0 * ratio * polynomial(ratio * ratio, const { pairs::<5>(&ODD_INVERSES) })
+            power.mul_add(LN_2, 2.0 * ratio * polynomial(ratio * ratio, const { pairs::<5>(&ODD_INVERSES) }))
         }
         _ if x == 0.0 => f64::NEG_INFINITY,
         _ if x < 0.0 => f64::NAN,

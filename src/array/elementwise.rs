@@ -47,8 +47,9 @@ pub fn pow(base: &Tensor, exponent: &Tensor) -> Result {
         _ if exponent.is_flat() && exponent.len() == 1 && exponent.at(0).number().to_f64() == 2.0 => {
             return operate(Op::Mul, &[base.clone(), base.clone()]);
         }
-        Type::F64 => floats::pow(),
-        _ if ty.is_float() => in_f64(floats::pow(), ty, ty),
+        Type::F32 => floats::single_pow(),
+        Type::F64 => floats::double_pow(),
+        _ if ty.is_float() => in_f64(floats::double_pow(), ty, ty),
         _ => integers::pow(ty),
     };
     apply(&function, ty, &[base, exponent])
@@ -69,9 +70,9 @@ fn in_f64(function: BlockFn, ty: Type, result: Type) -> BlockFn {
         operands.iter_mut().zip(blocks).for_each(|(operand, block)| widen(&mut operand[..bytes], &[block]));
         let operands = operands.each_ref().map(|operand| &operand[..bytes]);
         if result == Type::Bool {
-            return function(out, &operands);
+            return function(out, &operands[..blocks.len()]);
         }
-        function(&mut results[..bytes], &operands);
+        function(&mut results[..bytes], &operands[..blocks.len()]);
         narrow(out, &[&results[..bytes]]);
     })
 }

@@ -1,10 +1,10 @@
 //! Float operations on blocks of lanes.
 
 use super::{
-    elementary,
-    lanes::{BlockFn, binary, map1, read, ternary, unary},
+    double_double, elementary,
+    lanes::{BlockFn, binary, read, ternary, unary},
 };
-use crate::ir::Op;
+use crate::{ir::Op, lanes::for_each_processor};
 use bytemuck::Pod;
 use num_traits::Float;
 
@@ -20,12 +20,8 @@ pub(super) fn single(op: Op) -> BlockFn {
         unary(move |x: f32| canonical(f(x.into()) as f32))
     }
     fn periodic(near: impl Fn(f64) -> f64 + Sync + 'static, far: fn(f64) -> f64) -> BlockFn {
-        let is_far = |x: f32| x.abs() > elementary::MAX_ANGLE;
-        let (near, far) = (rounded(near), move |x: f32| canonical(far(x.into()) as f32));
-        Box::new(move |out, blocks| match read(blocks[0]).fold(false, |any, x| any | is_far(x)) {
-            true => map1(out, blocks[0], &far),
-            false => near(out, blocks),
-        })
+        let near = rounded(move |x| nan_unless(x.abs() <= elementary::MAX_ANGLE, near(x)));
+        or_else(near, move |x: f32, _| canonical(far(x.into()) as f32))
     }
     match op {
         Op::Rsqrt => rounded(|x| 1.0 / x.sqrt()),
@@ -42,7 +38,71 @@ pub(super) fn single(op: Op) -> BlockFn {
 }
 
 pub(super) fn double(op: Op) -> BlockFn {
-    operation(op, f64::to_bits)
+    let is_positive_normal = |x: f64| (f64::MIN_POSITIVE..=f64::MAX).contains(&x);
+    match op {
+        Op::Exp => or_else(unary(double_double::exp), |x: f64, _| x.exp()),
+        Op::Log => {
+            or_else(unary(move |x| nan_unless(is_positive_normal(x), double_double::log(x))), |x: f64, _| x.ln())
+        }
+        Op::Tanh => unary(double_double::tanh),
+        _ => operation(op, f64::to_bits),
+    }
+}
+
+pub(super) fn single_pow() -> BlockFn {
+    let ordinary = |base: f32, exponent: f32| {
+        let (base, exponent) = (f64::from(base), f64::from(exponent));
+        signed_power(base, exponent, elementary::exp(exponent * elementary::log(base.abs()))) as f32
+    };
+    or_else(binary(ordinary), |base: f32, exponent| canonical(general_pow(base.into(), exponent.into()) as f32))
+}
+
+pub(super) fn double_pow() -> BlockFn {
+    or_else(
+        binary(|base: f64, exponent| signed_power(base, exponent, double_double::pow(base.abs(), exponent))),
+        general_pow,
+    )
+}
+
+/// Libraries differ on whether a signalling NaN is spared here, as a quiet one is.
+fn general_pow(base: f64, exponent: f64) -> f64 {
+    if base == 1.0 || exponent == 0.0 { 1.0 } else { base.powf(exponent) }
+}
+
+/// Gives the power of the base's magnitude its sign. It is NaN unless the base is a normal number.
+#[inline(always)]
+fn signed_power(base: f64, exponent: f64, magnitude: f64) -> f64 {
+    let is_whole = |x: f64| x.trunc() == x;
+    let is_normal = (base.abs() >= f64::MIN_POSITIVE) & (base.abs() <= f64::MAX);
+    let power = if is_whole(0.5 * exponent) { magnitude } else { magnitude.copysign(base) };
+    nan_unless(is_normal & ((base > 0.0) | is_whole(exponent)), power)
+}
+
+#[inline(always)]
+fn nan_unless(holds: bool, value: f64) -> f64 {
+    if holds { value } else { f64::NAN }
+}
+
+/// `vectorized` serves ordinary arguments, and gives NaN for the others. Those lanes go to `general` one by one, with
+/// their first and last operands.
+fn or_else<T: Float + Pod, R: Pod>(vectorized: BlockFn, general: impl Fn(T, T) -> R + Sync + 'static) -> BlockFn {
+    Box::new(move |out, blocks| {
+        vectorized(out, blocks);
+        if has_nan::<T>(out) {
+            let operands = read(blocks[0]).zip(read(blocks[blocks.len() - 1]));
+            for (lane, (first, last)) in out.chunks_exact_mut(size_of::<T>()).zip(operands) {
+                if bytemuck::pod_read_unaligned::<T>(lane).is_nan() {
+                    lane.copy_from_slice(bytemuck::bytes_of(&general(first, last)));
+                }
+            }
+        }
+    })
+}
+
+for_each_processor! {
+    fn has_nan<T: Float + Pod>(lanes: &[u8]) -> bool {
+        read::<T>(lanes).fold(false, |any, lane| any | lane.is_nan())
+    }
 }
 
 /// For f64 lanes that came from short floats, and whose results will be rounded to those.
@@ -56,10 +116,6 @@ pub(super) fn for_short(op: Op) -> BlockFn {
         if rest.abs() > 0.0 { f64::from_bits((sum.to_bits() - u64::from(is_rounded_outward)) | 1) } else { sum }
     };
     if op == Op::Fma { ternary(fused) } else { double(op) }
-}
-
-pub(super) fn pow() -> BlockFn {
-    binary(f64::powf)
 }
 
 /// `done` gives a result's bits.

@@ -5,6 +5,7 @@
 
 mod axes;
 mod cast;
+mod double_double;
 mod elementary;
 mod elementwise;
 mod floats;

@@ -16,7 +16,8 @@ mod launch;
 mod path;
 
 pub use checker::{
-    Case, Checker, Expectations, GoldenTest, Interceptor, MAX_WAITING_BYTES, Oracle, Probing, as_expected, vacuity,
+    Case, Checker, Expectations, GoldenTest, Interceptor, MAX_WAITING_BYTES, Oracle, Probing, Wanted, as_expected,
+    loosened_integers, vacuity,
 };
 pub use compare::{Mismatch, describe_difference};
 pub use context::{CheckContext, Tally};

@@ -90,12 +90,9 @@ impl Interface {
                         types.push(ty);
                     }
                 }
-                // `int4` and `uint4` are how kernels move 16 bytes of anything.
-                if *size == 16
-                    && members.iter().map(|it| it.name.as_str()).eq(["x", "y", "z", "w"])
-                    && types[0].is_int()
-                {
-                    return None;
+                // `int4` and `uint4` are how kernels move 16 bytes of anything, and `float4` how they move eight halves.
+                if *size == 16 && members.iter().map(|it| it.name.as_str()).eq(["x", "y", "z", "w"]) {
+                    return types[0].is_float().then(|| vec![types[0], Type::U8, Type::F16, Type::BF16]);
                 }
                 let place = if types.len() == 1 { 1 } else { 0 };
                 types.retain(|&ty| ty != Type::U8);

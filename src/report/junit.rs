@@ -19,6 +19,7 @@ pub(super) fn document(results: &Results, totals: &Summary) -> io::Result<String
         element.set_time(duration(suite.tests.values().map(|test| test.seconds).sum()));
         element.add_properties(totals.gpu.iter().map(|gpu| ("gpu", gpu.as_str())));
         element.add_properties(totals.lacking.iter().map(|lacking| ("lacking", lacking.as_str())));
+        element.add_properties(totals.remarks.iter().map(|remark| Property::new("remark", text(remark))));
         element.add_test_cases(suite.tests.values().map(case));
         if !suite.errors.is_empty() {
             element.add_test_case(named("the file loads", file, failure(&suite.errors, None)));

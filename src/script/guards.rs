@@ -1,7 +1,7 @@
 //! Turns the places where Rhai would silently do the wrong thing into errors.
 
 use super::{
-    call::{ANY, Api, mistake, value},
+    call::{ANY, Api, Stop, mistake, value},
     convert::{describe, to_plain},
     recording::{Array, Lane},
 };
@@ -9,12 +9,20 @@ use crate::{
     base::regex,
     check::Kernel,
     data::{Tensor, Type},
+    finding::{Finding, Kind},
 };
-use rhai::{AST, ASTFlags, ASTNode, FLOAT, FnPtr, INT, ImmutableString, LexError, Map, Position, Stmt, Token};
+use rhai::{AST, ASTFlags, ASTNode, Dynamic, FLOAT, FnPtr, INT, ImmutableString, LexError, Map, Position, Stmt, Token};
 use std::{any::TypeId, cell::RefCell, cmp::Ordering, rc::Rc};
 
 /// An operator that is put before the subject of every `switch`, and refuses a kernel's value.
 pub(super) const SWITCH_GUARD: &str = "switched_on";
+
+/// Stands for the `**` of `-a ** b`, which Rhai takes as `(-a) ** b`, and refuses tensors.
+pub(super) const POWER_GUARD: &str = "negated_to_the_power";
+/// A function that is called at the start of each `catch` whose `try` holds one of `CHECKS`.
+const CATCH_GUARD: &str = "caught_around_a_check";
+/// Not `assert`, since `assert(false)` is how a script says that it should not have got there.
+const CHECKS: [&str; 5] = ["check", "sanitize", "for_all", "assert_eq", "assert_close"];
 
 /// Operators seen since the last one that binds more loosely in both Rhai and C.
 #[derive(Clone, Copy, Default)]
@@ -41,9 +49,56 @@ struct TokenState {
     chain: Chain,
     after_operand: bool,
     in_parameters: bool,
-    switches: Vec<Position>,
+    /// The operand that is being read has a minus before it.
+    is_negated: bool,
+    /// The same for each open bracket.
+    outer_negated: Vec<bool>,
+    /// For each open `try`, whether it holds a check.
+    tries: Vec<bool>,
+    in_guarded_catch: bool,
+    /// A token, its place, and the text to put after it.
+    guards: Vec<(&'static str, Position, String)>,
     /// Of the last token so far.
     last: Position,
+}
+
+impl TokenState {
+    fn place_guards(&mut self, token: &Token, position: Position) {
+        match token {
+            Token::Switch => self.guards.push(("switch", position, format!(" 0 {SWITCH_GUARD} "))),
+            Token::Try => self.tries.push(false),
+            Token::Identifier(name) if CHECKS.contains(&name.as_str()) => {
+                self.tries.last_mut().into_iter().for_each(|it| *it = true)
+            }
+            Token::Catch => self.in_guarded_catch = self.tries.pop().unwrap_or(false),
+            Token::LeftBrace if std::mem::take(&mut self.in_guarded_catch) => {
+                self.guards.push(("{", position, format!("{CATCH_GUARD}();")))
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the token is the `**` of `-a ** b`.
+    fn follow_negation(&mut self, token: &Token) -> bool {
+        let was_negated = self.is_negated;
+        self.is_negated = match token {
+            Token::UnaryMinus | Token::IntegerConstant(..0) => true,
+            Token::FloatConstant(number) if *number.0 < 0.0 => true,
+            Token::LeftParen | Token::LeftBracket => {
+                self.outer_negated.push(was_negated);
+                false
+            }
+            Token::RightParen | Token::RightBracket => self.outer_negated.pop().unwrap_or(false),
+            Token::Identifier(_)
+            | Token::Period
+            | Token::DoubleColon
+            | Token::Unit
+            | Token::Reserved(_)
+            | Token::Comment(_) => was_negated,
+            _ => false,
+        };
+        was_negated && *token == Token::PowerOf
+    }
 }
 
 /// Checks the tokens of the file that is being parsed.
@@ -77,6 +132,10 @@ impl SyntaxChecker {
         if token != Token::EOF {
             seen.last = position;
         }
+        seen.place_guards(&token, position);
+        if seen.follow_negation(&token) {
+            return Token::Custom(Box::new(POWER_GUARD.into()));
+        }
         match token {
             Token::LeftParen | Token::LeftBracket | Token::LeftBrace | Token::MapStart => {
                 seen.outer.push(std::mem::take(&mut seen.chain))
@@ -102,8 +161,8 @@ impl SyntaxChecker {
             | Token::LessThanEqualsTo
             | Token::GreaterThan
             | Token::GreaterThanEqualsTo => seen.chain = with(false, logic),
-            Token::Switch => seen.switches.push(position),
-            Token::Period
+            Token::Switch
+            | Token::Period
             | Token::DoubleColon
             | Token::UnaryMinus
             | Token::UnaryPlus
@@ -139,18 +198,18 @@ impl SyntaxChecker {
         Some(Position::new(line, column.min(u16::MAX.into()) as u16))
     }
 
-    /// Puts [`SWITCH_GUARD`] after each `switch` that was seen. `None` if there was none.
-    pub fn with_switch_guards(&self, mut text: String) -> Option<String> {
-        let switches = self.0.take().switches;
-        for position in switches.iter().rev() {
+    /// Puts in each [`SWITCH_GUARD`] and [`CATCH_GUARD`]. `None` if the text needs none.
+    pub fn with_guards(&self, mut text: String) -> Option<String> {
+        let guards = self.0.take().guards;
+        for (token, position, guard) in guards.iter().rev() {
             let line: usize = text.split_inclusive('\n').take(position.line().unwrap_or(1) - 1).map(str::len).sum();
-            let keyword =
+            let start =
                 text[line..].char_indices().nth(position.position().unwrap_or(1) - 1).map(|(offset, _)| line + offset);
-            if let Some(keyword) = keyword.filter(|&keyword| text[keyword..].starts_with("switch")) {
-                text.insert_str(keyword + "switch".len(), &format!(" 0 {SWITCH_GUARD} "));
+            if let Some(start) = start.filter(|&start| text[start..].starts_with(token)) {
+                text.insert_str(start + token.len(), guard);
             }
         }
-        (!switches.is_empty()).then_some(text)
+        (!guards.is_empty()).then_some(text)
     }
 }
 
@@ -179,6 +238,18 @@ pub(super) fn bind(api: &mut Api) {
             mistake(format!("`switch` cannot match {}", describe(subject)), "use `if` and `==`")
         }
         subject => Ok(subject.clone()),
+    });
+
+    api.overloads(POWER_GUARD, "a ** b", [vec![ANY, ANY]], |call| match call.args.iter().any(Dynamic::is::<Tensor>) {
+        true => mistake("Rhai, unlike NumPy, takes `-a ** b` as `(-a) ** b`", "write `-(a ** b)` or `(-a) ** b`"),
+        false => call.context.call_native_fn("**", call.args.clone()).map_err(Stop::Rhai),
+    });
+    api.overloads(CATCH_GUARD, "", [vec![]], |call| {
+        // An error of the check itself has been noted, and says more.
+        let not_run = &mut call.state().checks_not_run;
+        let unknown = Finding::new(Kind::Script, "an error has ended the block that holds a check").at(&call.at());
+        not_run.extend(not_run.is_empty().then_some(unknown));
+        Ok(Dynamic::UNIT)
     });
 
     let (int, float) = (TypeId::of::<INT>(), TypeId::of::<FLOAT>());

@@ -6,7 +6,7 @@ use super::{
     convert::constants,
     deep_copy::deep_copy,
     files::{Files, Importer},
-    guards::SWITCH_GUARD,
+    guards::{POWER_GUARD, SWITCH_GUARD},
     host::{Host, TestState},
     manual::Chapter,
     verdict::{Settled, Unsettled, Verdict},
@@ -170,7 +170,8 @@ impl Suite {
         };
         let mut checker = self.host.checker.borrow_mut().take();
         for mistake in state.checks_not_run.into_iter().filter(|_| matches!(verdict, Verdict::Passed)) {
-            let warning = Finding::new(Kind::Uncompared, format!("`try` hides that this never ran: {mistake}"));
+            let warning =
+                Finding::new(Kind::Uncompared, format!("`try` hides that a check may never have run: {mistake}"));
             let fix = "correct it; to test for the mistake, use `expect_finding(\"script\", || …)`";
             checker.context.tally.warn(Finding { at: mistake.at, ..warning.fix(fix) });
         }
@@ -218,8 +219,9 @@ fn engine(host: &Rc<Host>) -> Engine {
     engine.set_strict_variables(true).set_fail_on_invalid_map_property(true);
     engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
     engine.set_module_resolver(Importer::new(host.clone())).disable_symbol("eval");
-    // This fails only for a name that is taken, and ours is not. Rhai ends an expression at precedence 1.
+    // These fail only for a name that is taken, and ours are not. Rhai ends an expression at precedence 1, and `**` has 190.
     let _ = engine.register_custom_operator(SWITCH_GUARD, 2);
+    let _ = engine.register_custom_operator(POWER_GUARD, 189);
 
     let constants = Vec::from_iter(constants());
     #[expect(deprecated, reason = "Rhai marks these two hooks as unstable")]

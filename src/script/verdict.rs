@@ -64,7 +64,7 @@ impl Unsettled {
             (verdict, ..) => verdict,
         };
         let verdict = match (verdict, &self.checker.context.tally.warnings) {
-            (Verdict::Passed, warnings) if self.is_strict && !warnings.is_empty() => {
+            (Verdict::Passed | Verdict::Skipped(_), warnings) if self.is_strict && !warnings.is_empty() => {
                 Verdict::Failed(warnings.clone().into())
             }
             (Verdict::Failed(mut failure), warnings) if self.is_strict => {

@@ -19,3 +19,14 @@ __global__ void quantize(const float *x, __nv_fp8_e4m3 *small, __nv_fp8_e5m2 *wi
     small[I] = __nv_fp8_e4m3(x[I]);
     wide[I] = __nv_fp8_e5m2(x[I]);
 }
+
+__global__ void copy(const float *x, float *y, int n, int every) {
+    if (I < n && I % every == 0) y[I] = x[I];
+}
+
+__global__ void look_up(const float *table, float *y) {
+    __shared__ float base;
+    if (threadIdx.x == 0) base = table[0];
+    __syncthreads();
+    if (I < 32) y[I] = table[7 * I] - base;
+}

@@ -21,6 +21,15 @@ test("rows", || {
     rows.call(oracle::top_k(t.x, 3).values, "np.sort(x)[..., :-4:-1]");
 });
 
+test("tails, ignored targets and masks of integers", || {
+    let x = iota(F64, 60) / -2;
+    assert_close(oracle::gelu(x), python("peer.py", "evaluate", #{ x: x, expression: "x * np.vectorize(math.erfc)(-x / 2 ** 0.5) / 2" }), #{ rel: 1e-9 });
+    let logits = zeros(F32, [2, 200]);
+    assert_close(oracle::cross_entropy(logits, tensor(I32, [-100, 199])), [0, log(200.0)], 1e-12);
+    expect_finding("script", || oracle::cross_entropy(logits, tensor(I32, [-1, 0])));
+    expect_finding("script", || oracle::attention(logits, logits, logits, #{ mask: zeros(U8, [2, 2]) }));
+});
+
 test("masked rows and ties", || {
     assert_eq(oracle::softmax(tensor(F16, [[0, -INF, 0], [-INF, -INF, -INF]])), [[0.5, 0, 0.5], [NAN, NAN, NAN]]);
     assert_eq(oracle::top_k(tensor(U8, [1, 7, 0, 7]), 3).indices, [1, 3, 0]);

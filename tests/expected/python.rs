@@ -37,7 +37,7 @@ fn values_go_both_ways_and_one_worker_serves_every_test() {
     let suite = r#"matrix("t", #{ n: 0..8 }, |c| {
         let x = iota(BF16, [2, 2]);
         let got = python("m.py", "halves", #{ x: x, by: 2 });
-        assert_eq([got.x.shape(), got.x, got.sums, got.type, x], [[2, 2], [0, 0.5, 1, 1.5], [[3], 3], "float32", [0, 1, 2, 3]]);
+        assert_eq([got.x.shape(), got.x, got.sums, got.type, x], [[2, 2], [0, 0.5, 1, 1.5], [3, 3], "float32", [0, 1, 2, 3]]);
         print(python("m.py", "pid"));
     });"#;
     let report = run(suite, &["-j4"]).exits(0);

@@ -42,6 +42,15 @@ test("powers", || {
     agree(pow(t.n, t.k), "n ** k", t);
 });
 
+matrix("powers of edge values", #{ type: [F16, F32, F64] }, |c| {
+    let x = concat([corpus::mixed(c.type, 300), iota(c.type, 21) / 2 - 5]);
+    // NumPy takes a short cut for a single exponent, so both operands are spread out.
+    let t = #{ x: concat((0..321).map(|_row| x)).reshape([321, 321]) };
+    t.y = t.x.transpose();
+    agree(pow(t.x, t.y), "(x.astype(np.float64) ** y.astype(np.float64)).astype(x.dtype)", t, #{ ulp: 1 });
+    assert_eq(pow(iota(c.type, 21) - 10, 3), (-10..11).map(|n| n * n * n));
+});
+
 matrix("along an axis", #{ type: NUMBERS + [BOOL], axis: [0, 1, -1] }, |c| {
     let along = #{ axis: c.axis };
     for_all(#{ x: tensors(c.type, SHAPE) }, #{ cases: 20 }, |t| {

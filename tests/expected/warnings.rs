@@ -49,6 +49,36 @@ fn try_hides_no_check() {
     let misspelt = trying(r#"check(elementwise("neg", [iota(F32, 4)]), #{ expcet: 1 })"#);
     misspelt.run(&["run"]).exits(0);
     assert_finding(misspelt.run(&["run", "--strict"]).exits(1).finding(), "uncompared", ("a.rhai", 1), &["expcet"]);
+    for (body, code) in [
+        (r#"check(elementwise("neg", [iota(F32, 4)]), #{ expect: #{ out: iota(F32, 4) + iota(F64, 4) } })"#, 1),
+        ("assert_eq(#{}.out, 1)", 1),
+        ("for_all(#{ n: 1..5 }, |c| c.n < 0)", 1),
+        ("assert_eq(1, 1)", 0),
+        ("iota(F32, -1); assert(false)", 0),
+    ] {
+        trying(body).run(&["run", "--strict"]).exits(code);
+    }
+}
+
+#[test]
+fn a_skip_hides_no_warning() {
+    let skipping = |abs| {
+        let late =
+            format!(r#"test("t", || {{ assert_close(iota(F32, 4), iota(F32, 4), {abs}); skip("the rest"); }});"#);
+        Project::of(&(late + r#"test("other", || assert(true));"#)).run(&["run", "--strict"])
+    };
+    skipping(0.1).exits(0);
+    skipping(9.0).exits(1);
+}
+
+#[test]
+fn a_property_meets_its_edges_under_golden_results_too() {
+    let recording = |n| {
+        let suite = format!(r#"test("t", || for_all(#{{ n: 1..100000 }}, |c| assert(c.n != {n})));"#);
+        Project::of(&suite).run(&["run", "--paths", "emulator", "--record-golden", "g.jsonl"])
+    };
+    recording(0).exits(0);
+    recording(1023).exits(1);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use crate::{
     check::{CheckContext, Checked, Path, Run, engines::CpuMemory, launch::Step},
     finding::{Finding, Kind},
     ir::Role,
+    lanes::Space,
     sanitize::Arg,
 };
 use std::{
@@ -38,6 +39,11 @@ impl Checker {
     }
 }
 
+/// The same warning, of an oracle's launch.
+pub(super) fn of_oracle(warning: Finding) -> Finding {
+    Finding::new(Kind::DefaultGrid, format!("for the oracle, {warning}")).fix("write `oracle: launch(…, #{ grid: … })`")
+}
+
 fn cpu_path(step: &Step) -> Path {
     if step.kernel.program().is_some() { Path::Reference } else { Path::Emulator }
 }
@@ -59,23 +65,26 @@ fn unread_input(run: &Run, step: &Step, memory: &CpuMemory, context: &mut CheckC
     if inputs.is_empty() {
         return Ok(None);
     }
-    // For each of the inputs, whether each element is read.
-    let mut reads = |step: &Step, sample: Option<&[u32]>| -> Checked<Vec<Vec<bool>>> {
-        let mut memory = memory.clone();
+    // For each of the inputs, whether each element is read; and whether any buffer is changed.
+    let mut reads = |step: &Step, sample: Option<&[u32]>| -> Checked<(Vec<Vec<bool>>, bool)> {
+        let (start, mut memory) = (memory, memory.clone());
         for &input in &inputs {
             memory.allocations[input].reads =
                 Some((0..run.buffers[input].len).map(|_| AtomicBool::new(false)).collect());
         }
         memory.launch(step, cpu_path(step), sample, context)?;
         let flags = inputs.iter().flat_map(|&input| &memory.allocations[input].reads);
-        Ok(flags.map(|flags| flags.iter().map(|flag| flag.load(Relaxed)).collect()).collect())
+        let is_changed = run.written().any(|(index, _)| memory.buffers[index].data() != start.buffers[index].data());
+        Ok((flags.map(|flags| flags.iter().map(|flag| flag.load(Relaxed)).collect()).collect(), is_changed))
     };
     let groups = step.grid[0];
-    let by_further = reads(&Step { grid: [groups + 1, 1, 1], ..step.clone() }, Some(&[groups]))?;
-    if !by_further.iter().flatten().any(|&is_read| is_read) {
+    let (by_further, is_changed) = reads(&Step { grid: [groups + 1, 1, 1], ..step.clone() }, Some(&[groups]))?;
+    // A workgroup past the end may still load a tile or a constant. An atomic may happen to change nothing.
+    let has_effect = is_changed || step.kernel.has_atomics(&[Space::Global]);
+    if !has_effect || !by_further.iter().flatten().any(|&is_read| is_read) {
         return Ok(None);
     }
-    for ((&input, by_further), by_default) in inputs.iter().zip(by_further).zip(reads(step, None)?) {
+    for ((&input, by_further), by_default) in inputs.iter().zip(by_further).zip(reads(step, None)?.0) {
         let unread = by_default.iter().filter(|&&is_read| !is_read).count();
         let reads_more = by_further.iter().zip(&by_default).any(|(&further, &default)| further && !default);
         // A kernel with a wrong index may read the same elements in every workgroup.

@@ -59,14 +59,14 @@ pub(super) struct Expected {
     pub buffer: usize,
     pub source: &'static str,
     pub tensor: Tensor,
-    /// Rounding to the buffer's type has left nothing but zeros and infinities of values that were neither.
-    pub is_lost_in_rounding: bool,
+    /// The same before it was rounded to the buffer's type.
+    pub exact: Tensor,
     /// It is the answer of the very run that is under test.
     pub is_own: bool,
 }
 
 impl CheckContext {
-    /// Also gives the grid that the oracle ran on.
+    /// Also gives the launch that the oracle made.
     ///
     /// An oracle that is run on the wrong grid leaves an output unwritten, goes out of bounds or races. After one of
     /// those findings the other grid is tried. An oracle with one thread for each row, for instance, goes out of bounds
@@ -76,12 +76,13 @@ impl CheckContext {
         oracle: Rc<Kernel>,
         run: &Run,
         selection: &mut Selection,
-    ) -> Checked<([u32; 3], Vec<Expected>)> {
+    ) -> Checked<(Run, Vec<Expected>)> {
         let mut launch = same_values(oracle, run);
         let (first, second) = grids_to_try(&launch, run);
-        let mut run_on = |grid| -> Checked<_> {
-            launch.options.grid = Some(grid);
-            Ok((grid, self.run_oracle(&Run::single(launch.clone())?, run, selection)?))
+        let mut run_on = |grid: [u32; 3]| -> Checked<_> {
+            (launch.options.grid, launch.options.has_default_grid) = (Some(grid), grid[1..] == [1, 1]);
+            let oracle = Run::single(launch.clone())?;
+            self.run_oracle(&oracle, run, selection).map(|answers| (oracle, answers))
         };
         let suggests_wrong_grid =
             |finding: &Finding| matches!(finding.kind(), Kind::Unwritten | Kind::OutOfBounds | Kind::Race);
@@ -164,10 +165,7 @@ impl Expected {
                 if len == given_len { cast } else { "give the whole buffer".into() },
             ));
         };
-        let is_ordinary =
-            |lanes: &Tensor| lanes.iter().map(|it| it.number().to_f64()).any(|it| it != 0.0 && it.is_finite());
-        let is_lost_in_rounding = given.ty() != ty && !is_ordinary(&tensor) && is_ordinary(&given);
-        Ok(Self { buffer, source, tensor, is_lost_in_rounding, is_own: false })
+        Ok(Self { buffer, source, tensor, exact: given, is_own: false })
     }
 }
 

@@ -6,14 +6,15 @@ mod golden;
 mod pending;
 mod probing;
 mod sample;
+mod uncompared;
 mod unordered;
-mod warnings;
+mod vacuous;
 
 pub use expected::{Expectations, Oracle, as_expected};
 pub use golden::GoldenTest;
 pub use pending::MAX_WAITING_BYTES;
 pub use probing::{Case, Interceptor, Probing};
-pub use warnings::vacuity;
+pub use vacuous::{Wanted, loosened_integers, vacuity};
 
 use super::{CheckContext, Checked, Failure, Outputs, Path, Run, engines::Answer, launch::Part};
 use crate::{base::Location, data::Tensor, device::Devices};
@@ -76,17 +77,14 @@ impl Checker {
             Ok(Expected { is_own: self.is_answer_of(run, &tensor), ..Expected::new(run, &name, "expect", tensor)? })
         };
         let mut expected = expectations.expect.into_iter().map(stated).collect::<Checked<Vec<_>>>()?;
-        let mut warnings = Vec::new();
+        let mut short_oracle = None;
         if let Some(oracle) = expectations.oracle {
-            let (grid, answers) = match oracle {
-                Oracle::Run(oracle) => {
-                    let answers = self.context.run_oracle(&oracle, run, &mut selection)?;
-                    warnings.extend(self.short_default_grid(&oracle));
-                    (oracle.steps[0].grid, answers)
-                }
+            let (oracle, answers) = match oracle {
+                Oracle::Run(oracle) => self.context.run_oracle(&oracle, run, &mut selection).map(|it| (oracle, it))?,
                 Oracle::Kernel(kernel) => self.context.run_oracle_kernel(kernel, run, &mut selection)?,
             };
-            if grid == run.steps[0].grid {
+            short_oracle = self.short_default_grid(&oracle).map(default_grid::of_oracle);
+            if oracle.steps[0].grid == run.steps[0].grid {
                 buffers.from_same_grid.extend(answers.iter().map(|answer| answer.buffer));
             }
             expected.extend(answers);
@@ -106,8 +104,9 @@ impl Checker {
         for &path in &paths[1..] {
             answers.push((path, Answer::start(run, path, &selection, &mut self.context)?));
         }
-        warnings.extend(warnings::uncompared(run, &selection, &expected, &outputs));
-        warnings.extend(self.short_default_grid(run));
+        let bound = |buffer: usize| bounds[buffer].clone().unwrap_or(expectations.tolerance.into());
+        let mut warnings = uncompared::uncompared(run, &selection, &expected, &outputs, bound);
+        warnings.extend(self.short_default_grid(run).or(short_oracle));
         self.note_answer(run, &outputs);
         let (tolerance, at) = (expectations.tolerance, at.clone());
         self.enqueue(Pending { run: owned, selection, expected, answers, tolerance, bounds, unordered, warnings, at })?;

@@ -3,7 +3,7 @@
 //! A script goes on with the reference's outputs while the GPU works, so that the kernels of many
 //! checks are compiled together.
 
-use super::{Checker, expected::Expected, sample::dependent, unordered::sort_rows, warnings::loosened_integers};
+use super::{Checker, expected::Expected, sample::dependent, unordered::sort_rows, vacuous::loosened_integers};
 use crate::{
     base::Location,
     check::{
@@ -13,7 +13,7 @@ use crate::{
         launch::{Part, Pieces, Selection},
     },
     data::{Bound, Tensor, Tolerance},
-    finding::Finding,
+    finding::{Finding, Kind},
     lanes::Space,
 };
 use itertools::Itertools;
@@ -123,7 +123,8 @@ impl Pending {
             let tally = &mut checker.context.tally;
             tally.lanes += lanes * judged.iter().filter(|(path, _)| *path != Path::Reference).count() as u64;
             tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
-            sharing_tolerance.extend((!judged.is_empty() && bounds[part.buffer].is_none()).then_some(part.buffer));
+            let typed = (run.buffers[part.buffer].name.as_str(), run.buffers[part.buffer].ty);
+            sharing_tolerance.extend((!judged.is_empty() && bounds[part.buffer].is_none()).then_some(typed));
             for (expected, baseline) in baselines.into_iter().filter(|_| !judged.is_empty()) {
                 let source = &expected.map_or_else(|| answers[0].0.to_string(), |expected| expected.source.into());
                 let Some(disagreement) = comparison.judge(source, baseline, judged)? else {
@@ -145,13 +146,17 @@ impl Pending {
             }
         }
         if findings.is_empty() {
-            warnings.extend(loosened_integers(run, &sharing_tolerance, tolerance));
+            warnings.extend(loosened_integers(&sharing_tolerance, tolerance));
             warnings.into_iter().for_each(|warning| checker.context.tally.warn(warning.at(&at)));
             Ok(())
         } else if selection.sample.is_some() && run.steps[0].kernel.has_atomics(&[Space::Global]) {
             // The workgroups that were left out may owe these elements an update.
             Err(dependent())
         } else {
+            // A grid that is too small may be why.
+            findings[0]
+                .notes
+                .extend(warnings.iter().filter(|it| it.kind() == Kind::DefaultGrid).map(Finding::to_string));
             Err(Failure { evidence, ..findings.into() })
         }
     }

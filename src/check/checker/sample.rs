@@ -5,16 +5,20 @@ use crate::{
     check::{
         CheckContext, Checked, Failure, Outputs, Path, Run,
         engines::run_on_cpu,
-        launch::{RunBuffer, Selection},
+        launch::{Part, RunBuffer, Selection},
     },
     data::Tensor,
     finding::{Finding, Kind},
     lanes::Space,
     sanitize::Buffer,
 };
+use std::time::Instant;
 
 /// Workgroups need not share an output evenly, so a sample is refused only this far short of its part.
 const UNEVENNESS: u64 = 4;
+
+/// Below this much of its part, a sample is in doubt.
+const EVEN_SHARE: f64 = 0.9;
 
 pub(super) struct SampledBuffers {
     /// An oracle has computed these on the same grid, so the same workgroups should write the same elements.
@@ -33,18 +37,27 @@ impl CheckContext {
         sampled: &SampledBuffers,
         expected: &[Expected],
     ) -> Checked<Outputs> {
+        let started = Instant::now();
         let (buffers, groups) = (run_on_cpu(run, path, Some(count), self)?, run.steps[0].groups());
-        // What the sample has not changed in an `inout` may be another workgroup's, or a fault. Only the whole grid tells.
+        // What the sample has left alone may be another workgroup's, or a fault. Only the whole grid tells.
         let shortfalls = expected.iter().filter_map(|it| Shortfall::of(run, it, selection, &buffers[it.buffer], count));
-        if let Some(shortfall) = shortfalls.min_by(|a, b| a.share.total_cmp(&b.share)) {
-            match self.fresh(self.deadline.left() / 2).dispatch_partly_written(run, path, selection) {
+        let shortfall = shortfalls.min_by(|a, b| a.share.total_cmp(&b.share));
+        let has_holes = |part: &Part| {
+            expected.iter().all(|it| it.buffer != part.buffer || it.source == "expect")
+                && has_holes(run, part, &buffers[part.buffer], count)
+        };
+        let budget = self.deadline.left() / 2;
+        let is_affordable = started.elapsed().as_secs_f64() * (groups as f64 / count as f64) < budget.as_secs_f64();
+        if shortfall.is_some() || is_affordable && selection.parts.iter().any(has_holes) {
+            match self.fresh(budget).dispatch_partly_written(run, path, selection) {
                 Ok(outputs) => {
                     selection.sample = None;
                     return Ok(outputs);
                 }
                 Err(failure) if !matches!(failure.kind(), Kind::Timeout | Kind::Script) => return Err(failure),
-                Err(_) if shortfall.share * (UNEVENNESS as f64) < 1.0 => return Err(shortfall.finding.into()),
-                Err(_) => {}
+                Err(_) => {
+                    shortfall.filter(|it| it.share * (UNEVENNESS as f64) < 1.0).map_or(Ok(()), |it| Err(it.finding))?
+                }
             }
         }
         let outputs = run.written().map(|(index, it)| {
@@ -98,15 +111,28 @@ impl Shortfall {
         let (all, changed) = to_change.fold((0, 0), |(all, changed), lane| {
             (all + 1, changed + u64::from(is_computed(declared, buffer, lane * size)))
         });
-        // The last workgroup, which is always in the sample, may be nearly idle.
-        let share = changed as f64 * groups as f64 / (all as f64 * (count - 1).max(1) as f64);
+        let share = share(changed, all, count, groups);
         let message = format!(
             "{count} of the {groups} workgroups change only {changed} of the {all} elements of `{}` that `expect` changes, which is less than their part",
             declared.name
         );
         let fix = "update every element; if some workgroups change far more than others, use a larger `sample`";
-        (share < 0.9).then(|| Self { share, finding: Finding::new(Kind::Mismatch, message).fix(fix) })
+        (share < EVEN_SHARE).then(|| Self { share, finding: Finding::new(Kind::Mismatch, message).fix(fix) })
     }
+}
+
+/// How much of its part of `all` elements a sample has done. Its last workgroup, the grid's, may be nearly idle.
+fn share(done: u64, all: u64, count: usize, groups: u64) -> f64 {
+    done as f64 * groups as f64 / (all as f64 * (count - 1).max(1) as f64)
+}
+
+/// Whether a sample has written too little of an output, or not its end, which as a rule is the last workgroup's.
+fn has_holes(run: &Run, part: &Part, buffer: &Buffer, count: usize) -> bool {
+    let declared = &run.buffers[part.buffer];
+    let offsets = part.ranges.iter().flat_map(|range| range.clone().step_by(declared.ty.size()));
+    let written = offsets.filter(|_| declared.initial.is_none()).map(|offset| is_computed(declared, buffer, offset));
+    let (all, done, has_end) = written.fold((0, 0, true), |(all, done, _), it| (all + 1, done + u64::from(it), it));
+    !has_end || share(done, all, count, run.steps[0].groups()) < EVEN_SHARE
 }
 
 fn unwritten(declared: &RunBuffer, written: usize, count: usize, groups: u64) -> Failure {

@@ -84,7 +84,7 @@ impl Resident {
                     tables.push(handle);
                     self.upload(handle, 0, &contents, context).map(|()| handle)?
                 }
-                Request::Unbound | Request::Data(_) => {
+                Request::Unbound | Request::Empty | Request::Data(_) => {
                     let fix = "bind a handle from `allocate` or `upload` to every buffer, outputs too";
                     return Err(Failure::mistake(format!("{param} is given no resident buffer"), fix));
                 }

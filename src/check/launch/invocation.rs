@@ -12,6 +12,8 @@ use std::{collections::BTreeMap, rc::Rc};
 pub enum Binding {
     /// A buffer's first contents, or a scalar's value.
     Data(Tensor),
+    /// A new buffer that starts undefined.
+    Empty,
     /// The buffer of this name in a sequence.
     Named(String),
     /// The same buffer as the launch's parameter of this name.

@@ -101,17 +101,29 @@ impl Run {
             self.release_name(name, earlier.replace(index));
             self.buffers[index].aliases.push(name.into());
         }
+        let is_new = matches!(request, Request::Empty);
         let initial = match request {
             Request::Data(tensor) => Some(tensor.clone()),
             Request::Table(tensor) => Some(tensor),
             _ => None,
+        };
+        let fits_declaration = |tensor: &Tensor| {
+            param.shape.as_ref().is_none_or(|shape| shape.lanes() != tensor.len() || shape.fits(&tensor.shape()))
         };
         let index = match (earlier, &initial) {
             (_, Some(_)) if param.role == Role::Output => {
                 let fix = "leave it unbound, or declare it with `inout`";
                 return Err(Failure::mistake(format!("`{name}` is an output, so it starts with no value"), fix));
             }
-            (Some(index), None) => index,
+            (_, Some(tensor)) if !fits_declaration(tensor) => {
+                let (declared, given) = (param.shape.clone().unwrap_or(param.len.into()), tensor.shape());
+                let message = format!("`{name}` is declared with the shape {declared}, but is given {given}");
+                return Err(Failure::mistake(
+                    message,
+                    "make the two agree; `t.permute(axes)` reorders a tensor's axes",
+                ));
+            }
+            (Some(index), None) if !is_new => index,
             (None, None) if param.role != Role::Output => return Err(unbound(param)),
             _ => {
                 self.release_name(name, earlier);

@@ -18,6 +18,7 @@ const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 pub enum Request<'a> {
     /// An earlier step's of the same name, or a new output.
     Unbound,
+    Empty,
     Data(&'a Tensor),
     Named(&'a str),
     /// A new array of pointers or of structs, with these contents.
@@ -141,6 +142,7 @@ fn resolve(invocation: &Invocation, mut buffer: impl FnMut(&Param, Request) -> C
                 continue;
             }
             (_, None) => Request::Unbound,
+            (_, Some(Binding::Empty)) => Request::Empty,
             (_, Some(Binding::Data(tensor))) => Request::Data(tensor),
             (_, Some(Binding::Named(name))) => Request::Named(name),
             (_, Some(Binding::Table)) => {

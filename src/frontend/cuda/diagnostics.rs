@@ -128,5 +128,6 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
             false => Error::Rejected(vec![whole.fix("correct the source, the `flags` or the `arch`")]),
         };
     }
-    Error::Rejected(all.iter().take(MAX_ERRORS_SHOWN).map(|it| finding(it, "correct the CUDA source")).collect())
+    let fix = "correct the CUDA source, whose host code must compile too; if it is for another CUDA version, name that toolkit in VYRE_SCRIPT_NVRTC";
+    Error::Rejected(all.iter().take(MAX_ERRORS_SHOWN).map(|it| finding(it, fix)).collect())
 }

@@ -28,11 +28,15 @@ def decode(value: Json) -> object:
 def encode(value: Any) -> Json:  # noqa: ANN401
     torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
     if torch and isinstance(value, torch.Tensor):
+        if value.ndim == 0:
+            return encode(value.item())
         lanes = value.detach().cpu().contiguous().flatten().clone().view(torch.uint8).numpy()
         return tensor(str(value.dtype).removeprefix("torch."), value.shape, lanes.tobytes())
     if numpy and isinstance(value, numpy.ma.MaskedArray):
         raise Mistake("the function returned a masked array", "fill it with `.filled(…)`")
     if numpy and isinstance(value, (numpy.ndarray, numpy.generic)):
+        if value.ndim == 0 and not isinstance(number := value.item(), numpy.generic):
+            return encode(number)
         lanes = value if value.dtype.isnative else value.astype(value.dtype.newbyteorder())
         return tensor(lanes.dtype.name, lanes.shape, lanes.tobytes())
     if isinstance(value, Mapping) or hasattr(value, "_asdict"):

@@ -4,11 +4,13 @@ Each request is a line of JSON on the socket that is standard input, and so is e
 imported from one request to the next, and the user's own modules are imported again when one of their files has changed.
 """
 
+import ast
 import contextlib
 import hashlib
 import importlib
 import importlib.util
 import inspect
+import itertools
 import json
 import linecache
 import os
@@ -22,6 +24,8 @@ from types import ModuleType
 from typing import Any
 
 Json = dict[str, Any]
+# Chooses which of a file's statements are run.
+Choice = Callable[[list[ast.stmt]], list[ast.stmt]]
 # The standard library, and each package that `pip install --target` has put on the search path.
 INSTALLED = tuple(
     {sysconfig.get_path("stdlib")}
@@ -55,7 +59,7 @@ class Loader:
 
     def __init__(self) -> None:
         self.path = ""
-        self.architecture = 0
+        self.settings: tuple[int, Choice | None] = (0, None)
         self.module: ModuleType | None = None
         self.digests: dict[str, str] = {}
         self.search_path = list(sys.path)
@@ -84,8 +88,8 @@ class Loader:
             if isinstance(file, str) and os.path.isabs(file) and (file == self.path or not is_installed(file))
         }
 
-    def load(self, path: str, architecture: int = 0) -> ModuleType:
-        is_same = (path, architecture) == (self.path, self.architecture)
+    def load(self, path: str, architecture: int = 0, choose: Choice | None = None) -> ModuleType:
+        is_same = (path, (architecture, choose)) == (self.path, self.settings)
         if self.module and is_same and all(digest(file) == known for file, known in self.digests.items()):
             return self.module
         # Triton itself may be a checkout, and cannot be imported twice.
@@ -94,7 +98,7 @@ class Loader:
                 del sys.modules[name]
         importlib.invalidate_caches()
         linecache.clearcache()
-        self.path, self.architecture, self.module, self.digests = path, architecture, None, {path: digest(path)}
+        self.path, self.settings, self.module, self.digests = path, (architecture, choose), None, {path: digest(path)}
 
         # A file in a package is imported as a part of it, so that its own imports work.
         folder, parts = Path(path).parent, [Path(path).stem]
@@ -102,7 +106,7 @@ class Loader:
             folder, parts = folder.parent, [folder.name, *parts]
         sys.path[:] = [str(folder), *self.search_path, str(Path(path).parent)]
         with self.noting_files():
-            self.module = import_file(path, ".".join(part for part in parts if part != "__init__"))
+            self.module = import_file(path, ".".join(part for part in parts if part != "__init__"), choose)
         return self.module
 
     @contextlib.contextmanager
@@ -117,9 +121,28 @@ class Loader:
                 self.note(file)
 
 
-def import_file(path: str, name: str) -> ModuleType:
+def import_from_package(name: str) -> ModuleType:
+    """An `__init__.py` often needs a GPU or a built extension, and the file does not. So one that fails is left there."""
+    failures: dict[str | None, Exception] = {}
+    for package in itertools.accumulate(name.split(".")[:-1], lambda outer, inner: f"{outer}.{inner}"):
+        spec = None if package in sys.modules else importlib.util.find_spec(package)
+        if spec and spec.loader:
+            module = sys.modules[package] = importlib.util.module_from_spec(spec)
+            if outer := package.rpartition(".")[0]:
+                setattr(sys.modules[outer], package.rpartition(".")[2], module)
+            try:
+                spec.loader.exec_module(module)
+            except Exception as error:  # noqa: BLE001 - the user's module may raise anything
+                failures[package] = error
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise failures.get(error.name, error) from None
+
+
+def import_file(path: str, name: str, choose: Choice | None) -> ModuleType:
     if "." in name or path.endswith("__init__.py"):
-        module = importlib.import_module(name)
+        module = import_from_package(name)
         if module.__file__ and os.path.samefile(module.__file__, path):
             return module
     # Another module may have the name, as with a file named `math.py`.
@@ -128,7 +151,11 @@ def import_file(path: str, name: str) -> ModuleType:
     if not spec or not spec.loader:
         raise Mistake(f"{path} is not a Python file", "name a file that ends in .py")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    if choose:
+        tree = ast.parse(Path(path).read_bytes(), path)
+        exec(compile(ast.Module(choose(tree.body), []), path, "exec"), vars(module))  # noqa: S102
+    else:
+        spec.loader.exec_module(module)
     return module
 
 

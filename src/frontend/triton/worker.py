@@ -4,13 +4,16 @@ Triton's own launcher specializes the arguments: only the driver is a stand-in.
 """
 
 import ast
+import dis
 import hashlib
 import importlib
 import importlib.machinery
 import inspect
 import os
+import re
 import sys
-from types import ModuleType, SimpleNamespace
+from pathlib import Path
+from types import CodeType, ModuleType, SimpleNamespace
 from typing import Any
 
 from vyre_script_server import Json, Loader, Mistake, serve
@@ -110,6 +113,41 @@ class Pointer:
     def data_ptr(self) -> int:
         # Every buffer is aligned as the driver aligns it.
         return 0
+
+
+def globals_used(code: CodeType, opcodes: tuple[str, ...]) -> set[str]:
+    own = {step.argval for step in dis.get_instructions(code) if step.opname in opcodes}
+    return own.union(*(globals_used(inner, opcodes) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def without_host_code(statements: list[ast.stmt]) -> list[ast.stmt]:
+    """Leaves out what follows the first kernel and serves none, such as a tutorial's launches and benchmarks."""
+
+    def is_kernel(statement: ast.stmt) -> bool:
+        names = (getattr(node, "attr", getattr(node, "id", "")) for node in ast.walk(statement))
+        return not {"jit", "autotune", "heuristics"}.isdisjoint(names)
+
+    codes = [compile(ast.Module([statement], []), "", "exec") for statement in statements]
+    reads = [globals_used(code, ("LOAD_NAME", "LOAD_GLOBAL")) for code in codes]
+    binds = [{step.argval for step in dis.get_instructions(code) if step.opname == "STORE_NAME"} for code in codes]
+    binds = [names | globals_used(code, ("STORE_GLOBAL",)) for names, code in zip(binds, codes)]
+    variables = {name for it, names in zip(statements, binds) if isinstance(it, (ast.Assign, ast.AnnAssign)) for name in names}
+    for statement, names in zip(statements, binds):
+        for node in () if isinstance(statement, (ast.FunctionDef, ast.ClassDef)) else ast.walk(statement):
+            # As in `kernel.configs = …` and `CONFIGS.append(…)`.
+            if isinstance(node, (ast.Attribute, ast.Subscript)) and isinstance(node.value, ast.Name):
+                is_changed = isinstance(node.ctx, ast.Store) or node.value.id in variables
+                names.update([node.value.id] if is_changed else [])
+
+    kept = {index for index, statement in enumerate(statements) if is_kernel(statement)}
+    first = min(kept, default=len(statements))
+    while True:
+        needed = set().union(*(reads[index] | binds[index] for index in kept))
+        if not (further := {index for index, names in enumerate(binds) if names & needed} - kept):
+            break
+        kept |= further
+    is_import = [isinstance(statement, (ast.Import, ast.ImportFrom)) for statement in statements]
+    return [it for index, it in enumerate(statements) if index < first or index in kept or is_import[index]]
 
 
 def layers(kernel: object) -> list[Any]:
@@ -257,7 +295,11 @@ def answer(request: Json, loader: Loader, driver: OfflineDriver) -> object:
 
     driver.architecture = request["architecture"]
     triton.runtime.driver.set_active(driver)
-    module = loader.load(request["path"], driver.architecture)
+    module = loader.load(request["path"], driver.architecture, without_host_code)
+    # The host code may be what makes the kernel.
+    outermost = (request.get("name") or "").split(".")[0]
+    if not hasattr(module, outermost) and outermost.encode() in re.findall(rb"\w+", Path(request["path"]).read_bytes()):
+        module = loader.load(request["path"], driver.architecture)
     if request["task"] == "list":
         stacks = {name: layers(value) for name, value in vars(module).items()}
         return [name for name, stack in stacks.items() if stack and stack[-1].fn.__module__ == module.__name__]

@@ -126,7 +126,7 @@ fn arguments(step: &Invocation, context: &mut CheckContext) -> Checked<(Vec<Stri
                     .extend(params.iter().position(|it| it.name == *name).map(|other| format!("p{index} = p{other};")));
                 "nullptr".into()
             }
-            (_, None) => format!("report::upload({})", bytes("", POISON)),
+            (_, None | Some(Binding::Empty)) => format!("report::upload({})", bytes("", POISON)),
         };
         let ty = if param.role == Role::Scalar { "auto" } else { "void*" };
         lines.push(format!("{ty} p{index} = {value};  // {} {} {}", param.role, param.ty, quoted(&param.name)));

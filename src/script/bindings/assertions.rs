@@ -3,8 +3,8 @@
 use super::tolerance::Stated;
 use crate::{
     array,
-    check::{Failure, as_expected, describe_difference, vacuity},
-    data::{Number, Scalar, Tensor, Tolerance, Type},
+    check::{Failure, Wanted, as_expected, describe_difference, loosened_integers, vacuity},
+    data::{Bound, Number, Scalar, Tensor, Tolerance, Type},
     finding::{Finding, Kind},
     ir::Action,
     script::{
@@ -37,7 +37,10 @@ pub(super) fn bind(api: &mut Api) {
          the expected value, and is rounded to the float type of `a`.",
     );
     api.function("assert_close(a, b, tolerance)", |call| {
-        conclude(call, difference(call, &call.args[0], &call.args[1], Some(&Stated::new(call, &call.args[2])?))?)
+        let ([a, b], tolerance) = ([&call.args[0], &call.args[1]], Stated::new(call, &call.args[2])?);
+        let passed = conclude(call, difference(call, a, b, Some(&tolerance))?)?;
+        warn(call, vacuity_of_items(call, [a, b], &tolerance)?);
+        Ok(passed)
     });
     api.about(
         "Fails the test unless the closure fails with a finding of this kind, such as \"race\", or gives such a warning. \
@@ -74,9 +77,9 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<&Stated>)
         let wanted =
             if a.ty() == b.ty() || !b.ty().is_float() || tolerance.is_some() { as_expected(&b, a.ty())? } else { None };
         return match wanted {
-            Some(b) => tensor_difference(call, &a, &b, tolerance),
+            Some(rounded) => tensor_difference(call, &a, [&rounded, &b], tolerance),
             None if b.ty().is_int() && a.ty() == Type::I64 => {
-                tensor_difference(call, &a, &array::cast(&b, a.ty())?, tolerance)
+                tensor_difference(call, &a, [&array::cast(&b, a.ty())?, &b], tolerance)
             }
             None => unlike(),
         };
@@ -117,8 +120,13 @@ fn difference(call: &Call, a: &Dynamic, b: &Dynamic, tolerance: Option<&Stated>)
     }
 }
 
-/// The two have one type.
-fn tensor_difference(call: &Call, a: &Tensor, b: &Tensor, tolerance: Option<&Stated>) -> Outcome<Option<String>> {
+/// `b` is `exact` in the type of `a`.
+fn tensor_difference(
+    call: &Call,
+    a: &Tensor,
+    [b, exact]: [&Tensor; 2],
+    tolerance: Option<&Stated>,
+) -> Outcome<Option<String>> {
     if a.len() != b.len() {
         return Ok(Some(format!("the lengths differ: {a} and {b}")));
     } else if !a.is_flat() && !b.is_flat() && a.shape() != b.shape() {
@@ -126,20 +134,40 @@ fn tensor_difference(call: &Call, a: &Tensor, b: &Tensor, tolerance: Option<&Sta
     }
     let layout = (a.ty(), a.shape().unless_flat().unwrap_or(b.shape()));
     let bound = tolerance.map_or(Ok(Tolerance::EXACT.into()), |stated| stated.bound("the tensor", layout, Some(b)))?;
-    let (difference, mut checker) = (describe_difference(a, b, &bound), call.checker());
-    match (&difference, &checker.probing.interceptor) {
-        (Some(_), Some(interceptor)) if bound.abs_by_lane.is_none() => {
-            interceptor.tensors_differ([a, b], bound.at(0, a.ty()))
-        }
-        (None, _) if tolerance.is_some() => {
-            let lanes = b.iter().enumerate().map(|(lane, want)| (want, bound.at(lane, want.ty)));
-            vacuity("the tensor", lanes)
-                .into_iter()
-                .for_each(|warning| checker.context.tally.warn(warning.at(&call.at())));
-        }
-        _ => {}
+    let difference = describe_difference(a, b, &bound);
+    if difference.is_none() && tolerance.is_some() {
+        warn(call, vacuity("the tensor", wanted([b, exact], &bound)));
+    } else if let (Some(_), Some(interceptor), None) =
+        (&difference, &call.checker().probing.interceptor, &bound.abs_by_lane)
+    {
+        interceptor.tensors_differ([a, b], bound.at(0, a.ty()));
     }
     Ok(difference)
+}
+
+fn wanted<'a>([rounded, exact]: [&'a Tensor; 2], bound: &'a Bound) -> impl Iterator<Item = Wanted> + Clone {
+    (0..rounded.len()).map(move |lane| Wanted {
+        exact: exact.at(lane).number().to_f64(),
+        value: rounded.at(lane),
+        tolerance: bound.at(lane, rounded.ty()),
+    })
+}
+
+/// What is in doubt about an array or a map as a whole, though each of its items has passed.
+fn vacuity_of_items(call: &Call, [got, expected]: [&Dynamic; 2], tolerance: &Stated) -> Outcome<Option<Finding>> {
+    let &Stated::Rule(rule) = tolerance else { return Ok(None) };
+    if let Some(map) = Map::from_script(got) {
+        let typed = map.iter().filter_map(|(name, it)| Some((name.as_str(), Tensor::from_script(it)?.ty())));
+        return Ok(loosened_integers(&Vec::from_iter(typed), rule));
+    }
+    match Vec::<Dynamic>::from_script(expected).filter(|items| got.is_array() && items.iter().all(Dynamic::is_float)) {
+        Some(items) => Ok(vacuity("the array", wanted([&call.tensor(Type::F64, &items)?; 2], &rule.into()))),
+        None => Ok(None),
+    }
+}
+
+fn warn(call: &Call, warning: Option<Finding>) {
+    warning.into_iter().for_each(|warning| call.check_context().tally.warn(warning.at(&call.at())));
 }
 
 fn first_difference<'a>(

@@ -100,9 +100,8 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
             return Err(diagnose::no_such_parameter(&kernel.signature().name, &name, names).into());
         };
         let handle = if let Buffers::Resident(handle) = buffers { handle(&given).transpose()? } else { None };
-        let binding =
-            handle.map_or_else(|| binding(call, &kernel, param, given.flatten()), |it| Ok(Some(it.binding())))?;
-        bindings.extend(binding.map(|binding| (param.name.clone(), binding)));
+        let binding = handle.map_or_else(|| binding(call, &kernel, param, given.flatten()), |it| Ok(it.binding()))?;
+        bindings.insert(param.name.clone(), binding);
     }
     Ok(launched(call, Invocation { kernel, bindings, options: launch.options, at: launch.at }))
 }
@@ -116,14 +115,14 @@ pub(super) fn launched(call: &Call, invocation: Invocation) -> Planned {
     Planned::Ready(invocation)
 }
 
-/// For a declared parameter. `None` leaves it unbound.
-fn binding(call: &Call, kernel: &Kernel, param: &Param, given: Dynamic) -> Outcome<Option<Binding>> {
+/// For a declared parameter.
+fn binding(call: &Call, kernel: &Kernel, param: &Param, given: Dynamic) -> Outcome<Binding> {
     let is_scalar = param.role == Role::Scalar;
     let typed = given.read_lock::<Lane>().map(|lane| lane.operand.ty());
     if let Some(Empty { ty, shape }) = Empty::from_script(&given).filter(|_| param.role == Role::Output) {
-        return Ok(require_shape(param, ty, shape.lanes()).map(|()| None)?);
+        return Ok(require_shape(param, ty, shape.lanes()).map(|()| Binding::Empty)?);
     }
-    Ok(Some(match () {
+    Ok(match () {
         () if given.is::<Tensor>() => Binding::Data(given.cast()),
         () if given.is_array() => Binding::Data(call.tensor(param.ty, &given.cast::<rhai::Array>())?),
         () if given.is_string() && !is_scalar => Binding::Named(given.to_string()),
@@ -137,5 +136,5 @@ fn binding(call: &Call, kernel: &Kernel, param: &Param, given: Dynamic) -> Outco
             let fix = if is_scalar { "give it a plain number" } else { "give it a tensor" };
             return mistake(format!("{param} cannot take {}", describe(&given)), fix);
         }
-    }))
+    })
 }

@@ -42,6 +42,10 @@ pub(super) fn bind_table(api: &mut Api) {
     }
     // Rhai's own `log` is to base 10, and an expected value must mean what the kernel's does.
     api.method::<FLOAT>("log(a) -> T", |call| operate(call, Op::Log));
+    // Its `min` and `max` of a NaN depend on the order.
+    for op in [Op::Min, Op::Max] {
+        api.overloads(op.name(), "", [vec![TypeId::of::<FLOAT>(); 2]], move |call| operate(call, op));
+    }
 }
 
 pub(super) fn bind(api: &mut Api) {

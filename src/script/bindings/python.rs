@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 32;
 pub(super) fn bind(api: &mut Api) {
     api.about(
         "Calls a function of a .py file with these keyword arguments, which needs `--allow-exec`. Tensors go as NumPy arrays, \
-         with BF16 and fp8 widened to float32. An array or a PyTorch tensor comes back as a tensor, and a dict as a map.",
+         with BF16 and fp8 widened to float32. An array or a PyTorch tensor comes back as a tensor, or with no axis as a number, and a dict as a map.",
     );
     api.function("python(path, function, #{ name: value }?) -> ?", |call| {
         let (file, function) = (call.python_file()?, call.arg::<String>(1)?);

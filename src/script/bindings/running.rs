@@ -186,6 +186,12 @@ fn elementwise(call: &Call) -> Outcome {
     }
     let (len, at, name) = (lens[0], call.at(), String::from_script(&call.args[0]));
     let shape = tensors.iter().find_map(|tensor| tensor.shape().unless_flat());
+    if let Some((first, other)) =
+        shape.as_ref().and_then(|it| Some((it, tensors.iter().find(|t| !t.shape().fits(it))?)))
+    {
+        let message = format!("`elementwise` cannot join the shapes {first} and {}", other.shape());
+        return mistake(message, "give them one shape, with `t.permute(axes)` or `t.reshape(shape)`");
+    }
     let workgroup = [options.get("workgroup")?.unwrap_or(DEFAULT_WORKGROUP[0]), 1, 1];
     let (ftz, declares_only) = (options.get("ftz")?.unwrap_or(false), false);
     let builder = Builder::new(name.as_deref().unwrap_or("elementwise"), workgroup, ftz, at.clone());

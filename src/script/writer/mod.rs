@@ -159,6 +159,7 @@ fn tolerance(bound: &Bound) -> String {
 /// `None` for a parameter that is left unbound.
 fn binding_text(invocation: &Invocation, param: &Param) -> Option<String> {
     Some(match invocation.bindings.get(&param.name)? {
+        Binding::Empty => empty_text(param),
         Binding::Named(name) => quoted(name),
         Binding::Alias(name) => format!("alias({})", quoted(name)),
         Binding::Null | Binding::Table => "()".into(),
@@ -169,12 +170,15 @@ fn binding_text(invocation: &Invocation, param: &Param) -> Option<String> {
     })
 }
 
+fn empty_text(param: &Param) -> String {
+    format!("empty({}, {})", param.ty.constant_name(), param.len)
+}
+
 fn given_text(invocation: &Invocation, given: &Given) -> String {
     match given {
         Given::Param(index) => {
             let param = &invocation.kernel.signature().params[*index];
-            binding_text(invocation, param)
-                .unwrap_or_else(|| format!("empty({}, {})", param.ty.constant_name(), param.len))
+            binding_text(invocation, param).unwrap_or_else(|| empty_text(param))
         }
         Given::Fields(fields) => map(fields.iter().map(|(name, it)| entry(name, given_text(invocation, it))).collect()),
         Given::Items(items) => list("[", items.iter().map(|item| given_text(invocation, item)).collect(), "]"),

@@ -47,6 +47,18 @@ fn each_names_the_parameter_as_its_source_does() {
 }
 
 #[test]
+fn a_vector_pointer_takes_what_it_is_used_to_move() {
+    let project = Project::of(
+        r#"matrix("t", #{ vector: ["uint4", "float4"], type: [F16, I16] }, |c| {
+            let x = iota(c.type, 8);
+            check(launch(cuda("k.cu", `k<${c.vector}>`), #{ x: x, y: empty(c.type, 8) }, #{ workgroup: 1 }), #{ expect: #{ y: x } });
+        });"#,
+    );
+    project.write("scripts/k.cu", "template <class T> __global__ void k(const T* x, T* y) { *y = *x; }");
+    assert_eq!(run(&project).exits(1).names("failed"), ["t[type=I16,vector=float4]"]);
+}
+
+#[test]
 fn a_scripts_own_names_win_over_later_built_ins() {
     let suite = r#"fn empty(a, b) { a + b } fn alias(a) { a } fn sanitize() { this } fn triton(a, b) { b }
         test("t", || { let fields = 4; assert_eq(empty(1, alias(2)) + fields.sanitize() + triton(0, 1), 8); });"#;

@@ -56,14 +56,14 @@ pub(in crate::script) enum Buffers<'a> {
 
 /// What a pointer is given.
 pub(super) struct Pointee {
-    pub binding: Option<Binding>,
+    pub binding: Binding,
     pub ty: Type,
     pub len: usize,
     pub shape: Option<Extents>,
 }
 
 impl Pointee {
-    pub const NULL: Self = Self { binding: Some(Binding::Null), ty: Type::U8, len: 0, shape: None };
+    pub const NULL: Self = Self { binding: Binding::Null, ty: Type::U8, len: 0, shape: None };
 
     /// A tensor of bools becomes bytes, which is what compiled kernels take.
     pub fn of(tensor: Tensor) -> Outcome<Self> {
@@ -72,7 +72,7 @@ impl Pointee {
             ty: tensor.ty(),
             len: tensor.len(),
             shape: tensor.shape().unless_flat(),
-            binding: Some(Binding::Data(tensor)),
+            binding: Binding::Data(tensor),
         })
     }
 }
@@ -110,7 +110,7 @@ impl<'a> Binder<'a> {
                 Some(Pointee::NULL)
             }
             Buffers::Earlier(run) => run.shape_of(name).map(|(ty, len)| Pointee {
-                binding: Some(Binding::Named(name.into())),
+                binding: Binding::Named(name.into()),
                 ty,
                 len,
                 shape: None,
@@ -124,7 +124,7 @@ impl<'a> Binder<'a> {
         if let Buffers::Resident(handle) = self.buffers
             && let Some(handle) = handle(given).transpose()?
         {
-            return Ok(Some(Pointee { binding: Some(handle.binding()), ty: handle.ty, len: handle.len, shape: None }));
+            return Ok(Some(Pointee { binding: handle.binding(), ty: handle.ty, len: handle.len, shape: None }));
         }
         Ok(Some(match () {
             () if given.is_unit() => Pointee::NULL,
@@ -139,12 +139,12 @@ impl<'a> Binder<'a> {
             },
             () => match (Empty::from_script(given), Alias::from_script(given)) {
                 (Some(Empty { ty, shape }), _) => Pointee {
-                    binding: None,
+                    binding: Binding::Empty,
                     ty: if ty == Type::Bool { Type::U8 } else { ty },
                     len: shape.lanes(),
                     shape: shape.unless_flat(),
                 },
-                (_, Some(Alias(other))) => Pointee { binding: Some(Binding::Alias(other)), ..Pointee::NULL },
+                (_, Some(Alias(other))) => Pointee { binding: Binding::Alias(other), ..Pointee::NULL },
                 _ => return Ok(None),
             },
         }))
@@ -159,16 +159,16 @@ impl<'a> Binder<'a> {
         (holder, offset): (Holder, usize),
     ) -> Outcome<usize> {
         let role = match pointee.binding {
-            None if is_const => {
+            Binding::Empty if is_const => {
                 let message = format!("`{name}` points to const, so the kernel cannot fill an `empty` there");
                 return mistake(message, "give it a tensor");
             }
-            None => Role::Output,
-            Some(Binding::Null) => Role::Input,
-            Some(_) if is_const => Role::Input,
-            Some(_) => Role::Inout,
+            Binding::Empty => Role::Output,
+            Binding::Null => Role::Input,
+            _ if is_const => Role::Input,
+            _ => Role::Inout,
         };
-        self.bindings.extend(pointee.binding.map(|binding| (name.into(), binding)));
+        self.bindings.insert(name.into(), pointee.binding);
         Ok(self.add(name, role, (pointee.ty, pointee.len, pointee.shape), Field { holder, offset, specialized: None }))
     }
 

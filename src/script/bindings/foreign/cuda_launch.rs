@@ -242,7 +242,7 @@ impl Walk<'_> {
             (Some(items), _)
                 if matches!(target.shape, Shape::Pointer { .. } | Shape::Struct(_) | Shape::Array { .. }) =>
             {
-                let table = Pointee { binding: Some(Binding::Table), len: items.len() * target.size, ..Pointee::NULL };
+                let table = Pointee { binding: Binding::Table, len: items.len() * target.size, ..Pointee::NULL };
                 let holder = Holder::Table(self.binder.params.len());
                 self.binder.add_pointer(&place.name, table, self.is_const(&place), (place.holder, place.offset))?;
                 return self.items(&Place { holder, offset: 0, ..place }, to, &items);

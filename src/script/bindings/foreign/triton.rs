@@ -300,7 +300,7 @@ fn finish(
     let (grid, mut scratch) = (launch.options.grid.unwrap_or_else(covering), None);
     if scratch_bytes > 0 {
         let len = grid.iter().fold(scratch_bytes, |bytes, &extent| bytes.saturating_mul(extent as usize));
-        let (pointee, is_const) = (Pointee { binding: Some(Binding::Table), len, ..Pointee::NULL }, false);
+        let (pointee, is_const) = (Pointee { binding: Binding::Table, len, ..Pointee::NULL }, false);
         let place = (Holder::Argument(specialization.arguments.len()), 0);
         scratch = Some(binder.add_pointer(SCRATCH, pointee, is_const, place)?);
     }

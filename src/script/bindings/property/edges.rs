@@ -12,6 +12,8 @@ use std::ops::Range;
 const SIZES: [INT; 6] = [32, 0, 128, 256, 64, 1024];
 /// The cases of the least and the greatest of each range.
 const EXTREME_CASES: usize = 2;
+/// By this case every edge has had its turn.
+pub(super) const EDGE_CASES: usize = EXTREME_CASES + 3 * SIZES.len() + 1;
 
 /// What the generators of one case share.
 pub(super) struct Draw {
@@ -20,7 +22,6 @@ pub(super) struct Draw {
     pub extent_seed: u64,
     /// Then each range of extents needs a stream of its own.
     pub has_shapes: bool,
-    /// Golden results hold the answers to purely random cases.
     pub has_edges: bool,
 }
 

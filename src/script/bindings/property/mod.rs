@@ -17,13 +17,15 @@ use crate::{
         suite::require_not_false,
     },
 };
-use edges::Draw;
+use edges::{Draw, EDGE_CASES};
 use inputs::{Drawn, Generator};
 use itertools::Itertools;
 use rhai::{Dynamic, EvalAltResult, FnPtr, Map};
 use std::time::Duration;
 
 const DEFAULT_CASES: usize = 100;
+/// As in QuickCheck.
+const MAX_SKIPS_PER_CASE: usize = 10;
 const MAX_SHRINK_TIME: Duration = Duration::from_secs(20);
 const MAX_ROUNDS: usize = 4;
 
@@ -57,44 +59,79 @@ fn for_all(call: &Call) -> Outcome {
     let property = Property { call, closure: call.last_arg::<FnPtr>()?.into(), generators };
     // An earlier check's failure is not this property's.
     call.checker().settle()?;
-    let mut rng = Rng::new(call.state().rng.bits());
-    let (has_shapes, has_edges) =
-        (property.generators.iter().any(|(_, it)| it.is_shaped()), call.checker().golden_test.is_none());
-    let (mut skips, mut vacuous) = (Vec::new(), Vec::new());
-    let mut warnings = std::mem::take(&mut call.check_context().tally.warnings);
-    for case in 0..cases {
-        let (shared, stream) = (Draw { case, extent_seed: rng.bits(), has_shapes, has_edges }, Rng::new(rng.bits()));
-        let draw = |(turn, (_, generator)): (usize, &(String, Generator))| generator.draw(&shared, turn, &mut rng);
-        let inputs: Vec<Drawn> = property.generators.iter().enumerate().map(draw).collect::<Outcome<_>>()?;
-        let failure = property.failure(&inputs, &stream)?;
-        for warning in std::mem::take(&mut call.check_context().tally.warnings) {
-            if warning.kind() == Kind::Vacuous { &mut vacuous } else { &mut warnings }.push(warning);
-        }
-        skips.extend(call.state().skipped.take());
-        if let Some(failure) = failure {
-            let (inputs, mut failure) = property.shrunk(inputs, failure, &stream);
-            let shown = property.generators.iter().zip(&inputs);
-            let shown: Vec<String> =
-                shown.map(|((name, from), input)| format!("{name}: {}", from.show(input))).collect();
-            failure.findings[0].notes.push(format!("case {} fails, and so does #{{ {} }}", case + 1, shown.join(", ")));
-            return Err(failure.into());
-        }
+    let seed = call.state().rng.bits();
+    // Golden results hold the answers to purely random cases, so there the edges are tried first, and not recorded.
+    let golden_test = call.checker().golden_test.take();
+    let is_golden = golden_test.is_some();
+    let tried = property.try_cases(if is_golden { cases.min(EDGE_CASES) } else { cases }, seed, true);
+    call.checker().golden_test = golden_test;
+    let mut tried = tried?;
+    if is_golden {
+        tried = property.try_cases(cases, seed, false)?;
     }
-    // Some cases, such as a row of NaNs, are bound to show little. A check is vacuous only if most of its cases are.
-    let is_usual =
-        |warning: &&Finding| 2 * vacuous.iter().filter(|it| it.at == warning.at).count() > cases - skips.len();
-    let usual = vacuous.iter().dedup_by(|a, b| a.at == b.at).filter(is_usual).cloned();
-    warnings.into_iter().chain(usual).for_each(|warning| call.check_context().tally.warn(warning));
-    if skips.len() == cases {
+    let Tried { mut skips, vacuous } = tried;
+    let kept = cases - skips.len();
+    if kept == 0 {
         call.state().skipped = skips.pop();
         return Err(call.terminate());
     }
     let note = skips.first().map(|why| format!("skipped {} of {cases} cases: {why}", skips.len()));
-    call.check_context().tally.notes.extend(note);
+    let gave_up = note.as_ref().filter(|_| skips.len() > MAX_SKIPS_PER_CASE * kept).map(|note| {
+        let fix = "generate inputs that suit the kernel, as in `32 * c.n`, and skip few";
+        Finding::new(Kind::Vacuous, format!("the property has {note}")).fix(fix).at(&call.at())
+    });
+    // Some cases, such as a row of NaNs, are bound to show little. A check is vacuous only if most of its cases are.
+    let usual = vacuous.into_iter().filter(|(_, count)| 2 * count > kept).map(|(warning, _)| warning);
+    let tally = &mut call.check_context().tally;
+    usual.chain(gave_up).for_each(|warning| tally.warn(warning));
+    tally.notes.extend(note);
     Ok(Dynamic::UNIT)
 }
 
+/// What the cases of a property that holds have left in doubt.
+#[derive(Default)]
+struct Tried {
+    /// The reason for each.
+    skips: Vec<String>,
+    /// For each check its first warning, and in how many cases it gave one.
+    vacuous: Vec<(Finding, usize)>,
+}
+
 impl Property<'_> {
+    fn try_cases(&self, cases: usize, seed: u64, has_edges: bool) -> Outcome<Tried> {
+        let (call, mut rng, mut tried) = (self.call, Rng::new(seed), Tried::default());
+        let has_shapes = self.generators.iter().any(|(_, it)| it.is_shaped());
+        let mut warnings = std::mem::take(&mut call.check_context().tally.warnings);
+        for case in 0..cases {
+            let (shared, stream) =
+                (Draw { case, extent_seed: rng.bits(), has_shapes, has_edges }, Rng::new(rng.bits()));
+            let draw = |(turn, (_, generator)): (usize, &(String, Generator))| generator.draw(&shared, turn, &mut rng);
+            let inputs: Vec<Drawn> = self.generators.iter().enumerate().map(draw).collect::<Outcome<_>>()?;
+            if let Some(failure) = self.failure(&inputs, &stream)? {
+                let (inputs, mut failure) = self.shrunk(inputs, failure, &stream);
+                let shown = self.generators.iter().zip(&inputs);
+                let shown = shown.map(|((name, from), input)| format!("{name}: {}", from.show(input))).join(", ");
+                failure.findings[0].notes.push(format!("case {} fails, and so does #{{ {shown} }}", case + 1));
+                return Err(failure.into());
+            }
+            tried.skips.extend(call.state().skipped.take());
+            let mut counted = Vec::new();
+            for warning in std::mem::take(&mut call.check_context().tally.warnings) {
+                if warning.kind() != Kind::Vacuous {
+                    warnings.push(warning);
+                } else if !counted.contains(&warning.at) {
+                    counted.push(warning.at.clone());
+                    match tried.vacuous.iter_mut().find(|(known, _)| known.at == warning.at) {
+                        Some((_, count)) => *count += 1,
+                        None => tried.vacuous.push((warning, 1)),
+                    }
+                }
+            }
+        }
+        warnings.into_iter().for_each(|warning| call.check_context().tally.warn(warning));
+        Ok(tried)
+    }
+
     /// `stream` is what `random` gives in this case. The end of the test's time is an error, and a skip is left in the test's state.
     fn failure(&self, inputs: &[Drawn], stream: &Rng) -> Outcome<Option<Failure>> {
         let host = self.call.host;

@@ -57,6 +57,35 @@ fn they_run_on_the_gpu() {
 }
 
 #[test]
+fn a_scripts_host_code_is_left_out_but_not_what_its_kernels_need() {
+    let with = |after: &str| {
+        let project = project();
+        project.write("ops/k.py", &(KERNEL.replace("* 2.0", "* TWO") + after));
+        run(&project, "run")
+    };
+    let host = "x = launch_on_the_gpu()\nassert x.sum() > 0\n";
+    with(&format!("{host}SIZES = [1]\nSIZES.append(2)\n{host}TWO = tl.constexpr(SIZES[-1])\n{host}")).exits(0);
+    let report = with("TWO = tl.constexpr(launch_on_the_gpu())\n").exits(1);
+    assert_finding(report.finding(), "script", ("k.py", 9), &["launch_on_the_gpu"]);
+
+    let made = project();
+    made.write("ops/k.py", &(KERNEL.replace("def double", "def generic") + "double = [generic][0]\n"));
+    run(&made, "run").exits(0);
+}
+
+#[test]
+fn a_package_that_cannot_be_imported_keeps_none_of_its_files_from_it() {
+    let importing = |line: &str| {
+        let project = project();
+        project.write("ops/__init__.py", "EARLY = 1\nimport built_extension\nLATE = 2\n");
+        project.write("ops/k.py", &KERNEL.replace("from helpers", &format!("{line}; from .helpers")));
+        run(&project, "run")
+    };
+    importing("from . import EARLY").exits(0);
+    holds(&importing("from . import LATE").text, &["built_extension"]);
+}
+
+#[test]
 fn nothing_is_imported_without_permission() {
     let project = project();
     project.write("ops/k.py", format!("open('imported', 'w')\n{KERNEL}"));
