@@ -27,7 +27,7 @@ fn docs_explains_each_kind_of_name() {
         ("tan", "within 4 ULP"),
         ("%", "rem(a, b)"),
         ("rotl", "rotate_left(a, b)"),
-        ("corpus::arith_f32", "(len, salt)"),
+        ("corpus::arith_f32", "(shape, salt)"),
         ("edges", "corpus::edges(TYPE)"),
         ("std/ml::softmax", "each row"),
         ("std/types", "types::FLOATS"),
@@ -48,10 +48,10 @@ fn definition_files_declare_each_arity_and_are_not_taken_for_suites() {
         &own,
         &[
             "module static;",
-            "fn check(run: ?) -> ?;",
-            "fn check(run: ?, options: ?) -> ?;",
-            "fn kernel(name: ?, closure3: FnPtr)",
-            "const F32: ?;",
+            "fn check(run: ?) -> Map;",
+            "fn check(run: ?, options: Map) -> Map;",
+            "fn kernel(name: String, closure3: FnPtr)",
+            "const F32: Type;",
         ],
     );
     holds(&project.read("scripts/editor/std-ml.d.rhai"), &["module \"std/ml\";", "fn softmax(x: ?, columns: ?)"]);
