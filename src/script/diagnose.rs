@@ -130,13 +130,13 @@ impl Host {
     fn explain_cause(&self, error: &Error, at: &Location) -> Failure {
         match error {
             Error::ErrorRuntime(thrown, _) => match thrown.read_lock::<Failure>() {
-                Some(failure) => return failure.clone(),
+                Some(failure) => failure.clone(),
                 None => Failure::mistake(thrown.to_string(), "correct what this message names"),
             },
             Error::ErrorTerminated(..) => {
                 let limit = self.checker.borrow().context.deadline.limit;
                 let message = format!("the script was still running here when its {limit:?} ran out");
-                return Finding::new(Kind::Timeout, message).fix(Finding::TIMEOUT_FIX).into();
+                Finding::new(Kind::Timeout, message).fix(Finding::TIMEOUT_FIX).into()
             }
             Error::ErrorMismatchDataType(wanted, given, _) if is_lane(given) && wanted == "bool" => Failure::mistake(
                 "Rhai's `if`, `while`, `&&` and `||` run once, while the kernel is built, \

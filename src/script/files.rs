@@ -4,6 +4,7 @@ use super::{
     call::{ANY, Call},
     diagnose, guards,
     host::Host,
+    syntax::SyntaxChecker,
 };
 use crate::{
     base::{Location, Source, tidy_path},
@@ -35,7 +36,7 @@ pub(super) struct Files {
     placed: RefCell<Vec<(usize, Arc<Source>)>>,
     /// Every file whose change could change a verdict.
     pub dependencies: SharedDependencies,
-    pub syntax: Rc<guards::SyntaxChecker>,
+    pub syntax: Rc<SyntaxChecker>,
     /// The closures that hold a `return`.
     pub returning: RefCell<FxHashSet<String>>,
     hex_literals: RefCell<OnceCell<FxHashSet<u64>>>,

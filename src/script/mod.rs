@@ -20,6 +20,7 @@ mod manual;
 mod panics;
 mod recording;
 mod suite;
+mod syntax;
 mod verdict;
 mod writer;
 

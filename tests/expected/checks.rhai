@@ -64,6 +64,14 @@ test("rows stay together", || {
     expect_finding("script", || check(copies(#{ keys: keys, values: keys }), #{ expect: #{ keys: keys }, unordered: [["keys", "values"]] }));
 });
 
+test("unordered values keep to their rows", || {
+    let shuffled = |y| check(copies(#{ y: y }), #{ expect: #{ y: x }, unordered: ["y"] });
+    let reversed = take(x, 3 - iota(I32, 4), #{ axis: 0 });
+    shuffled.call(sorted(x));
+    shuffled.call(reversed.reshape(64));
+    expect_finding("vacuous", || shuffled.call(reversed));
+});
+
 test("only what is compared must be written", || {
     let first = kernel("first", #{ workgroup: 1 }, || { let out = output("out", U32, 4); out[0] = 2; });
     let run = launch(first, #{}, #{ grid: 1 });

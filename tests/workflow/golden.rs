@@ -165,6 +165,6 @@ fn a_gpus_recording_holds_with_and_without_it() {
     holds(&project.read("golden.jsonl"), &[r#""direct","compiled""#]);
     project.exits(0, "run --require-gpu --golden golden.jsonl");
     project.exits(0, COMPARE);
-    project.write("scripts/first.rhai", project.read("scripts/first.rhai").replace("c.n, 2)", "c.n, 3)"));
+    project.write("scripts/first.rhai", project.read("scripts/first.rhai").replace("corpus::mixed(", "normal("));
     project.exits(1, "run --require-gpu --golden golden.jsonl");
 }

@@ -129,6 +129,7 @@ impl Pending {
                 let source = &expected.map_or_else(|| answers[0].0.to_string(), |expected| expected.source.into());
                 let Some(disagreement) = comparison.judge(source, baseline, judged)? else {
                     warnings.extend(comparison.vacuity(baseline, expected));
+                    warnings.extend(judged.iter().find_map(|(_, answer)| comparison.mixed_rows(answer, baseline)));
                     continue;
                 };
                 checker.probing.first_mismatch.get_or_insert_with(|| disagreement.mismatch());

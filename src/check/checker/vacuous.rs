@@ -2,9 +2,10 @@
 
 use super::expected::Expected;
 use crate::{
+    array,
     check::{
         compare::{Comparison, Order},
-        launch::Pieces,
+        launch::{Pieces, RunBuffer},
     },
     data::{Scalar, Tolerance, Type},
     finding::{Finding, Kind},
@@ -104,6 +105,21 @@ impl Comparison<'_> {
             let is_only_reordered =
                 stated.is_some() && self.order == Order::Any && self.agree(&start, baseline) && start != *baseline;
             is_only_reordered.then(|| vacuous(message, "if the order matters, leave out `unordered`"))
+        })
+    }
+
+    /// For an `unordered` buffer of rows, such as each row's top k, that passes only because the rows are sorted as one.
+    pub(in crate::check::checker) fn mixed_rows(&self, answer: &Pieces, baseline: &Pieces) -> Option<Finding> {
+        let RunBuffer { name, shape, .. } = self.buffer();
+        let shape = shape.as_ref().filter(|shape| self.order == Order::Any && shape[shape.len() - 1] > 1)?;
+        let by_row = |pieces: &Pieces| -> Option<Pieces> {
+            let [whole] = &pieces[..] else { return None };
+            Some(vec![array::sorted(&whole.clone().shaped(shape).ok()?, shape.len() - 1).ok()?])
+        };
+        let in_place = Comparison { order: Order::InPlace, ..*self };
+        (!in_place.agree(&by_row(answer)?, &by_row(baseline)?)).then(|| {
+            let message = format!("values of `{name}` are in other rows than expected, and `unordered` lets them be");
+            vacuous(message, "correct the kernel; if a value may be in any row, give the buffer a flat shape")
         })
     }
 }

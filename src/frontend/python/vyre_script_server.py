@@ -122,7 +122,7 @@ class Loader:
 
 
 def import_from_package(name: str) -> ModuleType:
-    """An `__init__.py` often needs a GPU or a built extension, and the file does not. So one that fails is left there."""
+    """Goes on past an `__init__.py` that fails: those often need a GPU or a built extension, and the file not."""
     failures: dict[str | None, Exception] = {}
     for package in itertools.accumulate(name.split(".")[:-1], lambda outer, inner: f"{outer}.{inner}"):
         spec = None if package in sys.modules else importlib.util.find_spec(package)

@@ -8,7 +8,6 @@ import dis
 import hashlib
 import importlib
 import importlib.machinery
-import inspect
 import os
 import re
 import sys
@@ -131,7 +130,8 @@ def without_host_code(statements: list[ast.stmt]) -> list[ast.stmt]:
     reads = [globals_used(code, ("LOAD_NAME", "LOAD_GLOBAL")) for code in codes]
     binds = [{step.argval for step in dis.get_instructions(code) if step.opname == "STORE_NAME"} for code in codes]
     binds = [names | globals_used(code, ("STORE_GLOBAL",)) for names, code in zip(binds, codes)]
-    variables = {name for it, names in zip(statements, binds) if isinstance(it, (ast.Assign, ast.AnnAssign)) for name in names}
+    assignments = (names for it, names in zip(statements, binds) if isinstance(it, (ast.Assign, ast.AnnAssign)))
+    variables = set().union(*assignments)
     for statement, names in zip(statements, binds):
         for node in () if isinstance(statement, (ast.FunctionDef, ast.ClassDef)) else ast.walk(statement):
             # As in `kernel.configs = …` and `CONFIGS.append(…)`.
@@ -172,7 +172,7 @@ def to_python(value: Any) -> Any:  # noqa: ANN401
         return value
     if "float" in value:
         return float(value["float"])
-    dtype = getattr(tl, TRITON_NAMES.get(value["dtype"], value["dtype"]))
+    dtype = getattr(tl, TRITON_NAMES.get(value["dtype"]) or value["dtype"])
     if "length" not in value:
         return dtype
     torch = sys.modules.get("torch")
@@ -188,7 +188,8 @@ def to_json(value: Any) -> Any:  # noqa: ANN401
     if isinstance(value, tl.constexpr):
         return to_json(value.value)
     if isinstance(value, tl.dtype):
-        return {"dtype": next((name for name, own in TRITON_NAMES.items() if getattr(tl, own) == value), value.codegen_name())}
+        renamed = (name for name, own in TRITON_NAMES.items() if getattr(tl, own) == value)
+        return {"dtype": next(renamed, value.codegen_name())}
     if isinstance(value, float):
         return {"float": repr(value)}
     if isinstance(value, (list, tuple)):

@@ -89,13 +89,15 @@ fn valid(bound: f64) -> Outcome<f64> {
     }
 }
 
+type BoundsByOutput = Vec<(String, Bound)>;
+
 /// A check's own tolerance, if it states a plain one, and those of single outputs.
 pub(super) fn of_check(
     call: &Call,
     options: &Options,
     run: &Run,
     expect: &[(String, Tensor)],
-) -> Outcome<(Option<Tolerance>, Vec<(String, Bound)>)> {
+) -> Outcome<(Option<Tolerance>, BoundsByOutput)> {
     let (mut common, mut by_output) = (Stated::among(call, options)?, Vec::new());
     match options.get::<Dynamic>("tolerance")? {
         Some(given) if given.is_map() => by_output = options.entries::<Dynamic>("tolerance")?,

@@ -78,7 +78,7 @@ fn a_package_that_cannot_be_imported_keeps_none_of_its_files_from_it() {
     let importing = |line: &str| {
         let project = project();
         project.write("ops/__init__.py", "EARLY = 1\nimport built_extension\nLATE = 2\n");
-        project.write("ops/k.py", &KERNEL.replace("from helpers", &format!("{line}; from .helpers")));
+        project.write("ops/k.py", KERNEL.replace("from helpers", &format!("{line}; from .helpers")));
         run(&project, "run")
     };
     importing("from . import EARLY").exits(0);
