@@ -14,6 +14,7 @@ use crate::{
 };
 use bytemuck::Pod;
 use num_traits::AsPrimitive;
+use std::any::TypeId;
 
 /// A row is folded into this many partial results side by side, which fill the processor's vectors.
 const PARTS: usize = 32;
@@ -33,10 +34,14 @@ fn extent_and_stride(tensor: &Tensor, axis: usize) -> (usize, usize) {
 for_each_processor! {
     /// Folds along an axis that is not empty. `join` combines what `lift` makes of the lanes, in any order.
     fn fold<T: Pod, A: Pod, L: Fn(T) -> A, J: Fn(A, A) -> A>(out: &mut [u8], lanes: &[u8], (extent, stride): (usize, usize), lift: L, join: J) {
+        let is_float = [TypeId::of::<f32>(), TypeId::of::<f64>()].contains(&TypeId::of::<A>());
         // Two rows in turn, since updating one in place would make `max` a slow conditional store.
         let (mut totals, mut next) = (vec![A::zeroed(); stride], vec![A::zeroed(); stride]);
         for (out, block) in out.chunks_mut(stride * size_of::<A>()).zip(lanes.chunks(extent * stride * size_of::<T>())) {
-            if stride == 1 && extent >= PARTS {
+            if stride == 1 && (extent < PARTS || !is_float) {
+                // The compiler may reorder integers by itself.
+                write(out, read(block).map(&lift).reduce(&join).into_iter());
+            } else if stride == 1 {
                 let mut rows = block.chunks_exact(PARTS * size_of::<T>());
                 let mut parts = [A::zeroed(); PARTS];
                 parts.iter_mut().zip(read(rows.next().unwrap_or_default())).for_each(|(part, lane)| *part = lift(lane));

@@ -1,4 +1,4 @@
-//! `exp`, `log` and their kin for arguments in the range of an f32, to about 50 bits.
+//! `exp`, `log` and their kin for arguments in the range of an f32, to about 45 bits.
 //!
 //! They are Taylor series after the usual reductions. They have no branches and no tables, so that a loop over them is
 //! vectorized, and they call no library, so that every machine gives the same bits.
@@ -6,7 +6,7 @@
 use super::{
     Result,
     cast::cast,
-    lanes::{build, map1, write},
+    lanes::{build, unary, write},
 };
 use crate::data::{DataError, Extents, Rng, Type};
 use std::f64::consts::{FRAC_1_PI, LN_2, LOG2_E, TAU};
@@ -83,13 +83,12 @@ pub(super) fn tanh(x: f64) -> f64 {
 
 #[inline(always)]
 pub(super) fn log(x: f64) -> f64 {
-    const ODD_INVERSES: [f64; 10] =
-        [1., 1. / 3., 1. / 5., 1. / 7., 1. / 9., 1. / 11., 1. / 13., 1. / 15., 1. / 17., 1. / 19.];
+    const ODD_INVERSES: [f64; 8] = [1., 1. / 3., 1. / 5., 1. / 7., 1. / 9., 1. / 11., 1. / 13., 1. / 15.];
     let (power, near_one) = split_exponent(x);
     let ratio = (near_one - 1.0) / (near_one + 1.0);
     match x {
         _ if x > 0.0 && x < f64::INFINITY => {
-            power.mul_add(LN_2, 2.0 * ratio * polynomial(ratio * ratio, const { pairs::<5>(&ODD_INVERSES) }))
+            power.mul_add(LN_2, 2.0 * ratio * polynomial(ratio * ratio, const { pairs::<4>(&ODD_INVERSES) }))
         }
         _ if x == 0.0 => f64::NEG_INFINITY,
         _ if x < 0.0 => f64::NAN,
@@ -125,12 +124,15 @@ pub fn normal(ty: Type, shape: &Extents, seed: u64) -> Result {
     }
     let rng = Rng::new(seed);
     let uniform = |bits: u64| 2.0 - f64::from_bits(1f64.to_bits() | bits >> 12);
-    let value = |[radius, angle]: [u64; 2]| (-2.0 * log(uniform(radius))).sqrt() * cos(TAU * uniform(angle));
+    let values = unary(
+        #[inline(always)]
+        move |[radius, angle]: [u64; 2]| (-2.0 * log(uniform(radius))).sqrt() * cos(TAU * uniform(angle)),
+    );
     let wide = build(Type::F64, shape, |out| {
         let mut bits = [0; 4096];
         for (out, first) in out.chunks_mut(bits.len() / 2).zip((0..).step_by(bits.len() / 8)) {
             write(&mut bits, (first..).map(|count| rng.ahead(count)));
-            map1(out, &bits, &value);
+            values(out, &[&bits]);
         }
     })?;
     cast(&wide, ty)

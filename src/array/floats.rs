@@ -37,6 +37,7 @@ pub(super) fn single(op: Op) -> BlockFn {
     }
 }
 
+#[expect(clippy::redundant_closure, reason = "only a closure takes the attribute")]
 pub(super) fn double(op: Op) -> BlockFn {
     let is_positive_normal = |x: f64| (f64::MIN_POSITIVE..=f64::MAX).contains(&x);
     match op {
@@ -44,7 +45,10 @@ pub(super) fn double(op: Op) -> BlockFn {
         Op::Log => {
             or_else(unary(move |x| nan_unless(is_positive_normal(x), double_double::log(x))), |x: f64, _| x.ln())
         }
-        Op::Tanh => unary(double_double::tanh),
+        Op::Tanh => unary(
+            #[inline(always)]
+            |x: f64| double_double::tanh(x),
+        ),
         _ => operation(op, f64::to_bits),
     }
 }
@@ -58,10 +62,11 @@ pub(super) fn single_pow() -> BlockFn {
 }
 
 pub(super) fn double_pow() -> BlockFn {
-    or_else(
-        binary(|base: f64, exponent| signed_power(base, exponent, double_double::pow(base.abs(), exponent))),
-        general_pow,
-    )
+    let ordinary = binary(
+        #[inline(always)]
+        |base: f64, exponent| signed_power(base, exponent, double_double::pow(base.abs(), exponent)),
+    );
+    or_else(ordinary, general_pow)
 }
 
 /// Libraries differ on whether a signalling NaN is spared here, as a quiet one is.

@@ -73,13 +73,18 @@ pub fn build(ty: Type, shape: &Extents, fill: impl FnOnce(&mut [u8])) -> Result 
     Tensor::from_bytes(ty, bytes)?.shaped(shape)
 }
 
+// A large `f` is compiled for the chosen processor only if it is called right here, and is `#[inline(always)]`.
 for_each_processor! {
-    pub fn map1<A: Pod, R: Pod, F: Fn(A) -> R>(out: &mut [u8], a: &[u8], f: &F) {
-        write(out, read(a).map(f));
+    fn map1<A: Pod, R: Pod, F: Fn(A) -> R>(out: &mut [u8], a: &[u8], f: &F) {
+        for (lane, a) in out.chunks_exact_mut(size_of::<R>()).zip(read(a)) {
+            lane.copy_from_slice(bytemuck::bytes_of(&(*f)(a)));
+        }
     }
 
     fn map2<A: Pod, R: Pod, F: Fn(A, A) -> R>(out: &mut [u8], a: &[u8], b: &[u8], f: &F) {
-        write(out, read(a).zip(read(b)).map(|(a, b)| f(a, b)));
+        for ((lane, a), b) in out.chunks_exact_mut(size_of::<R>()).zip(read(a)).zip(read(b)) {
+            lane.copy_from_slice(bytemuck::bytes_of(&(*f)(a, b)));
+        }
     }
 
     fn map3<A: Pod, B: Pod, F: Fn(A, B, B) -> B>(out: &mut [u8], a: &[u8], b: &[u8], c: &[u8], f: &F) {
