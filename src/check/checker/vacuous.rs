@@ -7,12 +7,11 @@ use crate::{
         compare::{Comparison, Order},
         launch::{Pieces, RunBuffer},
     },
-    data::{Scalar, Tolerance, Type},
+    data::{Scalar, Tensor, Tolerance, Type},
     finding::{Finding, Kind},
 };
 
-/// The lanes that can fail must hold this much of the expected values' sum of magnitudes. Counting lanes would not do,
-/// since nearly all of a softmax is tiny.
+/// The lanes that can fail must be this share of all, or else, as in a softmax, hold it of the sum of magnitudes.
 const LEAST_SHARE: f64 = 0.05;
 
 /// One lane of a comparison.
@@ -25,7 +24,7 @@ pub struct Wanted {
 }
 
 /// Why a comparison of `what` says nothing, if it does not.
-pub fn vacuity(what: &str, lanes: impl Iterator<Item = Wanted> + Clone) -> Option<Finding> {
+pub fn vacuity(what: &str, len: usize, lanes: impl Iterator<Item = Wanted> + Clone) -> Option<Finding> {
     let rounded = || lanes.clone().map(|lane| lane.value.number().to_f64());
     let is_ordinary = |value: f64| value != 0.0 && value.is_finite();
     let first = lanes.clone().next()?;
@@ -37,7 +36,7 @@ pub fn vacuity(what: &str, lanes: impl Iterator<Item = Wanted> + Clone) -> Optio
             format!("every value that is expected of {what} is too small or too large for {}", first.value.ty);
         return Some(vacuous(message, "choose inputs whose results the type can hold"));
     }
-    let Unnoticed { extent, largest } = unnoticed(lanes.map(|lane| (lane, Scalar { bits: 0, ..lane.value })))?;
+    let Unnoticed { extent, largest } = unnoticed(len, lanes.map(|lane| (lane, Scalar { bits: 0, ..lane.value })))?;
     Some(vacuous(
         format!("{extent}{what} would pass as all zeros, though values up to {largest:.2e} are expected"),
         "tighten the tolerance, or choose inputs that make the expected values much larger than it; if zeros are meant, expect zeros",
@@ -52,20 +51,26 @@ struct Unnoticed {
 }
 
 /// Whether the comparison would miss that each lane holds the value beside it, though they should differ.
-fn unnoticed(lanes: impl Iterator<Item = (Wanted, Scalar)>) -> Option<Unnoticed> {
+fn unnoticed(len: usize, lanes: impl Iterator<Item = (Wanted, Scalar)>) -> Option<Unnoticed> {
     let passes = |lane: Wanted, idle: Scalar| {
         lane.tolerance.accepts(idle, lane.value) || idle.number().to_f64() == lane.value.number().to_f64()
     };
     // Scaled, so that no sum overflows.
     const SCALE: f64 = 1.0 / (1u64 << 40) as f64;
     let (mut largest, mut all, mut noticed, mut finite, mut others) = (0f64, 0.0, 0.0, 0usize, 0usize);
+    let mut failing = 0;
     for (lane, idle) in lanes {
         let (gap, passes) = ((lane.exact - idle.number().to_f64()).abs(), passes(lane, idle));
         if !gap.is_finite() {
             others += usize::from(!passes);
         } else if gap > 0.0 {
             (largest, all, finite) = (largest.max(gap), all + gap * SCALE, finite + 1);
-            noticed += if passes { 0.0 } else { gap * SCALE };
+            if !passes {
+                (noticed, failing) = (noticed + gap * SCALE, failing + 1);
+                if f64::from(failing) >= LEAST_SHARE * len as f64 {
+                    return None;
+                }
+            }
         }
     }
     // A few infinities of a mask say nothing of the numbers between them, but a test of infinities needs no numbers.
@@ -92,11 +97,12 @@ impl Comparison<'_> {
             let (exact, value) = stated.map_or((value, value), |it| (it.exact.at(lane), it.tensor.at(lane)));
             (Wanted { exact: exact.number().to_f64(), value, tolerance: self.tolerance(lane) }, lane)
         });
-        vacuity(&what, lanes.clone().map(|(wanted, _)| wanted)).or_else(|| {
+        let len = baseline.iter().map(Tensor::len).sum();
+        vacuity(&what, len, lanes.clone().map(|(wanted, _)| wanted)).or_else(|| {
             let initial = buffer.initial.as_ref()?;
             let message = format!("{what} would pass if the kernel left it as it was, though it is expected to change");
             if self.order.is_in_place() {
-                let Unnoticed { extent, .. } = unnoticed(lanes.map(|(wanted, lane)| (wanted, initial.at(lane))))?;
+                let Unnoticed { extent, .. } = unnoticed(len, lanes.map(|(wanted, lane)| (wanted, initial.at(lane))))?;
                 let fix =
                     "choose inputs that make the change much larger than the tolerance, and than the type's rounding";
                 return Some(vacuous(format!("{extent}{message}"), fix));

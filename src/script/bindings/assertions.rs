@@ -136,7 +136,7 @@ fn tensor_difference(
     let bound = tolerance.map_or(Ok(Tolerance::EXACT.into()), |stated| stated.bound("the tensor", layout, Some(b)))?;
     let difference = describe_difference(a, b, &bound);
     if difference.is_none() && tolerance.is_some() {
-        warn(call, vacuity("the tensor", wanted([b, exact], &bound)));
+        warn(call, vacuity("the tensor", b.len(), wanted([b, exact], &bound)));
     } else if let (Some(_), Some(interceptor), None) =
         (&difference, &call.checker().probing.interceptor, &bound.abs_by_lane)
     {
@@ -161,7 +161,9 @@ fn vacuity_of_items(call: &Call, [got, expected]: [&Dynamic; 2], tolerance: &Sta
         return Ok(loosened_integers(&Vec::from_iter(typed), rule));
     }
     match Vec::<Dynamic>::from_script(expected).filter(|items| got.is_array() && items.iter().all(Dynamic::is_float)) {
-        Some(items) => Ok(vacuity("the array", wanted([&call.tensor(Type::F64, &items)?; 2], &rule.into()))),
+        Some(items) => {
+            Ok(vacuity("the array", items.len(), wanted([&call.tensor(Type::F64, &items)?; 2], &rule.into())))
+        }
         None => Ok(None),
     }
 }
