@@ -37,7 +37,6 @@ pub(super) fn single(op: Op) -> BlockFn {
     }
 }
 
-#[expect(clippy::redundant_closure, reason = "only a closure takes the attribute")]
 pub(super) fn double(op: Op) -> BlockFn {
     let is_positive_normal = |x: f64| (f64::MIN_POSITIVE..=f64::MAX).contains(&x);
     match op {
