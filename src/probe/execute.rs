@@ -104,7 +104,9 @@ pub(super) fn run_in_parallel<E: Send>(
         work(&WorkQueue { next: &next, count, send });
     };
     let threads = count.min(jobs as u64) as usize;
-    match runner::run_on_threads(threads, work, |batch, _| batch.into_iter().try_for_each(&mut receive))? {
+    match runner::ScriptThreads::new(threads)?
+        .run(threads, work, |batch, _| batch.into_iter().try_for_each(&mut receive))?
+    {
         None => Ok(()),
         Some(_) => refuse(
             "the work was stopped before its end",

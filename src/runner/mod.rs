@@ -24,7 +24,7 @@ pub use plan::{Filter, Mode, Plan};
 pub use process::{TESTS_ROLE, TestProcess};
 pub use round::{FileResult, Report, list, run};
 pub use shard::{Dealt, Shard};
-pub use threads::run_on_threads;
+pub use threads::ScriptThreads;
 pub use watch::watch;
 pub use worker::serve;
 
@@ -40,7 +40,7 @@ pub enum RunError {
     #[error(transparent)]
     Golden(#[from] crate::check::GoldenError),
     #[error("cannot start a thread: {0}\nFix: use fewer `--jobs`")]
-    Thread(io::Error),
+    Thread(rayon_core::ThreadPoolBuildError),
     #[error(
         "cannot start the process that runs the tests: {0}\nFix: check the limit on processes, and that TMPDIR is a writable folder"
     )]

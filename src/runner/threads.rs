@@ -2,6 +2,7 @@
 
 use super::RunError;
 use crate::base::{Cancellation, Limit, RunContext, Subprocess};
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use std::{
     io,
     sync::mpsc::{self, RecvTimeoutError},
@@ -13,51 +14,55 @@ use std::{
 pub(super) const STACK_BYTES: usize = 256 << 20;
 /// Waking a thread that waits for a message costs the sender a system call, so they are taken in batches.
 /// A short round, as under `watch`, waits for less.
-const BATCH_INTERVAL: Duration = Duration::from_micros(500);
+const BATCH_INTERVAL: Duration = Duration::from_millis(8);
 const MAX_BATCH: usize = 1000;
 
-/// Does `work` on each of `count` threads, in a child of the current context, and tells whether that was cancelled.
-///
-/// `receive` gets what they send, and the cancellation so far. While nothing is sent it still gets a call now and then.
-pub fn run_on_threads<M: Send>(
-    count: usize,
-    work: impl Fn(&dyn Fn(M)) + Sync,
-    mut receive: impl FnMut(Vec<M>, Option<Cancellation>) -> io::Result<()>,
-) -> Result<Option<Cancellation>, RunError> {
-    let run = RunContext::current().child();
-    // The allocator may not have given back what earlier work took.
-    let most_memory = Limit::Memory.get().max(memory_in_use().saturating_add(Limit::Memory.get() / 4));
-    thread::scope(|scope| {
-        let ((sender, messages), started, mut measured) = (mpsc::channel(), Instant::now(), Instant::now());
-        let abandon = |_: &io::Error| run.cancel(Cancellation::Superseded);
-        for sender in vec![sender; count] {
-            let (run, work) = (&run, &work);
-            let start = move || {
-                run.make_current();
-                // Sending fails only after the work has been abandoned.
-                work(&|message| _ = sender.send(message));
-            };
-            thread::Builder::new()
-                .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, start)
-                .inspect_err(abandon)
-                .map_err(RunError::Thread)?;
-        }
-        loop {
-            let batch = match messages.recv_timeout(Subprocess::POLL) {
-                Err(RecvTimeoutError::Disconnected) => return Ok(run.cancellation()),
-                first => Vec::from_iter(first.into_iter().chain(messages.try_iter().take(MAX_BATCH))),
-            };
-            if measured.elapsed() >= Subprocess::POLL {
-                measured = Instant::now();
-                if memory_in_use() > most_memory {
-                    run.cancel(Cancellation::OutOfMemory);
-                }
+/// They outlast one piece of work, and so does what each has set up for itself, such as Rhai's standard library.
+pub struct ScriptThreads(ThreadPool);
+
+impl ScriptThreads {
+    pub fn new(count: usize) -> Result<Self, RunError> {
+        ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES).build().map(Self).map_err(RunError::Thread)
+    }
+
+    /// Does `work` on `count` of the threads, in a child of the current context, and tells whether that was cancelled.
+    ///
+    /// `receive` gets what they send, and the cancellation so far. While nothing is sent it still gets a call now and then.
+    pub fn run<M: Send>(
+        &self,
+        count: usize,
+        work: impl Fn(&dyn Fn(M)) + Sync,
+        mut receive: impl FnMut(Vec<M>, Option<Cancellation>) -> io::Result<()>,
+    ) -> Result<Option<Cancellation>, RunError> {
+        let run = RunContext::current().child();
+        // The allocator may not have given back what earlier work took.
+        let most_memory = Limit::Memory.get().max(memory_in_use().saturating_add(Limit::Memory.get() / 4));
+        self.0.in_place_scope(|scope| {
+            let ((sender, messages), started, mut measured) = (mpsc::channel(), Instant::now(), Instant::now());
+            for sender in vec![sender; count] {
+                let (run, work) = (&run, &work);
+                scope.spawn(move |_| {
+                    run.make_current();
+                    // Sending fails only after the work has been abandoned.
+                    work(&|message| _ = sender.send(message));
+                });
             }
-            receive(batch, run.cancellation()).inspect_err(abandon)?;
-            thread::sleep(BATCH_INTERVAL.min(started.elapsed() / 64));
-        }
-    })
+            loop {
+                let batch = match messages.recv_timeout(Subprocess::POLL) {
+                    Err(RecvTimeoutError::Disconnected) => return Ok(run.cancellation()),
+                    first => Vec::from_iter(first.into_iter().chain(messages.try_iter().take(MAX_BATCH))),
+                };
+                if measured.elapsed() >= Subprocess::POLL {
+                    measured = Instant::now();
+                    if memory_in_use() > most_memory {
+                        run.cancel(Cancellation::OutOfMemory);
+                    }
+                }
+                receive(batch, run.cancellation()).inspect_err(|_| run.cancel(Cancellation::Superseded))?;
+                thread::sleep(BATCH_INTERVAL.min(started.elapsed() / 64));
+            }
+        })
+    }
 }
 
 fn memory_in_use() -> u64 {

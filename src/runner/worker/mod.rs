@@ -4,9 +4,8 @@ mod queue;
 mod thread;
 
 use super::{
-    RunError,
+    RunError, ScriptThreads,
     protocol::{Message, Request, Setup},
-    run_on_threads,
 };
 use crate::{
     base::{RunContext, wire},
@@ -30,6 +29,7 @@ pub fn serve() -> Result<(), RunError> {
         Some((request, RunContext::clone(&latest)))
     })?;
     let mut settings = Settings::new(Arc::new(Devices::new(1)));
+    let mut threads = None;
     for (request, context) in requests {
         match request {
             Request::Setup(Setup {
@@ -56,8 +56,12 @@ pub fn serve() -> Result<(), RunError> {
                 context.make_current();
                 let queue = Queue::new(std::mem::take(&mut assignment.jobs));
                 let work = |send: &dyn Fn(Message)| TestThread::new(&settings, &assignment, &queue, send).work();
+                let threads = match &mut threads {
+                    Some(threads) => threads,
+                    none => none.insert(ScriptThreads::new(context.limits().jobs)?),
+                };
                 let mut was_cancelled = false;
-                let cancellation = run_on_threads(assignment.threads, work, |mut batch, cancellation| {
+                let cancellation = threads.run(assignment.threads, work, |mut batch, cancellation| {
                     batch.extend(
                         cancellation.filter(|_| !std::mem::replace(&mut was_cancelled, true)).map(Message::Cancelling),
                     );
