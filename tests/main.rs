@@ -5,6 +5,7 @@ mod expected;
 mod foreign;
 mod layers;
 mod manual;
+mod ordering;
 mod probe;
 mod snapshots;
 mod suites;

@@ -1,12 +1,16 @@
 //! What one test's launches have to work with, and the account of what they did.
 
-use super::{Path, Recording};
+use super::{Path, Recording, SanitizerSettings, sanitizer::Deferred};
 use crate::{
     device::{DeviceTime, Devices},
-    finding::Finding,
-    sanitize::Deadline,
+    finding::{Finding, Waiver},
+    sanitize::{Deadline, IdiomCounts},
 };
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 const MAX_PRINTED_BYTES: usize = 1 << 20;
 
@@ -21,6 +25,9 @@ pub struct Tally {
     pub notes: Vec<String>,
     /// What has passed, but deserves doubt. No two have one cause.
     pub warnings: Vec<Finding>,
+    /// What `allow` has let pass, each with its waiver.
+    pub waived: Vec<(Finding, Waiver)>,
+    pub idioms: IdiomCounts,
     /// What the script and its kernels printed.
     pub printed: String,
     /// What the GPU spent on its runs.
@@ -30,13 +37,6 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn warn(&mut self, warning: Finding) {
-        let words = |it: &Finding| String::from_iter(it.to_string().chars().filter(|c| c.is_alphabetic()));
-        if !self.warnings.iter().any(|known| known.at == warning.at && words(known) == words(&warning)) {
-            self.warnings.push(warning);
-        }
-    }
-
     pub fn print(&mut self, text: &str) {
         let room = MAX_PRINTED_BYTES.saturating_sub(self.printed.len());
         if text.len() < room {
@@ -54,18 +54,35 @@ pub struct CheckContext {
     pub paths: Option<Vec<Path>>,
     pub deadline: Deadline,
     pub tally: Tally,
+    pub sanitizer: SanitizerSettings,
+    /// Nobody will read the findings, so a launch ends at its first.
+    pub wants_first_finding: bool,
+    /// The waivers of the check in hand, and what its launches have left for it.
+    pub(super) allowed: Vec<Waiver>,
+    pub(super) deferred: Option<Deferred>,
     pub(super) device_time: DeviceTime,
 }
 
 impl CheckContext {
     pub fn new(devices: Arc<Devices>, paths: Option<Vec<Path>>, timeout: Duration) -> Self {
-        let (tally, device_time) = Default::default();
-        Self { devices, paths, deadline: Deadline::after(timeout), tally, device_time }
+        let (tally, sanitizer, wants_first_finding, allowed, deferred, device_time) = Default::default();
+        let deadline = Deadline::after(timeout);
+        Self { devices, paths, deadline, tally, sanitizer, wants_first_finding, allowed, deferred, device_time }
     }
 
-    /// The same devices and paths with a new deadline and an empty tally.
+    /// The same devices, paths and waivers with a new deadline and an empty tally.
     pub fn fresh(&self, timeout: Duration) -> Self {
-        Self::new(self.devices.clone(), self.paths.clone(), timeout)
+        let (sanitizer, allowed) = (self.sanitizer.clone(), self.allowed.clone());
+        Self { sanitizer, allowed, ..Self::new(self.devices.clone(), self.paths.clone(), timeout) }
+    }
+
+    /// Gives `work` a time of its own, which is not taken from the test's.
+    pub(super) fn within<T>(&mut self, limit: Duration, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (outer, started) = (std::mem::replace(&mut self.deadline, Deadline::after(limit)), Instant::now());
+        let result = work(self);
+        self.deadline = outer;
+        self.deadline.extend(started.elapsed());
+        result
     }
 
     pub(super) fn note_path(&mut self, path: Path) {

@@ -37,6 +37,11 @@ impl Failure {
         Self::mistake(format!("cannot read {}: {error}", path.display()), fix)
     }
 
+    pub(super) fn dependent_sample() -> Self {
+        let fix = "sample a single launch that has no grid barrier and no atomics on buffers";
+        Self::mistake("`sample` cannot check workgroups that depend on each other", fix)
+    }
+
     pub fn internal(what: impl Into<String>) -> Self {
         Finding::from(Cause::Internal(what.into())).into()
     }

@@ -14,6 +14,7 @@ mod golden;
 mod kernel;
 mod launch;
 mod path;
+mod sanitizer;
 
 pub use checker::{
     Case, Checker, Expectations, GoldenTest, Interceptor, MAX_WAITING_BYTES, Oracle, Probing, Wanted, as_expected,
@@ -28,5 +29,6 @@ pub use kernel::{
     Code, Field, Foreign, Form, Given, Holder, Kernel, Layout, POINTER_BYTES, SharedDependencies, Unit, UnitSource,
     lint_cuda, lint_ptx,
 };
-pub use launch::{Binding, Invocation, LaunchOptions, Run, no_such_buffer, require_shape};
+pub use launch::{Binding, Constant, Invocation, LaunchOptions, Run, no_such_buffer, require_shape};
 pub use path::Path;
+pub use sanitizer::SanitizerSettings;

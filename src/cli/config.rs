@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     base::{Source, tidy_path},
+    finding::{Finding, Waiver},
     report::words::list,
 };
 use clap::{Arg, ArgMatches, Args, Command, parser::ValueSource};
@@ -16,7 +17,7 @@ pub(super) const FILE_NAME: &str = "vyre-script.toml";
 /// The key for `PATH…`, and clap's name for it.
 const SUITES: (&str, &str) = ("suites", "roots");
 /// Those that describe a project. The other options describe one run.
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 18] = [
     SUITES.0,
     "paths",
     "require-gpu",
@@ -32,6 +33,9 @@ const KEYS: [&str; 15] = [
     "html",
     "golden",
     "allow-exec",
+    "schedules",
+    "target-gpu",
+    "allow",
 ];
 
 pub(super) struct Config {
@@ -67,6 +71,13 @@ impl Config {
             };
             let fix = format!("see `{key}` in `vyre-script run --help`");
             let refuse = |why: &str| error(offset, format!("`{key}` cannot be {value}: {why}"), &fix);
+            let value = &match key.as_str() {
+                "allow" if value.as_array().is_some_and(Vec::is_empty) => continue,
+                "allow" => {
+                    waivers(value).map_err(|it| error(offset, it.to_string(), it.advice().unwrap_or_default()))?
+                }
+                _ => value.clone(),
+            };
             let given = to_arguments(option, value, &source).map_err(refuse)?;
             if let Err(bad) = run.clone().no_binary_name(true).try_get_matches_from(&given) {
                 let why = std::error::Error::source(&bad).map_or_else(|| bad.kind().to_string(), ToString::to_string);
@@ -96,6 +107,25 @@ impl Config {
         line.splice(end..end, wanted.flat_map(|(_, words)| words.clone()));
         line
     }
+}
+
+/// Each table of `allow`, as the text that its option takes.
+fn waivers(tables: &Value) -> Result<Value, Finding> {
+    let misshapen = || {
+        Finding::mistake(
+            "`allow` is a list of waivers",
+            "write each under `[[allow]]`, with `kind`, `at` and `why` in quotes",
+        )
+    };
+    let waiver = |table: &Value| {
+        let table = table
+            .as_table()
+            .filter(|it| it.keys().all(|key| Waiver::KEYS.contains(&key.as_str())))
+            .ok_or_else(misshapen)?;
+        let waiver = Waiver::new(Waiver::KEYS.map(|key| Some(table.get(key)?.as_str()?.to_owned())))?;
+        Ok(Value::String(serde_json::json!(waiver).to_string()))
+    };
+    tables.as_array().ok_or_else(misshapen)?.iter().map(waiver).collect::<Result<_, _>>().map(Value::Array)
 }
 
 /// The words that give `option` this value on a command line.

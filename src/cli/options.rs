@@ -2,10 +2,12 @@
 
 use crate::{
     base::{Limit, Limits, RunContext, Source},
-    check::{Checked, Path},
+    check::{Checked, Path, SanitizerSettings},
     device::{DeviceError, Devices},
+    finding::Waiver,
     frontend::cuda::{CudaFile, Flags},
     runner::{Filter, Mode, Plan, Shard, TestSet},
+    sanitize::TargetGpu,
     script::Settings,
 };
 use clap::{
@@ -119,6 +121,15 @@ pub(super) struct Execution {
     /// The GPUs to use, by number [default: all that are like the first]
     #[arg(long, value_name = "I,J", value_delimiter = ',')]
     pub gpus: Vec<u32>,
+    /// How many orders of workgroups and warps a kernel is run in if it acts on an atomic's result
+    #[arg(long, value_name = "N", default_value_t = SanitizerSettings::DEFAULT_SCHEDULES, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub schedules: u32,
+    /// The GPU that must hold all workgroups that wait for each other
+    #[arg(long, value_name = "NAME", default_value_t, ignore_case = true, value_parser = PossibleValuesParser::new(TargetGpu::VARIANTS).try_map(|name| name.parse::<TargetGpu>()))]
+    pub target_gpu: TargetGpu,
+    /// The project's waivers, as its settings hand them over
+    #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Waiver>(json))]
+    pub allow: Vec<Waiver>,
     /// Let scripts run your Python, as `triton` and `python` do
     #[arg(long)]
     pub allow_exec: bool,
@@ -136,7 +147,27 @@ impl Execution {
     pub fn settings(&self) -> Settings {
         RunContext::new(Limits::new(self.jobs(), &self.limit)).make_current();
         let devices = Arc::new(Devices::new(self.jobs()).with_gpus(self.gpus.clone()));
-        Settings { seed: self.seed, timeout: self.timeout, allows_exec: self.allow_exec, ..Settings::new(devices) }
+        let sanitizer = SanitizerSettings {
+            schedules: self.schedules,
+            seed: self.seed,
+            gpu: self.target_gpu,
+            waivers: self.allow[..].into(),
+        };
+        Settings {
+            sanitizer,
+            seed: self.seed,
+            timeout: self.timeout,
+            allows_exec: self.allow_exec,
+            ..Settings::new(devices)
+        }
+    }
+
+    /// The flags that decide results, where they are not the default.
+    pub fn result_flags(&self) -> String {
+        let schedules = (self.schedules != SanitizerSettings::DEFAULT_SCHEDULES)
+            .then(|| format!(" --schedules {}", self.schedules));
+        let gpu = (self.target_gpu != TargetGpu::default()).then(|| format!(" --target-gpu {}", self.target_gpu));
+        [format!(" --seed {}", self.seed)].into_iter().chain(schedules).chain(gpu).collect()
     }
 
     /// The flags that give the limits and the permission again.

@@ -82,7 +82,7 @@ impl RunOptions {
     }
 
     pub fn reporter(&self) -> CliResult<Reporter> {
-        let mut options = format!(" --seed {}", self.selection.execution.seed);
+        let mut options = self.selection.execution.result_flags();
         if let Some(paths) = &self.paths.paths {
             options += &format!(" --paths {}", Vec::from_iter(paths.iter().map(Path::to_string)).join(","));
         }

@@ -82,6 +82,8 @@ pub enum Command {
     Allocate { buffer: usize, bytes: usize },
     /// Copies from the host.
     Write { buffer: usize, offset: usize, data: Bytes },
+    /// Repeats an element over the whole buffer.
+    Fill { buffer: usize, element: Vec<u8> },
     /// Writes the address of the buffer `to`.
     WritePointer { buffer: usize, offset: usize, to: usize },
     /// Answers with each range's bytes.

@@ -4,18 +4,33 @@
 //! `wording`, and only when a report or a script asks for them.
 
 mod evidence;
+mod ordering;
 mod violation;
+mod waiver;
 mod wording;
 
 pub use evidence::{Evidence, WrongLane};
-pub use violation::{Direction, Element, Undefined, Usage, Violation};
+pub use ordering::{Awaited, Deadlock, Idiom, RaceReason};
+pub use violation::{Direction, Element, Sizing, Undefined, Usage, Violation};
+pub use waiver::Waiver;
 
 use crate::{base::Location, lanes::Thread};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
 )]
 #[strum(serialize_all = "kebab-case")]
 #[serde(rename_all = "kebab-case")]
@@ -30,6 +45,7 @@ pub enum Kind {
     InvalidPtx,
     Unsupported,
     Timeout,
+    Deadlock,
     DeviceFault,
     Assertion,
     Script,
@@ -39,13 +55,10 @@ pub enum Kind {
     Uncompared,
     Vacuous,
     DefaultGrid,
+    UnusedAllow,
 }
 
 impl Kind {
-    pub fn is_warning(self) -> bool {
-        matches!(self, Self::Uncompared | Self::Vacuous | Self::DefaultGrid)
-    }
-
     /// Whether the test itself went wrong, so that it says nothing about the kernel.
     pub fn is_mistake(self) -> bool {
         matches!(self, Self::Script | Self::Internal)
@@ -57,9 +70,17 @@ pub enum Cause {
     /// One thread has broken a rule.
     Violation(Thread, Violation),
     /// Only some of the workgroups reach a grid barrier.
-    GridBarrier { arrived: usize, all: usize },
+    GridBarrier {
+        arrived: usize,
+        all: usize,
+    },
+    Deadlock(Deadlock),
     /// No thread writes `first`, nor `count` of its buffer's elements in all. `is_inferred` if the script gave `empty`.
-    Unwritten { first: Element, count: usize, is_inferred: bool },
+    Unwritten {
+        first: Element,
+        count: usize,
+        is_inferred: bool,
+    },
     /// A kernel was still running when the test's time ran out.
     Timeout(Duration),
     /// What the emulator does not run.
@@ -103,6 +124,51 @@ impl Finding {
         self.cause.kind()
     }
 
+    /// Whether a script that expects `kind` means this finding too.
+    pub fn counts_as(&self, kind: Kind) -> bool {
+        match (&*self.cause, kind) {
+            (Cause::Deadlock(_), Kind::Timeout) => true,
+            (
+                Cause::Violation(
+                    _,
+                    Violation::Race { reason: RaceReason::PendingCopy, direction: Direction::Read, .. },
+                ),
+                Kind::Uninitialized,
+            ) => true,
+            _ => self.kind() == kind,
+        }
+    }
+
+    /// Whether it fails a test only under `--strict`.
+    pub fn is_warning(&self) -> bool {
+        match &*self.cause {
+            Cause::Violation(_, Violation::Race { reason, .. }) => reason.is_warning(),
+            _ => matches!(self.kind(), Kind::Uncompared | Kind::Vacuous | Kind::DefaultGrid | Kind::UnusedAllow),
+        }
+    }
+
+    /// Whether the two tell of one fault, perhaps in other threads or at other indices.
+    pub fn has_cause_of(&self, other: &Self) -> bool {
+        let lines =
+            |it: &Self| Vec::from_iter(it.places().take(2).map(|at| (at.source.path.clone(), at.line)).sorted());
+        let words = |it: &Self| String::from_iter(it.headline().chars().filter(|c| c.is_alphabetic()));
+        match [&*self.cause, &*other.cause] {
+            [
+                Cause::Violation(_, Violation::Race { element: a, .. }),
+                Cause::Violation(_, Violation::Race { element: b, .. }),
+            ] => a.region == b.region && lines(self) == lines(other),
+            [Cause::Violation(..), Cause::Violation(..)] => {
+                let line = |it: &Self| it.at.as_ref().map(|at| (at.source.path.clone(), at.line));
+                line(self) == line(other) && words(self) == words(other)
+            }
+            _ => self.at == other.at && words(self) == words(other),
+        }
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = &Location> {
+        self.at.iter().chain(self.related.iter().map(|(_, at)| at))
+    }
+
     /// The same words under another kind.
     pub fn into_kind(self, kind: Kind) -> Self {
         Self { cause: Cause::Described(kind, self.to_string()).into(), notes: Vec::new(), ..self }
@@ -130,6 +196,7 @@ impl Cause {
         match self {
             Self::Violation(_, violation) => violation.kind(),
             Self::GridBarrier { .. } => Kind::BarrierDivergence,
+            Self::Deadlock(_) => Kind::Deadlock,
             Self::Unwritten { .. } => Kind::Unwritten,
             Self::Timeout(_) => Kind::Timeout,
             Self::NotEmulated(_) => Kind::Unsupported,

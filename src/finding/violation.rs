@@ -1,6 +1,6 @@
 //! The rules that one thread of a kernel can break.
 
-use super::Kind;
+use super::{Kind, RaceReason};
 use crate::lanes::{Space, Thread};
 use serde::{Deserialize, Serialize};
 
@@ -12,11 +12,23 @@ pub enum Direction {
     Write,
 }
 
+/// What decides the size of a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sizing {
+    /// The script's tensor.
+    Buffer,
+    /// The kernel's declaration of an array or a variable.
+    Declared,
+    /// The launch's `shared_bytes`, which is this many.
+    SharedBytes(usize),
+}
+
 /// The bytes that an access reaches, in a buffer or an array.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Element {
     pub region: String,
     pub space: Space,
+    pub sizing: Sizing,
     pub region_bytes: usize,
     /// The size of what the region's index counts, or 0 where the kernel gives the region no type.
     pub declared_size: usize,
@@ -31,8 +43,6 @@ pub enum Undefined {
     Register,
     #[display("reads {_0}, which nothing has written")]
     Memory(Element),
-    #[display("reads {_0} before the asynchronous copy into it has been waited for")]
-    PendingCopy(Element),
     #[display("shuffles a value from lane {_0}, which takes no part")]
     Shuffle(usize),
 }
@@ -68,7 +78,8 @@ pub enum Violation {
         direction: Direction,
         element: Element,
         other: (Thread, Direction),
-        both_atomic: bool,
+        is_other_async: bool,
+        reason: RaceReason,
     },
     OutOfBounds(Direction, Element),
     ReadOnly(Element),
@@ -100,6 +111,8 @@ pub enum Violation {
     SkipsBarrierToCondition,
     BarrierCountDiffers,
     BarrierDiffers,
+    /// It reduces at a barrier where others do not, or the other way round.
+    BarrierReductionDiffers,
     BarrierDeadlock,
     CollectiveDeadlock,
     NotInMemberMask(u32),
@@ -138,7 +151,9 @@ impl Violation {
             AbsentFromBarrier { .. } | ExitsBeforeBarrier | SkipsBarrierToStore | SkipsBarrierToCondition => {
                 Kind::BarrierDivergence
             }
-            BarrierCountDiffers | BarrierDiffers | BarrierDeadlock | TooManyArrivals => Kind::BarrierDivergence,
+            BarrierCountDiffers | BarrierDiffers | BarrierReductionDiffers | BarrierDeadlock | TooManyArrivals => {
+                Kind::BarrierDivergence
+            }
             CollectiveDeadlock | NotInMemberMask(_) | PartialWarp | TileDiffers | DivergentMma => {
                 Kind::BarrierDivergence
             }

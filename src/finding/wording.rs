@@ -1,6 +1,6 @@
 //! The message and the `Fix:` of each cause.
 
-use super::{Cause, Direction, Element, Finding, Undefined, Violation};
+use super::{Awaited, Cause, Deadlock, Direction, Element, Finding, RaceReason, Sizing, Undefined, Violation};
 use crate::lanes::{Space, Thread, WARP};
 use std::fmt::{self, Display};
 
@@ -29,6 +29,7 @@ impl Display for Finding {
             Cause::GridBarrier { arrived, all } => {
                 write!(f, "only {arrived} of the {all} workgroups reach this grid barrier")
             }
+            Cause::Deadlock(deadlock) => deadlock.fmt(f),
             Cause::Unwritten { first, count, .. } => {
                 let len = first.region_bytes / first.size;
                 write!(f, "no thread writes {first}; {count} of its {len} elements are left unwritten")
@@ -49,6 +50,7 @@ impl Cause {
         Some(match self {
             Self::Violation(thread, violation) => violation.fix(thread),
             Self::GridBarrier { .. } => "move the barrier out of the condition, so that every thread meets it",
+            Self::Deadlock(deadlock) => deadlock.fix(),
             Self::Unwritten { is_inferred: true, .. } => {
                 "store to every element, launch a larger `grid`, or give a tensor in place of `empty`"
             }
@@ -64,15 +66,23 @@ impl Cause {
         })
     }
 
-    /// The label of the second place that an engine gives.
-    pub fn other_place(&self) -> &'static str {
+    /// The label of a further place that an engine gives, counted from 0.
+    pub fn other_place(&self, index: usize) -> &'static str {
         match self {
+            Self::Violation(_, Violation::Race { reason: RaceReason::NoRelease, .. }) if index > 0 => {
+                "nothing releases before this"
+            }
+            Self::Violation(_, Violation::Race { .. }) if index > 0 => "nothing acquires after this",
+            Self::Violation(_, Violation::Race { is_other_async: true, .. }) => "the asynchronous copy",
+            Self::Violation(_, Violation::Race { reason: RaceReason::NonCoherent, .. }) => "the write",
             Self::Violation(_, Violation::Race { other: (_, Direction::Read), .. }) => "the other thread's read",
             Self::Violation(_, Violation::Race { .. }) => "the other thread's write",
             Self::Violation(_, Violation::Undefined(..)) => "the value is used here",
             Self::Violation(_, Violation::SkipsBarrierToStore) => "both go on to this store",
             Self::Violation(_, Violation::SkipsBarrierToCondition) => "both go on to this condition",
-            Self::Violation(_, Violation::BarrierCountDiffers) => "the others arrived here",
+            Self::Violation(_, Violation::BarrierCountDiffers | Violation::BarrierReductionDiffers) => {
+                "the others arrived here"
+            }
             Self::Violation(_, Violation::BarrierDiffers) => "the others wait here",
             _ => "other threads wait here",
         }
@@ -84,6 +94,12 @@ impl Violation {
     fn message(&self, thread: &Thread) -> String {
         use Violation::*;
         match self {
+            Race { element, other: (other, _), reason: RaceReason::NonCoherent, .. } =>
+                format!("{thread} reads {element} through the read-only cache, which need not show that {other} has written it"),
+            Race { direction, element, other: (other, also), reason: RaceReason::PendingCopy, .. } =>
+                format!("{thread} {direction} {element} while an asynchronous copy that {also} it, begun by {other}, may be in flight"),
+            Race { direction, element, other: (other, also), reason: RaceReason::NoAcquire { .. }, .. } =>
+                format!("{thread} {direction} {element} and {other} {also} it, with no acquire to order them"),
             Race { direction, element, other: (other, also), .. } =>
                 format!("{thread} {direction} {element} and {other} {also} it, with nothing to order them"),
             OutOfBounds(direction, element) => format!("{thread} {direction} {element}, but {}", element.extent()),
@@ -114,6 +130,7 @@ impl Violation {
                 format!("{thread} goes around this barrier while other threads wait at it"),
             BarrierCountDiffers => format!("{thread} expects another number of threads at this barrier than the rest do"),
             BarrierDiffers => format!("{thread} waits at this barrier while other threads wait at a different one"),
+            BarrierReductionDiffers => format!("{thread} and other threads meet at one barrier, but only some of them reduce a value there"),
             BarrierDeadlock => format!("{thread} waits at this barrier for threads that never come"),
             CollectiveDeadlock => format!("{thread} waits here for lanes that its mask names, and they never come"),
             NotInMemberMask(mask) => format!("{thread} is here, but its mask {mask:#010x} leaves it out"),
@@ -138,18 +155,14 @@ impl Violation {
         use self::Undefined as From;
         use Violation::*;
         match self {
-            Race { other: (other, _), both_atomic: true, .. } if other.group != thread.group =>
-                "give the atomics device scope: one of block scope is not atomic to other workgroups",
-            Race { other: (other, _), .. } if other.group != thread.group =>
-                "a barrier does not order workgroups: use atomics, a grid barrier or a second launch",
-            Race { other: (other, _), .. } if other.index / WARP == thread.index / WARP =>
-                "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep",
-            Race { .. } => "put a barrier between the two, or make both atomic",
-            OutOfBounds(..) => "guard the access: the last workgroup often has more threads than there are elements",
+            Race { other: (other, _), reason, .. } => reason.fix(thread, other),
+            OutOfBounds(_, element) => element.fix(),
             ReadOnly(_) => "if the kernel is meant to change this buffer, declare it with `inout`",
             InvalidAddress(..) =>
                 "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`",
             CopyTooLong(..) => "clamp the source's size to the copy's",
+            Misaligned { element: Element { sizing: Sizing::Declared, region_bytes: ..=16, .. }, .. } =>
+                "cast a pointer to a wider type only where the address is a multiple of that type's size",
             Misaligned { .. } => "pad the rows, or use narrower accesses where the address is not aligned",
             MisalignedMatrixAddress | MisalignedMatrixStride => "pad the rows, so that each starts at a multiple of 16 bytes",
             MisalignedTile(_) => "start each tile at a multiple of 32 bytes",
@@ -157,8 +170,6 @@ impl Violation {
             Undefined(From::Memory(Element { space: Space::Global, .. }), _) =>
                 "write the element first, or declare the buffer with `inout` and give it a value",
             Undefined(From::Memory(_), _) => "write every element that is read: these arrays do not start at zero",
-            Undefined(From::PendingCopy(_), _) =>
-                "let the copying thread wait for the copy's group, and then meet the readers at a barrier",
             Undefined(From::Shuffle(_), None) => "shuffle outside the `when`, in a workgroup that is a multiple of 32",
             Undefined(From::Shuffle(_), _) =>
                 "let the whole warp reach the shuffle, or ignore what comes from the missing lanes",
@@ -166,6 +177,7 @@ impl Violation {
             AbsentFromBarrier { .. } => "move the barrier out of the `when` or loop that differs between threads",
             ExitsBeforeBarrier | SkipsBarrierToStore | SkipsBarrierToCondition => BARRIER_FIX,
             BarrierCountDiffers | BarrierDiffers | BarrierDeadlock => BARRIER_FIX,
+            BarrierReductionDiffers => "use `barrier.red` in all threads that meet there, or in none",
             CollectiveDeadlock | NotInMemberMask(_) => "name in the mask exactly the lanes that get here",
             PartialWarp => "let all 32 lanes reach a matrix instruction together",
             TileDiffers => "compute the tile's address from the warp's number",
@@ -184,10 +196,103 @@ impl Violation {
     }
 }
 
+impl RaceReason {
+    #[rustfmt::skip]
+    fn fix(self, thread: &Thread, other: &Thread) -> &'static str {
+        let is_same_group = other.group == thread.group;
+        match self {
+            Self::NonCoherent =>
+                "read it with a plain load: `__ldg`, and a `const __restrict__` pointer, are for data that the launch does not write",
+            Self::PendingCopy if is_same_group && other.index == thread.index => "wait for the copy first",
+            Self::PendingCopy if is_same_group =>
+                "a wait covers only a thread's own copies: let the copying thread wait before the barrier, not after it",
+            Self::NarrowScope => "give the atomics device scope: one of block scope is not atomic to other workgroups",
+            Self::NoRelease if is_same_group =>
+                "put a fence such as `__threadfence_block()` before the write that signals, or make that write a release",
+            Self::NoRelease =>
+                "put `__threadfence()` before the write that signals, or make that write a release; a fence of block scope does not reach other workgroups",
+            Self::NoAcquire { .. } if is_same_group =>
+                "put a fence such as `__threadfence_block()` after the read that sees the signal, or make that read an acquire",
+            Self::NoAcquire { .. } =>
+                "put `__threadfence()` after the read that sees the signal, or make that read an acquire; a fence of block scope does not reach other workgroups",
+            Self::Volatile if !is_same_group =>
+                "`volatile` neither orders workgroups nor makes an update atomic: use atomics, a lock or a second launch",
+            _ if !is_same_group => "a barrier does not order workgroups: use atomics, a grid barrier or a second launch",
+            _ if other.index / WARP == thread.index / WARP =>
+                "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep",
+            _ => "put a barrier between the two, or make both atomic",
+        }
+    }
+}
+
+impl Deadlock {
+    fn fix(&self) -> &'static str {
+        match self.waits.first().map(|(_, awaited)| awaited) {
+            _ if self.too_small.is_some() => {
+                "launch no more workgroups than fit and let each loop over the work, or let the last one to arrive finish it; `--target-gpu` names another GPU"
+            }
+            Some(Awaited::Phase(..)) => "check the mbarrier's count of arrivals, and the phase that is waited for",
+            Some(Awaited::Change(..)) => {
+                "see that some thread makes the change on every path, and that the value is reset for each launch"
+            }
+            _ => {
+                "see that the loop's condition can change; a loop that waits for another thread must read with an atomic or `volatile`"
+            }
+        }
+    }
+}
+
+impl Display for Deadlock {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { waits, waiting, finished, all, too_small } = self;
+        write!(f, "no thread can go on")?;
+        for (index, (thread, awaited)) in waits.iter().enumerate() {
+            write!(f, "{}{thread} {awaited}", if index == 0 { ": " } else { "\n" })?;
+        }
+        match too_small {
+            Some(gpu) => write!(
+                f,
+                "\nthe {gpu} holds {waiting} of these workgroups at once, and all of them wait, so {} of the {all} never start",
+                all - waiting - finished
+            ),
+            None if *all > 1 => write!(f, "\nworkgroups: {waiting} waiting, {finished} finished"),
+            None => Ok(()),
+        }
+    }
+}
+
 impl Element {
+    /// For an access that is out of bounds.
+    fn fix(&self) -> &'static str {
+        // An index of 32 bits counts elements, or bytes.
+        let units = [self.size, self.declared_size, 1].into_iter().filter(|&unit| unit > 0);
+        let is_just_below = |unit: usize| (-(1 << 16)..0).contains(&(self.offset / unit as i64 - (1 << 32)));
+        match self.sizing {
+            _ if units.clone().any(is_just_below) => {
+                "an unsigned 32-bit index has gone below zero and wrapped around: guard the subtraction"
+            }
+            Sizing::Buffer
+                if self.offset.saturating_sub(self.region_bytes as i64) < -(1 << 31) && self.offset < -(1 << 24) =>
+            {
+                "a 32-bit index has overflowed and wrapped around: widen it to 64 bits before it is multiplied, as in `(size_t)row * width`"
+            }
+            _ if self.offset < 0 => "guard the access: the index is below zero",
+            Sizing::Buffer => "guard the access: the last workgroup often has more threads than there are elements",
+            Sizing::SharedBytes(0) => {
+                "give `launch` the option `shared_bytes`, which is the size of an `extern __shared__` array"
+            }
+            Sizing::SharedBytes(_) => "give `launch` more `shared_bytes`, or keep the index within them",
+            Sizing::Declared => "declare the array large enough for these sizes, or keep the index within it",
+        }
+    }
+
     fn extent(&self) -> String {
         let Self { region, region_bytes: bytes, size, .. } = self;
         match self.declared_size {
+            0 if self.sizing == Sizing::SharedBytes(0) && *bytes == 0 => {
+                "the launch gives it no dynamic shared memory".into()
+            }
+            0 if bytes / size == 1 => format!("`{region}` has {bytes} bytes, which is 1 element of {size}"),
             0 => format!("`{region}` has {bytes} bytes, which is {} elements of {size}", bytes / size),
             element if *bytes == element => format!("`{region}` has 1 element"),
             element => format!("`{region}` has {} elements", bytes / element),

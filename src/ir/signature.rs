@@ -36,6 +36,9 @@ pub struct Param {
 }
 
 impl Param {
+    /// For a `constant`, which takes no memory. It is more than any GPU has, and within the emulator's addresses for a buffer.
+    pub const MAX_INPUT_BYTES: usize = 256 << 30;
+
     pub fn bytes(&self) -> usize {
         self.len * self.ty.size()
     }

@@ -70,7 +70,9 @@ impl Signature {
                     "declare it once, and keep it in a variable",
                 );
             }
-            if let Err(cause) = Tensor::byte_len(param.ty, param.len) {
+            let may_be_constant =
+                param.role == Role::Input && param.len.saturating_mul(param.ty.size()) <= Param::MAX_INPUT_BYTES;
+            if let (Err(cause), false) = (Tensor::byte_len(param.ty, param.len), may_be_constant) {
                 return error(cause.to_string(), &cause.fix());
             }
             bytes += if param.role == Role::Scalar { param.bytes() } else { 8 };

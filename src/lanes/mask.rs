@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, Range, Sub};
 
 const WORDS: usize = 16;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Mask([u64; WORDS]);
 
 impl Mask {

@@ -2,7 +2,10 @@
 
 use super::{Active, LaneFn, vector};
 use aligned_vec::{ABox, AVec, ConstAlign};
-use std::ops::{Index, IndexMut};
+use std::{
+    hash::{Hash, Hasher},
+    ops::{Index, IndexMut},
+};
 
 /// A vector that straddles two cache lines takes twice as long to move.
 const ALIGN: usize = 64;
@@ -87,6 +90,12 @@ fn copy_active(target: &mut [u64], source: &[u64], active: &Active) {
     } else {
         let (word, end) = (span.start / 64, span.end.next_multiple_of(64).min(target.len()));
         vector::blend(&mut target[word * 64..end], &source[word * 64..], &active.mask.words()[word..]);
+    }
+}
+
+impl Hash for Rows {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.rows.iter().for_each(|row| row[..].hash(hasher));
     }
 }
 

@@ -136,7 +136,7 @@ impl<'a> SuiteLoader<'a> {
     }
 
     pub fn context(&self) -> CheckContext {
-        CheckContext::new(self.settings.devices.clone(), self.settings.paths.clone(), self.settings.timeout)
+        self.settings.check_context()
     }
 
     /// Tests of the file at `source.path` then run from this text.

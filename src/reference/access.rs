@@ -19,7 +19,9 @@ pub(super) fn load_defined(
     offsets: &[u64],
     values: &mut [u64],
 ) -> Result<(), Fault> {
-    if memory.load(access, active, offsets, values)? == Loaded::PartlyUndefined && !memory.has_undefined_use() {
+    if memory.load(access, active, offsets, values)? == Loaded::PartlyUndefined
+        && !memory.has_undefined_use(Some(access.site))
+    {
         let region = memory.region(access.region);
         let lane = active.lanes().find(|&lane| region.undefined_bytes(lane, offsets[lane], access.size) != 0);
         note_undefined(memory, access, lane, offsets);
@@ -28,9 +30,9 @@ pub(super) fn load_defined(
 }
 
 fn note_undefined(memory: &mut Memory, access: &Access, lane: Option<usize>, offsets: &[u64]) {
-    if let Some(lane) = lane {
+    if let Some(lane) = lane.filter(|_| !memory.has_undefined_use(Some(access.site))) {
         let fault = memory.undefined_read(access, lane, offsets[lane]);
-        memory.note_undefined_use(Some(access.region), fault);
+        memory.note_undefined_use(Some(access.site), Some(access.region), fault);
     }
 }
 

@@ -14,10 +14,9 @@ mod workgroup;
 
 use crate::{
     data::{Class, Type},
-    finding::Finding,
     ir::{Op, Span, Validated},
-    lanes::{LaneFn, binary, unary},
-    sanitize::{Buffer, Launch},
+    lanes::{LaneFn, Space, binary, unary},
+    sanitize::{Buffer, KernelTraits, Launch, Outcome, Site},
 };
 
 /// What becomes of f32 subnormals, as operands and as results.
@@ -33,13 +32,13 @@ impl Subnormals {
     }
 }
 
-pub fn run(program: &Validated, launch: &Launch, buffers: &mut [Buffer]) -> Result<(), Vec<Finding>> {
+pub fn run(program: &Validated, launch: &Launch, buffers: &mut [Buffer]) -> Outcome {
     let plan = plan::Plan::new(program, launch.args);
-    let outcome = launch.run(buffers, Vec::new(), plan.has_partial_sync, &mut String::new(), || {
-        workgroup::Interpreter::new(&plan, launch)
-    });
-    let place = |site: crate::sanitize::Site| program.location(Span(site.0)).clone();
-    outcome.map(drop).map_err(|faults| faults.into_iter().map(|fault| fault.locate(place)).collect())
+    let shared = program.arrays.iter().filter(|array| array.space == Space::Shared);
+    let shared_bytes = shared.map(|array| array.len * array.ty.size()).sum();
+    let traits = KernelTraits { has_partial_sync: plan.has_partial_sync, shared_bytes, excuses_unused_reads: false };
+    let place = |site: Site| program.location(Span(site.0)).clone();
+    launch.run(buffers, Vec::new(), traits, || workgroup::Interpreter::new(&plan, launch), place).0
 }
 
 /// `op` over operands of type `ty`, which validation has allowed.

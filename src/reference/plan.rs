@@ -5,7 +5,7 @@ use crate::{
     data::{Scalar, Type},
     ir::{self, Action, AtomicOp, Block, Element, Expr, Op, Operand, Position, ShuffleMode, Validated, Value, WarpOp},
     lanes::{LaneFn, Space, binary, ternary, unary},
-    sanitize::{Access, Arg, RegionId, Scope, Site, Strength},
+    sanitize::{Access, Arg, Purpose, RegionId, Scope, Site, Strength},
 };
 use rustc_hash::FxHashMap;
 
@@ -195,7 +195,9 @@ impl<'p> Plan<'p> {
                 let mut at = self.address(element, 0, site);
                 // A lane that ignores the old value cannot have waited for anything.
                 let acquire = self.program.acquires(*op, value);
-                at.access = Access { strength: Strength::Atomic(Scope::Device), acquire, release: true, ..at.access };
+                let purpose = if acquire { Purpose::Decision } else { Purpose::None };
+                at.access =
+                    Access { strength: Strength::Atomic(Scope::Device), acquire, release: true, purpose, ..at.access };
                 self.has_partial_sync |= acquire;
                 let combine = atomic(*op, value.ty, self.program.memory(element.memory).space);
                 Step::Atomic { target, op: *op, at, combine, operands: self.rows_of(operands) }

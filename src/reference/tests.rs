@@ -7,7 +7,7 @@ use crate::{
     finding::Kind,
     ir::*,
     lanes::Space,
-    sanitize::{Allocation, Arg, Buffer, Deadline, Launch},
+    sanitize::{Allocation, Arg, Buffer, Deadline, End, Launch, Outcome},
 };
 use std::time::Duration;
 
@@ -28,9 +28,12 @@ fn launch(groups: u32, threads: u32, write: impl FnOnce(&mut Editor, Operand)) -
         allocations: &[Allocation { name: "out".into(), element: 4, is_writable: true, reads: None }],
         sample: None,
         deadline: Deadline::after(Duration::from_secs(60)),
+        options: Default::default(),
     };
     let mut buffers = [Buffer::defined(vec![0; 4 * len].into())];
-    run(&program, &launch, &mut buffers).map_err(|findings| findings[0].kind())?;
+    let Outcome { findings, end, .. } = run(&program, &launch, &mut buffers);
+    let last = if let End::Stopped(finding) = end { Some(finding) } else { None };
+    findings.into_iter().chain(last).next().map_or(Ok(()), |finding| Err(finding.kind()))?;
     Ok(Tensor::from_bytes(Type::U32, buffers[0].data().clone()).unwrap().iter().map(|lane| lane.bits).collect())
 }
 

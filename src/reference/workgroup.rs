@@ -16,6 +16,7 @@ use crate::{
     lanes::{Active, Geometry, Mask, Rows, Space, WARP, map1},
     sanitize::{Fault, Launch, Memory, Pause, Region, Site, Workgroup},
 };
+use std::hash::Hash;
 
 /// How many iterations of a loop may poll before its lanes let others run.
 const POLLS_BEFORE_YIELD: u32 = 8;
@@ -89,7 +90,7 @@ impl<'p> Interpreter<'p> {
         while let Some(&PlannedStep { ref step, site, skip_to }) = plan.steps.get(task.next) {
             self.steps_run += 1;
             if self.steps_run.is_multiple_of(STEPS_PER_DEADLINE_CHECK) {
-                self.memory.deadline.check(site)?;
+                self.memory.check_deadline(site)?;
             }
             let active = &task.active;
             match step {
@@ -225,7 +226,7 @@ impl Workgroup for Interpreter<'_> {
     fn resume(&mut self) -> Result<Pause, Fault> {
         // The deadline is otherwise checked only between steps.
         if self.plan.steps.is_empty() {
-            self.memory.deadline.check(Site(0))?;
+            self.memory.check_deadline(Site(0))?;
         }
         let mut no_progress = false;
         loop {
@@ -263,7 +264,11 @@ impl Workgroup for Interpreter<'_> {
                 return Ok(Pause::Finished);
             }
             if is_spinning {
-                return Ok(Pause::Spinning);
+                let is_blocked = self.memory.is_blocked(|hasher| {
+                    self.rows.hash(hasher);
+                    self.tasks.iter().for_each(|task| (task.next, task.active.mask, &task.waiting).hash(hasher));
+                });
+                return Ok(if is_blocked { Pause::Blocked } else { Pause::Spinning });
             }
             no_progress = self.tasks.len() == before;
         }

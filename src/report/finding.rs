@@ -16,7 +16,7 @@ pub fn render(finding: &Finding, severity: Severity) -> String {
     let message = finding.with_advice();
     let (headline, details) = message.split_once('\n').unwrap_or((&message, ""));
     let label = match (severity, finding.kind()) {
-        (Severity::Warning, kind) if kind.is_warning() => format!("warning: {kind}"),
+        (Severity::Warning, kind) if finding.is_warning() => format!("warning: {kind}"),
         (Severity::Warning, _) => "warning".into(),
         (_, kind) => kind.to_string(),
     };

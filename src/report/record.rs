@@ -4,6 +4,7 @@ use crate::{
     check::Path,
     finding::{Evidence, Kind},
     runner::{Dealt, Listing, Summary},
+    sanitize::IdiomCounts,
 };
 use serde::{Deserialize, Serialize, Serializer};
 use std::collections::BTreeSet;
@@ -72,6 +73,11 @@ pub struct Test {
     pub findings: Vec<Finding>,
     #[serde(default)]
     pub warnings: Vec<Finding>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waived: Vec<Waived>,
+    /// How many conflicts each harmless idiom has excused.
+    #[serde(default, skip_serializing_if = "IdiomCounts::is_empty")]
+    pub idioms: IdiomCounts,
     /// Why it was skipped.
     pub reason: Option<String>,
     pub notes: Vec<String>,
@@ -112,6 +118,13 @@ impl Finding {
     pub fn headline(&self) -> &str {
         self.message.lines().next().unwrap_or_default()
     }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Waived {
+    #[serde(flatten)]
+    pub finding: Finding,
+    pub why: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     base::Location,
-    finding::Finding,
+    finding::{Finding, Waiver},
     runner::{Event, Listing, TestResult},
     script::Verdict,
 };
@@ -82,7 +82,9 @@ impl Recorder {
             findings: findings(result.findings()),
             warnings: described(&tally.warnings, Severity::Warning),
             reason,
-            notes: tally.notes.clone(),
+            waived: tally.waived.iter().flat_map(waived).collect(),
+            idioms: tally.idioms.clone(),
+            notes: tally.notes.iter().cloned().chain(tally.waived.iter().map(waiver_note)).collect(),
             output: tally.printed.clone(),
             index: result.index,
             line: result.at.as_ref().filter(|at| at.source.path == *file).map(|at| at.line),
@@ -115,6 +117,15 @@ pub(super) fn text(path: &Path) -> String {
 
 pub(super) fn findings(findings: &[Finding]) -> Vec<record::Finding> {
     described(findings, Severity::Error)
+}
+
+fn waived((finding, waiver): &(Finding, Waiver)) -> Option<record::Waived> {
+    let finding = described(std::slice::from_ref(finding), Severity::Warning).pop()?;
+    Some(record::Waived { finding, why: waiver.why.clone() })
+}
+
+fn waiver_note((finding, waiver): &(Finding, Waiver)) -> String {
+    format!("waived {waiver} ({}): {}", waiver.why, finding.headline())
 }
 
 fn described(findings: &[Finding], severity: Severity) -> Vec<record::Finding> {

@@ -63,8 +63,19 @@ impl Results {
     /// The last round's summary, with the counts of every suite.
     pub fn totals(&self, last: &Summary) -> Summary {
         let not_loaded = self.suites.values().filter(|suite| !suite.errors.is_empty()).count();
-        let Summary { passed, failed, skipped, warnings, lanes, paths, .. } = counts(self.tests());
-        Summary { passed, failed, skipped, warnings, lanes, paths, not_loaded, still_failing: 0, ..last.clone() }
+        let Summary { passed, failed, skipped, warnings, waived, lanes, paths, .. } = counts(self.tests());
+        Summary {
+            passed,
+            failed,
+            skipped,
+            warnings,
+            waived,
+            lanes,
+            paths,
+            not_loaded,
+            still_failing: 0,
+            ..last.clone()
+        }
     }
 }
 
@@ -77,6 +88,7 @@ pub(super) fn counts<'a>(tests: impl IntoIterator<Item = &'a Test>) -> Summary {
             Status::Skipped => summary.skipped += 1,
         }
         summary.warnings += test.warnings.len();
+        summary.waived += test.waived.len();
         summary.lanes = summary.lanes.saturating_add(test.lanes);
         summary.paths.extend(&test.paths);
     }

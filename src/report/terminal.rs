@@ -67,7 +67,10 @@ impl Terminal {
             Status::Passed if !self.verbose && test.notes.is_empty() && test.output.is_empty() => String::new(),
             Status::Passed => {
                 let lanes = count(test.lanes, "lane");
-                format!("{GOOD}pass{GOOD:#}  {name} ({lanes}, {:.1} ms)\n{}", seconds * 1e3, printed(test))
+                let idioms = test.idioms.iter().filter(|_| self.verbose);
+                let idioms =
+                    String::from_iter(idioms.map(|(idiom, count)| format!("      harmless: {idiom} ({count})\n")));
+                format!("{GOOD}pass{GOOD:#}  {name} ({lanes}, {:.1} ms)\n{idioms}{}", seconds * 1e3, printed(test))
             }
             Status::Skipped => {
                 let reason = test.reason.as_deref().unwrap_or_default();

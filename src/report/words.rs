@@ -20,7 +20,8 @@ pub fn quote(text: &str) -> String {
 pub(super) fn verdicts(summary: &Summary) -> String {
     let warnings =
         if summary.warnings > 0 { format!(", {}", count(summary.warnings, "warning")) } else { String::new() };
-    format!("{} passed, {} failed, {} skipped{warnings}", summary.passed, summary.failed, summary.skipped)
+    let waived = if summary.waived > 0 { format!(", {} waived", summary.waived) } else { String::new() };
+    format!("{} passed, {} failed, {} skipped{warnings}{waived}", summary.passed, summary.failed, summary.skipped)
 }
 
 pub fn what_was_compared(summary: &Summary) -> String {

@@ -76,6 +76,8 @@ pub struct Summary {
     pub listed: usize,
     #[serde(default)]
     pub warnings: usize,
+    #[serde(default)]
+    pub waived: usize,
     #[serde(rename = "errors")]
     pub not_loaded: usize,
     pub lanes: u64,
@@ -149,6 +151,7 @@ impl Summary {
                     }
                 }
                 self.warnings += result.tally.warnings.len();
+                self.waived += result.tally.waived.len();
                 self.lanes += result.tally.lanes;
                 self.paths.extend(&result.tally.paths);
                 self.time += result.time;

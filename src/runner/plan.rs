@@ -55,6 +55,16 @@ impl Plan {
         self.process.borrow_mut().require(path, &self.settings)
     }
 
+    /// Whether every test of a file that is loaded runs.
+    pub(super) fn chooses_all(&self) -> bool {
+        let Filter { part_of_name, tags, skipped_tags } = &self.filter;
+        part_of_name.is_none()
+            && tags.is_empty()
+            && skipped_tags.is_empty()
+            && self.only.is_none()
+            && self.shard.is_none()
+    }
+
     pub(super) fn selection(&self, file: &Path, deal: &Deal) -> Selection {
         Selection {
             filter: self.filter.clone(),

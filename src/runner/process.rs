@@ -51,15 +51,17 @@ impl TestProcess {
 
     fn start(&mut self, settings: &Settings) -> io::Result<Subprocess> {
         (self.has_golden, self.host_functions) = (false, Server::start()?);
-        let Settings { devices, paths, seed, timeout, writable, allows_exec, is_strict, .. } = settings.clone();
+        let Settings { devices, paths, seed, timeout, writable, allows_exec, is_strict, sanitizer, .. } =
+            settings.clone();
         let (limits, gpus) = (RunContext::current().limits(), devices.chosen_gpus().to_vec());
         let writable = writable.into_iter().map(Into::into).collect();
         let host_functions = self.host_functions.as_ref().map(Server::directory);
-        let setup = Setup { limits, gpus, writable, host_functions, paths, seed, timeout, allows_exec, is_strict };
+        let setup =
+            Setup { limits, gpus, writable, host_functions, paths, seed, timeout, allows_exec, is_strict, sanitizer };
         let mut command = Subprocess::worker_command()?;
         command.arg(TESTS_ROLE);
         let process = Subprocess::start(command)?;
-        wire::send(process.socket.get_ref(), &Request::Setup(setup)).map(|()| process)
+        wire::send(process.socket.get_ref(), &Request::Setup(setup.into())).map(|()| process)
     }
 
     /// Starts the driver and NVRTC, so that they are ready when the scripts have loaded.

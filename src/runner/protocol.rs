@@ -3,7 +3,7 @@
 use super::{Listing, Mode, plan::Selection};
 use crate::{
     base::{Cancellation, Dependencies, Limits, Location, Source, wire},
-    check::{Golden, Path, Tally},
+    check::{Golden, Path, SanitizerSettings, Tally},
     script::Verdict,
 };
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use std::{ffi::OsString, sync::Arc, time::Duration};
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     /// The first request.
-    Setup(Setup),
+    Setup(Box<Setup>),
     /// Starts the driver and NVRTC.
     WarmUp,
     /// Answered with the GPU that the path runs on, if any, or with what the machine lacks for it.
@@ -34,6 +34,7 @@ pub(super) struct Setup {
     pub writable: Vec<OsString>,
     pub allows_exec: bool,
     pub is_strict: bool,
+    pub sanitizer: SanitizerSettings,
     pub host_functions: Option<super::host_functions::Directory>,
 }
 

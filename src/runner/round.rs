@@ -12,7 +12,7 @@ use super::{
 use crate::{
     base::{Cancellation, Dependencies, Limit, Location, RunContext},
     check::{Failure, Path as RunPath, Recording, Tally},
-    finding::Finding,
+    finding::{Finding, Waiver},
     script::Verdict,
 };
 use std::{
@@ -68,7 +68,7 @@ pub(super) fn run_while(
     let cancelled = round.supervise(&mut |assignment, receive| {
         plan.process.borrow_mut().run(assignment, &plan.settings, &cancellation, receive)
     })?;
-    let Round { mut summary, results, recording, pending, .. } = round;
+    let Round { mut summary, results, recording, pending, unused_waivers, .. } = round;
     summary.stopped = match RunContext::current().cancellation().or(cancelled) {
         Some(Cancellation::Interrupted) => Some(Stop::Interrupted),
         _ if pending.is_empty() => None,
@@ -85,6 +85,15 @@ pub(super) fn run_while(
         };
         let empty = files.iter().zip(&results).filter(|(file, result)| result.declares_no_test && !is_imported(file));
         summary.remarks.extend(empty.map(|(file, _)| format!("{} declares no test.", file.display())));
+        // A test that did not run, or did not get far, might have needed it.
+        let is_whole = plan.chooses_all() && summary.stopped.is_none() && summary.failed + summary.not_loaded == 0;
+        let is_due = |waiver: &&Waiver| {
+            is_whole && results.iter().flat_map(|it| it.dependencies.paths()).any(|it| waiver.names(it))
+        };
+        for warning in unused_waivers.iter().filter(is_due).map(Waiver::unused) {
+            summary.remarks.push(format!("A warning about the project's settings: {}: {warning}.", warning.kind()));
+            summary.warnings += 1;
+        }
         summary.remarks.extend(plan.settings.golden.as_ref().map(|golden| golden.conclude(recording)).transpose()?);
         let (gpu, used_gpu) = (plan.require(RunPath::Direct), summary.paths.iter().any(|path| path.is_on_gpu()));
         summary.gpu = gpu.clone().ok().flatten().filter(|_| used_gpu).map(|gpu| gpu.name);
@@ -111,6 +120,8 @@ struct Round<'a> {
     summary: Summary,
     results: Vec<FileResult>,
     recording: Recording,
+    /// Those of the project.
+    unused_waivers: Vec<Waiver>,
 }
 
 impl<'a> Round<'a> {
@@ -122,7 +133,8 @@ impl<'a> Round<'a> {
             results[file].dependencies.will_read(path);
         }
         let (running, stopped_at, summary, recording) = Default::default();
-        Self { plan, files, report, pending, running, stopped_at, summary, results, recording }
+        let unused_waivers = plan.settings.sanitizer.waivers.to_vec();
+        Self { plan, files, report, pending, running, stopped_at, summary, results, recording, unused_waivers }
     }
 
     fn supervise(&mut self, execute: Execute) -> Result<Option<Cancellation>, RunError> {
@@ -185,6 +197,7 @@ impl<'a> Round<'a> {
         let Outcome { verdict, mut tally, time, listings, loaded, declares_no_test } = outcome;
         self.results[id.file].declares_no_test |= declares_no_test;
         self.running.remove(&id);
+        self.unused_waivers.retain(|waiver| tally.waived.iter().all(|(_, by)| by != waiver));
         self.recording.merge(tally.golden.take().unwrap_or_default());
         let file = self.files[id.file].clone();
         let events = match self.pending.remove(&id) {

@@ -12,6 +12,8 @@ pub struct Buffer {
     defined: Option<Vec<u8>>,
     /// Nothing has been written yet.
     is_blank: bool,
+    /// For a constant buffer, whose data is one word that repeats: its length.
+    repeated_len: Option<usize>,
 }
 
 impl Clone for Buffer {
@@ -20,21 +22,30 @@ impl Clone for Buffer {
         if self.is_blank {
             return Self::undefined(self.len());
         }
-        Self { data: self.data.clone(), defined: self.defined.clone(), is_blank: false }
+        Self { data: self.data.clone(), defined: self.defined.clone(), ..*self }
     }
 }
 
 impl Buffer {
     pub fn defined(data: Arc<Vec<u8>>) -> Self {
-        Self { data, defined: None, is_blank: false }
+        Self { data, ..Self::default() }
+    }
+
+    /// `element` again and again, in no memory. It is for reading only.
+    pub fn constant(element: &[u8], len: usize) -> Self {
+        Self { repeated_len: Some(len), ..Self::defined(element.repeat(8 / element.len()).into()) }
+    }
+
+    pub(super) fn repeats(&self) -> bool {
+        self.repeated_len.is_some()
     }
 
     pub fn undefined(len: usize) -> Self {
-        Self { data: vec![0; len].into(), defined: Some(vec![0; len.div_ceil(8)]), is_blank: true }
+        Self { data: vec![0; len].into(), defined: Some(vec![0; len.div_ceil(8)]), is_blank: true, repeated_len: None }
     }
 
     pub fn len(&self) -> usize {
-        self.data.len()
+        self.repeated_len.unwrap_or(self.data.len())
     }
 
     pub fn data(&self) -> &Arc<Vec<u8>> {

@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// An engine's own number for a statement or an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Site(pub u32);
 
 impl Site {
@@ -20,13 +20,13 @@ pub struct Fault {
     /// Boxed, because every step of an engine returns a result.
     pub cause: Box<Cause>,
     pub site: Site,
-    /// A second site that bears on it, such as the other access of a race.
-    pub other: Option<Site>,
+    /// Further sites that bear on it, such as the other access of a race.
+    pub others: Vec<Site>,
 }
 
 impl Fault {
     pub fn new(cause: Cause, site: Site) -> Self {
-        Self { cause: cause.into(), site, other: None }
+        Self { cause: cause.into(), site, others: Vec::new() }
     }
 
     #[cold]
@@ -34,12 +34,14 @@ impl Fault {
         Self::new(Cause::Violation(thread, violation), site)
     }
 
-    pub fn related(self, site: Site) -> Self {
-        Self { other: Some(site), ..self }
+    pub fn related(mut self, sites: impl IntoIterator<Item = Site>) -> Self {
+        self.others.extend(sites);
+        self
     }
 
     pub fn locate(self, place: impl Fn(Site) -> Location) -> Finding {
-        let related = Vec::from_iter(self.other.map(|site| (self.cause.other_place().into(), place(site))));
+        let labelled = |(index, &site)| (self.cause.other_place(index).into(), place(site));
+        let related = self.others.iter().enumerate().map(labelled).collect();
         Finding { at: Some(place(self.site)), related, ..Finding::from(*self.cause) }
     }
 }

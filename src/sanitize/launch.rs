@@ -1,6 +1,6 @@
 //! One launch of a kernel, as either engine sees it: its grid, its arguments and its buffers.
 
-use super::{Buffer, Deadline, Region};
+use super::{Buffer, Deadline, Region, Schedule, TargetGpu};
 use crate::{ir::Signature, lanes::Geometry};
 use std::sync::{Arc, atomic::AtomicBool};
 
@@ -54,6 +54,15 @@ pub struct Launch<'a> {
     /// Run only these workgroups.
     pub sample: Option<&'a [u32]>,
     pub deadline: Deadline,
+    pub options: Options,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    pub schedule: Schedule,
+    pub gpu: TargetGpu,
+    /// For about how many more accesses a launch goes on after its first error. `None` for all of them.
+    pub work_after_error: Option<u64>,
 }
 
 impl Launch<'_> {

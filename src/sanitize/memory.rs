@@ -1,55 +1,26 @@
-//! A launch's memory, accessed by many lanes at a time and checked on every access.
+//! A launch's memory, accessed by many lanes at a time and checked on every access. This is what an engine calls.
 
 use super::{
-    Deadline, Fault, Region, Scope, Site, Strength,
-    access::CheckedAccess,
-    clock::{Clock, GroupClock, ReleaseClock},
-    history::RaceContext,
+    Access, Address, Fault, Fence, Pause, Purpose, Region, RegionId, Site, Strength,
+    access::{CheckedAccess, Effects},
+    log::{Key, Read},
+    order::{GroupClock, ThreadClock},
+    pass::Pass,
+    schedule::{Progress, WarpOrder},
+    shadow::{Class, LONG_LIST, RaceContext},
 };
 use crate::{
-    finding::{Direction, Undefined, Violation},
-    lanes::{Active, Geometry, Mask, Space},
+    finding::{Awaited, Direction, Kind, Undefined, Violation},
+    lanes::{Active, Geometry, Mask, Space, WARP},
 };
+use rustc_hash::FxHasher;
+use std::hash::Hasher;
 
 const MAX_PRINTED_BYTES: usize = 8 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum RegionId {
-    /// One of the launch's.
-    Global(usize),
-    /// One of the running workgroup's.
-    Group(usize),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Access {
-    pub region: RegionId,
-    /// 1, 2, 4 or 8 bytes.
-    pub size: usize,
-    /// What the offset must be a multiple of: more than `size` for the first part of a vector.
-    pub align: usize,
-    pub site: Site,
-    pub strength: Strength,
-    pub acquire: bool,
-    pub release: bool,
-    /// An update whose old value the thread decides something by.
-    pub reaches_condition: bool,
-}
-
-impl Access {
-    pub fn plain(region: RegionId, size: usize, site: Site) -> Self {
-        let (acquire, release, reaches_condition) = Default::default();
-        Self { region, size, align: size, site, strength: Strength::Plain, acquire, release, reaches_condition }
-    }
-
-    pub(super) fn scope(&self) -> Option<Scope> {
-        match self.strength {
-            Strength::Plain => None,
-            Strength::Volatile => Some(Scope::Workgroup),
-            Strength::Atomic(scope) => Some(scope),
-        }
-    }
-}
+/// To excuse a read that is not used, every thread that races must be known. This is two whole workgroups.
+const MAX_RACING_READERS: usize = 2048;
+/// What the steps between two looks at the deadline count for, beside one lane's access.
+const WORK_BETWEEN_DEADLINE_CHECKS: u64 = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Loaded {
@@ -63,21 +34,14 @@ pub struct Memory {
     pub geometry: Geometry,
     /// Its shared and local arrays.
     pub regions: Vec<Region>,
-    pub deadline: Deadline,
-    clock: GroupClock,
+    pub(super) clock: GroupClock,
     /// What has arrived at each barrier that only some threads take part in.
-    barriers: [ReleaseClock; 16],
+    pub(super) barriers: [ThreadClock; 16],
+    pub(super) progress: Progress,
+    /// `None` in the first schedule, where the warps run side by side.
+    pub warp_order: Option<WarpOrder>,
     /// Lent to the workgroup for the length of its turn, and empty otherwise.
-    launch: LaunchMemory,
-}
-
-/// Why a workgroup's turn ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pause {
-    Finished,
-    /// It waits for another workgroup to change something.
-    Spinning,
-    AtGridBarrier(Site),
+    pub(super) pass: Pass,
 }
 
 /// An engine's state for one workgroup, which is used again for later ones.
@@ -88,19 +52,6 @@ pub trait Workgroup {
     fn restart(&mut self);
 
     fn resume(&mut self) -> Result<Pause, Fault>;
-}
-
-/// What all workgroups of a launch share.
-#[derive(Default)]
-pub(super) struct LaunchMemory {
-    pub globals: Vec<Region>,
-    pub clock: Clock,
-    /// The first use of undefined data. The run goes on, as a race would be the better explanation.
-    pub undefined_use: Option<(Option<RegionId>, Fault)>,
-    pub raced_in: Option<RegionId>,
-    /// What the kernel's `printf` wrote.
-    pub printed: String,
-    has_global_atomics: bool,
 }
 
 /// Calls a method that is generic over the access's size.
@@ -115,44 +66,10 @@ macro_rules! sized {
     };
 }
 
-impl LaunchMemory {
-    pub fn new(globals: Vec<Region>, has_partial_sync: bool) -> Self {
-        Self { globals, clock: Clock::new(has_partial_sync), ..Self::default() }
-    }
-
-    /// Makes `workgroup` the one of this number, at the start of the kernel.
-    pub fn start(&mut self, workgroup: &mut impl Workgroup, id: u32, deadline: Deadline) {
-        let memory = workgroup.memory();
-        memory.deadline = deadline;
-        memory.regions.iter_mut().for_each(Region::recycle);
-        if self.clock.has_partial_sync {
-            memory.barriers = Default::default();
-        }
-        self.clock.start(&mut memory.clock, id, memory.geometry.threads());
-        workgroup.restart();
-    }
-
-    pub fn turn(&mut self, workgroup: &mut impl Workgroup) -> Result<Pause, Fault> {
-        self.clock.begin_turn(&workgroup.memory().clock);
-        std::mem::swap(self, &mut workgroup.memory().launch);
-        let pause = workgroup.resume();
-        std::mem::swap(self, &mut workgroup.memory().launch);
-        pause
-    }
-
-    /// Something has happened that could turn out otherwise if workgroups ran side by side.
-    pub fn depends_on_order(&self) -> bool {
-        self.has_global_atomics
-            || self.clock.needs_reverse_run
-            || self.undefined_use.is_some()
-            || !self.printed.is_empty()
-    }
-}
-
 impl Memory {
     pub fn new(geometry: Geometry, regions: Vec<Region>) -> Self {
-        let (deadline, clock, barriers, launch) = Default::default();
-        Self { geometry, regions, deadline, clock, barriers, launch }
+        let (clock, barriers, progress, warp_order, pass) = Default::default();
+        Self { geometry, regions, clock, barriers, progress, warp_order, pass }
     }
 
     /// The workgroup's number.
@@ -160,14 +77,19 @@ impl Memory {
         self.clock.id
     }
 
+    /// An engine calls this now and then.
+    pub fn check_deadline(&mut self, site: Site) -> Result<(), Fault> {
+        self.pass.deadline.check(site).and_then(|()| self.pass.count_work(WORK_BETWEEN_DEADLINE_CHECKS))
+    }
+
     /// Output past a limit is dropped, as a GPU drops what its own buffer cannot hold.
     pub fn print(&mut self, text: &str) {
-        self.launch.printed.extend((self.launch.printed.len() < MAX_PRINTED_BYTES).then_some(text));
+        self.pass.printed.extend((self.pass.printed.len() < MAX_PRINTED_BYTES).then_some(text));
     }
 
     pub fn region(&mut self, id: RegionId) -> &mut Region {
         match id {
-            RegionId::Global(index) => &mut self.launch.globals[index],
+            RegionId::Global(index) => &mut self.pass.globals[index],
             RegionId::Group(index) => &mut self.regions[index],
         }
     }
@@ -176,7 +98,7 @@ impl Memory {
         Fault::of(self.geometry.thread(self.group(), lane), violation, site)
     }
 
-    /// Reads each active lane's byte offset into `values`.
+    /// Reads each active lane's byte offset into `values`. A lane whose address is wrong gets zero.
     pub fn load(
         &mut self,
         access: &Access,
@@ -184,13 +106,20 @@ impl Memory {
         offsets: &[u64],
         values: &mut [u64],
     ) -> Result<Loaded, Fault> {
-        let mut checked = self.checked(access, active, offsets, Direction::Read)?;
-        sized!(access.size, checked.load(values))
+        let mut loaded = Loaded::Defined;
+        let bad = self.checked(access, active, offsets, Direction::Read, |checked, good| {
+            loaded = sized!(access.size, checked.load(good, values));
+        })?;
+        bad.iter().flat_map(Mask::iter).for_each(|lane| values[lane] = 0);
+        Ok(loaded)
     }
 
     pub fn store(&mut self, access: &Access, active: &Active, offsets: &[u64], values: &[u64]) -> Result<(), Fault> {
-        let mut checked = self.checked(access, active, offsets, Direction::Write)?;
-        sized!(access.size, checked.store(values))
+        self.pass.changes += u64::from(matches!(access.region, RegionId::Global(_)) && !access.strength.is_strong());
+        self.checked(access, active, offsets, Direction::Write, |checked, good| {
+            sized!(access.size, checked.store(good, values))
+        })
+        .map(drop)
     }
 
     /// One lane after another, replaces the value with what `update` makes of it, if anything.
@@ -202,8 +131,15 @@ impl Memory {
         offsets: &[u64],
         update: &mut dyn FnMut(usize, u64) -> Option<u64>,
     ) -> Result<Option<usize>, Fault> {
-        let mut checked = self.checked(access, active, offsets, Direction::Write)?;
-        sized!(access.size, checked.update(update))
+        let (mut undefined, warps) = (None, self.warp_order.as_ref().map(|order| order.sort(active.mask)));
+        let bad = self.checked(access, active, offsets, Direction::Write, |checked, good| match warps {
+            None => undefined = sized!(access.size, checked.update(good, update)),
+            Some(warps) => warps.into_iter().for_each(|warp| {
+                undefined = undefined.or(sized!(access.size, checked.update(&Active::new(warp & good.mask), update)));
+            }),
+        })?;
+        bad.iter().flat_map(Mask::iter).for_each(|lane| _ = update(lane, 0));
+        Ok(undefined)
     }
 
     /// What to report if an undefined read matters.
@@ -212,66 +148,187 @@ impl Memory {
         self.fault(lane, Violation::Undefined(Undefined::Memory(element), None), access.site)
     }
 
-    /// Reports `fault` once the launch has ended, unless a race in `region` explains it.
-    pub fn note_undefined_use(&mut self, region: Option<RegionId>, fault: Fault) {
-        self.launch.undefined_use.get_or_insert((region, fault));
+    /// Logs the use of an undefined value from `origin`, unless a race in `region` turns out to explain it.
+    pub fn note_undefined_use(&mut self, origin: Option<Site>, region: Option<RegionId>, fault: Fault) {
+        self.pass.log.add_next(Key::Other(Kind::Uninitialized, origin), fault, region);
     }
 
-    pub fn has_undefined_use(&self) -> bool {
-        self.launch.undefined_use.is_some()
+    pub fn has_undefined_use(&self, origin: Option<Site>) -> bool {
+        self.pass.log.has(Key::Other(Kind::Uninitialized, origin))
+    }
+
+    /// The lanes of a load whose values an engine must follow, as an earlier pass has found that they race.
+    #[inline]
+    pub fn racing_lanes(&self, access: &Access, active: &Active, offsets: &[u64]) -> Option<Mask> {
+        let (followed, &Access { site, region, size, .. }) = (self.pass.followed.as_ref()?, access);
+        let races = |&thread: &usize| {
+            let bytes = (0..size).map(|byte| (offsets[thread] as usize).wrapping_add(byte));
+            bytes
+                .into_iter()
+                .any(|offset| followed.reads.contains(&Read { site, region, offset, group: self.group(), thread }))
+        };
+        followed.sites.contains(&site).then(|| active.lanes().filter(races).collect())
+    }
+
+    /// A value from a racing read at `site` has reached memory, an address or a branch.
+    pub fn note_used_read(&mut self, site: Site) {
+        self.pass.log.used_reads.insert(site);
     }
 
     /// All of the workgroup's threads have passed a barrier.
     pub fn barrier(&mut self) {
-        self.launch.clock.barrier(&mut self.clock);
+        self.pass.clock.barrier(&mut self.clock);
     }
 
     /// Only these threads have synchronized, as at `__syncwarp`.
     pub fn sync_lanes(&mut self, lanes: Mask) {
-        let mut release = ReleaseClock::default();
-        self.launch.clock.arrive(&self.clock, lanes, &mut release);
-        self.launch.clock.depart(&mut self.clock, lanes, release);
+        let mut barrier = ThreadClock::default();
+        self.pass.clock.arrive(&self.clock, lanes, &mut barrier);
+        self.pass.clock.depart(&mut self.clock, lanes, barrier);
+    }
+
+    /// One of the lanes has told the others what a strong read gave it, as by a shuffle. What it has acquired, they have too.
+    pub fn share_acquired(&mut self, lanes: Mask) {
+        self.pass.clock.share_acquired(&mut self.clock, lanes);
     }
 
     pub fn arrive(&mut self, barrier: usize, lanes: Mask) {
-        self.launch.clock.arrive(&self.clock, lanes, &mut self.barriers[barrier]);
+        self.pass.clock.arrive(&self.clock, lanes, &mut self.barriers[barrier]);
     }
 
     /// The numbered barrier is complete, and `lanes` are those that waited for it.
     pub fn depart(&mut self, barrier: usize, lanes: Mask) {
-        self.launch.clock.depart(&mut self.clock, lanes, std::mem::take(&mut self.barriers[barrier]));
+        self.pass.clock.depart(&mut self.clock, lanes, std::mem::take(&mut self.barriers[barrier]));
     }
 
-    pub fn fence(&mut self, active: &Active, scope: Scope) {
-        active.lanes().for_each(|lane| self.launch.clock.fence(&mut self.clock, lane, scope));
+    pub fn fence(&mut self, active: &Active, fence: Fence) {
+        active.lanes().for_each(|lane| self.pass.clock.fence(&mut self.clock, lane, fence));
     }
 
+    /// A time after all copies so far, and before all later ones.
+    pub fn mark_copies(&mut self) -> u32 {
+        self.pass.clock.tick()
+    }
+
+    /// The lanes have waited for their copies from before that mark.
+    pub fn wait_for_copies(&mut self, lanes: Mask, mark: u32) {
+        self.pass.clock.wait_for_copies(&mut self.clock, lanes, mark);
+    }
+
+    pub fn reset_mbarrier(&mut self, mbarrier: Address) {
+        self.clock.reset_mbarrier(mbarrier);
+    }
+
+    pub fn arrive_on(&mut self, mbarrier: Address, lanes: Mask, release: bool) {
+        self.pass.clock.arrive_on(&mut self.clock, mbarrier, lanes, release);
+    }
+
+    /// The mbarrier's current phase waits for all the copies that the lanes have begun.
+    pub fn track_copies(&mut self, mbarrier: Address, lanes: Mask) {
+        self.pass.clock.track_copies(&mut self.clock, mbarrier, lanes);
+    }
+
+    pub fn complete_phase(&mut self, mbarrier: Address) {
+        self.clock.complete_phase(mbarrier);
+    }
+
+    /// The lanes have seen that a phase of the mbarrier is complete.
+    pub fn pass_mbarrier(&mut self, mbarrier: Address, lanes: Mask, acquire: bool) {
+        self.pass.clock.pass_mbarrier(&mut self.clock, mbarrier, lanes, acquire);
+    }
+
+    /// Whether the workgroup will go round for ever unless another changes memory. An engine asks each time that all of
+    /// its threads have had a chance to run. `state` hashes all of the engine's own state.
+    pub fn is_blocked(&mut self, state: impl FnOnce(&mut FxHasher)) -> bool {
+        self.progress.is_blocked(self.pass.changes, || {
+            let mut hasher = FxHasher::default();
+            state(&mut hasher);
+            self.regions.iter().for_each(|region| hasher.write(region.buffer.data()));
+            hasher.finish()
+        })
+    }
+
+    /// Whether memory has not changed for so long that a deadlock is suspected.
+    pub fn is_idle(&self) -> bool {
+        self.progress.is_idle()
+    }
+
+    /// While the workgroup is idle: tells what a thread waits for, in case it is a deadlock.
+    pub fn note_wait(&mut self, lane: usize, awaited: Awaited, site: Site) {
+        self.progress.note_wait(self.geometry.thread(self.group(), lane), awaited, site);
+    }
+
+    pub fn has_waits(&self) -> bool {
+        !self.progress.waits.is_empty()
+    }
+
+    /// Gives `work` the lanes whose addresses are right. The others are reported, and given back.
     #[inline]
-    fn checked<'a>(
-        &'a mut self,
-        access: &'a Access,
-        active: &'a Active,
-        offsets: &'a [u64],
+    fn checked(
+        &mut self,
+        access: &Access,
+        active: &Active,
+        offsets: &[u64],
         direction: Direction,
-    ) -> Result<CheckedAccess<'a>, Fault> {
+        work: impl FnOnce(&mut CheckedAccess, &Active),
+    ) -> Result<Option<Mask>, Fault> {
+        let pass = &mut self.pass;
         let region = match access.region {
-            RegionId::Global(index) => &mut self.launch.globals[index],
+            RegionId::Global(index) => &mut pass.globals[index],
             RegionId::Group(index) => &mut self.regions[index],
         };
-        let context = RaceContext {
-            clock: &mut self.launch.clock,
-            group: &mut self.clock,
-            shared: region.space == Space::Shared,
-        };
-        let tracked = region.writable && region.space != Space::Local;
+        let (shared, label) = (region.space == Space::Shared, access.into());
+        let is_contended = region.writable && region.space != Space::Local;
+        let (tracked, class, mut effects) =
+            (is_contended && pass.followed.is_none(), Class::of(label, shared), Effects::default());
         if tracked {
-            region.history.prepare(region.len, access.size, access.strength, context.shared);
+            if region.history.cell_size().is_none() {
+                region.history.is_detailed = pass.detailed.contains(&access.region);
+            }
+            region.history.refine(region.len, access.size);
         }
-        self.launch.has_global_atomics |= access.strength != Strength::Plain && region.space == Space::Global;
-        let (geometry, raced_in, contiguous) = (&self.geometry, &mut self.launch.raced_in, false);
+        if tracked && class == Class::Other {
+            region.locations.note_instruction(access);
+            effects.needs_detail = matches!(access.strength, Strength::Atomic(_)) && region.history.has_merged_atomics;
+        }
+        let tag = pass.labels.tag(label);
+        let context = RaceContext {
+            most_reads: if pass.log.has_unlisted_reads { LONG_LIST } else { MAX_RACING_READERS },
+            clock: &mut pass.clock,
+            group: &mut self.clock,
+            shared,
+            conflicts: std::mem::take(&mut pass.conflicts),
+            work: 0,
+            labels: &pass.labels,
+        };
+        let (geometry, log, contiguous) = (&self.geometry, &mut pass.log, false);
         let mut checked =
-            CheckedAccess { region, context, geometry, raced_in, access, active, offsets, tracked, contiguous };
-        checked.check_addresses(direction)?;
-        Ok(checked)
+            CheckedAccess { region, context, log, geometry, access, offsets, tag, class, tracked, contiguous, effects };
+        let bad = checked.check_addresses(active, direction);
+        match bad {
+            None => work(&mut checked, active),
+            Some(bad) if bad == active.mask => {}
+            Some(bad) => work(&mut checked, &Active::new(active.mask - bad)),
+        }
+        let CheckedAccess { effects, context: RaceContext { conflicts, work, .. }, .. } = checked;
+        (pass.conflicts, pass.slow_work) = (conflicts, pass.slow_work + work);
+        if is_contended && access.strength.is_strong() {
+            self.note_strong(access, offsets[active.span.start], active.span.start)?;
+        }
+        self.pass.take_effects(effects, access)?;
+        self.pass.count_work(active.span.len() as u64).map(|()| bad)
+    }
+
+    fn note_strong(&mut self, access: &Access, offset: u64, lane: usize) -> Result<(), Fault> {
+        let least = if access.strength == Strength::Volatile { Purpose::Decision } else { Purpose::Data };
+        let has_other_orders = self.geometry.groups() > 1 || self.geometry.threads() > WARP;
+        self.pass.depends_on_schedule |=
+            has_other_orders && (access.purpose >= least || access.acquire && self.pass.clock.has_partial_sync);
+        if self.is_idle() && access.purpose >= Purpose::Decision {
+            let region = self.region(access.region);
+            let awaited = Awaited::Change(region.element(offset, access.size), region.value(offset, access.size));
+            self.note_wait(lane, awaited, access.site);
+        }
+        self.pass.note_strong(access)
     }
 }

@@ -1,30 +1,41 @@
-//! Checked memory, and the findings that it makes.
+//! Checked memory, and the findings that it makes. `docs/memory-model.md` states the rules.
 //!
-//! The reference and the emulator report every access and every synchronization here. Nothing
-//! here knows an operation, an instruction set or a script.
+//! Nothing here knows an instruction set or a script. Races are found in three layers.
 //!
-//! Start at `schedule`, and go on to `memory`, which is what an engine calls, and `access`. `history` is the shadow memory,
-//! `clock` and `happens_before` order the accesses, and `spread` runs a grid on several cores.
+//! 1. The reference and the emulator tell `memory` what the code says, in the words of `operation`.
+//! 2. `order` keeps the causality order of the PTX memory model, and `shadow` finds the conflicts that it leaves unordered.
+//!    `model` states the same with plain vector clocks, and the two are held to each other on random programs.
+//! 3. `idioms` excuses some of those conflicts, and gives the others their reason. `race` puts those in the `log`.
+//!
+//! `passes` runs a launch, and runs it again in more detail if it shows a conflict. `schedule` gives workgroups their turns.
 
 mod access;
 mod buffer;
-mod clock;
 mod deadline;
-mod epochs;
 mod fault;
-mod happens_before;
-mod history;
+mod idioms;
 mod launch;
+mod log;
 mod memory;
+#[cfg(test)]
+mod model;
+mod operation;
+mod order;
+mod pass;
+mod passes;
+mod race;
 mod region;
 mod schedule;
-mod spread;
+mod shadow;
 
 pub use buffer::Buffer;
-pub use clock::Scope;
 pub use deadline::Deadline;
 pub use fault::{Fault, Site};
-pub use history::Strength;
-pub use launch::{Allocation, Arg, Argument, Launch};
-pub use memory::{Access, Loaded, Memory, Pause, RegionId, Workgroup};
+pub use idioms::IdiomCounts;
+pub use launch::{Allocation, Arg, Argument, Launch, Options};
+pub use memory::{Loaded, Memory, Workgroup};
+pub use operation::{Access, Fence, Purpose, RegionId, Scope, Strength};
+pub use order::Address;
+pub use passes::{End, KernelTraits, Outcome};
 pub use region::Region;
+pub use schedule::{Pause, Schedule, TargetGpu};

@@ -1,7 +1,10 @@
 //! One buffer or array, with its own bounds.
 
-use super::{Buffer, buffer::PAGE, clock::ReleaseClock, history::History};
-use crate::{finding::Element, lanes::Space};
+use super::{Buffer, buffer::PAGE, idioms::Locations, order::Released, shadow::History};
+use crate::{
+    finding::{Element, Sizing},
+    lanes::Space,
+};
 use rustc_hash::FxHashMap;
 use std::sync::{
     Arc,
@@ -15,11 +18,13 @@ pub struct Region {
     pub space: Space,
     /// In bytes; for local memory, those of one thread.
     pub len: usize,
+    pub sizing: Sizing,
     pub(super) writable: bool,
     pub(super) buffer: Buffer,
     pub(super) history: History,
-    /// What has been published at each offset.
-    pub(super) releases: FxHashMap<usize, ReleaseClock>,
+    /// What the value at each offset carries.
+    pub(super) releases: FxHashMap<usize, Released>,
+    pub(super) locations: Locations,
     /// See [`Allocation::reads`](super::Allocation::reads).
     pub(super) reads: Option<Arc<[AtomicBool]>>,
     /// For a private copy: the buffer that it stands for, and the pages that it has fetched.
@@ -28,22 +33,36 @@ pub struct Region {
 
 impl Region {
     pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
-        let (name, len, (history, releases, reads, original)) = (name.into(), buffer.len(), Default::default());
-        Self { name, element, space: Space::Global, len, writable, buffer, history, releases, reads, original }
+        let (name, len, (history, releases, locations, reads, original)) =
+            (name.into(), buffer.len(), Default::default());
+        let (space, sizing) = (Space::Global, Sizing::Buffer);
+        Self { name, element, space, len, sizing, writable, buffer, history, releases, locations, reads, original }
+    }
+
+    pub fn with_sizing(self, sizing: Sizing) -> Self {
+        Self { sizing, ..self }
     }
 
     pub fn shared(name: &str, element: usize, len: usize) -> Self {
-        Self { space: Space::Shared, ..Self::global(name, element, Buffer::undefined(len), true) }
+        Self {
+            space: Space::Shared,
+            sizing: Sizing::Declared,
+            ..Self::global(name, element, Buffer::undefined(len), true)
+        }
     }
 
     pub fn local(name: &str, element: usize, len: usize, threads: usize) -> Self {
         let buffer = Buffer::undefined(len.next_multiple_of(8) * threads);
-        Self { space: Space::Local, len, ..Self::global(name, element, buffer, true) }
+        Self { space: Space::Local, sizing: Sizing::Declared, len, ..Self::global(name, element, buffer, true) }
     }
 
     /// Of a global region that nothing has accessed.
     pub(super) fn copy(&self) -> Self {
-        Self { reads: self.reads.clone(), ..Self::global(&self.name, self.element, self.buffer.clone(), self.writable) }
+        Self {
+            reads: self.reads.clone(),
+            sizing: self.sizing,
+            ..Self::global(&self.name, self.element, self.buffer.clone(), self.writable)
+        }
     }
 
     /// The same, but taking memory only for the pages that are used.
@@ -85,15 +104,28 @@ impl Region {
         if self.space == Space::Local { self.len.next_multiple_of(8) } else { 0 }
     }
 
-    /// One bit for each undefined byte of an access that has been checked.
-    pub fn undefined_bytes(&self, lane: usize, offset: u64, size: usize) -> u8 {
-        self.buffer.undefined_bytes(lane * self.stride() + offset as usize, size)
+    fn holds(&self, offset: u64, size: usize) -> bool {
+        offset.checked_add(size as u64).is_some_and(|end| end <= self.len as u64)
     }
 
-    /// Makes bytes that have been checked undefined again.
+    /// One bit for each undefined byte of an access. One that is out of bounds or misaligned has none.
+    pub fn undefined_bytes(&self, lane: usize, offset: u64, size: usize) -> u8 {
+        let is_made = self.holds(offset, size) && offset.is_multiple_of(size as u64);
+        if is_made { self.buffer.undefined_bytes(lane * self.stride() + offset as usize, size) } else { 0 }
+    }
+
+    /// Makes bytes undefined again, unless a store to them is refused.
     pub fn forget(&mut self, lane: usize, offset: u64, size: usize) {
-        let start = lane * self.stride() + offset as usize;
-        self.buffer.mark(start..start + size, false);
+        if self.writable && self.holds(offset, size) {
+            let start = lane * self.stride() + offset as usize;
+            self.buffer.mark(start..start + size, false);
+        }
+    }
+
+    /// For a finding.
+    pub(super) fn value(&self, offset: u64, size: usize) -> u64 {
+        let bytes = self.buffer.data().iter().skip(offset as usize).take(size);
+        bytes.rfold(0, |value, &byte| value << 8 | u64::from(byte))
     }
 
     /// Readies a workgroup's region for the next workgroup. The history stays: it is all older
@@ -101,11 +133,13 @@ impl Region {
     pub(super) fn recycle(&mut self) {
         self.buffer.mark(0..self.buffer.len(), false);
         self.releases.clear();
+        self.history.recycle();
     }
 
     /// The bytes that an access reaches, for a finding.
     pub fn element(&self, offset: u64, size: usize) -> Element {
         let (region, offset) = (self.name.clone(), offset as i64);
-        Element { region, space: self.space, region_bytes: self.len, declared_size: self.element, offset, size }
+        let Self { space, sizing, len: region_bytes, element: declared_size, .. } = *self;
+        Element { region, space, sizing, region_bytes, declared_size, offset, size }
     }
 }

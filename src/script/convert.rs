@@ -116,6 +116,7 @@ pub(super) fn describe(given: &Dynamic) -> String {
         () if given.is_fnptr() => "a closure".into(),
         () if given.is::<Array>() => "a whole buffer".into(),
         () if given.is::<Rc<Kernel>>() || given.is::<super::bindings::Undeclared>() => "a kernel".into(),
+        () if given.is::<crate::check::Constant>() => "a `constant` buffer".into(),
         () if given.is::<super::bindings::Empty>() => "an `empty` buffer".into(),
         () if given.is::<super::bindings::Alias>() => "an alias".into(),
         () if given.is_map() => "a map".into(),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     base::{Dependencies, Location, RunContext, Source},
-    check::{CheckContext, Checked, Checker, Failure, Golden, GoldenTest, Path},
+    check::{CheckContext, Checked, Checker, Failure, Golden, GoldenTest, Path, SanitizerSettings},
     data::{Rng, Tensor, Type},
     device::Devices,
     finding::{Finding, Kind},
@@ -38,14 +38,32 @@ pub struct Settings {
     pub allows_exec: bool,
     /// A warning fails its test.
     pub is_strict: bool,
+    pub sanitizer: SanitizerSettings,
 }
 
 impl Settings {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     pub fn new(devices: Arc<Devices>) -> Self {
-        let (paths, writable, golden, allows_exec, is_strict) = Default::default();
-        Self { devices, paths, seed: 0, timeout: Self::DEFAULT_TIMEOUT, writable, golden, allows_exec, is_strict }
+        let (paths, writable, golden, allows_exec, is_strict, sanitizer) = Default::default();
+        Self {
+            devices,
+            paths,
+            seed: 0,
+            timeout: Self::DEFAULT_TIMEOUT,
+            writable,
+            golden,
+            allows_exec,
+            is_strict,
+            sanitizer,
+        }
+    }
+
+    /// For one test.
+    pub fn check_context(&self) -> CheckContext {
+        let mut context = CheckContext::new(self.devices.clone(), self.paths.clone(), self.timeout);
+        context.sanitizer = SanitizerSettings { seed: self.seed, ..self.sanitizer.clone() };
+        context
     }
 }
 
@@ -87,14 +105,14 @@ pub struct Suite {
 impl Suite {
     /// Runs the file's top level, which declares its tests. The outcome is that top level's.
     pub fn load(source: Arc<Source>, settings: &Settings) -> (Self, Settled) {
-        let Settings { devices, paths, seed, timeout, writable, golden, allows_exec, is_strict } = settings.clone();
+        let Settings { seed, timeout, writable, golden, allows_exec, is_strict, .. } = settings.clone();
         let file_name = source.path.file_name().unwrap_or_default().to_string_lossy();
         let host = Rc::new(Host {
             files: Files::new(source.clone(), writable),
             tests: Default::default(),
             is_loading: Cell::new(true),
             allows_exec,
-            checker: Checker::new(CheckContext::new(devices, paths, timeout)).into(),
+            checker: Checker::new(settings.check_context()).into(),
             state: TestState::new(Rng::named(seed, &file_name)).into(),
             recording: Default::default(),
             kernels_begun: Cell::new(0),
@@ -136,7 +154,9 @@ impl Suite {
 
     /// For the next test that runs.
     pub fn probe(&mut self, probing: crate::check::Probing, timeout: Duration) {
-        (self.host.checker.borrow_mut().probing, self.timeout) = (probing, timeout);
+        let mut checker = self.host.checker.borrow_mut();
+        checker.context.wants_first_finding = probing.is_terse;
+        (checker.probing, self.timeout) = (probing, timeout);
     }
 
     /// `name` guards against a top level that declares other tests each time that it runs.
@@ -173,7 +193,7 @@ impl Suite {
             let warning =
                 Finding::new(Kind::Uncompared, format!("`try` hides that a check may never have run: {mistake}"));
             let fix = "correct it; to test for the mistake, use `expect_finding(\"script\", || …)`";
-            checker.context.tally.warn(Finding { at: mistake.at, ..warning.fix(fix) });
+            checker.context.warn(Finding { at: mistake.at, ..warning.fix(fix) });
         }
         Unsettled {
             verdict,

@@ -7,7 +7,7 @@
 use super::Checker;
 use crate::{
     check::{CheckContext, Checked, Path, Run, engines::CpuMemory, launch::Step},
-    finding::{Finding, Kind},
+    finding::{Finding, Kind, Waiver},
     ir::Role,
     lanes::Space,
     sanitize::Arg,
@@ -21,13 +21,14 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 impl Checker {
     /// An experiment that fails is left unsaid.
-    pub(super) fn short_default_grid(&self, run: &Run) -> Option<Finding> {
+    pub(super) fn short_default_grid(&self, run: &Run, allow: &[Waiver]) -> Option<Finding> {
         let last = run.steps.iter().rposition(|step| !long_inputs(run, step).is_empty())?;
         if self.probing.is_terse || self.probing.interceptor.is_some() {
             return None;
         }
         let (context, mut memory) =
             (&mut self.context.fresh(TIME_LIMIT.min(self.context.deadline.left() / 2)), CpuMemory::before(run));
+        (context.allowed, context.wants_first_finding) = (allow.to_vec(), true);
         for (index, step) in run.steps[..=last].iter().enumerate() {
             if let Ok(Some(warning)) = unread_input(run, step, &memory, context) {
                 return Some(warning);
@@ -53,7 +54,9 @@ fn long_inputs(run: &Run, step: &Step) -> Vec<usize> {
     let signature = step.kernel.signature();
     let is_long = |buffer: usize| run.buffers[buffer].len as u64 > step.groups() * signature.threads() as u64;
     let inputs = signature.params.iter().zip(&step.args).filter_map(|(param, arg)| match arg {
-        &Arg::Buffer(buffer) if step.options.has_default_grid && param.role == Role::Input => Some(buffer),
+        &Arg::Buffer(buffer) if step.options.has_default_grid && param.role == Role::Input => {
+            Some(buffer).filter(|&it| run.buffers[it].constant.is_none())
+        }
         _ => None,
     });
     inputs.filter(|&buffer| is_long(buffer)).collect()

@@ -6,10 +6,10 @@ use crate::{
     check::{
         Binding, CheckContext, Checked, Failure, Invocation, Kernel, LaunchOptions, Path, Run,
         engines::{require_written, run_on_cpu},
-        launch::{Part, Selection, require_within},
+        launch::{Part, RunBuffer, Selection, require_within},
     },
     data::{Bound, Scalar, Tensor, Tolerance, Type},
-    finding::{Finding, Kind},
+    finding::{Finding, Kind, Waiver},
     ir::Role,
     sanitize::Arg,
 };
@@ -36,13 +36,14 @@ pub struct Expectations {
     pub scratch: Vec<String>,
     pub paths: Option<Vec<Path>>,
     pub sample: Option<usize>,
+    pub allow: Vec<Waiver>,
 }
 
 impl Expectations {
     /// No more than that the paths agree.
     pub fn within(tolerance: Tolerance) -> Self {
-        let (bounds, expect, oracle, ranges, unordered, scratch, paths, sample) = Default::default();
-        Self { tolerance, bounds, expect, oracle, ranges, unordered, scratch, paths, sample }
+        let (bounds, expect, oracle, ranges, unordered, scratch, paths, sample, allow) = Default::default();
+        Self { tolerance, bounds, expect, oracle, ranges, unordered, scratch, paths, sample, allow }
     }
 
     pub fn bound(&self, buffer: &str) -> Bound {
@@ -204,22 +205,23 @@ pub(super) fn select(run: &Run, expectations: &Expectations) -> Checked<Selectio
 /// A launch of `kernel` on what the run starts from.
 fn same_values(kernel: Rc<Kernel>, run: &Run) -> Invocation {
     let named = run.buffers.iter().flat_map(|it| it.aliases.iter().chain([&it.name]).map(move |name| (name, it)));
-    let mut values: BTreeMap<&str, Tensor> =
-        named.filter_map(|(name, buffer)| Some((name.as_str(), buffer.initial.clone()?))).collect();
+    let binding =
+        |buffer: &RunBuffer| buffer.initial.clone().map(Binding::Data).or(buffer.constant.map(Binding::Constant));
+    let mut values: BTreeMap<&str, Binding> =
+        named.filter_map(|(name, it)| Some((name.as_str(), binding(it)?))).collect();
     for step in &run.steps {
         for (param, arg) in step.kernel.signature().params.iter().zip(&step.args) {
             if let (Role::Scalar, Arg::Value(bytes)) = (param.role, arg)
                 && let Ok(value) = Tensor::from_bytes(param.ty, bytes.clone())
             {
-                values.entry(&param.name).or_insert(value);
+                values.entry(&param.name).or_insert(Binding::Data(value));
             }
         }
     }
     let signature = kernel.signature();
     let taken = signature.params.iter().filter(|param| param.role != Role::Output);
-    let bindings = taken
-        .filter_map(|param| Some((param.name.clone(), Binding::Data(values.get(param.name.as_str())?.clone()))))
-        .collect();
+    let bindings =
+        taken.filter_map(|param| Some((param.name.clone(), values.get(param.name.as_str())?.clone()))).collect();
     Invocation { at: signature.at.clone(), bindings, options: LaunchOptions::default(), kernel }
 }
 

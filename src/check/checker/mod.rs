@@ -16,7 +16,12 @@ pub use pending::MAX_WAITING_BYTES;
 pub use probing::{Case, Interceptor, Probing};
 pub use vacuous::{Wanted, loosened_integers, vacuity};
 
-use super::{CheckContext, Checked, Failure, Outputs, Path, Run, engines::Answer, launch::Part};
+use super::{
+    CheckContext, Checked, Failure, Outputs, Path, Run,
+    engines::Answer,
+    launch::{Part, Selection},
+    sanitizer::{Deferred, after_races},
+};
 use crate::{base::Location, data::Tensor, device::Devices};
 use expected::{Expected, select};
 use itertools::Itertools;
@@ -54,7 +59,8 @@ impl Checker {
 
     /// A checker for experiments, which leave no trace in `context`.
     pub fn scratch(context: &CheckContext, timeout: Duration) -> Self {
-        Self { probing: Probing { is_terse: true, ..Probing::default() }, ..Self::new(context.fresh(timeout)) }
+        let context = CheckContext { wants_first_finding: true, ..context.fresh(timeout) };
+        Self { probing: Probing { is_terse: true, ..Probing::default() }, ..Self::new(context) }
     }
 
     /// Gives the writable buffers by name: the reference's, or for CUDA and PTX the first path's.
@@ -79,44 +85,63 @@ impl Checker {
         let mut expected = expectations.expect.into_iter().map(stated).collect::<Checked<Vec<_>>>()?;
         let mut short_oracle = None;
         if let Some(oracle) = expectations.oracle {
-            let (oracle, answers) = match oracle {
-                Oracle::Run(oracle) => self.context.run_oracle(&oracle, run, &mut selection).map(|it| (oracle, it))?,
-                Oracle::Kernel(kernel) => self.context.run_oracle_kernel(kernel, run, &mut selection)?,
-            };
-            short_oracle = self.short_default_grid(&oracle).map(default_grid::of_oracle);
+            let (oracle, answers) = self.context.allowing(&expectations.allow, |context| match oracle {
+                Oracle::Run(oracle) => context.run_oracle(&oracle, run, &mut selection).map(|it| (oracle, it)),
+                Oracle::Kernel(kernel) => context.run_oracle_kernel(kernel, run, &mut selection),
+            })?;
+            short_oracle = self.short_default_grid(&oracle, &expectations.allow).map(default_grid::of_oracle);
             if oracle.steps[0].grid == run.steps[0].grid {
                 buffers.from_same_grid.extend(answers.iter().map(|answer| answer.buffer));
             }
             expected.extend(answers);
         }
 
-        // The first path is waited for. It is on the CPU if any is, so a finding there ends the check before the GPU.
-        let first_path = paths[0];
-        let outputs = match selection.sample.filter(|_| !first_path.is_on_gpu()) {
-            Some(count) => self.context.sample(run, (first_path, count), &mut selection, &buffers, &expected)?,
-            None => self.context.dispatch_partly_written(run, first_path, &selection)?,
-        };
-        let whole = |part: &Part| {
-            run.written().zip(&outputs).find(|((index, _), _)| *index == part.buffer).map(|(_, it)| &it.1)
-        };
-        let pieces = selection.parts.iter().filter_map(|part| Some(part.cut(whole(part)?))).collect();
-        let mut answers = vec![(first_path, Answer::Given(pieces))];
-        for &path in &paths[1..] {
-            answers.push((path, Answer::start(run, path, &selection, &mut self.context)?));
+        let allow = expectations.allow;
+        let ((outputs, answers), Deferred { races, reordered }) = self
+            .context
+            .deferring(&allow, |context| context.start_paths(run, &paths, &mut selection, &buffers, &expected))?;
+        let reordered =
+            reordered.into_iter().filter(|_| races.is_empty()).map(|it| it.selected(run, &selection)).try_collect()?;
+        let mut warnings = uncompared::uncompared(run, &selection, &expected, &outputs, |buffer| {
+            bounds[buffer].clone().unwrap_or(expectations.tolerance.into())
+        });
+        if races.is_empty() {
+            warnings.extend(self.short_default_grid(run, &allow).or(short_oracle));
         }
-        let bound = |buffer: usize| bounds[buffer].clone().unwrap_or(expectations.tolerance.into());
-        let mut warnings = uncompared::uncompared(run, &selection, &expected, &outputs, bound);
-        warnings.extend(self.short_default_grid(run).or(short_oracle));
         self.note_answer(run, &outputs);
         let (tolerance, at) = (expectations.tolerance, at.clone());
-        self.enqueue(Pending { run: owned, selection, expected, answers, tolerance, bounds, unordered, warnings, at })?;
-        Ok(outputs)
+        let check = Pending {
+            run: owned,
+            selection,
+            expected,
+            answers,
+            reordered,
+            tolerance,
+            bounds,
+            unordered,
+            warnings,
+            allow,
+            at,
+        };
+        if !races.is_empty() {
+            return Err(after_races(races, check.mismatches_after_a_race(self)));
+        }
+        self.enqueue(check).map(|()| outputs)
     }
 
-    /// One path's outputs, not compared. Of `expectations`, only `ranges` and `scratch` count: they say what must be written.
-    pub fn dispatch(&mut self, run: &Run, path: Path, expectations: &Expectations) -> Checked<Outputs> {
-        let outputs = self.context.dispatch_partly_written(run, path, &select(run, expectations)?)?;
-        self.short_default_grid(run).into_iter().for_each(|warning| self.context.tally.warn(warning));
+    /// One path's outputs, not compared. Of `expectations`, only `allow` counts, and `ranges` and `scratch`, which say what
+    /// must be written.
+    pub fn dispatch(&mut self, run: &Run, path: Path, expectations: &Expectations, at: &Location) -> Checked<Outputs> {
+        let (selection, allow) = (select(run, expectations)?, &expectations.allow);
+        let (outputs, Deferred { races, reordered }) =
+            self.context.deferring(allow, |context| context.dispatch_partly_written(run, path, &selection))?;
+        if !races.is_empty() {
+            return Err(after_races(races, None));
+        }
+        reordered.into_iter().try_for_each(|it| it.selected(run, &selection).map(drop))?;
+        let warning = self.short_default_grid(run, allow);
+        self.context.allowing(allow, |context| warning.into_iter().for_each(|warning| context.warn(warning)));
+        self.context.warn_of_unused(allow, at);
         self.note_answer(run, &outputs);
         Ok(outputs)
     }
@@ -154,6 +179,36 @@ impl Checker {
             paths.push(Path::Emulator);
         }
         Ok(paths.into_iter().sorted().dedup().collect())
+    }
+}
+
+impl CheckContext {
+    /// The first path is waited for, and its outputs are given. It is on the CPU if any is, so a finding there keeps the
+    /// kernel from the GPU.
+    fn start_paths(
+        &mut self,
+        run: &Run,
+        paths: &[Path],
+        selection: &mut Selection,
+        buffers: &SampledBuffers,
+        expected: &[Expected],
+    ) -> Checked<(Outputs, Vec<(Path, Answer)>)> {
+        let first_path = paths[0];
+        let outputs = match selection.sample.filter(|_| !first_path.is_on_gpu()) {
+            Some(count) => self.sample(run, (first_path, count), selection, buffers, expected)?,
+            None => self.dispatch_partly_written(run, first_path, selection)?,
+        };
+        let whole = |part: &Part| {
+            run.written().zip(&outputs).find(|((index, _), _)| *index == part.buffer).map(|(_, it)| &it.1)
+        };
+        let pieces = selection.parts.iter().filter_map(|part| Some(part.cut(whole(part)?))).collect();
+        let mut answers = vec![(first_path, Answer::Given(pieces))];
+        for &path in &paths[1..] {
+            if self.deferred.as_ref().is_none_or(|deferred| deferred.races.is_empty()) {
+                answers.push((path, Answer::start(run, path, selection, self)?));
+            }
+        }
+        Ok((outputs, answers))
     }
 }
 

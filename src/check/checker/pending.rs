@@ -3,7 +3,7 @@
 //! A script goes on with the reference's outputs while the GPU works, so that the kernels of many
 //! checks are compiled together.
 
-use super::{Checker, expected::Expected, sample::dependent, unordered::sort_rows, vacuous::loosened_integers};
+use super::{Checker, expected::Expected, unordered::sort_rows, vacuous::loosened_integers};
 use crate::{
     base::Location,
     check::{
@@ -11,9 +11,10 @@ use crate::{
         compare::{Comparison, Order},
         engines::Answer,
         launch::{Part, Pieces, Selection},
+        sanitizer::Reordered,
     },
     data::{Bound, Tensor, Tolerance},
-    finding::{Finding, Kind},
+    finding::{Finding, Kind, Waiver},
     lanes::Space,
 };
 use itertools::Itertools;
@@ -29,6 +30,7 @@ pub(super) struct Pending {
     pub expected: Vec<Expected>,
     /// In the order of their paths.
     pub answers: Vec<(Path, Answer)>,
+    pub reordered: Vec<Reordered<Vec<Pieces>>>,
     pub tolerance: Tolerance,
     /// For each buffer, its own tolerance.
     pub bounds: Vec<Option<Bound>>,
@@ -36,6 +38,7 @@ pub(super) struct Pending {
     pub unordered: Vec<Vec<usize>>,
     /// They count only if the check passes.
     pub warnings: Vec<Finding>,
+    pub allow: Vec<Waiver>,
     pub at: Location,
 }
 
@@ -75,8 +78,7 @@ impl Checker {
         while self.pending.front().is_some_and(|oldest| is_due(self, oldest))
             && let Some(check) = self.pending.pop_front()
         {
-            let at = check.at.clone();
-            check.judge(self).map_err(|failure| failure.at(&at))?;
+            check.conclude(self)?;
         }
         Ok(())
     }
@@ -87,12 +89,39 @@ impl Pending {
         self.answers.iter().all(|(_, answer)| answer.is_ready())
     }
 
+    /// A race can explain any difference, so none is looked into.
+    pub(super) fn mismatches_after_a_race(self, checker: &Checker) -> Option<Failure> {
+        let checker = &mut Checker::scratch(&checker.context, checker.context.deadline.left());
+        self.conclude(checker).err().filter(|failure| failure.kind() == Kind::Mismatch)
+    }
+
+    fn conclude(self, checker: &mut Checker) -> Checked<()> {
+        let (at, outer) = (self.at.clone(), std::mem::replace(&mut checker.context.allowed, self.allow.clone()));
+        let verdict = self.judge(checker);
+        checker.context.allowed = outer;
+        verdict.map_err(|failure| failure.at(&at))
+    }
+
     fn judge(self, checker: &mut Checker) -> Checked<()> {
-        let Self { ref run, selection, expected, answers, tolerance, bounds, unordered, mut warnings, at } = self;
+        let Self {
+            ref run,
+            selection,
+            expected,
+            answers,
+            reordered,
+            tolerance,
+            bounds,
+            unordered,
+            mut warnings,
+            allow,
+            at,
+        } = self;
         let mut answers = answers
             .into_iter()
             .map(|(path, answer)| Ok((path, answer.wait(run, &selection, &mut checker.context)?)))
             .collect::<Checked<Vec<_>>>()?;
+        let (paths, schedules) = (answers.len(), reordered.iter().map(|it| it.schedule).collect_vec());
+        answers.extend(reordered.into_iter().map(|it| (it.path, it.results)));
         let stated = |part: &Part| {
             let own = expected.iter().filter(|expected| expected.buffer == part.buffer);
             own.map(|expected| (expected, part.cut(&expected.tensor))).collect_vec()
@@ -112,10 +141,11 @@ impl Pending {
                 (&bounds[part.buffer].clone().unwrap_or(tolerance.into()), selection.sample.is_some());
             let comparison = Comparison { run, part, bound, order, is_sampled, inputs: &[] };
             let answers: Vec<(Path, &Pieces)> = answers.iter().map(|(path, pieces)| (*path, &pieces[index])).collect();
+            let (answers, reordered) = answers.split_at(paths);
             // With `expect` or `oracle`, every path is compared with that. Otherwise the others are compared with the first.
             let (judged, baselines) = match stated.is_empty() {
                 true => (&answers[1..], vec![(None, answers[0].1)]),
-                false => (&answers[..], stated.iter().map(|(expected, pieces)| (Some(*expected), pieces)).collect()),
+                false => (answers, stated.iter().map(|(expected, pieces)| (Some(*expected), pieces)).collect()),
             };
             // That a buffer is empty counts only if the script expects it.
             let is_expected_empty = !stated.is_empty() && run.buffers[part.buffer].len == 0;
@@ -125,10 +155,20 @@ impl Pending {
             tally.verdicts += u64::from(!judged.is_empty() && (lanes > 0 || is_expected_empty));
             let typed = (run.buffers[part.buffer].name.as_str(), run.buffers[part.buffer].ty);
             sharing_tolerance.extend((!judged.is_empty() && bounds[part.buffer].is_none()).then_some(typed));
-            for (expected, baseline) in baselines.into_iter().filter(|_| !judged.is_empty()) {
+            // A file's kernel is held to nothing in a buffer that has no expected values.
+            let is_held = !stated.is_empty() || run.is_scripted();
+            for (expected, baseline) in baselines.into_iter().filter(|_| !judged.is_empty() || is_held) {
                 let source = &expected.map_or_else(|| answers[0].0.to_string(), |expected| expected.source.into());
                 let Some(disagreement) = comparison.judge(source, baseline, judged)? else {
-                    warnings.extend(comparison.vacuity(baseline, expected));
+                    for (&answer, schedule) in reordered.iter().zip(&schedules).filter(|_| is_held) {
+                        if let Some(disagreement) = comparison.judge_schedule(source, baseline, answer, *schedule)? {
+                            checker.probing.first_mismatch.get_or_insert_with(|| disagreement.mismatch());
+                            evidence.push(disagreement.evidence());
+                            findings.push(disagreement.finding);
+                            break;
+                        }
+                    }
+                    warnings.extend(comparison.vacuity(baseline, expected).filter(|_| !judged.is_empty()));
                     warnings.extend(judged.iter().find_map(|(_, answer)| comparison.mixed_rows(answer, baseline)));
                     continue;
                 };
@@ -143,16 +183,20 @@ impl Pending {
                 evidence.push(disagreement.evidence());
             }
             if let Some(golden_test) = checker.golden_test.as_mut().filter(|_| findings.is_empty()) {
-                golden_test.observe(&comparison, &answers, &at)?;
+                golden_test.observe(&comparison, answers, &at)?;
             }
         }
+        findings.retain(|finding| !checker.context.waive(&finding.clone().at(&at)));
         if findings.is_empty() {
             warnings.extend(loosened_integers(&sharing_tolerance, tolerance));
-            warnings.into_iter().for_each(|warning| checker.context.tally.warn(warning.at(&at)));
+            warnings.into_iter().for_each(|warning| checker.context.warn(warning.at(&at)));
+            if answers.iter().any(|(path, _)| !path.is_on_gpu()) {
+                checker.context.warn_of_unused(&allow, &at);
+            }
             Ok(())
         } else if selection.sample.is_some() && run.steps[0].kernel.has_atomics(&[Space::Global]) {
             // The workgroups that were left out may owe these elements an update.
-            Err(dependent())
+            Err(Failure::dependent_sample())
         } else {
             // A grid that is too small may be why.
             findings[0]

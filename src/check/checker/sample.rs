@@ -49,7 +49,7 @@ impl CheckContext {
         let budget = self.deadline.left() / 2;
         let is_affordable = started.elapsed().as_secs_f64() * (groups as f64 / count as f64) < budget.as_secs_f64();
         if shortfall.is_some() || is_affordable && selection.parts.iter().any(has_holes) {
-            match self.fresh(budget).dispatch_partly_written(run, path, selection) {
+            match self.within(budget, |context| context.dispatch_partly_written(run, path, selection)) {
                 Ok(outputs) => {
                     selection.sample = None;
                     return Ok(outputs);
@@ -148,12 +148,11 @@ fn unwritten(declared: &RunBuffer, written: usize, count: usize, groups: u64) ->
 pub(super) fn require_separable(run: &Run) -> Checked<()> {
     let is_scripted_atomic =
         run.steps[0].kernel.program().is_some() && run.steps[0].kernel.has_atomics(&[Space::Global]);
-    if run.steps.len() > 1 || run.steps[0].is_cooperative() || is_scripted_atomic { Err(dependent()) } else { Ok(()) }
-}
-
-pub(super) fn dependent() -> Failure {
-    let fix = "sample a single launch that has no grid barrier and no atomics on buffers";
-    Failure::mistake("`sample` cannot check workgroups that depend on each other", fix)
+    if run.steps.len() > 1 || run.steps[0].is_cooperative() || is_scripted_atomic {
+        Err(Failure::dependent_sample())
+    } else {
+        Ok(())
+    }
 }
 
 pub(super) fn keep_computed(selection: &mut Selection, index: usize, declared: &RunBuffer, buffer: &Buffer) {

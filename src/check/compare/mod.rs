@@ -16,7 +16,7 @@ use crate::{
     data::{Bound, Scalar, Tensor, Tolerance},
     finding::{Finding, Kind},
     ir::{Action, Memory},
-    sanitize::Arg,
+    sanitize::{Arg, Schedule},
 };
 use difference::{Differences, Lane};
 
@@ -130,6 +130,28 @@ impl Comparison<'_> {
         let finding = self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix));
         let (answer, baseline) = (self.in_order(answer)?, self.in_order(baseline)?);
         Ok(Some(Disagreement { comparison: self, path, source, answer, baseline, first: first[0], finding }))
+    }
+
+    /// The same for a path's answer in another schedule, when that of the first has met the baseline.
+    pub fn judge_schedule<'a>(
+        &'a self,
+        source: &'a str,
+        baseline: &Pieces,
+        answer: (Path, &Pieces),
+        schedule: Schedule,
+    ) -> Checked<Option<Disagreement<'a>>> {
+        let source = if source == answer.0.to_string() { "schedule 1" } else { source };
+        let Some(mut disagreement) = self.judge(source, baseline, &[answer])? else { return Ok(None) };
+        let message = disagreement.finding.to_string();
+        let mut lines = message.lines().take_while(|line| !line.starts_with("who agrees"));
+        let (headline, number) = (lines.next().unwrap_or_default(), schedule.number + 1);
+        let table = String::from_iter(lines.flat_map(|line| ["\n", line]));
+        let message = format!(
+            "in schedule {number}, {headline}{table}\nthe result depends on the order of the threads: it is right in schedule 1, and not in {schedule}"
+        );
+        let fix = "make the result the same whichever thread's atomic comes first; if any order is right, state `unordered`, a tolerance or `scratch`";
+        disagreement.finding = self.point_at_store(Finding::new(Kind::Mismatch, message).fix(fix));
+        Ok(Some(disagreement))
     }
 
     /// Which paths give the same answer, and what that says of where the fault is.

@@ -1,18 +1,19 @@
 //! The paths that run on the CPU, under the sanitizer.
 
 use crate::{
-    base::Limit,
+    base::{Limit, RunContext},
     check::{
         CheckContext, Checked, Failure, Form, Kernel, Path, Run,
         launch::{Pieces, RunBuffer, Selection, Step},
+        sanitizer::Reordered,
     },
     data::Tensor,
     device::POISON,
-    finding::{Cause, Element, Finding},
+    finding::{Awaited, Cause, Element, Finding, Kind, Sizing},
     lanes::Space,
     ptx::emulator::{Setup, address_of_buffer},
     reference,
-    sanitize::{Allocation, Buffer, Launch},
+    sanitize::{Allocation, Buffer, End, Launch, Outcome, Schedule},
 };
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
@@ -23,6 +24,9 @@ pub(in crate::check) struct CpuMemory {
     /// One for each buffer.
     pub allocations: Vec<Allocation>,
     variables: Vec<(Rc<Kernel>, BTreeMap<String, Buffer>)>,
+    schedule: Schedule,
+    /// Some launch so far might go otherwise in another schedule.
+    depends_on_schedule: bool,
 }
 
 /// Gives the buffers as the run leaves them, whether or not it has written them in full. With a `sample`, only that many workgroups run.
@@ -33,7 +37,7 @@ pub fn run_on_cpu(run: &Run, path: Path, sample: Option<usize>, context: &mut Ch
 impl CpuMemory {
     pub fn before(run: &Run) -> Self {
         let (buffers, allocations) = run.buffers.iter().map(|buffer| (buffer.fresh(), buffer.allocation())).unzip();
-        Self { buffers, allocations, variables: Vec::new() }
+        Self { buffers, allocations, ..Self::default() }
     }
 
     fn after(run: &Run, path: Path, sample: Option<usize>, context: &mut CheckContext) -> Checked<Self> {
@@ -42,19 +46,62 @@ impl CpuMemory {
             let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
             return Err(Failure::mistake(message, Limit::Memory.fix("use smaller buffers")));
         }
-        let mut memory = Self::before(run);
-        for step in &run.steps {
-            memory.launch(
-                step,
+        let (memory, others) = Self::in_each_schedule(
+            || Self::before(run),
+            context,
+            |memory, context| {
+                for step in &run.steps {
+                    memory.launch(
+                        step,
+                        path,
+                        sample.map(|count| stratified_sample(count, step.groups())).as_deref(),
+                        context,
+                    )?;
+                }
+                for (buffer, range) in run.incomparable() {
+                    memory.buffers[buffer].overwrite(range.start, &vec![0; range.len()]);
+                }
+                Ok(())
+            },
+        )?;
+        // In another schedule, a sample may well write other elements.
+        if let Some(deferred) = context.deferred.as_mut().filter(|_| sample.is_none()) {
+            deferred.reordered.extend(others.into_iter().map(|it| Reordered {
                 path,
-                sample.map(|count| stratified_sample(count, step.groups())).as_deref(),
-                context,
-            )?;
-        }
-        for (buffer, range) in run.incomparable() {
-            memory.buffers[buffer].overwrite(range.start, &vec![0; range.len()]);
+                schedule: it.schedule,
+                results: it.buffers,
+            }));
         }
         Ok(memory)
+    }
+
+    /// Makes the `launches` from a `start`, and again in the other schedules if those could matter. Gives what the first
+    /// leaves, and what the others do.
+    pub fn in_each_schedule(
+        start: impl Fn() -> Self,
+        context: &mut CheckContext,
+        launches: impl Fn(&mut Self, &mut CheckContext) -> Checked<()>,
+    ) -> Checked<(Self, Vec<Self>)> {
+        let (mut first, mut others) = (Self { depends_on_schedule: false, ..start() }, Vec::new());
+        launches(&mut first, context)?;
+        for number in (1..context.sanitizer.schedules).filter(|_| first.depends_on_schedule) {
+            let mut other = Self { schedule: Schedule { number, seed: context.sanitizer.seed }, ..start() };
+            match context.within(context.deadline.limit, |context| launches(&mut other, context)) {
+                Ok(()) => others.push(other),
+                // Threads that are interleaved contend for locks, which can take far longer than it does on a GPU.
+                Err(mut failure) if failure.kind() == Kind::Timeout && !RunContext::is_cancelled() => {
+                    context.warn(
+                        failure
+                            .findings
+                            .remove(0)
+                            .fix("allow more time with `--timeout SECONDS`, or run fewer `--schedules`"),
+                    );
+                    break;
+                }
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok((first, others))
     }
 
     /// With a `sample`, only those workgroups run.
@@ -74,9 +121,11 @@ impl CpuMemory {
         }
         let (signature, grid, args) = (step.kernel.signature(), step.grid, &step.args);
         let allocations = &self.allocations;
-        let launch = |deadline| Launch { signature, grid, args, allocations, sample, deadline };
+        let options = context.launch_options(self.schedule);
+        let launch = |deadline| Launch { signature, grid, args, allocations, sample, deadline, options };
         if let (Path::Reference, Some(program)) = (path, step.kernel.program()) {
-            return Ok(reference::run(program, &launch(context.deadline), &mut self.buffers)?);
+            let outcome = reference::run(program, &launch(context.deadline), &mut self.buffers);
+            return self.conclude(outcome, sample, context);
         }
 
         let emulated = step.kernel.emulated(path, context).map_err(|failure| failure.at(&signature.at))?;
@@ -88,9 +137,8 @@ impl CpuMemory {
         let mut setup = Setup {
             arguments: step.arguments(path, context)?,
             shared_bytes: step.options.shared_bytes,
-            strict_barriers: step.kernel.program().is_some(),
+            is_scripted: step.kernel.program().is_some(),
             variables: earlier.map(|index| self.variables.swap_remove(index).1).unwrap_or_default(),
-            ..Setup::default()
         };
         for (name, tensor) in &step.options.globals {
             let name = step
@@ -100,10 +148,20 @@ impl CpuMemory {
                 .map_err(|it| it.at(&step.at))?;
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
         }
-        let outcome = emulated.run(&launch(context.deadline), &mut self.buffers, &mut setup);
-        context.tally.print(&setup.printed);
+        let outcome = emulated.run(&launch(context.deadline), &mut self.buffers, &mut setup)?;
         self.variables.push((step.kernel.clone(), setup.variables));
-        Ok(outcome?)
+        self.conclude(outcome, sample, context)
+    }
+
+    fn conclude(&mut self, outcome: Outcome, sample: Option<&[u32]>, context: &mut CheckContext) -> Checked<()> {
+        if let (End::Stopped(finding), Some(_)) = (&outcome.end, sample)
+            && let Cause::Deadlock(deadlock) = &*finding.cause
+            && matches!(deadlock.waits.first(), Some((_, Awaited::Change(Element { space: Space::Global, .. }, _))))
+        {
+            return Err(Failure::dependent_sample());
+        }
+        self.depends_on_schedule |= outcome.depends_on_schedule;
+        context.accept(outcome, self.schedule)
     }
 }
 
@@ -162,7 +220,15 @@ pub fn require_written(run: &Run, selection: &Selection, buffers: &[Buffer]) -> 
         let is_inferred =
             |step: &Step| step.kernel.foreign().is_some_and(|it| matches!(it.layout.form, Form::Inferred(_)));
         let (region, region_bytes, offset) = (declared.name.clone(), declared.bytes(), (first / size * size) as i64);
-        let first = Element { region, space: Space::Global, region_bytes, declared_size: size, offset, size };
+        let first = Element {
+            region,
+            space: Space::Global,
+            sizing: Sizing::Buffer,
+            region_bytes,
+            declared_size: size,
+            offset,
+            size,
+        };
         let cause = Cause::Unwritten { first, count, is_inferred: run.steps.iter().all(is_inferred) };
         return Err(Finding { at: declared.writer.clone(), ..cause.into() }.into());
     }

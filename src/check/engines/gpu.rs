@@ -66,12 +66,14 @@ pub(super) fn submit(run: &Run, path: Path, selection: &Selection, context: &mut
         job.commands.push(Command::Allocate { buffer, bytes: declared.bytes() });
         let data = declared.initial.as_ref().map(|tensor| Bytes(tensor.bytes().clone()));
         job.commands.extend(data.map(|data| Command::Write { buffer, offset: 0, data }));
+        job.commands.extend(declared.constant.map(|constant| Command::Fill { buffer, element: constant.element() }));
     }
     let live: Vec<usize> = (0..run.buffers.len()).collect();
     for (index, step) in run.steps.iter().enumerate() {
         // Between steps the buffers go through the host, except on `resident`, or if a file's kernel may hold pointers.
         if index > 0 && run.is_scripted() && path != Path::Resident {
-            job.commands.extend((0..run.buffers.len()).map(|buffer| Command::Reupload { buffer }));
+            let stored = (0..run.buffers.len()).filter(|&buffer| run.buffers[buffer].constant.is_none());
+            job.commands.extend(stored.map(|buffer| Command::Reupload { buffer }));
         }
         modules.launch(step, &live, path, &mut job, context)?;
     }

@@ -84,19 +84,26 @@ impl Resident {
                     tables.push(handle);
                     self.upload(handle, 0, &contents, context).map(|()| handle)?
                 }
-                Request::Unbound | Request::Empty | Request::Data(_) => {
+                Request::Unbound | Request::Empty | Request::Constant(_) | Request::Data(_) => {
                     let fix = "bind a handle from `allocate` or `upload` to every buffer, outputs too";
                     return Err(Failure::mistake(format!("{param} is given no resident buffer"), fix));
                 }
             };
             require_shape(param, handle.ty, handle.len).map(|()| handle.index)
         })?;
-        let outcome = self.memory.launch(&step, Path::Emulator, None, context);
+        let start = std::mem::take(&mut self.memory);
+        let launch =
+            |memory: &mut CpuMemory, context: &mut CheckContext| memory.launch(&step, Path::Emulator, None, context);
+        let outcome = CpuMemory::in_each_schedule(|| start.clone(), context, launch);
         // After a finding the buffers hold nothing worth reading.
-        if outcome.is_err() {
-            self.handles.fill(None);
+        match outcome {
+            Ok((memory, _)) => self.memory = memory,
+            Err(failure) => {
+                self.handles.fill(None);
+                self.memory = start;
+                return Err(failure);
+            }
         }
-        outcome?;
         let mut job = Job::default();
         if let Some((_, modules)) = &mut self.gpu {
             let live: Vec<usize> = self.handles.iter().flatten().map(|handle| handle.index).collect();

@@ -9,7 +9,7 @@ use crate::{
     ir::{Param, Role, Signature},
     ptx::{
         self, Lint, Module, Symbol, Variable,
-        isa::{Class, Directive, Special, StateSpace},
+        isa::{Class, Directive, Effect, Special, StateSpace},
         syntax,
     },
 };
@@ -41,8 +41,19 @@ impl EntryModule {
         self.module.functions.iter().position(|function| function.name == self.entry).unwrap_or_default()
     }
 
-    pub(in crate::check) fn decode(&self) -> Checked<ptx::emulator::Kernel> {
-        Ok(ptx::emulator::Kernel::new(&self.module, self.entry_index())?)
+    pub(in crate::check) fn decode(&self, locals: &[ptx::emulator::LocalVariable]) -> Checked<ptx::emulator::Kernel> {
+        Ok(ptx::emulator::Kernel::new(&self.module, self.entry_index(), locals)?)
+    }
+
+    /// A debug build reaches local memory by generic addresses.
+    pub(super) fn loads_local_memory(&self) -> bool {
+        let has_frame = self.module.variables.iter().any(|variable| variable.space == StateSpace::Local);
+        let is_elsewhere = |it: &ptx::Instruction| {
+            [StateSpace::Global, StateSpace::Shared, StateSpace::Const, StateSpace::Param]
+                .into_iter()
+                .any(|space| it.is_in(space))
+        };
+        has_frame && self.module.instructions().any(|it| it.effect == Effect::Load && !is_elsewhere(it))
     }
 
     fn params(&self) -> Vec<&Variable> {

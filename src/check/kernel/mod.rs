@@ -164,7 +164,7 @@ impl Kernel {
     pub fn emulated(&self, path: Path, context: &mut CheckContext) -> Checked<&emulator::Kernel> {
         let linked = self.entry_module(path, context)?;
         match &self.code {
-            Code::Scripted(_) => get_or_try(&self.forms(path).emulated, || linked.decode()),
+            Code::Scripted(_) => get_or_try(&self.forms(path).emulated, || linked.decode(&[])),
             Code::Foreign(foreign) => foreign.unit.emulated(context),
         }
     }

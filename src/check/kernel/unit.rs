@@ -11,7 +11,10 @@ use crate::{
         triton::TritonKernel,
     },
     ir::Signature,
-    ptx::{self, Lint, emulator},
+    ptx::{
+        self, Lint,
+        emulator::{self, LocalVariable},
+    },
 };
 use std::{
     cell::{OnceCell, RefCell},
@@ -186,7 +189,17 @@ impl Unit {
     }
 
     pub(super) fn emulated(&self, context: &mut CheckContext) -> Checked<&emulator::Kernel> {
-        get_or_try(&self.emulated, || self.entry_module(context)?.decode())
+        get_or_try(&self.emulated, || {
+            let linked = self.entry_module(context)?;
+            let locals = match &self.source {
+                // Without them, an array's bounds take in the padding after it.
+                UnitSource::Cuda(file) if linked.loads_local_memory() => context
+                    .compiling(&self.dependencies, |frontend| file.local_variables(&self.name, frontend))
+                    .unwrap_or_default(),
+                _ => Vec::new(),
+            };
+            linked.decode(&Vec::from_iter(locals.into_iter().map(|(name, bytes)| LocalVariable { name, bytes })))
+        })
     }
 
     /// What a GPU path loads. It may not be built yet.

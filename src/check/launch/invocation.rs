@@ -3,10 +3,22 @@
 use crate::{
     base::Location,
     check::{Checked, Code, Kernel},
-    data::Tensor,
+    data::{Scalar, Tensor},
     ir::Editor,
 };
 use std::{collections::BTreeMap, rc::Rc};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Constant {
+    pub value: Scalar,
+    pub len: usize,
+}
+
+impl Constant {
+    pub fn element(&self) -> Vec<u8> {
+        self.value.bits.to_le_bytes()[..self.value.ty.size()].to_vec()
+    }
+}
 
 #[derive(Clone)]
 pub enum Binding {
@@ -14,6 +26,8 @@ pub enum Binding {
     Data(Tensor),
     /// A new buffer that starts undefined.
     Empty,
+    /// A new buffer that takes no memory, as it holds one value everywhere.
+    Constant(Constant),
     /// The buffer of this name in a sequence.
     Named(String),
     /// The same buffer as the launch's parameter of this name.

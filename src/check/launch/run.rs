@@ -1,6 +1,6 @@
 //! A launch or a sequence of them, and the buffers that they share by name.
 
-use super::{Invocation, Request, Step, require_shape, step::unbound};
+use super::{Constant, Invocation, Request, Step, require_shape, step::unbound};
 use crate::{
     base::Location,
     check::{Checked, Failure, POINTER_BYTES},
@@ -18,6 +18,8 @@ pub struct RunBuffer {
     pub ty: Type,
     pub len: usize,
     pub initial: Option<Tensor>,
+    /// In place of `initial`.
+    pub constant: Option<Constant>,
     /// The last declaration that may write it.
     pub writer: Option<Location>,
     /// That of its declaration or its first contents, which its results take too.
@@ -49,9 +51,11 @@ impl RunBuffer {
     }
 
     pub fn fresh(&self) -> Buffer {
-        self.initial
-            .as_ref()
-            .map_or_else(|| Buffer::undefined(self.bytes()), |tensor| Buffer::defined(tensor.bytes().clone()))
+        match (&self.initial, self.constant) {
+            (Some(tensor), _) => Buffer::defined(tensor.bytes().clone()),
+            (_, Some(constant)) => Buffer::constant(&constant.element(), self.bytes()),
+            _ => Buffer::undefined(self.bytes()),
+        }
     }
 }
 
@@ -101,7 +105,8 @@ impl Run {
             self.release_name(name, earlier.replace(index));
             self.buffers[index].aliases.push(name.into());
         }
-        let is_new = matches!(request, Request::Empty);
+        let constant = if let Request::Constant(constant) = request { Some(constant) } else { None };
+        let is_new = matches!(request, Request::Empty | Request::Constant(_));
         let initial = match request {
             Request::Data(tensor) => Some(tensor.clone()),
             Request::Table(tensor) => Some(tensor),
@@ -124,10 +129,11 @@ impl Run {
                 ));
             }
             (Some(index), None) if !is_new => index,
-            (None, None) if param.role != Role::Output => return Err(unbound(param)),
+            (None, None) if param.role != Role::Output && constant.is_none() => return Err(unbound(param)),
             _ => {
                 self.release_name(name, earlier);
-                let (ty, len) = initial.as_ref().map_or((param.ty, param.len), |tensor| (tensor.ty(), tensor.len()));
+                let unfilled = constant.map_or((param.ty, param.len), |it| (it.value.ty, it.len));
+                let (ty, len) = initial.as_ref().map_or(unfilled, |tensor| (tensor.ty(), tensor.len()));
                 // A probe may have cut the parameter short since it was declared.
                 let declared = param.shape.clone().filter(|shape| shape.lanes() == len);
                 let shape = declared.or_else(|| initial.as_ref()?.shape().unless_flat());
@@ -138,6 +144,7 @@ impl Run {
                     ty,
                     len,
                     initial,
+                    constant,
                     writer,
                     shape,
                     report_shape,
@@ -147,7 +154,10 @@ impl Run {
         };
         let buffer = &mut self.buffers[index];
         require_shape(param, buffer.ty, buffer.len)?;
-        if param.role.is_writable() {
+        if param.role.is_writable() && buffer.constant.is_some() {
+            let message = format!("`{}` may be written, so it cannot be a `constant`", param.name);
+            return Err(Failure::mistake(message, "declare it with `input`, or give it a tensor"));
+        } else if param.role.is_writable() {
             buffer.writer = Some(param.at.clone());
         }
         Ok(index)
@@ -225,7 +235,11 @@ impl Run {
         };
         self.steps.len() == other.steps.len()
             && self.steps.iter().zip(&other.steps).all(is_same_step)
-            && self.buffers.iter().map(|it| &it.initial).eq(other.buffers.iter().map(|it| &it.initial))
+            && self
+                .buffers
+                .iter()
+                .map(|it| (&it.initial, it.constant))
+                .eq(other.buffers.iter().map(|it| (&it.initial, it.constant)))
     }
 
     /// The index of the writable buffer that an option names.

@@ -1,6 +1,6 @@
 //! One launch of a run, with a buffer or a value for each parameter.
 
-use super::{Binding, Invocation, LaunchOptions};
+use super::{Binding, Constant, Invocation, LaunchOptions};
 use crate::{
     base::Location,
     check::{CheckContext, Checked, Failure, Holder, Kernel, POINTER_BYTES, Path, failure::FIX_RESIDENCY},
@@ -19,6 +19,7 @@ pub enum Request<'a> {
     /// An earlier step's of the same name, or a new output.
     Unbound,
     Empty,
+    Constant(Constant),
     Data(&'a Tensor),
     Named(&'a str),
     /// A new array of pointers or of structs, with these contents.
@@ -143,6 +144,7 @@ fn resolve(invocation: &Invocation, mut buffer: impl FnMut(&Param, Request) -> C
             }
             (_, None) => Request::Unbound,
             (_, Some(Binding::Empty)) => Request::Empty,
+            (_, Some(Binding::Constant(constant))) => Request::Constant(*constant),
             (_, Some(Binding::Data(tensor))) => Request::Data(tensor),
             (_, Some(Binding::Named(name))) => Request::Named(name),
             (_, Some(Binding::Table)) => {

@@ -10,10 +10,12 @@ use crate::{
 use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian, constants::*};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// Types that nest deeper than this are taken as opaque.
 const MAX_DEPTH: usize = 100;
+/// NVIDIA's number for the address class.
+const LOCAL_SPACE: gimli::DwAddr = gimli::DwAddr(6);
 /// Classes that hold nothing but the bits of a short float, from CUDA, PyTorch and CUTLASS.
 const SHORT_FLOATS: [(Type, &[&str]); 4] = [
     (Type::F16, &["__half", "__half_raw", "__nv_half", "Half", "half_t"]),
@@ -27,6 +29,8 @@ const SHORT_FLOATS: [(Type, &[&str]); 4] = [
 pub(super) struct Interfaces {
     types: Arc<Vec<CType>>,
     kernels: Vec<(String, Vec<Member>)>,
+    /// The name and the bytes of each variable in local memory, and of each of their fields and rows.
+    pub locals: Vec<(String, usize)>,
 }
 
 impl Interfaces {
@@ -42,7 +46,13 @@ impl Interfaces {
             }
         }
         kernels.sort_by(|a, b| a.0.cmp(&b.0));
-        Self { types: table.types.into(), kernels }
+        let mut locals = BTreeSet::new();
+        for variable in entries.values().filter(|entry| entry.is_local) {
+            let variable = variable.origin.and_then(|offset| entries.get(&offset)).unwrap_or(variable);
+            let ty = table.convert(variable.ty);
+            table.parts(variable.name.clone().unwrap_or_default(), ty, &mut locals);
+        }
+        Self { types: table.types.into(), kernels, locals: locals.into_iter().collect() }
     }
 
     pub fn symbols(&self) -> Vec<&str> {
@@ -79,6 +89,8 @@ fn sections(ptx: &str) -> FxHashMap<&str, Vec<u8>> {
 struct Entry {
     tag: DwTag,
     name: Option<String>,
+    /// For an inlined variable, the offset of the entry that has its name and its type.
+    origin: Option<usize>,
     symbol: Option<String>,
     /// The offset of its type's entry.
     ty: Option<usize>,
@@ -88,6 +100,8 @@ struct Entry {
     number: Option<i64>,
     is_bit_field: bool,
     is_declaration: bool,
+    /// It is a variable or a parameter in local memory.
+    is_local: bool,
     children: Vec<usize>,
 }
 
@@ -116,15 +130,17 @@ fn entries(sections: &FxHashMap<&str, Vec<u8>>) -> gimli::Result<Entries> {
                 AttributeValue::Sdata(value) => Some(value),
                 value => value.udata_value().map(|value| value as i64),
             };
+            let reference = |name| match found.attr_value(name)? {
+                AttributeValue::UnitRef(offset) => Some(base + offset.0),
+                AttributeValue::DebugInfoRef(offset) => Some(offset.0),
+                _ => None,
+            };
             let entry = Entry {
                 tag: found.tag(),
                 name: text(DW_AT_name).filter(|name| !name.is_empty()),
                 symbol: text(DW_AT_MIPS_linkage_name).or_else(|| text(DW_AT_linkage_name)),
-                ty: match found.attr_value(DW_AT_type) {
-                    Some(AttributeValue::UnitRef(offset)) => Some(base + offset.0),
-                    Some(AttributeValue::DebugInfoRef(offset)) => Some(offset.0),
-                    _ => None,
-                },
+                ty: reference(DW_AT_type),
+                origin: reference(DW_AT_abstract_origin),
                 size: number(DW_AT_byte_size).and_then(|size| size.try_into().ok()),
                 encoding: match found.attr_value(DW_AT_encoding) {
                     Some(AttributeValue::Encoding(encoding)) => Some(encoding),
@@ -136,6 +152,8 @@ fn entries(sections: &FxHashMap<&str, Vec<u8>>) -> gimli::Result<Entries> {
                     .or_else(|| number(DW_AT_upper_bound)?.checked_add(1)),
                 is_bit_field: found.attr_value(DW_AT_bit_size).is_some(),
                 is_declaration: found.attr_value(DW_AT_declaration).is_some(),
+                is_local: [DW_TAG_variable, DW_TAG_formal_parameter].contains(&found.tag())
+                    && found.attr_value(DW_AT_address_class) == Some(AttributeValue::AddressClass(LOCAL_SPACE)),
                 children: Vec::new(),
             };
             let offset = base + found.offset().0;
@@ -178,6 +196,19 @@ impl<'a> Table<'a> {
             params.push(Member { name, ty: self.convert(param.ty), offset: 0 });
         }
         params
+    }
+
+    /// An optimizer may keep only a field or a row of a variable in memory.
+    fn parts(&self, name: String, ty: TypeId, found: &mut BTreeSet<(String, usize)>) {
+        match &self.types[ty].shape {
+            _ if name.len() > MAX_DEPTH => {}
+            Shape::Array { of, .. } => self.parts(format!("{name}[…]"), *of, found),
+            Shape::Struct(members) => {
+                members.iter().for_each(|it| self.parts(format!("{name}.{}", it.name), it.ty, found))
+            }
+            _ => {}
+        }
+        found.insert((name, self.types[ty].size));
     }
 
     /// The entry behind any typedefs and qualifiers, and whether `const` was among them.

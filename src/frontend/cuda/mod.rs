@@ -29,7 +29,7 @@ use std::{path::PathBuf, sync::Arc, time::SystemTime};
 const NAME_FILE: &str = "__nv_name_map";
 const LINE_FLAGS: [&str; 4] = ["G", "device-debug", "lineinfo", "generate-line-info"];
 /// Changes with the layout of a [`Record`], and with how a compiler is called.
-const RECORD_FORMAT: u32 = 1;
+const RECORD_FORMAT: u32 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 pub enum Compiler {
@@ -193,6 +193,11 @@ impl CudaFile {
         let fix = "declare them in a closure, as for a `.ptx` file";
         let message = format!("the compiler does not tell the parameters of `{name}`");
         product.of(&symbol).ok_or_else(|| Error::mistake(message, fix))
+    }
+
+    /// The name and the bytes of each variable that the file keeps in local memory, and of each part of one.
+    pub fn local_variables(&self, name: &str, context: &Context) -> Result<Vec<(String, usize)>> {
+        Ok(self.find::<Arc<Interfaces>>(Some(name), context)?.product.locals.clone())
     }
 
     /// The kernel as NVRTC compiles it for the GPU at hand, if NVRTC is its compiler and can. A target that the user

@@ -119,6 +119,9 @@ fn arguments(step: &Invocation, context: &mut CheckContext) -> Checked<(Vec<Stri
         let value = match (param.role, step.bindings.get(&param.name)) {
             (Role::Scalar, Some(Binding::Data(data))) => bytes(&patterns(data), 0),
             (_, Some(Binding::Data(data))) => format!("report::upload({})", bytes(&patterns(data), 0)),
+            (_, Some(Binding::Constant(_))) => {
+                return Err(Failure::mistake("a stand-alone program cannot fill a `constant`", "leave out `--cuda`"));
+            }
             (_, Some(Binding::Table)) => format!("report::upload({})", bytes("", 0)),
             (_, Some(Binding::Null)) => "nullptr".into(),
             (_, Some(Binding::Alias(name) | Binding::Named(name))) => {

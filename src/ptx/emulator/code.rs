@@ -9,7 +9,7 @@ use crate::{
     base::Location,
     lanes::Space,
     ptx::cfg::Cfg,
-    sanitize::{Scope, Site, Strength},
+    sanitize::{Fence, Purpose, Site, Strength},
 };
 use std::{ops::Range, sync::Arc};
 
@@ -75,6 +75,11 @@ pub struct Variable {
 pub struct Array {
     pub label: String,
     pub len: usize,
+}
+
+impl Array {
+    /// The label of the one variable in which a compiler keeps all of a function's local arrays.
+    pub const FRAME: &str = "local memory";
 }
 
 #[derive(Default)]
@@ -153,7 +158,7 @@ pub enum Op {
     Load(Transfer, Vec<Reg>),
     Store(Transfer, Vec<Reg>),
     Atomic(Atomic),
-    Fence(Scope),
+    Fence(Fence),
     Async(Async),
     Mbarrier(Mbarrier),
     /// Gives other threads a turn.
@@ -174,6 +179,16 @@ pub enum Op {
     Barrier(Barrier),
     Collective(Collective),
     Matrix(Matrix),
+}
+
+impl Op {
+    pub fn strong_access(&self) -> Option<&Transfer> {
+        match self {
+            Self::Load(access, _) | Self::Store(access, _) => Some(access).filter(|it| it.strength.is_strong()),
+            Self::Atomic(atomic) => Some(&atomic.access),
+            _ => None,
+        }
+    }
 }
 
 pub struct Compute {
@@ -209,11 +224,20 @@ pub struct Transfer {
     pub strength: Strength,
     pub acquire: bool,
     pub release: bool,
+    pub purpose: Purpose,
 }
 
 impl Transfer {
     pub fn plain(address: Address, size: usize) -> Self {
-        Self { address, size, signed: false, strength: Strength::Plain, acquire: false, release: false }
+        Self {
+            address,
+            size,
+            signed: false,
+            strength: Strength::Plain,
+            acquire: false,
+            release: false,
+            purpose: Purpose::None,
+        }
     }
 }
 
@@ -224,8 +248,6 @@ pub struct Atomic {
     pub update: Update,
     /// Some instruction reads the old value.
     pub observed: bool,
-    /// The old value may reach a condition.
-    pub reaches_condition: bool,
 }
 
 pub enum Async {
@@ -233,8 +255,8 @@ pub enum Async {
     Copy { to: Address, from: Address, size: usize, filled: Reg },
     /// Ends a group of copies.
     Commit,
-    /// Leaves this many of the newest groups in flight; `None` also waits for copies in no group.
-    Wait(Option<u64>),
+    /// Leaves this many of the newest groups in flight.
+    Wait(u64),
 }
 
 pub struct Mbarrier {
@@ -258,8 +280,14 @@ impl Mbarrier {
 pub enum MbarrierAction {
     Init,
     Invalidate,
-    Arrive { drop: bool },
-    Test { parity: bool },
+    Arrive {
+        drop: bool,
+    },
+    /// The arrival is made when the thread's copies so far are complete.
+    ArriveAfterCopies,
+    Test {
+        parity: bool,
+    },
 }
 
 pub struct Call {
@@ -307,6 +335,8 @@ pub struct Collective {
     pub sources: Vec<Reg>,
     /// A value and a predicate.
     pub targets: [Option<Reg>; 2],
+    /// It tells the other lanes the value of a strong read that the kernel acts on.
+    pub passes_on_signal: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -18,16 +18,19 @@ mod tests;
 
 use super::Module;
 use crate::{
-    finding::{Finding, Kind},
-    sanitize::{Argument, Buffer, Launch, Region, Site},
+    finding::{Awaited, Cause, Finding, Kind, Sizing},
+    sanitize::{Argument, Buffer, End, KernelTraits, Launch, Outcome, Region, Site},
 };
 pub use address::of_buffer as address_of_buffer;
+pub use analysis::LocalVariable;
 use code::Program;
 use machine::{LaunchConstants, Machine};
 use std::{collections::BTreeMap, convert::Infallible};
 
 /// The most shared memory that any supported GPU gives a workgroup.
 pub const MAX_SHARED_BYTES: usize = 227 << 10;
+
+const GRID_BARRIER: &str = "the grid's barrier";
 
 /// An entry point, decoded together with all that it can call.
 pub struct Kernel {
@@ -41,23 +44,21 @@ pub struct Setup {
     pub arguments: Vec<Argument>,
     /// Dynamic shared memory.
     pub shared_bytes: usize,
-    /// A thread that exits without meeting a barrier is a finding, which in CUDA it is not.
-    pub strict_barriers: bool,
+    /// In a scripted kernel, a thread may not exit before a barrier, and a read races even if its value is not used.
+    pub is_scripted: bool,
     /// The module's `.global` and `.const` variables. An entry replaces the variable's initializer,
     /// and a run leaves all of them here for the next.
     pub variables: BTreeMap<String, Buffer>,
-    /// What `printf` wrote.
-    pub printed: String,
 }
 
 impl Kernel {
-    /// `entry` is an index into the module's functions.
-    pub fn new(module: &Module, entry: usize) -> Result<Self, Finding> {
-        decode::program(module, entry).map(|program| Self { program })
+    /// `entry` is an index into the module's functions. `locals` are what the source declares, if that is known.
+    pub fn new(module: &Module, entry: usize, locals: &[LocalVariable]) -> Result<Self, Finding> {
+        decode::program(module, entry, locals).map(|program| Self { program })
     }
 
     /// The caller has checked the launch, the arguments and the variables against what the kernel declares.
-    pub fn run(&self, launch: &Launch, buffers: &mut [Buffer], setup: &mut Setup) -> Result<(), Vec<Finding>> {
+    pub fn run(&self, launch: &Launch, buffers: &mut [Buffer], setup: &mut Setup) -> Result<Outcome, Finding> {
         let program = &self.program;
         // Only decoding tells how much of the module's shared memory this kernel uses.
         let shared = program.static_shared_bytes().saturating_add(setup.shared_bytes);
@@ -65,30 +66,38 @@ impl Kernel {
             let why = format!("the launch needs {shared} bytes of shared memory, and a GPU has {MAX_SHARED_BYTES}");
             let finding =
                 Finding::new(Kind::DeviceFault, why).fix("use smaller shared arrays, or fewer `shared_bytes`");
-            return Err(vec![finding.at(&program.places[0])]);
+            return Err(finding.at(&program.places[0]));
         }
-        let (params, &mut Setup { shared_bytes, strict_barriers, .. }) = (&self.pack(&setup.arguments), &mut *setup);
+        let (params, &mut Setup { shared_bytes, is_scripted, .. }) = (&self.pack(&setup.arguments), &mut *setup);
         let run = LaunchConstants {
             program,
             geometry: launch.geometry(),
             params,
             buffers: buffers.len(),
             shared_bytes,
-            strict_barriers,
+            is_scripted,
         };
         let hidden = [
             Region::global("the kernel's parameters", 1, Buffer::defined(params.clone().into()), false),
-            Region::global("the grid's barrier", 4, Buffer::defined(vec![0; 8].into()), true),
+            Region::global(GRID_BARRIER, 4, Buffer::defined(vec![0; 8].into()), true),
         ];
-        let named =
-            program.variables.iter().map(|it| Region::global(&it.label, 0, starting_value(it, setup), it.writable));
+        let named = program.variables.iter().map(|it| {
+            Region::global(&it.label, 0, starting_value(it, setup), it.writable).with_sizing(Sizing::Declared)
+        });
         let regions = hidden.into_iter().chain(named).collect();
-        let outcome = launch.run(buffers, regions, program.has_partial_sync, &mut setup.printed, || Machine::new(&run));
+        let traits = KernelTraits {
+            has_partial_sync: program.has_partial_sync,
+            shared_bytes: shared,
+            excuses_unused_reads: !is_scripted,
+        };
         let place = |site: Site| program.places[site.0 as usize].clone();
-        let kept = outcome.map_err(|faults| faults.into_iter().map(|fault| fault.locate(place)).collect::<Vec<_>>())?;
+        let (mut outcome, kept) = launch.run(buffers, regions, traits, || Machine::new(&run), place);
+        if let End::Stopped(finding) = &mut outcome.end {
+            name_skipped_grid_barrier(finding);
+        }
         let names = program.variables.iter().map(|variable| variable.name.clone());
         setup.variables.extend(names.zip(kept.into_iter().skip(address::FIRST_VARIABLE)));
-        Ok(())
+        Ok(outcome)
     }
 
     /// The bytes of the parameter space.
@@ -99,6 +108,19 @@ impl Kernel {
             packed[range.clone()].copy_from_slice(&bytes);
         }
         packed
+    }
+}
+
+/// Cooperative groups make their grid barrier of atomics, so a workgroup that skips it shows as a deadlock.
+fn name_skipped_grid_barrier(finding: &mut Finding) {
+    if let Cause::Deadlock(deadlock) = &*finding.cause
+        && let Some((_, Awaited::Change(element, _))) = deadlock.waits.first()
+        && element.region == GRID_BARRIER
+        && deadlock.too_small.is_none()
+        && deadlock.finished > 0
+    {
+        *finding.cause = Cause::GridBarrier { arrived: deadlock.waiting, all: deadlock.all };
+        finding.related.clear();
     }
 }
 

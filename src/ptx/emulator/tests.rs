@@ -11,11 +11,11 @@ use crate::{
         isa::{Family, Modifier as M, Opcode},
         tests::kernel,
     },
-    sanitize::{Scope, Strength},
+    sanitize::Purpose,
 };
 
 fn program(body: &str) -> Program {
-    decode::program(&kernel(body), 0).unwrap()
+    decode::program(&kernel(body), 0, &[]).unwrap()
 }
 
 fn operations(body: &str) -> Vec<Operation> {
@@ -46,28 +46,46 @@ fn a_modifier_that_nothing_claims_is_refused_by_name_under_the_same_guard() {
     assert!(matches!(steps[1].op, Op::Load(..)));
 }
 
-#[test]
-fn an_atomic_acquires_only_if_its_old_value_is_read() {
-    let acquires = |rest: &str| match &program(&format!("atom.global.add.u32 %r0, [%rd0], 1; {rest}")).steps[0].op {
-        Op::Atomic(atomic) => (atomic.access.acquire, atomic.reaches_condition),
-        _ => panic!("the first step is the atomic"),
+fn purposes(body: &str) -> Vec<Purpose> {
+    let purpose = |op| match op {
+        Op::Load(access, _) => Some(access.purpose),
+        Op::Atomic(atomic) => Some(atomic.access.purpose),
+        _ => None,
     };
-    let uses = ["", "st.global.u32 [%rd1], %r0;", "setp.eq.u32 %p0, %r0, 0; @%p0 ret;"];
-    assert_eq!(uses.map(acquires), [(false, false), (true, false), (true, true)]);
+    program(body).steps.into_iter().filter_map(|step| purpose(step.op)).collect()
 }
 
 #[test]
-fn only_the_read_that_a_swap_compares_with_is_relaxed() {
-    let steps = program(
-        "ld.global.u32 %r0, [%rd0]; ld.global.u32 %r1, [%rd1]; mov.b32 %r2, %r0;
-         atom.global.cas.b32 %r3, [%rd0], %r2, %r1; st.global.u32 [%rd2], %r3;",
-    )
-    .steps;
-    let strength = |op: &Op| if let Op::Load(access, _) = op { Some(access.strength) } else { None };
-    assert_eq!(
-        [0, 1].map(|it| strength(&steps[it].op)),
-        [Some(Strength::Atomic(Scope::Device)), Some(Strength::Plain)]
-    );
+fn an_atomics_purpose_is_what_its_old_value_reaches() {
+    for (rest, purpose) in [
+        ("", Purpose::None),
+        ("st.global.u32 [%rd1], %r0;", Purpose::Data),
+        ("cvt.u64.u32 %rd1, %r0; st.global.u32 [%rd1], 0;", Purpose::Decision),
+        ("ld.global.u32 %r1, [%rd1]; setp.gt.u32 %p0, %r0, %r1; @%p0 ret;", Purpose::Decision),
+        ("setp.eq.u32 %p0, %r0, 0; @%p0 ret;", Purpose::Test),
+        ("setp.eq.u32 %p0, %r0, 0; @%p0 bra top; bra top;", Purpose::Test),
+        ("ld.global.u32 %r1, [%rd1]; setp.gt.u32 %p0, %r0, %r1; @%p0 bra top;", Purpose::Wait),
+    ] {
+        assert_eq!(purposes(&format!("top: atom.global.add.u32 %r0, [%rd0], 1; {rest}"))[0], purpose, "{rest}");
+    }
+}
+
+#[test]
+fn a_value_is_tested_only_through_the_shared_variable_that_it_is_stored_to() {
+    let through = |tested| {
+        purposes(&format!(
+            ".shared .u32 a; .shared .u32 b; ld.volatile.global.u32 %r0, [%rd0]; st.shared.u32 [a], %r0;
+             ld.shared.u32 %r1, [{tested}]; setp.eq.u32 %p0, %r1, 0; @%p0 ret;"
+        ))[0]
+    };
+    assert_eq!(["a", "b"].map(through), [Purpose::Test, Purpose::Decision]);
+}
+
+#[test]
+fn only_the_read_that_a_swap_compares_with_is_a_guess() {
+    let body = "ld.global.u32 %r0, [%rd0]; ld.global.u32 %r1, [%rd1]; mov.b32 %r2, %r0;
+                atom.global.cas.b32 %r3, [%rd0], %r2, %r1; st.global.u32 [%rd2], %r3;";
+    assert_eq!(purposes(body), [Purpose::Guess, Purpose::None, Purpose::Data]);
 }
 
 #[test]

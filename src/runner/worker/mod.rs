@@ -32,21 +32,33 @@ pub fn serve() -> Result<(), RunError> {
     let mut threads = None;
     for (request, context) in requests {
         match request {
-            Request::Setup(Setup {
-                limits,
-                gpus,
-                paths,
-                seed,
-                timeout,
-                writable,
-                allows_exec,
-                is_strict,
-                host_functions,
-            }) => {
+            Request::Setup(setup) => {
+                let Setup {
+                    limits,
+                    gpus,
+                    paths,
+                    seed,
+                    timeout,
+                    writable,
+                    allows_exec,
+                    is_strict,
+                    sanitizer,
+                    host_functions,
+                } = *setup;
                 host_functions.into_iter().for_each(|functions| functions.register());
                 let devices = Arc::new(Devices::new(limits.jobs).with_gpus(gpus));
                 let writable = writable.into_iter().map(Into::into).collect();
-                settings = Settings { devices, paths, seed, timeout, writable, golden: None, allows_exec, is_strict };
+                settings = Settings {
+                    devices,
+                    paths,
+                    seed,
+                    timeout,
+                    writable,
+                    golden: None,
+                    allows_exec,
+                    is_strict,
+                    sanitizer,
+                };
             }
             Request::WarmUp => settings.devices.warm_up(),
             Request::Require(path) => wire::send(&socket, &path.require(&settings.devices))?,

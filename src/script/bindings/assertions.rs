@@ -13,6 +13,7 @@ use crate::{
         recording::Lane,
     },
 };
+use itertools::Itertools;
 use rhai::{Dynamic, EvalAltResult, Map};
 
 pub(super) fn bind(api: &mut Api) {
@@ -43,7 +44,7 @@ pub(super) fn bind(api: &mut Api) {
         Ok(passed)
     });
     api.about(
-        "Fails the test unless the closure fails with a finding of this kind, such as \"race\", or gives such a warning. \
+        "Fails the test unless the closure fails with a first finding of this kind, such as \"race\", or gives such a warning. \
          Gives its `kind`, \
          `message`, `fix`, `line` and `related_lines`.",
     );
@@ -169,7 +170,7 @@ fn vacuity_of_items(call: &Call, [got, expected]: [&Dynamic; 2], tolerance: &Sta
 }
 
 fn warn(call: &Call, warning: Option<Finding>) {
-    warning.into_iter().for_each(|warning| call.check_context().tally.warn(warning.at(&call.at())));
+    warning.into_iter().for_each(|warning| call.check_context().warn(warning.at(&call.at())));
 }
 
 fn first_difference<'a>(
@@ -197,7 +198,7 @@ fn expect_finding(call: &Call) -> Outcome {
     let settled = call.checker().settle();
     std::mem::swap(&mut warnings, &mut call.check_context().tally.warnings);
     let (warned, others): (Vec<_>, Vec<_>) = warnings.into_iter().partition(|warning| warning.kind() == kind);
-    others.into_iter().for_each(|warning| call.check_context().tally.warn(warning));
+    others.into_iter().for_each(|warning| call.check_context().warn(warning));
     // A queued check has failed. Run at once, it would have ended the closure, so the later failure is dropped.
     if settled.is_err() && ended.is_err() {
         let failures = &mut call.state().failures;
@@ -216,9 +217,7 @@ fn expect_finding(call: &Call) -> Outcome {
         Err(stop) => return Err(stop),
     };
     let Failure { findings, unavailable, is_compile_error, .. } = call.host.explain(&error);
-    let Some(finding) =
-        findings.into_iter().find(|finding| finding.kind() == kind && kind != Kind::Internal && !unavailable)
-    else {
+    let Some(finding) = first_of_kind(&findings, kind).filter(|_| kind != Kind::Internal && !unavailable) else {
         return Err(Stop::Rhai(error));
     };
     // Only the failure that ended the closure is expected. Most script mistakes are not among those that are kept.
@@ -227,7 +226,14 @@ fn expect_finding(call: &Call) -> Outcome {
         state.failures.pop();
     }
     state.checks_not_run.truncate(not_run);
-    found(call, &finding)
+    found(call, finding)
+}
+
+/// Only the first finding counts. But an undefined value and the fault beside it may each be the cause of the other.
+fn first_of_kind(findings: &[Finding], kind: Kind) -> Option<&Finding> {
+    let firsts = Vec::from_iter(findings.iter().unique_by(|finding| finding.kind()).take(2));
+    let count = if firsts.iter().any(|finding| finding.kind() == Kind::Uninitialized) { 2 } else { 1 };
+    firsts.into_iter().take(count).find(|it| it.counts_as(kind))
 }
 
 fn found(call: &Call, finding: &Finding) -> Outcome {

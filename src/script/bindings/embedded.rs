@@ -98,6 +98,7 @@ pub const LATER_NAMES: &[&str] = &[
     "autotune_configs",
     "broadcast",
     "cases",
+    "constant",
     "cumsum",
     "empty",
     "epsilon",

@@ -5,7 +5,7 @@ use super::{
     resident::ScriptHandle,
 };
 use crate::{
-    check::{Binding, Invocation, Kernel, LaunchOptions, Run, require_shape},
+    check::{Binding, Constant, Invocation, Kernel, LaunchOptions, Run, require_shape},
     data::Tensor,
     ir::{Param, Role},
     script::{
@@ -124,6 +124,7 @@ fn binding(call: &Call, kernel: &Kernel, param: &Param, given: Dynamic) -> Outco
     }
     Ok(match () {
         () if given.is::<Tensor>() => Binding::Data(given.cast()),
+        () if given.is::<Constant>() && !is_scalar => Binding::Constant(given.cast()),
         () if given.is_array() => Binding::Data(call.tensor(param.ty, &given.cast::<rhai::Array>())?),
         () if given.is_string() && !is_scalar => Binding::Named(given.to_string()),
         () if given.is::<Alias>() && !is_scalar => Binding::Alias(given.cast::<Alias>().0),

@@ -107,7 +107,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
 }
 
 /// Rust's name for each of our types, and the name that a script knows.
-pub(super) fn type_names() -> [(&'static str, &'static str); 14] {
+pub(super) fn type_names() -> [(&'static str, &'static str); 15] {
     use std::any::type_name;
     [
         (type_name::<Lane>(), LANE),
@@ -118,6 +118,7 @@ pub(super) fn type_names() -> [(&'static str, &'static str); 14] {
         (type_name::<Rc<Kernel>>(), "kernel"),
         (type_name::<foreign::Undeclared>(), "kernel"),
         (type_name::<foreign::Empty>(), "empty"),
+        (type_name::<crate::check::Constant>(), "constant"),
         (type_name::<foreign::Alias>(), "alias"),
         (type_name::<launches::Launches>(), "launch"),
         (type_name::<resident::Session>(), "resident"),

@@ -9,9 +9,10 @@ use super::{
 use crate::{
     check::{Binding, Code, Expectations, Invocation, Kernel, LaunchOptions, Oracle, Path, Run},
     data::{Number, Scalar, Tensor, Tolerance, Type},
+    finding::Waiver,
     ir::{Action, Builder, Element, Expr, Memory, Op, Operand, Param, Position, Program, Role},
     script::{
-        call::{Api, Call, Outcome, mistake, value},
+        call::{Api, Call, Options, Outcome, mistake, value},
         convert::{FromScript, describe},
         diagnose,
         recording::Lane,
@@ -20,7 +21,8 @@ use crate::{
 use rhai::{Dynamic, FnPtr, Map};
 use std::{collections::BTreeMap, rc::Rc};
 
-const CHECK_OPTIONS: [&str; 12] = [
+const CHECK_OPTIONS: [&str; 13] = [
+    "allow",
     "ulp",
     "abs",
     "rel",
@@ -68,7 +70,8 @@ pub(super) fn bind(api: &mut Api) {
          the bound of an `elementwise` operation); `tolerance` (a map of those or \"torch\", by name); `ranges` \
          (`[[byte_offset, byte_len]]` by name); `unordered` (names of buffers whose order does not matter, or arrays of names \
          that are sorted together, as rows); `scratch` (names of buffers that are not compared); `paths`; `sample` (how many \
-         workgroups the CPU computes); `shape` (`[rows, columns]`, or such shapes by name, for reports on a flat buffer).",
+         workgroups the CPU computes); `shape` (`[rows, columns]`, or such shapes by name, for reports on a flat buffer); \
+         `allow` (findings to waive, each as `#{ kind: \"race\", at: \"file.cu:436\", why: \"…\" }`).",
     );
     api.function("check(run, options?) -> Map", check);
     api.about("One path's outputs by name, not compared with anything.");
@@ -77,15 +80,20 @@ pub(super) fn bind(api: &mut Api) {
     });
     api.about(
         "Runs on the emulator under the sanitizer, and gives the outputs by name. It compares nothing, and counts as a check. \
-         The options `ranges` and `scratch`, as those of `check`, say what need not be written.",
+         The options `ranges` and `scratch`, as those of `check`, say what need not be written, and `allow` waives findings.",
     );
     api.function("sanitize(run, options?) -> Map", |call| {
-        let options = call.options(1, &["ranges", "scratch"])?;
+        let options = call.options(1, &["ranges", "scratch", "allow"])?;
         let (ranges, scratch) = (options.entries("ranges")?, options.get("scratch")?.unwrap_or_default());
         let outputs = dispatch(
             call,
             Path::Emulator,
-            &Expectations { ranges, scratch, ..Expectations::within(Tolerance::EXACT) },
+            &Expectations {
+                ranges,
+                scratch,
+                allow: waivers(call, &options)?,
+                ..Expectations::within(Tolerance::EXACT)
+            },
         )?;
         call.check_context().tally.verdicts += 1;
         Ok(outputs)
@@ -100,7 +108,16 @@ fn dispatch(call: &Call, path: Path, written: &Expectations) -> Outcome {
         invocations = invocations.into_iter().map(|launch| call.host.checker.borrow().intercepted(launch)).collect();
     }
     let run = Run::new(&invocations, launches.is_sequence)?;
-    by_name(call.checker().dispatch(&run, path, written)?, run.aliases())
+    by_name(call.checker().dispatch(&run, path, written, &call.at())?, run.aliases())
+}
+
+fn waivers(call: &Call, options: &Options) -> Outcome<Vec<Waiver>> {
+    let waiver = |given: Map| {
+        let given = call.known_options(given, &Waiver::KEYS)?;
+        let [kind, at, why] = Waiver::KEYS.map(|key| given.get(key));
+        Ok(Waiver::new([kind?, at?, why?])?)
+    };
+    options.get::<Vec<Map>>("allow")?.into_iter().flatten().map(waiver).collect()
 }
 
 fn by_name(outputs: Vec<(String, Tensor)>, aliases: Vec<(String, String)>) -> Outcome {
@@ -155,6 +172,7 @@ fn check(call: &Call) -> Outcome {
         scratch: options.get("scratch")?.unwrap_or_default(),
         paths: options.get::<Vec<Path>>("paths")?,
         sample: options.get("sample")?,
+        allow: waivers(call, &options)?,
     };
     if expectations.sample == Some(0)
         || expectations.paths.as_ref().is_some_and(Vec::is_empty)

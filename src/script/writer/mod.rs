@@ -9,6 +9,7 @@ use crate::{
     base::tidy_path,
     check::{Binding, Case, Code, Form, Given, Invocation, Kernel, Oracle, UnitSource},
     data::{Bound, Tolerance},
+    finding::Waiver,
     ir::{Param, Role},
 };
 use kernel::Names;
@@ -132,6 +133,8 @@ impl Writer<'_> {
         });
         let options = [
             named("expect", expect.collect()),
+            (!expectations.allow.is_empty())
+                .then(|| entry("allow", list("[", expectations.allow.iter().map(waiver).collect(), "]"))),
             oracle.map(|oracle| entry("oracle", oracle)),
             (expectations.tolerance != Tolerance::EXACT).then(|| tolerance(&expectations.tolerance.into())),
             named(
@@ -160,6 +163,12 @@ fn tolerance(bound: &Bound) -> String {
 fn binding_text(invocation: &Invocation, param: &Param) -> Option<String> {
     Some(match invocation.bindings.get(&param.name)? {
         Binding::Empty => empty_text(param),
+        Binding::Constant(it) => format!(
+            "constant({}, {}, {})",
+            it.value.ty.constant_name(),
+            it.len,
+            values::literal(it.value).unwrap_or_else(|| values::constant(it.value))
+        ),
         Binding::Named(name) => quoted(name),
         Binding::Alias(name) => format!("alias({})", quoted(name)),
         Binding::Null | Binding::Table => "()".into(),
@@ -224,4 +233,9 @@ fn list(open: &str, items: Vec<String>, close: &str) -> String {
     let lines = kernel::packed(items.into_iter().map(|item| item + ","));
     let lines: String = lines.iter().flat_map(|text| text.lines()).map(|line| format!("{INDENT}{line}\n")).collect();
     format!("{}\n{lines}{}", open.trim_end(), close.trim_start())
+}
+
+fn waiver(Waiver { kind, file, line, why }: &Waiver) -> String {
+    let values = [kind.to_string(), format!("{file}:{line}"), why.clone()];
+    map(Waiver::KEYS.into_iter().zip(values).map(|(key, text)| entry(key, quoted(&text))).collect())
 }

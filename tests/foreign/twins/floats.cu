@@ -102,7 +102,7 @@ KERNEL(waits_for_too_few_copies) {
     __shared__ int s[2][32];
     for (int stage = 0; stage < 2; stage++) __pipeline_memcpy_async(&s[stage][TID], in + 32 * stage + TID, 4), __pipeline_commit();
     __pipeline_wait_prior(FAULTY);
-    out[TID] = s[0][TID] + s[1][TID];  // uninitialized
+    out[TID] = s[0][TID] + s[1][TID];  // race
 }
 
 // 1 x 64 -> 64: x(255 - 4 * i)

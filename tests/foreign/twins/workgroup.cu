@@ -310,10 +310,11 @@ KERNEL(volatile_flag_between_warps) {
     if (TID == 0) is_ready = 0;
     __syncthreads();
     if (TID == 32) {
-        for (int k = 0; k < 32; k++) data[k] = in[k];
+        for (int k = 0; k < 32; k++) data[k] = in[k];  // race
+        if (!FAULTY) __threadfence_block();
         is_ready = 1;
     } else if (TID < 32) {
         while (!is_ready) {}
-        out[TID] = data[TID];
+        out[TID] = data[TID];  // race
     }
 }

@@ -40,6 +40,19 @@ impl Allocation {
         download(self.address(&range)?, range.len())
     }
 
+    /// The buffer's length is a multiple of the element's.
+    pub fn fill(&self, element: &[u8]) -> Result<(), DeviceError> {
+        let mut filled = element.len().min(self.bytes);
+        upload(self.start(), &element[..filled])?;
+        while filled < self.bytes {
+            let len = filled.min(self.bytes - filled);
+            // SAFETY: both ranges lie in the buffer, and the source ends before the target begins.
+            unsafe { result::memcpy_dtod_sync(self.start() + filled as u64, self.start(), len) }?;
+            filled += len;
+        }
+        Ok(())
+    }
+
     pub fn guards_are_intact(&self) -> Result<bool, DeviceError> {
         let bands = [download(self.base, GUARD_BYTES)?, download(self.start() + self.bytes as u64, GUARD_BYTES)?];
         Ok(bands.iter().flatten().all(|&byte| byte == POISON))

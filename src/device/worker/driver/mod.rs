@@ -125,6 +125,7 @@ impl Gpu {
                         return Err(DeviceError::InputChanged { buffer });
                     }
                 }
+                Command::Fill { buffer, element } => self.buffer(buffer)?.fill(&element)?,
                 Command::Free { buffer } => drop(self.buffers.remove(&buffer)),
                 Command::Reupload { buffer } => {
                     let old = self.buffer(buffer)?;

@@ -34,14 +34,6 @@ fn without_hints<'i>(instruction: &'i Instruction, form: &mut Modifiers) -> &'i 
 }
 
 impl Decoder<'_> {
-    fn note_ordering(&mut self, access: &Transfer) {
-        let is_narrow =
-            access.strength == Strength::Atomic(Scope::Workgroup) && access.address.space != Some(Space::Shared);
-        self.ordering.acquires |= access.acquire;
-        self.ordering.releases |= access.release;
-        self.ordering.other |= is_narrow || access.strength == Strength::Volatile;
-    }
-
     pub(super) fn load_or_store(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
         let (effect, count, ty) = (instruction.effect, form.vector_len(), form.ty()?);
         let (place, registers) = match (effect, without_hints(instruction, form)) {
@@ -64,9 +56,9 @@ impl Decoder<'_> {
             _ if is_param || form.has(M::Const) => Some(Space::Global),
             _ => form.space(),
         };
-        form.has(M::Nc);
         let mut access = Transfer::plain(self.address(place, space)?, ty.size());
         match form.one_of(&[M::Weak, M::Volatile, M::Relaxed, M::Release, M::Acquire]) {
+            None if form.has(M::Nc) || instruction.opcode == Opcode::Ldu => access.strength = Strength::NonCoherent,
             None | Some(M::Weak) => {}
             Some(M::Volatile) => access.strength = Strength::Volatile,
             Some(order) => {
@@ -74,7 +66,8 @@ impl Decoder<'_> {
                 (access.acquire, access.release) = (order == M::Acquire, order == M::Release);
             }
         }
-        self.note_ordering(&access);
+        self.ordering.acquires |= access.acquire;
+        self.ordering.releases |= access.release;
         self.emit(match effect {
             Effect::Store => Op::Store(access, registers),
             _ => Op::Load(Transfer { signed: ty.is_signed(), ..access }, registers),
@@ -94,17 +87,18 @@ impl Decoder<'_> {
             _ => return Err(Refusal::Operands),
         };
         let strength = Strength::Atomic(scope(form).unwrap_or(Scope::Device));
-        let release =
-            matches!(form.one_of(&[M::Relaxed, M::Acquire, M::Release, M::AcqRel]), Some(M::Release | M::AcqRel));
-        let access = Transfer { strength, release, ..Transfer::plain(self.address(place, space)?, update.ty.size()) };
+        let order = form.one_of(&[M::Relaxed, M::Acquire, M::Release, M::AcqRel]);
+        let [acquire, release] = [M::Acquire, M::Release].map(|half| order == Some(half) || order == Some(M::AcqRel));
+        let access =
+            Transfer { strength, acquire, release, ..Transfer::plain(self.address(place, space)?, update.ty.size()) };
         let values = self.sources(value, update.ty, count)?;
         let olds = match result {
             [result] if result.name().is_none_or(|name| name.symbol != Symbol::Sink) => self.targets(result, count)?,
             _ => vec![self.new_register(64); count],
         };
         let elements = olds.into_iter().zip(values).map(|(old, value)| (old, [value, swapped])).collect();
-        self.note_ordering(&access);
-        self.emit(Op::Atomic(Atomic { access, elements, update, observed: false, reaches_condition: false }));
+        self.ordering.releases |= release;
+        self.emit(Op::Atomic(Atomic { access, elements, update, observed: false }));
         Ok(())
     }
 
@@ -130,8 +124,11 @@ impl Decoder<'_> {
         let action = form.one_of(&[M::CommitGroup, M::WaitGroup, M::WaitAll, M::Mbarrier]);
         let action = match (action, without_hints(instruction, form)) {
             (Some(M::CommitGroup), _) => Async::Commit,
-            (Some(M::WaitAll), _) => Async::Wait(None),
-            (Some(M::WaitGroup), &[Operand::Number(Literal::Int(spared @ 0..))]) => Async::Wait(Some(spared as u64)),
+            (Some(M::WaitAll), _) => {
+                self.emit(Op::Async(Async::Commit));
+                Async::Wait(0)
+            }
+            (Some(M::WaitGroup), &[Operand::Number(Literal::Int(spared @ 0..))]) => Async::Wait(spared as u64),
             (Some(M::Mbarrier), _) => return self.arrive_after_copies(instruction, form),
             (None, [to, from, Operand::Number(Literal::Int(size)), filled @ ..]) => {
                 let (to, from) = (self.address(to, form.space())?, self.address(from, form.space())?);

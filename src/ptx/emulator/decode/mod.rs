@@ -13,7 +13,7 @@ mod storage;
 mod synchronize;
 
 use super::{
-    analysis,
+    analysis::{self, LocalVariable},
     code::{Callee, Compute, Fixed, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step},
     modifiers::{Decoded, Modifiers, Refusal},
     semantics::Operation,
@@ -32,7 +32,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use storage::Storage;
 
-pub fn program(module: &Module, entry: usize) -> Result<Program, Finding> {
+/// A compiler names itself within so many lines.
+const HEADER_LINES: usize = 4;
+
+pub fn program(module: &Module, entry: usize, locals: &[LocalVariable]) -> Result<Program, Finding> {
     let functions = module.functions.iter().map(|_| None).collect();
     let program =
         Program { functions, entry, fixed: vec![Fixed::Constant(0); STAGING_ROWS as usize], ..Program::default() };
@@ -47,7 +50,10 @@ pub fn program(module: &Module, entry: usize) -> Result<Program, Finding> {
     decoder.place_unnamed_shared();
     let Decoder { mut program, ordering, .. } = decoder;
     program.has_partial_sync = ordering.other || ordering.releases && ordering.acquires;
-    analysis::annotate(&mut program);
+    if module.source.text.lines().take(HEADER_LINES).any(|line| line.contains("NVIDIA NVVM Compiler")) {
+        analysis::split_frames(&mut program, locals);
+    }
+    analysis::state_purposes(&mut program);
     Ok(program)
 }
 
@@ -105,7 +111,7 @@ struct Current {
 struct Ordering {
     releases: bool,
     acquires: bool,
-    /// Fences, barriers for some threads only, and atomics that can race with each other.
+    /// Fences, and barriers for some threads only.
     other: bool,
 }
 
@@ -144,8 +150,6 @@ impl Decoder<'_> {
             match &mut step.op {
                 Op::Atomic(atomic) => {
                     atomic.observed = atomic.elements.iter().any(|(old, _)| self.frame.read.contains(&old.row));
-                    // Kernels rely on a bare `atomicAdd` to acquire, and on hardware it does.
-                    atomic.access.acquire = atomic.observed;
                     self.ordering.acquires |= atomic.observed;
                 }
                 Op::Call(call) if matches!(call.callee, Callee::Indirect(_)) => {

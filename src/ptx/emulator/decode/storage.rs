@@ -153,7 +153,7 @@ impl Decoder<'_> {
     fn place_local(&mut self, variable: &Variable, len: usize) -> Reg {
         let base = self.new_register(64);
         let label =
-            if variable.name.starts_with("__local_depot") { "local memory".into() } else { label(&variable.name) };
+            if variable.name.starts_with("__local_depot") { Array::FRAME.into() } else { label(&variable.name) };
         self.frame.function.locals.push((base, Array { label, len }));
         base
     }

@@ -4,7 +4,7 @@ use super::{Decoded, Decoder, Modifiers, Refusal, memory::scope};
 use crate::ptx::{
     Instruction,
     emulator::{
-        code::{Async, Barrier, Collective, CollectiveKind, Mbarrier, MbarrierAction, Op, Reduction, Shuffle, Vote},
+        code::{Barrier, Collective, CollectiveKind, Mbarrier, MbarrierAction, Op, Reduction, Shuffle, Vote},
         numeric::Int,
         semantics::{Operation, Update},
     },
@@ -17,7 +17,13 @@ impl Decoder<'_> {
         if form.has(M::Warp) {
             let (members, sources) = (Some(self.source(instruction.operand(0)?, Type::B32)?), Vec::new());
             self.ordering.other = true;
-            self.emit(Op::Collective(Collective { kind: CollectiveKind::Sync, members, sources, targets: [None; 2] }));
+            self.emit(Op::Collective(Collective {
+                kind: CollectiveKind::Sync,
+                members,
+                sources,
+                targets: [None; 2],
+                passes_on_signal: false,
+            }));
             return Ok(());
         }
         form.has(M::Cta);
@@ -49,8 +55,9 @@ impl Decoder<'_> {
         } else if form.one_of(&[M::Wait, M::LaunchDependents]).is_some() {
             return Ok(());
         }
-        form.one_of(&[M::Sc, M::AcqRel]);
-        self.emit(Op::Fence(scope(form)?));
+        let order = form.one_of(&[M::Sc, M::AcqRel, M::Acquire, M::Release]);
+        let (acquire, release) = (order != Some(M::Release), order != Some(M::Acquire));
+        self.emit(Op::Fence(crate::sanitize::Fence { scope: scope(form)?, acquire, release }));
         self.ordering.other = true;
         Ok(())
     }
@@ -83,7 +90,13 @@ impl Decoder<'_> {
         form.one_of(&[M::B32, M::Pred]);
         let (mut sources, (value, predicate)) = (self.inputs(instruction)?, self.target_pair(instruction.operand(0)?)?);
         let members = sources.pop();
-        self.emit(Op::Collective(Collective { kind, members, sources, targets: [Some(value), predicate] }));
+        self.emit(Op::Collective(Collective {
+            kind,
+            members,
+            sources,
+            targets: [Some(value), predicate],
+            passes_on_signal: false,
+        }));
         Ok(())
     }
 
@@ -121,14 +134,13 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// `cp.async.mbarrier.arrive`. The copies complete at once, which is one of the times that they may.
+    /// `cp.async.mbarrier.arrive`.
     pub(super) fn arrive_after_copies(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
         form.require(M::Arrive).and(form.require(M::B64))?;
         let (address, target) = (self.address(instruction.operand(0)?, form.space())?, self.temporary(64));
         // Without `.noinc`, the arrival only makes up for the count that it adds.
-        let (operand, action) = (self.constant(form.has(M::Noinc).into()), MbarrierAction::Arrive { drop: false });
+        let (operand, action) = (self.constant(form.has(M::Noinc).into()), MbarrierAction::ArriveAfterCopies);
         self.ordering.other = true;
-        self.emit(Op::Async(Async::Wait(None)));
         self.emit(Op::Mbarrier(Mbarrier { address, action, operand, target, relaxed: false }));
         Ok(())
     }

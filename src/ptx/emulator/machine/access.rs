@@ -1,6 +1,9 @@
 //! Loads and stores: from each lane's address to a region of checked memory.
 
-use super::{Machine, undefined::Taint};
+use super::{
+    Machine,
+    undefined::{Origin, Taint},
+};
 use crate::{
     finding::{Usage, Violation},
     lanes::{Active, Mask, Space, add_to_each, map1},
@@ -9,7 +12,7 @@ use crate::{
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
-    sanitize::{Access, Fault, Loaded, RegionId, Scope, Strength},
+    sanitize::{Access, Fault, Loaded, RegionId, Strength},
 };
 
 /// The lanes of an access that fall in one region. Their offsets are in `Machine::addresses`.
@@ -66,14 +69,10 @@ impl Machine<'_> {
                 left = Active::new(left.mask - here);
                 Active::new(here)
             };
-            let strength = match (transfer.strength, near.space) {
-                (_, Space::Local) => Strength::Plain,
-                (Strength::Volatile, Space::Global) => Strength::Atomic(Scope::Device),
-                (strength, _) => strength,
-            };
-            let Transfer { size, acquire, release, .. } = *transfer;
+            let Transfer { size, acquire, release, purpose, .. } = *transfer;
+            let strength = if near.space == Space::Local { Strength::Plain } else { transfer.strength };
             let plain = Access::plain(near.region, size, self.site);
-            let access = Access { align: size * elements, strength, acquire, release, ..plain };
+            let access = Access { align: size * elements, strength, acquire, release, purpose, ..plain };
             parts.push(RegionAccess { access, space: near.space, active: here });
         }
         Ok(parts)
@@ -102,7 +101,7 @@ impl Machine<'_> {
 
     pub(super) fn load(&mut self, transfer: &Transfer, targets: &[Reg], active: &Active) -> Result<(), Fault> {
         self.compute_addresses(&transfer.address, active);
-        if transfer.strength != Strength::Plain {
+        if transfer.strength.is_strong() {
             self.note_polled_address(&transfer.address, active);
         }
         self.load_at_addresses(transfer, targets, active)
@@ -150,8 +149,19 @@ impl Machine<'_> {
                 self.registers.set_taints(target, extended);
             }
         }
-        if access.strength != Strength::Plain {
-            self.spin.poll(self.site, *space == Space::Global, active, &self.addresses, self.registers.values(target));
+        if let Some(lanes) = self.memory.racing_lanes(access, active, &self.addresses) {
+            let taint = Taint { bits: u64::MAX, origin: Origin::Race(access.site) };
+            self.registers.set_taints(target, lanes.iter().map(|lane| (lane, taint)));
+        }
+        if access.strength.is_strong() {
+            self.spin.poll(
+                self.site,
+                self.memory.warp_order.is_some(),
+                *space == Space::Global,
+                active,
+                &self.addresses,
+                self.registers.values(target),
+            );
         }
         Ok(())
     }

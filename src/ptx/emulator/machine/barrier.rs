@@ -15,17 +15,19 @@ use crate::{
     sanitize::{Fault, Site},
 };
 use rustc_hash::{FxHashMap, FxHasher};
-use std::hash::Hasher;
+use std::hash::{Hash, Hasher};
 
 const COUNT: usize = 16;
 
 /// A barrier that some threads have reached.
+#[derive(Hash)]
 struct Pending {
     site: Site,
     /// `None` for the whole workgroup.
     expected: Option<u64>,
     /// Where the first thread waits, if all must wait at the same place.
     call_path: Option<u64>,
+    reduces: bool,
     /// Threads whose warps are still incomplete: the hardware counts whole warps.
     partial: Mask,
     /// Threads of complete warps, and how many those warps count for.
@@ -46,6 +48,12 @@ pub struct Barriers {
     ran_ahead: Option<(usize, Site)>,
 }
 
+impl Hash for Barriers {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.pending.hash(hasher);
+    }
+}
+
 fn call_path_hash(split: &Split) -> u64 {
     let mut hasher = FxHasher::default();
     split.place().for_each(|pc| hasher.write_usize(pc));
@@ -60,7 +68,7 @@ impl Machine<'_> {
         }
         let call_path = call_path_hash(split);
         if let Some(&(site, lane)) = self.barriers.stores_of_exited.get(&call_path) {
-            return Err(self.memory.fault(lane, Violation::SkipsBarrierToStore, site).related(self.site));
+            return Err(self.memory.fault(lane, Violation::SkipsBarrierToStore, site).related([self.site]));
         }
         let lanes = self.barriers.stores.entry(call_path).or_default();
         *lanes = *lanes | active.mask;
@@ -116,16 +124,26 @@ impl Machine<'_> {
         let call_path = (barrier.aligned && expected.is_none()).then(|| call_path_hash(&split));
         let everyone = self.addresses.len().next_multiple_of(32) as u64;
         let expected = expected.filter(|&count| count != everyone);
-        let (site, (partial, arrived, count)) = (self.site, Default::default());
-        let pending =
-            self.barriers.pending[id].get_or_insert(Pending { site, expected, call_path, partial, arrived, count });
+        let (site, reduces, (partial, arrived, count)) = (self.site, barrier.reduction.is_some(), Default::default());
+        let pending = self.barriers.pending[id].get_or_insert(Pending {
+            site,
+            expected,
+            call_path,
+            reduces,
+            partial,
+            arrived,
+            count,
+        });
         pending.partial = pending.partial | split.lanes;
         let first = pending.site;
         if pending.expected != expected {
-            return Err(self.fault(lane, Violation::BarrierCountDiffers).related(first));
+            return Err(self.fault(lane, Violation::BarrierCountDiffers).related([first]));
         }
         if pending.call_path.zip(call_path).is_some_and(|(first, this)| first != this) {
-            return Err(self.fault(lane, Violation::BarrierDiffers).related(first));
+            return Err(self.fault(lane, Violation::BarrierDiffers).related([first]));
+        }
+        if pending.reduces != reduces {
+            return Err(self.fault(lane, Violation::BarrierReductionDiffers).related([first]));
         }
         if barrier.waits {
             self.barriers.is_aligned_pending |= call_path.is_some();
@@ -181,12 +199,12 @@ impl Machine<'_> {
 
     /// A full barrier is complete, perhaps only because some threads have exited.
     fn check_exited_threads(&mut self, pending: &Pending) -> Result<(), Fault> {
-        if let Some(lane) = (self.everyone - self.live).lowest().filter(|_| self.run.strict_barriers) {
+        if let Some(lane) = (self.everyone - self.live).lowest().filter(|_| self.run.is_scripted) {
             return Err(self.memory.fault(lane, Violation::ExitsBeforeBarrier, pending.site));
         }
         self.barriers.is_aligned_pending = false;
         if let Some((lane, site)) = self.barriers.ran_ahead.take().filter(|&(lane, _)| !self.live.contains(lane)) {
-            return Err(self.memory.fault(lane, Violation::SkipsBarrierToCondition, pending.site).related(site));
+            return Err(self.memory.fault(lane, Violation::SkipsBarrierToCondition, pending.site).related([site]));
         }
         for (call_path, lanes) in self.barriers.stores.drain() {
             if let Some(lane) = lanes.lowest().filter(|_| pending.call_path.is_some() && (lanes & self.live).is_empty())
@@ -239,6 +257,6 @@ impl Machine<'_> {
             Op::Matrix(_) => Violation::PartialWarp,
             _ => Violation::CollectiveDeadlock,
         };
-        Some(Fault { other: elsewhere, ..self.fault(lane, violation) })
+        Some(self.fault(lane, violation).related(elsewhere))
     }
 }

@@ -1,6 +1,6 @@
 //! Shuffles, votes and the other instructions that the lanes of a mask carry out together.
 //!
-//! Of these, only `bar.warp.sync` orders memory.
+//! Of these, only `bar.warp.sync` orders the lanes' own accesses.
 
 use super::{
     Machine, Progress,
@@ -120,6 +120,7 @@ impl Machine<'_> {
     fn run_collective_across(&mut self, like: &Collective, waiting: &[Split]) -> Result<Mask, Fault> {
         let staged = Collective {
             kind: like.kind,
+            passes_on_signal: like.passes_on_signal,
             members: Some(Reg::staging(3)),
             sources: (0..like.sources.len() as u32).map(Reg::staging).collect(),
             targets: [4, 5].map(|row| Some(Reg::staging(row))),
@@ -149,9 +150,12 @@ impl Machine<'_> {
     }
 
     fn run_collective(&mut self, collective: &Collective, groups: &[MemberGroup], active: &Active) {
-        let Collective { kind, sources, targets: [value, predicate], .. } = collective;
+        let Collective { kind, sources, targets: [value, predicate], passes_on_signal, .. } = collective;
         if *kind == CollectiveKind::Sync {
             return groups.iter().for_each(|group| self.memory.sync_lanes(group.mask()));
+        }
+        if *passes_on_signal {
+            groups.iter().for_each(|group| self.memory.share_acquired(group.mask()));
         }
         let mut outcome = Outcome { values: vec![0; active.span.end], predicates: Mask::NONE, taints: Vec::new() };
         let is_defined = sources.iter().all(|&source| self.registers.is_defined(source, active));

@@ -18,9 +18,10 @@
 //! # Waiting
 //!
 //! A split that cannot go on leaves the [`State::Ready`] state. It is at a barrier (`barrier`), at a collective that
-//! lacks lanes (`collective`), or has yielded in a loop that polls memory (`spin`). When no split is ready,
-//! [`Machine::resume`] tries, in this order, to complete a collective among waiting splits, and to wake those that have
-//! yielded, perhaps after other workgroups have had a turn. If neither is possible and threads remain, they are deadlocked.
+//! lacks lanes (`collective`), queued before a strong access (`turns`), or has yielded in a loop that polls memory (`spin`).
+//! When no split is ready, [`Machine::resume`] tries, in this order, to complete a collective among waiting splits, to run a
+//! queued warp, and to wake those that have yielded, perhaps after other workgroups have had a turn. If none of that is
+//! possible and threads remain, they wait at barriers that cannot complete.
 
 mod access;
 mod async_copy;
@@ -29,15 +30,17 @@ mod barrier;
 mod calls;
 mod collective;
 mod matrix;
+mod mbarrier;
 mod printf;
 mod registers;
 mod spin;
 mod splits;
+mod turns;
 mod undefined;
 
 use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step};
 use crate::{
-    finding::{Cause, Usage, Violation},
+    finding::{Cause, Sizing, Usage, Violation},
     lanes::{Active, Geometry, Mask},
     sanitize::{Fault, Memory, Pause, Region, Site, Workgroup},
 };
@@ -48,6 +51,11 @@ use splits::{Split, Splits, State};
 
 /// How far the clock moves between two readings, so that a timed wait soon ends.
 const CLOCK_STEP: u64 = 1000;
+/// During a long wait the clock runs ever faster, and stops here. A wait that has outlasted that has no time limit, and
+/// its state can now repeat, which shows a deadlock.
+const CLOCK_END: u64 = 1 << 62;
+
+const SHARED_ALLOCATION_UNIT: usize = 128;
 
 /// What all workgroups of a launch have in common.
 pub struct LaunchConstants<'k> {
@@ -56,7 +64,7 @@ pub struct LaunchConstants<'k> {
     pub params: &'k [u8],
     pub buffers: usize,
     pub shared_bytes: usize,
-    pub strict_barriers: bool,
+    pub is_scripted: bool,
 }
 
 /// What a step has done with its lanes.
@@ -82,7 +90,7 @@ pub struct Machine<'k> {
     addresses: Vec<u64>,
     stored_taints: undefined::StoredTaints,
     barriers: barrier::Barriers,
-    copies: async_copy::Copies,
+    copy_groups: async_copy::CopyGroups,
     spin: spin::Spin,
     /// The region of each local variable, by function, variable and depth of recursion.
     locals: FxHashMap<[usize; 3], usize>,
@@ -90,15 +98,19 @@ pub struct Machine<'k> {
     follows: FxHashMap<(usize, usize), bool>,
     clock: u64,
     started: bool,
+    /// The next strong access is the one that the schedule has picked.
+    is_picked: bool,
 }
 
 impl<'k> Machine<'k> {
     pub fn new(run: &'k LaunchConstants<'k>) -> Self {
         let (program, threads) = (run.program, run.geometry.threads());
-        let shared = program.shared.iter().enumerate().map(|(index, array)| {
-            let len = array.len + if program.dynamic_shared == Some(index) { run.shared_bytes } else { 0 };
-            Region::shared(&array.label, 0, len)
-        });
+        let shared =
+            program.shared.iter().enumerate().map(|(index, array)| match program.dynamic_shared == Some(index) {
+                true => Region::shared(&array.label, 0, array.len + run.shared_bytes)
+                    .with_sizing(Sizing::SharedBytes(run.shared_bytes)),
+                false => Region::shared(&array.label, 0, array.len),
+            });
         let mut machine = Self {
             run,
             memory: Memory::new(run.geometry, shared.collect()),
@@ -110,12 +122,13 @@ impl<'k> Machine<'k> {
             addresses: vec![0; threads],
             stored_taints: Default::default(),
             barriers: Default::default(),
-            copies: Default::default(),
+            copy_groups: Default::default(),
             spin: Default::default(),
             locals: Default::default(),
             follows: Default::default(),
             clock: 0,
             started: false,
+            is_picked: false,
         };
         machine.fill_fixed_rows(|_| true);
         machine
@@ -162,10 +175,15 @@ impl<'k> Machine<'k> {
                 self.note_condition(&split);
             }
             let active = guarded.as_ref().unwrap_or(&all);
-            if !active.is_empty() && self.execute(&split, &step.op, active)? == Progress::Diverted {
+            let is_queued = !active.is_empty() && self.must_queue(&step.op);
+            if is_queued || !active.is_empty() && self.execute(&split, &step.op, active)? == Progress::Diverted {
                 if active.mask != split.lanes {
                     self.splits.insert(Split { pc: split.pc + 1, ..split.subset(split.lanes - active.mask) });
                     split.lanes = active.mask;
+                }
+                if is_queued {
+                    self.splits.insert(Split { state: State::Queued, ..split });
+                    return Ok(());
                 }
                 return self.divert(split, &step.op, active);
             }
@@ -198,11 +216,14 @@ impl<'k> Machine<'k> {
                 self.note_store(split, active)?;
             }
             Op::Sleep => self.spin.sleep(),
-            Op::Fence(scope) => self.memory.fence(active, *scope),
+            Op::Fence(fence) => self.memory.fence(active, *fence),
             Op::Async(action) => self.asynchronous(action, active)?,
             Op::Mbarrier(mbarrier) => self.mbarrier(mbarrier, active)?,
             Op::Clock(target) => {
-                self.clock += CLOCK_STEP;
+                self.clock = match self.spin.has_waited_long() {
+                    true => (self.clock + CLOCK_STEP).saturating_mul(2).min(CLOCK_END),
+                    false => self.clock + CLOCK_STEP,
+                };
                 self.registers.fill(*target, active, |_| self.clock);
             }
             Op::Print(addresses, result) => self.print(*addresses, *result, active)?,
@@ -271,7 +292,7 @@ impl<'k> Machine<'k> {
     /// Called wherever the kernel can repeat itself.
     fn check_deadline(&mut self) -> Result<(), Fault> {
         self.spin.count_repeat();
-        if self.spin.is_time_check_due() { self.memory.deadline.check(self.site) } else { Ok(()) }
+        if self.spin.is_time_check_due() { self.memory.check_deadline(self.site) } else { Ok(()) }
     }
 }
 
@@ -283,11 +304,11 @@ impl Workgroup for Machine<'_> {
     fn restart(&mut self) {
         self.fill_fixed_rows(|fixed| matches!(fixed, Fixed::Workgroup(_) | Fixed::Multiprocessor));
         (self.live, self.started) = (self.everyone, false);
-        (self.stored_taints, self.barriers, self.copies, self.spin, self.clock) = Default::default();
+        (self.stored_taints, self.barriers, self.copy_groups, self.spin, self.clock) = Default::default();
     }
 
     fn resume(&mut self) -> Result<Pause, Fault> {
-        self.memory.deadline.check(self.site)?;
+        self.memory.check_deadline(self.site)?;
         if !std::mem::replace(&mut self.started, true) {
             self.start()?;
         }
@@ -296,8 +317,14 @@ impl Workgroup for Machine<'_> {
                 self.advance(split)?;
             } else if !self.complete_waiting_collectives()?.is_empty() {
                 continue;
+            } else if self.splits.iter().any(|split| split.state == State::Queued) {
+                if let Some(pause) = self.run_queued_warp()? {
+                    return Ok(pause);
+                }
             } else if self.splits.wake_yielded() > 0 {
-                if self.spin.take_end_of_turn() {
+                if self.is_blocked() {
+                    return Ok(Pause::Blocked);
+                } else if self.spin.take_end_of_turn() {
                     return Ok(Pause::Spinning);
                 }
             } else {
@@ -328,7 +355,9 @@ impl LaunchConstants<'_> {
             }
             Fixed::Multiprocessor => u64::from(group) % MULTIPROCESSORS,
             Fixed::DynamicSharedBytes => self.shared_bytes as u64,
-            Fixed::TotalSharedBytes => (self.program.static_shared_bytes() + self.shared_bytes) as u64,
+            Fixed::TotalSharedBytes => {
+                (self.program.static_shared_bytes() + self.shared_bytes).next_multiple_of(SHARED_ALLOCATION_UNIT) as u64
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::{
         semantics::{Propagation, Semantics},
     },
 };
+use std::hash::Hash;
 
 /// The undefined lanes of one row.
 #[derive(Clone, Default)]
@@ -30,6 +31,10 @@ pub struct Registers {
 impl Registers {
     pub fn new(fixed: usize, lanes: usize) -> Self {
         Self { rows: Rows::new(fixed, lanes), shadows: vec![Shadow::default(); fixed], lanes, base: fixed }
+    }
+
+    pub fn hash_values(&self, hasher: &mut impl std::hash::Hasher) {
+        self.rows.hash(hasher);
     }
 
     pub fn fixed_row(&mut self, row: usize) -> &mut [u64] {

@@ -3,7 +3,10 @@
 //! A wait reads the same values from the same places again. Yielding at any other time would be
 //! correct too, but would part the lanes and keep every workgroup of the grid in memory.
 
-use crate::{lanes::Active, sanitize::Site};
+use crate::{
+    lanes::{Active, WARP},
+    sanitize::Site,
+};
 
 /// How many polls are remembered: one turn of a waiting loop may make several.
 const REMEMBERED: usize = 8;
@@ -12,11 +15,12 @@ const REPEATS_IN_A_SLICE: u32 = 1 << 14;
 const REPEATS_BETWEEN_TIME_CHECKS: u32 = 64;
 /// Rounds with no new value before other workgroups are given a turn.
 const MAX_IDLE_ROUNDS: u32 = 3;
+const LONG_WAIT: u32 = 256;
 
 #[derive(Default)]
 pub struct Spin {
-    recent: [u64; REMEMBERED],
-    polls: usize,
+    /// The last polls and their number: the workgroup's, or each warp's if warps run apart.
+    recent: Vec<([u64; REMEMBERED], usize)>,
     /// Since the last yield, some poll has read the same value again.
     should_yield: bool,
     repeats: u32,
@@ -25,6 +29,7 @@ pub struct Spin {
     /// In this turn, a loop has used up a time slice.
     slice_ended: bool,
     idle_rounds: u32,
+    repeated_polls: u32,
     /// The global address that was polled last, and whether the workgroup has met at a barrier since.
     polled_address: Option<(u64, bool)>,
     must_pause: bool,
@@ -32,18 +37,39 @@ pub struct Spin {
 
 impl Spin {
     /// A read that another thread's write is meant to change.
-    pub fn poll(&mut self, site: Site, is_global: bool, active: &Active, offsets: &[u64], values: &[u64]) {
+    pub fn poll(
+        &mut self,
+        site: Site,
+        by_warp: bool,
+        is_global: bool,
+        active: &Active,
+        offsets: &[u64],
+        values: &[u64],
+    ) {
         let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
         let seen = active.lanes().flat_map(|lane| [lane as u64, offsets[lane], values[lane]]);
         let fingerprint = seen.fold(mix(1, site.0.into()), mix);
         self.polled_globally |= is_global;
-        if self.recent.contains(&fingerprint) {
+        let poller = if by_warp { active.span.start / WARP } else { 0 };
+        self.recent.resize(self.recent.len().max(poller + 1), Default::default());
+        let (recent, polls) = &mut self.recent[poller];
+        if recent.contains(&fingerprint) {
             self.should_yield = true;
+            self.repeated_polls = self.repeated_polls.saturating_add(1);
         } else {
-            self.recent[self.polls % REMEMBERED] = fingerprint;
-            self.polls += 1;
-            self.idle_rounds = 0;
+            recent[*polls % REMEMBERED] = fingerprint;
+            *polls += 1;
+            (self.idle_rounds, self.repeated_polls) = (0, 0);
         }
+    }
+
+    /// Whether the last poll found nothing new.
+    pub fn is_repeating(&self) -> bool {
+        self.repeated_polls > 0
+    }
+
+    pub fn has_waited_long(&self) -> bool {
+        self.repeated_polls.min(self.idle_rounds) > LONG_WAIT
     }
 
     pub fn note_polled_address(&mut self, address: u64) {

@@ -3,7 +3,7 @@
 use crate::{lanes::Mask, sanitize::Site};
 
 /// One call in progress.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Frame {
     /// The calling step, and the caller's first row.
     pub call: usize,
@@ -13,7 +13,7 @@ pub struct Frame {
     pub user_call_site: Option<Site>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum State {
     Ready,
     /// It waits for a change in memory, so it runs only after all the others.
@@ -21,10 +21,12 @@ pub enum State {
     /// It stands before a collective for which some lanes are still missing.
     AtCollective,
     AtBarrier(usize),
+    /// It stands before a strong access until the schedule picks its warp.
+    Queued,
 }
 
 /// Threads that run together, at the step `pc`.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub struct Split {
     pub pc: usize,
     /// The first row of the running function.
@@ -49,20 +51,20 @@ impl Split {
         Self { pc: self.pc + 1, state: State::Ready, ..self }
     }
 
-    fn barrier(&self) -> Option<usize> {
-        if let State::AtBarrier(id) = self.state { Some(id) } else { None }
+    /// A split that is held merges only with others that are held alike.
+    fn held(&self) -> Option<State> {
+        Some(self.state).filter(|state| matches!(state, State::AtBarrier(_) | State::Queued))
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub struct Splits(Vec<Split>);
 
 impl Splits {
     /// Adds a split. If another is at the same place, the two merge: this is reconvergence.
     pub fn insert(&mut self, split: Split) {
-        let is_same = |other: &&mut Split| {
-            other.pc == split.pc && other.barrier() == split.barrier() && other.stack == split.stack
-        };
+        let is_same =
+            |other: &&mut Split| other.pc == split.pc && other.held() == split.held() && other.stack == split.stack;
         match self.0.iter_mut().find(is_same) {
             Some(other) => {
                 other.lanes = other.lanes | split.lanes;
@@ -83,7 +85,7 @@ impl Splits {
 
     /// The first step ahead of `split` at which another is waiting to go on with it.
     pub fn next_reconvergence(&self, split: &Split) -> Option<usize> {
-        let is_ahead = |other: &&Split| other.pc > split.pc && other.barrier().is_none() && other.stack == split.stack;
+        let is_ahead = |other: &&Split| other.pc > split.pc && other.held().is_none() && other.stack == split.stack;
         self.0.iter().filter(is_ahead).map(|other| other.pc).min()
     }
 

@@ -21,8 +21,20 @@ pub struct Taint {
 #[derive(Clone, Copy)]
 pub enum Origin {
     Unwritten,
-    Read { site: Site, region: RegionId, offset: u64, size: u8, lane: u16, in_flight: bool },
-    Shuffle { site: Site, lane: u16, from: u8 },
+    Read {
+        site: Site,
+        region: RegionId,
+        offset: u64,
+        size: u8,
+        lane: u16,
+    },
+    Shuffle {
+        site: Site,
+        lane: u16,
+        from: u8,
+    },
+    /// The value is defined, but its load races. It is followed to see whether it is used.
+    Race(Site),
 }
 
 impl Taint {
@@ -48,12 +60,6 @@ impl StoredTaints {
             bytes.retain(|&(lane, _), _| !lanes.contains(lane));
         }
     }
-
-    pub fn clear_shared(&mut self, region: usize, offsets: std::ops::Range<u64>) {
-        if let Some(bytes) = self.0.get_mut(region).filter(|bytes| !bytes.is_empty()) {
-            offsets.for_each(|offset| _ = bytes.remove(&(0, offset)));
-        }
-    }
 }
 
 impl Machine<'_> {
@@ -68,22 +74,24 @@ impl Machine<'_> {
 
     #[cold]
     pub(super) fn report_use(&mut self, user: usize, taint: Taint, usage: Usage) {
-        if self.memory.has_undefined_use() {
+        let (origin, lane) = match taint.origin {
+            Origin::Race(site) => return self.memory.note_used_read(site),
+            Origin::Unwritten => (None, user),
+            Origin::Shuffle { site, lane, .. } | Origin::Read { site, lane, .. } => (Some(site), lane.into()),
+        };
+        if self.memory.has_undefined_use(origin) {
             return;
         }
-        let (site, lane, origin, region) = match taint.origin {
-            Origin::Unwritten => (self.site, user, Undefined::Register, None),
-            Origin::Shuffle { site, lane, from } => (site, lane.into(), Undefined::Shuffle(from.into()), None),
-            Origin::Read { site, region, offset, size, lane, in_flight } => {
-                let element = self.memory.region(region).element(offset, size.into());
-                match in_flight {
-                    true => (site, lane.into(), Undefined::PendingCopy(element), None),
-                    false => (site, lane.into(), Undefined::Memory(element), Some(region)),
-                }
+        let (undefined, region) = match taint.origin {
+            Origin::Shuffle { from, .. } => (Undefined::Shuffle(from.into()), None),
+            Origin::Read { region, offset, size, .. } => {
+                (Undefined::Memory(self.memory.region(region).element(offset, size.into())), Some(region))
             }
+            _ => (Undefined::Register, None),
         };
-        let fault = self.memory.fault(lane, Violation::Undefined(origin, Some(usage)), site);
-        self.memory.note_undefined_use(region, if site == self.site { fault } else { fault.related(self.site) });
+        let fault = self.memory.fault(lane, Violation::Undefined(undefined, Some(usage)), origin.unwrap_or(self.site));
+        let used_at = Some(self.site).filter(|&site| site != fault.site);
+        self.memory.note_undefined_use(origin, region, fault.related(used_at));
     }
 
     /// The undefined bits of what a lane reads at an offset that lies within the region.
@@ -101,24 +109,26 @@ impl Machine<'_> {
             bits |= earlier.map_or(0xff, |taint| taint.bits) << (byte * 8);
             origin = origin.or(earlier.map(|taint| taint.origin));
         }
-        let origin = origin.unwrap_or_else(|| Origin::Read {
+        let origin = origin.unwrap_or(Origin::Read {
             site: access.site,
             region: access.region,
             offset,
             size: access.size as u8,
             lane: lane as u16,
-            in_flight: self.copies.covers(access.region, offset),
         });
         Some(Taint { bits, origin })
     }
 
     /// A lane has just written undefined bits.
     pub(super) fn taint_memory(&mut self, access: &Access, lane: usize, offset: u64, taint: Taint) {
-        let mut bytes = (0..access.size as u64)
-            .filter_map(|byte| Some((offset + byte, Taint { bits: taint.bits >> (byte * 8), ..taint }.only(0xff)?)));
+        let mut bytes = (0..access.size as u64).filter_map(|byte| {
+            Some((offset.wrapping_add(byte), Taint { bits: taint.bits >> (byte * 8), ..taint }.only(0xff)?))
+        });
         let RegionId::Group(index) = access.region else {
             // No check compares a module's variables, so padding may rest there.
-            if matches!(access.region, RegionId::Global(index) if index >= self.run.buffers) {
+            if matches!(access.region, RegionId::Global(index) if index >= self.run.buffers)
+                && !matches!(taint.origin, Origin::Race(_))
+            {
                 bytes.for_each(|(offset, _)| self.memory.region(access.region).forget(lane, offset, 1));
             } else if bytes.next().is_some() {
                 self.report_use(lane, taint, Usage::GlobalMemory);

@@ -3,10 +3,10 @@
 use super::{LaunchRequest, shown_name};
 use crate::{
     check::{
-        Binding, Code, Field, Foreign, Form, Given, Handle, Holder, Invocation, Kernel, Layout, Run, Unit,
+        Binding, Code, Constant, Field, Foreign, Form, Given, Handle, Holder, Invocation, Kernel, Layout, Run, Unit,
         no_such_buffer,
     },
-    data::{Extents, Tensor, Type},
+    data::{Extents, Scalar, Tensor, Type},
     ir::{Param, Role, Signature},
     script::{
         call::{Api, Call, Outcome, mistake, value},
@@ -30,6 +30,7 @@ pub(in crate::script) struct Alias(pub String);
 
 from_script! {
     Empty, "what `empty` gives";
+    Constant, "what `constant` gives";
     Alias, "what `alias` gives";
 }
 
@@ -39,6 +40,20 @@ pub(super) fn bind(api: &mut Api) {
         let (ty, shape): (_, Extents) = (call.arg(0)?, call.arg(1)?);
         Tensor::byte_len(ty, shape.lanes())?;
         value(Empty { ty, shape })
+    });
+    api.about(
+        "An input for a launch that holds one value everywhere, and takes no memory on the CPU. With `sample`, it tests \
+         indices past 2^31.",
+    );
+    api.function("constant(TYPE, shape, value) -> Constant", |call| {
+        let (ty, shape): (Type, Extents) = (call.arg(0)?, call.arg(1)?);
+        if shape.lanes().saturating_mul(ty.size()) > Param::MAX_INPUT_BYTES {
+            return mistake(
+                format!("a `constant` has at most {} GiB", Param::MAX_INPUT_BYTES >> 30),
+                "make it smaller",
+            );
+        }
+        value(Constant { value: call.scalar(ty, &call.args[2])?, len: shape.lanes() })
     });
     api.about("For a launch: the same buffer as its parameter of this name.");
     api.function("alias(name) -> Alias", |call| value(Alias(call.arg(0)?)));
@@ -129,6 +144,11 @@ impl<'a> Binder<'a> {
         Ok(Some(match () {
             () if given.is_unit() => Pointee::NULL,
             () if given.is::<Tensor>() => Pointee::of(given.clone().cast())?,
+            () if given.is::<Constant>() => {
+                let Constant { value, len } = given.clone().cast();
+                let value = if value.ty == Type::Bool { Scalar::from_bits(Type::U8, value.bits) } else { value };
+                Pointee { binding: Binding::Constant(Constant { value, len }), ty: value.ty, len, shape: None }
+            }
             () if given.is_string() => match self.earlier(&given.to_string()) {
                 Some(pointee) => pointee,
                 None => {
@@ -164,7 +184,7 @@ impl<'a> Binder<'a> {
                 return mistake(message, "give it a tensor");
             }
             Binding::Empty => Role::Output,
-            Binding::Null => Role::Input,
+            Binding::Null | Binding::Constant(_) => Role::Input,
             _ if is_const => Role::Input,
             _ => Role::Inout,
         };

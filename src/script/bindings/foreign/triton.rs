@@ -233,7 +233,8 @@ impl Triton {
 /// Their buffer holds bytes, but Triton must be told that they are bools.
 fn is_of_bools(launch: &LaunchRequest, name: &str) -> bool {
     let ty = |given| Tensor::from_script(given).map(|it| it.ty()).or_else(|| Empty::from_script(given).map(|it| it.ty));
-    launch.values.get(name).and_then(ty) == Some(Type::Bool)
+    let of_constant = |given| crate::check::Constant::from_script(given).map(|it| it.value.ty);
+    launch.values.get(name).and_then(|given| ty(given).or(of_constant(given))) == Some(Type::Bool)
 }
 
 /// Says where each pointer goes, and adds the numbers. One that Triton has compiled in is still a parameter of the

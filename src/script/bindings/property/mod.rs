@@ -82,9 +82,9 @@ fn for_all(call: &Call) -> Outcome {
     });
     // Some cases, such as a row of NaNs, are bound to show little. A check is vacuous only if most of its cases are.
     let usual = vacuous.into_iter().filter(|(_, count)| 2 * count > kept).map(|(warning, _)| warning);
-    let tally = &mut call.check_context().tally;
-    usual.chain(gave_up).for_each(|warning| tally.warn(warning));
-    tally.notes.extend(note);
+    let context = &mut call.check_context();
+    usual.chain(gave_up).for_each(|warning| context.warn(warning));
+    context.tally.notes.extend(note);
     Ok(Dynamic::UNIT)
 }
 
@@ -128,7 +128,7 @@ impl Property<'_> {
                 }
             }
         }
-        warnings.into_iter().for_each(|warning| call.check_context().tally.warn(warning));
+        warnings.into_iter().for_each(|warning| call.check_context().warn(warning));
         Ok(tried)
     }
 

@@ -4,8 +4,11 @@
 //! that one wrote was touched by another, the copies are merged. Otherwise all of it is thrown away
 //! and the grid runs again in order, so a finding never depends on the number of cores.
 
-use super::{Deadline, Launch, Pause, Region, Workgroup, buffer::PAGE, memory::LaunchMemory};
-use crate::{base::Cores, lanes::WARP};
+use crate::{
+    base::Cores,
+    lanes::WARP,
+    sanitize::{Deadline, Launch, Pause, Region, Workgroup, buffer::PAGE, order::Clock, pass::Pass},
+};
 use std::{
     ops::Range,
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
@@ -35,7 +38,7 @@ pub(super) struct Spread<'a> {
 impl Spread<'_> {
     pub fn run<W: Workgroup>(
         &self,
-        memory: &mut LaunchMemory,
+        pass: &mut Pass,
         cores: &Cores,
         spawn: &(impl Fn() -> W + Sync),
     ) -> Result<(), Conflict> {
@@ -47,32 +50,38 @@ impl Spread<'_> {
                 .ok()
                 .map(stretch)
         };
-        let work = |memory: &mut LaunchMemory| {
+        let work = |pass: &mut Pass| {
             let mut workgroup = spawn();
             for place in std::iter::from_fn(claim).flatten().take_while(|_| is_independent.load(Relaxed)) {
                 let deadline =
                     Deadline::after(self.launch.deadline.left().min(STALL_LIMIT.0 + self.group_time * STALL_LIMIT.1));
-                memory.start(&mut workgroup, self.launch.group_at(place), deadline);
+                pass.deadline = deadline;
+                pass.start(&mut workgroup, self.launch.group_at(place));
                 let finished =
-                    !deadline.has_passed() && memory.turn(&mut workgroup).is_ok_and(|pause| pause == Pause::Finished);
-                if !finished || memory.depends_on_order() {
+                    !deadline.has_passed() && pass.turn(&mut workgroup).is_ok_and(|pause| pause == Pause::Finished);
+                if !finished || pass.depends_on_order() {
                     is_independent.store(false, Relaxed);
                 }
             }
         };
-        let has_partial_sync = memory.clock.has_partial_sync;
+        let has_partial_sync = pass.clock.has_partial_sync;
         let help = || {
-            let mut memory = LaunchMemory::new(self.start.iter().map(Region::private_copy).collect(), has_partial_sync);
-            work(&mut memory);
-            memory.globals
+            let mut pass =
+                Pass::new(self.start.iter().map(Region::private_copy).collect(), Clock::new(has_partial_sync, false));
+            work(&mut pass);
+            pass
         };
-        let ((), mut copies) = cores.alongside(|| work(memory), help);
-        let mut writable = memory.globals.iter_mut().enumerate().filter(|(_, region)| region.writable);
+        let ((), mut copies) = cores.alongside(|| work(pass), help);
+        let mut writable = pass.globals.iter_mut().enumerate().filter(|(_, region)| region.writable);
         let merged = is_independent.into_inner().then_some(()).ok_or(Conflict).and_then(|()| {
             writable.try_for_each(|(index, region)| {
-                merge(region, copies.iter_mut().map(|regions| &mut regions[index]).collect(), cores)
+                merge(region, copies.iter_mut().map(|copy| &mut copy.globals[index]).collect(), cores)
             })
         });
+        for copy in &copies {
+            pass.depends_on_schedule |= copy.depends_on_schedule;
+            copy.log.idioms.iter().for_each(|(&idiom, &count)| pass.log.count(idiom, count));
+        }
         cores.share(copies.into_iter(), drop);
         merged
     }
@@ -179,12 +188,12 @@ mod tests {
 
     /// What one core leaves in `region` by running the workgroups at `places` in order.
     fn on_one_core(kernel: &[Vec<Op>], places: impl IntoIterator<Item = usize>, region: Region) -> Option<Region> {
-        let (mut memory, mut workgroup) = (LaunchMemory::new(vec![region], false), listed(kernel));
+        let (mut pass, mut workgroup) = (Pass::new(vec![region], Clock::new(false, false)), listed(kernel));
         for place in places {
-            memory.start(&mut workgroup, place as u32, Deadline::default());
-            memory.turn(&mut workgroup).ok()?;
+            pass.start(&mut workgroup, place as u32);
+            pass.turn(&mut workgroup).ok()?;
         }
-        memory.globals.pop()
+        pass.globals.pop()
     }
 
     /// The first page starts with values, and the rest is undefined.
@@ -207,11 +216,19 @@ mod tests {
         let at = Source::new("k", "").at(1, 1);
         let signature = &Signature { name: "k".into(), workgroup: [1; 3], params: Vec::new(), at };
         let (grid, deadline) = ([kernel.len() as u32, 1, 1], Deadline::default());
-        let launch = &Launch { signature, grid, args: &[], allocations: &[], sample: None, deadline };
-        let (mut memory, cores) = (LaunchMemory::new(vec![start()], false), Cores::idle(3));
+        let launch = &Launch {
+            signature,
+            grid,
+            args: &[],
+            allocations: &[],
+            sample: None,
+            deadline,
+            options: Default::default(),
+        };
+        let (mut pass, cores) = (Pass::new(vec![start()], Clock::new(false, false)), Cores::idle(3));
         assert_eq!(cores.count(), 3);
         let spread = Spread { launch, start: &[start()], places: 0..kernel.len(), group_time: Duration::from_secs(9) };
-        spread.run(&mut memory, &cores, &|| listed(kernel)).map(|()| contents(&memory.globals[0]))
+        spread.run(&mut pass, &cores, &|| listed(kernel)).map(|()| contents(&pass.globals[0]))
     }
 
     #[test]

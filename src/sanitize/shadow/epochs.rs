@@ -7,7 +7,7 @@ const SCATTERED: u64 = u64::MAX;
 
 /// What the [`WARP`] cells of a chunk hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Chunk {
+pub enum Chunk {
     Empty,
     /// This epoch, and then the same for each next thread.
     Warp(u64),
@@ -16,7 +16,7 @@ pub(super) enum Chunk {
 
 /// Both arrays are allocated at their first use, as zeroed pages that cost nothing until they are touched.
 #[derive(Default)]
-pub(super) struct Epochs {
+pub struct Epochs {
     chunks: Vec<u64>,
     cells: Vec<u64>,
 }

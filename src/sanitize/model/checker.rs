@@ -1,0 +1,322 @@
+//! The executable statement of `docs/memory-model.md`. It keeps every access, and compares each with all before it.
+
+use super::{
+    Races, note,
+    program::{Action, Kind, Lane, Program},
+};
+use crate::{
+    finding::Direction,
+    sanitize::{
+        Access, Fence, Purpose, RegionId, Scope, Strength,
+        idioms::{self, Roles, Verdict},
+        order::Gap,
+        shadow::{Conflict, Epoch, LONG_LIST},
+    },
+};
+use std::{collections::BTreeMap, ops::Range};
+
+/// Causality order itself, and that order if threads acquired whatever they act on.
+const GAPS: [Gap; 3] = [Gap::None, Gap::AcquireAfterUpdate, Gap::AcquireAfterLoad];
+
+/// A workgroup, a thread, and whether it is the agent that makes that thread's asynchronous copies.
+type Agent = (u32, usize, bool);
+/// The workgroup that owns the memory if one does, the region's number, and an offset.
+type Location = (Option<u32>, usize, usize);
+
+/// For each of [`GAPS`], how many of each agent's accesses lie in the past.
+#[derive(Clone, Default)]
+struct VectorClock([BTreeMap<Agent, u32>; GAPS.len()]);
+
+impl VectorClock {
+    fn join(&mut self, other: &Self, from: Gap) {
+        for (own, other) in self.0.iter_mut().zip(&other.0).skip(from as usize) {
+            other.iter().for_each(|(&agent, &count)| raise(own, agent, count));
+        }
+    }
+
+    fn include(&mut self, agent: Agent, count: u32) {
+        self.0.iter_mut().filter(|_| count > 0).for_each(|counts| raise(counts, agent, count));
+    }
+
+    fn gap(&self, event: &Event) -> Option<Gap> {
+        GAPS.into_iter().find(|&gap| self.0[gap as usize].get(&event.agent) >= Some(&event.count))
+    }
+}
+
+fn raise(counts: &mut BTreeMap<Agent, u32>, agent: Agent, count: u32) {
+    counts.entry(agent).and_modify(|known| *known = count.max(*known)).or_insert(count);
+}
+
+/// The first operation of a release pattern: its scope, its workgroup, and its past.
+#[derive(Clone)]
+struct Release((Scope, u32), VectorClock);
+
+#[derive(Clone, Default)]
+struct Thread {
+    /// What it has learnt by synchronizing.
+    clock: VectorClock,
+    /// Its own last access.
+    last: Option<(Agent, u32)>,
+    /// Each with the location of its release operation, or `None` for a fence.
+    releases: Vec<(Option<Location>, Release)>,
+    /// What strong reads have observed, each with its location. With `None`, only a fence can acquire it.
+    observed: Vec<(Option<Location>, Release)>,
+}
+
+impl Thread {
+    fn past(&self) -> VectorClock {
+        let mut past = self.clock.clone();
+        self.last.into_iter().for_each(|(agent, count)| past.include(agent, count));
+        past
+    }
+
+    /// The last operation of an acquire pattern: a fence, or an acquire operation on a location.
+    fn acquire(&mut self, by: (Scope, u32), on: Option<Location>) {
+        for (at, Release(first, past)) in &self.observed {
+            if (on.is_none() || *at == on) && Scope::are_mutual(*first, by) {
+                self.clock.join(past, Gap::None);
+            }
+        }
+    }
+
+    /// A barrier also carries fences, and what a fence would acquire.
+    fn join(&mut self, other: &Self) {
+        self.clock.join(&other.past(), Gap::None);
+        merge(&mut self.releases, other.releases.iter().filter(|(at, _)| at.is_none()));
+        merge(&mut self.observed, other.observed.iter());
+    }
+}
+
+/// Releases of one scope and workgroup are acquired together, so they are kept as one.
+fn merge<'a>(
+    into: &mut Vec<(Option<Location>, Release)>,
+    added: impl Iterator<Item = &'a (Option<Location>, Release)>,
+) {
+    for (_, release) in added {
+        match into.iter_mut().find(|(at, known)| at.is_none() && known.0 == release.0) {
+            Some((_, known)) => known.1.join(&release.1, Gap::None),
+            None => into.push((None, release.clone())),
+        }
+    }
+}
+
+struct Event {
+    agent: Agent,
+    count: u32,
+    access: Access,
+    direction: Direction,
+    location: Location,
+}
+
+impl Event {
+    fn bytes(&self) -> Range<usize> {
+        self.location.2..self.location.2 + self.access.size
+    }
+
+    fn touches(&self, (owner, region, byte): Location) -> bool {
+        (self.location.0, self.location.1) == (owner, region) && self.bytes().contains(&byte)
+    }
+
+    fn is_morally_strong_with(&self, other: &Self) -> bool {
+        let scope = |event: &Self| Some((event.access.strength.scope()?, event.agent.0));
+        scope(self).zip(scope(other)).is_some_and(|(a, b)| Scope::are_mutual(a, b))
+    }
+}
+
+#[derive(Default)]
+struct Group {
+    threads: Vec<Thread>,
+    barrier: Thread,
+    /// The past of the mbarrier's arrivals: all of them, and those of complete phases.
+    mbarrier: [VectorClock; 2],
+    /// How many copies each thread had begun at the last mark.
+    marked: Vec<u32>,
+}
+
+#[derive(Default)]
+pub struct Checker {
+    groups: Vec<Group>,
+    counts: BTreeMap<Agent, u32>,
+    events: Vec<Event>,
+    bytes: BTreeMap<Location, u8>,
+    /// The last strong write's scope and workgroup, and the release patterns whose writes precede it in observation order.
+    carried: BTreeMap<Location, ((Scope, u32), Vec<Release>)>,
+    roles: Vec<(Location, Roles)>,
+    /// Races, each unless its location has one of some roles.
+    doubts: Vec<(Location, Roles, [Access; 2], bool)>,
+    pub races: Races,
+    /// Some byte has more accesses than the shadow looks at.
+    pub has_long_list: bool,
+    /// Some conflict between two threads was in causality order.
+    pub has_synchronized: bool,
+}
+
+pub fn check(program: &Program) -> Checker {
+    let group = || Group {
+        threads: vec![Thread::default(); program.threads],
+        marked: vec![0; program.threads],
+        ..Group::default()
+    };
+    let mut checker = Checker { groups: (0..program.groups).map(|_| group()).collect(), ..Checker::default() };
+    program.steps.iter().for_each(|(group, action)| checker.step(*group, action));
+    for (location, wanted, [a, b], is_warning) in std::mem::take(&mut checker.doubts) {
+        if !checker.roles.iter().any(|(at, roles)| *at == location && roles.meets(wanted)) {
+            note(&mut checker.races, a.site, b.site, is_warning);
+        }
+    }
+    checker
+}
+
+impl Checker {
+    fn step(&mut self, id: u32, action: &Action) {
+        let copies = |thread: usize| self.counts.get(&(id, thread, true)).copied().unwrap_or(0);
+        let Group { threads, barrier, mbarrier: [arrived, completed], marked } = &mut self.groups[id as usize];
+        match action {
+            Action::Access(access, kind, lanes) => lanes.iter().for_each(|lane| self.access(id, access, *kind, lane)),
+            &Action::Fence(lanes, Fence { scope, acquire, release }) => {
+                for lane in lanes.iter() {
+                    let thread = &mut threads[lane];
+                    if acquire {
+                        thread.acquire((scope, id), None);
+                    }
+                    thread.releases.extend(release.then(|| (None, Release((scope, id), thread.past()))));
+                }
+            }
+            Action::Barrier => meet(threads.iter_mut()),
+            Action::SyncLanes(lanes) => {
+                meet(threads.iter_mut().enumerate().filter(|it| lanes.contains(it.0)).map(|it| it.1))
+            }
+            Action::ShareAcquired(lanes) => {
+                let acquired = |lane: usize| Thread { last: None, releases: Vec::new(), ..threads[lane].clone() };
+                for other in Vec::from_iter(lanes.iter().map(acquired)) {
+                    lanes.iter().for_each(|lane| threads[lane].join(&other));
+                }
+            }
+            Action::Arrive(lanes) => lanes.iter().for_each(|lane| barrier.join(&threads[lane])),
+            Action::ArriveAndWait(lanes) => {
+                lanes.iter().for_each(|lane| barrier.join(&threads[lane]));
+                lanes.iter().for_each(|lane| threads[lane].join(barrier));
+                *barrier = Thread::default();
+            }
+            Action::GridBarrier => {
+                for thread in self.groups.iter_mut().flat_map(|group| &mut group.threads) {
+                    self.counts.iter().for_each(|(&agent, &count)| thread.clock.include(agent, count));
+                }
+            }
+            Action::MarkCopies => *marked = (0..threads.len()).map(copies).collect(),
+            Action::WaitForCopies(lanes) => {
+                lanes.iter().for_each(|lane| threads[lane].clock.include((id, lane, true), marked[lane]))
+            }
+            &Action::ArriveOnMbarrier { lanes, release, after_copies } => {
+                for lane in lanes.iter() {
+                    let fences = threads[lane].releases.iter().filter(|(at, _)| at.is_none()).map(|(_, it)| &it.1);
+                    fences
+                        .chain(release.then_some(&threads[lane].past()))
+                        .for_each(|past| arrived.join(past, Gap::None));
+                    arrived.include((id, lane, true), if after_copies { copies(lane) } else { 0 });
+                }
+            }
+            Action::CompletePhase => *completed = arrived.clone(),
+            &Action::PassMbarrier { lanes, acquire } => lanes.iter().for_each(|lane| match acquire {
+                true => threads[lane].clock.join(completed, Gap::None),
+                false => threads[lane].observed.push((None, Release((Scope::Workgroup, id), completed.clone()))),
+            }),
+        }
+    }
+
+    fn access(&mut self, group: u32, access: &Access, kind: Kind, &Lane { thread: index, offset, value }: &Lane) {
+        let location = match access.region {
+            RegionId::Global(region) => (None, region, offset),
+            RegionId::Group(region) => (Some(group), region, offset),
+        };
+        let (thread, own) =
+            (&mut self.groups[group as usize].threads[index], access.strength.scope().map(|it| (it, group)));
+        let observable =
+            self.carried.get(&location).filter(|(writer, _)| own.is_some_and(|own| Scope::are_mutual(*writer, own)));
+        let observable = observable.map(|(_, releases)| releases.clone()).unwrap_or_default();
+        if let Some(own) = own.filter(|_| access.observes()) {
+            self.roles.push((location, Roles::of(access)));
+            thread.observed.extend(observable.iter().map(|release| (Some(location), release.clone())));
+            if access.acquire {
+                thread.acquire(own, Some(location));
+            }
+            let gap = if kind == Kind::Load { Gap::AcquireAfterLoad } else { Gap::AcquireAfterUpdate };
+            let acted_on = observable
+                .iter()
+                .filter(|it| access.purpose >= Purpose::Decision && Scope::are_mutual(it.0, (Scope::Device, group)));
+            acted_on.for_each(|release| thread.clock.join(&release.1, gap));
+        }
+
+        let agent = (group, index, access.strength == Strength::Async);
+        let count = *self.counts.entry(agent).and_modify(|count| *count += 1).or_insert(1);
+        let direction = if matches!(kind, Kind::Store | Kind::Update) { Direction::Write } else { Direction::Read };
+        let event = Event { agent, count, access: *access, direction, location };
+        let mut unchanged = direction == Direction::Write && !matches!(access.strength, Strength::Atomic(_));
+        for (byte, new) in event.bytes().zip(value.to_le_bytes()).filter(|_| direction == Direction::Write) {
+            unchanged &= self.bytes.insert((location.0, location.1, byte), new).unwrap_or(0) == new;
+        }
+        event.bytes().for_each(|byte| self.find_races(&event, (location.0, location.1, byte), unchanged));
+        self.events.push(event);
+
+        let thread = &mut self.groups[group as usize].threads[index];
+        if access.strength != Strength::Async {
+            thread.last = Some((agent, count));
+        }
+        match own.filter(|_| direction == Direction::Write) {
+            Some(own) => {
+                thread.releases.extend(access.release.then(|| (Some(location), Release(own, thread.past()))));
+                let patterns = thread.releases.iter().filter(|(at, _)| at.is_none_or(|at| at == location));
+                let earlier = observable.into_iter().filter(|_| kind == Kind::Update);
+                self.carried.insert(location, (own, earlier.chain(patterns.map(|(_, it)| it.clone())).collect()));
+            }
+            None if direction == Direction::Write => _ = self.carried.remove(&location),
+            None => {}
+        }
+    }
+
+    fn find_races(&mut self, now: &Event, byte: Location, unchanged: bool) {
+        let clock = &self.groups[now.agent.0 as usize].threads[now.agent.1].past();
+        let here = Vec::from_iter(self.events.iter().filter(|event| event.touches(byte)));
+        self.has_long_list |= here.len() > LONG_LIST;
+        for (index, earlier) in here.iter().enumerate() {
+            let is_volatile_write =
+                |it: &Event| (it.access.strength, it.direction) == (Strength::Volatile, Direction::Write);
+            let is_morally_strong = earlier.is_morally_strong_with(now);
+            if [earlier.direction, now.direction] == [Direction::Read; 2]
+                || is_morally_strong && !is_volatile_write(earlier) && !is_volatile_write(now)
+            {
+                continue;
+            } else if now.access.strength == Strength::NonCoherent {
+                note(&mut self.races, now.access.site, now.access.site, false);
+            }
+            let has_observed = |read: &&&Event| {
+                earlier.direction == Direction::Write && read.access.observes() && read.is_morally_strong_with(earlier)
+            };
+            let gap =
+                here[index + 1..].iter().filter(has_observed).chain([earlier]).filter_map(|it| clock.gap(it)).min();
+            self.has_synchronized |=
+                gap == Some(Gap::None) && (earlier.agent.0, earlier.agent.1) != (now.agent.0, now.agent.1);
+            if gap == Some(Gap::None) {
+                continue;
+            }
+            let (gap, direction) = (gap.map(|gap| (gap, Epoch(0))), earlier.direction);
+            let conflict =
+                Conflict { earlier: Epoch(0), direction, offset: byte.2, is_morally_strong, gap, is_last_seen: false };
+            match idioms::judge(&conflict, (&earlier.access).into(), ((&now.access).into(), now.direction), unchanged) {
+                Verdict::Excused(_) => {}
+                Verdict::Unless(roles, reason) => {
+                    self.doubts.push((now.location, roles, [earlier.access, now.access], reason.is_warning()))
+                }
+                Verdict::Race(reason) => {
+                    note(&mut self.races, earlier.access.site, now.access.site, reason.is_warning())
+                }
+            }
+        }
+    }
+}
+
+fn meet<'a>(threads: impl Iterator<Item = &'a mut Thread>) {
+    let (threads, mut all) = (Vec::from_iter(threads), Thread::default());
+    threads.iter().for_each(|thread| all.join(thread));
+    threads.into_iter().for_each(|thread| thread.join(&all));
+}

@@ -1,0 +1,105 @@
+//! What an engine reports: memory operations and fences, as the code states them.
+
+use super::Site;
+
+/// The threads that a strong operation or a fence deals with. With one GPU, `.sys` is the same as `.gpu`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scope {
+    Workgroup,
+    Device,
+}
+
+impl Scope {
+    /// From the narrowest on. A scope's place here is its number.
+    pub const ALL: [Self; 2] = [Self::Workgroup, Self::Device];
+
+    /// Whether each of two operations, given by its scope and its workgroup, includes the other's thread.
+    pub fn are_mutual(a: (Self, u32), b: (Self, u32)) -> bool {
+        a.1 == b.1 || a.0.min(b.0) == Self::Device
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Strength {
+    Plain,
+    /// A weak load through the read-only cache, which is a proxy that no fence joins to the generic one.
+    NonCoherent,
+    /// A weak access that is not in its thread's program order. An agent of its own makes it, as for `cp.async`.
+    Async,
+    Volatile,
+    Atomic(Scope),
+}
+
+impl Strength {
+    /// `None` for a weak access.
+    pub fn scope(self) -> Option<Scope> {
+        match self {
+            Self::Plain | Self::NonCoherent | Self::Async => None,
+            Self::Volatile => Some(Scope::Device),
+            Self::Atomic(scope) => Some(scope),
+        }
+    }
+
+    pub fn is_strong(self) -> bool {
+        self.scope().is_some()
+    }
+}
+
+/// What the code does with the value that an access reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Purpose {
+    /// It is a store or a reduction, or no instruction takes its result.
+    None,
+    Data,
+    /// It is a plain load, and a compare-and-swap compares with it.
+    Guess,
+    /// A branch or an address depends on it.
+    Decision,
+    /// It is compared with a constant, and a branch depends on that.
+    Test,
+    /// The end of a loop depends on it.
+    Wait,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum RegionId {
+    /// One of the launch's.
+    Global(usize),
+    /// One of the running workgroup's.
+    Group(usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub region: RegionId,
+    /// 1, 2, 4 or 8 bytes.
+    pub size: usize,
+    /// What the offset must be a multiple of: more than `size` for the first part of a vector.
+    pub align: usize,
+    pub site: Site,
+    pub strength: Strength,
+    pub acquire: bool,
+    pub release: bool,
+    pub purpose: Purpose,
+    /// It is a compare-and-swap.
+    pub is_swap: bool,
+}
+
+impl Access {
+    pub fn plain(region: RegionId, size: usize, site: Site) -> Self {
+        let (strength, purpose, (acquire, release, is_swap)) = (Strength::Plain, Purpose::None, Default::default());
+        Self { region, size, align: size, site, strength, acquire, release, purpose, is_swap }
+    }
+
+    /// Whether it is a strong read. The assembler makes a reduction of a relaxed atomic whose result is unused.
+    pub(super) fn observes(&self) -> bool {
+        self.strength.is_strong() && (self.purpose != Purpose::None || self.acquire)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Fence {
+    pub scope: Scope,
+    pub acquire: bool,
+    pub release: bool,
+}

@@ -1,0 +1,291 @@
+//! Causality order: which accesses come before which.
+//!
+//! One counter ticks at every synchronization in the launch, and each access notes its value. Program order and full
+//! barriers, which order nearly everything, are told from those times alone. All finer synchronization goes into the
+//! `graph`: partial barriers and asynchronous copies from here, and release and acquire patterns from `patterns`.
+//! The order in which an engine happened to run two accesses, or two `fence.sc`, never counts.
+
+mod graph;
+mod patterns;
+
+pub use graph::Gap;
+pub use patterns::{Address, Released};
+
+use super::{Scope, Site, shadow::Epoch};
+use crate::lanes::Mask;
+use graph::{AccessSet, Event, Frontier, Graph};
+use rustc_hash::FxHashMap;
+
+/// One frontier for each [`Scope`].
+type ByScope = [Frontier; Scope::ALL.len()];
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct ThreadClock {
+    frontier: Frontier,
+    /// What relaxed reads have observed, by the narrowest fence that acquires it.
+    fence_acquire: ByScope,
+    /// The thread's past at its last release fence of at least each scope.
+    fence_release: ByScope,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Mbarrier {
+    /// What the arrivals of the current phase have released, and those of the complete phases.
+    arrived: Frontier,
+    completed: Frontier,
+}
+
+#[derive(Default)]
+pub struct GroupClock {
+    pub id: u32,
+    started: u32,
+    /// The time just after the workgroup's last full barrier.
+    barrier: u32,
+    /// Empty unless the launch has finer synchronization than full barriers.
+    threads: Vec<ThreadClock>,
+    /// For each thread, the time before which its copies are complete: now, and at the last full barrier.
+    copies_done: [Vec<u32>; 2],
+    mbarriers: FxHashMap<Address, Mbarrier>,
+    patterns: patterns::OfGroup,
+}
+
+#[derive(Default)]
+pub struct Clock {
+    pub now: u32,
+    /// The time just after the last barrier of the whole grid.
+    grid_barrier: u32,
+    /// When each workgroup's turn began, and whose it was.
+    turns: Vec<(u32, u32)>,
+    /// When the current turn began.
+    pub turn: u32,
+    graph: Graph,
+    /// Without this, only program order, full barriers and the waits for copies order anything.
+    pub has_partial_sync: bool,
+    /// Strong writes that release nothing are followed too, to tell a race's reason.
+    explains: bool,
+}
+
+impl Clock {
+    pub fn new(has_partial_sync: bool, explains: bool) -> Self {
+        Self { now: 1, grid_barrier: 1, turn: 1, has_partial_sync, explains, ..Self::default() }
+    }
+
+    pub fn tick(&mut self) -> u32 {
+        self.now = self.now.saturating_add(1);
+        self.now
+    }
+
+    pub fn start(&mut self, group: &mut GroupClock, id: u32, threads: usize) {
+        group.id = id;
+        group.threads.clear();
+        group.copies_done.iter_mut().for_each(Vec::clear);
+        if self.has_partial_sync {
+            group.threads.resize(threads, ThreadClock::default());
+            (group.mbarriers, group.patterns) = Default::default();
+        }
+        group.started = self.tick();
+        group.barrier = group.started;
+    }
+
+    pub fn begin_turn(&mut self, group: &GroupClock) {
+        if self.turns.last().is_none_or(|&(_, id)| id != group.id) {
+            self.turn = self.tick();
+            self.turns.push((self.turn, group.id));
+        }
+    }
+
+    pub fn group_of(&self, epoch: Epoch) -> u32 {
+        let later = match epoch.time() >= self.turn {
+            true => self.turns.len(),
+            false => self.turns.partition_point(|&(start, _)| start <= epoch.time()),
+        };
+        self.turns[later.saturating_sub(1)].1
+    }
+
+    /// Whether program order or a full barrier puts `earlier` before what `thread` does now.
+    #[inline]
+    pub fn barrier_ordered(&self, group: &GroupClock, shared: bool, earlier: Epoch, thread: usize) -> bool {
+        let is_own = earlier.thread() == thread;
+        let in_order_here = match earlier.is_async() {
+            true => group.is_copy_done(earlier, is_own),
+            false => earlier.time() < group.barrier || is_own,
+        };
+        earlier.time() < self.grid_barrier
+            || in_order_here && (shared || earlier.time() >= self.turn || self.group_of(earlier) == group.id)
+    }
+
+    /// Whether `epoch` comes before every access from now on.
+    #[inline]
+    pub fn is_settled(&self, group: &GroupClock, shared: bool, epoch: Epoch) -> bool {
+        match shared {
+            true if epoch.is_async() => group.is_copy_done(epoch, false),
+            true => epoch.time() < group.barrier,
+            false => epoch.time() < self.grid_barrier,
+        }
+    }
+
+    /// What finer synchronization lacks to put `earlier` before what `thread` does now. `None` if there is none at all.
+    pub fn gap(&mut self, group: &GroupClock, earlier: Epoch, thread: usize) -> Option<Gap> {
+        self.graph.gap(group.threads.get(thread)?.frontier, self.event(earlier))
+    }
+
+    /// The strong access that needs a fence to close that gap.
+    pub fn site_of_gap(&mut self, group: &GroupClock, earlier: Epoch, thread: usize, gap: Gap) -> Option<Site> {
+        self.graph.site_of_gap(group.threads.get(thread)?.frontier, self.event(earlier), gap)
+    }
+
+    fn event(&self, epoch: Epoch) -> Event {
+        Event {
+            group: self.group_of(epoch),
+            thread: epoch.thread() as u32,
+            is_async: epoch.is_async(),
+            time: epoch.time(),
+        }
+    }
+
+    pub fn barrier(&mut self, group: &mut GroupClock) {
+        let joined = self.join_all(group.threads.iter().copied());
+        group.threads.fill(joined);
+        let [now, at_barrier] = &mut group.copies_done;
+        at_barrier.clone_from(now);
+        group.barrier = self.tick();
+    }
+
+    pub fn pass_grid_barrier(&mut self) {
+        self.grid_barrier = self.tick();
+    }
+
+    /// Some of a workgroup's threads have reached a barrier, which gets their past and their fences.
+    pub fn arrive(&mut self, group: &GroupClock, lanes: Mask, barrier: &mut ThreadClock) {
+        let mut joined = self.join_all(group.clocks(&lanes).chain([*barrier]));
+        joined.frontier = self.with_accesses(joined.frontier, group, lanes);
+        *barrier = joined;
+    }
+
+    /// The threads leave a barrier. They have arrived at it too, so it holds their own past.
+    pub fn depart(&mut self, group: &mut GroupClock, lanes: Mask, barrier: ThreadClock) {
+        self.update(group, lanes, |_, _| barrier);
+    }
+
+    pub fn share_acquired(&mut self, group: &mut GroupClock, lanes: Mask) {
+        let ThreadClock { frontier, fence_acquire, .. } = self.join_all(group.clocks(&lanes));
+        self.update(group, lanes, |_, own| ThreadClock { frontier, fence_acquire, ..own });
+    }
+
+    /// The lanes have waited for the copies that they began before the time `until`.
+    pub fn wait_for_copies(&mut self, group: &mut GroupClock, lanes: Mask, until: u32) {
+        let done = &mut group.copies_done[0];
+        for lane in lanes.iter() {
+            done.resize(done.len().max(lane + 1), 0);
+            done[lane] = done[lane].max(until);
+        }
+        // Only a lane's own copies, so each needs a node of its own.
+        for lane in lanes.iter().take(group.threads.len()) {
+            let copies = group.copies(lane / 32, 1 << (lane % 32), until);
+            group.threads[lane].frontier = self.graph.extend(group.threads[lane].frontier, copies, self.now);
+        }
+    }
+
+    /// The lanes arrive on an mbarrier. Without `release`, they pass on only what a fence came after.
+    pub fn arrive_on(&mut self, group: &mut GroupClock, mbarrier: Address, lanes: Mask, release: bool) {
+        let joined = self.join_all(group.clocks(&lanes));
+        let released =
+            if release { self.with_accesses(joined.frontier, group, lanes) } else { joined.fence_release[0] };
+        let arrived = &mut group.mbarriers.entry(mbarrier).or_default().arrived;
+        *arrived = self.graph.join(*arrived, released);
+    }
+
+    /// The mbarrier's current phase waits for all the copies that the lanes have begun.
+    pub fn track_copies(&mut self, group: &mut GroupClock, mbarrier: Address, lanes: Mask) {
+        let until = self.tick();
+        for (warp, lanes) in lanes.warps() {
+            let copies = group.copies(warp, lanes, until);
+            let arrived = &mut group.mbarriers.entry(mbarrier).or_default().arrived;
+            *arrived = self.graph.extend(*arrived, copies, until);
+        }
+    }
+
+    /// The lanes have seen that a phase of the mbarrier is complete.
+    pub fn pass_mbarrier(&mut self, group: &mut GroupClock, mbarrier: Address, lanes: Mask, acquire: bool) {
+        let completed = group.mbarriers.get(&mbarrier).copied().unwrap_or_default().completed;
+        self.update(group, lanes, |graph, mut clock| {
+            let into = if acquire { &mut clock.frontier } else { &mut clock.fence_acquire[0] };
+            *into = graph.acquire(*into, completed);
+            clock
+        });
+    }
+
+    /// Neighbouring lanes tend to have the same clock, and then share the nodes of the new one.
+    fn update(&mut self, group: &mut GroupClock, lanes: Mask, change: impl Fn(&mut Graph, ThreadClock) -> ThreadClock) {
+        let mut last = None;
+        for lane in lanes.iter().take(group.threads.len()) {
+            let old = group.threads[lane];
+            let new =
+                last.filter(|&(before, _)| before == old).map_or_else(|| change(&mut self.graph, old), |(_, new)| new);
+            (group.threads[lane], last) = (new, Some((old, new)));
+        }
+    }
+
+    fn join_all(&mut self, clocks: impl Iterator<Item = ThreadClock>) -> ThreadClock {
+        let (mut joined, mut last) = (ThreadClock::default(), ThreadClock::default());
+        for clock in clocks {
+            let mut add = |all: &mut Frontier, one: Frontier, last: Frontier| {
+                if one != last {
+                    *all = self.graph.join(*all, one);
+                }
+            };
+            add(&mut joined.frontier, clock.frontier, last.frontier);
+            for scope in 0..Scope::ALL.len() {
+                add(&mut joined.fence_acquire[scope], clock.fence_acquire[scope], last.fence_acquire[scope]);
+                add(&mut joined.fence_release[scope], clock.fence_release[scope], last.fence_release[scope]);
+            }
+            last = clock;
+        }
+        joined
+    }
+
+    /// Adds what program order and full barriers put before the lanes.
+    fn with_accesses(&mut self, mut frontier: Frontier, group: &GroupClock, lanes: Mask) -> Frontier {
+        for (warp, lanes) in lanes.warps().take(group.threads.len()) {
+            frontier = self.graph.extend(frontier, group.accesses(warp, lanes), self.now);
+        }
+        self.tick();
+        frontier
+    }
+
+    /// The accesses of `thread`, and those that come before them.
+    fn past(&mut self, group: &GroupClock, thread: usize) -> Frontier {
+        let accesses = group.accesses(thread / 32, 1 << (thread % 32));
+        let past = self.graph.extend(group.threads[thread].frontier, accesses, self.now);
+        self.tick();
+        past
+    }
+}
+
+impl GroupClock {
+    fn clocks(&self, lanes: &Mask) -> impl Iterator<Item = ThreadClock> {
+        lanes.iter().map_while(|lane| self.threads.get(lane).copied())
+    }
+
+    fn accesses(&self, warp: usize, lanes: u32) -> AccessSet {
+        AccessSet { group: self.id, warp: warp as u32, lanes, is_async: false, until: self.barrier }
+    }
+
+    fn copies(&self, warp: usize, lanes: u32, until: u32) -> AccessSet {
+        AccessSet { is_async: true, until, ..self.accesses(warp, lanes) }
+    }
+
+    /// For the thread that began the copy, or for all. Shared memory still holds the epochs of earlier workgroups.
+    fn is_copy_done(&self, copy: Epoch, is_own: bool) -> bool {
+        copy.time()
+            < self.copies_done[usize::from(!is_own)].get(copy.thread()).map_or(self.started, |&it| it.max(self.started))
+    }
+
+    pub fn complete_phase(&mut self, mbarrier: Address) {
+        self.mbarriers.entry(mbarrier).and_modify(|it| it.completed = it.arrived);
+    }
+
+    pub fn reset_mbarrier(&mut self, mbarrier: Address) {
+        self.mbarriers.remove(&mbarrier);
+    }
+}

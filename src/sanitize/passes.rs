@@ -1,0 +1,151 @@
+//! Runs a launch in one schedule, in as many passes as its findings need.
+//!
+//! The first pass is quick, and for a kernel with no race it is usually the only one. A conflict that no idiom excuses
+//! ends it. The launch then starts again with a detailed history of that region, and this time goes on after each race.
+//! If some of those races have a weak read, further passes follow the values of just those reads, to see whether they
+//! are used. Every pass of a schedule runs the same threads in the same order, and so computes the same values.
+
+use super::{
+    Buffer, Fault, IdiomCounts, Launch, Region, RegionId, Site, Workgroup,
+    log::Key,
+    order::Clock,
+    pass::{Followed, Interruption, Pass},
+};
+use crate::{
+    base::Location,
+    finding::{Finding, Kind},
+};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+/// What an engine knows of a kernel before it runs.
+#[derive(Clone, Copy, Default)]
+pub struct KernelTraits {
+    /// It has barriers for some threads only, or is likely to need its releases and acquires followed.
+    pub has_partial_sync: bool,
+    /// Of one workgroup.
+    pub shared_bytes: usize,
+    /// The engine can follow a value from a racing read, and such a read is excused if it is not used.
+    pub excuses_unused_reads: bool,
+}
+
+pub enum End {
+    Finished,
+    /// The pass was given up some time after an error.
+    GivenUp,
+    /// A thread could not go on.
+    Stopped(Finding),
+}
+
+pub struct Outcome {
+    /// Those that the launch went on from, in the order in which they happened. Some may be warnings.
+    pub findings: Vec<Finding>,
+    pub end: End,
+    pub idioms: IdiomCounts,
+    /// Another schedule might give other results or findings.
+    pub depends_on_schedule: bool,
+    pub printed: String,
+}
+
+/// Runs passes over one grid.
+pub(super) struct Passes<'a> {
+    pub traits: KernelTraits,
+    pub work_after_error: Option<u64>,
+    /// Gives a pass its starting memory, its deadline and its schedule.
+    pub prepare: &'a dyn Fn(Clock) -> Pass,
+    /// The second argument allows it to use several cores.
+    pub run_grid: &'a mut dyn FnMut(&mut Pass, bool) -> Result<(), Fault>,
+}
+
+impl Passes<'_> {
+    /// The pass that decides, and the fault that stopped it.
+    pub fn run(&mut self) -> (Pass, Option<Fault>) {
+        let (mut detailed, mut has_partial_sync, mut may_spread) =
+            (Vec::<RegionId>::new(), self.traits.has_partial_sync, true);
+        loop {
+            let mut pass = (self.prepare)(Clock::new(has_partial_sync, !detailed.is_empty()));
+            (pass.detailed, pass.work_after_error) = (detailed.clone(), self.work_after_error);
+            let fault = (self.run_grid)(&mut pass, may_spread).and_then(|()| pass.finish()).err();
+            may_spread = false;
+            match pass.interruption {
+                Some(Interruption::NotIndependent) => continue,
+                Some(Interruption::NeedsDetail(region)) => detailed.push(region),
+                Some(Interruption::NeedsPatterns) => {}
+                Some(Interruption::OutOfWork) | None => {
+                    self.excuse_unused_reads(&mut pass, fault.as_ref());
+                    if pass.interruption.is_none() || pass.log.has_error() {
+                        let fault = fault.filter(|_| pass.interruption.is_none());
+                        return (pass, fault);
+                    }
+                    self.work_after_error = None;
+                }
+            }
+            has_partial_sync |= pass.has_strong_access;
+        }
+    }
+
+    /// A value has one origin, so one used read can hide another. The search ends with a pass that finds no more.
+    fn excuse_unused_reads(&mut self, pass: &mut Pass, fault: Option<&Fault>) {
+        let log = &mut pass.log;
+        if !self.traits.excuses_unused_reads || log.has_unlisted_reads || log.racing_reads.is_empty() {
+            return;
+        }
+        let reads = Arc::new(std::mem::take(&mut log.racing_reads));
+        let mut unused = FxHashSet::from_iter(reads.iter().map(|read| read.site));
+        let is_undefined_use = |key: &Key| matches!(key, Key::Other(Kind::Uninitialized, _));
+        while !unused.is_empty() {
+            let mut replay = (self.prepare)(Clock::new(false, false));
+            replay.followed = Some(Followed { reads: reads.clone(), sites: unused.clone() });
+            replay.work_limit = pass.interruption.map(|_| pass.work);
+            let ended = (self.run_grid)(&mut replay, false).err();
+            let is_alike =
+                ended.as_ref().map(|it| it.cause.kind()) == fault.map(|it| it.cause.kind()) && replay.work == pass.work;
+            if !replay.log.used_reads.is_empty() {
+                unused.retain(|site| !replay.log.used_reads.contains(site));
+            } else if is_alike && !replay.log.entries.keys().any(is_undefined_use) {
+                break;
+            } else {
+                // The replay stopped short, or a value that is undefined for another reason may have hidden one.
+                return;
+            }
+        }
+        pass.log.excuse_reads(&unused, reads.iter().filter(|read| unused.contains(&read.site)).count());
+    }
+}
+
+impl Launch<'_> {
+    /// Runs the grid over `buffers`, which become the global regions of the same indices.
+    ///
+    /// `variables` are further regions of the engine's own, numbered after them; what they hold at the end is given back.
+    pub fn run<W: Workgroup>(
+        &self,
+        buffers: &mut [Buffer],
+        variables: Vec<Region>,
+        traits: KernelTraits,
+        spawn: impl Fn() -> W + Sync,
+        place: impl Fn(Site) -> Location,
+    ) -> (Outcome, Vec<Buffer>) {
+        let regions = buffers.iter_mut().enumerate().map(|(index, buffer)| self.region(index, std::mem::take(buffer)));
+        let start: Vec<Region> = regions.chain(variables).collect();
+        let prepare = &|clock| {
+            let mut pass = Pass::new(start.iter().map(Region::copy).collect(), clock);
+            (pass.deadline, pass.schedule) = (self.deadline, self.options.schedule);
+            pass
+        };
+        let run_grid = &mut |pass: &mut Pass, may_spread: bool| {
+            self.run_grid(pass, may_spread.then_some(&start), traits.shared_bytes, &spawn)
+        };
+        let (mut pass, fault) =
+            Passes { traits, work_after_error: self.options.work_after_error, prepare, run_grid }.run();
+        let findings = pass.log.take_faults().into_iter().map(|fault| fault.locate(&place)).collect();
+        let end = match fault {
+            Some(fault) => End::Stopped(fault.locate(&place)),
+            None if pass.interruption.is_some() => End::GivenUp,
+            None => End::Finished,
+        };
+        let mut results = pass.globals.into_iter().map(|region| region.buffer);
+        buffers.iter_mut().zip(&mut results).for_each(|(buffer, result)| *buffer = result);
+        let Pass { log, depends_on_schedule, printed, .. } = pass;
+        (Outcome { findings, end, idioms: log.idioms, depends_on_schedule, printed }, results.collect())
+    }
+}

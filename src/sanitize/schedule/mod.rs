@@ -1,0 +1,194 @@
+//! The order in which a grid's workgroups run, for either engine.
+//!
+//! Workgroups run one at a time, in the order that the [`Schedule`] gives. Each keeps the core for a turn, which lasts
+//! until it finishes, spins on memory that another workgroup must write, or reaches a grid barrier. One that finishes
+//! hands its state to the next, so a grid of any size usually takes the memory of one workgroup. The others are kept.
+//! They get further turns once every workgroup has started, or once a GPU could hold no more of them. If all of them are
+//! then [blocked](progress), that is a deadlock. How a workgroup's threads interleave in a turn is the engine's matter.
+//!
+//! If the first workgroups show that the grid is large and that they do not communicate, the rest are [spread] over
+//! idle cores.
+
+mod order;
+mod progress;
+mod residency;
+mod spread;
+
+pub use order::{Schedule, WarpOrder};
+pub use progress::Progress;
+pub use residency::TargetGpu;
+
+use super::{
+    Fault, Launch, Region, Site, Workgroup,
+    pass::{Interruption, Pass},
+};
+use crate::{
+    base::Cores,
+    finding::{Awaited, Cause, Deadlock},
+};
+use itertools::Itertools;
+use spread::{MIN_WORK_FOR_A_CORE, Spread};
+use std::time::Instant;
+
+/// How many workgroups take turns in a schedule that interleaves them, and for how many rounds before another joins.
+const INTERLEAVED_GROUPS: usize = 4;
+const INTERLEAVED_ROUNDS: usize = 256;
+const WAITS_NAMED: usize = 4;
+
+/// Why a workgroup's turn ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    Finished,
+    /// The schedule switches to another workgroup here.
+    Preempted,
+    /// It seems to wait for another workgroup to change something.
+    Spinning,
+    /// It certainly does.
+    Blocked,
+    AtGridBarrier(Site),
+}
+
+/// The workgroups that have started and not finished.
+struct Paused<W> {
+    workgroups: Vec<(W, Pause)>,
+    /// The state of those that have finished.
+    spare: Vec<W>,
+}
+
+impl Launch<'_> {
+    /// With the regions as they were at the `start`, it may use several cores.
+    pub(super) fn run_grid<W: Workgroup>(
+        &self,
+        pass: &mut Pass,
+        start: Option<&[Region]>,
+        shared_bytes: usize,
+        spawn: &(impl Fn() -> W + Sync),
+    ) -> Result<(), Fault> {
+        let (count, schedule) = (self.sample.map_or(self.geometry().groups() as usize, <[u32]>::len), pass.schedule);
+        // A GPU starts workgroups in ascending order, and kernels rely on that. So only the first schedule is held to its size.
+        let resident = self.options.gpu.resident_workgroups(self.signature.threads(), shared_bytes);
+        let resident = if schedule.is_first() { resident } else { count };
+        let [mut waiting, mut running] = [(); 2].map(|()| Paused { workgroups: Vec::new(), spare: Vec::new() });
+        let (mut began, mut next_estimate) = (Instant::now(), 2);
+        for (done, place) in schedule.places(count).enumerate() {
+            // The first workgroup pays for warming up, so it says little of the others.
+            if done == 1 {
+                began = Instant::now();
+            }
+            if let Some(start) = start.filter(|_| done == next_estimate && schedule.is_first())
+                && waiting.workgroups.is_empty()
+                && !pass.depends_on_order()
+            {
+                next_estimate += done.min(1024);
+                let (elapsed, group_time) = (began.elapsed(), began.elapsed() / (done - 1) as u32);
+                let useful_cores = (group_time.as_nanos() * (count - done) as u128 / MIN_WORK_FOR_A_CORE.as_nanos())
+                    .min((count - done) as u128);
+                let is_worth_it = elapsed > MIN_WORK_FOR_A_CORE / 2;
+                let cores = Cores::idle(if is_worth_it { (useful_cores as usize).saturating_sub(1) } else { 0 });
+                if cores.count() > 0 {
+                    let spread = Spread { launch: self, start, places: done..count, group_time };
+                    return spread.run(pass, &cores, spawn).map_err(|_| pass.interrupt(Interruption::NotIndependent));
+                }
+            }
+            while waiting.workgroups.len() >= resident {
+                self.next_round(&mut waiting, pass, done, count)?;
+            }
+            let mut workgroup = running.spare.pop().or_else(|| waiting.spare.pop()).unwrap_or_else(spawn);
+            pass.start(&mut workgroup, self.group_at(place));
+            match pass.turn(&mut workgroup)? {
+                Pause::Finished => waiting.spare.push(workgroup),
+                pause if schedule.interleaves() => running.workgroups.push((workgroup, pause)),
+                pause => waiting.workgroups.push((workgroup, pause)),
+            }
+            running.interleave(pass, if done + 1 < count { INTERLEAVED_GROUPS } else { 1 }, &mut waiting)?;
+        }
+        if schedule.interleaves() {
+            waiting.sort();
+        }
+        while !waiting.workgroups.is_empty() {
+            self.next_round(&mut waiting, pass, count, count)?;
+        }
+        Ok(())
+    }
+
+    /// Gives each waiting workgroup a turn, when `started` of all `count` have started.
+    fn next_round(
+        &self,
+        waiting: &mut Paused<impl Workgroup>,
+        pass: &mut Pass,
+        started: usize,
+        count: usize,
+    ) -> Result<(), Fault> {
+        let (changes, before) = (pass.changes, waiting.workgroups.len());
+        waiting.give_turns(pass)?;
+        // A chain of waits then unwinds within two rounds, whichever way it points.
+        waiting.workgroups.reverse();
+        let is_stuck = pass.changes == changes && waiting.workgroups.len() == before;
+        if !is_stuck || waiting.has(Pause::Spinning) || waiting.has(Pause::Preempted) {
+            return Ok(());
+        }
+        if let (first @ Pause::AtGridBarrier(site), true) = (waiting.workgroups[0].1, started == count)
+            && !waiting.has(Pause::Blocked)
+        {
+            let arrived = waiting.workgroups.iter().filter(|(_, pause)| *pause == first).count();
+            if arrived < count {
+                return Err(Fault::new(Cause::GridBarrier { arrived, all: count }, site));
+            }
+            pass.clock.pass_grid_barrier();
+            waiting.workgroups.iter_mut().for_each(|(_, pause)| *pause = Pause::Spinning);
+            return Ok(());
+        }
+        waiting.sort();
+        let waits = waiting.workgroups.iter_mut().flat_map(|(workgroup, pause)| match (workgroup.memory(), *pause) {
+            (memory, Pause::AtGridBarrier(site)) => {
+                vec![(memory.geometry.thread(memory.group(), 0), Awaited::GridBarrier, site)]
+            }
+            (memory, _) => std::mem::take(&mut memory.progress.waits),
+        });
+        let waits = waits.unique_by(|wait| wait.2).take(WAITS_NAMED);
+        let (waits, sites): (_, Vec<Site>) = waits.map(|(thread, awaited, site)| ((thread, awaited), site)).unzip();
+        let too_small = (started < count).then(|| self.options.gpu.to_string());
+        let deadlock = Deadlock { waits, waiting: before, finished: started - before, all: count, too_small };
+        let first = sites.first().copied().unwrap_or(Site(0));
+        Err(Fault::new(Cause::Deadlock(deadlock), first).related(sites.into_iter().skip(1)))
+    }
+}
+
+impl<W: Workgroup> Paused<W> {
+    fn has(&self, wanted: Pause) -> bool {
+        self.workgroups.iter().any(|(_, pause)| *pause == wanted)
+    }
+
+    /// Gives turns until fewer than `least` workgroups are left. If they only wait, or take too long, they join `waiting`.
+    fn interleave(&mut self, pass: &mut Pass, least: usize, waiting: &mut Self) -> Result<(), Fault> {
+        for _ in 0..INTERLEAVED_ROUNDS {
+            if self.workgroups.len() < least || !self.has(Pause::Preempted) {
+                break;
+            }
+            // Otherwise the workgroup that came last to one atomic would come last to all.
+            self.workgroups.reverse();
+            self.give_turns(pass)?;
+        }
+        if self.workgroups.len() >= least {
+            waiting.workgroups.append(&mut self.workgroups);
+        }
+        Ok(())
+    }
+
+    fn sort(&mut self) {
+        let numbered =
+            self.workgroups.drain(..).map(|(mut workgroup, pause)| (workgroup.memory().group(), (workgroup, pause)));
+        self.workgroups = numbered.sorted_by_key(|it| it.0).map(|it| it.1).collect();
+    }
+
+    fn give_turns(&mut self, pass: &mut Pass) -> Result<(), Fault> {
+        for (workgroup, pause) in
+            self.workgroups.iter_mut().filter(|(_, pause)| !matches!(pause, Pause::AtGridBarrier(_)))
+        {
+            *pause = pass.turn(workgroup)?;
+        }
+        let finished = self.workgroups.extract_if(.., |(_, pause)| *pause == Pause::Finished);
+        self.spare.extend(finished.map(|(workgroup, _)| workgroup));
+        Ok(())
+    }
+}
