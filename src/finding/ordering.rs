@@ -44,6 +44,8 @@ pub enum Idiom {
     VolatileFlag,
     #[display("coherent accesses after a flag")]
     CoherentAccess,
+    #[display("reuses of cooperative groups' own memory")]
+    GroupScratch,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, derive_more::Display)]

@@ -155,7 +155,7 @@ impl Violation {
         use self::Undefined as From;
         use Violation::*;
         match self {
-            Race { other: (other, _), reason, .. } => reason.fix(thread, other),
+            Race { other: (other, _), reason, element, .. } => reason.fix(thread, other, element.space),
             OutOfBounds(_, element) => element.fix(),
             ReadOnly(_) => "if the kernel is meant to change this buffer, declare it with `inout`",
             InvalidAddress(..) =>
@@ -176,7 +176,8 @@ impl Violation {
             MbarrierNotInitialized => "call `init` first, and then meet at a barrier",
             AbsentFromBarrier { .. } => "move the barrier out of the `when` or loop that differs between threads",
             ExitsBeforeBarrier | SkipsBarrierToStore | SkipsBarrierToCondition => BARRIER_FIX,
-            BarrierCountDiffers | BarrierDiffers | BarrierDeadlock => BARRIER_FIX,
+            BarrierCountDiffers => "give every arrival at this barrier the same count of threads",
+            BarrierDiffers | BarrierDeadlock => BARRIER_FIX,
             BarrierReductionDiffers => "use `barrier.red` in all threads that meet there, or in none",
             CollectiveDeadlock | NotInMemberMask(_) => "name in the mask exactly the lanes that get here",
             PartialWarp => "let all 32 lanes reach a matrix instruction together",
@@ -198,26 +199,26 @@ impl Violation {
 
 impl RaceReason {
     #[rustfmt::skip]
-    fn fix(self, thread: &Thread, other: &Thread) -> &'static str {
+    fn fix(self, thread: &Thread, other: &Thread, space: Space) -> &'static str {
         let is_same_group = other.group == thread.group;
         match self {
             Self::NonCoherent =>
                 "read it with a plain load: `__ldg`, and a `const __restrict__` pointer, are for data that the launch does not write",
-            Self::PendingCopy if is_same_group && other.index == thread.index => "wait for the copy first",
+            Self::PendingCopy if is_same_group && other.index == thread.index => "wait for the copy first: commit its group, and leave only later groups pending",
             Self::PendingCopy if is_same_group =>
-                "a wait covers only a thread's own copies: let the copying thread wait before the barrier, not after it",
+                "a wait covers only a thread's own copies: let the copying thread wait before the barrier, not after it, and see that the wait leaves only later groups pending",
             Self::NarrowScope => "give the atomics device scope: one of block scope is not atomic to other workgroups",
-            Self::NoRelease if is_same_group =>
+            Self::NoRelease if space == Space::Shared =>
                 "put a fence such as `__threadfence_block()` before the write that signals, or make that write a release",
             Self::NoRelease =>
-                "put `__threadfence()` before the write that signals, or make that write a release; a fence of block scope does not reach other workgroups",
-            Self::NoAcquire { .. } if is_same_group =>
+                "put `__threadfence()` before the write that signals, or make that write a release; a fence or a release of block scope does not reach other workgroups",
+            Self::NoAcquire { .. } if space == Space::Shared =>
                 "put a fence such as `__threadfence_block()` after the read that sees the signal, or make that read an acquire",
             Self::NoAcquire { .. } =>
-                "put `__threadfence()` after the read that sees the signal, or make that read an acquire; a fence of block scope does not reach other workgroups",
+                "put `__threadfence()` after the read that sees the signal, or make that read an acquire; a fence or an acquire of block scope does not reach other workgroups",
             Self::Volatile if !is_same_group =>
                 "`volatile` neither orders workgroups nor makes an update atomic: use atomics, a lock or a second launch",
-            _ if !is_same_group => "a barrier does not order workgroups: use atomics, a grid barrier or a second launch",
+            _ if !is_same_group => "a barrier does not order workgroups: use atomics, a grid barrier or a second launch; if one thread signals for its workgroup, the others must meet it at a barrier first",
             _ if other.index / WARP == thread.index / WARP =>
                 "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep",
             _ => "put a barrier between the two, or make both atomic",

@@ -1,7 +1,7 @@
 //! The idioms that excuse or downgrade a conflict. Each is judged at the location where the conflict happened.
 
 use super::{
-    Access, Purpose, Strength,
+    Access, Purpose, RegionId, Strength,
     log::{Entry, Key},
     order::Gap,
     shadow::{Conflict, Label},
@@ -27,7 +27,8 @@ impl Roles {
     pub fn of(access: &Access) -> Self {
         let flag = match access.purpose {
             Purpose::Wait => Self::AWAITED,
-            Purpose::Test => Self::TESTED,
+            // Within a workgroup, a single test usually stands where a barrier was forgotten.
+            Purpose::Test if matches!(access.region, RegionId::Global(_)) => Self::TESTED,
             _ => Self::default(),
         };
         Self(flag.0 | if access.is_swap { Self::SWAPPED.0 } else { 0 })

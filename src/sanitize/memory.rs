@@ -311,7 +311,11 @@ impl Memory {
             Some(bad) => work(&mut checked, &Active::new(active.mask - bad)),
         }
         let CheckedAccess { effects, context: RaceContext { conflicts, work, .. }, .. } = checked;
+        let work = work + pass.clock.take_search_steps();
         (pass.conflicts, pass.slow_work) = (conflicts, pass.slow_work + work);
+        if work > WORK_BETWEEN_DEADLINE_CHECKS {
+            pass.deadline.check(access.site)?;
+        }
         if is_contended && access.strength.is_strong() {
             self.note_strong(access, offsets[active.span.start], active.span.start)?;
         }
@@ -320,7 +324,9 @@ impl Memory {
     }
 
     fn note_strong(&mut self, access: &Access, offset: u64, lane: usize) -> Result<(), Fault> {
-        let least = if access.strength == Strength::Volatile { Purpose::Decision } else { Purpose::Data };
+        // Volatile shared memory is mostly data that barriers order.
+        let is_likely_data = access.strength == Strength::Volatile && matches!(access.region, RegionId::Group(_));
+        let least = if is_likely_data { Purpose::Decision } else { Purpose::Data };
         let has_other_orders = self.geometry.groups() > 1 || self.geometry.threads() > WARP;
         self.pass.depends_on_schedule |=
             has_other_orders && (access.purpose >= least || access.acquire && self.pass.clock.has_partial_sync);

@@ -55,7 +55,7 @@ pub enum Purpose {
     Guess,
     /// A branch or an address depends on it.
     Decision,
-    /// It is compared with a constant, and a branch depends on that.
+    /// It is compared with a constant for a branch, and with nothing else, and is not stored as data.
     Test,
     /// The end of a loop depends on it.
     Wait,

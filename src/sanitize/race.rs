@@ -37,6 +37,14 @@ impl CheckedAccess<'_> {
                         }
                     }
                 },
+                // A collective's shuffles stand between a warp's reads of the last result and its write of the next.
+                Verdict::Race(_)
+                    if self.region.is_reserved
+                        && conflict.direction == Direction::Read
+                        && self.is_in_warp(&conflict, lane) =>
+                {
+                    self.log.count(Idiom::GroupScratch, 1)
+                }
                 Verdict::Race(reason) => self.report(&conflict, lane, direction, reason),
             }
         }
@@ -52,6 +60,10 @@ impl CheckedAccess<'_> {
                 Conflict { earlier, direction: Direction::Write, offset, is_morally_strong, gap, is_last_seen };
             self.report(&conflict, lane, Direction::Read, RaceReason::NonCoherent);
         }
+    }
+
+    fn is_in_warp(&self, Conflict { earlier, .. }: &Conflict, lane: usize) -> bool {
+        self.context.clock.group_of(*earlier) == self.context.group.id && earlier.thread() / WARP == lane / WARP
     }
 
     fn report(&mut self, conflict: &Conflict, lane: usize, direction: Direction, reason: RaceReason) {
@@ -88,9 +100,8 @@ impl CheckedAccess<'_> {
     }
 
     fn race(&mut self, conflict: &Conflict, lane: usize, direction: Direction, key: Key, reason: RaceReason) -> Entry {
-        let (earlier, context) = (conflict.earlier, &mut self.context);
+        let (is_in_warp, earlier, context) = (self.is_in_warp(conflict, lane), conflict.earlier, &mut self.context);
         let label = context.labels.of(earlier);
-        let is_in_warp = context.clock.group_of(earlier) == context.group.id && earlier.thread() / WARP == lane / WARP;
         // Volatile accesses within a warp mean to rely on lockstep, and not to signal.
         let is_lockstep = is_in_warp && [label.strength, self.access.strength] == [Strength::Volatile; 2];
         let reason = if is_lockstep && reason == RaceReason::NoRelease { RaceReason::Volatile } else { reason };

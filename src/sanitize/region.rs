@@ -19,6 +19,8 @@ pub struct Region {
     /// In bytes; for local memory, those of one thread.
     pub len: usize,
     pub sizing: Sizing,
+    /// Only cooperative groups' own code uses it.
+    pub(super) is_reserved: bool,
     pub(super) writable: bool,
     pub(super) buffer: Buffer,
     pub(super) history: History,
@@ -33,14 +35,32 @@ pub struct Region {
 
 impl Region {
     pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
-        let (name, len, (history, releases, locations, reads, original)) =
+        let (name, len, (is_reserved, history, releases, locations, reads, original)) =
             (name.into(), buffer.len(), Default::default());
         let (space, sizing) = (Space::Global, Sizing::Buffer);
-        Self { name, element, space, len, sizing, writable, buffer, history, releases, locations, reads, original }
+        Self {
+            name,
+            element,
+            space,
+            len,
+            sizing,
+            is_reserved,
+            writable,
+            buffer,
+            history,
+            releases,
+            locations,
+            reads,
+            original,
+        }
     }
 
     pub fn with_sizing(self, sizing: Sizing) -> Self {
         Self { sizing, ..self }
+    }
+
+    pub fn reserved(self) -> Self {
+        Self { is_reserved: true, ..self }
     }
 
     pub fn shared(name: &str, element: usize, len: usize) -> Self {

@@ -1,5 +1,6 @@
 // Each kernel has its fault only if FAULTY is true.
 #include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 #include <cuda/barrier>
 
 #define TID ((int)threadIdx.x)
@@ -139,4 +140,69 @@ __global__ void shared_bytes_in_all(int *y) {
     __shared__ volatile int s[3];
     s[0] = 0;
     asm("mov.u32 %0, %%total_smem_size;" : "=r"(*y));
+}
+
+// A comparison with a constant does not make a flag of a counter.
+__global__ void bounded_count(int *count) {
+    volatile int *at = count;
+    int n = FAULTY ? *at : atomicAdd(count, 1);
+    if (FAULTY && n < 1000) *at = n + 1;
+}
+
+__global__ void told_through_a_volatile(const int *x, int *y) {
+    __shared__ volatile bool is_set;
+    if (TID == 0) is_set = false;
+    __syncthreads();
+    if (TID == 0) is_set = x[0] == 1;
+    if (!FAULTY) __syncthreads();
+    if (is_set) y[TID] = 1;
+}
+
+__global__ void until_nothing_changes(int *y) {
+    __shared__ volatile int changed;
+    int left = TID % 4;
+    do {
+        if (!FAULTY) __syncthreads();
+        if (TID == 0) changed = 0;
+        __syncthreads();
+        if (left-- > 0) changed = 1;
+        __syncthreads();
+    } while (changed);
+    y[TID] = left > 0;
+}
+
+// The compiler moves the first poll out of the loop.
+__global__ void in_turn(const int *place, int *turn, int *y) {
+    int mine = place[blockIdx.x];
+    while (*(volatile int *)turn != mine) __nanosleep(20);
+    __threadfence();
+    *y += 1;
+    if (!FAULTY) __threadfence();
+    *(volatile int *)turn = mine + 1;
+}
+
+__global__ void waits_for_too_few(int *data, int *done, int *y) {
+    if (blockIdx.x < 2) {
+        data[blockIdx.x] = 1;
+        __threadfence();
+        atomicAdd(done, 1);
+        return;
+    }
+    while (*(volatile int *)done < (FAULTY ? 1 : 2)) {}
+    __threadfence();
+    *y = data[0] + data[1];
+}
+
+__global__ void contended_lock(int *lock, int *y) {
+    while (atomicCAS(lock, 0, 1)) {}
+    __threadfence();
+    *y += 1;
+    if (!FAULTY) __threadfence();
+    atomicExch(lock, 0);
+}
+
+__global__ void two_reductions(int *y) {
+    namespace cg = cooperative_groups;
+    auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+    y[TID] = cg::reduce(tile, (int)TID, cg::plus<int>()) + cg::reduce(tile, (int)TID, cg::greater<int>());
 }

@@ -124,3 +124,34 @@ matrix("one thread's ticket for all", #{ name: ["told_by_a_shuffle", "fence_befo
 test("shared memory is counted in units of 128 bytes", || {
     check(launch(kernel_of("shared_bytes_in_all", false), #{ y: empty(I32, 1) }, #{ workgroup: 1 }), #{ expect: #{ y: [128] } });
 });
+
+test("a volatile counter with a bound", || judge(
+    "bounded_count", #{ count: [0] }, #{ grid: 2, workgroup: 64 }, #{ expect: #{ count: [128] } }, "race", ["`count[0]`"]
+));
+
+test("a volatile variable in place of a barrier", || judge(
+    "told_through_a_volatile", #{ x: [1], y: zeros(I32, 64) }, #{ workgroup: 64 }, #{ expect: #{ y: full(I32, 64, 1) } }, "race", ["is_set"]
+));
+
+test("a flag that is cleared while others read it", || judge(
+    "until_nothing_changes", #{ y: empty(I32, 64) }, #{ workgroup: 64 }, #{ expect: #{ y: zeros(I32, 64) } }, "race", ["changed"]
+));
+
+test("a wait that sleeps", || judge(
+    "in_turn", #{ place: [0, 1, 2, 3], turn: [0], y: [0] }, #{ grid: 4, workgroup: 1 }, #{ expect: #{ y: [4], turn: [4] } },
+    "race", ["`y[0]`", "`__threadfence()` before"]
+));
+
+test("a wait for one writer of two", || judge(
+    "waits_for_too_few", #{ data: [0, 0], done: [0], y: [0] }, #{ grid: 3, workgroup: 1 },
+    #{ expect: #{ y: [2], done: [2], data: [1, 1] } }, "race", ["`data["]
+));
+
+test("a lock that many threads want", || judge(
+    "contended_lock", #{ lock: [0], y: [0] }, #{ grid: 4, workgroup: 32 }, #{ expect: #{ y: [128], lock: [0] } },
+    "race", ["`y[0]`", "`__threadfence()` before"]
+));
+
+test("two reductions over a tile of two warps", || {
+    check(launch(kernel_of("two_reductions", false), #{ y: empty(I32, 64) }, #{ workgroup: 64 }), #{ expect: #{ y: full(I32, 64, 2016 + 63) } });
+});

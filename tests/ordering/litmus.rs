@@ -61,7 +61,7 @@ impl Litmus {
 fn judge(tests: &[Litmus]) {
     let project = Project::of(&tests.iter().enumerate().map(|(index, it)| it.test(&format!("{index}.ptx"))).join(""));
     tests.iter().enumerate().for_each(|(index, it)| project.write(&format!("scripts/{index}.ptx"), it.ptx()));
-    let report = project.run(&["run"]);
+    let report = project.run(&["run", "--schedules", "8"]);
     assert_eq!(report.all("test").len(), tests.len(), "{}", report.text);
     let wrong = report.all("test").into_iter().filter_map(|test| {
         let warning = test["warnings"].get(0).map_or("clean", |_| "warning");

@@ -64,6 +64,9 @@ fn an_atomics_purpose_is_what_its_old_value_reaches() {
         ("ld.global.u32 %r1, [%rd1]; setp.gt.u32 %p0, %r0, %r1; @%p0 ret;", Purpose::Decision),
         ("setp.eq.u32 %p0, %r0, 0; @%p0 ret;", Purpose::Test),
         ("setp.eq.u32 %p0, %r0, 0; @%p0 bra top; bra top;", Purpose::Test),
+        ("setp.eq.u32 %p0, %r0, 0; @%p0 ret; st.global.u32 [%rd1], %r0;", Purpose::Decision),
+        ("setp.eq.u32 %p0, %r0, 0; st.volatile.global.u32 [%rd0], 0; bar.sync 0; @%p0 bra top;", Purpose::Test),
+        ("setp.eq.u32 %p0, %r0, 0; st.volatile.global.u32 [%rd1], 0; bar.sync 0; @%p0 bra top;", Purpose::Wait),
         ("ld.global.u32 %r1, [%rd1]; setp.gt.u32 %p0, %r0, %r1; @%p0 bra top;", Purpose::Wait),
     ] {
         assert_eq!(purposes(&format!("top: atom.global.add.u32 %r0, [%rd0], 1; {rest}"))[0], purpose, "{rest}");

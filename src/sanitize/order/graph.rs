@@ -109,6 +109,8 @@ pub struct Graph {
     widest_gap: Gap,
     visit: u32,
     stack: Vec<Frontier>,
+    /// The nodes that searches have visited.
+    pub steps: u64,
 }
 
 impl Graph {
@@ -196,7 +198,8 @@ impl Graph {
             }
             released = released.or(node.acquired.then_some(id));
             steps += 1;
-            if steps > max_steps {
+            // A thread's own nodes may come first, and a summary of those would serve no other thread.
+            if steps > max_steps.saturating_mul(if released.is_some() { 1 } else { LONG_SEARCH }) {
                 return Err(released.unwrap_or(frontier));
             }
             self.stack.extend(node.parents);
@@ -233,6 +236,7 @@ impl Graph {
         loop {
             let (id, visit) = (self.stack.pop()?, self.visit);
             if id != Frontier::EMPTY && std::mem::replace(&mut self.node(id).visit, visit) != visit {
+                self.steps += 1;
                 return Some((id, *self.node(id)));
             }
         }

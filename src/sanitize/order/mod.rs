@@ -102,6 +102,12 @@ impl Clock {
         self.turns[later.saturating_sub(1)].1
     }
 
+    /// The work that searches have taken since the last call.
+    #[inline]
+    pub fn take_search_steps(&mut self) -> u64 {
+        std::mem::take(&mut self.graph.steps)
+    }
+
     /// Whether program order or a full barrier puts `earlier` before what `thread` does now.
     #[inline]
     pub fn barrier_ordered(&self, group: &GroupClock, shared: bool, earlier: Epoch, thread: usize) -> bool {

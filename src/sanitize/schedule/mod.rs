@@ -100,6 +100,10 @@ impl Launch<'_> {
                 pause if schedule.interleaves() => running.workgroups.push((workgroup, pause)),
                 pause => waiting.workgroups.push((workgroup, pause)),
             }
+            // A wait that ends too soon shows only if the waiter goes on before the other writers.
+            if !schedule.is_first() && waiting.workgroups.len() <= INTERLEAVED_GROUPS {
+                waiting.give_turns(pass)?;
+            }
             running.interleave(pass, if done + 1 < count { INTERLEAVED_GROUPS } else { 1 }, &mut waiting)?;
         }
         if schedule.interleaves() {

@@ -66,6 +66,11 @@ impl<'p> Dataflow<'p> {
         reach(values, self.edges.iter().filter(is_in_registers).map(|&(from, to, _)| (from, to)))
     }
 
+    /// The values that are compared with something that is no constant.
+    pub fn compared(&self) -> impl Iterator<Item = Value> {
+        self.edges.iter().filter(|edge| edge.2 == Flow::Comparison).map(|edge| edge.0)
+    }
+
     fn link(&mut self, step: usize, sources: &[Reg], targets: &[Reg], flow: Flow) {
         for (&from, &to) in sources.iter().cartesian_product(targets) {
             self.edges.push((self.value(step, from), self.value(step, to), flow));

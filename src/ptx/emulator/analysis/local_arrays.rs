@@ -143,19 +143,27 @@ fn split(program: &mut Program, function: usize, uses: &[(usize, Use)], slots: i
 }
 
 fn name_arrays(program: &mut Program, declared: &[LocalVariable]) {
-    let is_used = |table: &str| program.variables.iter().any(|variable| variable.name == table);
-    let undeclared = MATH_LIBRARY_ARRAYS.into_iter().filter(|(table, _)| is_used(table)).map(|(_, bytes)| bytes);
-    let (undeclared, dataflow) = (undeclared.collect_vec(), Dataflow::new(program));
+    let dataflow = Dataflow::new(program);
+    let accesses_through = |base: Value| {
+        let pointers = dataflow.derived_from(vec![base]);
+        let accesses = program.steps.iter().enumerate().filter(|(index, step)| {
+            matches!(&step.op, Op::Load(it, _) | Op::Store(it, _) if pointers.contains(&dataflow.value(*index, it.address.base)))
+        });
+        accesses.map(|(_, step)| step).collect_vec()
+    };
+    let undeclared = MATH_LIBRARY_ARRAYS.into_iter().filter_map(|(table, bytes)| {
+        let start = address::of_variable(program.variables.iter().position(|variable| variable.name == table)?);
+        let row = program.fixed.iter().position(|fixed| *fixed == Fixed::Constant(start))?;
+        (!accesses_through(Value::Fixed(row as u32)).is_empty()).then_some(bytes)
+    });
+    let undeclared = undeclared.collect_vec();
     let mut named = Vec::new();
     for (index, function) in program.functions.iter().enumerate() {
         let arrays = function.iter().flat_map(|function| function.locals.iter().enumerate());
         for (place, (base, array)) in arrays.filter(|(_, (_, array))| array.label == UNNAMED) {
-            let pointers = dataflow.derived_from(vec![Value::Register(index, base.row)]);
-            let accesses = program.steps.iter().enumerate().filter(|(index, step)| {
-                matches!(&step.op, Op::Load(it, _) | Op::Store(it, _) if pointers.contains(&dataflow.value(*index, it.address.base)))
-            });
-            let places = accesses
-                .map(|(_, step)| &program.places[step.site.0 as usize])
+            let places = accesses_through(Value::Register(index, base.row))
+                .into_iter()
+                .map(|step| &program.places[step.site.0 as usize])
                 .unique_by(|at| (&at.source.path, at.line));
             let lines =
                 places.filter_map(|at| at.source.text.lines().nth((at.line as usize).checked_sub(1)?)).collect_vec();

@@ -155,7 +155,7 @@ impl Machine<'_> {
         }
         if access.strength.is_strong() {
             self.spin.poll(
-                self.site,
+                access,
                 self.memory.warp_order.is_some(),
                 *space == Space::Global,
                 active,

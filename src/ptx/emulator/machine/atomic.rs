@@ -56,7 +56,7 @@ impl Machine<'_> {
         }
         if atomic.observed {
             self.spin.poll(
-                self.site,
+                access,
                 self.memory.warp_order.is_some(),
                 *space == Space::Global,
                 active,

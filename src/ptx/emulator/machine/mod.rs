@@ -109,6 +109,9 @@ impl<'k> Machine<'k> {
             program.shared.iter().enumerate().map(|(index, array)| match program.dynamic_shared == Some(index) {
                 true => Region::shared(&array.label, 0, array.len + run.shared_bytes)
                     .with_sizing(Sizing::SharedBytes(run.shared_bytes)),
+                false if program.reserved_shared == Some(index) => {
+                    Region::shared(&array.label, 0, array.len).reserved()
+                }
                 false => Region::shared(&array.label, 0, array.len),
             });
         let mut machine = Self {

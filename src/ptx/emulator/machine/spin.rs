@@ -5,7 +5,7 @@
 
 use crate::{
     lanes::{Active, WARP},
-    sanitize::Site,
+    sanitize::{Access, Purpose},
 };
 
 /// How many polls are remembered: one turn of a waiting loop may make several.
@@ -39,7 +39,7 @@ impl Spin {
     /// A read that another thread's write is meant to change.
     pub fn poll(
         &mut self,
-        site: Site,
+        access: &Access,
         by_warp: bool,
         is_global: bool,
         active: &Active,
@@ -48,7 +48,9 @@ impl Spin {
     ) {
         let mix = |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
         let seen = active.lanes().flat_map(|lane| [lane as u64, offsets[lane], values[lane]]);
-        let fingerprint = seen.fold(mix(1, site.0.into()), mix);
+        // An unrolled wait polls at many sites.
+        let site = if access.purpose == Purpose::Wait { u32::MAX } else { access.site.0 };
+        let fingerprint = seen.fold(mix(1, site.into()), mix);
         self.polled_globally |= is_global;
         let poller = if by_warp { active.span.start / WARP } else { 0 };
         self.recent.resize(self.recent.len().max(poller + 1), Default::default());
