@@ -3,6 +3,7 @@
 mod common;
 mod expected;
 mod foreign;
+mod hopper;
 mod layers;
 mod manual;
 mod ordering;

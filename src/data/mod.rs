@@ -4,6 +4,7 @@
 
 mod compare;
 pub mod corpus;
+pub mod descriptor;
 mod edge;
 mod extents;
 pub mod file;
@@ -15,6 +16,7 @@ mod tensor;
 mod types;
 
 pub use compare::{Bound, Tolerance, rank, ulp_distance};
+pub use descriptor::Descriptor;
 pub use edge::Edge;
 pub use extents::Extents;
 pub use float::{Exact, Format, Rounding};

@@ -1,7 +1,7 @@
 //! What a worker is asked, and what it answers.
 
 use super::{GpuInfo, Toolkit};
-use crate::sanitize::Argument;
+use crate::sanitize::{Argument, Pointer};
 use serde::{Deserialize, Serialize};
 use std::{ops::Range, sync::Arc};
 
@@ -84,8 +84,8 @@ pub enum Command {
     Write { buffer: usize, offset: usize, data: Bytes },
     /// Repeats an element over the whole buffer.
     Fill { buffer: usize, element: Vec<u8> },
-    /// Writes the address of the buffer `to`.
-    WritePointer { buffer: usize, offset: usize, to: usize },
+    /// Writes what refers to another buffer.
+    WritePointer { buffer: usize, pointer: Pointer },
     /// Answers with each range's bytes.
     Read { buffer: usize, ranges: Vec<Range<usize>> },
     /// Fails unless the buffer still has this digest.
@@ -100,7 +100,7 @@ pub enum Command {
     ForgetModules,
     /// Fills a `__device__` or `__constant__` variable.
     SetVariable { module: usize, name: String, data: Bytes },
-    /// Also waits for the kernel to end.
+    /// Also waits for the kernel to end, unless it has a dependent.
     Launch(KernelLaunch),
     /// Frees every buffer, and every module that is not kept.
     Reset,
@@ -113,6 +113,10 @@ pub struct KernelLaunch {
     pub workgroup: [u32; 3],
     pub shared_bytes: u32,
     pub cooperative: bool,
+    pub cluster: Option<[u32; 3]>,
+    /// It may start before the launch before it has ended, and the same for the one after it.
+    pub is_dependent: bool,
+    pub has_dependent: bool,
     pub arguments: Vec<Argument>,
     /// The buffers whose guard bands are checked afterwards.
     pub reachable: Vec<usize>,

@@ -10,7 +10,7 @@ mod waiver;
 mod wording;
 
 pub use evidence::{Evidence, WrongLane};
-pub use ordering::{Awaited, Deadlock, Idiom, RaceReason};
+pub use ordering::{Agent, Awaited, Deadlock, Idiom, RaceReason};
 pub use violation::{Direction, Element, Sizing, Undefined, Usage, Violation};
 pub use waiver::Waiver;
 

@@ -4,13 +4,39 @@ use super::Element;
 use crate::lanes::Thread;
 use serde::{Deserialize, Serialize};
 
+/// An operation that a thread begins, and that goes on by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, derive_more::Display)]
+pub enum Agent {
+    /// `cp.async`.
+    #[display("an asynchronous copy")]
+    Copy,
+    /// It writes shared memory, and an mbarrier tells of its end.
+    #[display("a bulk copy")]
+    BulkLoad,
+    /// It writes global memory, and belongs to a bulk group.
+    #[display("a bulk store")]
+    BulkStore,
+    #[display("a `wgmma`")]
+    Wgmma,
+    /// `st.async` or `red.async`.
+    #[display("an asynchronous store")]
+    RemoteStore,
+    /// The part of a tensor copy that reads its map.
+    #[display("a tensor copy")]
+    TensorMap,
+}
+
 /// From the most telling on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum RaceReason {
     /// A load through the read-only cache reads what the launch has written.
     NonCoherent,
-    /// The earlier access is an asynchronous copy that is not known to be complete.
+    /// The earlier access is by an [`Agent`] that is not known to be complete.
     PendingCopy,
+    /// A thread's write comes before an [`Agent`]'s access, but no fence joins their proxies.
+    NoProxyFence,
+    /// The earlier access is by a launch that this one depends on, and has not waited for.
+    EarlierLaunch,
     /// Both are strong, but the scope of one leaves out the other's thread.
     NarrowScope,
     /// The later thread has acted on a strong write that did not release the earlier access.
@@ -18,6 +44,8 @@ pub enum RaceReason {
     /// Both are strong, but one is a volatile store to a location that is no flag.
     Volatile,
     Unordered,
+    /// The earlier access is a write that was released to another workgroup of the cluster, but with a narrower scope.
+    NarrowRelease,
     /// The later thread has acted on a release without acquiring it.
     NoAcquire {
         is_warning: bool,
@@ -26,7 +54,7 @@ pub enum RaceReason {
 
 impl RaceReason {
     pub fn is_warning(self) -> bool {
-        self == Self::NoAcquire { is_warning: true }
+        matches!(self, Self::NoAcquire { is_warning: true } | Self::NarrowRelease)
     }
 }
 
@@ -55,6 +83,13 @@ pub enum Awaited {
     /// With the arrivals that are pending.
     #[display("waits for the mbarrier at {_0}, whose phase lacks {_1} of its arrivals")]
     Phase(Element, u64),
+    /// With the bytes that are expected and have not come, which are below zero if more have come than were expected.
+    #[display("waits for the mbarrier at {_0}, whose phase has {} bytes {} than it expects", _1.abs(), if *_1 < 0 { "more" } else { "fewer" })]
+    Bytes(Element, i64),
+    #[display("waits at the cluster's barrier")]
+    ClusterBarrier,
+    #[display("waits for {_0} registers, which its workgroup's other warps hold")]
+    Registers(u64),
     #[display("waits at a barrier")]
     Barrier,
     #[display("waits at a grid barrier")]

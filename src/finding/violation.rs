@@ -1,6 +1,6 @@
 //! The rules that one thread of a kernel can break.
 
-use super::{Kind, RaceReason};
+use super::{Agent, Kind, RaceReason};
 use crate::lanes::{Space, Thread};
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,8 @@ pub enum Sizing {
     Declared,
     /// The launch's `shared_bytes`, which is this many.
     SharedBytes(usize),
+    /// A kernel's `malloc`. A block that was freed has no bytes.
+    Heap,
 }
 
 /// The bytes that an access reaches, in a buffer or an array.
@@ -66,6 +68,14 @@ pub enum Usage {
     MemberMask,
     #[display("the size of a copy")]
     CopySize,
+    #[display("an operand of a bulk copy")]
+    BulkCopy,
+    #[display("a matrix descriptor")]
+    Descriptor,
+    #[display("the metadata of a sparse matrix")]
+    Sparsity,
+    #[display("the size of an allocation")]
+    AllocationSize,
     #[display("printed text")]
     PrintedText,
     #[display("global memory")]
@@ -78,9 +88,18 @@ pub enum Violation {
         direction: Direction,
         element: Element,
         other: (Thread, Direction),
-        is_other_async: bool,
+        /// What makes each of the two accesses, unless the thread itself does. This access comes first.
+        agents: [Option<Agent>; 2],
         reason: RaceReason,
     },
+    /// Nothing puts the access before the exit of the workgroup whose shared memory it reaches.
+    UseAfterExit(Option<Agent>, Element, Thread),
+    /// Nor after its start.
+    UseBeforeStart(Element, Thread),
+    /// It uses a register of a `wgmma` that it has not waited for.
+    AccumulatorInFlight,
+    OperandInFlight,
+    NoWgmmaFence,
     OutOfBounds(Direction, Element),
     ReadOnly(Element),
     /// The address lies in no region of the space. `None` is the generic space.
@@ -94,6 +113,10 @@ pub enum Violation {
     },
     MisalignedMatrixAddress,
     MisalignedMatrixStride,
+    /// A bulk copy has this size.
+    BulkSize(u64),
+    /// A tensor copy starts at this byte of a row.
+    MisalignedBox(i64),
     /// A scripted `mma` has a tile that starts at this byte.
     MisalignedTile(u64),
     /// The reference reports the read itself, so it has no usage.
@@ -117,10 +140,13 @@ pub enum Violation {
     CollectiveDeadlock,
     NotInMemberMask(u32),
     PartialWarp,
+    PartialWarpgroup,
     TileDiffers,
+    DescriptorDiffers,
     /// The lanes of a scripted `mma` are not all there, or name different tiles.
     DivergentMma,
     TooManyArrivals,
+    RepeatedClusterArrival,
 
     Trap,
     InvalidBarrier,
@@ -131,6 +157,27 @@ pub enum Violation {
     StackOverflow(usize),
     LocalAtomic,
     MbarrierNotShared,
+    /// The count of bytes that an mbarrier expects has left its range.
+    TransactionOverflow,
+    /// It names this rank in a cluster of that size.
+    NoSuchRank(u32, u32),
+    /// An instruction for the workgroup's own shared memory has the address of another's.
+    RemoteAddress,
+    /// The mbarrier of an asynchronous write is not in the workgroup that the write goes to.
+    MbarrierElsewhere,
+    /// With what is wrong.
+    InvalidTensorMap(String),
+    /// It lies in shared or local memory.
+    MisplacedTensorMap(Space),
+    /// A tensor copy writes to global memory from a coordinate below zero.
+    NegativeStoreCoordinate,
+    InvalidSparsity,
+    /// With what is wrong.
+    InvalidImage(String),
+    OutsideSurface,
+    InvalidFree(u64),
+    /// It needs this many bytes of its stack, which has that many.
+    AllocaOverflow(u64, u64),
 
     /// With the condition's text.
     DeviceAssertion(String),
@@ -142,7 +189,14 @@ impl Violation {
     pub fn kind(&self) -> Kind {
         use Violation::*;
         match self {
-            Race { .. } => Kind::Race,
+            Race { .. } | UseAfterExit(..) | UseBeforeStart(..) => Kind::Race,
+            AccumulatorInFlight | OperandInFlight | NoWgmmaFence => Kind::Race,
+            NoSuchRank(..) | InvalidFree(_) | OutsideSurface => Kind::OutOfBounds,
+            BulkSize(_) | MisalignedBox(_) => Kind::Misaligned,
+            PartialWarpgroup | DescriptorDiffers | RepeatedClusterArrival => Kind::BarrierDivergence,
+            TransactionOverflow | RemoteAddress | MbarrierElsewhere | InvalidSparsity => Kind::DeviceFault,
+            InvalidTensorMap(_) | MisplacedTensorMap(_) | NegativeStoreCoordinate => Kind::DeviceFault,
+            InvalidImage(_) | AllocaOverflow(..) => Kind::DeviceFault,
             OutOfBounds(..) | ReadOnly(_) | InvalidAddress(..) | CopyTooLong(..) => Kind::OutOfBounds,
             Misaligned { .. } | MisalignedMatrixAddress | MisalignedMatrixStride | MisalignedTile(_) => {
                 Kind::Misaligned

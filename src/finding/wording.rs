@@ -1,6 +1,6 @@
 //! The message and the `Fix:` of each cause.
 
-use super::{Awaited, Cause, Deadlock, Direction, Element, Finding, RaceReason, Sizing, Undefined, Violation};
+use super::{Agent, Awaited, Cause, Deadlock, Direction, Element, Finding, RaceReason, Sizing, Undefined, Violation};
 use crate::lanes::{Space, Thread, WARP};
 use std::fmt::{self, Display};
 
@@ -59,7 +59,7 @@ impl Cause {
             }
             Self::Timeout(_) => Finding::TIMEOUT_FIX,
             Self::NotEmulated(_) => {
-                "test this kernel on a GPU with `--paths direct`, or compile its source with `arch: \"sm_80\"`; docs/emulator.md lists what the emulator covers"
+                "test this kernel on a GPU with `--paths direct`; docs/emulator.md lists what the emulator covers"
             }
             Self::Internal(_) => "please report it, with the script that shows it",
             Self::Described(..) => return None,
@@ -73,8 +73,18 @@ impl Cause {
                 "nothing releases before this"
             }
             Self::Violation(_, Violation::Race { .. }) if index > 0 => "nothing acquires after this",
-            Self::Violation(_, Violation::Race { is_other_async: true, .. }) => "the asynchronous copy",
-            Self::Violation(_, Violation::Race { reason: RaceReason::NonCoherent, .. }) => "the write",
+            Self::Violation(_, Violation::Race { agents: [_, Some(Agent::Wgmma)], .. }) => "the `wgmma`",
+            Self::Violation(_, Violation::AccumulatorInFlight | Violation::OperandInFlight) => "the `wgmma`",
+            Self::Violation(_, Violation::Race { agents: [_, Some(Agent::RemoteStore)], .. }) => {
+                "the asynchronous store"
+            }
+            Self::Violation(_, Violation::Race { agents: [_, Some(_)], .. }) => "the asynchronous copy",
+            Self::Violation(_, Violation::Race { reason: RaceReason::NonCoherent | RaceReason::NoProxyFence, .. }) => {
+                "the write"
+            }
+            Self::Violation(_, Violation::Race { reason: RaceReason::EarlierLaunch, .. }) => {
+                "the earlier launch's access"
+            }
             Self::Violation(_, Violation::Race { other: (_, Direction::Read), .. }) => "the other thread's read",
             Self::Violation(_, Violation::Race { .. }) => "the other thread's write",
             Self::Violation(_, Violation::Undefined(..)) => "the value is used here",
@@ -96,12 +106,43 @@ impl Violation {
         match self {
             Race { element, other: (other, _), reason: RaceReason::NonCoherent, .. } =>
                 format!("{thread} reads {element} through the read-only cache, which need not show that {other} has written it"),
-            Race { direction, element, other: (other, also), reason: RaceReason::PendingCopy, .. } =>
-                format!("{thread} {direction} {element} while an asynchronous copy that {also} it, begun by {other}, may be in flight"),
-            Race { direction, element, other: (other, also), reason: RaceReason::NoAcquire { .. }, .. } =>
-                format!("{thread} {direction} {element} and {other} {also} it, with no acquire to order them"),
-            Race { direction, element, other: (other, also), .. } =>
-                format!("{thread} {direction} {element} and {other} {also} it, with nothing to order them"),
+            Race { direction, element, other: (other, also), agents: [agent, theirs], reason } => {
+                let (access, them) = (format!("{} {direction} {element}", actor(thread, *agent)), actor(other, *theirs));
+                match (reason, theirs) {
+                    (RaceReason::PendingCopy, Some(theirs)) =>
+                        format!("{access} while {theirs} that {also} it, begun by {other}, may be in flight"),
+                    (RaceReason::NoProxyFence, _) => format!("{access} after {other} has written it, with no proxy fence between them"),
+                    (RaceReason::EarlierLaunch, _) =>
+                        format!("{access} while the launch before it may still be running, in which {other} {also} it"),
+                    (RaceReason::NarrowRelease, _) => format!("{access} and {them} {also} it, with no release of cluster scope to order them"),
+                    (RaceReason::NoAcquire { .. }, _) => format!("{access} and {them} {also} it, with no acquire to order them"),
+                    _ => format!("{access} and {them} {also} it, with nothing to order them"),
+                }
+            }
+            UseAfterExit(agent, element, owner) =>
+                format!("{} uses {element} of {}, which may have exited by then", actor(thread, *agent), owner.name_group()),
+            UseBeforeStart(element, owner) => format!("{thread} uses {element} of {}, which may not have started yet", owner.name_group()),
+            AccumulatorInFlight => format!("{thread} uses an accumulator while the `wgmma` that writes it may be in flight"),
+            OperandInFlight => format!("{thread} overwrites a register while the `wgmma` that reads it may be in flight"),
+            NoWgmmaFence => format!("{thread} begins a `wgmma` on registers that it has written, with no `wgmma.fence` between"),
+            BulkSize(size) if size % 16 == 0 => format!("{thread} begins a bulk copy of {size} bytes, which no shared memory holds"),
+            BulkSize(size) => format!("{thread} begins a bulk copy of {size} bytes, which is no multiple of 16"),
+            MisalignedBox(byte) => format!("{thread} begins a tensor copy at byte {byte} of a row, which is no multiple of 16"),
+            PartialWarpgroup => format!("{thread} is at a `wgmma` without the rest of its warpgroup"),
+            DescriptorDiffers => format!("{thread} gives `wgmma` other operands than the first lane of its warp does"),
+            RepeatedClusterArrival => format!("{thread} arrives at the cluster's barrier again before it has waited there"),
+            TransactionOverflow => format!("{thread} takes an mbarrier's count of bytes past 2^20 - 1"),
+            NoSuchRank(rank, size) => format!("{thread} reaches for rank {rank} of its cluster, whose size is {size}"),
+            RemoteAddress => format!("{thread} gives another workgroup's address to an instruction that reaches only its own shared memory"),
+            MbarrierElsewhere => format!("{thread} writes to one workgroup, and names an mbarrier of another for it"),
+            InvalidTensorMap(why) => format!("{thread} uses a tensor map that is not valid for this copy: {why}"),
+            MisplacedTensorMap(space) => format!("{thread} uses a tensor map that lies in {space} memory"),
+            NegativeStoreCoordinate => format!("{thread} stores a box that starts at a coordinate below zero"),
+            InvalidSparsity => format!("{thread} gives a sparse matrix metadata that names no valid pair of elements"),
+            InvalidImage(why) => format!("{thread} {why}"),
+            OutsideSurface => format!("{thread} reaches outside a surface"),
+            InvalidFree(address) => format!("{thread} frees {address:#x}, which `malloc` has not given, or which is already freed"),
+            AllocaOverflow(needed, size) => format!("{thread} takes {needed} bytes of a stack that has {size}"),
             OutOfBounds(direction, element) => format!("{thread} {direction} {element}, but {}", element.extent()),
             ReadOnly(element) => format!("{thread} writes {element}, which is read-only"),
             InvalidAddress(address @ ..1024, None | Some(Space::Global)) =>
@@ -155,7 +196,42 @@ impl Violation {
         use self::Undefined as From;
         use Violation::*;
         match self {
+            Race { agents: [Some(Agent::TensorMap), _], reason: RaceReason::NoProxyFence, .. } =>
+                "release the map with `tensormap.cp_fenceproxy` or `fence.proxy.tensormap::generic.release`, and then acquire it with `fence.proxy.tensormap::generic.acquire`",
+            Race { agents: [_, Some(agent)], other: (_, direction), reason: RaceReason::PendingCopy, .. } if *agent != Agent::Copy =>
+                agent.how_to_wait(*direction),
+            Race { agents: [Some(Agent::BulkLoad | Agent::RemoteStore), None], other: (_, Direction::Read), reason: RaceReason::Unordered, .. } =>
+                "refill a stage only after its readers have arrived on an mbarrier or met at a barrier; if they were meant to wait for this copy, check the parity of their wait",
+            Race { agents: [Some(Agent::BulkStore | Agent::Wgmma), None], other: (_, Direction::Write), reason: RaceReason::Unordered, .. } =>
+                "let each writer run `fence.proxy.async`, and then meet at a barrier before the operation begins",
             Race { other: (other, _), reason, element, .. } => reason.fix(thread, other, element.space),
+            UseAfterExit(Some(Agent::BulkStore), ..) => "wait for the store before the exit, with `cp.async.bulk.commit_group` and `cp.async.bulk.wait_group.read 0`",
+            UseAfterExit(Some(_), _, owner) if owner.group == thread.group =>
+                "wait for every copy before the exit, and begin none past the last tile; a copy to another workgroup needs a barrier of the cluster after that one's wait",
+            UseAfterExit(..) => "keep the workgroup alive until the others are done with its memory: end the kernel with `cluster.sync()`, or wait for their last arrivals",
+            UseBeforeStart(..) => "call `cluster.sync()` before the first access to another workgroup's shared memory",
+            AccumulatorInFlight =>
+                "run `wgmma.commit_group` and `wgmma.wait_group` first; in C++, follow the wait with `asm volatile(\"\" : \"+f\"(d) :: \"memory\")` for each accumulator, lest the compiler move its use up",
+            OperandInFlight => "wait for the `wgmma` with `wgmma.wait_group` first, or keep the next operand in other registers",
+            NoWgmmaFence => "run `wgmma.fence` after the registers are written, and before the first `wgmma` that takes them",
+            BulkSize(size) if size % 16 == 0 => "give the size in bytes, of one tile",
+            BulkSize(_) => "round the size up to a multiple of 16 bytes, and copy the tail in another way",
+            MisalignedBox(_) => "make the innermost coordinate a multiple of 16 bytes",
+            PartialWarpgroup => "let four whole warps, from a thread that is a multiple of 128, reach a `wgmma` together",
+            DescriptorDiffers => "compute the descriptors from the warpgroup's number, and not from the thread's",
+            RepeatedClusterArrival => "follow each `barrier.cluster.arrive` with a `barrier.cluster.wait`",
+            TransactionOverflow => "expect at most a stage's bytes in one phase",
+            NoSuchRank(..) => "give `launch` the option `cluster`, and keep ranks and multicast masks within it",
+            RemoteAddress => "use `.shared::cluster` for an address from `mapa`, and wait only on the workgroup's own mbarriers",
+            MbarrierElsewhere => "map the destination and the mbarrier to the same rank",
+            InvalidTensorMap(_) => "give the parameter a `tensor_map(…)` with the copy's number of dimensions, or set every field of a map that the kernel makes",
+            MisplacedTensorMap(_) => "declare the parameter `const __grid_constant__`, or keep the map in global memory",
+            NegativeStoreCoordinate => "start the box at zero or above: only a load may begin before the tensor",
+            InvalidSparsity => "give each group two different indices, in ascending order for `.sp::ordered_metadata`, in the lanes that the selector names",
+            InvalidImage(_) => "give the parameter a `texture(…)` or a `surface(…)` of the type and the axes that the kernel reads",
+            OutsideSurface => "keep the coordinates within it, and give the first in bytes",
+            InvalidFree(_) => "free each block once, by the pointer that `malloc` gave",
+            AllocaOverflow(..) => "take less with `alloca`, or use `malloc`",
             OutOfBounds(_, element) => element.fix(),
             ReadOnly(_) => "if the kernel is meant to change this buffer, declare it with `inout`",
             InvalidAddress(..) =>
@@ -183,7 +259,7 @@ impl Violation {
             PartialWarp => "let all 32 lanes reach a matrix instruction together",
             TileDiffers => "compute the tile's address from the warp's number",
             DivergentMma => "choose the tiles, and any condition around `mma`, by `lid() / 32`",
-            TooManyArrivals => "set it up with the number that arrive",
+            TooManyArrivals => "set it up with the number that arrive, and let no producer arrive again before the last phase is over",
             Trap => "find out why the kernel gives up here",
             InvalidBarrier => "number barriers from 0 to 15, and count threads in whole warps",
             InvalidBranchIndex(..) => "check the index first",
@@ -193,6 +269,28 @@ impl Violation {
             MbarrierNotShared => "declare the barrier `__shared__`",
             DeviceAssertion(_) => "correct the kernel or its inputs, so that the condition holds in every thread",
             ScriptedAssertion(_) => "correct the kernel, or the data that it is given",
+        }
+    }
+}
+
+fn actor(thread: &Thread, agent: Option<Agent>) -> String {
+    match agent {
+        None | Some(Agent::Copy) => thread.to_string(),
+        Some(agent) => format!("{agent} of {thread}"),
+    }
+}
+
+impl Agent {
+    /// For one of its accesses.
+    #[rustfmt::skip]
+    fn how_to_wait(self, direction: Direction) -> &'static str {
+        match (self, direction) {
+            (Self::Wgmma, _) =>
+                "hand the stage back only after a `wgmma.wait_group` that covers the `wgmma`: a wait of 1 leaves the newest group in flight",
+            (Self::BulkStore | Self::TensorMap, Direction::Read) =>
+                "let the thread that began it run `cp.async.bulk.commit_group` and `cp.async.bulk.wait_group.read`, and then meet the others at a barrier",
+            (Self::BulkStore, _) => "wait for its group with `cp.async.bulk.wait_group`, without `.read`, which waits only until the source is free",
+            _ => "wait for the phase of its mbarrier first; see that the parity flips at each use of that mbarrier, and that `expect_tx` counts every byte of the phase",
         }
     }
 }
@@ -207,6 +305,12 @@ impl RaceReason {
             Self::PendingCopy if is_same_group && other.index == thread.index => "wait for the copy first: commit its group, and leave only later groups pending",
             Self::PendingCopy if is_same_group =>
                 "a wait covers only a thread's own copies: let the copying thread wait before the barrier, not after it, and see that the wait leaves only later groups pending",
+            Self::NoProxyFence =>
+                "run `fence.proxy.async` after the write and before the barrier: bulk copies and `wgmma` use the async proxy, which a barrier alone does not reach",
+            Self::EarlierLaunch => "move the access after `griddepcontrol.wait`, which is `cudaGridDependencySynchronize()`",
+            Self::NarrowRelease => "give the arrival `.release.cluster`: by default it has only the workgroup's scope, and `fence.mbarrier_init` releases only mbarriers",
+            Self::NoRelease if space == Space::Shared && !is_same_group =>
+                "put `fence.acq_rel.cluster` before the relaxed arrival or write, or make that a release of cluster scope; after `mbarrier.init`, `fence.mbarrier_init` is enough",
             Self::NarrowScope => "give the atomics device scope: one of block scope is not atomic to other workgroups",
             Self::NoRelease if space == Space::Shared =>
                 "put a fence such as `__threadfence_block()` before the write that signals, or make that write a release",
@@ -218,6 +322,7 @@ impl RaceReason {
                 "put `__threadfence()` after the read that sees the signal, or make that read an acquire; a fence or an acquire of block scope does not reach other workgroups",
             Self::Volatile if !is_same_group =>
                 "`volatile` neither orders workgroups nor makes an update atomic: use atomics, a lock or a second launch",
+            _ if !is_same_group && space == Space::Shared => "put `cluster.sync()` between the two: a workgroup's barrier does not order its cluster",
             _ if !is_same_group => "a barrier does not order workgroups: use atomics, a grid barrier or a second launch; if one thread signals for its workgroup, the others must meet it at a barrier first",
             _ if other.index / WARP == thread.index / WARP =>
                 "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep",
@@ -232,7 +337,16 @@ impl Deadlock {
             _ if self.too_small.is_some() => {
                 "launch no more workgroups than fit and let each loop over the work, or let the last one to arrive finish it; `--target-gpu` names another GPU"
             }
-            Some(Awaited::Phase(..)) => "check the mbarrier's count of arrivals, and the phase that is waited for",
+            Some(Awaited::Phase(..)) => {
+                "check the mbarrier's count of arrivals, and the phase that is waited for: its parity flips each time that this one mbarrier completes"
+            }
+            Some(Awaited::Bytes(..)) => {
+                "give `expect_tx` exactly the bytes that the phase's copies bring: whole boxes, also where they overhang, and what other workgroups multicast"
+            }
+            Some(Awaited::Registers(_)) => {
+                "take no more registers with `setmaxnreg.inc` than the other warpgroups give up with `setmaxnreg.dec`"
+            }
+            Some(Awaited::ClusterBarrier) => "let every thread of the cluster arrive at its barrier, or exit",
             Some(Awaited::Change(..)) => {
                 "see that some thread makes the change on every path, and that the value is reset for each launch"
             }
@@ -283,8 +397,15 @@ impl Element {
                 "give `launch` the option `shared_bytes`, which is the size of an `extern __shared__` array"
             }
             Sizing::SharedBytes(_) => "give `launch` more `shared_bytes`, or keep the index within them",
+            Sizing::Heap if self.region_bytes == 0 => "free the block only after its last use",
+            Sizing::Heap => "ask `malloc` for more, or keep the index within the block",
             Sizing::Declared => "declare the array large enough for these sizes, or keep the index within it",
         }
+    }
+
+    /// The access is wider than any element, and so says nothing of the region's type.
+    fn is_bulk(&self) -> bool {
+        self.declared_size == 0 && self.size > 8
     }
 
     fn extent(&self) -> String {
@@ -293,6 +414,8 @@ impl Element {
             0 if self.sizing == Sizing::SharedBytes(0) && *bytes == 0 => {
                 "the launch gives it no dynamic shared memory".into()
             }
+            0 if self.sizing == Sizing::Heap && *bytes == 0 => "the block is freed".into(),
+            0 if self.is_bulk() => format!("`{region}` has {bytes} bytes"),
             0 if bytes / size == 1 => format!("`{region}` has {bytes} bytes, which is 1 element of {size}"),
             0 => format!("`{region}` has {bytes} bytes, which is {} elements of {size}", bytes / size),
             element if *bytes == element => format!("`{region}` has 1 element"),
@@ -305,7 +428,7 @@ impl Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { region, offset, .. } = self;
         let unit = if self.declared_size == 0 { self.size } else { self.declared_size } as i64;
-        if offset % unit == 0 {
+        if offset % unit == 0 && !self.is_bulk() {
             write!(f, "`{region}[{}]`", offset / unit)
         } else {
             write!(f, "byte {offset} of `{region}`")

@@ -1,6 +1,6 @@
 //! What a C++ kernel takes: the names, types and layouts of its parameters.
 
-use crate::data::Type;
+use crate::data::{Type, descriptor::TensorMap};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -65,6 +65,11 @@ impl Interface {
             Shape::Enum(_) => Type::SCRIPTED.iter().copied().find(|it| it.is_signed() && it.size() == *size),
             _ => None,
         }
+    }
+
+    pub fn is_tensor_map(&self, ty: TypeId) -> bool {
+        let CType { name, size, .. } = self.get(ty);
+        *size == TensorMap::BYTES && ["TensorMap", "CUtensorMap", "TmaDescriptor"].iter().any(|it| name.contains(it))
     }
 
     /// The types of tensor that can lie behind a pointer to `ty`, the most natural first. `None` if any can.

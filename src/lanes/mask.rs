@@ -156,6 +156,10 @@ impl Active {
         Self { mask, span: start..end, dense: (start / 64..=last).all(is_gapless) }
     }
 
+    pub fn of_lane(lane: usize) -> Self {
+        Self::new(Mask::from_iter([lane]))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.span.is_empty()
     }

@@ -9,7 +9,7 @@ mod rows;
 pub mod transfer;
 mod vector;
 
-pub use geometry::{Geometry, Space, Thread, WARP};
+pub use geometry::{Geometry, Space, Thread, WARP, WARPGROUP};
 pub use mask::{Active, Mask};
 pub use rows::Rows;
 pub use vector::{LaneFn, add_to_each, all_lie_in, binary, map1, quaternary, ternary, unary};

@@ -26,6 +26,8 @@ fn launch(groups: u32, threads: u32, write: impl FnOnce(&mut Editor, Operand)) -
         grid: [groups, 1, 1],
         args: &[Arg::Buffer(0)],
         allocations: &[Allocation { name: "out".into(), element: 4, is_writable: true, reads: None }],
+        cluster: [1; 3],
+        overlap: Default::default(),
         sample: None,
         deadline: Deadline::after(Duration::from_secs(60)),
         options: Default::default(),

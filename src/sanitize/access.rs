@@ -12,6 +12,9 @@ use crate::{
 };
 use std::ops::Range;
 
+/// A lane, and the offset of its access.
+pub(super) type Place = (usize, usize);
+
 pub(super) struct CheckedAccess<'a> {
     pub region: &'a mut Region,
     pub context: RaceContext<'a>,
@@ -63,17 +66,17 @@ impl CheckedAccess<'_> {
         let bad = (forbidden || !transfer::are_within(&offsets[active.span.clone()], starts, align as u64))
             .then(|| Mask::from_iter(active.lanes().filter(|&lane| is_bad(offsets[lane]))))
             .filter(|bad| !bad.is_empty());
-        bad.iter().flat_map(Mask::iter).for_each(|lane| self.bad_address(lane, starts, direction));
+        bad.iter().flat_map(Mask::iter).for_each(|lane| self.bad_address(lane, offsets[lane], starts, direction));
         self.region.fetch(active.lanes().map(|lane| offsets[lane]).filter(|&it| it < starts).map(|it| it as usize));
         bad
     }
 
     #[cold]
-    fn bad_address(&mut self, lane: usize, starts: u64, direction: Direction) {
+    pub fn bad_address(&mut self, lane: usize, offset: u64, starts: u64, direction: Direction) {
         use crate::finding::Kind;
-        let (offset, Access { size, align, site, .. }) = (self.offsets[lane], *self.access);
+        let (size, Access { align, site, .. }) = (self.access.shown_size(), *self.access);
         let is_read_only = direction == Direction::Write && !self.region.writable && offset < starts;
-        let is_misaligned = !is_read_only && offset < self.region.len as u64 && offset % align as u64 != 0;
+        let is_misaligned = !is_read_only && offset < self.region.len as u64 && !offset.is_multiple_of(align as u64);
         let key = Key::Other(if is_misaligned { Kind::Misaligned } else { Kind::OutOfBounds }, Some(site));
         self.effects.has_error = true;
         if !self.log.has(key) {
@@ -148,11 +151,11 @@ impl CheckedAccess<'_> {
             active.lanes().for_each(|lane| _ = self.region.releases.remove(&(offsets[lane] as usize)));
         }
         let unchecked = if self.tracked { self.note_whole_warps(active, Direction::Write) } else { Active::NONE };
+        let (label, class, now) = (self.access.into(), self.class, self.epoch(0).time());
         let mut writer = self.region.buffer.writer();
         if let Some(bytes) = bytes.filter(|_| unchecked.is_empty()) {
             return transfer::narrow::<SIZE>(writer.claim(bytes), &values[active.span.clone()]);
         }
-        let (label, class, now) = (self.access.into(), self.class, self.context.clock.now);
         for lane in active.lanes() {
             let offset = lane * stride + offsets[lane] as usize;
             let unchanged = holds::<SIZE>(writer.data, offset, values[lane]);
@@ -162,7 +165,7 @@ impl CheckedAccess<'_> {
                 let entry = Entry { epoch, label, class, observes: false, is_excused: false };
                 self.region.history.write(offset..offset + SIZE, &entry, unchanged, &mut self.context);
                 if !self.context.conflicts.is_empty() {
-                    self.judge_conflicts(lane, Direction::Write, unchanged);
+                    self.judge_conflicts((lane, offset), Direction::Write, unchanged);
                     writer = self.region.buffer.writer();
                 }
             }
@@ -183,6 +186,7 @@ impl CheckedAccess<'_> {
             let present = left.warp(first / WARP);
             let is_regular = present == u32::MAX
                 && (self.access.strength, self.class) == (Strength::Plain, Class::Weak)
+                && self.access.by.is_none()
                 && (self.contiguous || transfer::have_step(&self.offsets[first..first + WARP], size as u64));
             let (epoch, offset) = (Epoch::new(self.context.clock.now, self.tag, first), self.offsets[first] as usize);
             if is_regular && self.region.history.note_warp(offset..offset + size, epoch, direction, &self.context) {
@@ -228,13 +232,18 @@ impl CheckedAccess<'_> {
         if !self.tracked {
             return;
         }
-        let (entry, unchanged) = (self.entry(lane), unchanged && self.access.strength == Strength::Volatile);
+        let (entry, unchanged) = (self.entry((lane, offset)), unchanged && self.access.strength == Strength::Volatile);
         self.region.history.write(offset..offset + SIZE, &entry, unchanged, &mut self.context);
         if !self.context.conflicts.is_empty() {
-            self.judge_conflicts(lane, Direction::Write, unchanged);
+            self.judge_conflicts((lane, offset), Direction::Write, unchanged);
         }
         let RaceContext { clock, group, .. } = &mut self.context;
-        if let Some(scope) = self.access.strength.scope().filter(|_| clock.has_partial_sync) {
+        if let Some(scope) = self
+            .access
+            .strength
+            .scope()
+            .filter(|_| clock.has_partial_sync && self.access.by.is_none() && !self.access.is_mbarrier)
+        {
             let earlier = self.region.releases.get(&offset).copied().filter(|_| is_update);
             self.region.releases.insert(offset, clock.publish(group, (lane, offset), (self.access, scope), earlier));
         }
@@ -249,21 +258,27 @@ impl CheckedAccess<'_> {
     }
 
     #[inline]
-    fn entry(&self, lane: usize) -> Entry {
+    pub fn epoch(&self, lane: usize) -> Epoch {
+        Epoch::new(self.access.by.map_or(self.context.clock.now, |it| it.time), self.tag, lane)
+    }
+
+    #[inline]
+    pub fn entry(&self, (lane, offset): Place) -> Entry {
         Entry {
-            epoch: Epoch::new(self.context.clock.now, self.tag, lane),
+            epoch: self.epoch(lane),
             label: self.access.into(),
             class: self.class,
             observes: self.access.observes(),
-            is_excused: self.class != Class::Weak && self.region.locations.excuses_all(self.offsets[lane] as usize),
+            is_excused: self.class != Class::Weak && self.region.locations.excuses_all(offset),
         }
     }
 
     #[inline]
-    fn note_read(&mut self, lane: usize, bytes: Range<usize>) {
-        self.region.history.read(bytes, &self.entry(lane), &mut self.context);
+    pub fn note_read(&mut self, lane: usize, bytes: Range<usize>) {
+        let place = (lane, bytes.start);
+        self.region.history.read(bytes, &self.entry(place), &mut self.context);
         if !self.context.conflicts.is_empty() {
-            self.judge_conflicts(lane, Direction::Read, false);
+            self.judge_conflicts(place, Direction::Read, false);
         }
     }
 

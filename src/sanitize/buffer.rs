@@ -52,6 +52,15 @@ impl Buffer {
         &self.data
     }
 
+    pub(super) fn read_into(&self, offset: usize, bytes: &mut [u8]) {
+        match self.repeats() {
+            true => {
+                bytes.iter_mut().zip(offset..).for_each(|(byte, offset)| *byte = self.data[offset % self.data.len()])
+            }
+            false => bytes.copy_from_slice(&self.data[offset..offset + bytes.len()]),
+        }
+    }
+
     /// One bit for each undefined byte of an aligned access of up to eight.
     #[inline]
     pub fn undefined_bytes(&self, offset: usize, size: usize) -> u8 {

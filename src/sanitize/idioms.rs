@@ -65,7 +65,8 @@ pub fn judge(conflict: &Conflict, earlier: Label, (now, direction): (Label, Dire
         return Verdict::Excused(Idiom::CoherentAccess);
     }
     let reason = match gap {
-        _ if earlier.strength == Strength::Async && !lacks_acquire => RaceReason::PendingCopy,
+        _ if earlier.agent.is_some() && !lacks_acquire => RaceReason::PendingCopy,
+        Some(Gap::Scope) => RaceReason::NarrowRelease,
         Some(Gap::AcquireAfterUpdate) => RaceReason::NoAcquire { is_warning: true },
         Some(Gap::AcquireAfterLoad) => RaceReason::NoAcquire { is_warning: now.strength.is_strong() },
         _ if are_strong && !conflict.is_morally_strong => RaceReason::NarrowScope,

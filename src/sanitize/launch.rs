@@ -1,7 +1,7 @@
 //! One launch of a kernel, as either engine sees it: its grid, its arguments and its buffers.
 
-use super::{Buffer, Deadline, Region, Schedule, TargetGpu};
-use crate::{ir::Signature, lanes::Geometry};
+use super::{Buffer, Deadline, Overlap, Region, Schedule, TargetGpu};
+use crate::{data::Descriptor, ir::Signature, lanes::Geometry};
 use std::sync::{Arc, atomic::AtomicBool};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,16 +17,23 @@ pub enum Arg {
 pub struct Argument {
     /// With zeros in the place of each pointer.
     pub bytes: Vec<u8>,
-    /// Each pointer's offset among the bytes, and the index of its buffer.
-    pub pointers: Vec<(usize, usize)>,
+    pub pointers: Vec<Pointer>,
+}
+
+/// A place among some bytes that refers to a buffer.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Pointer {
+    pub offset: usize,
+    pub buffer: usize,
+    pub descriptor: Descriptor,
 }
 
 impl Argument {
-    /// The bytes, with the addresses that an engine has given the buffers.
-    pub fn with_addresses<E>(&self, address: impl Fn(usize) -> Result<u64, E>) -> Result<Vec<u8>, E> {
+    /// The bytes, with what an engine makes of each pointer.
+    pub fn with_pointers<E>(&self, mut encode: impl FnMut(&Pointer) -> Result<Vec<u8>, E>) -> Result<Vec<u8>, E> {
         let mut bytes = self.bytes.clone();
-        for &(offset, buffer) in &self.pointers {
-            bytes[offset..offset + 8].copy_from_slice(&address(buffer)?.to_le_bytes());
+        for pointer in &self.pointers {
+            bytes[pointer.offset..][..pointer.descriptor.bytes()].copy_from_slice(&encode(pointer)?);
         }
         Ok(bytes)
     }
@@ -47,11 +54,14 @@ pub struct Allocation {
 pub struct Launch<'a> {
     pub signature: &'a Signature,
     pub grid: [u32; 3],
+    /// In workgroups. It divides the grid.
+    pub cluster: [u32; 3],
+    pub overlap: Overlap,
     /// One for each parameter of the signature.
     pub args: &'a [Arg],
     /// One for each buffer.
     pub allocations: &'a [Allocation],
-    /// Run only these workgroups.
+    /// Run only these clusters.
     pub sample: Option<&'a [u32]>,
     pub deadline: Deadline,
     pub options: Options,
@@ -67,11 +77,11 @@ pub struct Options {
 
 impl Launch<'_> {
     pub fn geometry(&self) -> Geometry {
-        Geometry { grid: self.grid, workgroup: self.signature.workgroup }
+        Geometry { grid: self.grid, workgroup: self.signature.workgroup, cluster: self.cluster }
     }
 
-    /// The number of the workgroup that comes at `place` among those that run.
-    pub(super) fn group_at(&self, place: usize) -> u32 {
+    /// The number of the cluster that comes at `place` among those that run.
+    pub(super) fn cluster_at(&self, place: usize) -> u32 {
         self.sample.map_or(place as u32, |sample| sample[place])
     }
 

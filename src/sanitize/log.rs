@@ -24,6 +24,8 @@ pub enum Key {
     Race { sites: [Site; 2], reason: RaceReason, read: Option<Site> },
     /// `None` stands for any site.
     Other(Kind, Option<Site>),
+    /// By the site that it comes from, and not the one where it shows.
+    Origin(Kind, Site),
 }
 
 pub struct Entry {

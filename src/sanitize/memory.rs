@@ -1,16 +1,18 @@
 //! A launch's memory, accessed by many lanes at a time and checked on every access. This is what an engine calls.
 
 use super::{
-    Access, Address, Fault, Fence, Pause, Purpose, Region, RegionId, Site, Strength,
+    Access, Fault, Fence, Pause, Purpose, Region, RegionId, Site, Strength,
     access::{CheckedAccess, Effects},
+    cluster::Cluster,
     log::{Key, Read},
     order::{GroupClock, ThreadClock},
+    overlap::Dependency,
     pass::Pass,
     schedule::{Progress, WarpOrder},
     shadow::{Class, LONG_LIST, RaceContext},
 };
 use crate::{
-    finding::{Awaited, Direction, Kind, Undefined, Violation},
+    finding::{Awaited, Direction, Kind, Sizing, Undefined, Violation},
     lanes::{Active, Geometry, Mask, Space, WARP},
 };
 use rustc_hash::FxHasher;
@@ -40,6 +42,9 @@ pub struct Memory {
     pub(super) progress: Progress,
     /// `None` in the first schedule, where the warps run side by side.
     pub warp_order: Option<WarpOrder>,
+    /// In a cluster of several, it is lent like the pass.
+    pub(super) cluster: Cluster,
+    pub(super) dependency: Dependency,
     /// Lent to the workgroup for the length of its turn, and empty otherwise.
     pub(super) pass: Pass,
 }
@@ -68,8 +73,8 @@ macro_rules! sized {
 
 impl Memory {
     pub fn new(geometry: Geometry, regions: Vec<Region>) -> Self {
-        let (clock, barriers, progress, warp_order, pass) = Default::default();
-        Self { geometry, regions, clock, barriers, progress, warp_order, pass }
+        let (clock, barriers, progress, warp_order, cluster, dependency, pass) = Default::default();
+        Self { geometry, regions, clock, barriers, progress, warp_order, cluster, dependency, pass }
     }
 
     /// The workgroup's number.
@@ -91,7 +96,35 @@ impl Memory {
         match id {
             RegionId::Global(index) => &mut self.pass.globals[index],
             RegionId::Group(index) => &mut self.regions[index],
+            RegionId::Cluster(index) => &mut self.cluster.regions[index],
         }
+    }
+
+    /// The launch's regions, and then those that the kernel has added.
+    pub fn global_regions(&self) -> &[Region] {
+        &self.pass.globals
+    }
+
+    /// Adds a block of the heap to those, unless the heap would then hold more than `capacity` bytes.
+    pub fn allocate(&mut self, len: usize, capacity: usize, block: impl FnOnce() -> Region) -> bool {
+        let used = self.heap_bytes();
+        let fits = used.saturating_add(len) <= capacity;
+        if fits {
+            *used += len;
+            self.pass.globals.push(block());
+        }
+        fits
+    }
+
+    /// Puts an empty block in the place of a global region.
+    pub fn free(&mut self, index: usize, empty: Region) {
+        *self.heap_bytes() -= self.pass.globals[index].len;
+        self.pass.globals[index] = empty;
+    }
+
+    fn heap_bytes(&mut self) -> &mut usize {
+        let blocks = self.pass.globals.iter().filter(|region| region.sizing == Sizing::Heap);
+        self.pass.heap_bytes.get_or_insert_with(|| blocks.map(|block| block.len).sum())
     }
 
     pub fn fault(&self, lane: usize, violation: Violation, site: Site) -> Fault {
@@ -115,7 +148,7 @@ impl Memory {
     }
 
     pub fn store(&mut self, access: &Access, active: &Active, offsets: &[u64], values: &[u64]) -> Result<(), Fault> {
-        self.pass.changes += u64::from(matches!(access.region, RegionId::Global(_)) && !access.strength.is_strong());
+        self.pass.changes += u64::from(!matches!(access.region, RegionId::Group(_)) && !access.strength.is_strong());
         self.checked(access, active, offsets, Direction::Write, |checked, good| {
             sized!(access.size, checked.store(good, values))
         })
@@ -151,6 +184,18 @@ impl Memory {
     /// Logs the use of an undefined value from `origin`, unless a race in `region` turns out to explain it.
     pub fn note_undefined_use(&mut self, origin: Option<Site>, region: Option<RegionId>, fault: Fault) {
         self.pass.log.add_next(Key::Other(Kind::Uninitialized, origin), fault, region);
+    }
+
+    /// Logs a fault that the thread can go on from, unless its site has one of that kind.
+    pub fn report(&mut self, fault: Fault) {
+        self.pass.note_error();
+        self.pass.log.add_next(Key::Other(fault.cause.kind(), Some(fault.site)), fault, None);
+    }
+
+    /// The same for a fault that every user of what the instruction at `origin` does would have.
+    pub fn report_with(&mut self, origin: Site, fault: Fault) {
+        self.pass.note_error();
+        self.pass.log.add_next(Key::Origin(fault.cause.kind(), origin), fault.related([origin]), None);
     }
 
     pub fn has_undefined_use(&self, origin: Option<Site>) -> bool {
@@ -205,45 +250,13 @@ impl Memory {
         active.lanes().for_each(|lane| self.pass.clock.fence(&mut self.clock, lane, fence));
     }
 
-    /// A time after all copies so far, and before all later ones.
-    pub fn mark_copies(&mut self) -> u32 {
-        self.pass.clock.tick()
-    }
-
-    /// The lanes have waited for their copies from before that mark.
-    pub fn wait_for_copies(&mut self, lanes: Mask, mark: u32) {
-        self.pass.clock.wait_for_copies(&mut self.clock, lanes, mark);
-    }
-
-    pub fn reset_mbarrier(&mut self, mbarrier: Address) {
-        self.clock.reset_mbarrier(mbarrier);
-    }
-
-    pub fn arrive_on(&mut self, mbarrier: Address, lanes: Mask, release: bool) {
-        self.pass.clock.arrive_on(&mut self.clock, mbarrier, lanes, release);
-    }
-
-    /// The mbarrier's current phase waits for all the copies that the lanes have begun.
-    pub fn track_copies(&mut self, mbarrier: Address, lanes: Mask) {
-        self.pass.clock.track_copies(&mut self.clock, mbarrier, lanes);
-    }
-
-    pub fn complete_phase(&mut self, mbarrier: Address) {
-        self.clock.complete_phase(mbarrier);
-    }
-
-    /// The lanes have seen that a phase of the mbarrier is complete.
-    pub fn pass_mbarrier(&mut self, mbarrier: Address, lanes: Mask, acquire: bool) {
-        self.pass.clock.pass_mbarrier(&mut self.clock, mbarrier, lanes, acquire);
-    }
-
     /// Whether the workgroup will go round for ever unless another changes memory. An engine asks each time that all of
     /// its threads have had a chance to run. `state` hashes all of the engine's own state.
     pub fn is_blocked(&mut self, state: impl FnOnce(&mut FxHasher)) -> bool {
         self.progress.is_blocked(self.pass.changes, || {
             let mut hasher = FxHasher::default();
             state(&mut hasher);
-            self.regions.iter().for_each(|region| hasher.write(region.buffer.data()));
+            self.regions.iter().chain(&self.cluster.regions).for_each(|region| hasher.write(region.buffer.data()));
             hasher.finish()
         })
     }
@@ -272,15 +285,43 @@ impl Memory {
         direction: Direction,
         work: impl FnOnce(&mut CheckedAccess, &Active),
     ) -> Result<Option<Mask>, Fault> {
+        self.note_shared_use(access, active, |lane| offsets[lane]);
+        if self.pass.overlap.is_some() {
+            self.note_overlap(access, direction, active.lanes().map(|lane| (lane, offsets[lane], access.size)));
+        }
+        let (bad, is_contended) = self.with_history(access, offsets, |checked| {
+            let bad = checked.check_addresses(active, direction);
+            match bad {
+                None => work(checked, active),
+                Some(bad) if bad == active.mask => {}
+                Some(bad) => work(checked, &Active::new(active.mask - bad)),
+            }
+            (bad, checked.region.is_contended())
+        })?;
+        if is_contended && access.strength.is_strong() {
+            self.note_strong(access, offsets[active.span.start], active.span.start)?;
+        }
+        self.pass.count_work(active.span.len() as u64).map(|()| bad)
+    }
+
+    /// Readies the region's history for `work`, and acts on what that finds.
+    #[inline]
+    pub(super) fn with_history<T>(
+        &mut self,
+        access: &Access,
+        offsets: &[u64],
+        work: impl FnOnce(&mut CheckedAccess) -> T,
+    ) -> Result<T, Fault> {
         let pass = &mut self.pass;
         let region = match access.region {
             RegionId::Global(index) => &mut pass.globals[index],
             RegionId::Group(index) => &mut self.regions[index],
+            RegionId::Cluster(index) => &mut self.cluster.regions[index],
         };
-        let (shared, label) = (region.space == Space::Shared, access.into());
-        let is_contended = region.writable && region.space != Space::Local;
+        let (shared, label) =
+            (region.space == Space::Shared && matches!(access.region, RegionId::Group(_)), access.into());
         let (tracked, class, mut effects) =
-            (is_contended && pass.followed.is_none(), Class::of(label, shared), Effects::default());
+            (region.is_contended() && pass.followed.is_none(), Class::of(label, shared), Effects::default());
         if tracked {
             if region.history.cell_size().is_none() {
                 region.history.is_detailed = pass.detailed.contains(&access.region);
@@ -304,28 +345,23 @@ impl Memory {
         let (geometry, log, contiguous) = (&self.geometry, &mut pass.log, false);
         let mut checked =
             CheckedAccess { region, context, log, geometry, access, offsets, tag, class, tracked, contiguous, effects };
-        let bad = checked.check_addresses(active, direction);
-        match bad {
-            None => work(&mut checked, active),
-            Some(bad) if bad == active.mask => {}
-            Some(bad) => work(&mut checked, &Active::new(active.mask - bad)),
-        }
+        let result = work(&mut checked);
         let CheckedAccess { effects, context: RaceContext { conflicts, work, .. }, .. } = checked;
         let work = work + pass.clock.take_search_steps();
         (pass.conflicts, pass.slow_work) = (conflicts, pass.slow_work + work);
         if work > WORK_BETWEEN_DEADLINE_CHECKS {
             pass.deadline.check(access.site)?;
         }
-        if is_contended && access.strength.is_strong() {
-            self.note_strong(access, offsets[active.span.start], active.span.start)?;
+        if effects.needs_detail && access.strength.is_strong() {
+            // The next pass must follow releases and acquires.
+            pass.has_strong_access = true;
         }
-        self.pass.take_effects(effects, access)?;
-        self.pass.count_work(active.span.len() as u64).map(|()| bad)
+        pass.take_effects(effects, access).map(|()| result)
     }
 
     fn note_strong(&mut self, access: &Access, offset: u64, lane: usize) -> Result<(), Fault> {
         // Volatile shared memory is mostly data that barriers order.
-        let is_likely_data = access.strength == Strength::Volatile && matches!(access.region, RegionId::Group(_));
+        let is_likely_data = access.strength == Strength::Volatile && !matches!(access.region, RegionId::Global(_));
         let least = if is_likely_data { Purpose::Decision } else { Purpose::Data };
         let has_other_orders = self.geometry.groups() > 1 || self.geometry.threads() > WARP;
         self.pass.depends_on_schedule |=

@@ -7,10 +7,15 @@
 //!    `model` states the same with plain vector clocks, and the two are held to each other on random programs.
 //! 3. `idioms` excuses some of those conflicts, and gives the others their reason. `race` puts those in the `log`.
 //!
+//! `asynchronous`, `bulk`, `cluster` and `overlap` are the parts of that memory which Hopper's instructions need.
+//!
 //! `passes` runs a launch, and runs it again in more detail if it shows a conflict. `schedule` gives workgroups their turns.
 
 mod access;
+mod asynchronous;
 mod buffer;
+mod bulk;
+mod cluster;
 mod deadline;
 mod fault;
 mod idioms;
@@ -21,6 +26,7 @@ mod memory;
 mod model;
 mod operation;
 mod order;
+mod overlap;
 mod pass;
 mod passes;
 mod race;
@@ -29,13 +35,15 @@ mod schedule;
 mod shadow;
 
 pub use buffer::Buffer;
+pub use bulk::Span;
 pub use deadline::Deadline;
 pub use fault::{Fault, Site};
 pub use idioms::IdiomCounts;
-pub use launch::{Allocation, Arg, Argument, Launch, Options};
+pub use launch::{Allocation, Arg, Argument, Launch, Options, Pointer};
 pub use memory::{Loaded, Memory, Workgroup};
-pub use operation::{Access, Fence, Purpose, RegionId, Scope, Strength};
-pub use order::Address;
+pub use operation::{Access, AsyncOp, Fence, Proxy, Purpose, RegionId, Scope, Strength};
+pub use order::{Address, Wait};
+pub use overlap::{Footprint, Overlap};
 pub use passes::{End, KernelTraits, Outcome};
 pub use region::Region;
 pub use schedule::{Pause, Schedule, TargetGpu};

@@ -3,13 +3,15 @@
 use super::{
     Access, Deadline, Fault, Pause, Region, RegionId, Schedule, Site, Workgroup,
     access::Effects,
+    cluster::Cluster,
     log::{Log, Read},
-    order::Clock,
+    order::{Clock, ClusterClock},
+    overlap::OverlapState,
     shadow::{Conflict, Labels},
 };
 use crate::finding::Cause;
-use rustc_hash::FxHashSet;
-use std::sync::Arc;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{collections::hash_map::Entry, sync::Arc};
 
 /// Why a pass ended early, though no thread had a fault that stops it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +49,11 @@ pub struct Pass {
     pub changes: u64,
     pub depends_on_schedule: bool,
     pub has_strong_access: bool,
+    /// `None` until a `malloc` or a `free`, whose result depends on those of other workgroups.
+    pub heap_bytes: Option<usize>,
+    /// Those of several workgroups that have started and not finished, by number.
+    clusters: FxHashMap<u32, (Cluster, ClusterClock)>,
+    pub overlap: Option<Box<OverlapState>>,
     has_strong_global_access: bool,
     /// The lanes' accesses so far, which every pass of a schedule counts alike, and the steps of judging conflicts.
     pub work: u64,
@@ -70,19 +77,41 @@ impl Pass {
         if self.clock.has_partial_sync {
             memory.barriers = Default::default();
         }
-        (memory.progress, memory.warp_order) = (Default::default(), self.schedule.warp_order(id));
+        (memory.progress, memory.dependency) = Default::default();
+        (memory.warp_order, self.clock.cluster_size) = (self.schedule.warp_order(id), memory.geometry.cluster_size());
+        let (size, threads) = (self.clock.cluster_size, memory.geometry.threads());
+        if size == 1 {
+            memory.cluster.reset(&memory.regions, 1, threads);
+        } else if let Entry::Vacant(new) = self.clusters.entry(id / size) {
+            new.insert(Default::default()).0.reset(&memory.regions, size as usize, threads);
+        }
         self.clock.start(&mut memory.clock, id, memory.geometry.threads());
         workgroup.restart();
     }
 
     pub fn turn(&mut self, workgroup: &mut impl Workgroup) -> Result<Pause, Fault> {
-        self.clock.begin_turn(&workgroup.memory().clock);
-        std::mem::swap(self, &mut workgroup.memory().pass);
+        let (memory, size) = (workgroup.memory(), self.clock.cluster_size);
+        self.clock.begin_turn(&memory.clock);
+        if let Some(lent) = self.clusters.remove(&(memory.group() / size)) {
+            (memory.cluster, memory.clock.cluster) = lent;
+        }
+        std::mem::swap(self, &mut memory.pass);
         let pause = workgroup.resume();
-        std::mem::swap(self, &mut workgroup.memory().pass);
-        if let Ok(Pause::Finished) = pause {
-            let regions = workgroup.memory().regions.iter_mut();
-            regions.enumerate().try_for_each(|(index, region)| self.settle_doubts(RegionId::Group(index), region))?;
+        let (memory, is_finished) = (workgroup.memory(), matches!(pause, Ok(Pause::Finished)));
+        if is_finished {
+            memory.end_shared_memory();
+        }
+        std::mem::swap(self, &mut memory.pass);
+        if is_finished {
+            self.settle_doubts(RegionId::Group, &mut memory.regions)?;
+        }
+        if memory.cluster.has_exited() {
+            self.settle_doubts(RegionId::Cluster, &mut memory.cluster.regions)?;
+        } else if size > 1 {
+            self.clusters.insert(
+                memory.group() / size,
+                (std::mem::take(&mut memory.cluster), std::mem::take(&mut memory.clock.cluster)),
+            );
         }
         pause
     }
@@ -90,17 +119,18 @@ impl Pass {
     /// All workgroups have finished.
     pub fn finish(&mut self) -> Result<(), Fault> {
         let mut globals = std::mem::take(&mut self.globals);
-        let settled =
-            globals.iter_mut().enumerate().try_for_each(|(index, it)| self.settle_doubts(RegionId::Global(index), it));
+        let settled = self.settle_doubts(RegionId::Global, &mut globals);
         self.globals = globals;
         settled
     }
 
-    /// Nothing can make a flag of the region's locations any more.
-    fn settle_doubts(&mut self, id: RegionId, region: &mut Region) -> Result<(), Fault> {
-        for race in region.locations.take_doubts() {
-            let race = race.ok_or_else(|| self.interrupt(Interruption::NeedsDetail(id)))?;
-            self.log.add(race);
+    /// Nothing can make a flag of these regions' locations any more.
+    fn settle_doubts(&mut self, id: fn(usize) -> RegionId, regions: &mut [Region]) -> Result<(), Fault> {
+        for (index, region) in regions.iter_mut().enumerate() {
+            for race in region.locations.take_doubts() {
+                let race = race.ok_or_else(|| self.interrupt(Interruption::NeedsDetail(id(index))))?;
+                self.log.add(race);
+            }
         }
         Ok(())
     }
@@ -116,10 +146,14 @@ impl Pass {
     pub fn take_effects(&mut self, effects: Effects, access: &Access) -> Result<(), Fault> {
         self.changes += u64::from(effects.has_changed_value);
         self.depends_on_schedule |= effects.depends_on_schedule;
-        if effects.has_error && self.work_limit.is_none() {
-            self.work_limit = self.work_after_error.map(|more| self.work + self.slow_work + more);
+        if effects.has_error {
+            self.note_error();
         }
         if effects.needs_detail { Err(self.interrupt(Interruption::NeedsDetail(access.region))) } else { Ok(()) }
+    }
+
+    pub fn note_error(&mut self) {
+        self.work_limit = self.work_limit.or(self.work_after_error.map(|more| self.work + self.slow_work + more));
     }
 
     pub fn note_strong(&mut self, access: &Access) -> Result<(), Fault> {
@@ -145,6 +179,10 @@ impl Pass {
 
     /// Something has happened that could turn out otherwise if workgroups ran side by side.
     pub fn depends_on_order(&self) -> bool {
-        self.has_strong_global_access || !self.log.entries.is_empty() || !self.printed.is_empty()
+        self.has_strong_global_access
+            || self.heap_bytes.is_some()
+            || self.overlap.is_some()
+            || !self.log.entries.is_empty()
+            || !self.printed.is_empty()
     }
 }

@@ -9,6 +9,7 @@ use super::{
     Buffer, Fault, IdiomCounts, Launch, Region, RegionId, Site, Workgroup,
     log::Key,
     order::Clock,
+    overlap::{Footprint, OverlapState},
     pass::{Followed, Interruption, Pass},
 };
 use crate::{
@@ -45,6 +46,8 @@ pub struct Outcome {
     /// Another schedule might give other results or findings.
     pub depends_on_schedule: bool,
     pub printed: String,
+    /// If the launch has a dependent.
+    pub footprint: Option<Footprint>,
 }
 
 /// Runs passes over one grid.
@@ -94,7 +97,7 @@ impl Passes<'_> {
         let mut unused = FxHashSet::from_iter(reads.iter().map(|read| read.site));
         let is_undefined_use = |key: &Key| matches!(key, Key::Other(Kind::Uninitialized, _));
         while !unused.is_empty() {
-            let mut replay = (self.prepare)(Clock::new(false, false));
+            let mut replay = (self.prepare)(Clock::new(pass.clock.has_partial_sync, false));
             replay.followed = Some(Followed { reads: reads.clone(), sites: unused.clone() });
             replay.work_limit = pass.interruption.map(|_| pass.work);
             let ended = (self.run_grid)(&mut replay, false).err();
@@ -130,22 +133,28 @@ impl Launch<'_> {
         let prepare = &|clock| {
             let mut pass = Pass::new(start.iter().map(Region::copy).collect(), clock);
             (pass.deadline, pass.schedule) = (self.deadline, self.options.schedule);
+            pass.overlap = OverlapState::new(&self.overlap);
             pass
         };
         let run_grid = &mut |pass: &mut Pass, may_spread: bool| {
             self.run_grid(pass, may_spread.then_some(&start), traits.shared_bytes, &spawn)
         };
+        // One thread's wait for an earlier launch may serve the others, and a cluster's workgroups have no full barrier.
+        let has_partial_sync = traits.has_partial_sync || self.overlap.earlier.is_some() || self.cluster != [1; 3];
+        let traits = KernelTraits { has_partial_sync, ..traits };
+        let place = |site| self.overlap.earlier.as_ref().and_then(|it| it.place(site)).unwrap_or_else(|| place(site));
         let (mut pass, fault) =
             Passes { traits, work_after_error: self.options.work_after_error, prepare, run_grid }.run();
-        let findings = pass.log.take_faults().into_iter().map(|fault| fault.locate(&place)).collect();
+        let findings = pass.log.take_faults().into_iter().map(|fault| fault.locate(place)).collect();
         let end = match fault {
-            Some(fault) => End::Stopped(fault.locate(&place)),
+            Some(fault) => End::Stopped(fault.locate(place)),
             None if pass.interruption.is_some() => End::GivenUp,
             None => End::Finished,
         };
         let mut results = pass.globals.into_iter().map(|region| region.buffer);
         buffers.iter_mut().zip(&mut results).for_each(|(buffer, result)| *buffer = result);
-        let Pass { log, depends_on_schedule, printed, .. } = pass;
-        (Outcome { findings, end, idioms: log.idioms, depends_on_schedule, printed }, results.collect())
+        let Pass { log, depends_on_schedule, printed, overlap, .. } = pass;
+        let footprint = overlap.filter(|_| self.overlap.has_dependent).map(|it| it.into_footprint(place));
+        (Outcome { findings, end, idioms: log.idioms, depends_on_schedule, printed, footprint }, results.collect())
     }
 }

@@ -76,6 +76,15 @@ impl Region {
         Self { space: Space::Local, sizing: Sizing::Declared, len, ..Self::global(name, element, buffer, true) }
     }
 
+    /// Of a workgroup's shared region, for a cluster.
+    pub(super) fn blank_copy(&self) -> Self {
+        Self { sizing: self.sizing, is_reserved: self.is_reserved, ..Self::shared(&self.name, self.element, self.len) }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
     /// Of a global region that nothing has accessed.
     pub(super) fn copy(&self) -> Self {
         Self {
@@ -119,6 +128,11 @@ impl Region {
         self.original.as_ref().is_none_or(|(_, fetched)| fetched[page])
     }
 
+    /// Whether accesses to it can race.
+    pub(super) fn is_contended(&self) -> bool {
+        self.writable && self.space != Space::Local
+    }
+
     /// How far apart the threads' own copies lie.
     pub(super) fn stride(&self) -> usize {
         if self.space == Space::Local { self.len.next_multiple_of(8) } else { 0 }
@@ -142,8 +156,8 @@ impl Region {
         }
     }
 
-    /// For a finding.
-    pub(super) fn value(&self, offset: u64, size: usize) -> u64 {
+    /// Without any check.
+    pub fn value(&self, offset: u64, size: usize) -> u64 {
         let bytes = self.buffer.data().iter().skip(offset as usize).take(size);
         bytes.rfold(0, |value, &byte| value << 8 | u64::from(byte))
     }

@@ -86,7 +86,7 @@ impl<T: FromScript> FromScript for Vec<T> {
     }
 }
 
-fn one_of(names: &[&str]) -> String {
+pub(super) fn one_of(names: &[&str]) -> String {
     format!("one of \"{}\"", names.join("\", \""))
 }
 
@@ -119,6 +119,9 @@ pub(super) fn describe(given: &Dynamic) -> String {
         () if given.is::<crate::check::Constant>() => "a `constant` buffer".into(),
         () if given.is::<super::bindings::Empty>() => "an `empty` buffer".into(),
         () if given.is::<super::bindings::Alias>() => "an alias".into(),
+        () if given.is::<super::bindings::Described>() => {
+            format!("a `{}`", given.clone().cast::<super::bindings::Described>().form)
+        }
         () if given.is_map() => "a map".into(),
         () if given.is_variant() => format!("a {}", script_type_names(given.type_name())),
         () => format!("{given:?}"),

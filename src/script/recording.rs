@@ -48,6 +48,8 @@ pub(super) struct Recording {
     pub declares_only: bool,
     /// The parameters that each `fields` has declared, inner ones first.
     pub structs: Vec<Range<usize>>,
+    /// By parameter, those that are no plain pointers.
+    pub descriptors: std::collections::BTreeMap<usize, crate::data::Descriptor>,
     /// An error cut a body short, so the kernel is not what the script says.
     pub is_broken: bool,
 }
@@ -64,9 +66,18 @@ impl Call<'_> {
             return mistake("a kernel cannot be defined inside another", "define it before; share code through a `fn`");
         }
         let id = self.host.kernels_begun.replace(self.host.kernels_begun.get() + 1);
-        let (loops, known_types, literal_choices, structs, is_broken) = Default::default();
-        let recording =
-            Recording { id, builder, loops, known_types, literal_choices, declares_only, structs, is_broken };
+        let (loops, known_types, literal_choices, structs, descriptors, is_broken) = Default::default();
+        let recording = Recording {
+            id,
+            builder,
+            loops,
+            known_types,
+            literal_choices,
+            declares_only,
+            structs,
+            descriptors,
+            is_broken,
+        };
         self.host.recording.replace(Some(recording));
         let outcome = body();
         match (self.host.recording.take(), outcome?) {

@@ -6,7 +6,11 @@
 
 use super::Checker;
 use crate::{
-    check::{CheckContext, Checked, Path, Run, engines::CpuMemory, launch::Step},
+    check::{
+        CheckContext, Checked, Path, Run,
+        engines::{CpuMemory, Sample},
+        launch::Step,
+    },
     finding::{Finding, Kind, Waiver},
     ir::Role,
     lanes::Space,
@@ -68,8 +72,9 @@ fn unread_input(run: &Run, step: &Step, memory: &CpuMemory, context: &mut CheckC
     if inputs.is_empty() {
         return Ok(None);
     }
+    let of_cluster = step.cluster(cpu_path(step), context)?.map_or(1, |[width, ..]| width);
     // For each of the inputs, whether each element is read; and whether any buffer is changed.
-    let mut reads = |step: &Step, sample: Option<&[u32]>| -> Checked<(Vec<Vec<bool>>, bool)> {
+    let mut reads = |step: &Step, sample: Option<Sample>| -> Checked<(Vec<Vec<bool>>, bool)> {
         let (start, mut memory) = (memory, memory.clone());
         for &input in &inputs {
             memory.allocations[input].reads =
@@ -81,7 +86,8 @@ fn unread_input(run: &Run, step: &Step, memory: &CpuMemory, context: &mut CheckC
         Ok((flags.map(|flags| flags.iter().map(|flag| flag.load(Relaxed)).collect()).collect(), is_changed))
     };
     let groups = step.grid[0];
-    let (by_further, is_changed) = reads(&Step { grid: [groups + 1, 1, 1], ..step.clone() }, Some(&[groups]))?;
+    let (by_further, is_changed) =
+        reads(&Step { grid: [groups + of_cluster, 1, 1], ..step.clone() }, Some(Sample::Last))?;
     // A workgroup past the end may still load a tile or a constant. An atomic may happen to change nothing.
     let has_effect = is_changed || step.kernel.has_atomics(&[Space::Global]);
     if !has_effect || !by_further.iter().flatten().any(|&is_read| is_read) {

@@ -11,9 +11,9 @@ use crate::{
     device::POISON,
     finding::{Awaited, Cause, Element, Finding, Kind, Sizing},
     lanes::Space,
-    ptx::emulator::{Setup, address_of_buffer},
+    ptx::emulator::{DeviceState, Setup},
     reference,
-    sanitize::{Allocation, Buffer, End, Launch, Outcome, Schedule},
+    sanitize::{Allocation, Buffer, End, Footprint, Launch, Outcome, Overlap, Schedule},
 };
 use std::{collections::BTreeMap, rc::Rc, sync::Arc};
 
@@ -24,9 +24,20 @@ pub(in crate::check) struct CpuMemory {
     /// One for each buffer.
     pub allocations: Vec<Allocation>,
     variables: Vec<(Rc<Kernel>, BTreeMap<String, Buffer>)>,
+    device: DeviceState,
+    /// Of the last launch, if the next may overlap it.
+    footprint: Option<Arc<Footprint>>,
     schedule: Schedule,
     /// Some launch so far might go otherwise in another schedule.
     depends_on_schedule: bool,
+}
+
+/// It is rounded up to whole clusters.
+#[derive(Clone, Copy)]
+pub(in crate::check) enum Sample {
+    /// So many workgroups.
+    Scattered(usize),
+    Last,
 }
 
 /// Gives the buffers as the run leaves them, whether or not it has written them in full. With a `sample`, only that many workgroups run.
@@ -50,14 +61,9 @@ impl CpuMemory {
             || Self::before(run),
             context,
             |memory, context| {
-                for step in &run.steps {
-                    memory.launch(
-                        step,
-                        path,
-                        sample.map(|count| stratified_sample(count, step.groups())).as_deref(),
-                        context,
-                    )?;
-                }
+                run.steps
+                    .iter()
+                    .try_for_each(|step| memory.launch(step, path, sample.map(Sample::Scattered), context))?;
                 for (buffer, range) in run.incomparable() {
                     memory.buffers[buffer].overwrite(range.start, &vec![0; range.len()]);
                 }
@@ -104,15 +110,23 @@ impl CpuMemory {
         Ok((first, others))
     }
 
-    /// With a `sample`, only those workgroups run.
+    /// With a `sample`, only some of the workgroups run.
     pub fn launch(
         &mut self,
         step: &Step,
         path: Path,
-        sample: Option<&[u32]>,
+        sample: Option<Sample>,
         context: &mut CheckContext,
     ) -> Checked<()> {
-        let groups = sample.map_or(step.groups(), |groups| groups.len() as u64);
+        let explicit_cluster = step.cluster(path, context)?;
+        let cluster = explicit_cluster.unwrap_or([1; 3]);
+        let size = u64::from(cluster.iter().product::<u32>());
+        let sample = sample.map(|sample| match sample {
+            Sample::Scattered(count) => stratified_sample(count.div_ceil(size as usize), step.groups() / size),
+            Sample::Last => vec![(step.groups() / size - 1) as u32],
+        });
+        let sample = sample.as_deref();
+        let groups = sample.map_or(step.groups(), |clusters| clusters.len() as u64 * size);
         let threads = groups * step.kernel.signature().threads() as u64;
         if threads > Limit::Threads.get() {
             let message = format!("{threads} threads are past {} for a launch on the CPU", Limit::Threads.describe());
@@ -122,7 +136,9 @@ impl CpuMemory {
         let (signature, grid, args) = (step.kernel.signature(), step.grid, &step.args);
         let allocations = &self.allocations;
         let options = context.launch_options(self.schedule);
-        let launch = |deadline| Launch { signature, grid, args, allocations, sample, deadline, options };
+        let overlap = Overlap { earlier: self.footprint.take(), has_dependent: step.has_dependent };
+        let launch =
+            |deadline| Launch { signature, grid, cluster, overlap, args, allocations, sample, deadline, options };
         if let (Path::Reference, Some(program)) = (path, step.kernel.program()) {
             let outcome = reference::run(program, &launch(context.deadline), &mut self.buffers);
             return self.conclude(outcome, sample, context);
@@ -131,12 +147,13 @@ impl CpuMemory {
         let emulated = step.kernel.emulated(path, context).map_err(|failure| failure.at(&signature.at))?;
         context.note_path(path);
         let earlier = self.variables.iter().position(|(kernel, _)| kernel.shares_variables_with(&step.kernel));
-        for pointer in &step.pointers {
-            self.buffers[pointer.buffer].overwrite(pointer.offset, &address_of_buffer(pointer.to).to_le_bytes());
+        for (table, pointer) in &step.pointers {
+            self.buffers[*table].overwrite(pointer.offset, &self.device.encode(pointer));
         }
         let mut setup = Setup {
             arguments: step.arguments(path, context)?,
             shared_bytes: step.options.shared_bytes,
+            is_explicit_cluster: explicit_cluster.is_some(),
             is_scripted: step.kernel.program().is_some(),
             variables: earlier.map(|index| self.variables.swap_remove(index).1).unwrap_or_default(),
         };
@@ -148,12 +165,12 @@ impl CpuMemory {
                 .map_err(|it| it.at(&step.at))?;
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
         }
-        let outcome = emulated.run(&launch(context.deadline), &mut self.buffers, &mut setup)?;
+        let outcome = emulated.run(&launch(context.deadline), &mut self.buffers, &mut setup, &mut self.device)?;
         self.variables.push((step.kernel.clone(), setup.variables));
         self.conclude(outcome, sample, context)
     }
 
-    fn conclude(&mut self, outcome: Outcome, sample: Option<&[u32]>, context: &mut CheckContext) -> Checked<()> {
+    fn conclude(&mut self, mut outcome: Outcome, sample: Option<&[u32]>, context: &mut CheckContext) -> Checked<()> {
         if let (End::Stopped(finding), Some(_)) = (&outcome.end, sample)
             && let Cause::Deadlock(deadlock) = &*finding.cause
             && matches!(deadlock.waits.first(), Some((_, Awaited::Change(Element { space: Space::Global, .. }, _))))
@@ -161,6 +178,7 @@ impl CpuMemory {
             return Err(Failure::dependent_sample());
         }
         self.depends_on_schedule |= outcome.depends_on_schedule;
+        self.footprint = outcome.footprint.take().map(Arc::new);
         context.accept(outcome, self.schedule)
     }
 }

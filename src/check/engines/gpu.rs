@@ -3,7 +3,7 @@
 use crate::{
     check::{
         CheckContext, Checked, Failure, Kernel, Path, Run,
-        launch::{Pieces, Selection, Step, StoredPointer},
+        launch::{Pieces, Selection, Step},
     },
     data::Tensor,
     device::{Bytes, Command, DeviceError, Executed, Job, KernelLaunch, Promise},
@@ -41,9 +41,8 @@ impl Modules {
                 job.commands.push(Command::SetVariable { module, name, data });
             }
         }
-        let write =
-            |&StoredPointer { buffer, offset, to }: &StoredPointer| Command::WritePointer { buffer, offset, to };
-        job.commands.extend(step.pointers.iter().map(write));
+        job.commands
+            .extend(step.pointers.iter().cloned().map(|(buffer, pointer)| Command::WritePointer { buffer, pointer }));
         // A scripted kernel cannot follow a pointer that it finds in memory.
         let given = step.args.iter().filter_map(|arg| if let Arg::Buffer(buffer) = arg { Some(*buffer) } else { None });
         let reachable = if kernel.program().is_some() { given.collect() } else { live.to_vec() };
@@ -53,6 +52,9 @@ impl Modules {
             workgroup: kernel.signature().workgroup,
             shared_bytes: step.options.shared_bytes as u32,
             cooperative,
+            cluster: step.cluster(path, context)?,
+            is_dependent: step.options.dependent,
+            has_dependent: step.has_dependent,
             arguments: step.arguments(path, context)?,
             reachable,
         }));

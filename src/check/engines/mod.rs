@@ -4,7 +4,7 @@ mod cpu;
 mod gpu;
 mod resident;
 
-pub(super) use cpu::{CpuMemory, read_back, require_written, run_on_cpu};
+pub(super) use cpu::{CpuMemory, Sample, read_back, require_written, run_on_cpu};
 pub use resident::{Handle, Resident};
 
 use super::{

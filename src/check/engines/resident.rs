@@ -74,6 +74,7 @@ impl Resident {
     }
 
     pub fn dispatch(&mut self, invocation: &Invocation, context: &mut CheckContext) -> Checked<()> {
+        invocation.require_independent()?;
         let mut tables = Vec::new();
         let step = Step::new(invocation, |param, request| {
             let handle = match request {

@@ -4,11 +4,11 @@
 //! comparison and the probes see only buffers and numbers, and the structs are put together just before the launch.
 
 use crate::{
-    data::{Tensor, Type},
+    data::{Descriptor, Tensor, Type},
     ir::{Param, Role},
-    sanitize::{Arg, Argument},
+    sanitize::{Arg, Argument, Pointer},
 };
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 pub const POINTER_BYTES: usize = 8;
 
@@ -29,6 +29,20 @@ pub struct Field {
     pub offset: usize,
     /// The value that the kernel was specialized for, which a probe must not change.
     pub specialized: Option<Tensor>,
+    /// For a buffer.
+    pub descriptor: Descriptor,
+    /// What the script gave, if the compiler has changed that.
+    pub given_as: Option<Descriptor>,
+}
+
+impl Field {
+    pub fn new(holder: Holder, offset: usize) -> Self {
+        Self { holder, offset, specialized: None, descriptor: Descriptor::Address, given_as: None }
+    }
+
+    pub fn pointer_to(&self, buffer: usize) -> Pointer {
+        Pointer { offset: self.offset, buffer, descriptor: self.descriptor.clone() }
+    }
 }
 
 /// The outline of what a script gave for a parameter, so that it can be written out again.
@@ -64,16 +78,25 @@ pub(super) enum Declared {
 }
 
 impl Layout {
-    /// Lays each struct out as C does.
-    pub fn declared(params: &[Param], structs: Vec<Range<usize>>) -> Self {
-        let mut fields = Vec::new();
-        for (argument, declared) in arguments(params, &structs).into_iter().enumerate() {
-            let offsets = match declared {
-                Declared::Single(_) => vec![0],
-                Declared::Struct { params: range, .. } => measure(params, range, &structs).offsets,
+    /// Lays each struct out as C does. `descriptors` are by parameter.
+    pub fn declared(
+        params: &[Param],
+        structs: Vec<Range<usize>>,
+        mut descriptors: BTreeMap<usize, Descriptor>,
+    ) -> Self {
+        let field =
+            |index| Field { descriptor: descriptors.remove(&index).unwrap_or_default(), ..Field::new(Holder::Code, 0) };
+        let mut fields = Vec::from_iter((0..params.len()).map(field));
+        for (argument, declared) in arguments(params, &fields, &structs).into_iter().enumerate() {
+            let (first, offsets) = match declared {
+                Declared::Single(index) => (index, vec![0]),
+                Declared::Struct { params: range, .. } => {
+                    (range.start, measure(params, &fields, range, &structs).offsets)
+                }
             };
-            let field = |offset| Field { holder: Holder::Argument(argument), offset, specialized: None };
-            fields.extend(offsets.into_iter().map(field));
+            for (field, offset) in fields[first..].iter_mut().zip(offsets) {
+                (field.holder, field.offset) = (Holder::Argument(argument), offset);
+            }
         }
         Self { fields, form: Form::Declared(structs), scratch: None }
     }
@@ -94,8 +117,8 @@ impl Layout {
         for (index, field) in self.fields.iter().enumerate().filter(|(_, field)| field.holder == holder) {
             let room = filled.bytes.get_mut(field.offset..).unwrap_or_default();
             match arg(index) {
-                Some(&Arg::Buffer(buffer)) if room.len() >= POINTER_BYTES => {
-                    filled.pointers.push((field.offset, buffer))
+                Some(&Arg::Buffer(buffer)) if room.len() >= field.descriptor.bytes() => {
+                    filled.pointers.push(field.pointer_to(buffer))
                 }
                 // A C++ bool is one byte, where ours is a word.
                 Some(Arg::Value(words)) if self.is_bool_field(index, params) => {
@@ -115,12 +138,12 @@ impl Layout {
     }
 }
 
-pub(super) fn arguments(params: &[Param], structs: &[Range<usize>]) -> Vec<Declared> {
+pub(super) fn arguments(params: &[Param], fields: &[Field], structs: &[Range<usize>]) -> Vec<Declared> {
     let (mut all, mut next) = (Vec::new(), 0);
     while next < params.len() {
         match structs.iter().rfind(|range| range.start == next) {
             Some(range) => {
-                let size = measure(params, range.clone(), structs).size;
+                let size = measure(params, fields, range.clone(), structs).size;
                 all.push(Declared::Struct { params: range.clone(), size });
                 next = range.end;
             }
@@ -140,18 +163,18 @@ struct Measured {
     align: usize,
 }
 
-fn measure(params: &[Param], range: Range<usize>, structs: &[Range<usize>]) -> Measured {
+fn measure(params: &[Param], fields: &[Field], range: Range<usize>, structs: &[Range<usize>]) -> Measured {
     let mut whole = Measured { offsets: Vec::new(), size: 0, align: 1 };
     while let Some(next) = Some(range.start + whole.offsets.len()).filter(|next| range.contains(next)) {
         let member = match structs.iter().rfind(|inner| inner.start == next && inner.len() < range.len()) {
-            Some(inner) => measure(params, inner.clone(), structs),
+            Some(inner) => measure(params, fields, inner.clone(), structs),
             None => {
-                let (align, len) = match &params[next] {
+                let (align, size) = match &params[next] {
                     Param { role: Role::Scalar, ty: Type::Bool, len, .. } => (1, *len),
-                    Param { role: Role::Scalar, ty, len, .. } => (ty.size(), *len),
-                    _ => (POINTER_BYTES, 1),
+                    Param { role: Role::Scalar, ty, len, .. } => (ty.size(), ty.size() * len),
+                    _ => (fields[next].descriptor.alignment(), fields[next].descriptor.bytes()),
                 };
-                Measured { offsets: vec![0], size: align * len, align }
+                Measured { offsets: vec![0], size, align }
             }
         };
         let start = whole.size.next_multiple_of(member.align);

@@ -1,6 +1,6 @@
 //! Finds a kernel in its PTX, and checks it against what the script declared.
 
-use super::layout::{self, Declared, Form, Layout, POINTER_BYTES};
+use super::layout::{self, Declared, Field, Form, Layout};
 use crate::{
     base::Source,
     check::{Checked, Failure},
@@ -70,9 +70,37 @@ impl EntryModule {
         self.module.functions[self.entry_index()].extents(directive)
     }
 
+    /// The cluster of a launch that asks for `given`, if it has one.
+    pub(in crate::check) fn cluster(&self, given: Option<[u32; 3]>) -> Checked<Option<[u32; 3]>> {
+        let (required, most) = (self.extents(Directive::Reqnctapercluster), self.extents(Directive::Maxclusterrank));
+        let (message, fix) = match (given.or(required), required, most) {
+            (Some(given), Some(required), _) if given != required => (
+                format!("the cluster is {given:?}, but the kernel was compiled for {required:?}"),
+                "leave out `cluster`",
+            ),
+            (Some(given), _, Some([most, ..]))
+                if given.iter().map(|&it| u128::from(it)).product::<u128>() > most.into() =>
+            {
+                (
+                    format!("the cluster is {given:?}, but the kernel allows {most} workgroups in one"),
+                    "use a smaller `cluster`",
+                )
+            }
+            (None, ..) if self.extents(Directive::Explicitcluster).is_some() => {
+                ("the kernel must be launched in clusters".into(), "give `launch` the option `cluster`")
+            }
+            (cluster, ..) => return Ok(cluster),
+        };
+        Err(Failure::mistake(message, fix))
+    }
+
     pub(in crate::check) fn require_agreement(&self, signature: &Signature, layout: &Layout) -> Checked<()> {
         if let Form::Declared(structs) = &layout.form {
-            self.require_parameters(signature, &layout::arguments(&signature.params, structs))?;
+            self.require_parameters(
+                signature,
+                &layout.fields,
+                &layout::arguments(&signature.params, &layout.fields, structs),
+            )?;
         }
         let most =
             |extents: [u32; 3]| extents.iter().fold(1, |all: usize, &extent| all.saturating_mul(extent as usize));
@@ -87,9 +115,9 @@ impl EntryModule {
         Err(Failure::mistake(message, "use the workgroup that the kernel was compiled for").at(at))
     }
 
-    fn require_parameters(&self, signature: &Signature, declared: &[Declared]) -> Checked<()> {
+    fn require_parameters(&self, signature: &Signature, fields: &[Field], declared: &[Declared]) -> Checked<()> {
         let agrees = |(declared, variable): (&Declared, &Variable)| match *declared {
-            Declared::Single(index) => agrees(&signature.params[index], variable),
+            Declared::Single(index) => agrees(&signature.params[index], &fields[index], variable),
             // `alignas` pads a struct further than its fields do.
             Declared::Struct { size, .. } => {
                 (size as u64).next_multiple_of(variable.align.unwrap_or(1).max(1)) == variable.bytes()
@@ -116,7 +144,9 @@ impl EntryModule {
             }
         });
         let fix = match self.params().iter().any(|variable| !variable.dimensions.is_empty()) {
-            true => "declare every parameter, in the kernel's order, and a struct's fields within `fields(|| { … })`",
+            true => {
+                "declare every parameter, in the kernel's order, a struct's fields within `fields(|| { … })`, and a tensor map as `tensor_map(input(…), #{ … })`"
+            }
             false => "declare every parameter, in the kernel's order; a pointer is 64 bits, and needs a buffer",
         };
         Err(Failure::mistake(message, fix).at(at))
@@ -149,7 +179,7 @@ impl EntryModule {
     }
 }
 
-fn agrees(param: &Param, variable: &Variable) -> bool {
+fn agrees(param: &Param, field: &Field, variable: &Variable) -> bool {
     let (is_float, is_untyped) = (variable.ty.class() == Class::Float, variable.ty.class() == Class::Bits);
     match param.role {
         // A C++ bool is one byte, which is the low byte of our word.
@@ -158,7 +188,7 @@ fn agrees(param: &Param, variable: &Variable) -> bool {
             variable.bytes() == param.bytes() as u64
                 && (is_untyped || param.ty.size() == 2 || is_float == param.ty.is_float())
         }
-        _ => variable.bytes() == POINTER_BYTES as u64 && !is_float,
+        _ => variable.bytes() == field.descriptor.bytes() as u64 && !is_float,
     }
 }
 

@@ -18,7 +18,7 @@ use crate::{
     lanes::Space,
     ptx::{
         self, emulator,
-        isa::{Effect, StateSpace},
+        isa::{Effect, Modifier, StateSpace},
         syntax::Origin,
     },
 };
@@ -116,8 +116,10 @@ impl Kernel {
         }
         let instructions =
             self.foreign().and_then(|it| it.unit.linked_so_far()).into_iter().flat_map(|it| it.module.instructions());
-        let mut atomics = instructions.filter(|instruction| instruction.effect == Effect::Atomic);
-        atomics.any(|atomic| spaces.contains(&Space::Shared) || !atomic.is_in(StateSpace::Shared))
+        let mut atomics = instructions.filter(|it| it.effect == Effect::Atomic || it.has(Modifier::Reduce));
+        atomics.any(|atomic| {
+            spaces.contains(&Space::Shared) || atomic.is_in(StateSpace::Global) || !atomic.is_in(StateSpace::Shared)
+        })
     }
 
     fn forms(&self, path: Path) -> &Forms {

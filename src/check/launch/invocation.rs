@@ -2,7 +2,7 @@
 
 use crate::{
     base::Location,
-    check::{Checked, Code, Kernel},
+    check::{Checked, Code, Failure, Kernel},
     data::{Scalar, Tensor},
     ir::Editor,
 };
@@ -44,6 +44,10 @@ pub struct LaunchOptions {
     pub has_default_grid: bool,
     pub shared_bytes: usize,
     pub cooperative: bool,
+    /// In workgroups.
+    pub cluster: Option<[u32; 3]>,
+    /// It may start before the step before it has ended.
+    pub dependent: bool,
     /// Contents for `__constant__` and `__device__` variables.
     pub globals: Vec<(String, Tensor)>,
 }
@@ -59,6 +63,13 @@ pub struct Invocation {
 impl Invocation {
     pub fn grid(&self) -> [u32; 3] {
         self.options.grid.unwrap_or_else(|| self.kernel.signature().covering_grid())
+    }
+
+    /// For a launch that has none before it in a sequence.
+    pub fn require_independent(&self) -> Checked<()> {
+        let fix = "put it in a `sequence`, after the launch that it depends on";
+        let failure = || Failure::mistake("a `dependent` launch has no step before it", fix).at(&self.at);
+        if self.options.dependent { Err(failure()) } else { Ok(()) }
     }
 
     /// The same launch of an edited program, whose added buffer `log` starts as zeros.

@@ -10,4 +10,4 @@ mod step;
 pub use invocation::{Binding, Constant, Invocation, LaunchOptions};
 pub use run::{Run, RunBuffer};
 pub use selection::{Part, Pieces, Selection, require_within};
-pub use step::{Request, Step, StoredPointer, no_such_buffer, require_shape};
+pub use step::{Request, Step, no_such_buffer, require_shape};

@@ -3,7 +3,7 @@
 use super::{Constant, Invocation, Request, Step, require_shape, step::unbound};
 use crate::{
     base::Location,
-    check::{Checked, Failure, POINTER_BYTES},
+    check::{Checked, Failure},
     data::{Extents, Tensor, Type},
     ir::{Param, Role},
     sanitize::{Allocation, Arg, Buffer},
@@ -83,10 +83,19 @@ impl Run {
         self.steps.iter().any(|step| step.is_cooperative())
     }
 
+    /// Whether some buffer is passed as more than a pointer.
+    pub fn has_descriptors(&self) -> bool {
+        self.steps.iter().flat_map(Step::descriptors).next().is_some()
+    }
+
     pub fn new(invocations: &[Invocation], is_sequence: bool) -> Checked<Self> {
         let mut run = Self { buffers: Vec::new(), steps: Vec::new(), invocations: invocations.to_vec(), is_sequence };
         for invocation in invocations {
             let step = Step::new(invocation, |param, request| run.bind(param, request))?;
+            match run.steps.last_mut() {
+                Some(earlier) => earlier.has_dependent = step.options.dependent,
+                None => invocation.require_independent()?,
+            }
             run.steps.push(step);
         }
         Ok(run)
@@ -182,7 +191,7 @@ impl Run {
             Arg::Buffer(buffer) => Some((buffer, 0..self.buffers[buffer].bytes())),
             Arg::Value(_) => None,
         });
-        pointers.map(|it| (it.buffer, it.offset..it.offset + POINTER_BYTES)).chain(scratch).collect()
+        pointers.map(|(table, it)| (*table, it.offset..it.offset + it.descriptor.bytes())).chain(scratch).collect()
     }
 
     /// The type and the length of the buffer that a further step would find under `name`.
@@ -231,6 +240,8 @@ impl Run {
     pub(in crate::check) fn is_same_as(&self, other: &Self) -> bool {
         let is_same_step = |(a, b): (&Step, &Step)| {
             (a.grid, &a.args, &a.options.globals) == (b.grid, &b.args, &b.options.globals)
+                && a.options.cluster == b.options.cluster
+                && a.descriptors().eq(b.descriptors())
                 && a.kernel.is_same_as(&b.kernel)
         };
         self.steps.len() == other.steps.len()

@@ -3,16 +3,18 @@
 use super::{Binding, Constant, Invocation, LaunchOptions};
 use crate::{
     base::Location,
-    check::{CheckContext, Checked, Failure, Holder, Kernel, POINTER_BYTES, Path, failure::FIX_RESIDENCY},
-    data::{Tensor, Type},
+    check::{CheckContext, Checked, Failure, Field, Holder, Kernel, POINTER_BYTES, Path, failure::FIX_RESIDENCY},
+    data::{Descriptor, Tensor, Type},
     finding::{Finding, Kind},
     ir::{Param, Role},
     ptx::emulator::MAX_SHARED_BYTES,
-    sanitize::{Arg, Argument},
+    sanitize::{Arg, Argument, Pointer},
 };
 use std::rc::Rc;
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// An H100 has this many workgroups in a cluster at most.
+const MAX_CLUSTER: u64 = 16;
 
 /// Where the buffer for a parameter is to come from.
 pub enum Request<'a> {
@@ -33,17 +35,12 @@ pub struct Step {
     pub kernel: Rc<Kernel>,
     pub grid: [u32; 3],
     pub args: Vec<Arg>,
-    /// The pointers that are written into buffers before the launch.
-    pub pointers: Vec<StoredPointer>,
+    /// The pointers that are written before the launch, each with the buffer that holds it.
+    pub pointers: Vec<(usize, Pointer)>,
+    /// The next step may start before this one has ended.
+    pub has_dependent: bool,
     pub options: LaunchOptions,
     pub at: Location,
-}
-
-#[derive(Clone, Copy)]
-pub struct StoredPointer {
-    pub buffer: usize,
-    pub offset: usize,
-    pub to: usize,
 }
 
 impl Step {
@@ -55,11 +52,11 @@ impl Step {
             if let (Holder::Table(table), &Arg::Buffer(to)) = (field.holder, arg)
                 && let Arg::Buffer(buffer) = args[table]
             {
-                pointers.push(StoredPointer { buffer, offset: field.offset, to });
+                pointers.push((buffer, field.pointer_to(to)));
             }
         }
         let (grid, options) = (invocation.grid(), options.clone());
-        let step = Self { kernel: kernel.clone(), grid, args, pointers, options, at: at.clone() };
+        let step = Self { kernel: kernel.clone(), grid, args, pointers, has_dependent: false, options, at: at.clone() };
         step.validate().map_err(|failure| failure.at(at))?;
         Ok(step)
     }
@@ -68,7 +65,10 @@ impl Step {
     pub fn arguments(&self, path: Path, context: &mut CheckContext) -> Checked<Vec<Argument>> {
         let Some(foreign) = self.kernel.foreign() else {
             let argument = |arg: &Arg| match arg {
-                Arg::Buffer(buffer) => Argument { bytes: vec![0; POINTER_BYTES], pointers: vec![(0, *buffer)] },
+                Arg::Buffer(buffer) => Argument {
+                    bytes: vec![0; POINTER_BYTES],
+                    pointers: vec![Field::new(Holder::Code, 0).pointer_to(*buffer)],
+                },
                 Arg::Value(bytes) => Argument { bytes: bytes.clone(), pointers: Vec::new() },
             };
             return Ok(self.args.iter().map(argument).collect());
@@ -81,8 +81,39 @@ impl Step {
         Ok(self.kernel.entry_module(path, context)?.param_sizes().into_iter().enumerate().map(fill).collect())
     }
 
+    /// Of the parameters that are no plain pointers.
+    pub fn descriptors(&self) -> impl Iterator<Item = &Descriptor> {
+        let fields = self.kernel.foreign().into_iter().flat_map(|foreign| &foreign.layout.fields);
+        fields.map(|field| &field.descriptor).filter(|it| **it != Descriptor::Address)
+    }
+
     pub fn groups(&self) -> u64 {
         self.grid.iter().map(|&extent| u64::from(extent)).product()
+    }
+
+    /// `None` for a launch without clusters.
+    pub fn cluster(&self, path: Path, context: &mut CheckContext) -> Checked<Option<[u32; 3]>> {
+        if self.kernel.program().is_some() {
+            return Ok(None);
+        }
+        let cluster =
+            self.kernel.entry_module(path, context)?.cluster(self.options.cluster).map_err(|it| it.at(&self.at))?;
+        let (message, fix) = match cluster {
+            Some(it)
+                if !(1..=MAX_CLUSTER).contains(&it.iter().fold(1, |all: u64, &it| all.saturating_mul(it.into()))) =>
+            {
+                (
+                    format!("a cluster of {it:?} cannot be launched"),
+                    format!("use from 1 to {MAX_CLUSTER} workgroups in a cluster"),
+                )
+            }
+            Some(it) if self.grid.iter().zip(it).any(|(grid, cluster)| grid % cluster != 0) => (
+                format!("a grid of {:?} is not made of whole clusters of {it:?}", self.grid),
+                "`grid` counts workgroups: make each of its extents a multiple of the cluster's".into(),
+            ),
+            _ => return Ok(cluster),
+        };
+        Err(Failure::mistake(message, fix).at(&self.at))
     }
 
     pub fn is_cooperative(&self) -> bool {
@@ -104,6 +135,10 @@ impl Step {
         }
         if self.kernel.program().is_some() && !self.options.globals.is_empty() {
             return Err(Failure::mistake("a scripted kernel has no `globals`", "pass the data as an `input`"));
+        }
+        if self.kernel.program().is_some() && (self.options.cluster.is_some() || self.options.dependent) {
+            let fix = "write the kernel in CUDA, Triton or PTX, or leave the option out";
+            return Err(Failure::mistake("a scripted kernel has no `cluster`, and cannot be `dependent`", fix));
         }
         // 192 multiprocessors of 2048 threads or 32 workgroups is more than any GPU has. A real one applies its own limit.
         let fit = 192 * (2048 / self.kernel.signature().threads().next_multiple_of(32)).min(32) as u64;

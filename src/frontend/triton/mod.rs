@@ -96,6 +96,15 @@ pub struct Argument {
     pub kind: String,
     /// What a number was given as, or else its default or its heuristic's result.
     pub value: Value,
+    /// For a tensor descriptor that has become a tensor map.
+    pub copy: Option<BoxCopy>,
+}
+
+#[derive(Deserialize)]
+pub struct BoxCopy {
+    /// Outermost first.
+    pub extents: Vec<u32>,
+    pub swizzle: u32,
 }
 
 impl TritonKernel {

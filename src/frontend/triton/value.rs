@@ -1,6 +1,9 @@
 //! A value on its way to or from Python.
 
-use crate::data::Type;
+use crate::data::{
+    Type,
+    descriptor::{MapAxis, TensorMap},
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +23,8 @@ pub enum Value {
     Tuple(Vec<Value>),
     /// As text, since JSON has no infinities.
     Float { float: String },
+    /// A `TensorDescriptor`. Its lists count elements, outermost first.
+    Descriptor { dtype: String, shape: Vec<u64>, strides: Vec<u64>, block: Vec<u64>, fills_nan: bool },
     /// Only its type and its length matter to the compiler.
     Tensor { dtype: String, length: usize },
     /// A `tl.dtype`.
@@ -33,6 +38,13 @@ impl Value {
 
     pub fn tensor(ty: Type, length: usize) -> Self {
         Self::Tensor { dtype: ty.python_name(), length }
+    }
+
+    pub fn descriptor(ty: Type, map: &TensorMap) -> Self {
+        let list = |field: &dyn Fn(&MapAxis) -> u64| map.axes.iter().rev().map(field).collect();
+        let (shape, block) = (list(&|it| it.extent), list(&|it| it.box_extent.into()));
+        let strides = list(&|it| it.stride / map.element.size() as u64);
+        Self::Descriptor { dtype: ty.python_name(), shape, strides, block, fills_nan: map.fills_nan }
     }
 
     pub fn dtype(ty: Type) -> Self {

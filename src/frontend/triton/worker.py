@@ -8,6 +8,7 @@ import dis
 import hashlib
 import importlib
 import importlib.machinery
+import math
 import os
 import re
 import sys
@@ -173,6 +174,13 @@ def to_python(value: Any) -> Any:  # noqa: ANN401
     if "float" in value:
         return float(value["float"])
     dtype = getattr(tl, TRITON_NAMES.get(value["dtype"]) or value["dtype"])
+    if "block" in value:
+        from triton.tools.tensor_descriptor import TensorDescriptor
+
+        base = to_python({"dtype": value["dtype"], "length": math.prod(value["shape"])})
+        descriptor = TensorDescriptor(base, value["shape"], value["strides"], value["block"])
+        descriptor.padding = "nan" if value["fills_nan"] else "zero"
+        return descriptor
     if "length" not in value:
         return dtype
     torch = sys.modules.get("torch")
@@ -256,6 +264,21 @@ def describe(stack: list[Any]) -> Json:
     return {"params": params}
 
 
+def descriptor_arguments(name: str, descriptor: Any, copy: Json | None) -> list[Json]:  # noqa: ANN401
+    """What Triton passes for a tensor descriptor. For a GPU without TMA there is no `copy`, and it passes more."""
+
+    def numbers(field: str, kind: str, values: list[int]) -> list[Json]:
+        return [{"name": f"{name}.{field}[{axis}]", "kind": kind, "value": it} for axis, it in enumerate(values)]
+
+    last = numbers("shape", "i32", descriptor.shape) + numbers("strides", "i64", descriptor.strides)
+    first: Json = {"name": name, "kind": "tensordesc", "value": None}
+    if copy:
+        swizzle = (0, 32, 64, 128)[copy["swizzle"]]
+        return [{**first, "copy": {"extents": list(copy["block_size"]), "swizzle": swizzle}}, *last]
+    layout = numbers("layout", "i64", [*descriptor.shape, *descriptor.strides])
+    return [first, *layout, *numbers("fills_nan", "i1", [descriptor.padding == "nan"]), *last]
+
+
 def compile_kernel(stack: list[Any], request: Json, fingerprint: str) -> Json:
     function = stack[-1]
     values = {name: to_python(value) for name, value in request["values"].items()}
@@ -273,9 +296,12 @@ def compile_kernel(stack: list[Any], request: Json, fingerprint: str) -> Json:
     signature, metadata = kernel.src.signature, kernel.metadata
     constants = {key[0] if isinstance(key, tuple) else key for key in kernel.src.constants}
     arguments = []
+    copies = iter(getattr(metadata, "tensordesc_meta", None) or [])
     for param in function.params:
         kind = signature.get(param.name, signature.get(param.num, "constexpr"))
-        if kind != "constexpr" and not {param.name, param.num} & constants:
+        if str(kind).startswith("tensordesc"):
+            arguments += descriptor_arguments(param.name, values[param.name], next(copies, None))
+        elif kind != "constexpr" and not {param.name, param.num} & constants:
             value = None if str(kind).startswith("*") else to_json({**defaults, **values}[param.name])
             arguments.append({"name": param.name, "kind": str(kind), "value": value})
     return {

@@ -79,7 +79,7 @@ fn first_to_fail(right: &str, wrong: &str) -> Option<u64> {
             (sound.signature().clone(), Source::new("a.ptx", generated.text.replace(right, wrong)));
         let unit =
             Rc::new(Unit::new(UnitSource::Ptx(source), generated.entry, signature.at.clone(), Default::default()));
-        let layout = Rc::new(Layout::declared(&signature.params, Vec::new()));
+        let layout = Rc::new(Layout::declared(&signature.params, Vec::new(), Default::default()));
         let faulty = Kernel::new(Code::Foreign(Foreign { unit, signature, layout }));
         case.expectations.oracle = Some(Oracle::Run(case.run().unwrap()));
         case.invocations[0].kernel = Rc::new(faulty);

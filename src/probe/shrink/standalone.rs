@@ -32,6 +32,10 @@ pub(super) fn program(
         return Err(Failure::mistake("a stand-alone program cannot set `globals`", "leave out `--cuda`"));
     }
     let (signature, run) = (step.kernel.signature(), case.run()?);
+    if step.options.cluster.is_some() || run.has_descriptors() {
+        let message = "a stand-alone program cannot have a `cluster`, a tensor map, a texture or a surface";
+        return Err(Failure::mistake(message, "leave out `--cuda`"));
+    }
     let is_in_ptx = symptom
         .mismatch
         .as_ref()

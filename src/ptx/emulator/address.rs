@@ -10,26 +10,25 @@
 //! | `3 << 40` | functions |
 //! | even multiples from `4 << 40` | the emulator's own regions, and then the module's variables |
 //! | odd multiples from `5 << 40` | the buffers |
+//! | multiples of `1 << 32` above `1 << 62` | the blocks of the heap |
 
-use super::code::Program;
-use crate::{
-    lanes::{Space, all_lie_in},
-    sanitize::RegionId,
-};
+use super::shared_layout::SharedLayout;
+use crate::lanes::{Space, all_lie_in};
 
 const GLOBAL_SHIFT: u32 = 40;
-const GROUP_SHIFT: u32 = 20;
+const LOCAL_SHIFT: u32 = 20;
+const HEAP_SHIFT: u32 = 32;
+const HEAP: u64 = 1 << 62;
 const FIRST_GLOBAL_SLOT: u64 = 4;
 const FUNCTIONS: u64 = 3 << GLOBAL_SHIFT;
-/// Where sm_90 puts the first shared variable, so that a kernel which assumes 0 is caught.
-const FIRST_GROUP_OFFSET: u64 = 1024;
+const FIRST_LOCAL_OFFSET: u64 = 1024;
 /// A generic address cut to 32 bits must not pass for a shared or local one.
 const WINDOW_SKEW: u64 = 3 << 30;
 
 /// How many shared and local regions a workgroup can have.
-pub const MAX_GROUP_REGIONS: usize = (i32::MAX >> GROUP_SHIFT) as usize;
+pub const MAX_GROUP_REGIONS: usize = (i32::MAX >> LOCAL_SHIFT) as usize;
 /// The largest shared or local variable whose every byte is nearer to it than to the next.
-pub const MAX_GROUP_REGION_BYTES: usize = 1 << (GROUP_SHIFT - 1);
+pub const MAX_GROUP_REGION_BYTES: usize = 1 << (LOCAL_SHIFT - 1);
 
 /// Indices among the regions that follow the launch's buffers.
 pub const PARAMS: usize = 0;
@@ -49,9 +48,13 @@ pub fn of_buffer(buffer: usize) -> u64 {
     of_own_region(buffer) + (1 << GLOBAL_SHIFT)
 }
 
-/// The address, in its own space, of a shared or local region.
-pub fn of_group_region(index: usize) -> u64 {
-    ((index as u64) << GROUP_SHIFT) + FIRST_GROUP_OFFSET
+/// In its own space.
+pub fn of_local_region(index: usize) -> u64 {
+    ((index as u64) << LOCAL_SHIFT) + FIRST_LOCAL_OFFSET
+}
+
+pub fn of_heap_block(block: usize) -> u64 {
+    HEAP.wrapping_add((block as u64 + 1) << HEAP_SHIFT)
 }
 
 pub fn of_function(index: usize) -> u64 {
@@ -84,37 +87,69 @@ pub fn space_of(generic: u64) -> Space {
     }
 }
 
-/// The region nearest to an address.
+/// What an address seems to have been derived from. It may turn out not to exist.
 #[derive(Clone, Copy)]
-pub struct NearestRegion {
-    pub region: RegionId,
-    pub space: Space,
-    start: u64,
-    reach: u64,
+pub enum Target {
+    Buffer(usize),
+    /// One of the regions that follow the buffers.
+    Own(usize),
+    HeapBlock(usize),
+    Shared {
+        rank: usize,
+        index: usize,
+    },
+    Local(usize),
 }
 
-impl NearestRegion {
-    /// `space` is `None` for a generic address. A workgroup's region may turn out not to exist.
-    pub fn of(address: u64, space: Option<Space>, program: &Program, buffers: usize) -> Option<Self> {
+/// The addresses that are nearer to one region than to any other.
+#[derive(Clone, Copy)]
+pub struct Zone {
+    pub target: Target,
+    start: u64,
+    first: u64,
+    len: u64,
+}
+
+impl Zone {
+    /// `space` is `None` for a generic address.
+    pub fn of(address: u64, space: Option<Space>, shared: &SharedLayout) -> Option<Self> {
         let (space, window) = match space {
             Some(space) => (space, 0),
             None => (space_of(address), window(space_of(address))),
         };
-        if space != Space::Global {
-            let is_bare = space == Space::Shared && program.shared_starts_at_zero;
-            let first = window + if is_bare { 0 } else { FIRST_GROUP_OFFSET };
-            let index = nearest(address.wrapping_sub(first), GROUP_SHIFT) as usize;
-            let start = first.wrapping_add((index as u64) << GROUP_SHIFT);
-            return Some(Self { region: RegionId::Group(index), space, start, reach: 1 << (GROUP_SHIFT - 1) });
-        }
-        let slot = nearest(address, GLOBAL_SHIFT).checked_sub(FIRST_GLOBAL_SLOT)? as usize;
-        let (index, start) = match (slot / 2, slot % 2) {
-            (own, 0) => {
-                ((own < FIRST_VARIABLE + program.variables.len()).then_some(buffers + own)?, of_own_region(own))
-            }
-            (buffer, _) => ((buffer < buffers).then_some(buffer)?, of_buffer(buffer)),
+        let around = |target, start: u64, shift: u32| Self {
+            target,
+            start,
+            first: start.wrapping_sub(1 << (shift - 1)),
+            len: 1 << shift,
         };
-        Some(Self { region: RegionId::Global(index), space, start, reach: 1 << (GLOBAL_SHIFT - 1) })
+        Some(match space {
+            Space::Shared => {
+                let (rank, index, start, reach) = shared.nearest(address.wrapping_sub(window) as i64)?;
+                let [start, first] = [start, reach.start].map(|it| window.wrapping_add_signed(it));
+                Self { target: Target::Shared { rank, index }, start, first, len: (reach.end - reach.start) as u64 }
+            }
+            Space::Local => {
+                let index = nearest(address.wrapping_sub(window + FIRST_LOCAL_OFFSET), LOCAL_SHIFT) as usize;
+                around(Target::Local(index), window.wrapping_add(of_local_region(index)), LOCAL_SHIFT)
+            }
+            Space::Global => match nearest(address, GLOBAL_SHIFT).checked_sub(FIRST_GLOBAL_SLOT)? as usize {
+                _ if address >= HEAP => {
+                    let block = nearest(address - HEAP, HEAP_SHIFT).checked_sub(1)? as usize;
+                    around(Target::HeapBlock(block), of_heap_block(block), HEAP_SHIFT)
+                }
+                slot if slot % 2 == 0 => around(Target::Own(slot / 2), of_own_region(slot / 2), GLOBAL_SHIFT),
+                slot => around(Target::Buffer(slot / 2), of_buffer(slot / 2), GLOBAL_SHIFT),
+            },
+        })
+    }
+
+    pub fn space(&self) -> Space {
+        match self.target {
+            Target::Shared { .. } => Space::Shared,
+            Target::Local(_) => Space::Local,
+            _ => Space::Global,
+        }
     }
 
     #[inline]
@@ -124,10 +159,10 @@ impl NearestRegion {
 
     #[inline]
     pub fn contains(&self, address: u64) -> bool {
-        self.offset(address).wrapping_add(self.reach) < 2 * self.reach
+        address.wrapping_sub(self.first) < self.len
     }
 
     pub fn contains_all(&self, addresses: &[u64]) -> bool {
-        all_lie_in(addresses, self.start.wrapping_sub(self.reach), 2 * self.reach)
+        all_lie_in(addresses, self.first, self.len)
     }
 }

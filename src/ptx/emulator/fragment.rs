@@ -13,6 +13,7 @@ use super::{
     },
 };
 use crate::data::{Format, Rounding};
+use itertools::iproduct;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Element {
@@ -32,8 +33,9 @@ impl Element {
         }
     }
 
-    fn term(self, bits: u64) -> Term {
+    fn term(self, bits: u64, order: Order) -> Term {
         match self {
+            Self::Fp8(kind) if matches!(order, Order::Narrow) => Term::of_fp8(kind, bits),
             Self::Float(format) => Term::new(format, bits),
             Self::Tf32 => Term::new(TF32, bits >> TF32_SHIFT),
             Self::Fp8(kind) => Term::new(Format::F16, Format::F16.encode(kind.decode(bits), Rounding::NearestEven)),
@@ -177,19 +179,22 @@ pub struct Product {
 }
 
 impl Product {
-    /// Takes A and C by rows and B by columns, and gives D by rows.
-    pub fn apply(&self, a: &[u64], b: &[u64], c: &[u64]) -> Vec<u64> {
+    /// Takes A and C by rows and B by columns, and gives D by rows. A sparse A comes with the K of each of its elements.
+    pub fn apply(&self, [a, b, c]: [&[u64]; 3], sparse: Option<&[usize]>) -> Vec<u64> {
         let [of_a, of_b, of_c, of_d] = self.fragments.each_ref().map(|fragment| fragment.element);
         match of_d {
-            Element::Float(Format::F64) => self.each_cell(a, b, c, |row, column, addend| {
+            Element::Float(Format::F64) => self.each_cell(a, b, c, sparse, |row, column, addend| {
                 row.iter().zip(column).fold(addend, |sum, (&a, &b)| exact::fma(Format::F64, self.rounding, a, b, sum))
             }),
             Element::Float(result) => {
-                let terms = |element: Element, bits: &[u64]| bits.iter().map(|&bits| element.term(bits)).collect();
+                let terms =
+                    |element: Element, bits: &[u64]| bits.iter().map(|&bits| element.term(bits, self.order)).collect();
                 let (a, b): (Vec<Term>, Vec<Term>) = (terms(of_a, a), terms(of_b, b));
-                self.each_cell(&a, &b, c, |row, column, addend| self.order.sum(row, column, of_c.term(addend), result))
+                self.each_cell(&a, &b, c, sparse, |row, column, addend| {
+                    self.order.sum(row, column, of_c.term(addend, self.order), result)
+                })
             }
-            _ => self.each_cell(a, b, c, |row, column, addend| {
+            _ => self.each_cell(a, b, c, sparse, |row, column, addend| {
                 let products = row.iter().zip(column).map(|(&a, &b)| match self.bit_product {
                     Some(BitProduct::Xor) => (a ^ b) as i64,
                     Some(BitProduct::And) | None => of_a.integer(a) * of_b.integer(b),
@@ -201,8 +206,24 @@ impl Product {
     }
 
     /// Combines each row of A, column of B and element of C.
-    pub fn each_cell<T>(&self, a: &[T], b: &[T], c: &[u64], cell: impl Fn(&[T], &[T], u64) -> u64) -> Vec<u64> {
+    pub fn each_cell<T: Copy>(
+        &self,
+        a: &[T],
+        b: &[T],
+        c: &[u64],
+        sparse: Option<&[usize]>,
+        cell: impl Fn(&[T], &[T], u64) -> u64,
+    ) -> Vec<u64> {
         let depth = self.fragments[0].columns;
+        if let Some(sparse) = sparse {
+            let (pairs, mut picked) =
+                (iproduct!(a.chunks(depth).zip(sparse.chunks(depth)), b.chunks(2 * depth)), Vec::new());
+            let cell = |(((row, places), column), &addend): (((_, &[usize]), &[T]), _)| {
+                picked.splice(.., places.iter().map(|&k| column[k]));
+                cell(row, &picked, addend)
+            };
+            return pairs.zip(c).map(cell).collect();
+        }
         let of_one_b = depth * self.fragments[3].columns;
         let products = a.chunks(a.len() / (b.len() / of_one_b)).zip(b.chunks(of_one_b));
         let pairs = products

@@ -8,11 +8,17 @@ mod analysis;
 mod c_format;
 mod code;
 mod decode;
+mod device_state;
 mod fragment;
 mod machine;
+mod matrix_descriptor;
 mod modifiers;
 mod numeric;
+mod sampling;
 mod semantics;
+mod shared_layout;
+mod sparsity;
+mod tensor_map;
 #[cfg(test)]
 mod tests;
 
@@ -21,10 +27,11 @@ use crate::{
     finding::{Awaited, Cause, Finding, Kind, Sizing},
     sanitize::{Argument, Buffer, End, KernelTraits, Launch, Outcome, Region, Site},
 };
-pub use address::of_buffer as address_of_buffer;
 pub use analysis::LocalVariable;
 use code::Program;
+pub use device_state::DeviceState;
 use machine::{LaunchConstants, Machine};
+use shared_layout::SharedLayout;
 use std::{collections::BTreeMap, convert::Infallible};
 
 /// The most shared memory that any supported GPU gives a workgroup.
@@ -44,6 +51,8 @@ pub struct Setup {
     pub arguments: Vec<Argument>,
     /// Dynamic shared memory.
     pub shared_bytes: usize,
+    /// The launch names a cluster, if only one of a single workgroup.
+    pub is_explicit_cluster: bool,
     /// In a scripted kernel, a thread may not exit before a barrier, and a read races even if its value is not used.
     pub is_scripted: bool,
     /// The module's `.global` and `.const` variables. An entry replaces the variable's initializer,
@@ -58,7 +67,13 @@ impl Kernel {
     }
 
     /// The caller has checked the launch, the arguments and the variables against what the kernel declares.
-    pub fn run(&self, launch: &Launch, buffers: &mut [Buffer], setup: &mut Setup) -> Result<Outcome, Finding> {
+    pub fn run(
+        &self,
+        launch: &Launch,
+        buffers: &mut [Buffer],
+        setup: &mut Setup,
+        device: &mut DeviceState,
+    ) -> Result<Outcome, Finding> {
         let program = &self.program;
         // Only decoding tells how much of the module's shared memory this kernel uses.
         let shared = program.static_shared_bytes().saturating_add(setup.shared_bytes);
@@ -68,13 +83,18 @@ impl Kernel {
                 Finding::new(Kind::DeviceFault, why).fix("use smaller shared arrays, or fewer `shared_bytes`");
             return Err(finding.at(&program.places[0]));
         }
-        let (params, &mut Setup { shared_bytes, is_scripted, .. }) = (&self.pack(&setup.arguments), &mut *setup);
+        let params = &self.pack(&setup.arguments, device);
+        let (&mut Setup { shared_bytes, is_scripted, is_explicit_cluster, .. }, heap) =
+            (&mut *setup, std::mem::take(&mut device.heap));
         let run = LaunchConstants {
             program,
             geometry: launch.geometry(),
             params,
             buffers: buffers.len(),
             shared_bytes,
+            shared: SharedLayout::new(program, &program.shared_lens(shared_bytes), launch.geometry().cluster_size()),
+            device,
+            is_explicit_cluster,
             is_scripted,
         };
         let hidden = [
@@ -84,7 +104,8 @@ impl Kernel {
         let named = program.variables.iter().map(|it| {
             Region::global(&it.label, 0, starting_value(it, setup), it.writable).with_sizing(Sizing::Declared)
         });
-        let regions = hidden.into_iter().chain(named).collect();
+        let regions =
+            hidden.into_iter().chain(named).chain(heap.into_iter().enumerate().map(machine::heap_block)).collect();
         let traits = KernelTraits {
             has_partial_sync: program.has_partial_sync,
             shared_bytes: shared,
@@ -96,15 +117,17 @@ impl Kernel {
             name_skipped_grid_barrier(finding);
         }
         let names = program.variables.iter().map(|variable| variable.name.clone());
-        setup.variables.extend(names.zip(kept.into_iter().skip(address::FIRST_VARIABLE)));
+        let mut kept = kept.into_iter().skip(address::FIRST_VARIABLE);
+        setup.variables.extend(names.zip(&mut kept));
+        device.heap = kept.collect();
         Ok(outcome)
     }
 
     /// The bytes of the parameter space.
-    fn pack(&self, arguments: &[Argument]) -> Vec<u8> {
+    fn pack(&self, arguments: &[Argument], device: &mut DeviceState) -> Vec<u8> {
         let mut packed = vec![0; self.program.params.last().map_or(0, |last| last.end)];
         for (argument, range) in arguments.iter().zip(&self.program.params) {
-            let Ok(bytes) = argument.with_addresses(|buffer| Ok::<_, Infallible>(address::of_buffer(buffer)));
+            let Ok(bytes) = argument.with_pointers(|pointer| Ok::<_, Infallible>(device.encode(pointer)));
             packed[range.clone()].copy_from_slice(&bytes);
         }
         packed

@@ -75,7 +75,14 @@ impl Modifiers {
     /// `None` for a generic address.
     pub fn space(&mut self) -> Option<Space> {
         use Space::*;
-        self.choose(&[(M::Global, Global), (M::Shared, Shared), (M::SharedCta, Shared), (M::Local, Local)]).ok()
+        self.choose(&[
+            (M::Global, Global),
+            (M::Shared, Shared),
+            (M::SharedCta, Shared),
+            (M::SharedCluster, Shared),
+            (M::Local, Local),
+        ])
+        .ok()
     }
 
     /// Claims all that are left.

@@ -39,9 +39,12 @@ fn an_instruction_of_several_results_is_several() {
 
 #[test]
 fn a_modifier_that_nothing_claims_is_refused_by_name_under_the_same_guard() {
-    let steps = program("@%p0 ld.relaxed.cluster.u32 %r0, [%rd0]; @%p0 ld.relaxed.gpu.u32 %r0, [%rd0];").steps;
+    let steps = program(
+        "@%p0 tex.a1d.v4.u32.s32 {%r0, %r0, %r0, %r0}, [%rd0, {%r0, %r0}]; @%p0 ld.relaxed.gpu.u32 %r0, [%rd0];",
+    )
+    .steps;
     assert!(
-        matches!(&steps[0].op, Op::Unsupported(what) if what == "`ld.relaxed.cluster.u32`") && steps[0].guard.is_some()
+        matches!(&steps[0].op, Op::Unsupported(what) if what == "`tex.a1d.v4.u32.s32`") && steps[0].guard.is_some()
     );
     assert!(matches!(steps[1].op, Op::Load(..)));
 }

@@ -36,6 +36,12 @@ pub enum Effect {
     Store,
     Atomic,
     AsyncCopy,
+    /// What the tensor memory accelerator does, and the tensor maps that steer it.
+    BulkCopy,
+    /// Takes or gives back a part of the thread's stack.
+    Stack,
+    /// Reaches a texture or a surface.
+    Image,
     /// Steers a cache, a scheduler or a profiler, and changes no result.
     Hint,
     Branch,
@@ -49,6 +55,8 @@ pub enum Effect {
     /// The lanes of a mask exchange values.
     Collective,
     Matrix,
+    /// Four warps carry it out together.
+    Warpgroup,
     /// Any other, which may read and write anything.
     #[default]
     Other,

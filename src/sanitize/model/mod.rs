@@ -17,13 +17,24 @@ fn note(races: &mut Races, a: super::Site, b: super::Site, is_warning: bool) {
     *races.entry([a.0.min(b.0), a.0.max(b.0)]).or_insert(true) &= is_warning;
 }
 
+/// Stands for the write that an asynchronous operation lacks a proxy fence after.
+const UNFENCED: u32 = u32::MAX;
+
+fn note_unfenced(races: &mut Races, op: super::Site) {
+    races.insert([op.0, UNFENCED], false);
+}
+
 #[test]
 fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
     let count: u64 = std::env::var("MODEL_PROGRAMS").map_or(6000, |count| count.parse().unwrap());
     let mut kinds = BTreeMap::<&str, u64>::new();
     for seed in 0..count {
         let program = Program::random(&mut Rng::new(seed));
-        let (stated, found) = (checker::check(&program), replay::races(&program));
+        let (mut stated, mut found) = (checker::check(&program), replay::races(&program));
+        // Where writes race, none of them is the last.
+        if stated.races.iter().any(|(pair, is_warning)| pair[1] != UNFENCED && !is_warning) {
+            [&mut stated.races, &mut found].into_iter().for_each(|races| races.retain(|pair, _| pair[1] != UNFENCED));
+        }
         let has_error = |races: &Races| races.values().any(|is_warning| !is_warning);
         let agree = match stated.has_long_list {
             // The shadow looks at only some of a long list, so it may name fewer pairs.
@@ -32,10 +43,13 @@ fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
                     && found.is_empty() == stated.races.is_empty()
                     && found.keys().all(|pair| stated.races.contains_key(pair))
             }
+            // After a first race, the two may differ in which accesses an operation's write stands for.
+            false if stated.has_op_write && has_error(&stated.races) => has_error(&found),
             false => found == stated.races,
         };
         assert!(agree, "seed {seed}: the model has {:?} and the shadow {found:?} in\n{program}", stated.races);
         let kind = match (has_error(&found), found.is_empty()) {
+            _ if found.keys().any(|pair| pair[1] == UNFENCED) => "lacks a proxy fence",
             (true, _) => "racy",
             (_, false) => "only warnings",
             _ if stated.has_synchronized => "clean by synchronization",
@@ -45,7 +59,9 @@ fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
         *kinds.entry("with a long list").or_default() += u64::from(stated.has_long_list);
     }
     println!("{kinds:?}");
-    for (kind, least_share) in [("racy", 5), ("clean by synchronization", 10), ("only warnings", 300)] {
+    for (kind, least_share) in
+        [("racy", 5), ("clean by synchronization", 10), ("only warnings", 300), ("lacks a proxy fence", 300)]
+    {
         assert!(kinds[kind] * least_share > count, "{kinds:?} leaves `{kind}` almost untested");
     }
 }

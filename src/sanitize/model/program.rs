@@ -6,7 +6,7 @@
 use crate::{
     data::Rng,
     lanes::{Mask, WARP},
-    sanitize::{Access, Fence, Purpose, RegionId, Scope, Site, Strength},
+    sanitize::{Access, Fence, Proxy, Purpose, RegionId, Scope, Site, Strength},
 };
 use std::fmt;
 
@@ -40,14 +40,37 @@ pub enum Action {
     GridBarrier,
     MarkCopies,
     WaitForCopies(Mask),
-    ArriveOnMbarrier { lanes: Mask, release: bool, after_copies: bool },
+    /// Each workgroup has one mbarrier, and `owner` names it.
+    ArriveOnMbarrier {
+        owner: u32,
+        lanes: Mask,
+        release: Option<Scope>,
+        after_copies: bool,
+    },
     CompletePhase,
-    PassMbarrier { lanes: Mask, acquire: bool },
+    PassMbarrier {
+        lanes: Mask,
+        acquire: bool,
+    },
+    /// For all of the workgroup's threads.
+    ArriveInCluster {
+        release: bool,
+    },
+    WaitForCluster,
+    /// An asynchronous operation that makes this one access.
+    BeginOp(Access, Kind, Lane),
+    /// For the workgroup's last one.
+    WaitForOp(Mask),
+    TrackOp {
+        owner: u32,
+    },
+    ProxyFence(Mask, Proxy),
 }
 
 pub struct Program {
     pub groups: u32,
     pub threads: usize,
+    pub cluster_size: u32,
     /// Each with its workgroup.
     pub steps: Vec<(u32, Action)>,
 }
@@ -71,21 +94,42 @@ struct Generator<'a> {
     other_data: Strength,
     /// How many of [`REGIONS`] hold data, and the first of them.
     regions: (usize, usize),
+    /// Asynchronous operations access the data too.
+    has_ops: bool,
 }
 
 impl Program {
     pub fn random(rng: &mut Rng) -> Self {
-        let program = Self { groups: 0, threads: 0, steps: Vec::new() };
-        let mut it =
-            Generator { rng, program, care: 0, is_coarse: false, other_data: Strength::Plain, regions: (1, 0) };
+        let program = Self { groups: 0, threads: 0, cluster_size: 1, steps: Vec::new() };
+        let mut it = Generator {
+            rng,
+            program,
+            care: 0,
+            is_coarse: false,
+            other_data: Strength::Plain,
+            regions: (1, 0),
+            has_ops: false,
+        };
         (it.program.groups, it.program.threads) = (it.pick(&[1, 2, 2, 3]), it.pick(&[2, 2, 3, 3, 4, 4, 4, 4, 33, 64]));
         (it.care, it.is_coarse) = (it.pick(&[2, 6, 20, 60]), it.one_in(4));
         it.regions = it.pick(&[(1, 0), (1, 0), (1, 2), (3, 0)]);
         let atomics = Scope::ALL.map(Strength::Atomic);
-        it.other_data = it.pick(&[Strength::Plain, Strength::Async, Strength::Volatile, atomics[0], atomics[1]]);
+        it.other_data =
+            it.pick(&[Strength::Plain, Strength::Async, Strength::Volatile, atomics[0], atomics[1], atomics[2]]);
+        if !it.is_coarse && it.one_in(3) {
+            (it.program.groups, it.program.cluster_size) = (it.pick(&[2, 2, 4]), 2);
+        }
+        if !it.is_coarse && it.one_in(4) {
+            (it.has_ops, it.other_data) = (true, Strength::Plain);
+        }
         let mut owner = it.thread();
         for _ in 0..it.pick(&[2, 3, 5, 8, 12]) {
-            (0..it.pick(&[1, 1, 2])).for_each(|_| it.data(owner));
+            if it.has_ops && it.one_in(2) {
+                owner = it.async_op(owner);
+            } else {
+                (0..it.pick(&[1, 1, 2])).for_each(|_| it.data(owner));
+                it.proxy_fence(owner);
+            }
             while it.one_in(it.care) {
                 it.stray();
             }
@@ -138,9 +182,59 @@ impl Generator<'_> {
 
     fn access(&mut self, group: u32, mut access: Access, kind: Kind, places: Vec<(usize, usize)>) {
         access.site = Site(self.below(6) as u32);
-        let lane = |(thread, offset)| Lane { thread, offset, value: self.pick(&[0, 1, 2, 0x0101_0101_0101_0101]) };
-        let lanes = places.into_iter().map(lane).collect();
+        access.region = self.in_cluster(access.region);
+        let lanes = places.into_iter().map(|(thread, offset)| Lane { thread, offset, value: self.value() }).collect();
         self.push(group, Action::Access(access, kind, lanes));
+    }
+
+    /// Of two stores of one value, only the later needs a proxy fence, and the shadow may not know which that is.
+    fn value(&mut self) -> u64 {
+        if self.has_ops { self.rng.bits() } else { self.pick(&[0, 1, 2, 0x0101_0101_0101_0101]) }
+    }
+
+    /// The workgroups of a cluster all use the shared memory of its first.
+    fn in_cluster(&self, region: RegionId) -> RegionId {
+        if region == RegionId::Group(0) && self.program.cluster_size > 1 { RegionId::Cluster(0) } else { region }
+    }
+
+    fn are_in_one_cluster(&self, a: Thread, b: Thread) -> bool {
+        a.0 / self.program.cluster_size == b.0 / self.program.cluster_size
+    }
+
+    fn proxy_fence(&mut self, (group, thread): Thread) {
+        for proxy in [Proxy::AsyncShared, Proxy::AsyncGlobal].into_iter().take(if self.has_ops { 2 } else { 0 }) {
+            let lanes = self.with_other(thread);
+            self.push_unless_flawed(group, Action::ProxyFence(lanes, proxy));
+        }
+    }
+
+    /// Gives the thread that has learnt of its end.
+    fn async_op(&mut self, from @ (group, thread): Thread) -> Thread {
+        let region = self.pick(&REGIONS[self.regions.1..][..self.regions.0]);
+        let access = Access {
+            strength: Strength::Async,
+            ..Access::plain(self.in_cluster(region), self.pick(&[4, 8]), Site(self.below(6) as u32))
+        };
+        let (kind, lane) = (self.pick(&[Kind::Load, Kind::Store]), Lane { thread, offset: 0, value: self.value() });
+        self.push(group, Action::BeginOp(access, kind, lane));
+        let to = self.thread();
+        if !self.are_in_one_cluster(from, to) || self.one_in(2) {
+            let lanes = self.with_other(thread);
+            self.push_unless_flawed(group, Action::WaitForOp(lanes));
+            return from;
+        }
+        let (lanes, acquire) = (self.with_other(to.1), !self.one_in(self.care));
+        self.push_unless_flawed(group, Action::TrackOp { owner: to.0 });
+        self.push_unless_flawed(to.0, Action::CompletePhase);
+        self.push_unless_flawed(to.0, Action::PassMbarrier { lanes, acquire });
+        to
+    }
+
+    fn meet_in_cluster(&mut self, from: Thread) {
+        let (first, release) = (from.0 / 2 * 2, !self.one_in(3));
+        (!release).then(|| self.fence(from, Scope::Cluster, (false, true)));
+        [first, first + 1].into_iter().for_each(|group| self.push(group, Action::ArriveInCluster { release }));
+        [first, first + 1].into_iter().for_each(|group| self.push(group, Action::WaitForCluster));
     }
 
     /// The thread's own access to one of a few elements, or that of several threads.
@@ -203,8 +297,8 @@ impl Generator<'_> {
     }
 
     /// One of a few flags, which lie among the data now and then.
-    fn flag_place(&mut self, is_within_group: bool) -> (RegionId, usize) {
-        (self.pick(&REGIONS[..if is_within_group { 3 } else { 2 }]), self.pick(&[248, 248, 248, 252, 252, 0]))
+    fn flag_place(&mut self, is_within_cluster: bool) -> (RegionId, usize) {
+        (self.pick(&REGIONS[..if is_within_cluster { 3 } else { 2 }]), self.pick(&[248, 248, 248, 252, 252, 0]))
     }
 
     fn fence(&mut self, (group, thread): Thread, scope: Scope, (acquire, release): (bool, bool)) {
@@ -227,7 +321,8 @@ impl Generator<'_> {
         let (senders, receivers) = (self.with_other(from.1), self.with_other(to.1));
         match self.below(if self.is_coarse { 1 } else { 7 }) {
             _ if from.0 != to.0 && self.is_coarse => self.push_unless_flawed(group, Action::GridBarrier),
-            _ if from.0 != to.0 => self.signal(from, to),
+            _ if !self.are_in_one_cluster(from, to) => self.signal(from, to),
+            0..=2 if from.0 != to.0 => self.meet_in_cluster(from),
             0 => self.push_unless_flawed(group, Action::Barrier),
             1 => self.push_unless_flawed(group, Action::SyncLanes(senders | receivers)),
             2 => {
@@ -236,12 +331,19 @@ impl Generator<'_> {
             }
             3 | 4 => {
                 let [release, acquire, after_copies] = [4, 4, 3].map(|odds| !self.one_in(odds));
-                (!release).then(|| self.fence(from, Scope::Workgroup, (false, true)));
+                let scope = if from.0 == to.0 { Scope::Workgroup } else { Scope::Cluster };
+                (!release).then(|| self.fence(from, scope, (false, true)));
                 // The arrival that follows copies is a release.
-                let after_copies = after_copies && release;
-                self.push_unless_flawed(group, Action::ArriveOnMbarrier { lanes: senders, release, after_copies });
-                self.push_unless_flawed(group, Action::CompletePhase);
-                self.push_unless_flawed(group, Action::PassMbarrier { lanes: receivers, acquire });
+                let (after_copies, release) = (
+                    after_copies && release && from.0 == to.0,
+                    release.then(|| self.pick(&[scope, scope, Scope::Workgroup])),
+                );
+                self.push_unless_flawed(
+                    group,
+                    Action::ArriveOnMbarrier { owner: to.0, lanes: senders, release, after_copies },
+                );
+                self.push_unless_flawed(to.0, Action::CompletePhase);
+                self.push_unless_flawed(to.0, Action::PassMbarrier { lanes: receivers, acquire });
                 (!acquire).then(|| self.fence(to, Scope::Workgroup, (true, false)));
             }
             _ => self.signal(from, to),
@@ -250,8 +352,9 @@ impl Generator<'_> {
 
     /// A release pattern and an acquire pattern, in any of their forms.
     fn signal(&mut self, mut from: Thread, to: Thread) {
-        let scope = if from.0 == to.0 { self.pick(&Scope::ALL) } else { Scope::Device };
-        let (place, [release, acquire]) = (self.flag_place(from.0 == to.0), [(); 2].map(|()| self.one_in(2)));
+        let is_near = self.are_in_one_cluster(from, to);
+        let scope = self.pick(&Scope::ALL[usize::from(from.0 != to.0) + usize::from(!is_near)..]);
+        let (place, [release, acquire]) = (self.flag_place(is_near), [(); 2].map(|()| self.one_in(2)));
         (!release).then(|| self.fence(from, scope, (false, true)));
         if self.one_in(5) {
             self.push(from.0, Action::Barrier);
@@ -272,8 +375,12 @@ impl Generator<'_> {
         let reader = if self.one_in(4) { (to.0, self.thread().1) } else { to };
         self.flag(reader, place, read, scope, acquire);
         if reader != to {
-            let tell =
-                if self.one_in(2) { Action::Barrier } else { Action::ShareAcquired(Mask::from_iter([reader.1, to.1])) };
+            // A shuffle would pass on that a copy is complete, but not what came before the copy.
+            let tell = if self.has_ops || self.other_data == Strength::Async || self.one_in(2) {
+                Action::Barrier
+            } else {
+                Action::ShareAcquired(Mask::from_iter([reader.1, to.1]))
+            };
             self.push_unless_flawed(to.0, tell);
         }
         (!acquire && !self.one_in(6)).then(|| self.fence(to, scope, (true, false)));

@@ -3,8 +3,9 @@
 //! A vector clock for each of a million threads would be quadratic. Instead, synchronizing adds
 //! one node to a graph, and the graph is searched only when two accesses seem to conflict.
 
-use crate::sanitize::Site;
-use rustc_hash::FxHashMap;
+use crate::sanitize::{Proxy, Site};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
 
 /// The accesses that happen before some point, as a node of the graph. The default holds none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +20,8 @@ impl Frontier {
 pub enum Gap {
     #[default]
     None,
+    /// A release to another workgroup of the cluster has too narrow a scope, or covers only the setting up of mbarriers.
+    Scope,
     /// A thread acts on what a read-modify-write gave it, but does not acquire.
     AcquireAfterUpdate,
     /// The same, for an atomic or volatile load.
@@ -28,29 +31,56 @@ pub enum Gap {
 }
 
 impl Gap {
-    pub const ALL: [Self; 4] = [Self::None, Self::AcquireAfterUpdate, Self::AcquireAfterLoad, Self::Release];
+    pub const ALL: [Self; 5] =
+        [Self::None, Self::Scope, Self::AcquireAfterUpdate, Self::AcquireAfterLoad, Self::Release];
 }
 
-/// Accesses of some lanes of one warp.
+/// Who makes an access, in a thread's name.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Author {
+    #[default]
+    Thread,
+    /// The agent of the thread's `cp.async`.
+    Copies,
+    /// The asynchronous operation that began at the access's time.
+    AsyncOp,
+}
+
+/// Accesses of some lanes of one warp, or those of one asynchronous operation.
 #[derive(Clone, Copy, Default)]
 pub struct AccessSet {
     pub group: u32,
     pub warp: u32,
     pub lanes: u32,
-    /// It holds the lanes' asynchronous copies from before `until`, and nothing else. Otherwise it holds the lanes' own
-    /// accesses up to the time of its node, and all of the workgroup's from before `until`.
-    pub is_async: bool,
+    /// For threads, it holds the lanes' accesses up to the time of its node, and all of the workgroup's from before
+    /// `until`. For copies, it holds the lanes' from before `until`. For an operation, `until` is that one's time.
+    pub author: Author,
     pub until: u32,
 }
 
+impl AccessSet {
+    pub fn of_async_op(time: u32) -> Self {
+        Self { author: Author::AsyncOp, until: time, ..Self::default() }
+    }
+}
+
 /// The access that a search asks about.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Event {
     pub group: u32,
     pub thread: u32,
-    pub is_async: bool,
+    pub author: Author,
     pub time: u32,
 }
+
+impl Event {
+    pub fn of_async_op(time: u32) -> Self {
+        Self { author: Author::AsyncOp, time, ..Self::default() }
+    }
+}
+
+/// For each [`Proxy`], the accesses that come before some fence of that proxy.
+type Fenced = [Frontier; Proxy::COUNT];
 
 #[derive(Clone, Copy, Default)]
 struct Node {
@@ -59,17 +89,23 @@ struct Node {
     parents: [Frontier; 2],
     /// With a gap, the node holds no accesses, and `accesses.until` is the site that lacks a fence.
     gap: Gap,
+    /// For the proxy fences that come before the node: their place in [`Graph::fenced`] from 1 on, or 0 if there are none.
+    fenced: u32,
     acquired: bool,
     visit: u32,
 }
 
 impl Node {
     fn covers(&self, event: Event) -> bool {
-        let AccessSet { group, warp, lanes, is_async, until } = self.accesses;
+        let AccessSet { group, warp, lanes, author, until } = self.accesses;
         let (has_lane, is_older) =
             (warp == event.thread / 32 && lanes >> (event.thread % 32) & 1 == 1, event.time < until);
-        (group, is_async, self.gap) == (event.group, event.is_async, Gap::None)
-            && if is_async { has_lane && is_older } else { has_lane || is_older }
+        (group, author, self.gap) == (event.group, event.author, Gap::None)
+            && match author {
+                Author::Thread => has_lane || is_older,
+                Author::Copies => has_lane && is_older,
+                Author::AsyncOp => event.time == until,
+            }
     }
 }
 
@@ -77,22 +113,28 @@ impl Node {
 #[derive(Default)]
 struct Summary {
     root: Frontier,
-    /// The first time not covered, by workgroup, asynchrony and thread; `None` stands for all threads.
-    until: FxHashMap<(u32, bool, Option<u32>), u32>,
+    /// The first time not covered, by workgroup, author and thread; `None` stands for all threads.
+    until: FxHashMap<(u32, Author, Option<u32>), u32>,
+    async_ops: FxHashSet<u32>,
 }
 
 impl Summary {
     fn covers(&self, event: Event) -> bool {
-        let until = |thread| self.until.get(&(event.group, event.is_async, thread));
+        if event.author == Author::AsyncOp {
+            return self.async_ops.contains(&event.time);
+        }
+        let until = |thread| self.until.get(&(event.group, event.author, thread));
         [None, Some(event.thread)].into_iter().filter_map(until).any(|&until| event.time < until)
     }
 
     fn add(&mut self, node: &Node) {
-        let AccessSet { group, warp, lanes, is_async, until } = node.accesses;
+        let AccessSet { group, warp, lanes, author, until } = node.accesses;
+        self.async_ops.extend((author == Author::AsyncOp).then_some(until));
+        let is_async = author != Author::Thread;
         let own_until = if is_async { until } else { node.time + 1 };
         let threads = (0..32).filter(|lane| lanes >> lane & 1 == 1).map(|lane| (Some(warp * 32 + lane), own_until));
         for (thread, time) in threads.chain((!is_async && lanes != 0).then_some((None, until))) {
-            let until = self.until.entry((group, is_async, thread)).or_default();
+            let until = self.until.entry((group, author, thread)).or_default();
             *until = time.max(*until);
         }
     }
@@ -100,13 +142,18 @@ impl Summary {
 
 /// A search this long pays for a summary.
 const LONG_SEARCH: usize = 64;
+/// The elements of a tile tend to ask the same few questions.
+const ANSWERS_KEPT: usize = 1024;
 
 #[derive(Default)]
 pub struct Graph {
     nodes: Vec<Node>,
     /// By the widest gap that a search may cross.
     summaries: [Summary; Gap::ALL.len()],
-    widest_gap: Gap,
+    /// Whether some node has each gap.
+    has_gap: [bool; Gap::ALL.len()],
+    fenced: Vec<Fenced>,
+    answers: Vec<((Frontier, Event, Gap), bool)>,
     visit: u32,
     stack: Vec<Frontier>,
     /// The nodes that searches have visited.
@@ -143,16 +190,65 @@ impl Graph {
         if frontier == Frontier::EMPTY {
             return frontier;
         }
-        self.widest_gap = self.widest_gap.max(gap);
+        self.has_gap[gap as usize] = true;
         self.node(frontier).acquired = true;
         let (time, accesses) = (self.node(frontier).time, AccessSet { until: site.0, ..AccessSet::default() });
-        self.add(Node { time, accesses, gap, parents: [frontier, Frontier::EMPTY], ..Node::default() })
+        let fenced = if gap == Gap::Release { 0 } else { self.fences_of(frontier) };
+        self.push(Node { time, accesses, gap, fenced, parents: [frontier, Frontier::EMPTY], ..Node::default() })
     }
 
     /// The least that the paths from `event` to `frontier` lack, unless there is no path.
     pub fn gap(&mut self, frontier: Frontier, event: Event) -> Option<Gap> {
-        let widest = self.widest_gap;
-        Gap::ALL.into_iter().take_while(|&gap| gap <= widest).find(|&gap| self.covers(frontier, event, gap))
+        let has_gap = self.has_gap;
+        let mut gaps = Gap::ALL.into_iter().filter(|&gap| gap == Gap::None || has_gap[gap as usize]);
+        gaps.find(|&gap| self.covers(frontier, event, gap))
+    }
+
+    /// What proxy fences before `frontier` have made visible to `proxy`.
+    pub fn fenced(&mut self, frontier: Frontier, proxy: Proxy) -> Frontier {
+        let index = self.fences_of(frontier);
+        self.fences(index)[proxy as usize]
+    }
+
+    /// The frontier after a fence that makes `visible` so.
+    pub fn after_proxy_fence(&mut self, frontier: Frontier, proxy: Proxy, visible: Frontier, time: u32) -> Frontier {
+        let index = self.fences_of(frontier);
+        let mut fences = self.fences(index);
+        fences[proxy as usize] = self.join(fences[proxy as usize], visible);
+        self.fenced.push(fences);
+        self.push(Node {
+            time,
+            parents: [frontier, Frontier::EMPTY],
+            fenced: self.fenced.len() as u32,
+            ..Node::default()
+        })
+    }
+
+    /// As [`Self::extend`], for what a proxy fence makes visible. Such a frontier has no fences of its own.
+    pub fn before_proxy_fence(&mut self, frontier: Frontier, accesses: AccessSet, time: u32) -> Frontier {
+        self.push(Node { time, accesses, parents: [frontier, Frontier::EMPTY], ..Node::default() })
+    }
+
+    fn fences_of(&mut self, frontier: Frontier) -> u32 {
+        if frontier == Frontier::EMPTY { 0 } else { self.node(frontier).fenced }
+    }
+
+    fn fences(&self, index: u32) -> Fenced {
+        index.checked_sub(1).map_or_else(Fenced::default, |index| self.fenced[index as usize])
+    }
+
+    fn join_fences(&mut self, parents: [Frontier; 2]) -> u32 {
+        let [a, b] = parents.map(|parent| self.fences_of(parent));
+        if a == b || a.min(b) == 0 {
+            return a.max(b);
+        }
+        let (older, newer) = (self.fences(a.min(b)), self.fences(a.max(b)));
+        let joined = std::array::from_fn(|proxy| self.join(older[proxy], newer[proxy]));
+        if joined == newer {
+            return a.max(b);
+        }
+        self.fenced.push(joined);
+        self.fenced.len() as u32
     }
 
     /// Where a path from `event` to `frontier` has that gap.
@@ -170,11 +266,19 @@ impl Graph {
         candidates.iter().find(|node| self.covers(node.parents[0], event, gap)).map(|node| Site(node.accesses.until))
     }
 
-    fn covers(&mut self, frontier: Frontier, event: Event, widest: Gap) -> bool {
-        self.search(frontier, event, widest, LONG_SEARCH).unwrap_or_else(|released| {
-            self.summarize(released, widest);
-            self.search(frontier, event, widest, usize::MAX) == Ok(true)
-        })
+    /// Whether a path with no wider gap than this leads from `event` to `frontier`.
+    pub fn covers(&mut self, frontier: Frontier, event: Event, widest: Gap) -> bool {
+        self.answers.resize(ANSWERS_KEPT, Default::default());
+        let question = (frontier, event, widest);
+        let place = FxBuildHasher.hash_one((frontier.0, event)) as usize % ANSWERS_KEPT;
+        if self.answers[place].0 != question {
+            let answer = self.search(frontier, event, widest, LONG_SEARCH).unwrap_or_else(|released| {
+                self.summarize(released, widest);
+                self.search(frontier, event, widest, usize::MAX) == Ok(true)
+            });
+            self.answers[place] = (question, answer);
+        }
+        self.answers[place].1
     }
 
     /// Gives up after `max_steps` nodes, naming the first release that it met.
@@ -221,6 +325,7 @@ impl Graph {
         let summary = &mut self.summaries[widest as usize];
         if !extends {
             summary.until.clear();
+            summary.async_ops.clear();
         }
         added.iter().for_each(|node| summary.add(node));
         summary.root = root;
@@ -248,6 +353,11 @@ impl Graph {
     }
 
     fn add(&mut self, node: Node) -> Frontier {
+        let fenced = if self.fenced.is_empty() { 0 } else { self.join_fences(node.parents) };
+        self.push(Node { fenced, ..node })
+    }
+
+    fn push(&mut self, node: Node) -> Frontier {
         self.nodes.push(node);
         Frontier(self.nodes.len() as u32)
     }

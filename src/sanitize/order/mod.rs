@@ -2,18 +2,22 @@
 //!
 //! One counter ticks at every synchronization in the launch, and each access notes its value. Program order and full
 //! barriers, which order nearly everything, are told from those times alone. All finer synchronization goes into the
-//! `graph`: partial barriers and asynchronous copies from here, and release and acquire patterns from `patterns`.
+//! `graph`: partial barriers from here, release and acquire patterns from `patterns`, the phases of mbarriers from
+//! `phases`, and asynchronous operations and proxy fences from `agents`.
 //! The order in which an engine happened to run two accesses, or two `fence.sc`, never counts.
 
+mod agents;
 mod graph;
 mod patterns;
+mod phases;
 
 pub use graph::Gap;
 pub use patterns::{Address, Released};
+pub use phases::{Arrival, Wait};
 
 use super::{Scope, Site, shadow::Epoch};
 use crate::lanes::Mask;
-use graph::{AccessSet, Event, Frontier, Graph};
+use graph::{AccessSet, Author, Event, Frontier, Graph};
 use rustc_hash::FxHashMap;
 
 /// One frontier for each [`Scope`].
@@ -28,11 +32,12 @@ pub struct ThreadClock {
     fence_release: ByScope,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Mbarrier {
-    /// What the arrivals of the current phase have released, and those of the complete phases.
-    arrived: Frontier,
-    completed: Frontier,
+/// What the workgroups of a cluster share.
+#[derive(Default)]
+pub struct ClusterClock {
+    mbarriers: FxHashMap<Address, phases::Phases>,
+    /// What a location carries for the cluster, with its sequence.
+    released: FxHashMap<Address, (u32, Frontier)>,
 }
 
 #[derive(Default)]
@@ -45,7 +50,10 @@ pub struct GroupClock {
     threads: Vec<ThreadClock>,
     /// For each thread, the time before which its copies are complete: now, and at the last full barrier.
     copies_done: [Vec<u32>; 2],
-    mbarriers: FxHashMap<Address, Mbarrier>,
+    /// For each asynchronous operation, by its time, the threads that are known to come after it. The graph may know more.
+    after_async_op: FxHashMap<u32, Mask>,
+    /// In a cluster of several, it is lent to the workgroup for the length of its turn.
+    pub cluster: ClusterClock,
     patterns: patterns::OfGroup,
 }
 
@@ -63,11 +71,12 @@ pub struct Clock {
     pub has_partial_sync: bool,
     /// Strong writes that release nothing are followed too, to tell a race's reason.
     explains: bool,
+    pub cluster_size: u32,
 }
 
 impl Clock {
     pub fn new(has_partial_sync: bool, explains: bool) -> Self {
-        Self { now: 1, grid_barrier: 1, turn: 1, has_partial_sync, explains, ..Self::default() }
+        Self { now: 1, grid_barrier: 1, turn: 1, cluster_size: 1, has_partial_sync, explains, ..Self::default() }
     }
 
     pub fn tick(&mut self) -> u32 {
@@ -81,7 +90,7 @@ impl Clock {
         group.copies_done.iter_mut().for_each(Vec::clear);
         if self.has_partial_sync {
             group.threads.resize(threads, ThreadClock::default());
-            (group.mbarriers, group.patterns) = Default::default();
+            (group.cluster, group.patterns, group.after_async_op) = Default::default();
         }
         group.started = self.tick();
         group.barrier = group.started;
@@ -102,6 +111,10 @@ impl Clock {
         self.turns[later.saturating_sub(1)].1
     }
 
+    pub fn are_mutual(&self, a: (Scope, u32), b: (Scope, u32)) -> bool {
+        Scope::are_mutual(a, b, self.cluster_size)
+    }
+
     /// The work that searches have taken since the last call.
     #[inline]
     pub fn take_search_steps(&mut self) -> u64 {
@@ -113,6 +126,9 @@ impl Clock {
     pub fn barrier_ordered(&self, group: &GroupClock, shared: bool, earlier: Epoch, thread: usize) -> bool {
         let is_own = earlier.thread() == thread;
         let in_order_here = match earlier.is_async() {
+            true if earlier.is_async_op() => {
+                return self.is_settled(group, shared, earlier) || group.is_after_async_op(earlier.time(), thread);
+            }
             true => group.is_copy_done(earlier, is_own),
             false => earlier.time() < group.barrier || is_own,
         };
@@ -124,6 +140,7 @@ impl Clock {
     #[inline]
     pub fn is_settled(&self, group: &GroupClock, shared: bool, epoch: Epoch) -> bool {
         match shared {
+            true if epoch.is_async_op() => epoch.time() < group.started,
             true if epoch.is_async() => group.is_copy_done(epoch, false),
             true => epoch.time() < group.barrier,
             false => epoch.time() < self.grid_barrier,
@@ -131,7 +148,10 @@ impl Clock {
     }
 
     /// What finer synchronization lacks to put `earlier` before what `thread` does now. `None` if there is none at all.
-    pub fn gap(&mut self, group: &GroupClock, earlier: Epoch, thread: usize) -> Option<Gap> {
+    pub fn gap(&mut self, group: &mut GroupClock, earlier: Epoch, thread: usize) -> Option<Gap> {
+        if earlier.is_async_op() && self.follows_async_op(group, earlier.time(), thread) {
+            return Some(Gap::None);
+        }
         self.graph.gap(group.threads.get(thread)?.frontier, self.event(earlier))
     }
 
@@ -141,12 +161,26 @@ impl Clock {
     }
 
     fn event(&self, epoch: Epoch) -> Event {
-        Event {
-            group: self.group_of(epoch),
-            thread: epoch.thread() as u32,
-            is_async: epoch.is_async(),
-            time: epoch.time(),
+        if epoch.is_async_op() {
+            return Event::of_async_op(epoch.time());
         }
+        let author = if epoch.is_async() { Author::Copies } else { Author::Thread };
+        Event { group: self.group_of(epoch), thread: epoch.thread() as u32, author, time: epoch.time() }
+    }
+
+    /// Those of `accesses` that nothing puts before the exit of the workgroup's last thread. Only time matters here, and not
+    /// what is visible, so a path with a gap will do.
+    pub fn outlasting(&mut self, group: &GroupClock, accesses: impl Iterator<Item = Epoch>) -> Vec<Epoch> {
+        let last = self.join_all(group.threads.iter().copied());
+        let end = last.fence_acquire.into_iter().fold(last.frontier, |all, observed| self.graph.join(all, observed));
+        let is_known = |it: &Epoch| it.is_async_op() && group.after_async_op.contains_key(&it.time());
+        accesses.filter(|it| !is_known(it) && !self.graph.covers(end, self.event(*it), Gap::Release)).collect()
+    }
+
+    /// Whether something puts the start of the workgroup `other` before what `thread` does now, in the same sense.
+    pub fn follows_start(&mut self, group: &GroupClock, other: u32, thread: usize) -> bool {
+        let (start, clock) = (Event { group: other, ..Event::default() }, group.threads[thread]);
+        [clock.frontier].into_iter().chain(clock.fence_acquire).any(|it| self.graph.covers(it, start, Gap::Release))
     }
 
     pub fn barrier(&mut self, group: &mut GroupClock) {
@@ -176,49 +210,6 @@ impl Clock {
     pub fn share_acquired(&mut self, group: &mut GroupClock, lanes: Mask) {
         let ThreadClock { frontier, fence_acquire, .. } = self.join_all(group.clocks(&lanes));
         self.update(group, lanes, |_, own| ThreadClock { frontier, fence_acquire, ..own });
-    }
-
-    /// The lanes have waited for the copies that they began before the time `until`.
-    pub fn wait_for_copies(&mut self, group: &mut GroupClock, lanes: Mask, until: u32) {
-        let done = &mut group.copies_done[0];
-        for lane in lanes.iter() {
-            done.resize(done.len().max(lane + 1), 0);
-            done[lane] = done[lane].max(until);
-        }
-        // Only a lane's own copies, so each needs a node of its own.
-        for lane in lanes.iter().take(group.threads.len()) {
-            let copies = group.copies(lane / 32, 1 << (lane % 32), until);
-            group.threads[lane].frontier = self.graph.extend(group.threads[lane].frontier, copies, self.now);
-        }
-    }
-
-    /// The lanes arrive on an mbarrier. Without `release`, they pass on only what a fence came after.
-    pub fn arrive_on(&mut self, group: &mut GroupClock, mbarrier: Address, lanes: Mask, release: bool) {
-        let joined = self.join_all(group.clocks(&lanes));
-        let released =
-            if release { self.with_accesses(joined.frontier, group, lanes) } else { joined.fence_release[0] };
-        let arrived = &mut group.mbarriers.entry(mbarrier).or_default().arrived;
-        *arrived = self.graph.join(*arrived, released);
-    }
-
-    /// The mbarrier's current phase waits for all the copies that the lanes have begun.
-    pub fn track_copies(&mut self, group: &mut GroupClock, mbarrier: Address, lanes: Mask) {
-        let until = self.tick();
-        for (warp, lanes) in lanes.warps() {
-            let copies = group.copies(warp, lanes, until);
-            let arrived = &mut group.mbarriers.entry(mbarrier).or_default().arrived;
-            *arrived = self.graph.extend(*arrived, copies, until);
-        }
-    }
-
-    /// The lanes have seen that a phase of the mbarrier is complete.
-    pub fn pass_mbarrier(&mut self, group: &mut GroupClock, mbarrier: Address, lanes: Mask, acquire: bool) {
-        let completed = group.mbarriers.get(&mbarrier).copied().unwrap_or_default().completed;
-        self.update(group, lanes, |graph, mut clock| {
-            let into = if acquire { &mut clock.frontier } else { &mut clock.fence_acquire[0] };
-            *into = graph.acquire(*into, completed);
-            clock
-        });
     }
 
     /// Neighbouring lanes tend to have the same clock, and then share the nodes of the new one.
@@ -274,24 +265,6 @@ impl GroupClock {
     }
 
     fn accesses(&self, warp: usize, lanes: u32) -> AccessSet {
-        AccessSet { group: self.id, warp: warp as u32, lanes, is_async: false, until: self.barrier }
-    }
-
-    fn copies(&self, warp: usize, lanes: u32, until: u32) -> AccessSet {
-        AccessSet { is_async: true, until, ..self.accesses(warp, lanes) }
-    }
-
-    /// For the thread that began the copy, or for all. Shared memory still holds the epochs of earlier workgroups.
-    fn is_copy_done(&self, copy: Epoch, is_own: bool) -> bool {
-        copy.time()
-            < self.copies_done[usize::from(!is_own)].get(copy.thread()).map_or(self.started, |&it| it.max(self.started))
-    }
-
-    pub fn complete_phase(&mut self, mbarrier: Address) {
-        self.mbarriers.entry(mbarrier).and_modify(|it| it.completed = it.arrived);
-    }
-
-    pub fn reset_mbarrier(&mut self, mbarrier: Address) {
-        self.mbarriers.remove(&mbarrier);
+        AccessSet { group: self.id, warp: warp as u32, lanes, author: Author::Thread, until: self.barrier }
     }
 }

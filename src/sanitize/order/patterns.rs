@@ -1,9 +1,9 @@
 //! Release and acquire patterns (PTX ISA, sections 8.8 and 8.9.4).
 //!
 //! A release pattern synchronizes with an acquire pattern if its write precedes the other's read in observation order,
-//! and its first operation is morally strong with the other's last. So what a location carries is kept in two parts. What
+//! and its first operation is morally strong with the other's last. So what a location carries is kept by scope. What
 //! was released with device scope is in [`Released`], for any acquire of that scope. What a workgroup's own threads have
-//! released, with any scope, is in [`OfGroup`], for any acquire in that workgroup.
+//! released, with any scope, is in [`OfGroup`], for any acquire in that workgroup. A cluster of several keeps its own alike.
 
 use super::{ByScope, Clock, Frontier, Gap, GroupClock};
 use crate::sanitize::{Access, Fence, Purpose, RegionId, Scope};
@@ -69,7 +69,7 @@ impl Clock {
         earlier: Option<Released>,
     ) -> Released {
         let (address, writer) = ((access.region, offset), (scope, group.id));
-        let mut released = match earlier.filter(|earlier| Scope::are_mutual(earlier.writer, writer)) {
+        let mut released = match earlier.filter(|earlier| self.are_mutual(earlier.writer, writer)) {
             Some(earlier) => Released { writer, ..earlier },
             None => Released {
                 sequence: self.tick(),
@@ -85,7 +85,13 @@ impl Clock {
             by_fence[..=scope as usize].fill(past);
         }
         let own = group.patterns.of_thread.get(&(address, thread)).map(|own| own.released).unwrap_or_default();
-        let [to_group, to_device] = [0, 1].map(|scope| self.graph.join(by_fence[scope], own[scope]));
+        let [to_group, to_device] = [Scope::Workgroup, Scope::Device]
+            .map(|scope| self.graph.join(by_fence[scope as usize], own[scope as usize]));
+        if self.cluster_size > 1 {
+            let to_cluster = self.graph.join(by_fence[Scope::Cluster as usize], own[Scope::Cluster as usize]);
+            let all = self.graph.join(carried(&group.cluster.released, address, released.sequence), to_cluster);
+            group.cluster.released.insert(address, (released.sequence, all));
+        }
         let is_same = released.to_device == group.released_here(address, released.sequence) && to_group == to_device;
         released.to_device = self.graph.join(released.to_device, to_device);
         if to_group != Frontier::EMPTY {
@@ -111,10 +117,18 @@ impl Clock {
         gap: Gap,
     ) {
         let address = (access.region, offset);
-        let observed = released.filter(|released| Scope::are_mutual(released.writer, (scope, group.id)));
+        let observed = released.filter(|released| self.are_mutual(released.writer, (scope, group.id)));
         let gap = (access.purpose >= Purpose::Decision).then_some(gap);
         let read = LastRead {
-            seen: observed.map(|it| [group.released_here(address, it.sequence), it.to_device]).unwrap_or_default(),
+            seen: observed
+                .map(|it| {
+                    [
+                        group.released_here(address, it.sequence),
+                        carried(&group.cluster.released, address, it.sequence),
+                        it.to_device,
+                    ]
+                })
+                .unwrap_or_default(),
             behind_gap: released.filter(|_| gap.is_some()).map(|it| it.behind_gap).unwrap_or_default(),
             acquires: access.acquire.then_some(scope),
             gap,
@@ -144,6 +158,10 @@ impl Clock {
 
 impl GroupClock {
     fn released_here(&self, address: Address, sequence: u32) -> Frontier {
-        self.patterns.to_group.get(&address).filter(|it| it.0 == sequence).map_or(Frontier::EMPTY, |it| it.1)
+        carried(&self.patterns.to_group, address, sequence)
     }
+}
+
+fn carried(by_address: &FxHashMap<Address, (u32, Frontier)>, address: Address, sequence: u32) -> Frontier {
+    by_address.get(&address).filter(|it| it.0 == sequence).map_or(Frontier::EMPTY, |it| it.1)
 }

@@ -6,9 +6,12 @@
 //! They get further turns once every workgroup has started, or once a GPU could hold no more of them. If all of them are
 //! then [blocked](progress), that is a deadlock. How a workgroup's threads interleave in a turn is the engine's matter.
 //!
+//! The workgroups of a cluster are scheduled as one, and take turns among themselves ([members]).
+//!
 //! If the first workgroups show that the grid is large and that they do not communicate, the rest are [spread] over
 //! idle cores.
 
+mod members;
 mod order;
 mod progress;
 mod residency;
@@ -27,6 +30,7 @@ use crate::{
     finding::{Awaited, Cause, Deadlock},
 };
 use itertools::Itertools;
+use members::Members;
 use spread::{MIN_WORK_FOR_A_CORE, Spread};
 use std::time::Instant;
 
@@ -50,9 +54,9 @@ pub enum Pause {
 
 /// The workgroups that have started and not finished.
 struct Paused<W> {
-    workgroups: Vec<(W, Pause)>,
+    workgroups: Vec<(Members<W>, Pause)>,
     /// The state of those that have finished.
-    spare: Vec<W>,
+    spare: Vec<Members<W>>,
 }
 
 impl Launch<'_> {
@@ -64,10 +68,12 @@ impl Launch<'_> {
         shared_bytes: usize,
         spawn: &(impl Fn() -> W + Sync),
     ) -> Result<(), Fault> {
-        let (count, schedule) = (self.sample.map_or(self.geometry().groups() as usize, <[u32]>::len), pass.schedule);
+        let (size, schedule) = (self.geometry().cluster_size(), pass.schedule);
+        let count = self.sample.map_or(self.geometry().groups() as usize / size as usize, <[u32]>::len);
+        let spawn = &|| Members::new(size, spawn);
         // A GPU starts workgroups in ascending order, and kernels rely on that. So only the first schedule is held to its size.
         let resident = self.options.gpu.resident_workgroups(self.signature.threads(), shared_bytes);
-        let resident = if schedule.is_first() { resident } else { count };
+        let resident = if schedule.is_first() { resident / size as usize } else { count };
         let [mut waiting, mut running] = [(); 2].map(|()| Paused { workgroups: Vec::new(), spare: Vec::new() });
         let (mut began, mut next_estimate) = (Instant::now(), 2);
         for (done, place) in schedule.places(count).enumerate() {
@@ -94,8 +100,8 @@ impl Launch<'_> {
                 self.next_round(&mut waiting, pass, done, count)?;
             }
             let mut workgroup = running.spare.pop().or_else(|| waiting.spare.pop()).unwrap_or_else(spawn);
-            pass.start(&mut workgroup, self.group_at(place));
-            match pass.turn(&mut workgroup)? {
+            workgroup.start(pass, self.cluster_at(place));
+            match workgroup.turn(pass)? {
                 Pause::Finished => waiting.spare.push(workgroup),
                 pause if schedule.interleaves() => running.workgroups.push((workgroup, pause)),
                 pause => waiting.workgroups.push((workgroup, pause)),
@@ -143,16 +149,26 @@ impl Launch<'_> {
             return Ok(());
         }
         waiting.sort();
-        let waits = waiting.workgroups.iter_mut().flat_map(|(workgroup, pause)| match (workgroup.memory(), *pause) {
-            (memory, Pause::AtGridBarrier(site)) => {
-                vec![(memory.geometry.thread(memory.group(), 0), Awaited::GridBarrier, site)]
-            }
-            (memory, _) => std::mem::take(&mut memory.progress.waits),
-        });
-        let waits = waits.unique_by(|wait| wait.2).take(WAITS_NAMED);
+        let waits = waiting.workgroups.iter_mut().flat_map(|(members, _)| members.unfinished()).flat_map(
+            |(workgroup, pause)| match (workgroup.memory(), *pause) {
+                (memory, Pause::AtGridBarrier(site)) => {
+                    vec![(memory.geometry.thread(memory.group(), 0), Awaited::GridBarrier, site)]
+                }
+                (memory, _) => std::mem::take(&mut memory.progress.waits),
+            },
+        );
+        // A wrong count of bytes or registers is a cause, where other waits are likelier its effects.
+        let waits = waits
+            .sorted_by_key(|wait| !matches!(wait.1, Awaited::Bytes(..) | Awaited::Registers(_)))
+            .unique_by(|wait| wait.2)
+            .take(WAITS_NAMED);
         let (waits, sites): (_, Vec<Site>) = waits.map(|(thread, awaited, site)| ((thread, awaited), site)).unzip();
         let too_small = (started < count).then(|| self.options.gpu.to_string());
-        let deadlock = Deadlock { waits, waiting: before, finished: started - before, all: count, too_small };
+        let (size, waiting) = (
+            self.geometry().cluster_size() as usize,
+            waiting.workgroups.iter_mut().map(|it| it.0.unfinished().count()).sum(),
+        );
+        let deadlock = Deadlock { waits, waiting, finished: started * size - waiting, all: count * size, too_small };
         let first = sites.first().copied().unwrap_or(Site(0));
         Err(Fault::new(Cause::Deadlock(deadlock), first).related(sites.into_iter().skip(1)))
     }
@@ -180,8 +196,7 @@ impl<W: Workgroup> Paused<W> {
     }
 
     fn sort(&mut self) {
-        let numbered =
-            self.workgroups.drain(..).map(|(mut workgroup, pause)| (workgroup.memory().group(), (workgroup, pause)));
+        let numbered = self.workgroups.drain(..).map(|(mut workgroup, pause)| (workgroup.number(), (workgroup, pause)));
         self.workgroups = numbered.sorted_by_key(|it| it.0).map(|it| it.1).collect();
     }
 
@@ -189,7 +204,7 @@ impl<W: Workgroup> Paused<W> {
         for (workgroup, pause) in
             self.workgroups.iter_mut().filter(|(_, pause)| !matches!(pause, Pause::AtGridBarrier(_)))
         {
-            *pause = pass.turn(workgroup)?;
+            *pause = workgroup.turn(pass)?;
         }
         let finished = self.workgroups.extract_if(.., |(_, pause)| *pause == Pause::Finished);
         self.spare.extend(finished.map(|(workgroup, _)| workgroup));

@@ -4,6 +4,7 @@
 //! that one wrote was touched by another, the copies are merged. Otherwise all of it is thrown away
 //! and the grid runs again in order, so a finding never depends on the number of cores.
 
+use super::Members;
 use crate::{
     base::Cores,
     lanes::WARP,
@@ -40,7 +41,7 @@ impl Spread<'_> {
         &self,
         pass: &mut Pass,
         cores: &Cores,
-        spawn: &(impl Fn() -> W + Sync),
+        spawn: &(impl Fn() -> Members<W> + Sync),
     ) -> Result<(), Conflict> {
         let (next, is_independent) = (AtomicUsize::new(self.places.start), AtomicBool::new(true));
         // Long stretches keep each core to its own pages, and ever shorter ones even out the end.
@@ -56,9 +57,9 @@ impl Spread<'_> {
                 let deadline =
                     Deadline::after(self.launch.deadline.left().min(STALL_LIMIT.0 + self.group_time * STALL_LIMIT.1));
                 pass.deadline = deadline;
-                pass.start(&mut workgroup, self.launch.group_at(place));
+                workgroup.start(pass, self.launch.cluster_at(place));
                 let finished =
-                    !deadline.has_passed() && pass.turn(&mut workgroup).is_ok_and(|pause| pause == Pause::Finished);
+                    !deadline.has_passed() && workgroup.turn(pass).is_ok_and(|pause| pause == Pause::Finished);
                 if !finished || pass.depends_on_order() {
                     is_independent.store(false, Relaxed);
                 }
@@ -157,7 +158,10 @@ mod tests {
     struct Listed<'a>(&'a [Vec<Op>], Memory);
 
     fn listed(kernel: &[Vec<Op>]) -> Listed<'_> {
-        Listed(kernel, Memory::new(Geometry { grid: [kernel.len() as u32, 1, 1], workgroup: [1; 3] }, Vec::new()))
+        Listed(
+            kernel,
+            Memory::new(Geometry { grid: [kernel.len() as u32, 1, 1], workgroup: [1; 3], cluster: [1; 3] }, Vec::new()),
+        )
     }
 
     impl Workgroup for Listed<'_> {
@@ -219,6 +223,8 @@ mod tests {
         let launch = &Launch {
             signature,
             grid,
+            cluster: [1; 3],
+            overlap: Default::default(),
             args: &[],
             allocations: &[],
             sample: None,
@@ -228,7 +234,7 @@ mod tests {
         let (mut pass, cores) = (Pass::new(vec![start()], Clock::new(false, false)), Cores::idle(3));
         assert_eq!(cores.count(), 3);
         let spread = Spread { launch, start: &[start()], places: 0..kernel.len(), group_time: Duration::from_secs(9) };
-        spread.run(&mut pass, &cores, &|| listed(kernel)).map(|()| contents(&pass.globals[0]))
+        spread.run(&mut pass, &cores, &|| Members::new(1, || listed(kernel))).map(|()| contents(&pass.globals[0]))
     }
 
     #[test]

@@ -1,6 +1,9 @@
 //! One access, packed into 64 bits.
 
-use crate::sanitize::{Access, Purpose, Site, Strength};
+use crate::{
+    finding::Agent,
+    sanitize::{Access, Purpose, Site, Strength},
+};
 use rustc_hash::FxHashMap;
 
 const ASYNC: u64 = 1 << 10;
@@ -30,8 +33,14 @@ impl Epoch {
         (self.0 & THREAD) as usize
     }
 
+    /// Whether an agent made the access, and not the thread.
     pub fn is_async(self) -> bool {
         self.0 & ASYNC != 0
+    }
+
+    /// Whether that agent is the [`AsyncOp`](crate::sanitize::AsyncOp) of this time, and not a `cp.async`.
+    pub fn is_async_op(self) -> bool {
+        self.0 & (ASYNC | LABELLED) == ASYNC | LABELLED
     }
 }
 
@@ -45,11 +54,14 @@ pub struct Label {
     pub site: Site,
     pub strength: Strength,
     pub purpose: Purpose,
+    pub agent: Option<Agent>,
+    pub is_mbarrier: bool,
 }
 
 impl From<&Access> for Label {
-    fn from(&Access { site, strength, purpose, .. }: &Access) -> Self {
-        Self { site, strength, purpose }
+    fn from(&Access { site, strength, purpose, by, is_mbarrier, .. }: &Access) -> Self {
+        let agent = by.map(|it| it.agent).or((strength == Strength::Async).then_some(Agent::Copy));
+        Self { site, strength, purpose, agent, is_mbarrier }
     }
 }
 
@@ -63,14 +75,16 @@ pub struct Labels {
 impl Labels {
     #[inline]
     pub fn tag(&mut self, label: Label) -> Tag {
-        if !label.strength.is_strong() && label.purpose != Purpose::Guess {
-            return Tag(label.site.0 << 12 | if label.strength == Strength::Async { ASYNC as u32 } else { 0 });
+        let async_bit = if label.agent.is_some() { ASYNC as u32 } else { 0 };
+        let is_special = label.is_mbarrier || label.agent.is_some_and(|agent| agent != Agent::Copy);
+        if !label.strength.is_strong() && label.purpose != Purpose::Guess && !is_special {
+            return Tag(label.site.0 << 12 | async_bit);
         }
         let index = self.indices.entry(label).or_insert_with(|| {
             self.all.push(label);
             self.all.len() as u32 - 1
         });
-        Tag(*index << 12 | LABELLED as u32)
+        Tag(*index << 12 | LABELLED as u32 | async_bit)
     }
 
     pub fn of(&self, epoch: Epoch) -> Label {
@@ -79,6 +93,7 @@ impl Labels {
             return self.all[index as usize];
         }
         let strength = if epoch.is_async() { Strength::Async } else { Strength::Plain };
-        Label { site: Site(index), strength, purpose: Purpose::None }
+        let agent = epoch.is_async().then_some(Agent::Copy);
+        Label { site: Site(index), strength, purpose: Purpose::None, agent, is_mbarrier: false }
     }
 }

@@ -11,10 +11,13 @@ mod observers;
 pub use epoch::{Epoch, Label, Labels, Tag};
 
 use super::{
-    Purpose, Scope, Strength,
+    Proxy, Purpose, Scope, Strength,
     order::{Clock, Gap, GroupClock},
 };
-use crate::{finding::Direction, lanes::WARP};
+use crate::{
+    finding::{Agent, Direction},
+    lanes::{WARP, WARPGROUP},
+};
 use accesses::{Accesses, Added, Keep};
 use observers::Observers;
 use std::ops::Range;
@@ -28,6 +31,7 @@ pub struct RaceContext<'a> {
     pub clock: &'a mut Clock,
     pub group: &'a mut GroupClock,
     pub labels: &'a Labels,
+    /// Only this workgroup can reach the region.
     pub shared: bool,
     /// What the history has found for the access, which the caller takes away.
     pub conflicts: Vec<Conflict>,
@@ -51,7 +55,14 @@ impl RaceContext<'_> {
     /// Whether all that races with `old` from now on races with `now` too, and `now` may stand for it.
     #[inline]
     fn supersedes(&self, now: Epoch, old: Epoch, keep: Keep) -> bool {
-        (keep == Keep::Any || old.0 as u32 == now.0 as u32) && self.barrier_ordered(old, now)
+        (keep == Keep::Any || old.0 as u32 == now.0 as u32)
+            && if now.is_async_op() { self.completes_with(old, now) } else { self.barrier_ordered(old, now) }
+    }
+
+    /// Whether `old` is complete once the operation of `now` is. A warpgroup's products complete in order.
+    fn completes_with(&self, old: Epoch, now: Epoch) -> bool {
+        let warpgroup = |it: Epoch| (self.labels.of(it).agent == Some(Agent::Wgmma)).then_some(it.thread() / WARPGROUP);
+        old.is_async_op() && (old.time() == now.time() || warpgroup(old).is_some_and(|it| Some(it) == warpgroup(now)))
     }
 
     fn gap(&mut self, earlier: Epoch, now: Epoch) -> Option<Gap> {
@@ -81,6 +92,19 @@ pub struct Conflict {
     pub gap: Option<(Gap, Epoch)>,
     /// The list had further entries, which were not looked at.
     pub is_last_seen: bool,
+}
+
+impl Conflict {
+    /// With a write at some offset, for a rule that does not ask what orders the two.
+    pub fn with_write((offset, earlier): (usize, Epoch)) -> Self {
+        Self { earlier, direction: Direction::Write, offset, is_morally_strong: false, gap: None, is_last_seen: false }
+    }
+}
+
+/// Whether an access is over by the time that its thread signals, so that the signal's scope does not matter. CUTLASS hands
+/// a stage back to another workgroup's producer with an arrival of workgroup scope.
+pub fn needs_no_release(label: Label, direction: Direction) -> bool {
+    direction == Direction::Read || label.agent.is_some() || label.is_mbarrier
 }
 
 /// Accesses are kept apart by what they can conflict with.
@@ -166,6 +190,29 @@ impl History {
         writes.max_by_key(|(_, write)| write.time())
     }
 
+    /// The first of these bytes that a thread has written before the access `now`, with no fence of its proxy between.
+    pub fn unfenced_write(
+        &self,
+        bytes: Range<usize>,
+        now: Epoch,
+        proxy: Proxy,
+        context: &mut RaceContext,
+    ) -> Option<(usize, Epoch)> {
+        let mut judged = Epoch(0);
+        self.cells_of(bytes).find_map(|cell| {
+            let (offset, write) = self.last_write(cell * self.cell_size..(cell + 1) * self.cell_size)?;
+            // A `cp.async` is in the generic proxy too, but NVIDIA's and Triton's own kernels give it no fence.
+            let is_exempt = std::mem::replace(&mut judged, write) == write
+                || write.is_async()
+                || context.shared && context.group.is_before_start(write)
+                || context.labels.of(write).is_mbarrier;
+            let lacks_fence = !is_exempt
+                && !context.clock.is_fenced(context.group, write, now.thread(), proxy)
+                && context.gap(write, now).is_some_and(|gap| gap < Gap::Release);
+            lacks_fence.then_some((offset, write))
+        })
+    }
+
     /// A workgroup's region goes to the next workgroup. The accesses stay, as they are all older than its start.
     pub fn recycle(&mut self) {
         if self.is_detailed {
@@ -241,7 +288,7 @@ impl History {
                     true => self.shorten(Class::Weak, Direction::Write, cell, now, context),
                     false => {}
                 }
-                if follows_reads && !self.reads[0].rest(cell).is_empty() {
+                if follows_reads && (now.epoch.is_async_op() || !self.reads[0].rest(cell).is_empty()) {
                     self.shorten(Class::Weak, Direction::Read, cell, now, context);
                 }
             }
@@ -293,6 +340,10 @@ impl History {
     fn shorten(&mut self, class: Class, direction: Direction, cell: usize, now: &Entry, context: &RaceContext) {
         let (cells, may_merge) = (self.cells, !self.is_detailed && now.class == Class::Weak);
         let list = self.list(class, direction);
+        // An operation's end says nothing of what came before its start, but for the bytes that it has overwritten.
+        if now.epoch.is_async_op() {
+            return list.clear(cells, cell);
+        }
         let is_settled = list.all(cell, |earlier| context.is_settled(earlier));
         match list.rest(cell).len() {
             0 => {}
@@ -339,7 +390,7 @@ impl History {
         {
             context.work += 1;
             let is_morally_strong =
-                own.is_some_and(|own| context.scope_of(earlier).is_some_and(|it| Scope::are_mutual(own, it)));
+                own.is_some_and(|own| context.scope_of(earlier).is_some_and(|it| context.clock.are_mutual(own, it)));
             if is_morally_strong
                 && !is_volatile_write(now.label.strength, direction)
                 && !is_volatile_write(context.labels.of(earlier).strength, theirs)
@@ -347,6 +398,9 @@ impl History {
                 continue;
             }
             let mut gap = context.gap(earlier, now.epoch).map(|gap| (gap, earlier));
+            if gap.is_some_and(|(gap, _)| gap == Gap::Scope) && needs_no_release(context.labels.of(earlier), theirs) {
+                continue;
+            }
             if theirs == Direction::Write && self.is_detailed && gap.is_none_or(|(gap, _)| gap != Gap::None) {
                 let observed = self.observers.gap(offset, earlier, now.epoch, context);
                 gap = gap.into_iter().chain(observed).min_by_key(|&(gap, _)| gap);

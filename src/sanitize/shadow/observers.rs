@@ -1,7 +1,7 @@
 //! Observation order (PTX ISA, section 8.9.2): a strong write comes before all that follows a read which has observed it.
 
 use super::{Epoch, RaceContext, Tag};
-use crate::sanitize::{Scope, order::Gap};
+use crate::sanitize::order::Gap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
@@ -35,7 +35,7 @@ impl Observers {
         let later = self.by_word.get(&(offset / WORD))?.iter().rev().take_while(|(read, _)| read.time() > write.time());
         for &(read, _) in later.filter(|(_, bytes)| bytes.contains(&offset)) {
             context.work += 1;
-            let has_observed = context.scope_of(read).is_some_and(|reader| Scope::are_mutual(writer, reader));
+            let has_observed = context.scope_of(read).is_some_and(|reader| context.clock.are_mutual(writer, reader));
             match has_observed.then(|| context.gap(read, now)).flatten() {
                 Some(Gap::None) => return Some((Gap::None, read)),
                 Some(gap) if least.is_none_or(|(least, _)| gap < least) => least = Some((gap, read)),

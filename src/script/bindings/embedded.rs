@@ -89,6 +89,10 @@ pub static HOST_FUNCTIONS: OnceLock<Vec<HostFunction>> = OnceLock::new();
 
 /// The built-ins that the first release lacked. A host may have had a function of such a name, so its own wins.
 pub const LATER_NAMES: &[&str] = &[
+    "F8E4M3",
+    "F8E5M2",
+    "INF",
+    "NAN",
     "alias",
     "all",
     "any",
@@ -114,13 +118,12 @@ pub const LATER_NAMES: &[&str] = &[
     "reshape",
     "sanitize",
     "shape",
+    "surface",
     "take",
     "take_along",
+    "tensor_map",
+    "texture",
     "triton",
-    "F8E4M3",
-    "F8E5M2",
-    "INF",
-    "NAN",
 ];
 
 /// The built-ins that the host's functions replace.

@@ -75,12 +75,15 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
     let undeclared = Undeclared::from_script(&call.args[first]);
     let declared = undeclared.is_none().then(|| call.arg::<Rc<Kernel>>(first)).transpose()?;
     let values = call.optional(first + 1)?.unwrap_or_default();
-    let given = call.options(first + 2, &["grid", "workgroup", "shared_bytes", "cooperative", "globals"])?;
+    let given = call
+        .options(first + 2, &["grid", "workgroup", "cluster", "shared_bytes", "cooperative", "dependent", "globals"])?;
     let options = LaunchOptions {
         grid: given.get("grid")?,
         has_default_grid: given.get::<Dynamic>("grid")?.is_none(),
         shared_bytes: given.get("shared_bytes")?.unwrap_or(0),
         cooperative: given.get("cooperative")?.unwrap_or(false),
+        cluster: given.get("cluster")?,
+        dependent: given.get("dependent")?.unwrap_or(false),
         globals: given.entries("globals")?,
     };
     let launch = LaunchRequest { values, workgroup: given.get("workgroup")?, options, at: call.at() };

@@ -22,7 +22,7 @@ mod storage;
 mod tensors;
 mod tolerance;
 
-pub(super) use foreign::{Alias, Empty, Undeclared};
+pub(super) use foreign::{Alias, Described, Empty, Undeclared};
 
 use super::{
     call::{Api, Call, Outcome, value},
@@ -107,7 +107,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
 }
 
 /// Rust's name for each of our types, and the name that a script knows.
-pub(super) fn type_names() -> [(&'static str, &'static str); 15] {
+pub(super) fn type_names() -> [(&'static str, &'static str); 16] {
     use std::any::type_name;
     [
         (type_name::<Lane>(), LANE),
@@ -120,6 +120,7 @@ pub(super) fn type_names() -> [(&'static str, &'static str); 15] {
         (type_name::<foreign::Empty>(), "empty"),
         (type_name::<crate::check::Constant>(), "constant"),
         (type_name::<foreign::Alias>(), "alias"),
+        (type_name::<foreign::Described>(), "descriptor"),
         (type_name::<launches::Launches>(), "launch"),
         (type_name::<resident::Session>(), "resident"),
         (type_name::<resident::ScriptHandle>(), "handle"),

@@ -1,7 +1,7 @@
 //! The call that makes a kernel from a user's file.
 
 use super::{
-    entry, kernel, last_options, list, named, path,
+    descriptor, entry, kernel, last_options, list, named, path,
     values::{extents, quoted},
 };
 use crate::{
@@ -63,10 +63,13 @@ fn constant(value: &Value) -> String {
 /// The lines of its closure, if it has one.
 pub(super) fn declarations(foreign: &Foreign) -> Option<Vec<String>> {
     let Form::Declared(structs) = &foreign.layout.form else { return None };
-    let declaration = |(index, param)| {
+    let declaration = |(index, param): (usize, _)| {
         let opened = "fields(|| { ".repeat(structs.iter().filter(|range| range.start == index).count());
         let closed = " });".repeat(structs.iter().filter(|range| range.end == index + 1).count());
-        format!("{opened}{};{closed}", kernel::declaration(param))
+        format!(
+            "{opened}{};{closed}",
+            descriptor::around(kernel::declaration(param), &foreign.layout.fields[index].descriptor)
+        )
     };
     Some(kernel::packed(foreign.signature.params.iter().enumerate().map(declaration)))
 }

@@ -1,5 +1,6 @@
 //! Writes a check back out as a script that needs no other.
 
+mod descriptor;
 mod foreign;
 mod kernel;
 mod starter;
@@ -68,9 +69,12 @@ impl Writer<'_> {
         };
         let is_triton = foreign.is_some_and(|foreign| matches!(foreign.unit.source, UnitSource::Triton(..)));
         let grid = options.grid.filter(|&grid| is_triton || grid != signature.covering_grid());
+        let of_program = options.cluster.filter(|_| is_triton).map_or(1, |[workgroups, ..]| workgroups);
         let globals = options.globals.iter().map(|(name, data)| entry(name, tensor(data)));
         let options = [
-            grid.map(|grid| entry("grid", extents(grid))),
+            grid.map(|[x, y, z]| entry("grid", extents([x / of_program, y, z]))),
+            options.cluster.filter(|_| !is_triton).map(|cluster| entry("cluster", extents(cluster))),
+            options.dependent.then(|| entry("dependent", true)),
             (options.shared_bytes > 0 && !is_triton).then(|| entry("shared_bytes", options.shared_bytes)),
             options.cooperative.then(|| entry("cooperative", true)),
             named("globals", globals.collect()),
@@ -187,7 +191,11 @@ fn given_text(invocation: &Invocation, given: &Given) -> String {
     match given {
         Given::Param(index) => {
             let param = &invocation.kernel.signature().params[*index];
-            binding_text(invocation, param).unwrap_or_else(|| empty_text(param))
+            let text = binding_text(invocation, param).unwrap_or_else(|| empty_text(param));
+            let field = invocation.kernel.foreign().map(|foreign| &foreign.layout.fields[*index]);
+            field
+                .into_iter()
+                .fold(text, |text, it| descriptor::around(text, it.given_as.as_ref().unwrap_or(&it.descriptor)))
         }
         Given::Fields(fields) => map(fields.iter().map(|(name, it)| entry(name, given_text(invocation, it))).collect()),
         Given::Items(items) => list("[", items.iter().map(|item| given_text(invocation, item)).collect(), "]"),

@@ -84,6 +84,7 @@ pub fn width(word: &str) -> Option<u32> {
         "pred" => Some(1),
         "e4m3x2" | "e5m2x2" => Some(16),
         "brink64" => Some(64),
+        "e4m3x4" | "e5m2x4" | "ordered" | "unordered" | "paired" => Some(32),
         "brink" | "unit" | "count" | "lane" | "angle" | "tf32" | "u16x2" | "s16x2" | "f16x2" | "bf16x2" => Some(32),
         _ => word.strip_prefix("bf").or(word.strip_prefix(['b', 'u', 's', 'f']))?.parse().ok(),
     }
@@ -96,6 +97,11 @@ fn integer_edge(bits: u32, index: usize) -> u64 {
     (if index < 16 { value } else { !value }) & mask(bits)
 }
 
+/// Eight of these pairs of indices.
+fn metadata(pairs: &[u64], seed: u64) -> u64 {
+    (0..8).fold(0, |all, group| all << 4 | pairs[(seed >> (8 * group)) as u8 as usize % pairs.len()])
+}
+
 /// What a lane gets for an instruction's input number `position`.
 pub fn operand(ty: &str, position: usize, lane: usize) -> u64 {
     let seed = scramble((position * LANES + lane) as u64);
@@ -106,6 +112,16 @@ pub fn operand(ty: &str, position: usize, lane: usize) -> u64 {
         ("brink", ..) => seed >> 63 << 31 | (u64::from(f32::MIN_POSITIVE.to_bits()) + seed % 6),
         ("brink64", ..) => seed >> 63 << 63 | (f64::from(f32::MIN_POSITIVE).to_bits() - ((seed % 24) << 26)),
         ("unit", ..) => u64::from(1f32.to_bits()) + seed % 18 - 12,
+        ("ordered", ..) => metadata(&[4, 8, 9, 12, 13, 14], seed),
+        ("unordered", ..) => metadata(&[1, 2, 3, 4, 6, 7, 8, 9, 11, 12, 13, 14], seed),
+        ("paired", ..) => metadata(&[4, 14], seed),
+        // Random bits would put a NaN into nearly every sum.
+        ("e4m3x4", ..) => {
+            seed & if lane < 256 { mask(32) } else { [0xfefe_fefe, 0xbfbf_bfbf, 0x8f8f_8f8f][lane / 256 % 3] }
+        }
+        ("e5m2x4", ..) => {
+            seed & if lane < 256 { mask(32) } else { [0xfbfb_fbfb, 0xbfbf_bfbf, 0x8787_8787][lane / 256 % 3] }
+        }
         ("lane", ..) => seed % 32,
         ("count", _, Some(edge @ 0..16)) => [0, 1, 7, 8, 15, 16, 17, 31, 32, 33, 63, 64, 65, 255, 259, mask(32)][edge],
         ("count", ..) => seed % 70,

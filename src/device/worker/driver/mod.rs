@@ -1,13 +1,13 @@
 //! The CUDA driver. Runs in a worker, on the one thread that holds the context.
 #![expect(unsafe_code, reason = "the driver is a C library")]
 
+mod image;
+mod launch;
 mod memory;
 pub(super) mod module;
+mod tensor_map;
 
-use crate::{
-    device::{Bytes, Command, DeviceError, GpuInfo, KernelLaunch},
-    sanitize::Argument,
-};
+use crate::device::{Bytes, Command, DeviceError, GpuInfo};
 use cudarc::driver::{
     DriverError, result,
     sys::{self, CUdevice_attribute as Attribute},
@@ -15,12 +15,7 @@ use cudarc::driver::{
 use memory::{Allocation, read_fused, upload};
 use module::Module;
 use rustc_hash::FxHashMap;
-use std::{
-    env,
-    ffi::{OsString, c_void},
-    path::PathBuf,
-    rc::Rc,
-};
+use std::{env, ffi::OsString, path::PathBuf, rc::Rc};
 
 const LARGE_JOB_BYTES: usize = 64 << 20;
 
@@ -81,6 +76,8 @@ pub(super) struct Gpu {
     device: sys::CUdevice,
     buffers: FxHashMap<usize, Allocation>,
     kernels: FxHashMap<usize, Kernel>,
+    /// The textures and surfaces that have been made over those buffers.
+    images: Vec<image::DeviceImage>,
     /// By digest.
     kept: FxHashMap<[u8; 32], Rc<Module>>,
     /// Keeps the block that the driver cuts small buffers from, which it would map again for every job.
@@ -93,8 +90,8 @@ impl Gpu {
         let device = result::device::get(number as i32)?;
         // SAFETY: `device` is the driver's own handle, and the context is kept until the process ends.
         unsafe { result::ctx::set_current(result::primary_ctx::retain(device)?) }?;
-        let (buffers, kernels, kept) = Default::default();
-        Ok(Self { device, buffers, kernels, kept, _keep_mapped: Allocation::new(0)? })
+        let (buffers, kernels, images, kept) = Default::default();
+        Ok(Self { device, buffers, kernels, images, kept, _keep_mapped: Allocation::new(0)? })
     }
 
     pub fn execute(&mut self, commands: Vec<Command>) -> Result<Vec<Bytes>, DeviceError> {
@@ -111,9 +108,9 @@ impl Gpu {
                 Command::Write { buffer, offset, data } => {
                     upload(self.buffer(buffer)?.address(&(offset..offset + data.len()))?, &data)?
                 }
-                Command::WritePointer { buffer, offset, to } => {
-                    let address = self.buffer(to)?.start().to_le_bytes();
-                    upload(self.buffer(buffer)?.address(&(offset..offset + address.len()))?, &address)?
+                Command::WritePointer { buffer, pointer } => {
+                    let bytes = self.encode(&pointer)?;
+                    upload(self.buffer(buffer)?.address(&(pointer.offset..pointer.offset + bytes.len()))?, &bytes)?
                 }
                 Command::Read { buffer, ranges } => {
                     let allocation = self.buffer(buffer)?;
@@ -126,7 +123,10 @@ impl Gpu {
                     }
                 }
                 Command::Fill { buffer, element } => self.buffer(buffer)?.fill(&element)?,
-                Command::Free { buffer } => drop(self.buffers.remove(&buffer)),
+                Command::Free { buffer } => {
+                    self.images.retain(|image| image.buffer != buffer);
+                    self.buffers.remove(&buffer);
+                }
                 Command::Reupload { buffer } => {
                     let old = self.buffer(buffer)?;
                     let new = Allocation::new(old.bytes)?;
@@ -149,6 +149,7 @@ impl Gpu {
                 }
                 Command::Launch(launch) => self.launch(launch)?,
                 Command::Reset => {
+                    self.images.clear();
                     self.buffers.clear();
                     self.kernels.clear();
                 }
@@ -163,47 +164,5 @@ impl Gpu {
 
     fn kernel(&self, module: usize) -> Result<&Kernel, DeviceError> {
         self.kernels.get(&module).ok_or(DeviceError::Protocol)
-    }
-
-    fn launch(&self, launch: KernelLaunch) -> Result<(), DeviceError> {
-        let KernelLaunch { module, grid, workgroup, shared_bytes, .. } = launch;
-        let function = self.kernel(module)?.function;
-        if launch.shared_bytes > 0 {
-            // Past 48 KiB of shared memory in all, a kernel must ask.
-            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            // SAFETY: `function` is the driver's own handle.
-            unsafe { sys::cuFuncSetAttribute(function, attribute, launch.shared_bytes as i32) }.result()?;
-        }
-        if launch.cooperative {
-            self.require_resident(function, &launch)?;
-        }
-
-        let bytes_of =
-            |argument: &Argument| argument.with_addresses(|buffer| self.buffer(buffer).map(Allocation::start));
-        let mut values = launch.arguments.iter().map(bytes_of).collect::<Result<Vec<_>, _>>()?;
-        let mut pointers: Vec<*mut c_void> = values.iter_mut().map(|value| value.as_mut_ptr().cast()).collect();
-        let start = if launch.cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
-        // SAFETY: the caller has matched the arguments to the kernel's parameters. Whatever the kernel
-        // does stays within this process's context.
-        unsafe { start(function, grid.into(), workgroup.into(), shared_bytes, result::stream::null(), &mut pointers) }?;
-        result::ctx::synchronize()?;
-
-        for &buffer in &launch.reachable {
-            if !self.buffer(buffer)?.guards_are_intact()? {
-                return Err(DeviceError::GuardBandWritten { buffer });
-            }
-        }
-        Ok(())
-    }
-
-    fn require_resident(&self, function: sys::CUfunction, launch: &KernelLaunch) -> Result<(), DeviceError> {
-        let threads = launch.workgroup.iter().product::<u32>() as i32;
-        // SAFETY: `function` is the driver's own handle.
-        let each = unsafe {
-            result::occupancy::max_active_block_per_multiprocessor(function, threads, launch.shared_bytes as usize)
-        }?;
-        let fit = each as u64 * u64::from(attribute(self.device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
-        let wanted = launch.grid.iter().map(|&extent| u64::from(extent)).product();
-        if wanted > fit { Err(DeviceError::NotResident { wanted, fit }) } else { Ok(()) }
     }
 }

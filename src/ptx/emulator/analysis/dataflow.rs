@@ -4,7 +4,6 @@ use crate::{
     lanes::Space,
     ptx::{
         emulator::{
-            address,
             code::{Address, Callee, Compute, Fixed, Op, Program, Reg},
             semantics::{Operation, Propagation},
         },
@@ -150,7 +149,7 @@ impl<'p> Dataflow<'p> {
     fn link_memory(&mut self) {
         let program = self.program;
         let derived_from = |variable: usize| {
-            let start = Fixed::Constant(address::of_group_region(variable));
+            let start = Fixed::Shared(variable);
             let row = program.fixed.iter().position(|fixed| *fixed == start).map(|row| Value::Fixed(row as u32));
             self.derived_from(Vec::from_iter(row))
         };

@@ -135,7 +135,7 @@ fn split(program: &mut Program, function: usize, uses: &[(usize, Use)], slots: i
                 Compute::new(compute.target, &[base], address).into_iter().for_each(|it| *compute = it)
             }
             (Op::Load(access, _) | Op::Store(access, _), _) => {
-                access.address = Address { base, offset: (offset - start) as i64, space: Some(Space::Local) }
+                access.address = Address::new(base, (offset - start) as i64, Some(Space::Local))
             }
             _ => {}
         }

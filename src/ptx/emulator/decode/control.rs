@@ -3,7 +3,7 @@
 use super::{Decoded, Decoder, Modifiers, Refusal, storage::Storage};
 use crate::ptx::{
     Instruction, Operand, Symbol,
-    emulator::code::{Call, Callee, Op, Reg},
+    emulator::code::{Allocation, Call, Callee, Op, Reg},
     isa::{Effect, Modifier as M, Opcode, Type},
     module::Body,
 };
@@ -19,11 +19,40 @@ impl Decoder<'_> {
                 Op::JumpTable(self.source(instruction.operand(0)?, Type::U32)?, labels.collect())
             }
             Effect::Branch => Op::Jump(labels.next().ok_or(Refusal::Operands)?),
-            Effect::Return if !self.frame.is_entry => Op::Return,
-            Effect::Return | Effect::Exit => Op::Exit,
+            Effect::Return => {
+                self.leave_function();
+                return Ok(());
+            }
+            Effect::Exit => Op::Exit,
             _ => Op::Trap,
         };
         self.emit(op);
+        Ok(())
+    }
+
+    pub(super) fn leave_function(&mut self) {
+        if let Some(saved) = self.frame.saved_stack {
+            self.emit(Op::Allocation(Allocation::RestoreStack(saved)));
+        }
+        self.emit(if self.frame.is_entry { Op::Exit } else { Op::Return });
+    }
+
+    /// `alloca`, `stacksave` and `stackrestore`.
+    pub(super) fn stack(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
+        let (ty, first) = (form.ty()?, instruction.operand(0)?);
+        let allocation = match instruction.opcode {
+            Opcode::Stacksave => Allocation::SaveStack(self.target(first)?),
+            Opcode::Stackrestore => Allocation::RestoreStack(self.source(first, ty)?),
+            _ => {
+                let align = instruction.operands.get(2).map_or(Ok(8), Operand::integer)?.max(8) as u64;
+                Allocation::Alloca {
+                    target: self.target(first)?,
+                    size: self.source(instruction.operand(1)?, ty)?,
+                    align,
+                }
+            }
+        };
+        self.emit(Op::Allocation(allocation));
         Ok(())
     }
 
@@ -50,6 +79,11 @@ impl Decoder<'_> {
             (_, "vprintf", &[format, arguments]) => {
                 Op::Print([format, arguments], results.first().copied().unwrap_or_else(|| self.temporary(32)))
             }
+            (_, "malloc", &[size]) => Op::Allocation(Allocation::Malloc {
+                target: results.first().copied().unwrap_or_else(|| self.temporary(64)),
+                size,
+            }),
+            (_, "free", &[address]) => Op::Allocation(Allocation::Free(address)),
             (_, "__assertfail", &[message, ..]) => Op::AssertionFailed(message),
             (_, name, _) => {
                 return Err(Refusal::Feature(format!("a call to `{name}`, which the module does not define")));

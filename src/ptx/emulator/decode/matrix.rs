@@ -9,6 +9,7 @@ use crate::{
             code::{Matrix, Op, Reg},
             fragment::{BitProduct, Element, Fragment, Product, Role},
             numeric::{minifloat::Fp8, tensor_core::Order},
+            sparsity::Sparsity,
         },
         isa::{Modifier as M, Opcode, Type},
     },
@@ -16,7 +17,7 @@ use crate::{
 
 const F16: Element = Element::Float(Format::F16);
 
-fn element(word: M) -> Option<Element> {
+pub fn element(word: M) -> Option<Element> {
     Some(match word.ty()? {
         Type::Tf32 => Element::Tf32,
         Type::E4m3 => Element::Fp8(Fp8::E4M3),
@@ -53,7 +54,13 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    fn registers(&mut self, operand: &Operand, count: usize, element: Element, is_read: bool) -> Decoded<Vec<Reg>> {
+    pub(super) fn registers(
+        &mut self,
+        operand: &Operand,
+        count: usize,
+        element: Element,
+        is_read: bool,
+    ) -> Decoded<Vec<Reg>> {
         let ty = if element.bits() == 64 { Type::B64 } else { Type::B32 };
         if is_read { self.sources(operand, ty, count) } else { self.targets(operand, count) }
     }
@@ -89,6 +96,7 @@ impl Decoder<'_> {
 
     fn multiply_matrices(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded<Matrix> {
         let is_wmma = instruction.opcode == Opcode::Wmma;
+        let sparse = form.one_of(&[M::Sp, M::SpOrderedMetadata]);
         let layouts = [(); 2].map(|()| form.one_of(&[M::Row, M::Col]));
         let shape = form.claim(M::shape).ok_or(Refusal::Form)?;
         let [of_d, of_a, of_b, of_c] = match std::iter::from_fn(|| form.claim(element)).collect::<Vec<_>>()[..] {
@@ -108,11 +116,15 @@ impl Decoder<'_> {
             }
             _ if has_octets => Err(Refusal::Form),
             _ if is_wmma => fragment(role, shape, element, true),
+            _ if role == Role::A && sparse.is_some() => {
+                fragment(role, [shape[0], shape[1], shape[2] / 2], element, false)
+            }
             [Some(M::Row), Some(M::Col)] => fragment(role, shape, element, false),
             _ => Err(Refusal::Form),
         });
         let fragments = [a?, b?, c?, d?];
-        let [d, a, b, c] = &instruction.operands[..] else { return Err(Refusal::Form) };
+        let [d, a, b, c, rest @ ..] = &instruction.operands[..] else { return Err(Refusal::Form) };
+        let sparsity = sparse.map(|it| self.sparsity(rest, &fragments[0], it == M::SpOrderedMetadata)).transpose()?;
         let mut registers: [Vec<Reg>; 4] = Default::default();
         for (index, operand) in [a, b, c, d].into_iter().enumerate() {
             let ((role, element), fragment) = (roles[index], &fragments[index]);
@@ -131,6 +143,17 @@ impl Decoder<'_> {
                 _ => Order::Passes(16),
             },
         };
-        Ok(Matrix::Multiply { product: Box::new(product), registers })
+        Ok(Matrix::Multiply { product: Box::new(product), registers, sparsity })
+    }
+
+    /// `operands` begin with the metadata and its selector.
+    pub(super) fn sparsity(&mut self, operands: &[Operand], a: &Fragment, is_ordered: bool) -> Decoded<Sparsity> {
+        let [metadata, selector, ..] = operands else { return Err(Refusal::Operands) };
+        let (metadata, selector) = (self.source(metadata, Type::B32)?, selector.integer()? as usize);
+        let sparsity = Sparsity { metadata, selector, is_ordered, element_bits: a.element.bits(), held: a.columns };
+        match 4 / sparsity.lanes_used() {
+            choices if selector < choices => Ok(sparsity),
+            choices => Err(Refusal::Invalid(format!("its sparsity selector must be below {choices}"))),
+        }
     }
 }

@@ -14,6 +14,7 @@ use crate::{
     },
     sanitize::{Scope, Strength},
 };
+use itertools::izip;
 
 /// The modifiers that only steer caches.
 #[rustfmt::skip]
@@ -24,19 +25,27 @@ const CACHE_HINTS: [M; 19] = [
 ];
 
 pub fn scope(form: &mut Modifiers) -> Decoded<Scope> {
-    form.choose(&[(M::Cta, Scope::Workgroup), (M::Gpu, Scope::Device), (M::Gl, Scope::Device), (M::Sys, Scope::Device)])
+    form.choose(&[
+        (M::Cta, Scope::Workgroup),
+        (M::Cluster, Scope::Cluster),
+        (M::Gpu, Scope::Device),
+        (M::Gl, Scope::Device),
+        (M::Sys, Scope::Device),
+    ])
 }
 
 /// Claims the cache hints, and gives the operands without the policy that one of them adds.
-fn without_hints<'i>(instruction: &'i Instruction, form: &mut Modifiers) -> &'i [Operand] {
+pub fn without_hints<'i>(instruction: &'i Instruction, form: &mut Modifiers) -> &'i [Operand] {
     while form.one_of(&CACHE_HINTS).is_some() {}
     &instruction.operands[..instruction.operands.len().saturating_sub(instruction.has(M::L2CacheHint).into())]
 }
 
 impl Decoder<'_> {
     pub(super) fn load_or_store(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
-        let (effect, count, ty) = (instruction.effect, form.vector_len(), form.ty()?);
+        let (effect, count, is_wide) = (instruction.effect, form.vector_len(), form.has(M::B128));
+        let ty = if is_wide { Type::B64 } else { form.ty()? };
         let (place, registers) = match (effect, without_hints(instruction, form)) {
+            (Effect::Store, [place, data]) | (Effect::Load, [data, place]) if is_wide => (place, self.halves(data)?),
             (Effect::Store, [place, data]) => (place, self.sources(data, ty, count)?),
             (Effect::Load, [data, place]) => (place, self.targets(data, count)?),
             _ => return Err(Refusal::Form),
@@ -77,13 +86,17 @@ impl Decoder<'_> {
 
     /// `atom` and `red`.
     pub(super) fn atomic(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
-        let (update, count, space, operands) =
-            (Update::new(form)?, form.vector_len(), form.space(), without_hints(instruction, form));
+        let is_wide = form.has(M::B128);
+        let update = if is_wide { Update::of(Operator::new(form)?, Type::B64) } else { Update::new(form)? };
+        let (count, space, operands) =
+            (if is_wide { 2 } else { form.vector_len() }, form.space(), without_hints(instruction, form));
+        let read =
+            |decoder: &mut Self, it| if is_wide { decoder.halves(it) } else { decoder.sources(it, update.ty, count) };
         form.has(M::Noftz);
         let (result, operands) = operands.split_at(usize::from(instruction.opcode == Opcode::Atom).min(operands.len()));
         let (place, value, swapped) = match (operands, update.operator == Operator::CompareAndSwap) {
-            ([place, value], false) => (place, value, self.constant(0)),
-            ([place, value, swapped], true) => (place, value, self.source(swapped, update.ty)?),
+            ([place, value], false) => (place, value, vec![self.constant(0); count]),
+            ([place, value, swapped], true) => (place, value, read(self, swapped)?),
             _ => return Err(Refusal::Operands),
         };
         let strength = Strength::Atomic(scope(form).unwrap_or(Scope::Device));
@@ -91,12 +104,18 @@ impl Decoder<'_> {
         let [acquire, release] = [M::Acquire, M::Release].map(|half| order == Some(half) || order == Some(M::AcqRel));
         let access =
             Transfer { strength, acquire, release, ..Transfer::plain(self.address(place, space)?, update.ty.size()) };
-        let values = self.sources(value, update.ty, count)?;
+        let values = read(self, value)?;
         let olds = match result {
-            [result] if result.name().is_none_or(|name| name.symbol != Symbol::Sink) => self.targets(result, count)?,
+            [result] if result.name().is_none_or(|name| name.symbol != Symbol::Sink) => {
+                if is_wide {
+                    self.halves(result)?
+                } else {
+                    self.targets(result, count)?
+                }
+            }
             _ => vec![self.new_register(64); count],
         };
-        let elements = olds.into_iter().zip(values).map(|(old, value)| (old, [value, swapped])).collect();
+        let elements = izip!(olds, values, swapped).map(|(old, value, swapped)| (old, [value, swapped])).collect();
         self.ordering.releases |= release;
         self.emit(Op::Atomic(Atomic { access, elements, update, observed: false }));
         Ok(())
@@ -118,9 +137,7 @@ impl Decoder<'_> {
 
     /// `cp.async`, without the bulk forms.
     pub(super) fn async_copy(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
-        if !form.has(M::Async) || form.has(M::Bulk) {
-            return Err(Refusal::Form);
-        }
+        form.require(M::Async)?;
         let action = form.one_of(&[M::CommitGroup, M::WaitGroup, M::WaitAll, M::Mbarrier]);
         let action = match (action, without_hints(instruction, form)) {
             (Some(M::CommitGroup), _) => Async::Commit,

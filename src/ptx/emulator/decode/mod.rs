@@ -1,16 +1,19 @@
 //! Turns a typed module into steps: only the entry and the functions that it can reach.
 //!
 //! An instruction that the emulator lacks becomes a step that refuses it when a thread gets there, because libraries
-//! carry branches for clusters and TMA that most launches never take.
+//! carry branches for newer GPUs that most launches never take.
 
+mod bulk;
 mod compute;
 mod control;
+mod image;
 mod matrix;
 mod memory;
 mod movement;
 mod operands;
 mod storage;
 mod synchronize;
+mod warpgroup;
 
 use super::{
     analysis::{self, LocalVariable},
@@ -23,8 +26,9 @@ use crate::{
     finding::{Cause, Finding, Kind},
     ptx::{
         Instruction, Module,
-        isa::{Effect, Family},
+        isa::{Effect, Family, Modifier},
         module::{Body, VariableId},
+        syntax::Literal,
     },
     sanitize::Site,
 };
@@ -49,7 +53,7 @@ pub fn program(module: &Module, entry: usize, locals: &[LocalVariable]) -> Resul
     }
     decoder.place_unnamed_shared();
     let Decoder { mut program, ordering, .. } = decoder;
-    program.has_partial_sync = ordering.other || ordering.releases && ordering.acquires;
+    program.has_partial_sync = ordering.other || program.has_ranks || ordering.releases && ordering.acquires;
     if module.source.text.lines().take(HEADER_LINES).any(|line| line.contains("NVIDIA NVVM Compiler")) {
         analysis::split_frames(&mut program, locals);
     }
@@ -94,6 +98,8 @@ struct Frame {
     read: FxHashSet<u32>,
     temporaries: Vec<Reg>,
     carry: Option<Reg>,
+    /// If the function has an `alloca`, where the stack stood at its start.
+    saved_stack: Option<Reg>,
     last_origin: Option<Location>,
 }
 
@@ -103,6 +109,8 @@ struct Current {
     index: usize,
     guard: Option<Guard>,
     lacks_source_line: bool,
+    /// It names `.shared::cluster`.
+    is_cluster_wide: bool,
     temporaries: usize,
 }
 
@@ -144,7 +152,7 @@ impl Decoder<'_> {
         first_steps.push(self.program.steps.len());
         self.program.labels.extend(body.labels.iter().map(|label| first_steps[label.position]));
         self.begin(body.instructions.len(), at)?;
-        self.emit(if function.is_entry { Op::Exit } else { Op::Return });
+        self.leave_function();
 
         for step in &mut self.program.steps[start..] {
             match &mut step.op {
@@ -206,7 +214,10 @@ impl Decoder<'_> {
 
     fn instruction(&mut self, instruction: &Instruction, body: &Body) -> Decoded {
         let form = &mut Modifiers::new(&instruction.modifiers);
+        self.current.is_cluster_wide = instruction.has(Modifier::SharedCluster);
+        self.program.has_ranks |= self.current.is_cluster_wide;
         match instruction.effect {
+            Effect::Store | Effect::Atomic if form.has(Modifier::Async) => self.remote_store(instruction, form),
             Effect::Compute(Family::Compare) => self.comparison(instruction, form),
             Effect::Compute(family) => self.computation(instruction, form, family),
             Effect::Carry => self.with_carry(instruction, form),
@@ -216,6 +227,10 @@ impl Decoder<'_> {
             Effect::Load | Effect::Store => self.load_or_store(instruction, form),
             Effect::Atomic => self.atomic(instruction, form),
             Effect::AsyncCopy => self.async_copy(instruction, form),
+            Effect::BulkCopy => self.bulk(instruction, form),
+            Effect::Stack => self.stack(instruction, form),
+            Effect::Image => self.image(instruction, form),
+            Effect::Warpgroup => self.warpgroup(instruction, form),
             Effect::Hint => self.hint(instruction, form),
             Effect::Branch | Effect::Call | Effect::Return | Effect::Exit | Effect::Trap => {
                 self.control(instruction, form, body)
@@ -254,5 +269,11 @@ impl Decoder<'_> {
 impl Instruction {
     fn operand(&self, index: usize) -> Decoded<&crate::ptx::Operand> {
         self.operands.get(index).ok_or(Refusal::Operands)
+    }
+}
+
+impl crate::ptx::Operand {
+    fn integer(&self) -> Decoded<i64> {
+        if let Self::Number(Literal::Int(value)) = self { Ok(*value) } else { Err(Refusal::Operands) }
     }
 }

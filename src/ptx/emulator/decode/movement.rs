@@ -4,7 +4,7 @@ use super::{Decoded, Decoder, Modifiers, Refusal, storage::Storage};
 use crate::{
     lanes::Space,
     ptx::{
-        Instruction,
+        Instruction, Operand,
         emulator::{
             address,
             code::{Fixed, Reg},
@@ -17,7 +17,11 @@ use crate::{
 
 impl Decoder<'_> {
     pub(super) fn mov(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
-        let (count, ty, to, from) = (form.vector_len(), form.ty()?, instruction.operand(0)?, instruction.operand(1)?);
+        let (to, from) = (instruction.operand(0)?, instruction.operand(1)?);
+        if form.has(M::B128) {
+            return self.wide_mov(to, from);
+        }
+        let (count, ty) = (form.vector_len(), form.ty()?);
         match (self.vector_len(to), self.vector_len(from)) {
             _ if count > 1 => {
                 // A target may be one of the sources, so all are read first.
@@ -44,18 +48,42 @@ impl Decoder<'_> {
         }
     }
 
-    /// `cvta` and `isspacep`.
+    fn wide_mov(&mut self, to: &Operand, from: &Operand) -> Decoded {
+        let halves = match self.vector_len(from) {
+            1 => self.halves(from)?,
+            2 => self.sources(from, Type::B64, 2)?,
+            _ => {
+                let quarters = self.sources(from, Type::B32, 4)?;
+                let join = |pair: &[Reg]| self.intermediate(64, pair, Operation::Join { parts: 2, bits: 32 });
+                quarters.chunks(2).map(join).collect::<Decoded<_>>()?
+            }
+        };
+        let targets = if self.vector_len(to) == 1 { self.halves(to)? } else { self.targets(to, self.vector_len(to))? };
+        let (each, int) = (targets.len() / 2, Int::new(128 / targets.len() as u32, false));
+        targets.into_iter().enumerate().try_for_each(|(index, target)| {
+            self.compute(target, &[halves[index / each]], Operation::Extract { shift: (index % each) as u32 * 32, int })
+        })
+    }
+
+    /// `cvta`, `isspacep`, `mapa` and `getctarank`.
     pub(super) fn address_conversion(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
-        let operation = if instruction.opcode == Opcode::Isspacep {
-            // A launch without clusters makes each workgroup a cluster of its own.
-            Operation::IsIn(form.space().or(form.has(M::SharedCluster).then_some(Space::Shared)).ok_or(Refusal::Form)?)
+        let mut sources = self.inputs(instruction)?;
+        let operation = if let Opcode::Mapa | Opcode::Getctarank = instruction.opcode {
+            form.rest();
+            self.program.has_ranks = true;
+            if instruction.opcode == Opcode::Mapa { Operation::InRank } else { Operation::RankOf }
+        } else if instruction.opcode == Opcode::Isspacep && form.one_of(&[M::Shared, M::SharedCta]).is_some() {
+            sources.extend([Fixed::Rank, Fixed::Ranks].map(|it| self.fixed(it)));
+            Operation::IsInOwnShared
+        } else if instruction.opcode == Opcode::Isspacep {
+            Operation::IsIn(form.space().ok_or(Refusal::Form)?)
         } else {
             let is_global = form.one_of(&[M::Const, M::Param, M::ParamEntry]).map(|_| Space::Global);
             let window = address::window(is_global.or_else(|| form.space()).ok_or(Refusal::Form)?);
             form.require(M::U64)?;
             Operation::AddConstant(if form.has(M::To) { window.wrapping_neg() } else { window })
         };
-        let (sources, target) = (self.inputs(instruction)?, self.target(instruction.operand(0)?)?);
+        let target = self.target(instruction.operand(0)?)?;
         self.compute(target, &sources, operation)
     }
 

@@ -37,11 +37,18 @@ pub fn literal_bits(literal: Literal, ty: Type) -> u64 {
 fn fixed_value(special: Special, axis: usize) -> Option<Fixed> {
     let workspace = address::of_own_region(address::GRID_WORKSPACE);
     Some(match special {
-        Special::Tid | Special::Ntid | Special::Ctaid | Special::Nctaid if axis > 2 => Fixed::Constant(0),
+        _ if special.is_vector() && axis > 2 => Fixed::Constant(0),
         Special::Tid => Fixed::Thread(axis),
         Special::Ntid => Fixed::WorkgroupSize(axis),
         Special::Ctaid => Fixed::Workgroup(axis),
         Special::Nctaid => Fixed::GridSize(axis),
+        Special::Clusterid => Fixed::Cluster(axis),
+        Special::Nclusterid => Fixed::Clusters(axis),
+        Special::ClusterCtaid => Fixed::PlaceInCluster(axis),
+        Special::ClusterNctaid => Fixed::ClusterExtent(axis),
+        Special::ClusterCtarank => Fixed::Rank,
+        Special::ClusterNctarank => Fixed::Ranks,
+        Special::IsExplicitCluster => Fixed::IsExplicitCluster,
         Special::Laneid => Fixed::Lane,
         Special::Warpid => Fixed::Warp,
         Special::Nwarpid => Fixed::Constant(64),
@@ -205,6 +212,24 @@ impl Decoder<'_> {
         self.elements(operand, count)?.iter().map(|element| self.source(element, ty)).collect()
     }
 
+    /// The two rows of a `.b128` register, the low one first.
+    pub(super) fn halves(&mut self, operand: &Operand) -> Decoded<Vec<Reg>> {
+        match self.storage_of(operand)? {
+            Some(Storage::Register(rows)) if rows.iter().len() == 2 => {
+                self.frame.read.extend(rows.iter().map(|it| it.row));
+                Ok(rows.iter().collect())
+            }
+            _ => Err(Refusal::Operands),
+        }
+    }
+
+    /// The two parts of `[handle, {x, y}]`.
+    pub(super) fn coordinates<'o>(&mut self, operand: &'o Operand, ty: Type) -> Decoded<(&'o Operand, Vec<Reg>)> {
+        let Operand::List(parts) = operand else { return Err(Refusal::Operands) };
+        let [handle, coordinates] = &parts[..] else { return Err(Refusal::Operands) };
+        Ok((handle, self.sources(coordinates, ty, self.vector_len(coordinates))?))
+    }
+
     /// How many values an operand holds, be it a list in braces or a vector register.
     pub(super) fn vector_len(&self, operand: &Operand) -> usize {
         match *operand {
@@ -239,14 +264,17 @@ impl Decoder<'_> {
     }
 
     pub(super) fn address(&mut self, operand: &Operand, space: Option<Space>) -> Decoded<Address> {
+        let is_cluster_wide = self.current.is_cluster_wide;
         let (name, base, offset) = match *operand {
-            Operand::Address { base: None, offset } => return Ok(Address { base: self.constant(0), offset, space }),
+            Operand::Address { base: None, offset } => {
+                return Ok(Address { base: self.constant(0), offset, space, is_cluster_wide });
+            }
             Operand::Address { base: Some(ref name), offset } => (name, self.value_of(name, 64)?, offset),
             Operand::Indexed(ref name, _) => (name, self.source(operand, Type::U64)?, 0),
             _ => return Err(Refusal::Operands),
         };
         let storage = self.storage_of(&Operand::Name(name.clone()))?;
         let home = if let Some(Storage::Memory(home, _)) = storage { Some(home) } else { None };
-        Ok(Address { base, offset, space: space.or(home) })
+        Ok(Address { base, offset, space: space.or(home), is_cluster_wide })
     }
 }

@@ -7,9 +7,9 @@ use crate::{
         Function, Operand, Symbol,
         emulator::{
             address,
-            code::{self, Address, Array, Op, Reg, Transfer},
+            code::{self, Address, Allocation, Array, Fixed, Op, Reg, SharedArray, Transfer},
         },
-        isa::{Class, Directive, StateSpace},
+        isa::{Class, Directive, Opcode, StateSpace},
         module::{Body, Datum, Role, Variable, VariableId},
     },
 };
@@ -18,6 +18,10 @@ use crate::{
 const MAX_VARIABLE_BYTES: usize = 1 << 32;
 const MAX_PARAM_BYTES: usize = 32 << 10;
 const RESERVED_SHARED_BYTES: usize = 1024;
+/// That of the widest access, whose alignment is checked by its offset in the variable.
+const LEAST_SHARED_ALIGNMENT: usize = 16;
+/// Of one multiprocessor.
+const REGISTER_FILE: u64 = 1 << 16;
 
 #[derive(Clone, Copy)]
 pub enum Storage {
@@ -61,16 +65,17 @@ impl Decoder<'_> {
 
     fn place(&mut self, id: VariableId) -> Decoded<Storage> {
         let variable = &self.module[id];
-        if variable.ty.bits() > 64 || variable.ty.class() == Class::Opaque {
+        if variable.ty.class() == Class::Opaque {
             return Err(Refusal::Feature(format!("`{}`, which is a `.{}`", variable.name, variable.ty)));
         }
         Ok(match variable.space {
             StateSpace::Reg => {
-                Storage::Register(self.new_rows(variable.ty.bits(), variable.ty.bits() * variable.vector))
+                Storage::Register(self.new_rows(variable.ty.bits().min(64), variable.ty.bits() * variable.vector))
             }
             StateSpace::Param if variable.role == Role::KernelInput => {
                 // Generous alignment: each parameter may be read by the widest access that fits in it.
-                let start = self.program.params.last().map_or(0, |last| last.end.next_multiple_of(16));
+                let start =
+                    self.program.params.last().map_or(0, |last| last.end.next_multiple_of(alignment(variable).max(16)));
                 let len = size_within(variable, MAX_PARAM_BYTES)?;
                 self.program.params.push(start..start + len);
                 Storage::KernelParam { start, len }
@@ -82,7 +87,7 @@ impl Decoder<'_> {
                 Space::Local,
                 self.place_local(variable, size_within(variable, address::MAX_GROUP_REGION_BYTES)?),
             ),
-            StateSpace::Shared => Storage::Memory(Space::Shared, self.place_shared(variable)?),
+            StateSpace::Shared => Storage::Memory(Space::Shared, self.place_shared(id)?),
             StateSpace::Global | StateSpace::Const | StateSpace::Tex => {
                 Storage::Memory(Space::Global, self.place_global(id)?)
             }
@@ -117,9 +122,14 @@ impl Decoder<'_> {
     }
 
     pub(super) fn declare_function(&mut self, function: &Function, body: &Body) -> Decoded {
-        let needs_clusters = [Directive::Reqnctapercluster, Directive::Explicitcluster, Directive::Blocksareclusters];
-        if let Some((directive, _)) = function.directives.iter().find(|(it, _)| needs_clusters.contains(it)) {
-            return Err(Refusal::Feature(format!("clusters, which `.{directive}` asks for")));
+        if function.extents(Directive::Blocksareclusters).is_some() {
+            return Err(Refusal::Feature("`.blocksareclusters`".into()));
+        } else if function.is_entry {
+            self.program.launch_registers = launch_registers(function);
+        } else if body.instructions.iter().any(|it| it.opcode == Opcode::Alloca) {
+            let saved = self.new_register(64);
+            self.frame.saved_stack = Some(saved);
+            self.emit(Op::Allocation(Allocation::SaveStack(saved)));
         }
         body.variables.iter().for_each(|&id| self.declare(id));
         for &id in function.returns.iter().chain(&function.params) {
@@ -144,7 +154,7 @@ impl Decoder<'_> {
     fn spill(&mut self, id: VariableId, rows: Rows) {
         let base = self.place_local(&self.module[id], rows.iter().len() * 8);
         for (index, row) in rows.iter().enumerate() {
-            let address = Address { base, offset: index as i64 * 8, space: Some(Space::Local) };
+            let address = Address::new(base, index as i64 * 8, Some(Space::Local));
             self.emit(Op::Store(Transfer::plain(address, 8), vec![row]));
         }
         self.placed.storage.insert((id, 0), Ok(Storage::Memory(Space::Local, base)));
@@ -158,26 +168,36 @@ impl Decoder<'_> {
         base
     }
 
-    fn place_shared(&mut self, variable: &Variable) -> Decoded<Reg> {
+    fn place_shared(&mut self, id: VariableId) -> Decoded<Reg> {
+        let variable = &self.module[id];
         let index = self.program.dynamic_shared.filter(|_| variable.is_extern).unwrap_or(self.program.shared.len());
         if index >= address::MAX_GROUP_REGIONS {
             return Err(Refusal::Feature(format!("a kernel with over {index} shared variables")));
         }
         if index == self.program.shared.len() {
-            let len = if variable.is_extern { 0 } else { size_within(variable, MAX_VARIABLE_BYTES)? };
-            self.program.shared.push(Array { label: label(&variable.name), len });
+            let (len, order) = match variable.is_extern {
+                true => (0, usize::MAX - 1),
+                false => (size_within(variable, MAX_VARIABLE_BYTES)?, id.0),
+            };
+            self.program.shared.push(SharedArray {
+                label: label(&variable.name),
+                len,
+                align: LEAST_SHARED_ALIGNMENT,
+                order,
+            });
         }
+        self.program.shared[index].align = self.program.shared[index].align.max(alignment(variable));
         if variable.is_extern {
             self.program.dynamic_shared = Some(index);
         }
-        Ok(self.constant(address::of_group_region(index)))
+        Ok(self.fixed(Fixed::Shared(index)))
     }
 
     /// Some generators declare shared memory and then use bare offsets, which works while they never
     /// mix those with a variable's true address.
     pub(super) fn place_unnamed_shared(&mut self) {
         if let Some(len) = self.placed.declared_shared.filter(|_| self.program.shared.is_empty()) {
-            self.program.shared.push(Array { label: "shared memory".into(), len });
+            self.program.shared.push(SharedArray { label: "shared memory".into(), len, align: 1, order: 0 });
             (self.program.dynamic_shared, self.program.shared_starts_at_zero) = (Some(0), true);
         }
     }
@@ -185,10 +205,11 @@ impl Decoder<'_> {
     pub(super) fn reserved_shared(&mut self) -> Reg {
         let shared = &mut self.program.shared;
         let index = *self.program.reserved_shared.get_or_insert_with(|| {
-            shared.push(Array { label: "the shared memory of cooperative groups".into(), len: RESERVED_SHARED_BYTES });
+            let (label, len) = ("the shared memory of cooperative groups".into(), RESERVED_SHARED_BYTES);
+            shared.push(SharedArray { label, len, align: len, order: usize::MAX });
             shared.len() - 1
         });
-        self.constant(address::of_group_region(index))
+        self.fixed(Fixed::Shared(index))
     }
 
     fn place_global(&mut self, id: VariableId) -> Decoded<Reg> {
@@ -196,7 +217,8 @@ impl Decoder<'_> {
         if variable.is_extern {
             return Err(Refusal::Feature(format!("`{}`, a variable of another module", variable.name)));
         }
-        let (len, size, mut initial) = (size_within(variable, MAX_VARIABLE_BYTES)?, variable.ty.size(), Vec::new());
+        let (len, size, mut initial) =
+            (size_within(variable, MAX_VARIABLE_BYTES)?, variable.ty.size().min(8), Vec::new());
         let index = self.global_index(id);
         for (offset, datum) in &variable.initial {
             let bits = match *datum {
@@ -239,6 +261,19 @@ impl Decoder<'_> {
         let function = &self.module.functions[index];
         function.body.is_some() && !function.is_entry
     }
+}
+
+/// No instruction can tell a larger one.
+fn alignment(variable: &Variable) -> usize {
+    variable.align.unwrap_or(variable.ty.size() as u64 * u64::from(variable.vector)).clamp(1, 1024) as usize
+}
+
+fn launch_registers(entry: &Function) -> Option<u64> {
+    let product =
+        |directive| Some(entry.extents(directive)?.iter().fold(1, |all: u64, &it| all.saturating_mul(it.into())));
+    let threads = product(Directive::Reqntid).or(product(Directive::Maxntid));
+    let resident = threads.map(|it| it.saturating_mul(product(Directive::Minnctapersm).unwrap_or(1)));
+    product(Directive::Maxnreg).or(resident.map(|it| REGISTER_FILE / it.max(1) / 8 * 8))
 }
 
 fn size_within(variable: &Variable, limit: usize) -> Decoded<usize> {

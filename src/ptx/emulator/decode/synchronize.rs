@@ -1,6 +1,7 @@
 //! Barriers, fences and the collectives of a warp.
 
 use super::{Decoded, Decoder, Modifiers, Refusal, memory::scope};
+use crate::lanes::Space;
 use crate::ptx::{
     Instruction,
     emulator::{
@@ -10,6 +11,7 @@ use crate::ptx::{
     },
     isa::{Modifier as M, Opcode, Type},
 };
+use crate::sanitize::{Proxy, Scope};
 
 impl Decoder<'_> {
     pub(super) fn barrier(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
@@ -24,6 +26,12 @@ impl Decoder<'_> {
                 targets: [None; 2],
                 passes_on_signal: false,
             }));
+            return Ok(());
+        }
+        if form.has(M::Cluster) {
+            let release = !form.rest().contains(&M::Relaxed);
+            self.ordering.other = true;
+            self.emit(if action.is_some() { Op::ArriveInCluster { release } } else { Op::WaitForCluster });
             return Ok(());
         }
         form.has(M::Cta);
@@ -47,18 +55,43 @@ impl Decoder<'_> {
     }
 
     pub(super) fn fence(&mut self, form: &mut Modifiers) -> Decoded {
-        // A proxy fence orders accesses only against instructions that are not run here, and `griddepcontrol` has
-        // nothing to wait for, as a launch begins only when the one before it has ended.
-        if form.has(M::Proxy) {
-            form.space();
-            return form.one_of(&[M::Alias, M::Async]).map(drop).ok_or(Refusal::Form);
-        } else if form.one_of(&[M::Wait, M::LaunchDependents]).is_some() {
+        if form.has(M::Wait) {
+            self.emit(Op::WaitForEarlierLaunches);
             return Ok(());
+        } else if form.has(M::LaunchDependents) {
+            self.emit(Op::LaunchDependents);
+            return Ok(());
+        } else if form.has(M::MbarrierInit) {
+            form.rest();
+            self.emit(Op::ReleaseMbarriers);
+            return Ok(());
+        }
+        // A restricted fence is taken as a whole one.
+        form.one_of(&[M::SyncRestrictSharedCta, M::SyncRestrictSharedCluster]);
+        if form.has(M::Proxy) {
+            return self.proxy_fence(form);
         }
         let order = form.one_of(&[M::Sc, M::AcqRel, M::Acquire, M::Release]);
         let (acquire, release) = (order != Some(M::Release), order != Some(M::Acquire));
         self.emit(Op::Fence(crate::sanitize::Fence { scope: scope(form)?, acquire, release }));
         self.ordering.other = true;
+        Ok(())
+    }
+
+    fn proxy_fence(&mut self, form: &mut Modifiers) -> Decoded {
+        let proxies: &[Proxy] =
+            match (form.one_of(&[M::Alias, M::Async, M::AsyncGeneric, M::TensormapGeneric]), form.space()) {
+                // No two addresses are aliases here.
+                (Some(M::Alias), _) => &[],
+                (Some(M::TensormapGeneric), _) if form.has(M::Release) => &[Proxy::TensorMapRelease],
+                (Some(M::TensormapGeneric), _) => &[Proxy::TensorMap],
+                (Some(M::Async), Some(Space::Global)) => &[Proxy::AsyncGlobal],
+                (Some(M::Async), None) => &[Proxy::AsyncShared, Proxy::AsyncGlobal],
+                (Some(_), _) => &[Proxy::AsyncShared],
+                (None, _) => return Err(Refusal::Form),
+            };
+        form.rest();
+        proxies.iter().for_each(|&proxy| self.emit(Op::ProxyFence(proxy)));
         Ok(())
     }
 
@@ -100,7 +133,6 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// The forms that stay within a workgroup and count no transactions.
     pub(super) fn mbarrier(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
         form.require(M::B64)?;
         if form.has(M::PendingCount) {
@@ -112,17 +144,21 @@ impl Decoder<'_> {
             );
         }
         let test = MbarrierAction::Test { parity: form.has(M::Parity) };
+        let expects_bytes = form.has(M::ExpectTx);
         // With the place of the address among the operands.
-        let (action, first) = form.choose(&[
+        let chosen = form.choose(&[
             (M::Init, (MbarrierAction::Init, 0)),
             (M::Inval, (MbarrierAction::Invalidate, 0)),
-            (M::Arrive, (MbarrierAction::Arrive { drop: false }, 1)),
-            (M::ArriveDrop, (MbarrierAction::Arrive { drop: true }, 1)),
+            (M::Arrive, (MbarrierAction::Arrive { drop: false, expects_bytes }, 1)),
+            (M::ArriveDrop, (MbarrierAction::Arrive { drop: true, expects_bytes }, 1)),
             (M::TestWait, (test, 1)),
             (M::TryWait, (test, 1)),
-        ])?;
-        while form.one_of(&[M::NoComplete, M::Cta]).is_some() {}
-        let relaxed = form.one_of(&[M::Release, M::Acquire, M::Relaxed]) == Some(M::Relaxed);
+            (M::CompleteTx, (MbarrierAction::CompleteBytes, 0)),
+        ]);
+        let (action, first) = chosen.unwrap_or((MbarrierAction::ExpectBytes, 0));
+        form.has(M::NoComplete);
+        let is_relaxed = form.one_of(&[M::Release, M::Acquire, M::Relaxed]) == Some(M::Relaxed) || first == 0;
+        let scope = Some(scope(form).unwrap_or(Scope::Workgroup)).filter(|_| !is_relaxed);
         let address = self.address(instruction.operand(first)?, form.space())?;
         let operand = match instruction.operands.get(first + 1) {
             Some(operand) => self.source(operand, Type::B64)?,
@@ -130,7 +166,7 @@ impl Decoder<'_> {
         };
         let target = if first == 1 { self.target(instruction.operand(0)?)? } else { self.temporary(64) };
         self.ordering.other = true;
-        self.emit(Op::Mbarrier(Mbarrier { address, action, operand, target, relaxed }));
+        self.emit(Op::Mbarrier(Mbarrier { address, action, operand, target, scope }));
         Ok(())
     }
 
@@ -141,7 +177,7 @@ impl Decoder<'_> {
         // Without `.noinc`, the arrival only makes up for the count that it adds.
         let (operand, action) = (self.constant(form.has(M::Noinc).into()), MbarrierAction::ArriveAfterCopies);
         self.ordering.other = true;
-        self.emit(Op::Mbarrier(Mbarrier { address, action, operand, target, relaxed: false }));
+        self.emit(Op::Mbarrier(Mbarrier { address, action, operand, target, scope: Some(Scope::Workgroup) }));
         Ok(())
     }
 }

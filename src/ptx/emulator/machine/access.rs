@@ -5,10 +5,10 @@ use super::{
     undefined::{Origin, Taint},
 };
 use crate::{
-    finding::{Usage, Violation},
+    finding::{Direction, Usage, Violation},
     lanes::{Active, Mask, Space, add_to_each, map1},
     ptx::emulator::{
-        address::{NearestRegion, space_of},
+        address::{Target, Zone, space_of},
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
@@ -20,6 +20,15 @@ pub struct RegionAccess {
     pub access: Access,
     pub space: Space,
     pub active: Active,
+}
+
+/// Where one address lies.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub address: u64,
+    pub region: RegionId,
+    pub offset: u64,
+    pub space: Space,
 }
 
 /// Which threads can read what a store wrote.
@@ -53,7 +62,7 @@ impl Machine<'_> {
     ) -> Result<Vec<RegionAccess>, Fault> {
         let (mut parts, mut left) = (Vec::new(), active.clone());
         while !left.is_empty() {
-            let near = self.nearest_region(transfer.address.space, left.span.start)?;
+            let (near, region) = self.resolve(&transfer.address, self.addresses[left.span.start], left.span.start)?;
             let addresses = &mut self.addresses[left.span.clone()];
             let here = if left.dense && near.contains_all(addresses) {
                 add_to_each(addresses, near.offset(0));
@@ -70,23 +79,67 @@ impl Machine<'_> {
                 Active::new(here)
             };
             let Transfer { size, acquire, release, purpose, .. } = *transfer;
-            let strength = if near.space == Space::Local { Strength::Plain } else { transfer.strength };
-            let plain = Access::plain(near.region, size, self.site);
-            let access = Access { align: size * elements, strength, acquire, release, purpose, ..plain };
-            parts.push(RegionAccess { access, space: near.space, active: here });
+            let strength = if near.space() == Space::Local { Strength::Plain } else { transfer.strength };
+            let plain = Access::plain(region, size, self.site);
+            let access =
+                Access { align: size * elements, strength, acquire, release, purpose, by: self.agent, ..plain };
+            parts.push(RegionAccess { access, space: near.space(), active: here });
         }
         Ok(parts)
     }
 
-    fn nearest_region(&self, space: Option<Space>, lane: usize) -> Result<NearestRegion, Fault> {
-        let address = self.addresses[lane];
-        let exists = |near: &NearestRegion| match near.region {
-            RegionId::Global(_) => true,
-            RegionId::Group(index) => self.memory.regions.get(index).is_some_and(|region| region.space == near.space),
+    /// The region that a lane means by the address `at`.
+    fn resolve(&self, address: &Address, at: u64, lane: usize) -> Result<(Zone, RegionId), Fault> {
+        let invalid = || self.fault(lane, Violation::InvalidAddress(at, address.space));
+        let (zone, buffers) = (Zone::of(at, address.space, &self.run.shared).ok_or_else(invalid)?, self.run.buffers);
+        let global = |index: usize, end: usize| (index < end).then_some(RegionId::Global(index));
+        let region = match zone.target {
+            Target::Buffer(index) => global(index, buffers),
+            Target::Own(index) => global(buffers + index, self.run.first_heap_block()),
+            Target::HeapBlock(block) => global(self.run.first_heap_block() + block, self.memory.global_regions().len()),
+            Target::Local(index) => {
+                self.memory.regions.get(index).filter(|it| it.space == Space::Local).map(|_| RegionId::Group(index))
+            }
+            Target::Shared { rank, index } if rank == self.rank => Some(self.memory.shared_region(rank, index)),
+            Target::Shared { rank, index } => match self.run.geometry.cluster_size() {
+                size if rank >= size as usize => return Err(self.fault(lane, Violation::NoSuchRank(rank as u32, size))),
+                _ if address.space.is_some() && !address.is_cluster_wide => {
+                    return Err(self.fault(lane, Violation::RemoteAddress));
+                }
+                _ => Some(self.memory.shared_region(rank, index)),
+            },
         };
-        NearestRegion::of(address, space, self.run.program, self.run.buffers)
-            .filter(exists)
-            .ok_or_else(|| self.fault(lane, Violation::InvalidAddress(address, space)))
+        Ok((zone, region.ok_or_else(invalid)?))
+    }
+
+    /// One lane's address, which must be a multiple of `align`.
+    pub(super) fn place(
+        &mut self,
+        address: &Address,
+        lane: usize,
+        align: usize,
+        direction: Direction,
+    ) -> Result<Place, Fault> {
+        self.compute_addresses(address, &Active::of_lane(lane));
+        self.place_at(address, self.addresses[lane], lane, align, direction)
+    }
+
+    /// The same for another address of its kind.
+    pub(super) fn place_at(
+        &mut self,
+        like: &Address,
+        address: u64,
+        lane: usize,
+        align: usize,
+        direction: Direction,
+    ) -> Result<Place, Fault> {
+        let (zone, region) = self.resolve(like, address, lane)?;
+        let offset = zone.offset(address);
+        if !address.is_multiple_of(align as u64) {
+            let element = self.memory.region(region).element(offset, align.min(16));
+            return Err(self.fault(lane, Violation::Misaligned { direction, element, align }));
+        }
+        Ok(Place { address, region, offset, space: zone.space() })
     }
 
     /// Moves on to the next element of a vector.
@@ -133,7 +186,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn load_part(&mut self, part: &RegionAccess, target: Reg, signed: bool) -> Result<(), Fault> {
-        let RegionAccess { access, active, space } = part;
+        let RegionAccess { access, active, .. } = part;
         let int = Int::new(access.size as u32 * 8, signed);
         let loaded = self.registers.produce(target, active, |values| {
             let loaded = self.memory.load(access, active, &self.addresses, values);
@@ -157,7 +210,7 @@ impl Machine<'_> {
             self.spin.poll(
                 access,
                 self.memory.warp_order.is_some(),
-                *space == Space::Global,
+                !matches!(access.region, RegionId::Group(_)),
                 active,
                 &self.addresses,
                 self.registers.values(target),

@@ -8,7 +8,7 @@ use crate::{
         code::{Atomic, Reg},
         semantics::Operator,
     },
-    sanitize::Fault,
+    sanitize::{Fault, RegionId},
 };
 
 impl Machine<'_> {
@@ -31,17 +31,39 @@ impl Machine<'_> {
                 return Err(self.fault(part.active.span.start, Violation::LocalAtomic));
             }
             part.access.is_swap = atomic.update.operator == Operator::CompareAndSwap;
-            for (index, &(target, operands)) in atomic.elements.iter().enumerate() {
-                if index > 0 {
-                    self.next_element(&mut part);
-                }
-                self.update(atomic, &part, target, operands)?;
+            if !part.access.is_swap || atomic.elements.len() == 1 {
+                self.update_elements(atomic, part, true)?;
+                continue;
+            }
+            // The two halves of a `.b128` are swapped together or not at all.
+            for lane in part.active.lanes() {
+                let region = self.memory.region(part.access.region);
+                let is_equal = atomic.elements.iter().zip([0, 8]).all(|(&(_, [expected, _]), half)| {
+                    region.value(self.addresses[lane].wrapping_add(half), 8) == self.registers.values(expected)[lane]
+                });
+                self.update_elements(atomic, RegionAccess { active: Active::of_lane(lane), ..part }, is_equal)?;
             }
         }
         Ok(())
     }
 
-    fn update(&mut self, atomic: &Atomic, part: &RegionAccess, target: Reg, operands: [Reg; 2]) -> Result<(), Fault> {
+    fn update_elements(&mut self, atomic: &Atomic, mut part: RegionAccess, may_write: bool) -> Result<(), Fault> {
+        for (index, &element) in atomic.elements.iter().enumerate() {
+            if index > 0 {
+                self.next_element(&mut part);
+            }
+            self.update(atomic, &part, element, may_write)?;
+        }
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        atomic: &Atomic,
+        part: &RegionAccess,
+        (target, operands): (Reg, [Reg; 2]),
+        may_write: bool,
+    ) -> Result<(), Fault> {
         let RegionAccess { access, active, space } = part;
         let overwrites = atomic.update.operator == Operator::Exchange;
         let found = self.undefined_before(part, overwrites);
@@ -49,7 +71,7 @@ impl Machine<'_> {
         let ([b, c], mut olds) = (operands.map(|operand| self.registers.values(operand)), vec![0; active.span.end]);
         self.memory.update(access, active, &self.addresses, &mut |lane, old| {
             olds[lane] = old;
-            atomic.update.apply(*space, old, b[lane], c[lane])
+            atomic.update.apply(*space, old, b[lane], c[lane]).filter(|_| may_write)
         })?;
         for &(lane, taint) in in_operands.iter().chain(found.iter().filter(|_| !overwrites)) {
             self.taint_memory(access, lane, self.addresses[lane], taint.spread());
@@ -58,7 +80,7 @@ impl Machine<'_> {
             self.spin.poll(
                 access,
                 self.memory.warp_order.is_some(),
-                *space == Space::Global,
+                !matches!(access.region, RegionId::Group(_)),
                 active,
                 &self.addresses,
                 &olds,

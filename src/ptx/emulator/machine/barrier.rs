@@ -11,7 +11,7 @@ use super::{
 use crate::{
     finding::{Usage, Violation},
     lanes::{Active, Mask},
-    ptx::emulator::code::{Barrier, Op, Reduction, Reg, Vote},
+    ptx::emulator::code::{Barrier, Op, Reduction, Reg, Vote, Wgmma},
     sanitize::{Fault, Site},
 };
 use rustc_hash::{FxHashMap, FxHasher};
@@ -254,7 +254,8 @@ impl Machine<'_> {
         let lane = split.lanes.lowest()?;
         let violation = match self.select(split).op {
             Op::Barrier(_) => Violation::BarrierDeadlock,
-            Op::Matrix(_) => Violation::PartialWarp,
+            Op::Wgmma(Wgmma::Multiply(_)) => Violation::PartialWarpgroup,
+            Op::Matrix(_) | Op::Wgmma(_) => Violation::PartialWarp,
             _ => Violation::CollectiveDeadlock,
         };
         Some(self.fault(lane, violation).related(elsewhere))

@@ -28,7 +28,10 @@ impl<'k> Machine<'k> {
         let program = self.run.program;
         if let Some(region) = program.reserved_shared {
             // The barriers that cooperative groups keep there start at zero.
-            let (access, first) = (Access::plain(RegionId::Group(region), 8, self.site), Active::new(Mask::first(1)));
+            let (access, first) = (
+                Access::plain(self.memory.shared_region(self.rank, region), 8, self.site),
+                Active::new(Mask::first(1)),
+            );
             for offset in (0..RESERVED_BARRIER_BYTES).step_by(8) {
                 self.memory.store(&access, &first, &[offset], &[0])?;
             }
@@ -57,9 +60,9 @@ impl<'k> Machine<'k> {
             });
             if !split.stack.is_empty() {
                 active.lanes().for_each(|lane| regions[region].forget(lane, 0, array.len));
-                self.stored_taints.clear_lanes(region, active.mask);
+                self.stored_taints.clear_lanes(RegionId::Group(region), active.mask);
             }
-            self.registers.fill(*base, active, |_| address::of_group_region(region));
+            self.registers.fill(*base, active, |_| address::of_local_region(region));
             overflows |= region >= address::MAX_GROUP_REGIONS || depth * array.len > address::MAX_GROUP_REGION_BYTES;
         }
         if overflows {

@@ -4,7 +4,7 @@
 
 use super::{
     Machine, Progress,
-    matrix::whole_warps,
+    matrix::complete_units,
     splits::{Split, State},
     undefined::{Origin, Taint},
 };
@@ -98,11 +98,13 @@ impl Machine<'_> {
         for split in &waiting {
             let done = match &self.select(split).op {
                 Op::Collective(collective) => self.run_collective_across(collective, &waiting)?,
-                Op::Matrix(matrix) if !whole_warps(split.lanes).is_empty() => {
-                    self.matrix(matrix, &Active::new(whole_warps(split.lanes)))?;
-                    whole_warps(split.lanes)
+                op => {
+                    let complete = Active::new(complete_units(op, split.lanes));
+                    if !complete.is_empty() {
+                        self.execute(split, op, &complete)?;
+                    }
+                    complete.mask
                 }
-                _ => Mask::NONE,
             };
             if !done.is_empty() {
                 self.splits

@@ -5,12 +5,13 @@
 use super::{Machine, undefined::Taint};
 use crate::{
     finding::{Usage, Violation},
-    lanes::{Active, Mask},
+    lanes::{Active, Mask, WARP, WARPGROUP},
     ptx::emulator::{
-        code::{Address, Matrix, Reg, Transfer},
+        code::{Address, Matrix, Op, Reg, Transfer, Wgmma},
         fragment::{Fragment, Product},
         numeric::Int,
         semantics::Semantics,
+        sparsity::Sparsity,
     },
     sanitize::Fault,
 };
@@ -18,11 +19,18 @@ use crate::{
 /// What the start of every line of a matrix in memory must be a multiple of.
 const LINE_ALIGNMENT: u64 = 16;
 
-pub fn whole_warps(lanes: Mask) -> Mask {
-    lanes
-        .warps()
-        .filter(|&(_, lanes)| lanes == u32::MAX)
-        .fold(Mask::NONE, |all, (warp, lanes)| all | Mask::of_warp(warp, lanes))
+/// Those of the lanes whose whole warp is among them, or whose whole warpgroup if the step needs that.
+pub fn complete_units(op: &Op, lanes: Mask) -> Mask {
+    let size = if let Op::Wgmma(Wgmma::Multiply(_)) = op { WARPGROUP / WARP } else { 1 };
+    let is_complete = |&(warp, _): &(usize, u32)| (0..size).all(|it| lanes.warp(warp / size * size + it) == u32::MAX);
+    lanes.warps().filter(is_complete).fold(Mask::NONE, |all, (warp, lanes)| all | Mask::of_warp(warp, lanes))
+}
+
+/// A matrix's elements, line by line.
+pub struct Elements {
+    pub values: Vec<u64>,
+    /// If some are undefined: why one is, and the undefined bits of each.
+    pub undefined: Option<(Taint, Vec<u64>)>,
 }
 
 /// How one register goes to or comes from memory.
@@ -75,7 +83,13 @@ impl Machine<'_> {
                 }
             }
             &Matrix::Transpose { target, source } => self.transpose(target, source, active),
-            Matrix::Multiply { product, registers } => self.multiply(product, registers, active),
+            Matrix::Multiply { product, registers, sparsity } => {
+                for (warp, _) in active.mask.warps() {
+                    let operands =
+                        [0, 1, 2].map(|it| self.gather(&product.fragments[it], &registers[it], it == 1, warp));
+                    self.multiply((product, *sparsity), operands.each_ref(), &registers[3], warp)?;
+                }
+            }
         }
         Ok(())
     }
@@ -149,33 +163,55 @@ impl Machine<'_> {
         self.registers.set_taints(target, taints);
     }
 
-    fn multiply(&mut self, product: &Product, registers: &[Vec<Reg>; 4], active: &Active) {
-        for (warp, lanes) in active.mask.warps() {
-            let (first, active) = (warp * 32, Active::new(Mask::of_warp(warp, lanes)));
-            let operands = |read: &dyn Fn(Reg, usize) -> u64| {
-                [0, 1, 2].map(|index| {
-                    product.fragments[index]
-                        .gather(index == 1, |register, lane| read(registers[index][register], first + lane))
-                })
+    /// What a warp's registers hold, by rows or by columns.
+    pub(super) fn gather(&self, fragment: &Fragment, registers: &[Reg], by_columns: bool, warp: usize) -> Elements {
+        let active = Active::new(Mask::of_warp(warp, u32::MAX));
+        let gather = |read: &dyn Fn(Reg, usize) -> u64| {
+            fragment.gather(by_columns, |index, lane| read(registers[index], warp * WARP + lane))
+        };
+        let cause = registers.iter().find_map(|&reg| self.registers.taints(reg, &active).first().copied());
+        Elements {
+            values: gather(&|reg, lane| self.registers.values(reg)[lane]),
+            undefined: cause.map(|(_, cause)| {
+                (cause, gather(&|reg, lane| self.registers.taint(reg, lane).map_or(0, |it| it.bits)))
+            }),
+        }
+    }
+
+    /// One warp's product of A, B and C.
+    pub(super) fn multiply(
+        &mut self,
+        (product, sparsity): (&Product, Option<Sparsity>),
+        operands: [&Elements; 3],
+        targets: &[Reg],
+        warp: usize,
+    ) -> Result<(), Fault> {
+        let (first, active) = (warp * WARP, Active::new(Mask::of_warp(warp, u32::MAX)));
+        let sparse = sparsity.map(|it| self.sparse_columns(&it, warp)).transpose()?;
+        let results =
+            product.fragments[3].scatter(&product.apply(operands.map(|it| &it.values[..]), sparse.as_deref()));
+        let undefined = operands.iter().find_map(|it| it.undefined.as_ref()).map(|&(cause, _)| {
+            let [a, b, c] =
+                operands.map(|it| it.undefined.as_ref().map_or_else(|| vec![0; it.values.len()], |it| it.1.clone()));
+            let any = |row: &[u64], column: &[u64], addend: u64| {
+                u64::from(row.iter().chain(column).any(|&bits| bits != 0) || addend != 0).wrapping_neg()
             };
-            let [a, b, c] = operands(&|reg, lane| self.registers.values(reg)[lane]);
-            let results = product.fragments[3].scatter(&product.apply(&a, &b, &c));
-            let cause =
-                registers[..3].iter().flatten().find_map(|&reg| self.registers.taints(reg, &active).first().copied());
-            let undefined = cause.map(|(_, cause)| {
-                let [a, b, c] = operands(&|reg, lane| self.registers.taint(reg, lane).map_or(0, |taint| taint.bits));
-                let any = |row: &[u64], column: &[u64], addend: u64| {
-                    u64::from(row.iter().chain(column).any(|&bits| bits != 0) || addend != 0).wrapping_neg()
-                };
-                (cause, product.fragments[3].scatter(&product.each_cell(&a, &b, &c, any)))
-            });
-            for (index, (&target, values)) in registers[3].iter().zip(results).enumerate() {
-                self.registers.produce(target, &active, |out| out[first..first + 32].copy_from_slice(&values));
-                if let Some((cause, undefined)) = &undefined {
-                    self.registers
-                        .set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..*cause })));
-                }
+            (cause, product.fragments[3].scatter(&product.each_cell(&a, &b, &c, sparse.as_deref(), any)))
+        });
+        for (index, (&target, values)) in targets.iter().zip(results).enumerate() {
+            self.registers.produce(target, &active, |out| out[first..first + WARP].copy_from_slice(&values));
+            if let Some((cause, undefined)) = &undefined {
+                self.registers.set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..*cause })));
             }
         }
+        Ok(())
+    }
+
+    fn sparse_columns(&mut self, sparsity: &Sparsity, warp: usize) -> Result<Vec<usize>, Fault> {
+        let lanes = warp * WARP..(warp + 1) * WARP;
+        let givers = lanes.clone().filter(|lane| lane % 4 / sparsity.lanes_used() == sparsity.selector);
+        self.require_defined(sparsity.metadata, &Active::new(givers.collect()), Usage::Sparsity);
+        let columns = sparsity.columns(&self.registers.values(sparsity.metadata)[lanes]);
+        columns.map_err(|lane| self.fault(warp * WARP + lane, Violation::InvalidSparsity))
     }
 }

@@ -18,31 +18,43 @@
 //! # Waiting
 //!
 //! A split that cannot go on leaves the [`State::Ready`] state. It is at a barrier (`barrier`), at a collective that
-//! lacks lanes (`collective`), queued before a strong access (`turns`), or has yielded in a loop that polls memory (`spin`).
+//! lacks lanes (`collective`), queued before a strong access (`turns`), or has yielded, in a loop that polls memory (`spin`) or at its cluster's barrier (`cluster`).
 //! When no split is ready, [`Machine::resume`] tries, in this order, to complete a collective among waiting splits, to run a
 //! queued warp, and to wake those that have yielded, perhaps after other workgroups have had a turn. If none of that is
 //! possible and threads remain, they wait at barriers that cannot complete.
 
 mod access;
+mod allocation;
 mod async_copy;
 mod atomic;
 mod barrier;
+mod bulk;
 mod calls;
+mod cluster;
 mod collective;
+mod constants;
+mod image;
+mod in_flight;
 mod matrix;
 mod mbarrier;
+mod payload;
 mod printf;
 mod registers;
 mod spin;
 mod splits;
+mod tensor_box;
 mod turns;
 mod undefined;
+mod wgmma;
 
-use super::code::{Fixed, Guard, MULTIPROCESSORS, Op, Program, Step};
+pub use allocation::heap_block;
+pub use constants::LaunchConstants;
+
+use super::code::{Fixed, Guard, Op, Step};
 use crate::{
     finding::{Cause, Sizing, Usage, Violation},
-    lanes::{Active, Geometry, Mask},
-    sanitize::{Fault, Memory, Pause, Region, Site, Workgroup},
+    lanes::{Active, Mask},
+    sanitize::{AsyncOp, Fault, Memory, Pause, Region, Site, Workgroup},
 };
 use access::Visibility;
 use registers::Registers;
@@ -54,18 +66,6 @@ const CLOCK_STEP: u64 = 1000;
 /// During a long wait the clock runs ever faster, and stops here. A wait that has outlasted that has no time limit, and
 /// its state can now repeat, which shows a deadlock.
 const CLOCK_END: u64 = 1 << 62;
-
-const SHARED_ALLOCATION_UNIT: usize = 128;
-
-/// What all workgroups of a launch have in common.
-pub struct LaunchConstants<'k> {
-    pub program: &'k Program,
-    pub geometry: Geometry,
-    pub params: &'k [u8],
-    pub buffers: usize,
-    pub shared_bytes: usize,
-    pub is_scripted: bool,
-}
 
 /// What a step has done with its lanes.
 #[derive(PartialEq, Eq)]
@@ -91,10 +91,17 @@ pub struct Machine<'k> {
     stored_taints: undefined::StoredTaints,
     barriers: barrier::Barriers,
     copy_groups: async_copy::CopyGroups,
+    bulk_groups: bulk::BulkGroups,
+    in_flight: in_flight::InFlight,
+    allocations: allocation::Allocations,
+    /// The workgroup's place in its cluster.
+    rank: usize,
+    /// What makes the current step's accesses, unless its threads do.
+    agent: Option<AsyncOp>,
     spin: spin::Spin,
     /// The region of each local variable, by function, variable and depth of recursion.
     locals: FxHashMap<[usize; 3], usize>,
-    /// What [`Program::always_follows`] has said of pairs of steps.
+    /// What `Program::always_follows` has said of pairs of steps.
     follows: FxHashMap<(usize, usize), bool>,
     clock: u64,
     started: bool,
@@ -105,15 +112,16 @@ pub struct Machine<'k> {
 impl<'k> Machine<'k> {
     pub fn new(run: &'k LaunchConstants<'k>) -> Self {
         let (program, threads) = (run.program, run.geometry.threads());
-        let shared =
-            program.shared.iter().enumerate().map(|(index, array)| match program.dynamic_shared == Some(index) {
-                true => Region::shared(&array.label, 0, array.len + run.shared_bytes)
-                    .with_sizing(Sizing::SharedBytes(run.shared_bytes)),
-                false if program.reserved_shared == Some(index) => {
-                    Region::shared(&array.label, 0, array.len).reserved()
+        let shared = program.shared.iter().zip(program.shared_lens(run.shared_bytes)).enumerate().map(
+            |(index, (array, len))| {
+                let region = Region::shared(&array.label, 0, len);
+                match Some(index) {
+                    own if own == program.dynamic_shared => region.with_sizing(Sizing::SharedBytes(run.shared_bytes)),
+                    own if own == program.reserved_shared => region.reserved(),
+                    _ => region,
                 }
-                false => Region::shared(&array.label, 0, array.len),
-            });
+            },
+        );
         let mut machine = Self {
             run,
             memory: Memory::new(run.geometry, shared.collect()),
@@ -126,6 +134,11 @@ impl<'k> Machine<'k> {
             stored_taints: Default::default(),
             barriers: Default::default(),
             copy_groups: Default::default(),
+            bulk_groups: Default::default(),
+            in_flight: Default::default(),
+            allocations: Default::default(),
+            rank: 0,
+            agent: None,
             spin: Default::default(),
             locals: Default::default(),
             follows: Default::default(),
@@ -137,7 +150,7 @@ impl<'k> Machine<'k> {
         machine
     }
 
-    fn fill_fixed_rows(&mut self, wanted: fn(Fixed) -> bool) {
+    fn fill_fixed_rows(&mut self, wanted: impl Fn(Fixed) -> bool) {
         let (run, id) = (self.run, self.memory.group());
         for (row, &fixed) in run.program.fixed.iter().enumerate().filter(|(_, fixed)| wanted(**fixed)) {
             let lanes = self.registers.fixed_row(row);
@@ -178,6 +191,9 @@ impl<'k> Machine<'k> {
                 self.note_condition(&split);
             }
             let active = guarded.as_ref().unwrap_or(&all);
+            if self.run.program.has_wgmma {
+                self.note_register_uses(&step.op, active);
+            }
             let is_queued = !active.is_empty() && self.must_queue(&step.op);
             if is_queued || !active.is_empty() && self.execute(&split, &step.op, active)? == Progress::Diverted {
                 if active.mask != split.lanes {
@@ -220,6 +236,17 @@ impl<'k> Machine<'k> {
             }
             Op::Sleep => self.spin.sleep(),
             Op::Fence(fence) => self.memory.fence(active, *fence),
+            Op::ProxyFence(proxy) => self.memory.proxy_fence(active.mask, *proxy),
+            Op::ReleaseMbarriers => self.memory.release_mbarriers(active.mask, self.site),
+            Op::Bulk(bulk) => self.bulk(bulk, active)?,
+            Op::RemoteStore(store) => self.remote_store(split, store, active)?,
+            Op::ArriveInCluster { release } => {
+                self.memory.arrive_at_cluster_barrier(active.mask, *release, self.site)?
+            }
+            Op::WaitForEarlierLaunches => self.memory.wait_for_earlier_launches(active.mask),
+            Op::LaunchDependents => self.memory.launch_dependents(),
+            Op::Allocation(allocation) => self.allocation(allocation, active)?,
+            Op::Image(access) => self.image(access, active)?,
             Op::Async(action) => self.asynchronous(action, active)?,
             Op::Mbarrier(mbarrier) => self.mbarrier(mbarrier, active)?,
             Op::Clock(target) => {
@@ -234,7 +261,10 @@ impl<'k> Machine<'k> {
             Op::Unsupported(what) => return Err(Fault::new(Cause::NotEmulated(what.clone()), self.site)),
             Op::Trap => return Err(self.fault(active.span.start, Violation::Trap)),
             Op::Collective(collective) => return self.try_collective(collective, active),
-            Op::Matrix(matrix) if matrix::whole_warps(active.mask) == active.mask => self.matrix(matrix, active)?,
+            Op::Matrix(matrix) if matrix::complete_units(op, active.mask) == active.mask => {
+                self.matrix(matrix, active)?
+            }
+            Op::Wgmma(wgmma) if matrix::complete_units(op, active.mask) == active.mask => self.wgmma(wgmma, active)?,
             _ => return Ok(Progress::Diverted),
         }
         Ok(Progress::Next)
@@ -262,12 +292,21 @@ impl<'k> Machine<'k> {
             }
             Op::Exit => {
                 self.live = self.live - split.lanes;
+                self.memory.note_exit(split.lanes);
                 self.complete_barriers()
             }
             // It reenters a grid barrier, and is tried again at the next turn.
             Op::Atomic(_) => {
                 self.spin.pause_workgroup();
                 self.splits.insert(Split { state: State::Yielded, ..split });
+                Ok(())
+            }
+            Op::WaitForCluster => {
+                self.wait_for_cluster(split);
+                Ok(())
+            }
+            Op::SetRegisters(count) => {
+                self.set_registers(split, *count);
                 Ok(())
             }
             Op::Barrier(barrier) => self.arrive(split, barrier, active),
@@ -305,7 +344,13 @@ impl Workgroup for Machine<'_> {
     }
 
     fn restart(&mut self) {
-        self.fill_fixed_rows(|fixed| matches!(fixed, Fixed::Workgroup(_) | Fixed::Multiprocessor));
+        let is_other_rank = std::mem::replace(&mut self.rank, self.memory.rank()) != self.rank;
+        self.fill_fixed_rows(|fixed| match fixed {
+            Fixed::Workgroup(_) | Fixed::Cluster(_) | Fixed::Multiprocessor => true,
+            Fixed::Shared(_) | Fixed::Rank | Fixed::PlaceInCluster(_) => is_other_rank,
+            _ => false,
+        });
+        (self.bulk_groups, self.in_flight, self.allocations) = Default::default();
         (self.live, self.started) = (self.everyone, false);
         (self.stored_taints, self.barriers, self.copy_groups, self.spin, self.clock) = Default::default();
     }
@@ -332,34 +377,6 @@ impl Workgroup for Machine<'_> {
                 }
             } else {
                 return self.deadlock().map_or(Ok(Pause::Finished), Err);
-            }
-        }
-    }
-}
-
-impl LaunchConstants<'_> {
-    fn value_of(&self, fixed: Fixed, group: u32, lane: usize) -> u64 {
-        let geometry = &self.geometry;
-        match fixed {
-            Fixed::Constant(value) => value,
-            Fixed::Param { offset, size } => {
-                self.params[offset..offset + size].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
-            }
-            Fixed::Thread(axis) => geometry.thread_position(lane)[axis].into(),
-            Fixed::WorkgroupSize(axis) => geometry.workgroup[axis].into(),
-            Fixed::Workgroup(axis) => geometry.group_position(group)[axis].into(),
-            Fixed::GridSize(axis) => geometry.grid[axis].into(),
-            Fixed::Lane => lane as u64 % 32,
-            Fixed::Warp => lane as u64 / 32,
-            Fixed::LaneMask(wanted) => {
-                let own = 1u32 << (lane % 32);
-                let parts = [own - 1, own, !(own - 1) ^ own];
-                parts.into_iter().zip(wanted).map(|(part, wanted)| if wanted { u64::from(part) } else { 0 }).sum()
-            }
-            Fixed::Multiprocessor => u64::from(group) % MULTIPROCESSORS,
-            Fixed::DynamicSharedBytes => self.shared_bytes as u64,
-            Fixed::TotalSharedBytes => {
-                (self.program.static_shared_bytes() + self.shared_bytes).next_multiple_of(SHARED_ALLOCATION_UNIT) as u64
             }
         }
     }

@@ -3,7 +3,7 @@
 use super::Machine;
 use crate::{
     finding::{Usage, Violation},
-    lanes::{Active, Mask},
+    lanes::Active,
     ptx::emulator::{
         c_format::{self, Arguments},
         code::{Address, Reg, Transfer},
@@ -21,8 +21,8 @@ struct Reader<'m, 'k> {
 
 impl Reader<'_, '_> {
     fn read(&mut self, address: u64, size: usize) -> Result<u64, Fault> {
-        let (row, active) = (Reg::staging(0), Active::new(Mask::from_iter([self.lane])));
-        let transfer = Transfer::plain(Address { base: row, offset: 0, space: None }, size);
+        let (row, active) = (Reg::staging(0), Active::of_lane(self.lane));
+        let transfer = Transfer::plain(Address::new(row, 0, None), size);
         self.machine.addresses[self.lane] = address;
         self.machine.load_at_addresses(&transfer, &[row], &active)?;
         self.machine.require_defined(row, &active, Usage::PrintedText);

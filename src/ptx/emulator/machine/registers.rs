@@ -57,7 +57,7 @@ impl Registers {
     }
 
     #[inline]
-    fn row(&self, reg: Reg) -> usize {
+    pub fn row(&self, reg: Reg) -> usize {
         reg.row as usize + if reg.fixed { 0 } else { self.base }
     }
 

@@ -24,7 +24,7 @@ pub struct Spin {
     /// Since the last yield, some poll has read the same value again.
     should_yield: bool,
     repeats: u32,
-    /// In this turn of the workgroup, some poll was of global memory.
+    /// In this turn of the workgroup, some poll was of memory that other workgroups reach.
     polled_globally: bool,
     /// In this turn, a loop has used up a time slice.
     slice_ended: bool,

@@ -38,6 +38,19 @@ impl Machine<'_> {
         Ok(switches.then_some(Pause::Preempted))
     }
 
+    /// The lanes that have not `passed` try the same step again once all others have had a chance to run.
+    pub(super) fn yield_unless(&mut self, split: Split, passed: Mask, awaited: Awaited) {
+        if !passed.is_empty() {
+            self.splits.insert(split.subset(passed).released());
+        }
+        if let Some(lane) = (split.lanes - passed).lowest() {
+            if self.memory.is_idle() {
+                self.memory.note_wait(lane, awaited, self.site);
+            }
+            self.splits.insert(Split { state: State::Yielded, ..split.subset(split.lanes - passed) });
+        }
+    }
+
     /// Asked each time that every thread has yielded or waits.
     pub(super) fn is_blocked(&mut self) -> bool {
         let is_blocked = self.memory.is_blocked(|hasher| {

@@ -51,12 +51,12 @@ impl Taint {
 
 /// For each shared or local region, the undefined bytes that stores have put there, by owner and offset.
 #[derive(Default)]
-pub struct StoredTaints(Vec<FxHashMap<(usize, u64), Taint>>);
+pub struct StoredTaints(FxHashMap<RegionId, FxHashMap<(usize, u64), Taint>>);
 
 impl StoredTaints {
     /// The lanes' own copies of a local region start afresh.
-    pub fn clear_lanes(&mut self, region: usize, lanes: Mask) {
-        if let Some(bytes) = self.0.get_mut(region).filter(|bytes| !bytes.is_empty()) {
+    pub fn clear_lanes(&mut self, region: RegionId, lanes: Mask) {
+        if let Some(bytes) = self.0.get_mut(&region).filter(|bytes| !bytes.is_empty()) {
             bytes.retain(|&(lane, _), _| !lanes.contains(lane));
         }
     }
@@ -99,10 +99,7 @@ impl Machine<'_> {
         let region = self.memory.region(access.region);
         let undefined = Some(region.undefined_bytes(lane, offset, access.size)).filter(|&bytes| bytes != 0)?;
         let owner = if region.space == Space::Local { lane } else { 0 };
-        let stored = match access.region {
-            RegionId::Group(index) => self.stored_taints.0.get(index),
-            RegionId::Global(_) => None,
-        };
+        let stored = self.stored_taints.0.get(&access.region);
         let (mut bits, mut origin) = (0, None);
         for byte in (0..8).filter(|byte| undefined >> byte & 1 == 1) {
             let earlier = stored.and_then(|bytes| bytes.get(&(owner, offset + byte)));
@@ -113,7 +110,7 @@ impl Machine<'_> {
             site: access.site,
             region: access.region,
             offset,
-            size: access.size as u8,
+            size: access.shown_size() as u8,
             lane: lane as u16,
         });
         Some(Taint { bits, origin })
@@ -124,23 +121,21 @@ impl Machine<'_> {
         let mut bytes = (0..access.size as u64).filter_map(|byte| {
             Some((offset.wrapping_add(byte), Taint { bits: taint.bits >> (byte * 8), ..taint }.only(0xff)?))
         });
-        let RegionId::Group(index) = access.region else {
-            // No check compares a module's variables, so padding may rest there.
-            if matches!(access.region, RegionId::Global(index) if index >= self.run.buffers)
-                && !matches!(taint.origin, Origin::Race(_))
-            {
+        if let RegionId::Global(index) = access.region {
+            // No check compares a module's variables or the heap, so padding may rest there.
+            if index >= self.run.buffers && !matches!(taint.origin, Origin::Race(_)) {
                 bytes.for_each(|(offset, _)| self.memory.region(access.region).forget(lane, offset, 1));
             } else if bytes.next().is_some() {
                 self.report_use(lane, taint, Usage::GlobalMemory);
             }
             return;
-        };
-        self.stored_taints.0.resize_with(self.stored_taints.0.len().max(index + 1), FxHashMap::default);
-        let region = &mut self.memory.regions[index];
+        }
+        let (region, stored) =
+            (self.memory.region(access.region), self.stored_taints.0.entry(access.region).or_default());
         let owner = if region.space == Space::Local { lane } else { 0 };
         for (offset, taint) in bytes {
             region.forget(lane, offset, 1);
-            self.stored_taints.0[index].insert((owner, offset), taint);
+            stored.insert((owner, offset), taint);
         }
     }
 }

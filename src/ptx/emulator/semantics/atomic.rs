@@ -35,12 +35,21 @@ pub struct Update {
 
 use Operator::*;
 
-impl Update {
+impl Operator {
     pub fn new(form: &mut Modifiers) -> Decoded<Self> {
         let words = [M::Add, M::Min, M::Max, M::And, M::Or, M::Xor, M::Inc, M::Dec, M::Exch, M::Cas];
         let operators = [Add, Min, Max, And, Or, Xor, Inc, Dec, Exchange, CompareAndSwap];
-        let (operator, ty) = (form.choose(&Vec::from_iter(words.into_iter().zip(operators)))?, form.ty()?);
-        Ok(Self { operator, ty, int: ty.into() })
+        form.choose(&Vec::from_iter(words.into_iter().zip(operators)))
+    }
+}
+
+impl Update {
+    pub fn new(form: &mut Modifiers) -> Decoded<Self> {
+        Ok(Self::of(Operator::new(form)?, form.ty()?))
+    }
+
+    pub fn of(operator: Operator, ty: Type) -> Self {
+        Self { operator, ty, int: ty.into() }
     }
 
     /// What replaces `old` in memory of `space`; `None` leaves it.

@@ -20,6 +20,7 @@ use super::{
     code::low_bits,
     modifiers::{Decoded, Modifiers},
     numeric::Int,
+    shared_layout::{in_rank, rank_of},
 };
 use crate::{
     lanes::{self, LaneFn, Space},
@@ -41,15 +42,33 @@ pub enum Operation {
     /// Wraps around at 64 bits.
     AddConstant(u64),
     /// Reads the integer that lies `shift` bits up.
-    Extract { shift: u32, int: Int },
+    Extract {
+        shift: u32,
+        int: Int,
+    },
     /// Puts the second source into a field of the first.
-    Insert { shift: u32, bits: u32 },
+    Insert {
+        shift: u32,
+        bits: u32,
+    },
     /// Joins two or four sources of `bits` each, the first lowest.
-    Join { parts: usize, bits: u32 },
+    Join {
+        parts: usize,
+        bits: u32,
+    },
     /// Adds two sources and a carry, or subtracts the second, and gives the bits from `shift` on.
-    AddWithCarry { bits: u32, subtracts: bool, shift: u32 },
+    AddWithCarry {
+        bits: u32,
+        subtracts: bool,
+        shift: u32,
+    },
     /// Whether a generic address lies in the space.
     IsIn(Space),
+    /// Whether it lies in the shared memory of the rank that the second source gives. The third counts the ranks.
+    IsInOwnShared,
+    /// `mapa`.
+    InRank,
+    RankOf,
 }
 
 pub struct Semantics {
@@ -89,6 +108,11 @@ impl Operation {
                 ((a + b + u128::from(carry & 1)) >> shift) as u64
             }),
             Self::IsIn(space) => unary(move |generic| u64::from(generic != 0 && address::space_of(generic) == space)),
+            Self::IsInOwnShared => ternary(|generic, rank, ranks| {
+                u64::from(address::space_of(generic) == Space::Shared && (ranks == 1 || rank_of(generic) == rank))
+            }),
+            Self::InRank => binary(|address, rank| in_rank(address, rank as u32)),
+            Self::RankOf => unary(rank_of),
         })
     }
 }

@@ -1,6 +1,10 @@
 //! Makes a signature out of what a launch gives, for a kernel whose parameters nobody has declared.
 
-use super::{LaunchRequest, shown_name};
+use super::{
+    LaunchRequest,
+    descriptors::{Described, Form as DescribedForm},
+    shown_name,
+};
 use crate::{
     check::{
         Binding, Code, Constant, Field, Foreign, Form, Given, Handle, Holder, Invocation, Kernel, Layout, Run, Unit,
@@ -10,7 +14,7 @@ use crate::{
     ir::{Param, Role, Signature},
     script::{
         call::{Api, Call, Outcome, mistake, value},
-        convert::{FromScript, from_script},
+        convert::{FromScript, describe, from_script},
         diagnose,
     },
 };
@@ -100,14 +104,16 @@ pub(super) struct Binder<'a> {
     pub params: Vec<Param>,
     pub fields: Vec<Field>,
     pub bindings: BTreeMap<String, Binding>,
+    /// By parameter, those that are no plain pointers.
+    pub described: BTreeMap<usize, Described>,
     /// Some buffer is to come from an earlier step, and those are not known yet.
     pub is_deferred: bool,
 }
 
 impl<'a> Binder<'a> {
     pub fn new(call: &'a Call<'a>, launch: &'a LaunchRequest, buffers: &'a Buffers<'a>) -> Self {
-        let (params, fields, bindings) = Default::default();
-        Self { call, launch, buffers, params, fields, bindings, is_deferred: false }
+        let (params, fields, bindings, described) = Default::default();
+        Self { call, launch, buffers, params, fields, bindings, described, is_deferred: false }
     }
 
     pub fn require_known<'n>(&self, kernel: &str, names: impl Iterator<Item = &'n str> + Clone) -> Outcome<()> {
@@ -189,7 +195,25 @@ impl<'a> Binder<'a> {
             _ => Role::Inout,
         };
         self.bindings.insert(name.into(), pointee.binding);
-        Ok(self.add(name, role, (pointee.ty, pointee.len, pointee.shape), Field { holder, offset, specialized: None }))
+        Ok(self.add(name, role, (pointee.ty, pointee.len, pointee.shape), Field::new(holder, offset)))
+    }
+
+    /// Gives the parameter's index. Its descriptor is left to [`Self::describe`], as an alias has no type yet.
+    pub fn add_described(&mut self, name: &str, described: Described, place: (Holder, usize)) -> Outcome<usize> {
+        let Some(pointee) = self.pointee(name, &described.buffer)?.filter(|_| !described.buffer.is_unit()) else {
+            let message = format!("the `{}` for `{name}` is over {}", described.form, describe(&described.buffer));
+            return mistake(message, "give it a tensor, or `empty(TYPE, shape)`");
+        };
+        let index = self.add_pointer(name, pointee, described.form == DescribedForm::Texture, place)?;
+        self.described.insert(index, described);
+        Ok(index)
+    }
+
+    pub fn describe(&mut self) -> Outcome<()> {
+        for (&index, described) in &self.described {
+            self.fields[index].descriptor = described.descriptor(self.call, &self.params[index])?;
+        }
+        Ok(())
     }
 
     /// Gives the parameter's index.

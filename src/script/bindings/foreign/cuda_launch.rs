@@ -3,11 +3,12 @@
 use super::{
     Buffers, LaunchRequest,
     arguments::{Binder, Pointee},
+    descriptors::{Described, Form},
     no_workgroup, shown_name,
 };
 use crate::{
     check::{Binding, Field, Given, Holder, Invocation, Unit},
-    data::{Number, Scalar, Tensor, Type},
+    data::{Number, Scalar, Tensor, Type, descriptor::TensorMap},
     frontend::{Interface, Member, Shape},
     ptx::isa::Directive,
     script::{
@@ -55,6 +56,7 @@ pub(super) fn infer(
         return Ok(None);
     }
     walk.require_element_types()?;
+    walk.binder.describe()?;
     let required = unit.entry_module(&mut call.check_context())?.extents(Directive::Reqntid);
     let Some(workgroup) = workgroup.or(required) else { return no_workgroup() };
     walk.binder.finish(unit.clone(), workgroup, given, None).map(Some)
@@ -67,6 +69,7 @@ fn missing_argument<T>(unit: &Unit, interface: &Interface, param: &Member) -> Ou
     let what = match interface.get(param.ty).shape {
         Shape::Pointer { is_const: true, .. } => "a tensor, or `()` for a null pointer",
         Shape::Pointer { .. } => "`empty(TYPE, shape)`, a tensor, or `()` for a null pointer",
+        _ if interface.is_tensor_map(param.ty) => "a `tensor_map(tensor, #{ box: […] })`",
         Shape::Struct(_) => "a map of its fields",
         _ => "a number",
     };
@@ -118,6 +121,7 @@ impl Walk<'_> {
         let outcome = match &ty.shape {
             Shape::Pointer { to, .. } => self.pointer(place, *to, given),
             _ if given.is::<Tensor>() => self.raw_bytes(place, given),
+            _ if given.is::<Described>() => self.described(place, given),
             Shape::Number(_) | Shape::Char | Shape::Enum(_) => self.number(place, given),
             Shape::Struct(members) => self.structure(place, members, given),
             Shape::Array { of, len } => match Array::from_script(given) {
@@ -138,8 +142,25 @@ impl Walk<'_> {
     }
 
     fn add_value(&mut self, place: Place, value: Tensor) -> Outcome<Given> {
-        let field = Field { holder: place.holder, offset: place.offset, specialized: None };
+        let field = Field::new(place.holder, place.offset);
         Ok(Given::Param(self.binder.add_value(&place.name, value, field)))
+    }
+
+    fn described(&mut self, place: Place, given: &Dynamic) -> Outcome<Given> {
+        let (described, ty) = (given.clone().cast::<Described>(), self.interface.get(place.ty));
+        let (fits, fix) = match described.form {
+            Form::TensorMap => {
+                (ty.size == TensorMap::BYTES, "a `tensor_map` is for a `CUtensorMap`, or a pointer to one")
+            }
+            _ => (
+                self.interface.number(place.ty) == Some(Type::U64),
+                "it is for a `cudaTextureObject_t` or a `cudaSurfaceObject_t`",
+            ),
+        };
+        if !fits {
+            return self.reject(&place, given, fix);
+        }
+        self.binder.add_described(&place.name, described, (place.holder, place.offset)).map(Given::Param)
     }
 
     /// A tensor that is all of a value's bytes.
@@ -231,7 +252,8 @@ impl Walk<'_> {
         if let Some(pointee) = self.binder.pointee(&place.name, given)? {
             return self.add_pointer(place, pointee);
         }
-        let items = Array::from_script(given).or_else(|| given.is_map().then(|| vec![given.clone()]));
+        let is_item = given.is_map() || given.is::<Described>();
+        let items = Array::from_script(given).or_else(|| is_item.then(|| vec![given.clone()]));
         let are_numbers = |items: &Array| items.iter().all(|item| Number::from_script(item).is_some());
         let target = self.interface.get(to);
         let (items, natural) = match (items, self.interface.element_types(to)) {
@@ -240,7 +262,8 @@ impl Walk<'_> {
                 (items, types[0])
             }
             (Some(items), _)
-                if matches!(target.shape, Shape::Pointer { .. } | Shape::Struct(_) | Shape::Array { .. }) =>
+                if matches!(target.shape, Shape::Pointer { .. } | Shape::Struct(_) | Shape::Array { .. })
+                    || items.iter().all(Dynamic::is::<Described>) =>
             {
                 let table = Pointee { binding: Binding::Table, len: items.len() * target.size, ..Pointee::NULL };
                 let holder = Holder::Table(self.binder.params.len());

@@ -2,9 +2,11 @@
 
 mod arguments;
 mod cuda_launch;
+mod descriptors;
 mod triton;
 
 pub(in crate::script) use arguments::{Alias, Buffers, Empty};
+pub(in crate::script) use descriptors::Described;
 
 use crate::{
     base::Source,
@@ -82,6 +84,7 @@ pub(super) fn bind(api: &mut Api) {
     });
     triton::bind(api);
     arguments::bind(api);
+    descriptors::bind(api);
 }
 
 fn has_closure(call: &Call) -> bool {
@@ -105,12 +108,13 @@ fn declared(call: &Call, unit: Rc<Unit>, options: &Options) -> Outcome {
     let workgroup = options.get("workgroup")?;
     let (ftz, declares_only) = (false, true);
     let builder = Builder::new(&shown_name(&unit), workgroup.unwrap_or([1; 3]), ftz, call.at());
-    let (builder, structs) = call.record(builder, declares_only, || {
+    let (builder, (structs, descriptors)) = call.record(builder, declares_only, || {
         call.invoke(&call.last_arg()?, []).map(drop)?;
-        Ok(std::mem::take(&mut call.declaring()?.structs))
+        let recording = &mut *call.declaring()?;
+        Ok((std::mem::take(&mut recording.structs), std::mem::take(&mut recording.descriptors)))
     })?;
     let signature = builder.finish()?.signature.clone();
-    let layout = Rc::new(Layout::declared(&signature.params, structs));
+    let layout = Rc::new(Layout::declared(&signature.params, structs, descriptors));
     let kernel = Rc::new(Kernel::new(Code::Foreign(Foreign { unit, signature, layout })));
     if workgroup.is_some() { value(kernel) } else { value(Undeclared::NoWorkgroup(kernel)) }
 }

@@ -3,11 +3,12 @@
 use super::{
     Buffers, Empty, LaunchRequest, Undeclared,
     arguments::{Binder, Pointee},
+    descriptors::{Described, Form},
 };
 use crate::{
     base::Location,
     check::{Binding, Field, Given, Holder, Invocation, Unit, UnitSource},
-    data::{Number, Scalar, Tensor, Type},
+    data::{Descriptor, Number, Scalar, Tensor, Type},
     finding::{Finding, Kind},
     frontend::triton::{Description, Options, Parameter, Specialization, TritonKernel, Value},
     ir::{Role, Signature},
@@ -155,6 +156,11 @@ impl Triton {
                     return mistake(format!("`{name}` is given both in `constants` and to `launch`"), fix);
                 }
                 Some(_) if param.is_constexpr => None,
+                Some(value) if Described::from_script(value).is_some_and(|it| it.form == Form::TensorMap) => {
+                    let index = binder.add_described(name, value.clone().cast(), (Holder::Code, 0))?;
+                    given.push((name.clone(), Given::Param(index)));
+                    continue;
+                }
                 Some(value) => binder.pointee(name, value)?,
                 None if param.is_optional || kernel.options.constants.contains_key(name) => continue,
                 None if param.is_constexpr => return self.missing_argument(param),
@@ -189,7 +195,15 @@ impl Triton {
             };
             (param.name.clone(), value)
         }));
+        for (&index, described) in &binder.described {
+            let param = &binder.params[index];
+            binder.fields[index].descriptor = described.unchecked(call, param)?;
+            if let Descriptor::TensorMap(map) = &binder.fields[index].descriptor {
+                values.insert(param.name.clone(), Value::descriptor(param.ty, map));
+            }
+        }
         let (specialization, unit) = self.specialize(call, kernel, values)?;
+        fit_tensor_maps(&mut binder, &specialization)?;
 
         let first_number = binder.params.len();
         place_arguments(&mut binder, &specialization, &numbers)?;
@@ -237,6 +251,22 @@ fn is_of_bools(launch: &LaunchRequest, name: &str) -> bool {
     launch.values.get(name).and_then(|given| ty(given).or(of_constant(given))) == Some(Type::Bool)
 }
 
+/// A script's box is Triton's block. Triton decides how to copy a block, and for a GPU without TMA it takes a pointer.
+fn fit_tensor_maps(binder: &mut Binder, specialization: &Specialization) -> Outcome<()> {
+    for (&index, described) in &binder.described {
+        let (param, field) = (&binder.params[index], &mut binder.fields[index]);
+        let copy = specialization.arguments.iter().find(|it| it.name == param.name).and_then(|it| it.copy.as_ref());
+        let block = std::mem::take(&mut field.descriptor);
+        if let (Descriptor::TensorMap(mut map), Some(copy)) = (block.clone(), copy) {
+            map.swizzle = copy.swizzle;
+            map.axes.iter_mut().zip(copy.extents.iter().rev()).for_each(|(axis, &extent)| axis.box_extent = extent);
+            field.descriptor = described.require_valid(Descriptor::TensorMap(map), param)?;
+        }
+        field.given_as = Some(block);
+    }
+    Ok(())
+}
+
 /// Says where each pointer goes, and adds the numbers. One that Triton has compiled in is still a parameter of the
 /// signature, so that an oracle can take it.
 fn place_arguments(binder: &mut Binder, specialization: &Specialization, numbers: &Values) -> Outcome<()> {
@@ -269,7 +299,7 @@ fn place_arguments(binder: &mut Binder, specialization: &Specialization, numbers
             return Err(Finding::new(Kind::Unsupported, message).fix("pass tensors and numbers one by one").into());
         };
         let value = Tensor::from_bits(ty, &[Scalar::new(ty, number)?.bits])?;
-        binder.add_value(name, value.clone(), Field { holder, offset: 0, specialized: Some(value) });
+        binder.add_value(name, value.clone(), Field { specialized: Some(value), ..Field::new(holder, 0) });
     }
     Ok(())
 }
@@ -282,10 +312,11 @@ fn finish(
     given: Vec<(String, Given)>,
 ) -> Outcome<Invocation> {
     let &Specialization { threads, ctas, shared_bytes, scratch_bytes, is_cooperative, .. } = specialization;
-    if ctas > 1 {
-        let finding =
-            Finding::new(Kind::Unsupported, format!("`num_ctas: {ctas}` needs a cluster, which cannot be launched"));
-        return Err(finding.fix("test the kernel with `num_ctas: 1`").into());
+    if launch.options.cluster.is_some() {
+        return mistake(
+            "Triton decides its kernel's cluster",
+            "leave out `cluster`, and give `triton` the option `num_ctas`",
+        );
     }
     // A kernel that specializes its warps has more than `num_warps` of them.
     let required = unit.entry_module(&mut binder.call.check_context())?.extents(Directive::Reqntid);
@@ -298,7 +329,9 @@ fn finish(
         let params = binder.params.iter().filter(|param| param.role != Role::Scalar).cloned().collect();
         Signature { name: String::new(), workgroup, params, at: launch.at.clone() }.covering_grid()
     };
-    let (grid, mut scratch) = (launch.options.grid.unwrap_or_else(covering), None);
+    let (mut grid, mut scratch) = (launch.options.grid.unwrap_or_else(covering), None);
+    // As in Python, the script's grid counts programs, and each of those is a cluster.
+    grid[0] = grid[0].saturating_mul(ctas);
     if scratch_bytes > 0 {
         let len = grid.iter().fold(scratch_bytes, |bytes, &extent| bytes.saturating_mul(extent as usize));
         let (pointee, is_const) = (Pointee { binding: Binding::Table, len, ..Pointee::NULL }, false);
@@ -309,5 +342,6 @@ fn finish(
     let options = &mut invocation.options;
     (options.grid, options.shared_bytes) = (Some(grid), options.shared_bytes.max(shared_bytes));
     options.cooperative |= is_cooperative;
+    options.cluster = (ctas > 1).then_some([ctas, 1, 1]);
     Ok(invocation)
 }

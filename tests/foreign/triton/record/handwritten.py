@@ -18,10 +18,10 @@ def integers(high: int, *shape: int, dtype: torch.dtype = torch.int32) -> torch.
 
 @triton.jit
 def attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, n: tl.int32) -> None:
-    rows, depth = tl.program_id(0) * 16 + tl.arange(0, 16), tl.arange(0, 16)
+    rows, depth = tl.program_id(0) * 64 + tl.arange(0, 64), tl.arange(0, 16)
     queries = tl.load(q + rows[:, None] * 16 + depth, rows[:, None] < n, 0.0)
-    most, total = tl.full([16], -float("inf"), tl.float32), tl.zeros([16], tl.float32)
-    mixed = tl.zeros([16, 16], tl.float32)
+    most, total = tl.full([64], -float("inf"), tl.float32), tl.zeros([64], tl.float32)
+    mixed = tl.zeros([64, 16], tl.float32)
     for start in range(0, n, 16):
         keys = start + tl.arange(0, 16)
         scores = tl.dot(queries, tl.load(k + keys * 16 + depth[:, None], keys[None, :] < n, 0.0)) * 0.25
@@ -36,13 +36,13 @@ def attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, n: tl.in
 
 @triton.jit
 def matmul(a: tl.tensor, b: tl.tensor, out: tl.tensor, depth: tl.int32, step: tl.constexpr) -> None:
-    side, inner = tl.arange(0, 32), tl.arange(0, step)
-    total = tl.zeros([32, 32], out.dtype.element_ty)
+    rows, side, inner = tl.arange(0, 64), tl.arange(0, 32), tl.arange(0, step)
+    total = tl.zeros([64, 32], out.dtype.element_ty)
     for start in range(0, depth, step):
-        left = tl.load(a + side[:, None] * depth + start + inner)
+        left = tl.load(a + rows[:, None] * depth + start + inner)
         right = tl.load(b + (start + inner[:, None]) * 32 + side)
         total = tl.dot(left, right, total, out_dtype=out.dtype.element_ty)
-    tl.store(out + side[:, None] * 32 + side, total)
+    tl.store(out + rows[:, None] * 32 + side, total)
 
 
 @triton.jit
@@ -105,12 +105,12 @@ def special_doubles(x: tl.tensor, out: tl.tensor) -> None:
 
 
 def product(dtype: torch.dtype, result: torch.dtype, step: int) -> None:
-    a, b = ((normal(*shape) * 8).to(dtype) for shape in [(32, 3 * step), (3 * step, 32)])
-    matmul[(1,)](a, b, normal(32, 32, dtype=result), 3 * step, step, num_stages=3)
+    a, b = ((normal(*shape) * 8).to(dtype) for shape in [(64, 3 * step), (3 * step, 32)])
+    matmul[(1,)](a, b, normal(64, 32, dtype=result), 3 * step, step, num_stages=3)
 
 
 WORKLOADS: dict[str, Callable[[], object]] = {
-    "attention": lambda: attention[(3,)](*(normal(40, 16, dtype=torch.float16) for _ in range(4)), 40),
+    "attention": lambda: attention[(2,)](*(normal(72, 16, dtype=torch.float16) for _ in range(4)), 72),
     "matmul_int8": lambda: product(torch.int8, torch.int32, 32),
     "matmul_tf32": lambda: product(torch.float32, torch.float32, 16),
     "dropout": lambda: dropout[(3,)](normal(300), normal(300), 300, 7),

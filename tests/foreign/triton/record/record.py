@@ -10,9 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# The emulator refuses `wgmma`, and PyTorch's own launcher would go round the hook below.
+# PyTorch's own launcher would go round the hook below.
 os.environ.update(
-    DISABLE_MMA_V3="1",
     TRITON_DISABLE_LINE_INFO="1",
     TORCHINDUCTOR_USE_STATIC_CUDA_LAUNCHER="0",
     TORCHINDUCTOR_COMPILE_THREADS="1",

@@ -28,12 +28,14 @@ test("shared memory, a type as a constant, and a function from another file", ||
     check(run, #{ expect: #{ y: (powers / sum(powers)).cast(F16) }, ulp: 1 });
 });
 
-test("a matrix product for an architecture without Hopper's units", || {
+test("a matrix product for each architecture", || {
     let a = random(I32, 4096, -3, 3).cast(F16);
     let b = random(I32, 4096, -3, 3).cast(F16);
     let run = |arch| launch(triton(FILE, "matmul", #{ constants: #{ SIZE: 64 }, arch: arch }), #{ a: a, b: b, c: empty(F32, 4096) }, #{ grid: 1 });
-    check(run.call("sm_80"), #{ expect: #{ c: matmul(a.cast(F32), b.cast(F32), 64) } });
-    expect_finding("unsupported", || sanitize(run.call("sm_90a")));
+    for arch in ["sm_80", "sm_90a"] {
+        check(run.call(arch), #{ expect: #{ c: matmul(a.cast(F32), b.cast(F32), 64) } });
+        assert_eq(run.call(arch).instructions().some(|name| name.starts_with("wgmma")), arch == "sm_90a");
+    }
 });
 
 test("bools and a 64-bit number, in a sequence", || {
@@ -43,4 +45,20 @@ test("bools and a 64-bit number, in a sequence", || {
     let axpy = triton(FILE, "axpy", #{ num_warps: 1 });
     let double = |x, y| launch(axpy, #{ x: x, bias: (), y: y, n: 4, stride: 1 });
     check(sequence([double.call(iota(F32, 4), empty(F32, 4)), double.call("y", alias("x"))]), #{ expect: #{ y: [0, 4, 8, 12] } });
+});
+
+let a = tabulate(F16, 136 * 104, |i| i * 7 % 5 - 2).reshape([136, 104]);
+let b = tabulate(F16, 72 * 104, |i| i * 3 % 7 - 3).reshape([72, 104]);
+let product = #{ expect: #{ c: matmul(a.cast(F32), b.cast(F32).permute([1, 0])) } };
+
+cases("tensor descriptors", [#{}, #{ num_ctas: 2 }, #{ num_warps: 8 }, #{ num_stages: 1 }, #{ arch: "sm_80" }], |c| {
+    let k = triton(FILE, "tiles", #{ constants: #{ BLOCK: 128 } } + c);
+    let strip = #{ box: [128, 32] };
+    let whole = tensor_map(empty(F32, [136, 72]), #{ box: [128, 128] });
+    check(launch(k, #{ a: tensor_map(a, strip), b: tensor_map(b, strip), c: whole, k: 104 }, #{ grid: 2 }), product);
+});
+
+matrix("descriptors that the kernel makes", #{ num_ctas: [1, 2] }, |c| {
+    let k = triton(FILE, "tiles_of_pointers", #{ constants: #{ BLOCK: 128 } } + c);
+    check(launch(k, #{ a: a, b: b, c: empty(F32, [136, 72]), m: 136, n: 72, k: 104 }, #{ grid: 2 }), product);
 });

@@ -35,7 +35,7 @@ fn run(project: &Project, command: &str) -> Report {
 
 fn run_the_suite(mut command: Command, args: &[&str]) {
     let report = Report::of(command.args(["run", "tests/foreign/triton/source", "--allow-exec"]).args(args)).exits(0);
-    assert_eq!(report.names("passed").len(), 10, "{}", report.text);
+    assert_eq!(report.names("passed").len(), 17, "{}", report.text);
 }
 
 #[test]
@@ -128,7 +128,6 @@ fn a_launch_that_does_not_fit_is_refused() {
         ((", n: 100", ""), "`n` of `double` is given no value"),
         (("BLOCK", "BLOK"), "BLOCK"),
         (("\"double\"", "\"doubel\""), "use one of: double"),
-        (("128 }", "128 }, num_ctas: 2"), "num_ctas"),
     ] {
         project.write("scripts/a.rhai", SUITE.replace(from, to));
         holds(&run(&project, "run").exits(1).text, &[says, "Fix:"]);

@@ -43,3 +43,19 @@ def matmul(a, b, c, SIZE: tl.constexpr) -> None:
 def choose(keep, out, big, flip, BLOCK: tl.constexpr) -> None:
     i = tl.arange(0, BLOCK)
     tl.store(out + i, tl.where(tl.load(keep + i) != flip, big, 0))
+
+
+@triton.jit
+def tiles(a, b, c, k, BLOCK: tl.constexpr) -> None:
+    row = tl.program_id(0) * BLOCK
+    total = tl.zeros([BLOCK, BLOCK], tl.float32)
+    for start in range(0, k, 32):
+        total = tl.dot(a.load([row, start]), b.load([0, start]).T, total)
+    c.store([row, 0], total)
+
+
+@triton.jit
+def tiles_of_pointers(a, b, c, m, n, k, BLOCK: tl.constexpr) -> None:
+    left = tl.make_tensor_descriptor(a, [m, k], [k, 1], [BLOCK, 32])
+    right = tl.make_tensor_descriptor(b, [n, k], [k, 1], [BLOCK, 32])
+    tiles(left, right, tl.make_tensor_descriptor(c, [m, n], [n, 1], [BLOCK, BLOCK]), k, BLOCK)

@@ -1,15 +1,21 @@
 //! A decoded kernel: a flat list of steps, whose operands are rows of lanes.
 
+mod asynchronous;
+
+pub use asynchronous::*;
+
 use super::{
     fragment::{Fragment, Product},
     modifiers::{Decoded, Refusal},
     semantics::{Operation, Semantics, Update},
+    sparsity::Sparsity,
 };
 use crate::{
     base::Location,
+    finding::Direction,
     lanes::Space,
     ptx::cfg::Cfg,
-    sanitize::{Fence, Purpose, Site, Strength},
+    sanitize::{Fence, Proxy, Purpose, Site, Strength},
 };
 use std::{ops::Range, sync::Arc};
 
@@ -32,7 +38,7 @@ pub struct Program {
     /// Where each parameter of the entry lies in the parameter space.
     pub params: Vec<Range<usize>>,
     pub variables: Vec<Variable>,
-    pub shared: Vec<Array>,
+    pub shared: Vec<SharedArray>,
     /// Which of `shared` grows by the launch's `shared_bytes`.
     pub dynamic_shared: Option<usize>,
     /// Which of `shared` the driver sets aside, for cooperative groups.
@@ -44,12 +50,22 @@ pub struct Program {
     /// It orders threads by more than full barriers.
     pub has_partial_sync: bool,
     pub has_barriers: bool,
+    /// It has instructions that take a shared address for a place in a cluster.
+    pub has_ranks: bool,
+    pub has_wgmma: bool,
+    /// What each thread starts with at most, if the entry's directives tell.
+    pub launch_registers: Option<u64>,
 }
 
 impl Program {
     pub fn static_shared_bytes(&self) -> usize {
         let own = self.shared.iter().enumerate().filter(|&(index, _)| Some(index) != self.reserved_shared);
         own.map(|(_, array)| array.len).sum()
+    }
+
+    pub fn shared_lens(&self, shared_bytes: usize) -> Vec<usize> {
+        let more = |index| if self.dynamic_shared == Some(index) { shared_bytes } else { 0 };
+        self.shared.iter().enumerate().map(|(index, array)| array.len + more(index)).collect()
     }
 
     /// [`Cfg::always_follows`], for two steps.
@@ -71,7 +87,15 @@ pub struct Variable {
     pub writable: bool,
 }
 
-/// A `.shared` or `.local` variable.
+pub struct SharedArray {
+    pub label: String,
+    pub len: usize,
+    pub align: usize,
+    /// The assembler lays them out in this order.
+    pub order: usize,
+}
+
+/// A `.local` variable.
 pub struct Array {
     pub label: String,
     pub len: usize,
@@ -125,10 +149,19 @@ pub enum Fixed {
         offset: usize,
         size: usize,
     },
+    /// The address of the workgroup's own shared variable of this index.
+    Shared(usize),
     Thread(usize),
     WorkgroupSize(usize),
     Workgroup(usize),
     GridSize(usize),
+    Cluster(usize),
+    Clusters(usize),
+    PlaceInCluster(usize),
+    ClusterExtent(usize),
+    Rank,
+    Ranks,
+    IsExplicitCluster,
     Lane,
     Warp,
     /// The lanes below, at and above a thread's own.
@@ -159,8 +192,24 @@ pub enum Op {
     Store(Transfer, Vec<Reg>),
     Atomic(Atomic),
     Fence(Fence),
+    ProxyFence(Proxy),
+    /// `fence.mbarrier_init`.
+    ReleaseMbarriers,
     Async(Async),
+    Bulk(Bulk),
+    RemoteStore(Box<RemoteStore>),
     Mbarrier(Mbarrier),
+    Wgmma(Wgmma),
+    /// `setmaxnreg`.
+    SetRegisters(u64),
+    ArriveInCluster {
+        release: bool,
+    },
+    WaitForCluster,
+    WaitForEarlierLaunches,
+    LaunchDependents,
+    Allocation(Allocation),
+    Image(Box<ImageAccess>),
     /// Gives other threads a turn.
     Sleep,
     /// `vprintf`, with the addresses of its format and its arguments, and then its result.
@@ -189,6 +238,35 @@ impl Op {
             _ => None,
         }
     }
+
+    /// The registers that hold its data, as opposed to its addresses.
+    pub fn each_value(&self, visit: &mut dyn FnMut(Reg, Direction)) {
+        let mut all = |direction, registers: &[Reg]| registers.iter().for_each(|&it| visit(it, direction));
+        match self {
+            Self::Compute(Compute { target, sources, .. }) => {
+                all(Direction::Read, sources);
+                all(Direction::Write, &[*target]);
+            }
+            Self::Load(_, targets) => all(Direction::Write, targets),
+            Self::Store(_, values) => all(Direction::Read, values),
+            Self::Atomic(atomic) => atomic.elements.iter().for_each(|(_, operands)| all(Direction::Read, operands)),
+            Self::RemoteStore(store) => store.write.each_value(visit),
+            Self::Call(call) => all(Direction::Read, &call.arguments),
+            Self::Collective(Collective { sources, targets, .. }) => {
+                all(Direction::Read, sources);
+                all(Direction::Write, targets[0].as_slice());
+            }
+            Self::Matrix(Matrix::Tile { store, registers, .. } | Matrix::Rows { store, registers, .. }) => {
+                all(if *store { Direction::Read } else { Direction::Write }, registers)
+            }
+            Self::Matrix(Matrix::Transpose { source, .. }) => all(Direction::Read, &[*source]),
+            Self::Matrix(Matrix::Multiply { registers: [read @ .., written], .. }) => {
+                read.iter().for_each(|it| all(Direction::Read, it));
+                all(Direction::Write, written);
+            }
+            _ => {}
+        }
+    }
 }
 
 pub struct Compute {
@@ -212,6 +290,14 @@ pub struct Address {
     pub offset: i64,
     /// `None` for a generic address.
     pub space: Option<Space>,
+    /// It is a `.shared::cluster` one. A generic address can reach other workgroups too.
+    pub is_cluster_wide: bool,
+}
+
+impl Address {
+    pub fn new(base: Reg, offset: i64, space: Option<Space>) -> Self {
+        Self { base, offset, space, is_cluster_wide: false }
+    }
 }
 
 /// How memory is reached, by each element of a vector.
@@ -250,44 +336,35 @@ pub struct Atomic {
     pub observed: bool,
 }
 
-pub enum Async {
-    /// Only the first `filled` bytes are read, and the rest are zeros.
-    Copy { to: Address, from: Address, size: usize, filled: Reg },
-    /// Ends a group of copies.
-    Commit,
-    /// Leaves this many of the newest groups in flight.
-    Wait(u64),
+pub enum Allocation {
+    Malloc { target: Reg, size: Reg },
+    Free(Reg),
+    Alloca { target: Reg, size: Reg, align: u64 },
+    SaveStack(Reg),
+    RestoreStack(Reg),
 }
 
-pub struct Mbarrier {
-    pub address: Address,
-    pub action: MbarrierAction,
-    pub operand: Reg,
-    pub target: Reg,
-    pub relaxed: bool,
-}
-
-impl Mbarrier {
-    /// The object, and the state that an arrival gives, hold the pending count in this many low bits.
-    pub const COUNT_BITS: u32 = 20;
-
-    pub fn pending_in(state: u64) -> u64 {
-        state & low_bits(Self::COUNT_BITS)
-    }
+pub struct ImageAccess {
+    pub kind: ImageAccessKind,
+    pub handle: Reg,
+    pub coordinates: Vec<Reg>,
+    pub values: Vec<Reg>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum MbarrierAction {
-    Init,
-    Invalidate,
-    Arrive {
-        drop: bool,
-    },
-    /// The arrival is made when the thread's copies so far are complete.
-    ArriveAfterCopies,
-    Test {
-        parity: bool,
-    },
+pub enum ImageAccessKind {
+    /// `tex`, with coordinates that are floats or else indices.
+    Texture { has_float_coordinates: bool, gives_floats: bool },
+    /// `suld.b` and `sust.b`, with the size of each value. The first coordinate counts bytes.
+    Surface { direction: Direction, size: usize, outside: Outside },
+}
+
+/// What an access outside a surface does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outside {
+    Trap,
+    Clamp,
+    Zero,
 }
 
 pub struct Call {
@@ -367,5 +444,5 @@ pub enum Matrix {
     /// `movmatrix`.
     Transpose { target: Reg, source: Reg },
     /// The registers of A, B, C and D.
-    Multiply { product: Box<Product>, registers: [Vec<Reg>; 4] },
+    Multiply { product: Box<Product>, registers: [Vec<Reg>; 4], sparsity: Option<Sparsity> },
 }

@@ -1,0 +1,144 @@
+//! Reads textures, and reads and writes surfaces. Each texel is checked as an access to the image's buffer.
+
+use super::{Machine, undefined::Taint};
+use crate::{
+    data::descriptor::{Image, ImageUsage, Sampler},
+    finding::{Direction, Usage, Violation},
+    lanes::{Active, Mask, Space},
+    ptx::emulator::{
+        code::{Address, ImageAccess, ImageAccessKind, Outside, Reg, Transfer},
+        sampling,
+    },
+    sanitize::{Fault, Strength},
+};
+
+const STAGED: Reg = Reg::staging(0);
+
+fn global(size: usize) -> Transfer {
+    Transfer::plain(Address::new(STAGED, 0, Some(Space::Global)), size)
+}
+
+impl Machine<'_> {
+    pub(super) fn image(&mut self, access: &ImageAccess, active: &Active) -> Result<(), Fault> {
+        access
+            .coordinates
+            .iter()
+            .chain([&access.handle])
+            .for_each(|&it| self.require_defined(it, active, Usage::Address));
+        for (handle, lanes) in self.registers.by_value(access.handle, active) {
+            let (active, rank) = (&Active::new(lanes), access.coordinates.len());
+            let invalid = |why: &str| Err(self.fault(active.span.start, Violation::InvalidImage(why.into())));
+            let Some((start, image)) = self.run.device.image(handle) else {
+                return invalid("uses a handle that is no texture or surface");
+            };
+            let is_float = image.ty.is_float()
+                || matches!(image.usage, ImageUsage::Sampled(Sampler { reads_fractions: true, .. }));
+            match (access.kind, image.usage) {
+                _ if rank != image.extents.len() => {
+                    return invalid(&format!("gives {rank} coordinates for an image of {} axes", image.extents.len()));
+                }
+                (ImageAccessKind::Surface { direction, size, outside }, ImageUsage::Surface) => {
+                    self.reach_surface(access, (start, image), (direction, size, outside), active)?
+                }
+                (ImageAccessKind::Surface { .. }, _) | (_, ImageUsage::Surface) => {
+                    return invalid("takes a texture for a surface, or the reverse");
+                }
+                (ImageAccessKind::Texture { gives_floats, .. }, _) if gives_floats != is_float => {
+                    return invalid("reads floats from a texture of integers, or the reverse");
+                }
+                (ImageAccessKind::Texture { has_float_coordinates: true, .. }, ImageUsage::Sampled(sampler)) => {
+                    self.sample(access, (start, image), Some(sampler), active)?
+                }
+                (ImageAccessKind::Texture { has_float_coordinates: false, .. }, ImageUsage::Fetched) => {
+                    self.sample(access, (start, image), None, active)?
+                }
+                _ => return invalid("fetches by index from a sampled texture, or samples linear memory"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Without a sampler, it fetches by index.
+    fn sample(
+        &mut self,
+        access: &ImageAccess,
+        (start, image): (u64, &Image),
+        sampler: Option<Sampler>,
+        active: &Active,
+    ) -> Result<(), Fault> {
+        let taps = |lane: usize, axis: usize| {
+            let (bits, extent) = (self.registers.values(access.coordinates[axis])[lane] as u32, image.extents[axis]);
+            let by_index = [(Some(bits as usize).filter(|&it| it < extent), 1.0), (None, 0.0)];
+            sampler.map_or(by_index, |it| sampling::taps(it, f32::from_bits(bits), extent))
+        };
+        let (sampler, rank) = (sampler.unwrap_or_default(), image.extents.len());
+        let corner = |corner: usize, lane| {
+            (0..rank).rev().try_fold((0, 1.0), |(texel, weight), axis| {
+                let (index, share) = taps(lane, axis)[corner >> axis & 1];
+                Some((texel * image.extents[axis] + index?, weight * share)).filter(|it| it.1 > 0.0)
+            })
+        };
+        let corners = (0..if sampler.is_linear { 1 << rank } else { 1 })
+            .map(|it| active.lanes().filter_map(|lane| Some((lane, corner(it, lane)?))).collect());
+        let corners: Vec<Vec<(usize, (usize, f64))>> = corners.collect();
+        let transfer = Transfer { strength: Strength::NonCoherent, ..global(image.ty.size()) };
+        for (channel, &target) in access.values.iter().enumerate() {
+            let (mut bits, mut sums, mut taints) = (vec![0; active.span.end], vec![0.0; active.span.end], Vec::new());
+            for texels in corners.iter().filter(|it| channel < image.channels && !it.is_empty()) {
+                let lanes = Active::new(texels.iter().map(|it| it.0).collect());
+                for &(lane, (texel, _)) in texels {
+                    self.addresses[lane] = start + ((texel * image.channels + channel) * image.ty.size()) as u64;
+                }
+                self.load_at_addresses(&transfer, &[STAGED], &lanes)?;
+                taints.extend(
+                    self.registers.taints(STAGED, &lanes).into_iter().map(|(lane, it)| (lane, Taint::spread(it))),
+                );
+                for &(lane, (_, weight)) in texels {
+                    bits[lane] = sampling::widen(image.ty, sampler, self.registers.values(STAGED)[lane]);
+                    sums[lane] += weight * f64::from(f32::from_bits(bits[lane] as u32));
+                }
+            }
+            self.registers.fill(target, active, |lane| {
+                if sampler.is_linear { (sums[lane] as f32).to_bits().into() } else { bits[lane] }
+            });
+            self.registers.set_taints(target, taints);
+        }
+        Ok(())
+    }
+
+    fn reach_surface(
+        &mut self,
+        access: &ImageAccess,
+        (start, image): (u64, &Image),
+        (direction, size, outside): (Direction, usize, Outside),
+        active: &Active,
+    ) -> Result<(), Fault> {
+        let (mut within, row) = (Mask::NONE, image.extents[0] * image.texel_bytes());
+        for lane in active.lanes() {
+            let (mut offset, mut is_within) = (0, true);
+            for (axis, &coordinate) in access.coordinates.iter().enumerate().rev() {
+                let (extent, len) =
+                    if axis == 0 { (row, size * access.values.len()) } else { (image.extents[axis], 1) };
+                let given = i64::from(self.registers.values(coordinate)[lane] as i32);
+                let clamped = given.min(extent as i64 - len as i64).max(0);
+                (offset, is_within) = (offset * extent as u64 + clamped as u64, is_within && given == clamped);
+            }
+            self.addresses[lane] = start + offset;
+            match outside {
+                Outside::Trap if !is_within => return Err(self.fault(lane, Violation::OutsideSurface)),
+                Outside::Zero if !is_within => {}
+                _ => within.insert(lane),
+            }
+        }
+        if direction == Direction::Write {
+            return self.store_at_addresses(&global(size), &access.values, &Active::new(within)).map(drop);
+        }
+        let outside = Active::new(active.mask - within);
+        access
+            .values
+            .iter()
+            .filter(|_| !outside.is_empty())
+            .for_each(|&target| self.registers.fill(target, &outside, |_| 0));
+        self.load_at_addresses(&global(size), &access.values, &Active::new(within))
+    }
+}

@@ -1,0 +1,66 @@
+//! What an engine reports of asynchronous operations, mbarriers and proxy fences.
+
+use super::{
+    Address, AsyncOp, Memory, Proxy, Scope, Site,
+    order::{Arrival, Wait},
+};
+use crate::{finding::Agent, lanes::Mask};
+
+impl Memory {
+    /// A time after all `cp.async` so far, and before all later ones.
+    pub fn mark_copies(&mut self) -> u32 {
+        self.pass.clock.tick()
+    }
+
+    /// The lanes have waited for their copies from before that mark.
+    pub fn wait_for_copies(&mut self, lanes: Mask, mark: u32) {
+        self.pass.clock.wait_for_copies(&mut self.clock, lanes, mark);
+    }
+
+    /// The engine makes its accesses at once, which is one of the times that they may happen.
+    pub fn begin_async_op(&mut self, agent: Agent) -> AsyncOp {
+        AsyncOp { agent, time: self.pass.clock.tick() }
+    }
+
+    pub fn wait_for_async_op(&mut self, lanes: Mask, op: AsyncOp) {
+        self.pass.clock.wait_for_async_op(&mut self.clock, lanes, op.time);
+    }
+
+    pub fn proxy_fence(&mut self, lanes: Mask, proxy: Proxy) {
+        self.pass.clock.proxy_fence(&mut self.clock, lanes, proxy);
+    }
+
+    pub fn reset_mbarrier(&mut self, mbarrier: Address) {
+        self.clock.reset_mbarrier(mbarrier);
+    }
+
+    /// `fence.mbarrier_init`.
+    pub fn release_mbarriers(&mut self, lanes: Mask, site: Site) {
+        self.pass.clock.release_mbarriers(&mut self.clock, lanes, site);
+    }
+
+    /// `release` is `None` for a relaxed arrival.
+    pub fn arrive_on(&mut self, mbarrier: Address, lanes: Mask, release: Option<Scope>, site: Site) {
+        let reaches = if self.owner(mbarrier.0) == Some(self.rank()) { Scope::Workgroup } else { Scope::Cluster };
+        self.pass.clock.arrive_on(&mut self.clock, mbarrier, lanes, Arrival { release, reaches, site });
+    }
+
+    /// The mbarrier's current phase waits for all the `cp.async` that the lanes have begun.
+    pub fn track_copies(&mut self, mbarrier: Address, lanes: Mask) {
+        self.pass.clock.track_copies(&mut self.clock, mbarrier, lanes);
+    }
+
+    /// The mbarrier's current phase waits for the operation.
+    pub fn track_async_op(&mut self, mbarrier: Address, op: AsyncOp) {
+        self.pass.clock.track_async_op(&mut self.clock, mbarrier, op.time);
+    }
+
+    pub fn complete_phase(&mut self, mbarrier: Address) {
+        self.clock.complete_phase(mbarrier);
+    }
+
+    /// The lanes have seen that a phase of the mbarrier is complete.
+    pub fn pass_mbarrier(&mut self, mbarrier: Address, lanes: Mask, wait: Wait) {
+        self.pass.clock.pass_phase(&mut self.clock, mbarrier, lanes, wait);
+    }
+}
