@@ -22,6 +22,11 @@ impl Memory {
         AsyncOp { agent, time: self.pass.clock.tick() }
     }
 
+    /// Its end also tells that the lanes' earlier reads are over.
+    pub fn begin_joint_op(&mut self, agent: Agent, lanes: Mask, site: Site) -> AsyncOp {
+        AsyncOp { agent, time: self.pass.clock.begin_joint_op(&mut self.clock, lanes, site) }
+    }
+
     pub fn wait_for_async_op(&mut self, lanes: Mask, op: AsyncOp) {
         self.pass.clock.wait_for_async_op(&mut self.clock, lanes, op.time);
     }

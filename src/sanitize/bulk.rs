@@ -89,8 +89,7 @@ impl Memory {
             for &Span { offset, start, len: count } in spans {
                 let is_within = offset.checked_add(count as u64).is_some_and(|end| end <= len);
                 if !is_within || is_forbidden || !offset.is_multiple_of(access.size as u64) {
-                    let wrong =
-                        if is_within || offset >= len { offset } else { len.next_multiple_of(access.size as u64) };
+                    let wrong = if is_within || offset >= len { offset } else { len };
                     checked.bad_address(lane, wrong, len, direction);
                     continue;
                 }

@@ -119,6 +119,27 @@ KERNEL multiply_ones(float *out) {
     out[TID] = d[0];
 }
 
+// Once a product is complete, all of its warps have read their part of `stage`. What they wrote still needs a barrier.
+KERNEL reuse_after_product(float *out) {
+    __shared__ alignas(1024) unsigned b[16 * 32];
+    __shared__ volatile unsigned stage[128], note[128];
+    for (int i = TID; i < 16 * 32; i += 128) b[i] = stage[TID] = 0x3c003c00;
+    fence_async();
+    __syncthreads();
+    float d[8] = {};
+    unsigned a = ((unsigned *)stage)[TID];
+    ((unsigned *)note)[TID] = TID;
+    pin(d);
+    PTX("wgmma.fence.sync.aligned;");
+    asm volatile(WGMMA "{%8, %8, %8, %8}, %9, 1, 1, 1, 0;" : ACCUMULATORS : "r"(a), "l"(descriptor(at(b))) : "memory");
+    PTX("wgmma.commit_group.sync.aligned;");
+    if (FAULT == 1) stage[TID ^ 64] = 0;
+    PTX("wgmma.wait_group.sync.aligned 0;");
+    pin(d);
+    stage[TID ^ 64] = 1;
+    out[TID] = d[0] + (FAULT == 2 ? note[TID ^ 64] : 0);
+}
+
 KERNEL multiply_sparse(unsigned metadata, int *out) {
     int rest[3];
     asm("mma.sp::ordered_metadata.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0, %1, %2, %3}, {%4, %4}, {%4, %4}, {%5, %5, %5, %5}, %6, 0;"

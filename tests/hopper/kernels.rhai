@@ -52,12 +52,21 @@ cases("a wrong argument", [
     #{ name: "store", given: #{ y: -1 }, kind: "device-fault", says: "below zero" },
     #{ name: "rows", given: #{ y: 1 }, kind: "unwritten", says: "`to[0]`" },
     #{ name: "buffer", given: #{ from: tile(iota(I32, 120)) }, kind: "out-of-bounds", says: "`from[120]`" },
+    #{ name: "row", given: #{ to: tensor_map(empty(I32, 125), #{ shape: [8, 13], strides: [16, 1], box: [8, 16] }) }, kind: "out-of-bounds", says: "`to[125]`" },
     #{ name: "axes", given: #{ from: tensor_map(iota(I32, 128), #{ box: [128] }) }, kind: "device-fault", says: "it has 1 ax" },
     #{ name: "bytes", given: #{ from: zeros(U8, 128) }, kind: "device-fault", says: "`tensor_map(…)`" },
     #{ name: "box", given: #{ from: tensor_map(iota(I32, 128), #{ box: [3] }) }, kind: "script", says: "multiple of 16 bytes" },
     #{ name: "shape", given: #{ from: tensor_map(iota(I32, 128), #{ box: [8, 16] }) }, kind: "script", says: "needs a `shape`" },
     #{ name: "number", given: #{ x: tile(iota(I32, 128)) }, kind: "script", says: "is for a `CUtensorMap`" },
 ], |c| finds(|| copy_tile(0, c.given), #{}, c.kind, c.says));
+
+test("a declared buffer of eight-bit floats", || {
+    let k = cuda("kernels.cu", "produce", #{ arch: "sm_90a", defines: #{ FAULT: 0 }, workgroup: 1 }, || {
+        input("x", F8E4M3, 4);
+        output("middle", I32, 1);
+    });
+    check(launch(k, #{ x: zeros(F8E4M3, 4) }), #{ expect: #{ middle: [1] } });
+});
 
 test("a declared tensor map", || {
     let k = cuda("kernels.cu", "copy_tile", #{ arch: "sm_90a", defines: #{ FAULT: 0 }, workgroup: 1 }, || {
@@ -80,6 +89,7 @@ one("multiply_ones", #{}, threads, zeros(F32, 128) + 32.0, [
     ["barrier-divergence", "other operands than the first lane"],
     ["uninitialized", "byte 12 of `b`"],
 ]);
+one("reuse_after_product", #{}, threads, zeros(F32, 128) + 16.0, [["race", "`stage["], ["race", "`note["]]);
 family("multiply_sparse", |fault| {
     launch(kernel_of("multiply_sparse", 0), #{ metadata: [0x4444eeee, 0x44445eee, 0x44441eee][fault], out: empty(I32, 32) }, #{ workgroup: 32 })
 }, #{ expect: #{ out: zeros(I32, 32) + 16 } }, [["device-fault", "no valid pair"], ["device-fault", "ascending"]]);
@@ -148,6 +158,12 @@ family("a texture", |fault| {
     ["device-fault", "by index from a sampled texture"],
     ["device-fault", "a texture for a surface"],
 ]);
+test("a filter that the emulator lacks", || {
+    let k = cuda("recorded.cu", "read_texture", #{ arch: "sm_90a" });
+    let given = #{ axes: 3, as_floats: true, points: zeros(U32, 4), out: empty(U32, 4) };
+    given.image = texture(zeros(F32, [2, 2, 2]), #{ filter: "linear" });
+    finds(|| launch(k, given, #{ grid: 1, workgroup: 1 }), #{}, "unsupported", "over three axes");
+});
 family("a surface", |fault| {
     launch(kernel_of("fill_surface", fault), #{ image: surface(empty(I32, 32)) }, #{ workgroup: 32 })
 }, #{ expect: #{ image: numbers } }, [["out-of-bounds", "outside a surface"], ["race", "`image[0]`"]]);

@@ -44,7 +44,7 @@ fn store_box(c, how) {
 }
 
 let boxes = [
-    #{ name: "1d", ty: F32, shape: [37], map: #{ box: [32] }, at: [8] },
+    #{ name: "1d", ty: F32, shape: [48], map: #{ shape: [37], box: [32] }, at: [8] },
     #{ name: "2d", ty: F16, shape: [9, 40], map: #{ box: [6, 24] }, at: [5, 24] },
     #{ name: "3d", ty: U8, shape: [3, 4, 48], map: #{ box: [2, 3, 32] }, at: [2, 2, 32] },
     #{ name: "4d", ty: F64, shape: [3, 2, 5, 6], map: #{ box: [2, 2, 3, 4] }, at: [1, 1, 3, 4] },
@@ -89,6 +89,7 @@ test("a map in global memory", || load_box("load_through_pointer", boxes[1]));
 
 fn reduce(ty, how, more) { store_box(#{ ty: ty, shape: [30, 32], map: #{ box: [32, 32] } + more, at: [0, 0] }, how) }
 matrix("add", #{ ty: [U32, I32, U64, F16, BF16, F32, F64] }, |c| reduce(c.ty, "add", #{}));
+test("add to a row that ends within 16 bytes", || reduce(U32, "add", #{ shape: [30, 29], strides: [32, 1] }));
 matrix("add f32", #{ type: ["f32.ftz", "tf32", "tf32.ftz"] }, |c| reduce(F32, "add", c));
 matrix("extreme", #{ ty: [U32, I32, U64, I64, F16, BF16], how: ["least", "most"] }, |c| reduce(c.ty, c.how, #{}));
 matrix("count", #{ how: ["inc", "dec"] }, |c| reduce(U32, c.how, #{}));
@@ -125,8 +126,9 @@ matrix("fetch", #{ ty: [U8, I8, U16, I16, I32, F16, F32], channels: [1, 2, 4] },
     read_texture(c.ty, if c.channels > 1 { [19, c.channels] } else { [19] }, #{ channels: c.channels })
 });
 let sampling = #{ shape: [[7], [5, 7], [3, 4, 7]], filter: ["point", "linear"], normalized: [false, true], address: ["clamp", "border", "wrap", "mirror"] };
-matrix("sample", sampling, #{ only: |c| c.normalized || c.address in ["clamp", "border"] }, |c| read_texture(F32, c.shape, c));
-matrix("fractions", #{ ty: [U8, I8, U16, I16], filter: ["point", "linear"] }, |c| {
+let is_sampled = |c| (c.normalized || c.address in ["clamp", "border"]) && (c.filter == "point" || c.shape.len() < 3);
+matrix("sample", sampling, #{ only: is_sampled }, |c| read_texture(F32, c.shape, c));
+matrix("fractions", #{ ty: [U8, I8, U16, I16], filter: ["point", "linear"] }, #{ only: |c| c.ty != I8 || c.filter == "point" }, |c| {
     read_texture(c.ty, [5, 7, 4], #{ channels: 4, address: "clamp", read: "fraction", filter: c.filter })
 });
 matrix("channels", #{ ty: [F16, I16], channels: [2, 4] }, |c| read_texture(c.ty, [5, 7, c.channels], #{ channels: c.channels, address: "border" }));

@@ -125,6 +125,9 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
         let whole = Finding::new(Kind::Script, format!("{compiler}: {}", lines.join("\n")));
         return match ["host compiler", "cc1plus", "gcc: No such file"].iter().any(|words| log.contains(words)) {
             true => missing(whole.fix("nvcc needs the host's C++ compiler: install it, as `apt install g++` does")),
+            false if log.contains("not supported on .target 'sm_90'") => Error::Rejected(vec![
+                whole.fix("give `cuda` the option `arch: \"sm_90a\"`, which Hopper's own instructions need"),
+            ]),
             false => Error::Rejected(vec![whole.fix("correct the source, the `flags` or the `arch`")]),
         };
     }

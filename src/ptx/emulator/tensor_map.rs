@@ -4,6 +4,7 @@
 
 use crate::{
     data::descriptor::{MapAxis, MapType, TensorMap, Traversal},
+    finding::Direction,
     sanitize::Span,
 };
 use std::ops::Range;
@@ -123,9 +124,11 @@ pub fn rows(map: &TensorMap) -> usize {
 }
 
 /// The parts of a box that lie within the tensor, by their offsets from its start. `offsets` are those of im2col.
-pub fn spans_within(map: &TensorMap, start: &[i64], offsets: &[i64]) -> Vec<Span> {
+pub fn spans_within(map: &TensorMap, start: &[i64], offsets: &[i64], direction: Direction) -> Vec<Span> {
     let (inner, size, mut at) = (map.axes[0], map.element.size(), start.to_vec());
-    let columns = start[0].max(0)..(start[0] + i64::from(inner.box_extent)).min(inner.extent as i64);
+    // A store goes on to the end of the 16 bytes in which a row ends.
+    let row_end = inner.extent.next_multiple_of(if direction == Direction::Write { 16 / size as u64 } else { 1 });
+    let columns = start[0].max(0)..(start[0] + i64::from(inner.box_extent)).min(row_end as i64);
     // Where each axis starts again once it has passed its end.
     let range = |axis: usize| match &map.traversal {
         Traversal::Tiled => start[axis]..start[axis] + i64::from(map.axes[axis].box_extent),

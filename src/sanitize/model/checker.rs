@@ -20,8 +20,8 @@ use std::{
     ops::Range,
 };
 
-/// Causality order itself, that order if every arrival reached its cluster, and if threads acquired whatever they act on.
-const GAPS: [Gap; 4] = [Gap::None, Gap::Scope, Gap::AcquireAfterUpdate, Gap::AcquireAfterLoad];
+/// Causality order itself, that order if every arrival and operation released all, and if threads acquired whatever they act on.
+const GAPS: [Gap; 5] = [Gap::None, Gap::Scope, Gap::Timing, Gap::AcquireAfterUpdate, Gap::AcquireAfterLoad];
 
 /// With a workgroup and a thread.
 type Agent = (u32, usize, Author);
@@ -159,6 +159,7 @@ struct Group {
     /// How many copies each thread had begun at the last mark.
     marked: Vec<u32>,
     last_op: Option<Agent>,
+    before_op: VectorClock,
     /// In a cluster's first workgroup, the past of the arrivals at its barrier.
     cluster_barrier: VectorClock,
 }
@@ -209,18 +210,23 @@ impl Checker {
     fn step(&mut self, id: u32, action: &Action) {
         let copies = |thread: usize| self.counts.get(&(id, thread, Author::Copies)).copied().unwrap_or(0);
         let (size, first) = (self.cluster_size, (id - id % self.cluster_size) as usize);
-        let Group { threads, barrier, mbarrier: [arrived, completed], marked, last_op, .. } =
+        let Group { threads, barrier, mbarrier: [arrived, completed], marked, last_op, before_op, .. } =
             &mut self.groups[id as usize];
         match action {
             Action::Access(access, kind, lanes) => {
                 lanes.iter().for_each(|lane| self.access(id, access, *kind, lane, None))
             }
-            Action::BeginOp(access, kind, lane) => {
+            Action::BeginOp(access, kind, lane, together) => {
+                *before_op = VectorClock::default();
+                together.iter().for_each(|it| before_op.join(&threads[it].past(), Gap::Timing));
                 let op = Author::Op(self.events.len());
                 *last_op = Some((id, lane.thread, op));
                 self.access(id, access, *kind, lane, Some(op));
             }
-            Action::WaitForOp(lanes) => lanes.iter().for_each(|lane| threads[lane].clock.include(last_op.unwrap(), 1)),
+            Action::WaitForOp(lanes) => lanes.iter().for_each(|lane| {
+                threads[lane].clock.include(last_op.unwrap(), 1);
+                threads[lane].clock.join(before_op, Gap::None);
+            }),
             &Action::TrackOp { owner } => {
                 let op = last_op.unwrap();
                 self.groups[owner as usize].mbarrier[0].include(op, 1);
@@ -398,7 +404,7 @@ impl Checker {
             self.has_synchronized |=
                 gap == Some(Gap::None) && (earlier.agent.0, earlier.agent.1) != (now.agent.0, now.agent.1);
             if gap == Some(Gap::None)
-                || clock.gap(earlier) == Some(Gap::Scope)
+                || matches!(clock.gap(earlier), Some(Gap::Scope | Gap::Timing))
                     && needs_no_release((&earlier.access).into(), earlier.direction)
             {
                 continue;

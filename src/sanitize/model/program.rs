@@ -57,8 +57,8 @@ pub enum Action {
         release: bool,
     },
     WaitForCluster,
-    /// An asynchronous operation that makes this one access.
-    BeginOp(Access, Kind, Lane),
+    /// An asynchronous operation that makes this one access, and the threads that begin it together, if any do.
+    BeginOp(Access, Kind, Lane, Mask),
     /// For the workgroup's last one.
     WaitForOp(Mask),
     TrackOp {
@@ -216,7 +216,8 @@ impl Generator<'_> {
             ..Access::plain(self.in_cluster(region), self.pick(&[4, 8]), Site(self.below(6) as u32))
         };
         let (kind, lane) = (self.pick(&[Kind::Load, Kind::Store]), Lane { thread, offset: 0, value: self.value() });
-        self.push(group, Action::BeginOp(access, kind, lane));
+        let together = if self.one_in(3) { Mask::first(self.program.threads) } else { Mask::NONE };
+        self.push(group, Action::BeginOp(access, kind, lane, together));
         let to = self.thread();
         if !self.are_in_one_cluster(from, to) || self.one_in(2) {
             let lanes = self.with_other(thread);

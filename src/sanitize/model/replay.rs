@@ -73,8 +73,8 @@ impl Workgroup for Replayed<'_> {
             }
             Action::ArriveInCluster { release } => memory.arrive_at_cluster_barrier(everyone, release, Site(0))?,
             Action::WaitForCluster => assert_eq!(memory.pass_cluster_barrier(everyone), everyone),
-            Action::BeginOp(access, kind, ref lane) => {
-                self.op = Some(memory.begin_async_op(Agent::BulkLoad));
+            Action::BeginOp(access, kind, ref lane, together) => {
+                self.op = Some(memory.begin_joint_op(Agent::BulkLoad, together, access.site));
                 let (access, spans) = (
                     &Access { by: self.op, ..access },
                     &[Span { offset: lane.offset as u64, start: 0, len: access.size }],

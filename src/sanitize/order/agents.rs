@@ -6,7 +6,7 @@
 use super::{AccessSet, Author, Clock, Event, Gap, GroupClock, ThreadClock};
 use crate::{
     lanes::Mask,
-    sanitize::{Proxy, shadow::Epoch},
+    sanitize::{Proxy, Site, shadow::Epoch},
 };
 
 impl Clock {
@@ -24,12 +24,21 @@ impl Clock {
         }
     }
 
+    /// Gives the time of an operation that cannot end before all of the lanes have begun it.
+    pub fn begin_joint_op(&mut self, group: &mut GroupClock, lanes: Mask, site: Site) -> u32 {
+        let frontier = self.join_all(group.clocks(&lanes)).frontier;
+        let past = self.with_accesses(frontier, group, lanes);
+        let (before, time) = (self.graph.behind_gap(past, Gap::Timing, site), self.tick());
+        group.before_async_op.insert(time, before);
+        time
+    }
+
     /// The lanes have waited for the operation of this time.
     pub fn wait_for_async_op(&mut self, group: &mut GroupClock, lanes: Mask, time: u32) {
-        let now = self.now;
-        self.update(group, lanes, |graph, clock| ThreadClock {
-            frontier: graph.extend(clock.frontier, AccessSet::of_async_op(time), now),
-            ..clock
+        let (now, before) = (self.now, group.before_async_op.get(&time).copied().unwrap_or_default());
+        self.update(group, lanes, |graph, clock| {
+            let frontier = graph.join(clock.frontier, before);
+            ThreadClock { frontier: graph.extend(frontier, AccessSet::of_async_op(time), now), ..clock }
         });
         group.note_after_async_op(time, lanes);
     }
@@ -40,7 +49,7 @@ impl Clock {
             return true;
         }
         let frontier = group.threads.get(thread).map(|clock| clock.frontier).unwrap_or_default();
-        let follows = self.graph.covers(frontier, Event::of_async_op(time), Gap::Scope);
+        let follows = self.graph.covers(frontier, Event::of_async_op(time), Gap::Timing);
         if follows {
             group.note_after_async_op(time, Mask::from_iter([thread]));
         }

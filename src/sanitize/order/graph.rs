@@ -22,6 +22,8 @@ pub enum Gap {
     None,
     /// A release to another workgroup of the cluster has too narrow a scope, or covers only the setting up of mbarriers.
     Scope,
+    /// The earlier thread had got past the access by then, but released nothing.
+    Timing,
     /// A thread acts on what a read-modify-write gave it, but does not acquire.
     AcquireAfterUpdate,
     /// The same, for an atomic or volatile load.
@@ -31,8 +33,8 @@ pub enum Gap {
 }
 
 impl Gap {
-    pub const ALL: [Self; 5] =
-        [Self::None, Self::Scope, Self::AcquireAfterUpdate, Self::AcquireAfterLoad, Self::Release];
+    pub const ALL: [Self; 6] =
+        [Self::None, Self::Scope, Self::Timing, Self::AcquireAfterUpdate, Self::AcquireAfterLoad, Self::Release];
 }
 
 /// Who makes an access, in a thread's name.

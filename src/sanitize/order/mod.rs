@@ -52,6 +52,8 @@ pub struct GroupClock {
     copies_done: [Vec<u32>; 2],
     /// For each asynchronous operation, by its time, the threads that are known to come after it. The graph may know more.
     after_async_op: FxHashMap<u32, Mask>,
+    /// For one that many threads begin together, what they had done by then.
+    before_async_op: FxHashMap<u32, Frontier>,
     /// In a cluster of several, it is lent to the workgroup for the length of its turn.
     pub cluster: ClusterClock,
     patterns: patterns::OfGroup,
@@ -90,7 +92,7 @@ impl Clock {
         group.copies_done.iter_mut().for_each(Vec::clear);
         if self.has_partial_sync {
             group.threads.resize(threads, ThreadClock::default());
-            (group.cluster, group.patterns, group.after_async_op) = Default::default();
+            (group.cluster, group.patterns, group.after_async_op, group.before_async_op) = Default::default();
         }
         group.started = self.tick();
         group.barrier = group.started;

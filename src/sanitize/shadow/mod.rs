@@ -398,7 +398,9 @@ impl History {
                 continue;
             }
             let mut gap = context.gap(earlier, now.epoch).map(|gap| (gap, earlier));
-            if gap.is_some_and(|(gap, _)| gap == Gap::Scope) && needs_no_release(context.labels.of(earlier), theirs) {
+            if matches!(gap, Some((Gap::Scope | Gap::Timing, _)))
+                && needs_no_release(context.labels.of(earlier), theirs)
+            {
                 continue;
             }
             if theirs == Direction::Write && self.is_detailed && gap.is_none_or(|(gap, _)| gap != Gap::None) {

@@ -41,7 +41,8 @@ pub(super) fn bind(api: &mut Api) {
     api.about(
         "Describes a run, with a value for each parameter but declared outputs. Options: `grid` (workgroups, a number or \
          `[x, y, z]`; by default enough for the longest writable buffer), `workgroup` (for a CUDA or PTX kernel), \
-         `shared_bytes`, `cooperative`, and `globals` (tensors for a CUDA or PTX file's variables, by name).",
+         `shared_bytes`, `cooperative`, `cluster` (workgroups), `dependent` (it may start before the step before it has \
+         ended), and `globals` (tensors for a CUDA or PTX file's variables, by name).",
     );
     api.function("launch(kernel, #{ name: value }?, options?) -> Launch", |call| {
         Launches::single(plan(call, 0, &Buffers::Unknown)?, 0)

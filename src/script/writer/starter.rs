@@ -18,6 +18,8 @@ use std::path::Path;
 const TABLE_LEN: usize = 2;
 /// A pointer that lies behind this many others is left null.
 const MAX_DEPTH: usize = 2;
+/// No source tells a map's layout, so this is the commonest.
+const TENSOR_MAP: &str = "tensor_map(zeros(F16, [256, 256]), #{ box: [64, 64], swizzle: 128 })";
 /// How a Triton parameter's name tells that it is a float.
 const FLOAT_WORDS: [&str; 6] = ["eps", "scale", "alpha", "beta", "temperature", "dropout"];
 
@@ -105,6 +107,8 @@ impl Values {
             list("[", items.collect(), "]")
         };
         match &interface.get(ty).shape {
+            Shape::Pointer { to, .. } if interface.is_tensor_map(*to) => TENSOR_MAP.into(),
+            _ if interface.is_tensor_map(ty) => TENSOR_MAP.into(),
             Shape::Number(Type::Bool) => "false".into(),
             Shape::Number(number) if number.is_float() => "1.0".into(),
             Shape::Number(number) if number.size() > 1 => guess.size.to_string(),

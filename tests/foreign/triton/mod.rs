@@ -1,4 +1,4 @@
-//! Kernels from Triton and `torch.compile`, against what they gave on an H200. `record/` wrote `recorded/`.
+//! Kernels from Triton and `torch.compile`, against what they gave on an H100 or an H200. `record/` wrote `recorded/`.
 
 mod source;
 

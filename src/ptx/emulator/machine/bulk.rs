@@ -9,7 +9,7 @@ use super::{
 use crate::data::descriptor::TensorMap;
 use crate::{
     finding::{Agent, Direction, Usage, Violation},
-    lanes::{Active, Mask, Space},
+    lanes::{Active, Mask},
     ptx::emulator::{
         MAX_SHARED_BYTES,
         code::{Address, Bulk, BulkCopy, Ends, Reg, low_bits},
@@ -141,7 +141,7 @@ impl Machine<'_> {
     /// `direction` is what a tensor copy does to its tensor.
     fn read_source(&mut self, ends: &Ends, direction: Direction, lane: usize, op: AsyncOp) -> Result<Loaded, Fault> {
         match ends {
-            &Ends::Linear { to, ref from, size, reduction } => {
+            &Ends::Linear { ref from, size, reduction, .. } => {
                 let (len, from) =
                     (self.bulk_operand(size, 32, lane) as usize, self.place(from, lane, ALIGNMENT, Direction::Read)?);
                 if len % ALIGNMENT != 0 || len > MAX_SHARED_BYTES {
@@ -149,7 +149,7 @@ impl Machine<'_> {
                 }
                 let mut payload = vec![0; len].into();
                 self.read_payload(&Scattered::linear(from, len), (lane, Some(op)), &mut payload)?;
-                let reduction = reduction.map(|update| Reduction { update, adder: to.space.unwrap_or(Space::Global) });
+                let reduction = reduction.map(|update| Reduction { update, flushes: false });
                 Ok(Loaded { payload, reduction, tensor: None })
             }
             Ends::Tensor { shared, map, coordinates, im2col_offsets, reduction } => {

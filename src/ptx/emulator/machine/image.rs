@@ -3,7 +3,7 @@
 use super::{Machine, undefined::Taint};
 use crate::{
     data::descriptor::{Image, ImageUsage, Sampler},
-    finding::{Direction, Usage, Violation},
+    finding::{Cause, Direction, Usage, Violation},
     lanes::{Active, Mask, Space},
     ptx::emulator::{
         code::{Address, ImageAccess, ImageAccessKind, Outside, Reg, Transfer},
@@ -66,21 +66,21 @@ impl Machine<'_> {
         sampler: Option<Sampler>,
         active: &Active,
     ) -> Result<(), Fault> {
-        let taps = |lane: usize, axis: usize| {
-            let (bits, extent) = (self.registers.values(access.coordinates[axis])[lane] as u32, image.extents[axis]);
-            let by_index = [(Some(bits as usize).filter(|&it| it < extent), 1.0), (None, 0.0)];
-            sampler.map_or(by_index, |it| sampling::taps(it, f32::from_bits(bits), extent))
-        };
-        let (sampler, rank) = (sampler.unwrap_or_default(), image.extents.len());
-        let corner = |corner: usize, lane| {
-            (0..rank).rev().try_fold((0, 1.0), |(texel, weight), axis| {
-                let (index, share) = taps(lane, axis)[corner >> axis & 1];
-                Some((texel * image.extents[axis] + index?, weight * share)).filter(|it| it.1 > 0.0)
-            })
-        };
-        let corners = (0..if sampler.is_linear { 1 << rank } else { 1 })
-            .map(|it| active.lanes().filter_map(|lane| Some((lane, corner(it, lane)?))).collect());
-        let corners: Vec<Vec<(usize, (usize, f64))>> = corners.collect();
+        if sampler.is_some_and(|it| sampling::lacks(image, it)) {
+            return Err(Fault::new(
+                Cause::NotEmulated("a linear filter over three axes, or over F16 or I8".into()),
+                self.site,
+            ));
+        }
+        let mut corners: [Vec<(usize, (usize, i64))>; 4] = Default::default();
+        for lane in active.lanes() {
+            let point = [0, 1, 2]
+                .map(|axis| access.coordinates.get(axis).map_or(0, |&it| self.registers.values(it)[lane] as u32));
+            let by_index = [Some((point[0] as usize, 1)).filter(|it| it.0 < image.extents[0]), None, None, None];
+            let texels = sampler.map_or(by_index, |it| sampling::texels(image, it, point.map(f32::from_bits)));
+            corners.iter_mut().zip(texels).for_each(|(all, texel)| all.extend(texel.map(|it| (lane, it))));
+        }
+        let sampler = sampler.unwrap_or_default();
         let transfer = Transfer { strength: Strength::NonCoherent, ..global(image.ty.size()) };
         for (channel, &target) in access.values.iter().enumerate() {
             let (mut bits, mut sums, mut taints) = (vec![0; active.span.end], vec![0.0; active.span.end], Vec::new());
@@ -94,12 +94,13 @@ impl Machine<'_> {
                     self.registers.taints(STAGED, &lanes).into_iter().map(|(lane, it)| (lane, Taint::spread(it))),
                 );
                 for &(lane, (_, weight)) in texels {
-                    bits[lane] = sampling::widen(image.ty, sampler, self.registers.values(STAGED)[lane]);
-                    sums[lane] += weight * f64::from(f32::from_bits(bits[lane] as u32));
+                    let texel = self.registers.values(STAGED)[lane];
+                    bits[lane] = sampling::widen(image.ty, sampler, texel);
+                    sums[lane] += weight as f64 * sampling::number(image.ty, texel);
                 }
             }
             self.registers.fill(target, active, |lane| {
-                if sampler.is_linear { (sums[lane] as f32).to_bits().into() } else { bits[lane] }
+                if sampler.is_linear { sampling::filtered(image.ty, sums[lane]) } else { bits[lane] }
             });
             self.registers.set_taints(target, taints);
         }

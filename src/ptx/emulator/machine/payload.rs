@@ -3,7 +3,7 @@
 use super::{Machine, access::Place, undefined::Taint};
 use crate::{
     lanes::Space,
-    ptx::emulator::semantics::Update,
+    ptx::{emulator::semantics::Update, isa::Type},
     sanitize::{Access, AsyncOp, Fault, Loaded, RegionId, Scope, Span, Strength},
 };
 
@@ -44,8 +44,15 @@ impl Scattered {
 #[derive(Clone, Copy)]
 pub struct Reduction {
     pub update: Update,
-    /// The space whose adder it behaves like.
-    pub adder: Space,
+    /// It flushes f32 subnormals, as an atomic on global memory does.
+    pub flushes: bool,
+}
+
+impl Reduction {
+    fn apply(self, old: &[u8], new: &[u8]) -> Option<u64> {
+        let like = if self.update.ty == Type::F32 && !self.flushes { Space::Shared } else { Space::Global };
+        self.update.apply(like, word(old), word(new), 0)
+    }
 }
 
 impl Machine<'_> {
@@ -93,7 +100,7 @@ impl Machine<'_> {
         }
         self.memory.write_spans(&access, lane, &to.spans, |part, place| {
             let new = &payload.bytes[place..place + part.len()];
-            match reduction.and_then(|it| it.update.apply(it.adder, word(part), word(new), 0)) {
+            match reduction.and_then(|it| it.apply(part, new)) {
                 Some(result) => part.copy_from_slice(&result.to_le_bytes()[..new.len()]),
                 None => part.copy_from_slice(new),
             }

@@ -29,6 +29,7 @@ use crate::{
 
 /// Repeated, it is a NaN of each type.
 const NAN_FILL: [u8; 2] = [0xf7, 0x7f];
+const TF32_NAN: u64 = 0x7fff_e000;
 
 pub struct TensorBox {
     map: TensorMap,
@@ -48,7 +49,9 @@ impl TensorBox {
         for span in self.in_global.spans.iter().filter(|_| matches!(self.map.element, MapType::Tf32 | MapType::Tf32Ftz))
         {
             for element in bytes[span.start..][..span.len].chunks_mut(4) {
-                let rounded = TF32.encode(Format::F32.decode(word(element)), Rounding::NearestEven) << TF32_SHIFT;
+                let value = Format::F32.decode(word(element));
+                let rounded =
+                    if value.is_nan() { TF32_NAN } else { TF32.encode(value, Rounding::NearestEven) << TF32_SHIFT };
                 element.copy_from_slice(&(rounded as u32).to_le_bytes());
             }
         }
@@ -83,11 +86,7 @@ impl TensorBox {
             (F64, Add) => Type::F64,
             (ty, _) => return Err(format!("its type, {ty}, lacks this reduction")),
         };
-        let keeps_subnormals = matches!(self.map.element, F32 | Tf32);
-        Ok(Reduction {
-            update: Update::of(operator, ty),
-            adder: if keeps_subnormals { Space::Shared } else { Space::Global },
-        })
+        Ok(Reduction { update: Update::of(operator, ty), flushes: matches!(self.map.element, F32Ftz | Tf32Ftz) })
     }
 }
 
@@ -150,7 +149,7 @@ impl Machine<'_> {
         }
         let tensor =
             self.place_at(&Address::new(Reg::staging(0), 0, Some(Space::Global)), address, lane, CHUNK, direction)?;
-        let mut spans = tensor_map::spans_within(&map, &start, &offsets);
+        let mut spans = tensor_map::spans_within(&map, &start, &offsets, direction);
         spans.iter_mut().for_each(|span| span.offset = span.offset.wrapping_add(tensor.offset));
         Ok(TensorBox { map, len, in_global: Scattered { region: tensor.region, spans } })
     }

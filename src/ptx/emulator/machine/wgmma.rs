@@ -36,9 +36,9 @@ impl Machine<'_> {
                 Wgmma::Commit => state.commit(),
                 Wgmma::Wait(spared) => state.wait(*spared).for_each(|op| self.memory.wait_for_async_op(lanes, op)),
                 Wgmma::Multiply(product) => {
-                    let op = *op.insert(
-                        op.filter(|_| warp % WARPS > 0).unwrap_or_else(|| self.memory.begin_async_op(Agent::Wgmma)),
-                    );
+                    let warpgroup = || Mask::first((warp + WARPS) * WARP) - Mask::first(warp * WARP);
+                    let begin = || self.memory.begin_joint_op(Agent::Wgmma, warpgroup(), self.site);
+                    let op = *op.insert(op.filter(|_| warp % WARPS > 0).unwrap_or_else(begin));
                     self.begin_product(product, warp, op);
                     self.multiply_in_warp(product, warp, op)?;
                 }

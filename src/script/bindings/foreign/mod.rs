@@ -113,7 +113,8 @@ fn declared(call: &Call, unit: Rc<Unit>, options: &Options) -> Outcome {
         let recording = &mut *call.declaring()?;
         Ok((std::mem::take(&mut recording.structs), std::mem::take(&mut recording.descriptors)))
     })?;
-    let signature = builder.finish()?.signature.clone();
+    let signature = builder.program().signature.clone();
+    signature.validate()?;
     let layout = Rc::new(Layout::declared(&signature.params, structs, descriptors));
     let kernel = Rc::new(Kernel::new(Code::Foreign(Foreign { unit, signature, layout })));
     if workgroup.is_some() { value(kernel) } else { value(Undeclared::NoWorkgroup(kernel)) }
