@@ -204,7 +204,9 @@ impl Generator<'_> {
     fn proxy_fence(&mut self, (group, thread): Thread) {
         for proxy in [Proxy::AsyncShared, Proxy::AsyncGlobal].into_iter().take(if self.has_ops { 2 } else { 0 }) {
             let lanes = self.with_other(thread);
-            self.push_unless_flawed(group, Action::ProxyFence(lanes, proxy));
+            if !self.one_in(5) {
+                self.push(group, Action::ProxyFence(lanes, proxy));
+            }
         }
     }
 

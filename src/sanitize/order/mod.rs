@@ -120,7 +120,7 @@ impl Clock {
     /// The work that searches have taken since the last call.
     #[inline]
     pub fn take_search_steps(&mut self) -> u64 {
-        std::mem::take(&mut self.graph.steps)
+        std::mem::take(&mut self.graph.searches.steps)
     }
 
     /// Whether program order or a full barrier puts `earlier` before what `thread` does now.
@@ -151,10 +151,18 @@ impl Clock {
 
     /// What finer synchronization lacks to put `earlier` before what `thread` does now. `None` if there is none at all.
     pub fn gap(&mut self, group: &mut GroupClock, earlier: Epoch, thread: usize) -> Option<Gap> {
-        if earlier.is_async_op() && self.follows_async_op(group, earlier.time(), thread) {
-            return Some(Gap::None);
-        }
         self.graph.gap(group.threads.get(thread)?.frontier, self.event(earlier))
+    }
+
+    /// Whether `earlier` is over before what `thread` does now, be it released or not.
+    pub fn is_over(&mut self, group: &mut GroupClock, earlier: Epoch, thread: usize) -> bool {
+        if earlier.is_async_op() {
+            return self.follows_async_op(group, earlier.time(), thread);
+        }
+        group
+            .threads
+            .get(thread)
+            .is_some_and(|clock| self.graph.covers(clock.frontier, self.event(earlier), Gap::Timing))
     }
 
     /// The strong access that needs a fence to close that gap.

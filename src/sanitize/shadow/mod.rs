@@ -397,12 +397,13 @@ impl History {
             {
                 continue;
             }
-            let mut gap = context.gap(earlier, now.epoch).map(|gap| (gap, earlier));
-            if matches!(gap, Some((Gap::Scope | Gap::Timing, _)))
-                && needs_no_release(context.labels.of(earlier), theirs)
+            if context.barrier_ordered(earlier, now.epoch)
+                || needs_no_release(context.labels.of(earlier), theirs)
+                    && context.clock.is_over(context.group, earlier, now.epoch.thread())
             {
                 continue;
             }
+            let mut gap = context.gap(earlier, now.epoch).map(|gap| (gap, earlier));
             if theirs == Direction::Write && self.is_detailed && gap.is_none_or(|(gap, _)| gap != Gap::None) {
                 let observed = self.observers.gap(offset, earlier, now.epoch, context);
                 gap = gap.into_iter().chain(observed).min_by_key(|&(gap, _)| gap);

@@ -3,9 +3,11 @@
 //! A vector clock for each of a million threads would be quadratic. Instead, synchronizing adds
 //! one node to a graph, and the graph is searched only when two accesses seem to conflict.
 
+mod search;
+mod summary;
+
 use crate::sanitize::{Proxy, Site};
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use std::hash::BuildHasher;
+use search::Searches;
 
 /// The accesses that happen before some point, as a node of the graph. The default holds none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,55 +113,13 @@ impl Node {
     }
 }
 
-/// All the accesses before `root`, as a table, since many threads tend to acquire the same release.
-#[derive(Default)]
-struct Summary {
-    root: Frontier,
-    /// The first time not covered, by workgroup, author and thread; `None` stands for all threads.
-    until: FxHashMap<(u32, Author, Option<u32>), u32>,
-    async_ops: FxHashSet<u32>,
-}
-
-impl Summary {
-    fn covers(&self, event: Event) -> bool {
-        if event.author == Author::AsyncOp {
-            return self.async_ops.contains(&event.time);
-        }
-        let until = |thread| self.until.get(&(event.group, event.author, thread));
-        [None, Some(event.thread)].into_iter().filter_map(until).any(|&until| event.time < until)
-    }
-
-    fn add(&mut self, node: &Node) {
-        let AccessSet { group, warp, lanes, author, until } = node.accesses;
-        self.async_ops.extend((author == Author::AsyncOp).then_some(until));
-        let is_async = author != Author::Thread;
-        let own_until = if is_async { until } else { node.time + 1 };
-        let threads = (0..32).filter(|lane| lanes >> lane & 1 == 1).map(|lane| (Some(warp * 32 + lane), own_until));
-        for (thread, time) in threads.chain((!is_async && lanes != 0).then_some((None, until))) {
-            let until = self.until.entry((group, author, thread)).or_default();
-            *until = time.max(*until);
-        }
-    }
-}
-
-/// A search this long pays for a summary.
-const LONG_SEARCH: usize = 64;
-/// The elements of a tile tend to ask the same few questions.
-const ANSWERS_KEPT: usize = 1024;
-
 #[derive(Default)]
 pub struct Graph {
     nodes: Vec<Node>,
-    /// By the widest gap that a search may cross.
-    summaries: [Summary; Gap::ALL.len()],
     /// Whether some node has each gap.
     has_gap: [bool; Gap::ALL.len()],
     fenced: Vec<Fenced>,
-    answers: Vec<((Frontier, Event, Gap), bool)>,
-    visit: u32,
-    stack: Vec<Frontier>,
-    /// The nodes that searches have visited.
-    pub steps: u64,
+    pub searches: Searches,
 }
 
 impl Graph {
@@ -197,13 +157,6 @@ impl Graph {
         let (time, accesses) = (self.node(frontier).time, AccessSet { until: site.0, ..AccessSet::default() });
         let fenced = if gap == Gap::Release { 0 } else { self.fences_of(frontier) };
         self.push(Node { time, accesses, gap, fenced, parents: [frontier, Frontier::EMPTY], ..Node::default() })
-    }
-
-    /// The least that the paths from `event` to `frontier` lack, unless there is no path.
-    pub fn gap(&mut self, frontier: Frontier, event: Event) -> Option<Gap> {
-        let has_gap = self.has_gap;
-        let mut gaps = Gap::ALL.into_iter().filter(|&gap| gap == Gap::None || has_gap[gap as usize]);
-        gaps.find(|&gap| self.covers(frontier, event, gap))
     }
 
     /// What proxy fences before `frontier` have made visible to `proxy`.
@@ -251,102 +204,6 @@ impl Graph {
         }
         self.fenced.push(joined);
         self.fenced.len() as u32
-    }
-
-    /// Where a path from `event` to `frontier` has that gap.
-    pub fn site_of_gap(&mut self, frontier: Frontier, event: Event, gap: Gap) -> Option<Site> {
-        self.start_walk(frontier);
-        let mut candidates = Vec::new();
-        while let Some((_, node)) = self.next_node().filter(|_| candidates.len() < LONG_SEARCH) {
-            match node.gap.cmp(&gap) {
-                _ if node.time < event.time => {}
-                std::cmp::Ordering::Less => self.stack.extend(node.parents),
-                std::cmp::Ordering::Equal => candidates.push(node),
-                std::cmp::Ordering::Greater => {}
-            }
-        }
-        candidates.iter().find(|node| self.covers(node.parents[0], event, gap)).map(|node| Site(node.accesses.until))
-    }
-
-    /// Whether a path with no wider gap than this leads from `event` to `frontier`.
-    pub fn covers(&mut self, frontier: Frontier, event: Event, widest: Gap) -> bool {
-        self.answers.resize(ANSWERS_KEPT, Default::default());
-        let question = (frontier, event, widest);
-        let place = FxBuildHasher.hash_one((frontier.0, event)) as usize % ANSWERS_KEPT;
-        if self.answers[place].0 != question {
-            let answer = self.search(frontier, event, widest, LONG_SEARCH).unwrap_or_else(|released| {
-                self.summarize(released, widest);
-                self.search(frontier, event, widest, usize::MAX) == Ok(true)
-            });
-            self.answers[place] = (question, answer);
-        }
-        self.answers[place].1
-    }
-
-    /// Gives up after `max_steps` nodes, naming the first release that it met.
-    fn search(&mut self, frontier: Frontier, event: Event, widest: Gap, max_steps: usize) -> Result<bool, Frontier> {
-        self.start_walk(frontier);
-        let (mut steps, mut released) = (0, None);
-        while let Some((id, node)) = self.next_node() {
-            // A node older than the access cannot cover it, nor can its parents.
-            if node.time < event.time || node.gap > widest {
-                continue;
-            }
-            let summary = &self.summaries[widest as usize];
-            if id == summary.root {
-                if summary.covers(event) {
-                    return Ok(true);
-                }
-                continue;
-            }
-            if node.covers(event) {
-                return Ok(true);
-            }
-            released = released.or(node.acquired.then_some(id));
-            steps += 1;
-            // A thread's own nodes may come first, and a summary of those would serve no other thread.
-            if steps > max_steps.saturating_mul(if released.is_some() { 1 } else { LONG_SEARCH }) {
-                return Err(released.unwrap_or(frontier));
-            }
-            self.stack.extend(node.parents);
-        }
-        Ok(false)
-    }
-
-    fn summarize(&mut self, root: Frontier, widest: Gap) {
-        self.start_walk(root);
-        let (mut added, mut extends) = (Vec::new(), false);
-        while let Some((id, node)) = self.next_node() {
-            if id == self.summaries[widest as usize].root {
-                extends = true;
-            } else if node.gap <= widest {
-                added.push(node);
-                self.stack.extend(node.parents);
-            }
-        }
-        let summary = &mut self.summaries[widest as usize];
-        if !extends {
-            summary.until.clear();
-            summary.async_ops.clear();
-        }
-        added.iter().for_each(|node| summary.add(node));
-        summary.root = root;
-    }
-
-    fn start_walk(&mut self, from: Frontier) {
-        self.visit = self.visit.wrapping_add(1).max(1);
-        self.stack.clear();
-        self.stack.push(from);
-    }
-
-    fn next_node(&mut self) -> Option<(Frontier, Node)> {
-        loop {
-            let (id, visit) = (self.stack.pop()?, self.visit);
-            if id != Frontier::EMPTY && std::mem::replace(&mut self.node(id).visit, visit) != visit {
-                self.steps += 1;
-                return Some((id, *self.node(id)));
-            }
-        }
     }
 
     /// Not of the empty frontier, which has no node.
