@@ -117,6 +117,8 @@ pub enum Violation {
     BulkSize(u64),
     /// A tensor copy starts at this byte of a row.
     MisalignedBox(i64),
+    /// A shared variable, with the alignment that an instruction needs of it.
+    MisalignedVariable(String, usize),
     /// A scripted `mma` has a tile that starts at this byte.
     MisalignedTile(u64),
     /// The reference reports the read itself, so it has no usage.
@@ -146,6 +148,7 @@ pub enum Violation {
     /// The lanes of a scripted `mma` are not all there, or name different tiles.
     DivergentMma,
     TooManyArrivals,
+    MbarrierCount(i32),
     RepeatedClusterArrival,
 
     Trap,
@@ -192,7 +195,7 @@ impl Violation {
             Race { .. } | UseAfterExit(..) | UseBeforeStart(..) => Kind::Race,
             AccumulatorInFlight | OperandInFlight | NoWgmmaFence => Kind::Race,
             NoSuchRank(..) | InvalidFree(_) | OutsideSurface => Kind::OutOfBounds,
-            BulkSize(_) | MisalignedBox(_) => Kind::Misaligned,
+            BulkSize(_) | MisalignedBox(_) | MisalignedVariable(..) => Kind::Misaligned,
             PartialWarpgroup | DescriptorDiffers | RepeatedClusterArrival => Kind::BarrierDivergence,
             TransactionOverflow | RemoteAddress | MbarrierElsewhere | InvalidSparsity => Kind::DeviceFault,
             InvalidTensorMap(_) | MisplacedTensorMap(_) | NegativeStoreCoordinate => Kind::DeviceFault,
@@ -205,9 +208,12 @@ impl Violation {
             AbsentFromBarrier { .. } | ExitsBeforeBarrier | SkipsBarrierToStore | SkipsBarrierToCondition => {
                 Kind::BarrierDivergence
             }
-            BarrierCountDiffers | BarrierDiffers | BarrierReductionDiffers | BarrierDeadlock | TooManyArrivals => {
-                Kind::BarrierDivergence
-            }
+            BarrierCountDiffers
+            | BarrierDiffers
+            | BarrierReductionDiffers
+            | BarrierDeadlock
+            | TooManyArrivals
+            | MbarrierCount(_) => Kind::BarrierDivergence,
             CollectiveDeadlock | NotInMemberMask(_) | PartialWarp | TileDiffers | DivergentMma => {
                 Kind::BarrierDivergence
             }

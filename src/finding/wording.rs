@@ -178,6 +178,8 @@ impl Violation {
             PartialWarp => format!("{thread} is here without the rest of its warp"),
             TileDiffers => format!("{thread} names another tile than the first lane of its warp does"),
             DivergentMma => format!("the lanes in the warp of {thread} do not all reach this `mma` with the same tiles"),
+            MbarrierCount(count) => format!("{thread} sets up an mbarrier for {count} arrivals"),
+            MisalignedVariable(name, align) => format!("{thread} needs an address that is a multiple of {align} bytes, but {name} does not start at one"),
             TooManyArrivals => format!("{thread} brings more arrivals than the mbarrier expects"),
             Trap => format!("{thread} reaches a trap"),
             InvalidBarrier => format!("{thread} names a barrier that cannot exist"),
@@ -198,6 +200,9 @@ impl Violation {
         match self {
             Race { agents: [Some(Agent::TensorMap), _], reason: RaceReason::NoProxyFence, .. } =>
                 "release the map with `tensormap.cp_fenceproxy` or `fence.proxy.tensormap::generic.release`, and then acquire it with `fence.proxy.tensormap::generic.acquire`",
+            Race { agents: [_, Some(Agent::BulkLoad | Agent::BulkStore)], other: (other, _), element, reason: RaceReason::PendingCopy | RaceReason::Unordered, .. }
+                if other.group != thread.group && element.space == Space::Global =>
+                "give each workgroup a tile of its own, or add with `cp.reduce.async.bulk`; to hand a tile over, wait for the copy and then set a flag with release order",
             Race { agents: [_, Some(agent)], other: (_, direction), reason: RaceReason::PendingCopy, .. } if *agent != Agent::Copy =>
                 agent.how_to_wait(*direction),
             Race { agents: [Some(Agent::BulkLoad | Agent::RemoteStore), None], other: (_, Direction::Read), reason: RaceReason::Unordered, .. } =>
@@ -234,6 +239,8 @@ impl Violation {
             AllocaOverflow(..) => "take less with `alloca`, or use `malloc`",
             OutOfBounds(_, element) => element.fix(),
             ReadOnly(_) => "if the kernel is meant to change this buffer, declare it with `inout`",
+            InvalidAddress(..1024, None | Some(Space::Global)) =>
+                "pass a buffer for every pointer that is used, check what `malloc` gives, whose heap is 8 MiB, and convert between address spaces with `cvta`",
             InvalidAddress(..) =>
                 "pass a buffer for every pointer that is used, and convert between address spaces with `cvta`",
             CopyTooLong(..) => "clamp the source's size to the copy's",
@@ -259,6 +266,8 @@ impl Violation {
             PartialWarp => "let all 32 lanes reach a matrix instruction together",
             TileDiffers => "compute the tile's address from the warp's number",
             DivergentMma => "choose the tiles, and any condition around `mma`, by `lid() / 32`",
+            MbarrierCount(_) => "give it the number that arrive in each phase, from 1 to 1048575",
+            MisalignedVariable(..) => "declare the variable with `alignas` of that many bytes",
             TooManyArrivals => "set it up with the number that arrive, and let no producer arrive again before the last phase is over",
             Trap => "find out why the kernel gives up here",
             InvalidBarrier => "number barriers from 0 to 15, and count threads in whole warps",

@@ -64,6 +64,14 @@ impl Memory {
         self.clock.complete_phase(mbarrier);
     }
 
+    /// Those of the lanes for which a complete phase of the mbarrier is not complete yet.
+    pub fn test_too_soon(&mut self, mbarrier: Address, lanes: Mask) -> Mask {
+        let too_soon = self.pass.clock.test_too_soon(&mut self.clock, mbarrier, lanes);
+        // Their next test gives another answer, so they are not blocked.
+        self.pass.changes += u64::from(!too_soon.is_empty());
+        too_soon
+    }
+
     /// The lanes have seen that a phase of the mbarrier is complete.
     pub fn pass_mbarrier(&mut self, mbarrier: Address, lanes: Mask, wait: Wait) {
         self.pass.clock.pass_phase(&mut self.clock, mbarrier, lanes, wait);

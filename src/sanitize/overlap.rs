@@ -1,16 +1,16 @@
 //! A dependent launch may start while the one before it still runs (PTX ISA, `griddepcontrol`).
 //!
-//! The two still run one after the other here. The first leaves a [`Footprint`]: all that it wrote, and what it read after
-//! it let its dependents start. An access of the second that conflicts with that is a race, unless it comes after a wait.
+//! The two still run one after the other here. The first leaves a [`Footprint`]: all that it wrote, and each read that does
+//! not come before its `launch_dependents`. An access of the second that conflicts with that is a race, unless it comes after a wait.
 
-use super::{Access, Memory, Region, RegionId, Site};
+use super::{Access, Memory, Region, RegionId, Site, shadow::Epoch};
 use crate::{
     base::Location,
     finding::{Direction, RaceReason, Sizing, Violation},
     lanes::{Mask, Thread},
 };
-use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::{ops::Range, sync::Arc};
 
 const CHUNK: u64 = u64::BITS as u64;
 /// To the clock, the earlier launch is an asynchronous operation from before all else.
@@ -47,6 +47,17 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    fn note(&mut self, region: Identity, range: Range<u64>, (thread, direction, site): (Thread, Direction, Site)) {
+        let known = self.touches.entry(region).or_default();
+        for (chunk, bytes) in chunks(range) {
+            let touches = known.entry(chunk).or_default();
+            match touches.iter_mut().find(|it| (it.site, it.direction) == (site, direction)) {
+                Some(touch) => touch.bytes |= bytes,
+                None => touches.push(Touch { bytes, direction, thread, site }),
+            }
+        }
+    }
+
     pub(super) fn place(&self, site: Site) -> Option<Location> {
         self.places.get((site.0 as usize).checked_sub(Site::LIMIT)?).cloned()
     }
@@ -64,14 +75,17 @@ pub struct Overlap {
 pub(super) struct OverlapState {
     pub overlap: Overlap,
     own: Footprint,
-    /// Some workgroup waited for the earlier launches before it let its dependents start, so those never meet.
-    has_waited_first: bool,
+    /// The workgroups that have waited for the earlier launches, and those that may let their dependents start before that.
+    waiting: FxHashSet<u32>,
+    launching_early: FxHashSet<u32>,
 }
 
 /// How far a workgroup has got.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub(super) struct Dependency {
     has_launched_dependents: bool,
+    /// The reads until then, each with its region's index.
+    reads: Vec<(usize, Epoch, Site, Range<u64>)>,
 }
 
 impl OverlapState {
@@ -82,7 +96,8 @@ impl OverlapState {
 
     /// What a dependent launch may overlap with.
     pub fn into_footprint(self, place: impl Fn(Site) -> Location) -> Footprint {
-        let earlier = self.overlap.earlier.filter(|_| !self.has_waited_first);
+        // One workgroup that waits first keeps the dependents and the earlier launches apart.
+        let earlier = self.overlap.earlier.filter(|_| self.waiting.is_subset(&self.launching_early));
         let (mut all, mut sites) = (earlier.map(Arc::unwrap_or_clone).unwrap_or_default(), FxHashMap::default());
         for (identity, chunks) in self.own.touches {
             let known = all.touches.entry(identity).or_default();
@@ -104,14 +119,31 @@ impl Memory {
     /// `griddepcontrol.wait`.
     pub fn wait_for_earlier_launches(&mut self, lanes: Mask) {
         if let Some(state) = &mut self.pass.overlap {
-            state.has_waited_first |= !self.dependency.has_launched_dependents;
+            state.waiting.insert(self.clock.id);
             self.pass.clock.wait_for_async_op(&mut self.clock, lanes, EARLIER_LAUNCH);
         }
     }
 
     /// `griddepcontrol.launch_dependents`, which one thread says for its workgroup.
-    pub fn launch_dependents(&mut self) {
+    pub fn launch_dependents(&mut self, lanes: Mask) {
+        let Some(mut state) = self.pass.overlap.take() else { return };
         self.dependency.has_launched_dependents = true;
+        if !lanes.iter().all(|lane| self.is_after_wait(lane)) {
+            state.launching_early.insert(self.group());
+        }
+        let (clock, group) = (&mut self.pass.clock, &mut self.clock);
+        self.dependency.reads.retain(|&(index, read, site, ref bytes)| {
+            let is_over = lanes
+                .iter()
+                .all(|lane| clock.barrier_ordered(group, false, read, lane) || clock.is_over(group, read, lane));
+            if !is_over {
+                let thread = self.geometry.thread(group.id, read.thread());
+                let identity = Identity::of(index, &self.pass.globals[index]);
+                state.own.note(identity, bytes.clone(), (thread, Direction::Read, site));
+            }
+            is_over
+        });
+        self.pass.overlap = Some(state);
     }
 
     /// Each access is given by its lane, its offset and its length.
@@ -126,14 +158,14 @@ impl Memory {
         let Some(mut state) = self.pass.overlap.take() else { return };
         let identity = Identity::of(index, &self.pass.globals[index]);
         let earlier = state.overlap.earlier.as_ref().and_then(|it| it.touches.get(&identity));
-        let is_kept =
-            state.overlap.has_dependent && (direction == Direction::Write || self.dependency.has_launched_dependents);
-        let mut own = is_kept.then(|| state.own.touches.entry(identity).or_default());
+        let is_kept = direction == Direction::Write || self.dependency.has_launched_dependents;
+        let (time, tag) = (access.by.map_or(self.pass.clock.now, |it| it.time), self.pass.labels.tag(access.into()));
         let mut race = None;
         for (lane, offset, len) in accesses {
             let is_early = earlier.is_some() && race.is_none() && !self.is_after_wait(lane);
             let thread = self.geometry.thread(self.group(), lane);
-            for (chunk, bytes) in chunks(offset, len) {
+            let range = offset..offset.saturating_add(len as u64);
+            for (chunk, bytes) in chunks(range.clone()) {
                 let conflicts =
                     |it: &&Touch| it.bytes & bytes != 0 && [direction, it.direction].contains(&Direction::Write);
                 if let Some(other) = earlier.filter(|_| is_early).and_then(|it| it.get(&chunk)?.iter().find(conflicts))
@@ -144,11 +176,11 @@ impl Memory {
                         other.clone(),
                     ));
                 }
-                let Some(touches) = own.as_mut().map(|own| own.entry(chunk).or_default()) else { continue };
-                match touches.iter_mut().find(|it| (it.site, it.direction) == (access.site, direction)) {
-                    Some(touch) => touch.bytes |= bytes,
-                    None => touches.push(Touch { bytes, direction, thread, site: access.site }),
-                }
+            }
+            if state.overlap.has_dependent && is_kept {
+                state.own.note(identity.clone(), range, (thread, direction, access.site));
+            } else if state.overlap.has_dependent {
+                self.dependency.reads.push((index, Epoch::new(time, tag, lane), access.site, range));
             }
         }
         self.pass.overlap = Some(state);
@@ -168,8 +200,7 @@ impl Memory {
 }
 
 /// Each chunk that the bytes lie in, with a bit for each of them.
-fn chunks(offset: u64, len: usize) -> impl Iterator<Item = (u64, u64)> {
-    let end = offset.saturating_add(len as u64);
+fn chunks(Range { start: offset, end }: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
     (offset / CHUNK..end.div_ceil(CHUNK)).map(move |chunk| {
         let below = |byte: u64| u64::MAX.unbounded_shr((CHUNK - byte.saturating_sub(chunk * CHUNK).min(CHUNK)) as u32);
         (chunk, below(end) & !below(offset))

@@ -186,7 +186,15 @@ KERNEL write_neighbour(int *out) {
 KERNEL produce(const int *x, int *middle) {
     if (FAULT == 2) PTX("griddepcontrol.launch_dependents;");
     middle[TID] = x[TID] + 1;
+    if (FAULT != 3) __syncthreads();
     PTX("griddepcontrol.launch_dependents;");
+}
+
+// If it waits first, its dependent cannot overlap the launch before it.
+KERNEL relay() {
+    if (TID < 32) PTX("griddepcontrol.wait;");
+    if (FAULT != 1) __syncthreads();
+    if (TID >= 32) PTX("griddepcontrol.launch_dependents;");
 }
 
 // It may read `x` before its wait, and write it too unless `produce` is still to read it.
@@ -195,6 +203,21 @@ KERNEL consume(int *x, const volatile int *middle, int *out) {
     x[TID] = 0;
     PTX("griddepcontrol.wait;");
     out[TID] = early + middle[TID];
+}
+
+KERNEL load_once(const int *x, int *out) {
+    __shared__ long long full;
+    __shared__ alignas(FAULT == 2 ? 8 : 16) int tile[128];
+    if (TID == 0) {
+        init(at(&full), FAULT == 3 ? 0 : FAULT == 4 ? (1 << 20) + 1 : 1);
+        expect(at(&full), sizeof tile);
+        load(at(tile), x, sizeof tile, at(&full));
+    }
+    __syncthreads();
+    // Once one thread has waited, a single test is enough for those that come after it.
+    if (FAULT != 1 && TID == 0) wait(at(&full), 0);
+    __syncthreads();
+    if (is_over(at(&full), 0) || FAULT == 1) out[TID] = tile[TID];
 }
 
 KERNEL allocate(int **blocks, int count) {

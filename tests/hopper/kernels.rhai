@@ -29,6 +29,12 @@ one("ring", #{ x: iota(I32, 512), tiles: 4 }, threads, iota(I32, 128) * 4 + 768,
     ["race", "begin none past the last tile"],
     ["misaligned", "508 bytes"],
 ]);
+one("load_once", #{ x: iota(I32, 128) }, threads, iota(I32, 128), [
+    ["race", "wait for the phase of its mbarrier first"],
+    ["misaligned", "`alignas`"],
+    ["barrier-divergence", "for 0 arrivals"],
+    ["barrier-divergence", "for 1048577 arrivals"],
+]);
 one("load_twice", #{ x: iota(I32, 256) }, threads, iota(I32, 128) + 128, [["race", "the parity flips"]]);
 one("through_global", #{ middle: empty(I32, 128) }, threads, iota(I32, 128), [["race", "no proxy fence"]]);
 one("read_what_was_stored", #{ middle: empty(I32, 128) }, threads, iota(I32, 128), [
@@ -126,6 +132,19 @@ let consumed = #{ expect: #{ out: iota(I32, 64) * 2 + 1, x: zeros(I32, 64), midd
 family("a dependent launch", |fault| overlap(fault, true), consumed, [
     ["race", "reads `middle[0]` while the launch before it may still be running"],
     ["race", "writes `x[0]` while the launch before it may still be running"],
+    ["race", "writes `x[0]` while the launch before it may still be running"],
+]);
+
+fn chain(fault) {
+    let options = #{ workgroup: 64, dependent: true };
+    sequence([
+        launch(kernel_of("produce", 0), #{ x: iota(I32, 64), middle: empty(I32, 64) }, #{ workgroup: 64 }),
+        launch(kernel_of("relay", fault), #{}, options),
+        launch(kernel_of("consume", 1), #{ out: empty(I32, 64) }, options),
+    ])
+}
+family("a chain of dependent launches", Fn("chain"), #{ expect: consumed.expect + #{ out: iota(I32, 64) * 3 + 2 } }, [
+    ["race", "reads `middle[0]` while the launch before it may still be running"],
 ]);
 test("an ordinary launch overlaps nothing", || check(overlap(2, false), consumed));
 

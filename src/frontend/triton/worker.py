@@ -281,6 +281,9 @@ def descriptor_arguments(name: str, descriptor: Any, copy: Json | None) -> list[
 
 def compile_kernel(stack: list[Any], request: Json, fingerprint: str) -> Json:
     function = stack[-1]
+    has_descriptor = any(isinstance(value, dict) and "block" in value for value in request["values"].values())
+    if has_descriptor and type(function).__name__ == "GluonJITFunction":
+        raise Mistake("a `tensor_map` for a Gluon kernel is not supported", "save its PTX, and launch that with `ptx`")
     values = {name: to_python(value) for name, value in request["values"].items()}
     defaults = {param.name: param.default for param in function.params if param.has_default}
     values.update(request["options"])

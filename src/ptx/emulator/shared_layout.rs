@@ -12,6 +12,8 @@ const FIRST_OFFSET: i64 = 1024;
 const WIDEST_GAP: i64 = 1 << 20;
 /// A swizzle repeats after so many bytes at most.
 const SWIZZLE_PERIOD: i64 = 1024;
+/// That of the widest access, whose alignment is checked by its offset in the variable.
+const LEAST_ALIGNMENT: usize = 16;
 const RANK_SHIFT: u32 = 24;
 /// The bits above these belong to the generic window.
 const RANK_MASK: u64 = 63;
@@ -34,6 +36,8 @@ pub fn swizzled(address: u64, width: u32, phase: u64) -> u64 {
 pub struct SharedLayout {
     /// By variable.
     starts: Vec<i64>,
+    /// Where each would start on a GPU, which leaves no more room than the declarations ask for.
+    packed: Vec<usize>,
     /// Each variable with the addresses that are nearest to it, in ascending order.
     zones: Vec<(usize, Range<i64>)>,
     has_ranks: bool,
@@ -46,9 +50,13 @@ impl SharedLayout {
         let order = (0..lens.len()).sorted_by_key(|&index| (program.shared[index].order, index)).collect_vec();
         let (mut starts, mut end) = (vec![0; lens.len()], if program.shared_starts_at_zero { 0 } else { FIRST_OFFSET });
         // A swizzle depends on the low bits of an address, so those are what a GPU would give it.
+        let (mut packed, mut packed_end) = (vec![0; lens.len()], end as usize);
         for &index in &order {
+            let align = program.shared[index].align;
+            packed[index] = packed_end.next_multiple_of(align);
+            packed_end = packed[index] + lens[index];
             starts[index] =
-                if has_ranks { (end as usize).next_multiple_of(program.shared[index].align) as i64 } else { end };
+                if has_ranks { (end as usize).next_multiple_of(align.max(LEAST_ALIGNMENT)) as i64 } else { end };
             end = starts[index] + if has_ranks { lens[index] as i64 } else { 0 };
         }
         let window = if program.has_wgmma { DESCRIPTOR_WINDOW as i64 } else { (1 << RANK_SHIFT) - 2 * WIDEST_GAP };
@@ -60,11 +68,16 @@ impl SharedLayout {
         let first = order.first().map(|&index| starts[index] - WIDEST_GAP / 2);
         let bounds = first.into_iter().chain(between).chain(order.last().map(|&index| end(index) + WIDEST_GAP / 2));
         let zones = order.iter().zip(bounds.tuple_windows()).map(|(&index, (low, high))| (index, low..high)).collect();
-        Self { starts, zones, has_ranks }
+        Self { starts, packed, zones, has_ranks }
     }
 
     pub fn start(&self, index: usize, rank: usize) -> u64 {
         self.starts[index] as u64 + ((rank as u64) << RANK_SHIFT)
+    }
+
+    /// Whether a GPU would put this byte of the variable at a multiple of `align`.
+    pub fn is_aligned(&self, index: usize, offset: u64, align: usize) -> bool {
+        (self.packed[index] as u64).wrapping_add(offset).is_multiple_of(align as u64)
     }
 
     /// The rank and the variable that an address is nearest to, its start, and all the addresses that are nearest to it.

@@ -1,6 +1,7 @@
 //! The memory model as a plain vector-clock checker, and random programs on which the real one must agree with it.
 //!
-//! `cargo test sanitize::model` tries a few thousand. `MODEL_PROGRAMS=1000000` asks for more.
+//! `cargo test sanitize::model` tries a few thousand. `MODEL_PROGRAMS=1000000` asks for more, and
+//! `MODEL_FIRST_SEED` says where to start.
 
 mod checker;
 mod program;
@@ -28,7 +29,8 @@ fn note_unfenced(races: &mut Races, op: super::Site) {
 fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
     let count: u64 = std::env::var("MODEL_PROGRAMS").map_or(6000, |count| count.parse().unwrap());
     let mut kinds = BTreeMap::<&str, u64>::new();
-    for seed in 0..count {
+    let first: u64 = std::env::var("MODEL_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + count {
         let program = Program::random(&mut Rng::new(seed));
         let (mut stated, mut found) = (checker::check(&program), replay::races(&program));
         // Where writes race, none of them is the last.

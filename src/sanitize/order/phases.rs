@@ -28,6 +28,8 @@ struct Phase {
     released: Frontier,
     /// The times of the asynchronous operations that completed in it.
     async_ops: Vec<u32>,
+    /// The threads that have tested it since it is complete.
+    tested: Mask,
 }
 
 /// The current phase, and then the last three complete ones from the newest on.
@@ -76,6 +78,15 @@ impl Clock {
         current.async_ops.push(time);
     }
 
+    /// An operation ends at once here, but on a GPU it may outlast a test. So a lane's first test of the last complete phase
+    /// fails, unless the lane comes after that phase's operations already. Gives the lanes for which it does.
+    pub fn test_too_soon(&mut self, group: &mut GroupClock, mbarrier: Address, lanes: Mask) -> Mask {
+        let Some(Phases([_, last, ..])) = group.cluster.mbarriers.get_mut(&mbarrier) else { return Mask::NONE };
+        let (first, newest) = (lanes - last.tested, last.async_ops.last().copied());
+        last.tested = last.tested | lanes;
+        first.iter().filter(|&lane| newest.is_some_and(|time| !self.follows_async_op(group, time, lane))).collect()
+    }
+
     /// The lanes have seen that the last complete phase is so.
     pub fn pass_phase(&mut self, group: &mut GroupClock, barrier: Address, lanes: Mask, wait: Wait) {
         let Some(Phases([_, last, before, same_parity])) = group.cluster.mbarriers.get(&barrier) else { return };
@@ -105,7 +116,7 @@ impl GroupClock {
     pub fn complete_phase(&mut self, barrier: Address) {
         let Phases(phases) = self.cluster.mbarriers.entry(barrier).or_default();
         phases.rotate_right(1);
-        phases[0] = Phase { released: phases[1].released, async_ops: Vec::new() };
+        phases[0] = Phase { released: phases[1].released, ..Phase::default() };
     }
 
     pub fn reset_mbarrier(&mut self, mbarrier: Address) {

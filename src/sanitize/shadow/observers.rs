@@ -11,8 +11,8 @@ const WORD: usize = 8;
 pub struct Observers {
     /// The strong reads of each word, from the oldest on, with their bytes.
     by_word: FxHashMap<usize, Vec<(Epoch, Range<usize>)>>,
-    /// The offsets, workgroups, threads and instructions of the reads since the last strong write.
-    since_write: FxHashSet<(usize, u32, usize, Tag)>,
+    /// The bytes, workgroups, threads and instructions of the reads since the last strong write.
+    since_write: FxHashSet<(Range<usize>, u32, usize, Tag)>,
 }
 
 impl Observers {
@@ -24,7 +24,7 @@ impl Observers {
 
     /// The read must have a later time than the writes before it.
     pub fn note_read(&mut self, bytes: Range<usize>, read: Epoch, group: u32) {
-        if self.since_write.insert((bytes.start, group, read.thread(), read.tag())) {
+        if self.since_write.insert((bytes.clone(), group, read.thread(), read.tag())) {
             self.by_word.entry(bytes.start / WORD).or_default().push((read, bytes));
         }
     }

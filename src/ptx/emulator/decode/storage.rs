@@ -18,8 +18,8 @@ use crate::{
 const MAX_VARIABLE_BYTES: usize = 1 << 32;
 const MAX_PARAM_BYTES: usize = 32 << 10;
 const RESERVED_SHARED_BYTES: usize = 1024;
-/// That of the widest access, whose alignment is checked by its offset in the variable.
-const LEAST_SHARED_ALIGNMENT: usize = 16;
+/// Whatever the declaration says.
+const DYNAMIC_SHARED_ALIGNMENT: usize = 16;
 /// Of one multiprocessor.
 const REGISTER_FILE: u64 = 1 << 16;
 
@@ -182,7 +182,7 @@ impl Decoder<'_> {
             self.program.shared.push(SharedArray {
                 label: label(&variable.name),
                 len,
-                align: LEAST_SHARED_ALIGNMENT,
+                align: if variable.is_extern { DYNAMIC_SHARED_ALIGNMENT } else { 1 },
                 order,
             });
         }

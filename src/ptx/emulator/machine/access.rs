@@ -135,7 +135,13 @@ impl Machine<'_> {
     ) -> Result<Place, Fault> {
         let (zone, region) = self.resolve(like, address, lane)?;
         let offset = zone.offset(address);
-        if !address.is_multiple_of(align as u64) {
+        if let Target::Shared { index, .. } = zone.target
+            && offset.is_multiple_of(align as u64)
+            && !self.run.shared.is_aligned(index, offset, align)
+        {
+            let name = self.run.program.shared[index].label.clone();
+            return Err(self.fault(lane, Violation::MisalignedVariable(name, align)));
+        } else if !address.is_multiple_of(align as u64) {
             let element = self.memory.region(region).element(offset, align.min(16));
             return Err(self.fault(lane, Violation::Misaligned { direction, element, align }));
         }

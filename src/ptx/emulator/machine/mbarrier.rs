@@ -121,6 +121,11 @@ impl Machine<'_> {
     }
 
     fn set_up(&mut self, part: &RegionAccess, counts: &[u64], action: MbarrierAction) -> Result<(), Fault> {
+        let count = |lane: usize| counts[lane] & low_bits(32);
+        let is_invalid = |&lane: &usize| !(1..=low_bits(COUNT_BITS)).contains(&count(lane));
+        if let Some(lane) = part.active.lanes().find(is_invalid).filter(|_| action == MbarrierAction::Init) {
+            return Err(self.fault(lane, Violation::MbarrierCount(count(lane) as i32)));
+        }
         let states = counts.iter().map(|&count| Mbarrier::pending_in(count) * (1 << COUNT_BITS | 1)).collect_vec();
         self.memory.store(&part.access, &part.active, &self.addresses, &states)?;
         for lane in part.active.lanes() {
@@ -176,7 +181,7 @@ impl Machine<'_> {
         let states = self.registers.values(state);
         let is_over =
             |&lane: &usize| states[lane] & PHASE != if by_parity { phases[lane] << 63 } else { phases[lane] & PHASE };
-        let over: Mask = part.active.lanes().filter(is_over).collect();
+        let mut over: Mask = part.active.lanes().filter(is_over).collect();
         if let Some(lane) = (part.active.mask - over).lowest().filter(|_| self.memory.is_idle()) {
             let element = self.memory.region(region).element(self.addresses[lane], 8);
             let awaited = match Mbarrier::pending_in(states[lane]) {
@@ -185,14 +190,14 @@ impl Machine<'_> {
             };
             self.memory.note_wait(lane, awaited, self.site);
         }
-        self.registers.fill(mbarrier.target, &part.active, |lane| over.contains(lane).into());
-        for (offset, lanes) in &over.iter().chunk_by(|&lane| self.addresses[lane] as usize) {
-            self.memory.pass_mbarrier(
-                (region, offset),
-                lanes.collect(),
-                Wait { acquire: mbarrier.scope.is_some(), by_parity },
-            );
+        let (complete, wait) = (over, Wait { acquire: mbarrier.scope.is_some(), by_parity });
+        for (offset, lanes) in &complete.iter().chunk_by(|&lane| self.addresses[lane] as usize) {
+            let (address, lanes) = ((region, offset), lanes.collect());
+            let too_soon = self.memory.test_too_soon(address, lanes);
+            self.memory.pass_mbarrier(address, lanes - too_soon, wait);
+            over = over - too_soon;
         }
+        self.registers.fill(mbarrier.target, &part.active, |lane| over.contains(lane).into());
         Ok(())
     }
 }

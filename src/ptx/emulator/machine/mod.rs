@@ -244,7 +244,7 @@ impl<'k> Machine<'k> {
                 self.memory.arrive_at_cluster_barrier(active.mask, *release, self.site)?
             }
             Op::WaitForEarlierLaunches => self.memory.wait_for_earlier_launches(active.mask),
-            Op::LaunchDependents => self.memory.launch_dependents(),
+            Op::LaunchDependents => self.memory.launch_dependents(active.mask),
             Op::Allocation(allocation) => self.allocation(allocation, active)?,
             Op::Image(access) => self.image(access, active)?,
             Op::Async(action) => self.asynchronous(action, active)?,

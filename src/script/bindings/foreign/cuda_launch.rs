@@ -168,7 +168,12 @@ impl Walk<'_> {
         let (tensor, ty) = (given.clone().cast::<Tensor>(), self.interface.get(place.ty));
         let fits = self.interface.element_types(place.ty).is_none_or(|types| types.contains(&tensor.ty()));
         if !fits || tensor.bytes().len() != ty.size {
-            let fix = format!("give it a plain value, or a tensor of its type and its {} bytes", ty.size);
+            let instead = match ty.size {
+                TensorMap::BYTES => "a `tensor_map` if it is a `CUtensorMap`, else a plain value",
+                _ if self.interface.number(place.ty) == Some(Type::U64) => "a plain value, a `texture` or a `surface`",
+                _ => "a plain value",
+            };
+            let fix = format!("give it {instead}, or a tensor of its type and its {} bytes", ty.size);
             return self.reject(&place, given, &fix);
         }
         self.add_value(place, tensor)
