@@ -179,7 +179,7 @@ impl Violation {
             TileDiffers => format!("{thread} names another tile than the first lane of its warp does"),
             DivergentMma => format!("the lanes in the warp of {thread} do not all reach this `mma` with the same tiles"),
             MbarrierCount(count) => format!("{thread} sets up an mbarrier for {count} arrivals"),
-            MisalignedVariable(name, align) => format!("{thread} needs an address that is a multiple of {align} bytes, but {name} does not start at one"),
+            MisalignedVariable(name, align) => format!("{thread} needs an address that is a multiple of {align} bytes, but `{name}` does not start at one"),
             TooManyArrivals => format!("{thread} brings more arrivals than the mbarrier expects"),
             Trap => format!("{thread} reaches a trap"),
             InvalidBarrier => format!("{thread} names a barrier that cannot exist"),

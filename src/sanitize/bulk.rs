@@ -47,6 +47,10 @@ impl Memory {
     ) -> Result<(), Fault> {
         self.pass.changes += 1;
         self.each_span(access, lane, spans, Direction::Write, |checked, bytes, own| {
+            // A weak write ends a release sequence.
+            if !access.strength.is_strong() && !checked.region.releases.is_empty() {
+                bytes.clone().for_each(|offset| _ = checked.region.releases.remove(&offset));
+            }
             for (offset, start) in bytes.step_by(access.size).zip(own.step_by(access.size)) {
                 let (bytes, mut old, mut writer) =
                     (offset..offset + access.size, [0; 16], checked.region.buffer.writer());

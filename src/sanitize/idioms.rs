@@ -59,9 +59,10 @@ pub fn judge(conflict: &Conflict, earlier: Label, (now, direction): (Label, Dire
     let (gap, are_strong) =
         (conflict.gap.map(|(gap, _)| gap), earlier.strength.is_strong() && now.strength.is_strong());
     let lacks_acquire = matches!(gap, Some(Gap::AcquireAfterUpdate | Gap::AcquireAfterLoad));
+    let is_over = lacks_acquire || matches!(gap, Some(Gap::Scope | Gap::Timing));
     if unchanged && pair.into_iter().all(is_store) {
         return Verdict::Excused(Idiom::SameValue);
-    } else if are_strong && lacks_acquire && !(is_store(pair[1]) && conflict.direction == Direction::Write) {
+    } else if are_strong && is_over && !(is_store(pair[1]) && conflict.direction == Direction::Write) {
         return Verdict::Excused(Idiom::CoherentAccess);
     }
     let reason = match gap {

@@ -361,7 +361,11 @@ impl Checker {
                 let earlier = observable.into_iter().filter(|_| kind == Kind::Update);
                 self.carried.insert(location, (own, earlier.chain(patterns.map(|(_, it)| it.clone())).collect()));
             }
-            None if direction == Direction::Write => _ = self.carried.remove(&location),
+            None if direction == Direction::Write => {
+                for byte in offset..offset + if op.is_some() { access.size } else { 1 } {
+                    self.carried.remove(&(location.0, location.1, byte));
+                }
+            }
             None => {}
         }
     }

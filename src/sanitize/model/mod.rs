@@ -28,7 +28,7 @@ fn note_unfenced(races: &mut Races, op: super::Site) {
 #[test]
 fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
     let count: u64 = std::env::var("MODEL_PROGRAMS").map_or(6000, |count| count.parse().unwrap());
-    let mut kinds = BTreeMap::<&str, u64>::new();
+    let (mut kinds, mut disagreements) = (BTreeMap::<&str, u64>::new(), 0);
     let first: u64 = std::env::var("MODEL_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
     for seed in first..first + count {
         let program = Program::random(&mut Rng::new(seed));
@@ -49,7 +49,10 @@ fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
             false if stated.has_op_write && has_error(&stated.races) => has_error(&found),
             false => found == stated.races,
         };
-        assert!(agree, "seed {seed}: the model has {:?} and the shadow {found:?} in\n{program}", stated.races);
+        if !agree {
+            println!("seed {seed}: the model has {:?} and the shadow {found:?} in\n{program}", stated.races);
+            disagreements += 1;
+        }
         let kind = match (has_error(&found), found.is_empty()) {
             _ if found.keys().any(|pair| pair[1] == UNFENCED) => "lacks a proxy fence",
             (true, _) => "racy",
@@ -61,6 +64,7 @@ fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
         *kinds.entry("with a long list").or_default() += u64::from(stated.has_long_list);
     }
     println!("{kinds:?}");
+    assert_eq!(disagreements, 0);
     for (kind, least_share) in
         [("racy", 5), ("clean by synchronization", 10), ("only warnings", 300), ("lacks a proxy fence", 300)]
     {
