@@ -397,8 +397,12 @@ impl History {
             {
                 continue;
             }
+            // Outside a detailed history, a `cp.async` also stands for its thread's earlier writes, which do need a release.
+            let may_stand_for_writes =
+                !self.is_detailed && theirs == Direction::Write && earlier.is_async() && !earlier.is_async_op();
             if context.barrier_ordered(earlier, now.epoch)
-                || needs_no_release(context.labels.of(earlier), theirs)
+                || !may_stand_for_writes
+                    && needs_no_release(context.labels.of(earlier), theirs)
                     && context.clock.is_over(context.group, earlier, now.epoch.thread())
             {
                 continue;
