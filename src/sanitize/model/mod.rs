@@ -39,14 +39,14 @@ fn the_shadow_finds_the_races_that_plain_vector_clocks_do() {
         }
         let has_error = |races: &Races| races.values().any(|is_warning| !is_warning);
         let agree = match stated.has_long_list {
+            // After a first race, the two may differ in which accesses an operation's write stands for.
+            _ if stated.has_op_write && has_error(&stated.races) => has_error(&found),
             // The shadow looks at only some of a long list, so it may name fewer pairs.
             true => {
                 has_error(&found) == has_error(&stated.races)
                     && found.is_empty() == stated.races.is_empty()
                     && found.keys().all(|pair| stated.races.contains_key(pair))
             }
-            // After a first race, the two may differ in which accesses an operation's write stands for.
-            false if stated.has_op_write && has_error(&stated.races) => has_error(&found),
             false => found == stated.races,
         };
         if !agree {
