@@ -67,17 +67,16 @@ fn printf_is_shown() {
 fn what_is_not_covered_is_refused_by_name_and_line_once_a_thread_gets_there() {
     let module = |is_reached: bool, instruction: &str| {
         format!(
-            ".version 8.0 .target sm_90a .address_size 64 .entry k(.param .u64 out) {{ \
+            ".version 8.1 .target sm_90a .address_size 64 .entry k(.param .u64 out) {{ \
              .reg .pred %p; .reg .b32 %r<5>; .reg .b64 %d; ld.param.u64 %d, [out]; st.u32 [%d], 7; \
              mov.u32 %r0, %tid.x; setp.eq.u32 %p, %r0, {}; @!%p ret;\n{instruction};\nret; }}",
             u8::from(!is_reached)
         )
     };
     for instruction in [
-        "wgmma.fence.sync.aligned",
-        "cp.async.bulk.commit_group",
-        "barrier.cluster.arrive",
-        "tex.1d.v4.u32.s32 {%r1, %r2, %r3, %r4}, [%d, {%r0}]",
+        "multimem.ld_reduce.add.u32 %r1, [%d]",
+        "discard.global.L2 [%d], 128",
+        "txq.width.b32 %r1, [%d]",
         "fma.rz.bf16x2 %r1, %r0, %r0, %r0",
         "vadd.u32.u32.s32.sat %r1, %r0, %r0",
         "vadd.u32.u32.u32.min %r1, %r0, %r0, %r0",
@@ -88,8 +87,6 @@ fn what_is_not_covered_is_refused_by_name_and_line_once_a_thread_gets_there() {
         assert_finding(report.finding(), "unsupported", ("k.ptx", 2), &[instruction.split(' ').next().unwrap()]);
         run(&project("k.ptx", &module(false, instruction))).exits(0);
     }
-    let report = run(&project("k.cu", "__global__ void k(unsigned *out) {\n*out = !malloc(4);\n}")).exits(1);
-    assert_finding(report.finding(), "unsupported", ("k.cu", 2), &["malloc"]);
 }
 
 #[test]

@@ -276,7 +276,10 @@ def descriptor_arguments(name: str, descriptor: Any, copy: Json | None) -> list[
         swizzle = (0, 32, 64, 128)[copy["swizzle"]]
         return [{**first, "copy": {"extents": list(copy["block_size"]), "swizzle": swizzle}}, *last]
     layout = numbers("layout", "i64", [*descriptor.shape, *descriptor.strides])
-    return [first, *layout, *numbers("fills_nan", "i1", [descriptor.padding == "nan"]), *last]
+    flags = numbers("fills_nan", "i1", [descriptor.padding == "nan"])
+    if hasattr(descriptor, "round_f32_to_tf32"):
+        flags += numbers("rounds_to_tf32", "i1", [descriptor.round_f32_to_tf32])
+    return [first, *layout, *flags, *last]
 
 
 def compile_kernel(stack: list[Any], request: Json, fingerprint: str) -> Json:

@@ -35,7 +35,7 @@ pub const PARAMS: usize = 0;
 pub const GRID_WORKSPACE: usize = 1;
 pub const FIRST_VARIABLE: usize = 2;
 
-pub fn of_own_region(index: usize) -> u64 {
+pub const fn of_own_region(index: usize) -> u64 {
     (FIRST_GLOBAL_SLOT + 2 * index as u64) << GLOBAL_SHIFT
 }
 

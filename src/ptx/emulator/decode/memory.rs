@@ -66,6 +66,10 @@ impl Decoder<'_> {
             _ => form.space(),
         };
         let mut access = Transfer::plain(self.address(place, space)?, ty.size());
+        if is_param && self.frame.is_entry {
+            access.address.base =
+                self.intermediate(64, &[access.address.base], super::movement::WIDEN_PARAM_ADDRESS)?;
+        }
         match form.one_of(&[M::Weak, M::Volatile, M::Relaxed, M::Release, M::Acquire]) {
             None if form.has(M::Nc) || instruction.opcode == Opcode::Ldu => access.strength = Strength::NonCoherent,
             None | Some(M::Weak) => {}

@@ -15,6 +15,9 @@ use crate::{
     },
 };
 
+/// A kernel parameter's address may have been kept in 32 bits, which hold only its offset.
+pub(super) const WIDEN_PARAM_ADDRESS: Operation = Operation::OrConstant(address::of_own_region(address::PARAMS));
+
 impl Decoder<'_> {
     pub(super) fn mov(&mut self, instruction: &Instruction, form: &mut Modifiers) -> Decoded {
         let (to, from) = (instruction.operand(0)?, instruction.operand(1)?);
@@ -78,10 +81,15 @@ impl Decoder<'_> {
         } else if instruction.opcode == Opcode::Isspacep {
             Operation::IsIn(form.space().ok_or(Refusal::Form)?)
         } else {
-            let is_global = form.one_of(&[M::Const, M::Param, M::ParamEntry]).map(|_| Space::Global);
-            let window = address::window(is_global.or_else(|| form.space()).ok_or(Refusal::Form)?);
+            let named = form.one_of(&[M::Const, M::Param, M::ParamEntry]);
+            let window = address::window(named.map(|_| Space::Global).or_else(|| form.space()).ok_or(Refusal::Form)?);
             form.require(M::U64)?;
-            Operation::AddConstant(if form.has(M::To) { window.wrapping_neg() } else { window })
+            match (form.has(M::To), named) {
+                (false, Some(M::Param | M::ParamEntry)) => WIDEN_PARAM_ADDRESS,
+                (is_from_generic, _) => {
+                    Operation::AddConstant(if is_from_generic { window.wrapping_neg() } else { window })
+                }
+            }
         };
         let target = self.target(instruction.operand(0)?)?;
         self.compute(target, &sources, operation)

@@ -171,6 +171,7 @@ impl Decoder<'_> {
             Symbol::Variable(id, number) => match self.storage(id, number)? {
                 Storage::Memory(Space::Shared | Space::Local, address) => return Ok(address),
                 Storage::Memory(Space::Global, address) => Some(address),
+                Storage::KernelParam { start, .. } if bits < 64 => return Ok(self.constant(start as u64)),
                 Storage::KernelParam { start, .. } => {
                     Some(self.constant(address::of_own_region(address::PARAMS) + start as u64))
                 }

@@ -41,6 +41,7 @@ pub enum Operation {
     Copy,
     /// Wraps around at 64 bits.
     AddConstant(u64),
+    OrConstant(u64),
     /// Reads the integer that lies `shift` bits up.
     Extract {
         shift: u32,
@@ -95,6 +96,7 @@ impl Operation {
             }
             Self::Video(opcode, ref modifiers, ref selectors) => video::semantics(opcode, modifiers, selectors)?,
             Self::Copy => unary(|a| a).moving(1),
+            Self::OrConstant(bits) => unary(move |a| a | bits),
             Self::AddConstant(addend) => unary(move |a| a.wrapping_add(addend)),
             Self::Extract { shift, int } => Semantics::extract(shift, int),
             Self::Insert { shift, bits } => Semantics::insert(shift, bits),

@@ -182,7 +182,7 @@ fn new_lists_the_kernels_and_writes_suites_that_run() {
     let new = |kernel: &[&str]| {
         printed(with_triton(project.command()).args(["new", "--allow-exec", "ops/kernels.py"]).args(kernel), 0)
     };
-    assert_eq!(new(&[]), "axpy\nsoftmax\nmatmul\nchoose\n");
+    assert_eq!(new(&[]), "axpy\nsoftmax\nmatmul\nchoose\ntiles\ntiles_of_pointers\n");
     new(&["axpy"]);
     new(&["softmax"]);
     let report = run(&project, "run").exits(0);
