@@ -45,7 +45,7 @@ from_script! {
 
 pub(super) fn bind(api: &mut Api) {
     api.about(
-        "A `CUtensorMap` over a buffer, which is anything that `launch` takes for a pointer, or else a declaration in a \
+        "A `CUtensorMap` over a buffer, which is a tensor, an `empty` or another buffer's name, or else a declaration in a \
          kernel's closure. Lists count elements, outermost first. Options: `box`, `shape` and `strides` (the buffer's own \
          by default), `steps`, `swizzle` (0, 32, 64 or 128 bytes), `fill` (\"zero\" or \"nan\"), and `type` (such as \
          \"tf32\"). For im2col, `box` is `[channels]`, and `pixels`, `lower` and `upper` give the rest.",
