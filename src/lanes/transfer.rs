@@ -9,6 +9,11 @@ pub fn widened<const SIZE: usize>(element: &[u8]) -> u64 {
     u64::from_le_bytes(bytes)
 }
 
+/// Up to eight bytes, the lowest first.
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
 for_each_processor! {
     /// Whether each offset is `step` more than the one before.
     pub fn have_step(offsets: &[u64], step: u64) -> bool {

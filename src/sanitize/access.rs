@@ -232,11 +232,7 @@ impl CheckedAccess<'_> {
         if !self.tracked {
             return;
         }
-        let (entry, unchanged) = (self.entry((lane, offset)), unchanged && self.access.strength == Strength::Volatile);
-        self.region.history.write(offset..offset + SIZE, &entry, unchanged, &mut self.context);
-        if !self.context.conflicts.is_empty() {
-            self.judge_conflicts((lane, offset), Direction::Write, unchanged);
-        }
+        self.note_write(lane, offset..offset + SIZE, unchanged && self.access.strength == Strength::Volatile);
         let RaceContext { clock, group, .. } = &mut self.context;
         if let Some(scope) = self
             .access
@@ -263,13 +259,22 @@ impl CheckedAccess<'_> {
     }
 
     #[inline]
-    pub fn entry(&self, (lane, offset): Place) -> Entry {
+    fn entry(&self, (lane, offset): Place) -> Entry {
         Entry {
             epoch: self.epoch(lane),
             label: self.access.into(),
             class: self.class,
             observes: self.access.observes(),
             is_excused: self.class != Class::Weak && self.region.locations.excuses_all(offset),
+        }
+    }
+
+    #[inline]
+    pub fn note_write(&mut self, lane: usize, bytes: Range<usize>, unchanged: bool) {
+        let place = (lane, bytes.start);
+        self.region.history.write(bytes, &self.entry(place), unchanged, &mut self.context);
+        if !self.context.conflicts.is_empty() {
+            self.judge_conflicts(place, Direction::Write, unchanged);
         }
     }
 

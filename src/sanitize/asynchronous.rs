@@ -1,12 +1,18 @@
 //! What an engine reports of asynchronous operations, mbarriers and proxy fences.
 
 use super::{
-    Address, AsyncOp, Memory, Proxy, Scope, Site,
+    Access, Address, AsyncOp, Memory, Proxy, Scope, Site,
     order::{Arrival, Wait},
+    shadow::Epoch,
 };
 use crate::{finding::Agent, lanes::Mask};
 
 impl Memory {
+    /// An operation's access has the time at which that began.
+    pub(super) fn epoch(&mut self, access: &Access, lane: usize) -> Epoch {
+        Epoch::new(access.by.map_or(self.pass.clock.now, |it| it.time), self.pass.labels.tag(access.into()), lane)
+    }
+
     /// A time after all `cp.async` so far, and before all later ones.
     pub fn mark_copies(&mut self) -> u32 {
         self.pass.clock.tick()

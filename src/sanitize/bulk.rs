@@ -59,15 +59,7 @@ impl Memory {
                 write(part, start);
                 let unchanged = !access.strength.is_strong() && *part == old[..part.len()];
                 if checked.tracked {
-                    checked.region.history.write(
-                        bytes,
-                        &checked.entry((lane, offset)),
-                        unchanged,
-                        &mut checked.context,
-                    );
-                    if !checked.context.conflicts.is_empty() {
-                        checked.judge_conflicts((lane, offset), Direction::Write, unchanged);
-                    }
+                    checked.note_write(lane, bytes, unchanged);
                 }
             }
         })

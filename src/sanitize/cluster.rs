@@ -142,8 +142,8 @@ impl Memory {
     }
 
     fn note_use(&mut self, owner: usize, access: &Access, lane: usize, offset: u64) {
-        let (time, tag) = (access.by.map_or(self.pass.clock.now, |it| it.time), self.pass.labels.tag(access.into()));
-        let used = Use { epoch: Epoch::new(time, tag, lane), region: access.region, offset, size: access.shown_size() };
+        let epoch = self.epoch(access, lane);
+        let used = Use { epoch, region: access.region, offset, size: access.shown_size() };
         let (group, size) = (self.group(), self.cluster.members.len());
         let theirs = group - self.rank() as u32 + owner as u32;
         let after_start = &mut self.member().after_start;
@@ -164,9 +164,9 @@ impl Memory {
         if member.has_exited {
             self.report_late_use(theirs, used);
         } else if access.by.is_some() {
-            member.users.entry((group, u64::from(time) << 32)).or_insert(used);
+            member.users.entry((group, u64::from(epoch.time()) << 32)).or_insert(used);
         } else {
-            member.users.insert((group, Epoch::new(0, tag, lane).0), used);
+            member.users.insert((group, Epoch::new(0, epoch.tag(), lane).0), used);
         }
     }
 

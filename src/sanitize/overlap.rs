@@ -159,7 +159,6 @@ impl Memory {
         let identity = Identity::of(index, &self.pass.globals[index]);
         let earlier = state.overlap.earlier.as_ref().and_then(|it| it.touches.get(&identity));
         let is_kept = direction == Direction::Write || self.dependency.has_launched_dependents;
-        let (time, tag) = (access.by.map_or(self.pass.clock.now, |it| it.time), self.pass.labels.tag(access.into()));
         let mut race = None;
         for (lane, offset, len) in accesses {
             let is_early = earlier.is_some() && race.is_none() && !self.is_after_wait(lane);
@@ -180,7 +179,8 @@ impl Memory {
             if state.overlap.has_dependent && is_kept {
                 state.own.note(identity.clone(), range, (thread, direction, access.site));
             } else if state.overlap.has_dependent {
-                self.dependency.reads.push((index, Epoch::new(time, tag, lane), access.site, range));
+                let epoch = self.epoch(access, lane);
+                self.dependency.reads.push((index, epoch, access.site, range));
             }
         }
         self.pass.overlap = Some(state);

@@ -5,6 +5,7 @@
 use crate::{
     data::descriptor::{MapAxis, MapType, TensorMap, Traversal},
     finding::Direction,
+    lanes::transfer::little_endian,
     sanitize::Span,
 };
 use std::ops::Range;
@@ -81,8 +82,7 @@ pub enum Rejection {
 
 /// With the tensor's address.
 pub fn decode(bytes: &[u8]) -> Result<(TensorMap, u64), Rejection> {
-    let get =
-        |field: Field, axis| bytes[field.bytes(axis)].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+    let get = |field: Field, axis| little_endian(&bytes[field.bytes(axis)]);
     let invalid = |why: &str| Rejection::Invalid(why.into());
     let element =
         MapType::from_repr(get(Field::Element, 0) as usize).ok_or_else(|| invalid("an H100 lacks its type"))?;

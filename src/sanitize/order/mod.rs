@@ -150,7 +150,7 @@ impl Clock {
     }
 
     /// What finer synchronization lacks to put `earlier` before what `thread` does now. `None` if there is none at all.
-    pub fn gap(&mut self, group: &mut GroupClock, earlier: Epoch, thread: usize) -> Option<Gap> {
+    pub fn gap(&mut self, group: &GroupClock, earlier: Epoch, thread: usize) -> Option<Gap> {
         self.graph.gap(group.threads.get(thread)?.frontier, self.event(earlier))
     }
 

@@ -1,7 +1,7 @@
 //! What all workgroups of a launch have in common, and the values that no instruction changes.
 
 use crate::{
-    lanes::Geometry,
+    lanes::{Geometry, transfer::little_endian},
     ptx::emulator::{
         DeviceState, address,
         code::{Fixed, MULTIPROCESSORS, Program},
@@ -33,9 +33,7 @@ impl LaunchConstants<'_> {
         let geometry = &self.geometry;
         match fixed {
             Fixed::Constant(value) => value,
-            Fixed::Param { offset, size } => {
-                self.params[offset..offset + size].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
-            }
+            Fixed::Param { offset, size } => little_endian(&self.params[offset..offset + size]),
             Fixed::Thread(axis) => geometry.thread_position(lane)[axis].into(),
             Fixed::WorkgroupSize(axis) => geometry.workgroup[axis].into(),
             Fixed::Workgroup(axis) => geometry.group_position(group)[axis].into(),

@@ -2,7 +2,7 @@
 
 use super::{Machine, access::Place, undefined::Taint};
 use crate::{
-    lanes::Space,
+    lanes::{Space, transfer::little_endian},
     ptx::{emulator::semantics::Update, isa::Type},
     sanitize::{Access, AsyncOp, Fault, Loaded, RegionId, Scope, Span, Strength},
 };
@@ -51,7 +51,7 @@ pub struct Reduction {
 impl Reduction {
     fn apply(self, old: &[u8], new: &[u8]) -> Option<u64> {
         let like = if self.update.ty == Type::F32 && !self.flushes { Space::Shared } else { Space::Global };
-        self.update.apply(like, word(old), word(new), 0)
+        self.update.apply(like, little_endian(old), little_endian(new), 0)
     }
 }
 
@@ -108,8 +108,4 @@ impl Machine<'_> {
         taints.into_iter().for_each(|(offset, taint)| self.taint_memory(&byte, lane, offset, taint));
         Ok(())
     }
-}
-
-pub fn word(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }

@@ -3,7 +3,7 @@
 use super::{
     Machine,
     access::Place,
-    payload::{Payload, Reduction, Scattered, word},
+    payload::{Payload, Reduction, Scattered},
 };
 use crate::{
     data::{
@@ -11,7 +11,7 @@ use crate::{
         descriptor::{MapType, TensorMap, Traversal},
     },
     finding::{Agent, Cause, Direction, Usage, Violation},
-    lanes::Space,
+    lanes::{Space, transfer::little_endian},
     ptx::{
         emulator::{
             MAX_SHARED_BYTES,
@@ -49,7 +49,7 @@ impl TensorBox {
         for span in self.in_global.spans.iter().filter(|_| matches!(self.map.element, MapType::Tf32 | MapType::Tf32Ftz))
         {
             for element in bytes[span.start..][..span.len].chunks_mut(4) {
-                let value = Format::F32.decode(word(element));
+                let value = Format::F32.decode(little_endian(element));
                 let rounded =
                     if value.is_nan() { TF32_NAN } else { TF32.encode(value, Rounding::NearestEven) << TF32_SHIFT };
                 element.copy_from_slice(&(rounded as u32).to_le_bytes());

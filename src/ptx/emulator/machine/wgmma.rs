@@ -4,12 +4,12 @@
 use super::{
     Machine,
     matrix::Elements,
-    payload::{Payload, Scattered, word},
+    payload::{Payload, Scattered},
     undefined::Taint,
 };
 use crate::{
     finding::{Agent, Direction, Usage, Violation},
-    lanes::{Active, Mask, Space, WARP, WARPGROUP},
+    lanes::{Active, Mask, Space, WARP, WARPGROUP, transfer::little_endian},
     ptx::emulator::{
         code::{Address, OperandA, Reg, SharedMatrix, Wgmma, WgmmaProduct, low_bits},
         matrix_descriptor::{CHUNK, MatrixDescriptor},
@@ -111,7 +111,7 @@ impl Machine<'_> {
         let elements = |bytes: &[u8]| {
             let element = |(line, k): (usize, usize)| {
                 let bit = bits as usize * if matrix.is_transposed { k * lines.len() + line } else { line * depth + k };
-                word(&bytes[bit / 8..][..bits.div_ceil(8) as usize]) >> (bit % 8) & low_bits(bits)
+                little_endian(&bytes[bit / 8..][..bits.div_ceil(8) as usize]) >> (bit % 8) & low_bits(bits)
             };
             iproduct!(0..lines.len(), 0..depth).map(element).collect()
         };
