@@ -24,6 +24,7 @@ mod report;
 mod runner;
 mod sanitize;
 mod script;
+mod standin;
 
 pub use cli::{Harness, main};
 pub use script::Value;

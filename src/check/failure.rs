@@ -122,6 +122,12 @@ impl From<DeviceError> for Failure {
             DeviceError::Assertion => (Kind::Assertion, "run it on the `emulator` path, which names the line"),
             DeviceError::OutOfMemory => (Kind::DeviceFault, "use smaller buffers, or stop other programs on the GPU"),
             DeviceError::Timeout => (Kind::Timeout, Finding::TIMEOUT_FIX),
+            DeviceError::LauncherNotLoaded(_) => {
+                (Kind::Script, "define what it lacks in the launcher's file, or include the file that does")
+            }
+            DeviceError::LauncherFailed(_) => {
+                (Kind::DeviceFault, "find the call that fails, by checking what each returns")
+            }
             DeviceError::Protocol => return Self::internal(error.to_string()),
             DeviceError::Driver(_) | DeviceError::Lost(_) => {
                 (Kind::DeviceFault, "run it on the `emulator` path, which may name the line")

@@ -66,7 +66,12 @@ impl CheckContext {
     pub(super) fn launch_options(&self, schedule: Schedule) -> Options {
         let has_waivers = !self.allowed.is_empty() || !self.sanitizer.waivers.is_empty();
         let work = if self.wants_first_finding { 0 } else { WORK_AFTER_ERROR };
-        Options { schedule, gpu: self.sanitizer.gpu, work_after_error: (!has_waivers).then_some(work) }
+        Options {
+            schedule,
+            gpu: self.sanitizer.gpu,
+            work_after_error: (!has_waivers).then_some(work),
+            wants_touches: false,
+        }
     }
 
     /// Fails with the findings of one launch that count, unless they are races that a check has deferred.
@@ -105,6 +110,26 @@ impl CheckContext {
             }
             _ => Err(distinct(errors).into()),
         }
+    }
+
+    /// The same for a launch of a whole program, in each schedule that it was run in.
+    pub fn accept_each(&mut self, outcomes: Vec<(Schedule, Outcome)>) -> Checked<()> {
+        for (schedule, outcome) in outcomes {
+            match self.accept(outcome, schedule) {
+                Err(failure) if !schedule.is_first() && failure.kind() == Kind::Timeout => {
+                    self.warn_of_slow_schedule(failure)
+                }
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Threads that are interleaved contend for locks, which can take far longer than it does on a GPU.
+    pub(super) fn warn_of_slow_schedule(&mut self, mut timeout: Failure) {
+        self.warn(
+            timeout.findings.remove(0).fix("allow more time with `--timeout SECONDS`, or run fewer `--schedules`"),
+        );
     }
 
     /// Does `work` with a check's own waivers. Its launches go on after races, which are given back unless it fails.

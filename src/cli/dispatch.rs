@@ -4,7 +4,7 @@ use super::{
     config::Config,
     docs, doctor, emit,
     error::{CliError, CliResult},
-    fuzz, init, lint, new,
+    exec, fuzz, init, lint, new,
     options::{RunOptions, TestSelection},
     probe, reports, run, sweep,
 };
@@ -39,6 +39,8 @@ pub(super) enum Command {
     Run(RunOptions),
     /// Run the tests, and again those that a change touches
     Watch(RunOptions),
+    /// Run a CUDA program with its kernels on the emulator
+    Exec(exec::Options),
     /// Print the tests' names
     List(TestSelection),
     /// Print the IR, PTX and CUDA C++ of the kernels that the tests launch
@@ -121,6 +123,7 @@ pub(super) fn execute(command: Command) -> CliResult {
     match command {
         Command::Run(options) => run::run(&options),
         Command::Watch(options) => run::watch(&options),
+        Command::Exec(options) => exec::exec(&options),
         Command::List(selection) => run::list(&selection),
         Command::Merge(options) => reports::merge(&options),
         Command::Init { folder } => init::init(&folder),

@@ -9,6 +9,7 @@ mod docs;
 mod doctor;
 mod emit;
 mod error;
+mod exec;
 mod fuzz;
 mod harness;
 mod init;

@@ -130,7 +130,7 @@ pub(super) struct Execution {
     /// The project's waivers, as its settings hand them over
     #[arg(long, hide = true, value_parser = |json: &str| serde_json::from_str::<Waiver>(json))]
     pub allow: Vec<Waiver>,
-    /// Let scripts run your Python, as `triton` and `python` do
+    /// Let scripts run your own code, as `triton`, `python` and `host` do
     #[arg(long)]
     pub allow_exec: bool,
     /// Write events here, one JSON object a line; - is standard output
@@ -140,7 +140,7 @@ pub(super) struct Execution {
 
 impl Execution {
     pub fn jobs(&self) -> usize {
-        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+        jobs(self.jobs)
     }
 
     /// Also starts a run, whose context becomes the current one.
@@ -234,6 +234,10 @@ impl CompilerOptions {
     }
 }
 
+pub(super) fn jobs(chosen: Option<u16>) -> usize {
+    chosen.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+}
+
 fn shard(text: &str) -> Result<Shard, &'static str> {
     match text.split_once('/').map(|(index, count)| (index.parse::<usize>(), count.parse())) {
         Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Shard { index, count }),
@@ -246,7 +250,7 @@ pub(super) fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above 0")
 }
 
-fn limit(text: &str) -> Result<(Limit, u64), String> {
+pub(super) fn limit(text: &str) -> Result<(Limit, u64), String> {
     let parsed = text
         .split_once('=')
         .and_then(|(name, amount)| Some((name.parse().ok()?, amount.parse::<bytesize::ByteSize>().ok()?.0)));

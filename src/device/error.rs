@@ -36,6 +36,10 @@ pub enum DeviceError {
     InputChanged { buffer: usize },
     #[error("a device-side assertion failed")]
     Assertion,
+    #[error("the launcher's library cannot be loaded: {0}")]
+    LauncherNotLoaded(String),
+    #[error("the launcher ends with {0}")]
+    LauncherFailed(String),
     #[error("the worker gave no answer in time")]
     Timeout,
     #[error("the worker process was lost: {0}")]

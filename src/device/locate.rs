@@ -131,6 +131,13 @@ impl Nvcc {
         roots.find_map(below).ok_or_else(|| DeviceError::NoNvcc("it is in no CUDA toolkit and no pip wheel".into()))
     }
 
+    /// The shared CUDA runtime of its toolkit. `None` where that is among the system's libraries.
+    pub fn runtime(&self) -> Option<PathBuf> {
+        let real = self.program.canonicalize().ok()?;
+        let folders = ["../lib", "../lib64", "../targets/x86_64-linux/lib", "../targets/sbsa-linux/lib"];
+        folders.iter().find_map(|folder| file_named(&real.with_file_name(folder), "libcudart.so")?.canonicalize().ok())
+    }
+
     /// The folders of the toolkit's own headers.
     pub fn includes(&self) -> Vec<PathBuf> {
         let real = self.program.canonicalize().unwrap_or_else(|_| self.program.clone());

@@ -44,11 +44,16 @@ impl Executed {
 
 impl Process {
     pub fn start() -> Result<Self, DeviceError> {
+        Self::start_with(|_| {})
+    }
+
+    pub fn start_with(prepare: impl FnOnce(&mut std::process::Command)) -> Result<Self, DeviceError> {
         let start = || {
             let mut command = Subprocess::worker_command()?;
             command.envs(driver::search_path_without_stubs().map(|folders| ("LD_LIBRARY_PATH", folders)));
             // A worker uses one stream, and a context with one channel is made sooner. Its own cache is ours.
             command.env("CUDA_DEVICE_MAX_CONNECTIONS", "1").env("CUDA_CACHE_DISABLE", "1");
+            prepare(&mut command);
             Ok(Self { child: Subprocess::start(command)?, kept: Vec::new() })
         };
         start().map_err(|error: io::Error| DeviceError::Lost(error.to_string()))
@@ -121,6 +126,30 @@ impl Process {
 
     pub fn take_output(&mut self) -> String {
         self.child.take_output()
+    }
+}
+
+/// A worker for one call of a launcher, with the stand-ins in place of a GPU.
+pub struct LauncherProcess(Process);
+
+impl LauncherProcess {
+    /// `attach` gives the worker's command the stand-ins.
+    pub fn start(attach: impl FnOnce(&mut std::process::Command)) -> Result<Self, DeviceError> {
+        Process::start_with(attach).map(Self)
+    }
+
+    /// It then has made its first call of CUDA.
+    pub fn load(&mut self, library: protocol::Bytes, deadline: &Deadline) -> Result<(), DeviceError> {
+        self.0.ask(&Request::LoadLauncher(protocol::LauncherCode { library, runtime: None }), deadline).map(drop)
+    }
+
+    pub fn call(&mut self, arguments: Vec<Vec<u8>>, deadline: &Deadline) -> Result<(), DeviceError> {
+        self.0.ask(&Request::CallLauncher(arguments), deadline).map(drop)
+    }
+
+    /// Ends it, and gives what it has printed.
+    pub fn finish(mut self) -> String {
+        self.0.take_output()
     }
 }
 

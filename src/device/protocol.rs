@@ -3,7 +3,7 @@
 use super::{GpuInfo, Toolkit};
 use crate::sanitize::{Argument, Pointer};
 use serde::{Deserialize, Serialize};
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, path::PathBuf, sync::Arc};
 
 /// Fills new buffers and their guard bands. As any number type it is far from a likely result.
 pub const POISON: u8 = 0xcd;
@@ -18,6 +18,9 @@ pub(super) enum Request {
     Compile(Toolkit, CompileJob),
     Assemble(CompileJob),
     Execute(Vec<Command>),
+    /// These two are for a worker that has the stand-ins in place of a GPU.
+    LoadLauncher(LauncherCode),
+    CallLauncher(Vec<Vec<u8>>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,6 +54,15 @@ pub enum Output {
     #[default]
     Ptx,
     Cubin,
+    /// A shared library with host code too, which only nvcc makes.
+    Library,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LauncherCode {
+    pub library: Bytes,
+    /// The CUDA runtime that it was linked with, unless the loader finds that by itself.
+    pub runtime: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -102,6 +114,8 @@ pub enum Command {
     SetVariable { module: usize, name: String, data: Bytes },
     /// Also waits for the kernel to end, unless it has a dependent.
     Launch(KernelLaunch),
+    /// Waits for all that it launches. `reachable` is as for a kernel.
+    CallLauncher { code: LauncherCode, arguments: Vec<Argument>, reachable: Vec<usize> },
     /// Frees every buffer, and every module that is not kept.
     Reset,
 }

@@ -4,12 +4,14 @@
 //! `wording`, and only when a report or a script asks for them.
 
 mod evidence;
+mod misuse;
 mod ordering;
 mod violation;
 mod waiver;
 mod wording;
 
 pub use evidence::{Evidence, WrongLane};
+pub use misuse::{Misuse, Work};
 pub use ordering::{Agent, Awaited, Deadlock, Idiom, RaceReason};
 pub use violation::{Direction, Element, Sizing, Undefined, Usage, Violation};
 pub use waiver::Waiver;
@@ -81,6 +83,8 @@ pub enum Cause {
         count: usize,
         is_inferred: bool,
     },
+    /// A program's host code has broken a rule.
+    Misuse(Misuse),
     /// A kernel was still running when the test's time ran out.
     Timeout(Duration),
     /// What the emulator does not run.
@@ -106,6 +110,12 @@ pub struct Finding {
 impl From<Cause> for Finding {
     fn from(cause: Cause) -> Self {
         Self { cause: cause.into(), at: None, related: Vec::new(), notes: Vec::new(), fix: None }
+    }
+}
+
+impl From<Misuse> for Finding {
+    fn from(misuse: Misuse) -> Self {
+        Cause::Misuse(misuse).into()
     }
 }
 
@@ -143,6 +153,7 @@ impl Finding {
     pub fn is_warning(&self) -> bool {
         match &*self.cause {
             Cause::Violation(_, Violation::Race { reason, .. }) => reason.is_warning(),
+            Cause::Misuse(misuse) => misuse.is_warning(),
             _ => matches!(self.kind(), Kind::Uncompared | Kind::Vacuous | Kind::DefaultGrid | Kind::UnusedAllow),
         }
     }
@@ -162,6 +173,27 @@ impl Finding {
                 line(self) == line(other) && words(self) == words(other)
             }
             _ => self.at == other.at && words(self) == words(other),
+        }
+    }
+
+    /// The memory that it is about.
+    pub fn element(&self) -> Option<&Element> {
+        use {Misuse::*, Violation::*};
+        match &*self.cause {
+            Cause::Violation(
+                _,
+                Race { element, .. } | Misaligned { element, .. } | OutOfBounds(_, element) | ReadOnly(element),
+            )
+            | Cause::Violation(_, Undefined(self::Undefined::Memory(element), _))
+            | Cause::Misuse(StreamRace { element, .. } | HostRace { element, .. })
+            | Cause::Misuse(PastTheEnd { first: element, .. } | CopiesUnwritten { first: element, .. }) => {
+                Some(element)
+            }
+            Cause::Deadlock(Deadlock { waits, .. }) => match waits.first()? {
+                (_, Awaited::Change(element, _)) => Some(element),
+                _ => None,
+            },
+            _ => None,
         }
     }
 
@@ -198,6 +230,7 @@ impl Cause {
             Self::GridBarrier { .. } => Kind::BarrierDivergence,
             Self::Deadlock(_) => Kind::Deadlock,
             Self::Unwritten { .. } => Kind::Unwritten,
+            Self::Misuse(misuse) => misuse.kind(),
             Self::Timeout(_) => Kind::Timeout,
             Self::NotEmulated(_) => Kind::Unsupported,
             Self::Internal(_) => Kind::Internal,

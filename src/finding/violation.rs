@@ -23,6 +23,8 @@ pub enum Sizing {
     SharedBytes(usize),
     /// A kernel's `malloc`. A block that was freed has no bytes.
     Heap,
+    /// A program's call, such as `cudaMalloc`. An allocation that was freed has no bytes.
+    Allocated,
 }
 
 /// The bytes that an access reaches, in a buffer or an array.

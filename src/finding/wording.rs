@@ -34,6 +34,7 @@ impl Display for Finding {
                 let len = first.region_bytes / first.size;
                 write!(f, "no thread writes {first}; {count} of its {len} elements are left unwritten")
             }
+            Cause::Misuse(misuse) => misuse.fmt(f),
             Cause::Timeout(limit) => write!(f, "the kernel was still running here when the test's {limit:?} ran out"),
             Cause::NotEmulated(what) => write!(f, "the emulator does not run {what}"),
             Cause::Internal(what) => write!(f, "vyre-script has a bug: {what}"),
@@ -57,6 +58,7 @@ impl Cause {
             Self::Unwritten { .. } => {
                 "store to every element, launch a larger `grid`, or declare the buffer with `inout` and give it a value"
             }
+            Self::Misuse(misuse) => misuse.fix(),
             Self::Timeout(_) => Finding::TIMEOUT_FIX,
             Self::NotEmulated(_) => {
                 "test this kernel on a GPU with `--paths direct`; docs/emulator.md lists what the emulator covers"
@@ -250,6 +252,8 @@ impl Violation {
             MisalignedMatrixAddress | MisalignedMatrixStride => "pad the rows, so that each starts at a multiple of 16 bytes",
             MisalignedTile(_) => "start each tile at a multiple of 32 bytes",
             Undefined(From::Register, _) => "give the variable a value on every path that leads here",
+            Undefined(From::Memory(Element { sizing: Sizing::Allocated, .. }), _) =>
+                "copy data there or clear it with `cudaMemset` first: a new allocation does not start at zero",
             Undefined(From::Memory(Element { space: Space::Global, .. }), _) =>
                 "write the element first, or declare the buffer with `inout` and give it a value",
             Undefined(From::Memory(_), _) => "write every element that is read: these arrays do not start at zero",
@@ -395,13 +399,19 @@ impl Element {
             _ if units.clone().any(is_just_below) => {
                 "an unsigned 32-bit index has gone below zero and wrapped around: guard the subtraction"
             }
-            Sizing::Buffer
+            Sizing::Allocated if self.region_bytes == 0 => {
+                "free the allocation only after the last launch that uses it"
+            }
+            Sizing::Buffer | Sizing::Allocated
                 if self.offset.saturating_sub(self.region_bytes as i64) < -(1 << 31) && self.offset < -(1 << 24) =>
             {
                 "a 32-bit index has overflowed and wrapped around: widen it to 64 bits before it is multiplied, as in `(size_t)row * width`"
             }
             _ if self.offset < 0 => "guard the access: the index is below zero",
             Sizing::Buffer => "guard the access: the last workgroup often has more threads than there are elements",
+            Sizing::Allocated => {
+                "allocate more, and count in bytes; or guard the access, as the last workgroup often has threads to spare"
+            }
             Sizing::SharedBytes(0) => {
                 "give `launch` the option `shared_bytes`, which is the size of an `extern __shared__` array"
             }
@@ -417,13 +427,14 @@ impl Element {
         self.declared_size == 0 && self.size > 8
     }
 
-    fn extent(&self) -> String {
+    pub(super) fn extent(&self) -> String {
         let Self { region, region_bytes: bytes, size, .. } = self;
         match self.declared_size {
             0 if self.sizing == Sizing::SharedBytes(0) && *bytes == 0 => {
                 "the launch gives it no dynamic shared memory".into()
             }
             0 if self.sizing == Sizing::Heap && *bytes == 0 => "the block is freed".into(),
+            0 if self.sizing == Sizing::Allocated && *bytes == 0 => "it has been freed".into(),
             0 if self.is_bulk() => format!("`{region}` has {bytes} bytes"),
             0 if bytes / size == 1 => format!("`{region}` has {bytes} bytes, which is 1 element of {size}"),
             0 => format!("`{region}` has {bytes} bytes, which is {} elements of {size}", bytes / size),

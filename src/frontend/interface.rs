@@ -55,6 +55,11 @@ impl Interface {
         &self.types[ty]
     }
 
+    /// Of each parameter.
+    pub fn sizes(&self) -> impl Iterator<Item = usize> {
+        self.params.iter().map(|param| self.get(param.ty).size)
+    }
+
     /// The tensor type that holds a value of the type, if it is a number.
     pub fn number(&self, ty: TypeId) -> Option<Type> {
         let CType { shape, size, .. } = self.get(ty);

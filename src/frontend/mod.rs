@@ -3,14 +3,16 @@
 //! Knows nothing of scripts or of running a kernel.
 
 pub mod cuda;
+mod elf;
 mod interface;
 pub mod python;
 mod source_map;
 pub mod symbols;
 pub mod triton;
 
+pub use elf::debug_sections;
 pub use interface::{CType, Interface, Member, Shape};
-pub use source_map::{Ownership, SourceMap};
+pub use source_map::{Ownership, SourceMap, users_source};
 
 use crate::{
     base::{Dependencies, Source},

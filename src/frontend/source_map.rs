@@ -12,6 +12,21 @@ use std::{
 
 const SYSTEM_FOLDERS: [&str; 5] = ["/usr/include", "/usr/lib", "/usr/local/include", "/usr/local/lib", "/opt/cuda"];
 
+fn is_installed(path: &Path) -> bool {
+    SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
+        || path.iter().any(|part| part == "site-packages" || part == "dist-packages")
+}
+
+fn is_in_toolkit(path: &Path) -> bool {
+    path.ancestors().any(|above| above.join("cuda_runtime_api.h").exists())
+}
+
+/// The file that a program's debug information names so, unless it is the system's or a toolkit's.
+pub fn users_source(name: &Path) -> Option<Arc<Source>> {
+    let real = name.canonicalize().ok().filter(|real| !is_installed(real) && !is_in_toolkit(real))?;
+    Source::read(&tidy_path(&real)).ok()
+}
+
 /// Tells the user's own files from those of a toolkit, a library or the system.
 #[derive(Clone)]
 pub struct Ownership {
@@ -24,11 +39,8 @@ pub struct Ownership {
 impl Ownership {
     /// For a path with no links in it. A kernel may itself be installed, and then its neighbours count as its own.
     pub fn owns(&self, path: &Path) -> bool {
-        let is_installed = |path: &Path| {
-            SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
-                || self.installed.iter().any(|folder| path.starts_with(folder))
-                || path.iter().any(|part| part == "site-packages" || part == "dist-packages")
-        };
+        let is_installed =
+            |path: &Path| is_installed(path) || self.installed.iter().any(|folder| path.starts_with(folder));
         let is_beside = |main: PathBuf| is_installed(&main) && main.parent().is_some_and(|it| path.starts_with(it));
         !is_installed(path) || self.main.path.canonicalize().is_ok_and(is_beside)
     }
@@ -58,7 +70,6 @@ impl SourceMap {
     pub fn of_ptx_file(module: &Module, dependencies: &mut Dependencies) -> Self {
         let ownership = Ownership { main: module.source.clone(), installed: Vec::new() };
         let folder = module.source.path.parent().unwrap_or(Path::new(""));
-        let is_in_toolkit = |path: &Path| path.ancestors().any(|above| above.join("cuda_runtime_api.h").exists());
         Self::new(module, |name| {
             let parts: Vec<_> = name.iter().collect();
             let endings = (1..parts.len()).map(|first| folder.join(PathBuf::from_iter(&parts[first..])));
@@ -66,6 +77,16 @@ impl SourceMap {
             let path = places.find(|path| path.is_file()).filter(|path| !is_in_toolkit(path))?;
             ownership.source(&path).inspect(|source| dependencies.will_read(&source.path))
         })
+    }
+
+    /// For the PTX in a program, which was built by someone else's command.
+    pub fn of_program(module: &Module) -> Self {
+        Self::new(module, users_source)
+    }
+
+    /// The same with the files of libraries, for a kernel that is all theirs.
+    pub fn with_libraries(module: &Module) -> Self {
+        Self::new(module, |name| Source::read(&tidy_path(name)).ok())
     }
 
     fn new(module: &Module, mut find: impl FnMut(&Path) -> Option<Arc<Source>>) -> Self {

@@ -24,6 +24,28 @@ fn with_parameters(symbol: &str) -> String {
     demangled(symbol, &DemangleOptions::new().no_return_type())
 }
 
+/// The types of a kernel's parameters. `None` if its symbol does not tell them.
+pub fn parameter_types(symbol: &str) -> Option<Vec<String>> {
+    Some(parameter_list(with_parameters(symbol).strip_prefix(&readable(symbol)).filter(|rest| rest.starts_with('('))?))
+}
+
+/// The items between the parenthesis that the text starts with and the one that closes it.
+pub(super) fn parameter_list(text: &str) -> Vec<String> {
+    let (mut items, mut start, mut depth) = (Vec::new(), 1, 0);
+    for (offset, c) in text.char_indices() {
+        depth += i32::from("([<".contains(c)) - i32::from(")]>".contains(c));
+        if depth == 0 || depth == 1 && c == ',' {
+            items.push(text.get(start..offset).unwrap_or_default().split_whitespace().join(" "));
+            start = offset + 1;
+        }
+        if depth == 0 {
+            break;
+        }
+    }
+    items.retain(|item| !item.is_empty() && item != "void");
+    items
+}
+
 fn demangled(symbol: &str, options: &DemangleOptions) -> String {
     let parsed = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
     parsed.and_then(|parsed| parsed.demangle_with_options(options).ok()).map_or_else(|| symbol.into(), |it| plain(&it))

@@ -1,4 +1,5 @@
-//! Tools that go beyond running the tests as they are written: `fuzz`, `shrink`, `mutate`, `sweep` and `coverage`.
+//! Tools that go beyond running the tests as they are written: `fuzz`, `shrink`, `mutate`, `sweep` and `coverage`;
+//! and `record`, which writes tests.
 //!
 //! It works on checks as data, and knows neither Rhai nor how its results are shown.
 
@@ -6,6 +7,7 @@ pub mod coverage;
 mod execute;
 pub mod fuzz;
 pub mod mutate;
+pub mod record;
 mod resize;
 pub mod shrink;
 pub mod sweep;

@@ -15,7 +15,7 @@ mod validate;
 pub use edit::Draft;
 pub use module::{Function, Instruction, Module, Operand, Symbol, Variable};
 pub use parse::parse;
-pub use validate::{Lint, lint, validate};
+pub use validate::{Lint, lint, validate, validate_part};
 
 use crate::finding::{Finding, Kind};
 

@@ -25,7 +25,7 @@ fn launch(groups: u32, threads: u32, write: impl FnOnce(&mut Editor, Operand)) -
         signature: &program.signature,
         grid: [groups, 1, 1],
         args: &[Arg::Buffer(0)],
-        allocations: &[Allocation { name: "out".into(), element: 4, is_writable: true, reads: None }],
+        allocations: &[Allocation::new("out".into(), 4, true)],
         cluster: [1; 3],
         overlap: Default::default(),
         sample: None,

@@ -18,6 +18,8 @@ pub(super) struct Progress {
 impl Progress {
     pub fn follow(&mut self, event: &Event) {
         let steps = match event {
+            // A command's own output has the screen.
+            Event::Began { suites: 0, .. } => return,
             Event::Began { suites, .. } => return *self = Self { bar: bar(*suites), ..Self::default() },
             Event::Summary(_) | Event::Cancelled => return *self = Self::default(),
             Event::Loaded { tests: 0, .. } | Event::NotLoaded { .. } => STEPS_FOR_A_SUITE,

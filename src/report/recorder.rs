@@ -24,6 +24,8 @@ pub struct Recorder {
     options: String,
     /// The flags that a command needs to repeat a failure, but in which shards may differ.
     pub limits: String,
+    /// What repeats any of the tests, if that is not `run`.
+    pub command: Option<String>,
     run_id: Option<String>,
     code_ids: HashSet<String>,
     code_bytes: usize,
@@ -90,7 +92,7 @@ impl Recorder {
             line: result.at.as_ref().filter(|at| at.source.path == *file).map(|at| at.line),
             evidence,
             code,
-            repeat: (status == Status::Failed).then(repeat),
+            repeat: (status == Status::Failed).then(|| self.command.clone().unwrap_or_else(repeat)),
         }));
         records
     }

@@ -1,6 +1,6 @@
 //! Phrases that the reports share.
 
-use crate::runner::{Stop, Summary};
+use crate::runner::{CommandEnd, Stop, Summary};
 use itertools::Itertools;
 
 pub fn count(number: impl ToString, noun: &str) -> String {
@@ -25,6 +25,9 @@ pub(super) fn verdicts(summary: &Summary) -> String {
 }
 
 pub fn what_was_compared(summary: &Summary) -> String {
+    if let Some(CommandEnd { launches, .. }) = summary.command {
+        return format!("{launches} {} on the emulator", if launches == 1 { "launch" } else { "launches" });
+    }
     let paths = if summary.paths.is_empty() { "no path".into() } else { list(&summary.paths) };
     let gpu = summary.gpu.as_ref().map(|gpu| format!(" ({gpu})")).unwrap_or_default();
     format!("{} compared on {paths}{gpu}", count(summary.lanes, "lane"))
@@ -41,8 +44,24 @@ pub fn remarks(summary: &Summary) -> Vec<String> {
         (summary.not_loaded > 0).then(|| format!("{} did not load.", count(summary.not_loaded, "file"))),
         (summary.still_failing > 0)
             .then(|| format!("Still failing from earlier rounds: {}.", count(summary.still_failing, "suite"))),
-        (summary.passed + summary.failed + summary.not_loaded == 0 && summary.stopped.is_none())
-            .then(|| "No test ran. Fix: check the paths and `--filter`; `vyre-script list` shows the tests.".into()),
+        summary.command.as_ref().and_then(|command| match *command {
+            CommandEnd { signal: Some(signal), .. } => {
+                let name = signal_hook::low_level::signal_name(signal).map_or(signal.to_string(), String::from);
+                Some(format!("The command failed: the signal {name} ended it."))
+            }
+            CommandEnd { code: Some(code @ 1..), .. } => {
+                Some(format!("The command failed, with the exit code {code}."))
+            }
+            CommandEnd { launches: 0, .. } if summary.failed == 0 => Some(
+                "No kernel ran. Fix: give a command that launches one, and that passes its environment on to it."
+                    .into(),
+            ),
+            _ => None,
+        }),
+        (summary.passed + summary.failed + summary.not_loaded == 0
+            && summary.stopped.is_none()
+            && summary.command.is_none())
+        .then(|| "No test ran. Fix: check the paths and `--filter`; `vyre-script list` shows the tests.".into()),
     ];
     remarks.into_iter().flatten().chain(summary.remarks.clone()).collect()
 }

@@ -97,9 +97,20 @@ pub struct Summary {
     /// What else a reader must know to trust the result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    /// Under `exec`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<CommandEnd>,
     /// For a shard: the digest of each file that it read.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub inputs: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CommandEnd {
+    /// `None` if a signal has ended it.
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+    pub launches: usize,
 }
 
 mod seconds {
@@ -164,6 +175,10 @@ impl Summary {
         match self {
             Self { stopped: Some(Stop::Interrupted), .. } => Exit::Interrupted,
             Self { unavailable: true, .. } => Exit::Unavailable,
+            Self { command: Some(CommandEnd { code, .. }), failed, .. } if *failed > 0 || *code != Some(0) => {
+                Exit::Failed
+            }
+            Self { command: Some(CommandEnd { launches: 0, .. }), .. } => Exit::NothingToTrust,
             Self { not_loaded: 1.., .. } | Self { passed: 0, failed: 0, listed: 0, .. } => Exit::NothingToTrust,
             Self { failed: 1.., .. } => Exit::Failed,
             _ => Exit::Passed,

@@ -5,7 +5,7 @@
 use super::threads::STACK_BYTES;
 use crate::{
     base::wire,
-    script::{HOST_FUNCTIONS, HostFunction, Value, panic_message},
+    script::{HOST_FUNCTIONS, HostFunction, Value},
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -40,7 +40,7 @@ impl Server {
             loop {
                 let (index, args): (usize, Vec<Value>) = wire::receive(&socket)?;
                 let answer = panic::catch_unwind(AssertUnwindSafe(|| (functions[index].body)(&args)));
-                wire::send(&socket, &answer.map_err(|payload| panic_message(&*payload).to_owned()))?;
+                wire::send(&socket, &answer.map_err(|payload| crate::base::panic_message(&*payload).to_owned()))?;
             }
         };
         // A caller whose thread cannot be started finds its connection closed.

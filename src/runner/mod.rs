@@ -18,7 +18,7 @@ mod watch;
 mod worker;
 
 pub use discover::discover;
-pub use event::{Event, Exit, Listing, Stop, Summary, TestResult};
+pub use event::{CommandEnd, Event, Exit, Listing, Stop, Summary, TestResult};
 pub use failed::TestSet;
 pub use plan::{Filter, Mode, Plan};
 pub use process::{TESTS_ROLE, TestProcess};

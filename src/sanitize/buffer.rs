@@ -82,6 +82,41 @@ impl Buffer {
             .find(|byte| range.contains(byte) && bits[byte / 8] >> (byte % 8) & 1 == 0)
     }
 
+    /// In order, and each as long as it can be.
+    pub fn undefined_runs(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let (mut runs, Some(bits)) = (Vec::new(), &self.defined) else { return Vec::new() };
+        let mut byte = range.start;
+        while byte < range.end {
+            let (rest, left) = (bits[byte / 8] >> (byte % 8), 8 - byte % 8);
+            let alike = if rest & 1 == 0 { rest.trailing_zeros() } else { rest.trailing_ones() };
+            let end = range.end.min(byte + left.min(alike as usize));
+            if rest & 1 == 0 {
+                super::touch::extend_runs(&mut runs, byte..end);
+            }
+            byte = end;
+        }
+        runs
+    }
+
+    /// With `poison` in the place of each byte that is undefined.
+    pub fn bytes(&self, range: Range<usize>, poison: u8) -> Vec<u8> {
+        let mut bytes = vec![0; range.len()];
+        self.read_into(range.start, &mut bytes);
+        for run in self.undefined_runs(range.clone()) {
+            bytes[run.start - range.start..run.end - range.start].fill(poison);
+        }
+        bytes
+    }
+
+    /// Once every byte is defined, reads need not ask.
+    pub fn compact(&mut self) {
+        self.defined.take_if(|bits| {
+            let (whole, rest) = bits.split_at(self.data.len() / 8);
+            whole.iter().all(|&it| it == 0xff)
+                && rest.iter().all(|it| it.trailing_ones() as usize >= self.data.len() % 8)
+        });
+    }
+
     /// Makes the bytes defined or undefined, whatever they hold.
     pub fn mark(&mut self, range: Range<usize>, defined: bool) {
         if defined && self.defined.is_none() {

@@ -1,7 +1,7 @@
 //! One launch of a kernel, as either engine sees it: its grid, its arguments and its buffers.
 
 use super::{Buffer, Deadline, Overlap, Region, Schedule, TargetGpu};
-use crate::{data::Descriptor, ir::Signature, lanes::Geometry};
+use crate::{data::Descriptor, finding::Sizing, ir::Signature, lanes::Geometry};
 use std::sync::{Arc, atomic::AtomicBool};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,8 +47,15 @@ pub struct Allocation {
     /// The size of an element.
     pub element: usize,
     pub is_writable: bool,
+    pub sizing: Sizing,
     /// A flag for each element, which a load of it sets. Only an experiment asks for them.
     pub reads: Option<Arc<[AtomicBool]>>,
+}
+
+impl Allocation {
+    pub fn new(name: String, element: usize, is_writable: bool) -> Self {
+        Self { name, element, is_writable, sizing: Sizing::Buffer, reads: None }
+    }
 }
 
 pub struct Launch<'a> {
@@ -73,6 +80,8 @@ pub struct Options {
     pub gpu: TargetGpu,
     /// For about how many more accesses a launch goes on after its first error. `None` for all of them.
     pub work_after_error: Option<u64>,
+    /// The outcome is to tell which bytes were read and written.
+    pub wants_touches: bool,
 }
 
 impl Launch<'_> {
@@ -89,12 +98,12 @@ impl Launch<'_> {
     pub(super) fn region(&self, index: usize, buffer: Buffer) -> Region {
         let params = self.signature.params.iter().zip(self.args);
         let bound = params.filter(|(_, arg)| matches!(arg, Arg::Buffer(bound) if *bound == index));
-        let Allocation { name, element, is_writable, reads } = &self.allocations[index];
+        let Allocation { name, element, is_writable, sizing, reads } = &self.allocations[index];
         let mut region = match bound.map(|(param, _)| param).max_by_key(|param| param.role.is_writable()) {
             Some(param) => Region::global(&param.name, param.ty.size(), buffer, param.role.is_writable()),
             None => Region::global(name, *element, buffer, *is_writable),
         };
-        region.reads = reads.clone();
+        (region.reads, region.sizing, region.is_traced) = (reads.clone(), *sizing, self.options.wants_touches);
         region
     }
 }

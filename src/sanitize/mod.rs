@@ -10,6 +10,7 @@
 //! `asynchronous`, `bulk`, `cluster` and `overlap` are the parts of that memory which Hopper's instructions need.
 //!
 //! `passes` runs a launch, and runs it again in more detail if it shows a conflict. `schedule` gives workgroups their turns.
+//! `touch` sums up what a launch has accessed.
 
 mod access;
 mod asynchronous;
@@ -33,6 +34,7 @@ mod race;
 mod region;
 mod schedule;
 mod shadow;
+mod touch;
 
 pub use buffer::Buffer;
 pub use bulk::Span;
@@ -47,3 +49,4 @@ pub use overlap::{Footprint, Overlap};
 pub use passes::{End, KernelTraits, Outcome};
 pub use region::Region;
 pub use schedule::{Pause, Schedule, TargetGpu};
+pub use touch::{Touch, extend_runs};

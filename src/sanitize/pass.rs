@@ -1,7 +1,7 @@
 //! What all workgroups share during one pass over a grid.
 
 use super::{
-    Access, Deadline, Fault, Pause, Region, RegionId, Schedule, Site, Workgroup,
+    Access, Deadline, Fault, Pause, Region, RegionId, Schedule, Site, Touch, Workgroup,
     access::Effects,
     cluster::Cluster,
     log::{Log, Read},
@@ -61,6 +61,8 @@ pub struct Pass {
     /// How much more of both is done after the first error, and the sum at which the pass then ends.
     pub work_after_error: Option<u64>,
     pub work_limit: Option<u64>,
+    /// What the other cores have accessed, if the launch asks for that.
+    pub helpers_touches: Vec<Touch<Site>>,
     /// Kept for its capacity.
     pub conflicts: Vec<Conflict>,
 }

@@ -6,7 +6,7 @@
 //! are used. Every pass of a schedule runs the same threads in the same order, and so computes the same values.
 
 use super::{
-    Buffer, Fault, IdiomCounts, Launch, Region, RegionId, Site, Workgroup,
+    Buffer, Fault, IdiomCounts, Launch, Region, RegionId, Site, Touch, Workgroup,
     log::Key,
     order::Clock,
     overlap::{Footprint, OverlapState},
@@ -48,6 +48,16 @@ pub struct Outcome {
     pub printed: String,
     /// If the launch has a dependent.
     pub footprint: Option<Footprint>,
+    /// If the options ask for them.
+    pub touches: Vec<Touch<Location>>,
+}
+
+impl From<Vec<Finding>> for Outcome {
+    /// For what has gone wrong outside any kernel.
+    fn from(findings: Vec<Finding>) -> Self {
+        let (idioms, depends_on_schedule, printed, footprint, touches) = Default::default();
+        Self { findings, end: End::Finished, idioms, depends_on_schedule, printed, footprint, touches }
+    }
 }
 
 /// Runs passes over one grid.
@@ -151,10 +161,25 @@ impl Launch<'_> {
             None if pass.interruption.is_some() => End::GivenUp,
             None => End::Finished,
         };
+        let locate = |Touch { buffer, direction, is_strong, at, bytes }| Touch {
+            buffer,
+            direction,
+            is_strong,
+            at: place(at),
+            bytes,
+        };
+        let touches = self.touches(&pass).into_iter().chain(pass.helpers_touches).map(locate).collect();
         let mut results = pass.globals.into_iter().map(|region| region.buffer);
         buffers.iter_mut().zip(&mut results).for_each(|(buffer, result)| *buffer = result);
         let Pass { log, depends_on_schedule, printed, overlap, .. } = pass;
         let footprint = overlap.filter(|_| self.overlap.has_dependent).map(|it| it.into_footprint(place));
-        (Outcome { findings, end, idioms: log.idioms, depends_on_schedule, printed, footprint }, results.collect())
+        (
+            Outcome { findings, end, idioms: log.idioms, depends_on_schedule, printed, footprint, touches },
+            results.collect(),
+        )
+    }
+
+    pub(super) fn touches(&self, pass: &Pass) -> Vec<Touch<Site>> {
+        pass.touches(if self.options.wants_touches { self.allocations.len() } else { 0 })
     }
 }

@@ -3,7 +3,7 @@
 use super::{Buffer, buffer::PAGE, idioms::Locations, order::Released, shadow::History};
 use crate::{
     finding::{Element, Sizing},
-    lanes::Space,
+    lanes::{Space, transfer::little_endian},
 };
 use rustc_hash::FxHashMap;
 use std::sync::{
@@ -22,6 +22,8 @@ pub struct Region {
     /// Only cooperative groups' own code uses it.
     pub(super) is_reserved: bool,
     pub(super) writable: bool,
+    /// It keeps a history even if it cannot be written.
+    pub(super) is_traced: bool,
     pub(super) buffer: Buffer,
     pub(super) history: History,
     /// What the value at each offset carries.
@@ -46,6 +48,7 @@ impl Region {
             sizing,
             is_reserved,
             writable,
+            is_traced: false,
             buffer,
             history,
             releases,
@@ -90,6 +93,7 @@ impl Region {
         Self {
             reads: self.reads.clone(),
             sizing: self.sizing,
+            is_traced: self.is_traced,
             ..Self::global(&self.name, self.element, self.buffer.clone(), self.writable)
         }
     }
@@ -100,7 +104,11 @@ impl Region {
             return self.copy();
         }
         let original = Some((self.buffer.clone(), vec![false; self.len.div_ceil(PAGE)]));
-        Self { original, ..Self::global(&self.name, self.element, Buffer::undefined(self.len), true) }
+        Self {
+            original,
+            sizing: self.sizing,
+            ..Self::global(&self.name, self.element, Buffer::undefined(self.len), true)
+        }
     }
 
     /// Makes sure that a private copy holds the bytes at these offsets.
@@ -130,7 +138,7 @@ impl Region {
 
     /// Whether accesses to it can race.
     pub(super) fn is_contended(&self) -> bool {
-        self.writable && self.space != Space::Local
+        (self.writable || self.is_traced) && self.space != Space::Local
     }
 
     /// How far apart the threads' own copies lie.
@@ -158,8 +166,8 @@ impl Region {
 
     /// Without any check.
     pub fn value(&self, offset: u64, size: usize) -> u64 {
-        let bytes = self.buffer.data().iter().skip(offset as usize).take(size);
-        bytes.rfold(0, |value, &byte| value << 8 | u64::from(byte))
+        let rest = self.buffer.data().get(offset as usize..).unwrap_or_default();
+        little_endian(&rest[..size.min(rest.len())])
     }
 
     /// Readies a workgroup's region for the next workgroup. The history stays: it is all older

@@ -1,10 +1,7 @@
 //! A panic costs one test, and its failure says whose bug it is.
 
-use crate::check::Failure;
-use std::{
-    any::Any,
-    panic::{self, AssertUnwindSafe},
-};
+use crate::{base::panic_message, check::Failure};
+use std::panic::{self, AssertUnwindSafe};
 
 /// A panic is ours, unless it carries a [`Failure`], as one from a host's function does.
 pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
@@ -12,11 +9,6 @@ pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Failure> {
         Ok(failure) => *failure,
         Err(payload) => Failure::internal(panic_message(&*payload)),
     })
-}
-
-pub fn panic_message(payload: &dyn Any) -> &str {
-    let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic")
 }
 
 #[cfg(test)]

@@ -16,6 +16,20 @@ pub enum Verdict {
     Failed(Failure),
 }
 
+impl Verdict {
+    /// Under `--strict`, where warnings are findings.
+    pub fn counting(self, warnings: &[Finding]) -> Self {
+        match self {
+            Self::Failed(mut failure) => {
+                failure.findings.extend_from_slice(warnings);
+                Self::Failed(failure)
+            }
+            _ if !warnings.is_empty() => Self::Failed(warnings.to_vec().into()),
+            verdict => verdict,
+        }
+    }
+}
+
 pub struct Settled {
     pub verdict: Verdict,
     pub tally: Tally,
@@ -63,16 +77,7 @@ impl Unsettled {
             }
             (verdict, ..) => verdict,
         };
-        let verdict = match (verdict, &self.checker.context.tally.warnings) {
-            (Verdict::Passed | Verdict::Skipped(_), warnings) if self.is_strict && !warnings.is_empty() => {
-                Verdict::Failed(warnings.clone().into())
-            }
-            (Verdict::Failed(mut failure), warnings) if self.is_strict => {
-                failure.findings.extend_from_slice(warnings);
-                Verdict::Failed(failure)
-            }
-            (verdict, _) => verdict,
-        };
+        let verdict = if self.is_strict { verdict.counting(&self.checker.context.tally.warnings) } else { verdict };
         let verdict = match (verdict, self.checker.golden_test.take(), &self.test) {
             (Verdict::Passed, Some(golden_test), Some(at)) => golden_test
                 .close(&mut self.checker.context.tally)

@@ -94,14 +94,8 @@ impl CpuMemory {
             let mut other = Self { schedule: Schedule { number, seed: context.sanitizer.seed }, ..start() };
             match context.within(context.deadline.limit, |context| launches(&mut other, context)) {
                 Ok(()) => others.push(other),
-                // Threads that are interleaved contend for locks, which can take far longer than it does on a GPU.
-                Err(mut failure) if failure.kind() == Kind::Timeout && !RunContext::is_cancelled() => {
-                    context.warn(
-                        failure
-                            .findings
-                            .remove(0)
-                            .fix("allow more time with `--timeout SECONDS`, or run fewer `--schedules`"),
-                    );
+                Err(failure) if failure.kind() == Kind::Timeout && !RunContext::is_cancelled() => {
+                    context.warn_of_slow_schedule(failure);
                     break;
                 }
                 Err(failure) => return Err(failure),
@@ -118,6 +112,15 @@ impl CpuMemory {
         sample: Option<Sample>,
         context: &mut CheckContext,
     ) -> Checked<()> {
+        if step.kernel.launcher().is_some() {
+            if sample.is_some() {
+                return Err(Failure::mistake("`sample` cannot choose among a launcher's workgroups", "leave it out")
+                    .at(&step.at));
+            }
+            context.note_path(path);
+            let outcomes = super::launcher::call(step, (&mut self.buffers, &self.allocations), self.schedule, context)?;
+            return outcomes.into_iter().try_for_each(|outcome| self.conclude(outcome, None, context));
+        }
         let explicit_cluster = step.cluster(path, context)?;
         let cluster = explicit_cluster.unwrap_or([1; 3]);
         let size = u64::from(cluster.iter().product::<u32>());
@@ -156,6 +159,7 @@ impl CpuMemory {
             is_explicit_cluster: explicit_cluster.is_some(),
             is_scripted: step.kernel.program().is_some(),
             variables: earlier.map(|index| self.variables.swap_remove(index).1).unwrap_or_default(),
+            ..Setup::default()
         };
         for (name, tensor) in &step.options.globals {
             let name = step
@@ -220,11 +224,10 @@ fn stratified_sample(count: usize, groups: u64) -> Vec<u32> {
 
 /// A buffer as a GPU would give it back, with its poison wherever nothing was written.
 pub fn read_back(declared: &RunBuffer, buffer: &Buffer) -> Checked<Tensor> {
-    let mut data = buffer.data().clone();
-    if buffer.first_undefined(0..buffer.len()).is_some() {
-        let bytes = Arc::make_mut(&mut data).iter_mut().enumerate();
-        bytes.filter(|(offset, _)| buffer.undefined_bytes(*offset, 1) != 0).for_each(|(_, byte)| *byte = POISON);
-    }
+    let data = match buffer.first_undefined(0..buffer.len()) {
+        None => buffer.data().clone(),
+        Some(_) => buffer.bytes(0..buffer.len(), POISON).into(),
+    };
     declared.shaped(Tensor::from_bytes(declared.ty, data)?)
 }
 

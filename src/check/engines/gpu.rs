@@ -26,6 +26,13 @@ impl Modules {
         context: &mut CheckContext,
     ) -> Checked<()> {
         let kernel = &step.kernel;
+        job.commands
+            .extend(step.pointers.iter().cloned().map(|(buffer, pointer)| Command::WritePointer { buffer, pointer }));
+        if let Some(launcher) = kernel.launcher().map(|unit| unit.launcher(context)).transpose()?.flatten() {
+            let (code, arguments) = (launcher.code.clone(), step.arguments(path, context)?);
+            job.commands.push(Command::CallLauncher { code, arguments, reachable: live.to_vec() });
+            return Ok(());
+        }
         let module = self.0.iter().position(|loaded| loaded.shares_code_with(kernel)).unwrap_or(self.0.len());
         if module == self.0.len() {
             let building = kernel.gpu_code(path, context).map_err(|failure| failure.at(&kernel.signature().at))?;
@@ -41,8 +48,6 @@ impl Modules {
                 job.commands.push(Command::SetVariable { module, name, data });
             }
         }
-        job.commands
-            .extend(step.pointers.iter().cloned().map(|(buffer, pointer)| Command::WritePointer { buffer, pointer }));
         // A scripted kernel cannot follow a pointer that it finds in memory.
         let given = step.args.iter().filter_map(|arg| if let Arg::Buffer(buffer) = arg { Some(*buffer) } else { None });
         let reachable = if kernel.program().is_some() { given.collect() } else { live.to_vec() };
@@ -110,13 +115,19 @@ impl QueuedRun {
         let Executed { pieces, printed, time } = self.promise.wait_untimed(&mut context.deadline).clone();
         context.tally.print(&printed);
         context.tally.device_time += time;
-        let mut pieces = pieces.map_err(|error| self.failure(error, run))?.into_iter();
+        let mut pieces = pieces.map_err(|error| self.failure(error, run, &printed))?.into_iter();
         let mut take =
             |ty, count| pieces.by_ref().take(count).map(|bytes| Ok(Tensor::from_bytes(ty, bytes.0)?)).collect();
         selection.parts.iter().map(|part| take(run.buffers[part.buffer].ty, part.ranges.len())).collect()
     }
 
-    fn failure(&self, error: DeviceError, run: &Run) -> Failure {
+    fn failure(&self, error: DeviceError, run: &Run, printed: &str) -> Failure {
+        if let (DeviceError::Timeout | DeviceError::Lost(_), Some(step)) =
+            (&error, run.steps.iter().find(|it| it.kernel.launcher().is_some()))
+        {
+            return super::launcher::failure(error, step, printed)
+                .reworded(|what| format!("on `{}`, {what}", self.path));
+        }
         let what = match &error {
             DeviceError::GuardBandWritten { buffer } => {
                 format!("the kernel wrote into the guard band of `{}`", run.buffers[*buffer].name)

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod gpu;
+mod launcher;
 mod resident;
 
 pub(super) use cpu::{CpuMemory, Sample, read_back, require_written, run_on_cpu};

@@ -52,7 +52,7 @@ impl Resident {
         self.handles.push(Some(handle));
         self.memory.buffers.push(Buffer::undefined(bytes));
         let name = format!("resident buffer {}", handle.index + 1);
-        self.memory.allocations.push(Allocation { name, element: ty.size(), is_writable: true, reads: None });
+        self.memory.allocations.push(Allocation::new(name, ty.size(), true));
         Ok(handle)
     }
 

@@ -69,6 +69,11 @@ impl Kernel {
         if let Code::Foreign(foreign) = &self.code { Some(foreign) } else { None }
     }
 
+    /// Its unit, if it is a host function.
+    pub fn launcher(&self) -> Option<&Unit> {
+        self.foreign().map(|foreign| &*foreign.unit).filter(|unit| unit.is_launcher())
+    }
+
     /// Whether the two run the same code.
     pub fn shares_code_with(&self, other: &Self) -> bool {
         self.units(other).map_or(std::ptr::eq(self, other), |(ours, theirs)| std::ptr::eq(ours, theirs))

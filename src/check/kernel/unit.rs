@@ -7,7 +7,7 @@ use crate::{
     device::{DeviceError, PendingCode},
     frontend::{
         self, Compiled, Context, Interface, SourceMap,
-        cuda::{Built, CudaFile},
+        cuda::{Built, CudaFile, Launcher},
         triton::TritonKernel,
     },
     ir::Signature,
@@ -39,6 +39,8 @@ pub enum UnitSource {
     /// With the PTX of one specialization.
     Triton(TritonKernel, Compiled),
     Ptx(Arc<Source>),
+    /// It is no kernel, but a function of the file that launches some.
+    Host(CudaFile),
     /// A probe's variant of another unit.
     Rewritten(Arc<Source>, SourceMap),
 }
@@ -54,6 +56,7 @@ pub struct Unit {
     pub(super) family: Rc<()>,
     built: OnceCell<Built>,
     interface: OnceCell<Interface>,
+    launcher: OnceCell<Launcher>,
     linked: OnceCell<(EntryModule, SourceMap)>,
     emulated: OnceCell<emulator::Kernel>,
     /// As PTX, and as a cubin.
@@ -85,8 +88,8 @@ pub(super) fn get_or_try<T>(cell: &OnceCell<T>, make: impl FnOnce() -> Checked<T
 
 impl Unit {
     pub fn new(source: UnitSource, name: String, at: Location, dependencies: SharedDependencies) -> Self {
-        let (family, built, interface, linked, emulated, building) = Default::default();
-        Self { source, name, at, dependencies, family, built, interface, linked, emulated, building }
+        let (family, built, interface, launcher, linked, emulated, building) = Default::default();
+        Self { source, name, at, dependencies, family, built, interface, launcher, linked, emulated, building }
     }
 
     /// The same kernel with other PTX, in which every line keeps its number.
@@ -109,8 +112,30 @@ impl Unit {
         get_or_try(&self.built, build).map_err(|failure| failure.at(&self.at))
     }
 
+    /// For a host function.
+    pub fn launcher(&self, context: &mut CheckContext) -> Checked<Option<&Launcher>> {
+        let UnitSource::Host(file) = &self.source else { return Ok(None) };
+        let build = || context.compiling(&self.dependencies, |frontend| file.launcher(&self.name, frontend));
+        get_or_try(&self.launcher, build).map(Some).map_err(|failure| failure.at(&self.at))
+    }
+
+    pub fn is_launcher(&self) -> bool {
+        matches!(self.source, UnitSource::Host(_))
+    }
+
+    /// The bytes in each parameter.
+    pub(in crate::check) fn param_sizes(&self, context: &mut CheckContext) -> Checked<Vec<usize>> {
+        match self.launcher(context)? {
+            Some(Launcher { interface, .. }) => Ok(interface.sizes().collect()),
+            None => Ok(self.entry_module(context)?.param_sizes()),
+        }
+    }
+
     /// What the kernel takes, by its C++ source.
     pub fn interface(&self, context: &mut CheckContext) -> Checked<&Interface> {
+        if let Some(launcher) = self.launcher(context)? {
+            return Ok(&launcher.interface);
+        }
         const FIX: &str = "declare the parameters in a closure, as the last argument";
         let UnitSource::Cuda(file) = &self.source else {
             return Err(Failure::mistake("only a CUDA file tells its kernel's parameters", FIX));
@@ -134,8 +159,7 @@ impl Unit {
                 failure.findings.iter_mut().for_each(|finding| finding.fix = Some(advice.clone()));
                 failure
             })?;
-            let sizes = interface.params.iter().map(|param| interface.get(param.ty).size);
-            if !sizes.eq(self.entry_module(context)?.param_sizes()) {
+            if !interface.sizes().eq(self.entry_module(context)?.param_sizes()) {
                 return Err(Failure::mistake(format!("the debug information of `{name}` does not fit its PTX"), FIX));
             }
             Ok(interface)
@@ -149,6 +173,10 @@ impl Unit {
             UnitSource::Cuda(file) => self.build(file, context)?.compiled.ptx.clone(),
             UnitSource::Triton(_, compiled) => compiled.ptx.clone(),
             UnitSource::Ptx(source) | UnitSource::Rewritten(source, _) => source.clone(),
+            UnitSource::Host(_) => {
+                let message = format!("`{}` is a launcher, and this needs the PTX of one kernel", self.name);
+                return Err(Failure::mistake(message, "load the kernel itself with `cuda`"));
+            }
         })
     }
 

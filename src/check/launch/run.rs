@@ -38,7 +38,7 @@ impl RunBuffer {
     }
 
     pub fn allocation(&self) -> Allocation {
-        Allocation { name: self.name.clone(), element: self.ty.size(), is_writable: self.writer.is_some(), reads: None }
+        Allocation::new(self.name.clone(), self.ty.size(), self.writer.is_some())
     }
 
     pub fn report_shape(&self) -> Option<&Extents> {

@@ -78,7 +78,10 @@ impl Step {
                 .layout
                 .fill(Holder::Argument(index), vec![0; size], &foreign.signature.params, |it| self.args.get(it))
         };
-        Ok(self.kernel.entry_module(path, context)?.param_sizes().into_iter().enumerate().map(fill).collect())
+        if !foreign.unit.is_launcher() {
+            self.kernel.entry_module(path, context)?;
+        }
+        Ok(foreign.unit.param_sizes(context)?.into_iter().enumerate().map(fill).collect())
     }
 
     /// Of the parameters that are no plain pointers.
@@ -93,7 +96,7 @@ impl Step {
 
     /// `None` for a launch without clusters.
     pub fn cluster(&self, path: Path, context: &mut CheckContext) -> Checked<Option<[u32; 3]>> {
-        if self.kernel.program().is_some() {
+        if self.kernel.program().is_some() || self.kernel.launcher().is_some() {
             return Ok(None);
         }
         let cluster =

@@ -59,6 +59,10 @@ impl Image {
         self.ty.size() * self.channels
     }
 
+    pub fn row_bytes(&self) -> usize {
+        self.extents[0] * self.texel_bytes()
+    }
+
     pub fn bytes(&self) -> usize {
         self.extents.iter().fold(self.texel_bytes(), |bytes, &extent| bytes.saturating_mul(extent))
     }

@@ -1,6 +1,7 @@
 //! What runs in a worker process: its main loop, the driver and NVRTC.
 
 pub(super) mod driver;
+mod launcher;
 mod nvrtc;
 
 use super::{
@@ -22,6 +23,7 @@ pub fn serve() -> io::Result<()> {
 struct Worker {
     gpu: Option<Gpu>,
     nvrtc: Option<Nvrtc>,
+    launcher: Option<launcher::Launcher>,
 }
 
 impl Worker {
@@ -39,6 +41,13 @@ impl Worker {
             }
             Request::Execute(commands) => {
                 Reply::Bytes(self.gpu.as_mut().ok_or(DeviceError::Protocol)?.execute(commands)?)
+            }
+            Request::LoadLauncher(code) => {
+                self.launcher = Some(launcher::Launcher::load(&code)?);
+                Reply::Ready
+            }
+            Request::CallLauncher(arguments) => {
+                self.launcher.as_ref().ok_or(DeviceError::Protocol)?.call(&arguments).map(|()| Reply::Ready)?
             }
             Request::Compile(toolkit, job) => Reply::Compiled(self.nvrtc(&toolkit)?.compile(&toolkit, job)?),
         })

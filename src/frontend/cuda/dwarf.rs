@@ -1,13 +1,13 @@
-//! Reads kernels' parameters from the DWARF that `-G` puts into PTX.
+//! Reads parameters from DWARF: those of kernels from what `-G` puts into PTX, and those of a launcher from its library.
 //!
-//! The sections are written there as lists of numbers, so no assembler is needed to get at them.
+//! In PTX the sections are written as lists of numbers, so no assembler is needed to get at them.
 #![expect(non_upper_case_globals, reason = "DWARF's constants keep the standard's spelling")]
 
 use crate::{
     data::{Class, Type},
-    frontend::{CType, Interface, Member, Shape, interface::TypeId, symbols},
+    frontend::{CType, Interface, Member, Shape, elf, interface::TypeId, symbols},
 };
-use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian, constants::*};
+use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian, Reader, constants::*};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, sync::Arc};
@@ -36,7 +36,11 @@ pub(super) struct Interfaces {
 impl Interfaces {
     /// A kernel of which the DWARF says nothing, or nothing readable, is left out.
     pub fn read(ptx: &str) -> Self {
-        let entries = entries(&sections(ptx)).unwrap_or_default();
+        let sections = sections(ptx);
+        let section = |id: gimli::SectionId| {
+            Ok(EndianSlice::new(sections.get(id.name()).map_or(&[][..], Vec::as_slice), LittleEndian))
+        };
+        let entries = gimli::Dwarf::load(section).and_then(|dwarf| entries(&dwarf)).unwrap_or_default();
         let mut table = Table { entries: &entries, types: Vec::new(), known: FxHashMap::default(), depth: 0 };
         let (wanted, mut kernels) = (symbols::entries(ptx), Vec::new());
         for function in entries.values().filter(|entry| entry.tag == DW_TAG_subprogram) {
@@ -53,6 +57,24 @@ impl Interfaces {
             table.parts(variable.name.clone().unwrap_or_default(), ty, &mut locals);
         }
         Self { types: table.types.into(), kernels, locals: locals.into_iter().collect() }
+    }
+
+    /// Of the function that the variable `pointer` of a shared library points to, under the variable's name. A reference
+    /// is taken as the value that it refers to.
+    pub fn of_function_in(library: &[u8], pointer: &str) -> Option<Self> {
+        let (entries, address) = (entries(&elf::debug_sections(library)?).ok()?, elf::pointer_in(library, pointer)?);
+        let function =
+            entries.values().find(|entry| entry.tag == DW_TAG_subprogram && entry.address == Some(address))?;
+        let mut table = Table { entries: &entries, types: Vec::new(), known: FxHashMap::default(), depth: 0 };
+        let mut params = table.parameters(function);
+        for param in &mut params {
+            if let CType { name, shape: Shape::Pointer { to, .. }, .. } = &table.types[param.ty]
+                && name.ends_with('&')
+            {
+                param.ty = *to;
+            }
+        }
+        Some(Self { types: table.types.into(), kernels: vec![(pointer.into(), params)], locals: Vec::new() })
     }
 
     pub fn symbols(&self) -> Vec<&str> {
@@ -92,6 +114,8 @@ struct Entry {
     /// For an inlined variable, the offset of the entry that has its name and its type.
     origin: Option<usize>,
     symbol: Option<String>,
+    /// Of a function's code.
+    address: Option<u64>,
     /// The offset of its type's entry.
     ty: Option<usize>,
     size: Option<usize>,
@@ -108,20 +132,14 @@ struct Entry {
 type Entries = FxHashMap<usize, Entry>;
 
 /// By their offsets.
-fn entries(sections: &FxHashMap<&str, Vec<u8>>) -> gimli::Result<Entries> {
-    let section = |id: gimli::SectionId| {
-        Ok::<_, gimli::Error>(EndianSlice::new(sections.get(id.name()).map_or(&[][..], Vec::as_slice), LittleEndian))
-    };
-    let (dwarf, mut entries) = (gimli::Dwarf::load(section)?, Entries::default());
-    let mut headers = dwarf.units();
+fn entries(dwarf: &gimli::Dwarf<impl Reader<Offset = usize>>) -> gimli::Result<Entries> {
+    let (mut headers, mut entries) = (dwarf.units(), Entries::default());
     while let Some(header) = headers.next()? {
         let (abbreviations, base) = (dwarf.abbreviations(&header)?, header.offset().0);
         let (mut cursor, mut parents) = (header.entries(&abbreviations), Vec::new());
         while let Some(found) = cursor.next_dfs()? {
-            let text = |name| match found.attr_value(name)? {
-                AttributeValue::String(text) => Some(text.to_string_lossy().into_owned()),
-                _ => None,
-            };
+            let text =
+                |name| Some(dwarf.attr_line_string(found.attr_value(name)?).ok()?.to_string_lossy().ok()?.into_owned());
             let number = |name| match found.attr_value(name)? {
                 AttributeValue::Exprloc(code) => match code.operations(header.encoding()).next().ok()?? {
                     gimli::Operation::PlusConstant { value } => Some(value as i64),
@@ -139,6 +157,11 @@ fn entries(sections: &FxHashMap<&str, Vec<u8>>) -> gimli::Result<Entries> {
                 tag: found.tag(),
                 name: text(DW_AT_name).filter(|name| !name.is_empty()),
                 symbol: text(DW_AT_MIPS_linkage_name).or_else(|| text(DW_AT_linkage_name)),
+                address: if let Some(AttributeValue::Addr(address)) = found.attr_value(DW_AT_low_pc) {
+                    Some(address)
+                } else {
+                    None
+                },
                 ty: reference(DW_AT_type),
                 origin: reference(DW_AT_abstract_origin),
                 size: number(DW_AT_byte_size).and_then(|size| size.try_into().ok()),
@@ -153,7 +176,7 @@ fn entries(sections: &FxHashMap<&str, Vec<u8>>) -> gimli::Result<Entries> {
                 is_bit_field: found.attr_value(DW_AT_bit_size).is_some(),
                 is_declaration: found.attr_value(DW_AT_declaration).is_some(),
                 is_local: [DW_TAG_variable, DW_TAG_formal_parameter].contains(&found.tag())
-                    && found.attr_value(DW_AT_address_class) == Some(AttributeValue::AddressClass(LOCAL_SPACE)),
+                    && matches!(found.attr_value(DW_AT_address_class), Some(AttributeValue::AddressClass(LOCAL_SPACE))),
                 children: Vec::new(),
             };
             let offset = base + found.offset().0;
@@ -184,7 +207,13 @@ impl<'a> Table<'a> {
 
     /// One with no name is `argN`, and those of a pack are numbered.
     fn parameters(&mut self, function: &'a Entry) -> Vec<Member> {
-        let all: Vec<&Entry> = self.children(function, &[DW_TAG_formal_parameter]).collect();
+        let unpacked = |it: &'a Entry| match it.tag {
+            DW_TAG_formal_parameter => vec![it],
+            _ => self.children(it, &[DW_TAG_formal_parameter]).collect(),
+        };
+        let all = Vec::from_iter(
+            self.children(function, &[DW_TAG_formal_parameter, DW_TAG_GNU_formal_parameter_pack]).flat_map(unpacked),
+        );
         let mut params = Vec::new();
         for (index, param) in all.iter().enumerate() {
             let namesakes = |among: &[&Entry]| among.iter().filter(|other| other.name == param.name).count();

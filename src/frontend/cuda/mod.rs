@@ -8,12 +8,15 @@ mod diagnostics;
 mod dwarf;
 mod flags;
 mod inputs;
+mod launcher;
 mod nvcc;
 mod nvrtc;
 mod outline;
 mod standard;
 
 pub use flags::Flags;
+pub use launcher::Launcher;
+pub use outline::parameters;
 
 use super::{Architecture, Compiled, Context, EMULATED_ARCHITECTURE, Error, Interface, Ownership, Result, symbols};
 use crate::{
@@ -235,7 +238,7 @@ impl CudaFile {
         // Including CUB or Thrust brings in an empty kernel of theirs.
         let mut names: Vec<String> = symbols::distinct(compiled);
         names.retain(|name| !name.contains("::EmptyKernel<"));
-        for outline::Definition { name, template } in outline::definitions(&self.source.text) {
+        for outline::Definition { name, template, .. } in outline::definitions(&self.source.text) {
             let is_compiled = names.iter().any(|it| symbols::bare(it).rsplit("::").next() == Some(&name));
             match template {
                 _ if is_compiled => {}

@@ -1,4 +1,4 @@
-//! Compiles a user's file with nvcc, which takes host code too. None of that code is run, or even assembled.
+//! Compiles a user's file with nvcc, which takes host code too. That is built only for a launcher, and never run here.
 //!
 //! nvcc is given a small unit that includes the file and takes the kernel's address, which instantiates a template.
 //! nvcc starts its tools through a shell, so the user's paths and macros go into that unit or into the environment,
@@ -8,9 +8,10 @@ use super::{
     Attempt, Job, NAME_FILE,
     flags::{Macro, is_plain_word},
     inputs::{FilesRead, prerequisites},
+    launcher,
 };
 use crate::{
-    device::{Compiled, DeviceError, Devices, Keep, Nvcc, python, run_compiler},
+    device::{Compiled, DeviceError, Devices, Keep, Nvcc, Output, python, run_compiler},
     frontend::{Error, Result},
     sanitize::Deadline,
 };
@@ -26,8 +27,16 @@ use std::{
 const MIN_TIMEOUT: Duration = Duration::from_secs(600);
 /// The variable that holds the kernel's address.
 const MARKER: &str = "vyre_script_kernel";
-const ALWAYS: [&str; 5] =
-    ["-ptx", "-w", "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler"];
+const ALWAYS: [&str; 4] = ["-w", "--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler"];
+/// For a launcher. With hidden symbols, the library can be unloaded, and its pointers need no symbol to be followed.
+const FOR_A_LIBRARY: [&str; 6] = [
+    "-shared",
+    "-cudart=shared",
+    "-cudadevrt=none",
+    "-L.",
+    "-Xcompiler=-fPIC,-gdwarf-4,-fvisibility=hidden",
+    "-Xlinker=-Bsymbolic,-z,lazy",
+];
 /// Those that nvcc and the host compiler read, and that change what they make.
 pub(super) const VARIABLES: [&str; 5] =
     ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"];
@@ -83,7 +92,13 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
     add_folders(&mut command, "-I", "CPATH", job.folders())?;
     let system_folders = [job.flags.system_includes.clone(), package_includes()].concat();
     add_folders(&mut command, "-isystem", "CPLUS_INCLUDE_PATH", system_folders)?;
-    command.args(["-MD", "-MF", "unit.d", "-o", "unit.ptx", "unit.cu"]);
+    if job.output == Output::Library {
+        // nvcc's wheels lack the name that the linker looks for.
+        let link = |runtime| std::os::unix::fs::symlink(runtime, folder.path().join("libcudart.so"));
+        devices.nvcc()?.runtime().map_or(Ok(()), link).map_err(lost)?;
+    }
+    command.args(if job.output == Output::Library { &FOR_A_LIBRARY[..] } else { &["-ptx"] });
+    command.args(["-MD", "-MF", "unit.d", "-o", "unit.out", "unit.cu"]);
     let (status, log) = run_compiler(command, &Deadline::after(limit.max(MIN_TIMEOUT)))?;
 
     let output =
@@ -97,8 +112,15 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
         read.extend(named.map(PathBuf::from).chain(job.flags.pre_includes.clone()).filter(|path| path.is_file()));
         return Ok(Attempt { outcome: Err(log), files_read: FilesRead::Partial(read) });
     }
+    if job.output == Output::Library {
+        let image = fs::read(folder.path().join("unit.out")).map_err(lost)?;
+        return Ok(Attempt {
+            outcome: Ok(Compiled { image, entry: String::new() }),
+            files_read: FilesRead::Whole(read),
+        });
+    }
     let (mut ptx, mut entry, assignment) = (String::new(), String::new(), format!(" {MARKER} = "));
-    for line in output("unit.ptx").map_err(lost)?.split_inclusive('\n') {
+    for line in output("unit.out").map_err(lost)?.split_inclusive('\n') {
         let address = line.split_once(&assignment).map(|(_, address)| address.trim().trim_end_matches(';'));
         entry.extend(address);
         // The variable is removed, unless debug sections refer to it.
@@ -108,12 +130,15 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
 }
 
 fn unit(job: &Job, macros: &[&Macro]) -> Result<String> {
-    let mut unit: String = macros.iter().map(|it| it.directive()).collect();
+    let mut unit = String::from(if job.output == Output::Library { launcher::PRELUDE } else { "" });
+    unit.extend(macros.iter().map(|it| it.directive()));
     for path in job.flags.pre_includes.iter().chain([&job.path]) {
         let name = path.to_str().filter(|name| !name.contains(['"', '\n', '\r'])).ok_or_else(|| unusable(path))?;
         unit += &format!("#include \"{name}\"\n");
     }
-    if !job.instance.is_empty() {
+    if job.output == Output::Library {
+        unit += &launcher::postlude(job.instance);
+    } else if !job.instance.is_empty() {
         unit += &format!("#line 1 \"{NAME_FILE}\"\n__device__ void* {MARKER} = (void*)&{};\n", job.instance);
     }
     Ok(unit)

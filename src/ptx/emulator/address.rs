@@ -11,9 +11,12 @@
 //! | even multiples from `4 << 40` | the emulator's own regions, and then the module's variables |
 //! | odd multiples from `5 << 40` | the buffers |
 //! | multiples of `1 << 32` above `1 << 62` | the blocks of the heap |
+//!
+//! A whole program's buffers and variables lie where it was told that they do, each at its [`Placement`].
 
 use super::shared_layout::SharedLayout;
 use crate::lanes::{Space, all_lie_in};
+use std::ops::Range;
 
 const GLOBAL_SHIFT: u32 = 40;
 const LOCAL_SHIFT: u32 = 20;
@@ -61,8 +64,9 @@ pub fn of_function(index: usize) -> u64 {
     FUNCTIONS + index as u64 * 16
 }
 
-pub fn function_at(address: u64) -> Option<usize> {
-    address.checked_sub(FUNCTIONS).filter(|offset| offset % 16 == 0).map(|offset| (offset / 16) as usize)
+/// Its index in the module whose functions are numbered from `first` on.
+pub fn function_at(address: u64, first: usize) -> Option<usize> {
+    address.checked_sub(of_function(first)).filter(|offset| offset % 16 == 0).map(|offset| (offset / 16) as usize)
 }
 
 /// What `cvta` adds to an address of the space.
@@ -101,6 +105,13 @@ pub enum Target {
     Local(usize),
 }
 
+/// The address of a buffer that does not lie at [`of_buffer`], and the addresses that count as derived from it.
+#[derive(Clone)]
+pub struct Placement {
+    pub start: u64,
+    pub zone: Range<u64>,
+}
+
 /// The addresses that are nearer to one region than to any other.
 #[derive(Clone, Copy)]
 pub struct Zone {
@@ -111,8 +122,25 @@ pub struct Zone {
 }
 
 impl Zone {
-    /// `space` is `None` for a generic address.
-    pub fn of(address: u64, space: Option<Space>, shared: &SharedLayout) -> Option<Self> {
+    /// `space` is `None` for a generic address. `placements` are by buffer, and in the order of their addresses.
+    pub fn of(
+        address: u64,
+        space: Option<Space>,
+        shared: &SharedLayout,
+        placements: Option<&[Placement]>,
+    ) -> Option<Self> {
+        if let (Some(all), None | Some(Space::Global)) = (placements, space) {
+            let index = all.partition_point(|it| it.zone.end <= address);
+            let Some(Placement { start, zone }) = all.get(index).filter(|it| it.zone.contains(&address)) else {
+                return Self::of(address, space, shared, None).filter(|it| !matches!(it.target, Target::Buffer(_)));
+            };
+            return Some(Self {
+                target: Target::Buffer(index),
+                start: *start,
+                first: zone.start,
+                len: zone.end - zone.start,
+            });
+        }
         let (space, window) = match space {
             Some(space) => (space, 0),
             None => (space_of(address), window(space_of(address))),

@@ -5,35 +5,58 @@ use crate::{
     data::{Descriptor, descriptor::Image},
     sanitize::{Buffer, Pointer},
 };
+use std::collections::BTreeMap;
 
 /// Far from zero, and from any address.
 const FIRST_HANDLE: u64 = 0x7e00_0000;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct DeviceState {
     /// What `malloc` has given. A block that was freed is empty.
     pub(super) heap: Vec<Buffer>,
-    /// Each texture and surface, with its buffer.
-    images: Vec<(usize, Image)>,
+    /// The most that the heap holds.
+    pub heap_bytes: usize,
+    /// Each texture and surface, by its handle.
+    pub images: BTreeMap<u64, BoundImage>,
+    next_handle: u64,
+}
+
+#[derive(Clone)]
+pub struct BoundImage {
+    pub image: Image,
+    /// The address of its first texel, and the bytes from one row to the next.
+    pub start: u64,
+    pub pitch: u64,
+}
+
+impl Default for DeviceState {
+    fn default() -> Self {
+        Self { heap: Vec::new(), heap_bytes: 8 << 20, images: BTreeMap::new(), next_handle: FIRST_HANDLE }
+    }
 }
 
 impl DeviceState {
     /// The bytes by which a kernel refers to the buffer.
-    pub fn encode(&mut self, &Pointer { buffer, ref descriptor, .. }: &Pointer) -> Vec<u8> {
+    pub fn encode(&mut self, pointer: &Pointer) -> Vec<u8> {
+        self.encode_at(address::of_buffer(pointer.buffer), &pointer.descriptor)
+    }
+
+    /// The same for a buffer at any address.
+    pub fn encode_at(&mut self, start: u64, descriptor: &Descriptor) -> Vec<u8> {
         let word = match descriptor {
-            Descriptor::Address => address::of_buffer(buffer),
-            Descriptor::TensorMap(map) => return tensor_map::encode(map, address::of_buffer(buffer)),
+            Descriptor::Address => start,
+            Descriptor::TensorMap(map) => return tensor_map::encode(map, start),
             Descriptor::Image(image) => {
-                self.images.push((buffer, (**image).clone()));
-                FIRST_HANDLE + self.images.len() as u64 - 1
+                self.bind(BoundImage { image: (**image).clone(), start, pitch: image.row_bytes() as u64 })
             }
         };
         word.to_le_bytes().into()
     }
 
-    /// With the address of its first texel.
-    pub(super) fn image(&self, handle: u64) -> Option<(u64, &Image)> {
-        let (buffer, image) = self.images.get(handle.checked_sub(FIRST_HANDLE)? as usize)?;
-        Some((address::of_buffer(*buffer), image))
+    /// Gives its handle.
+    pub fn bind(&mut self, image: BoundImage) -> u64 {
+        self.images.insert(self.next_handle, image);
+        self.next_handle += 1;
+        self.next_handle - 1
     }
 }

@@ -10,6 +10,7 @@ mod code;
 mod decode;
 mod device_state;
 mod fragment;
+mod linkage;
 mod machine;
 mod matrix_descriptor;
 mod modifiers;
@@ -18,7 +19,7 @@ mod sampling;
 mod semantics;
 mod shared_layout;
 mod sparsity;
-mod tensor_map;
+pub mod tensor_map;
 #[cfg(test)]
 mod tests;
 
@@ -27,9 +28,13 @@ use crate::{
     finding::{Awaited, Cause, Finding, Kind, Sizing},
     sanitize::{Argument, Buffer, End, KernelTraits, Launch, Outcome, Region, Site},
 };
+pub use address::Placement;
 pub use analysis::LocalVariable;
 use code::Program;
-pub use device_state::DeviceState;
+pub use decode::label;
+pub use device_state::{BoundImage, DeviceState};
+use itertools::Itertools;
+pub use linkage::Linkage;
 use machine::{LaunchConstants, Machine};
 use shared_layout::SharedLayout;
 use std::{collections::BTreeMap, convert::Infallible};
@@ -58,12 +63,34 @@ pub struct Setup {
     /// The module's `.global` and `.const` variables. An entry replaces the variable's initializer,
     /// and a run leaves all of them here for the next.
     pub variables: BTreeMap<String, Buffer>,
+    /// For a kernel of a program: where each buffer lies. They are in the order of their addresses.
+    pub placements: Option<Vec<Placement>>,
+    /// The program has not launched it as cooperative.
+    pub lacks_grid_barrier: bool,
 }
 
 impl Kernel {
     /// `entry` is an index into the module's functions. `locals` are what the source declares, if that is known.
     pub fn new(module: &Module, entry: usize, locals: &[LocalVariable]) -> Result<Self, Finding> {
-        decode::program(module, entry, locals).map(|program| Self { program })
+        decode::program(module, entry, locals, None).map(|program| Self { program })
+    }
+
+    pub fn linked(module: &Module, entry: usize, linkage: &Linkage) -> Result<Self, Finding> {
+        decode::program(module, entry, &[], Some(linkage)).map(|program| Self { program })
+    }
+
+    /// The name in PTX and the address of each variable that a linked kernel names.
+    pub fn variables(&self) -> &[(String, u64)] {
+        &self.program.linked_variables
+    }
+
+    pub fn static_shared_bytes(&self) -> usize {
+        self.program.static_shared_bytes()
+    }
+
+    /// The places in the module of the entry, and of all that it can call.
+    pub fn functions(&self) -> impl Iterator<Item = usize> {
+        self.program.functions.iter().positions(Option::is_some)
     }
 
     /// The caller has checked the launch, the arguments and the variables against what the kernel declares.
@@ -84,18 +111,20 @@ impl Kernel {
             return Err(finding.at(&program.places[0]));
         }
         let params = &self.pack(&setup.arguments, device);
-        let (&mut Setup { shared_bytes, is_scripted, is_explicit_cluster, .. }, heap) =
+        let (&mut Setup { shared_bytes, is_scripted, is_explicit_cluster, lacks_grid_barrier, .. }, heap) =
             (&mut *setup, std::mem::take(&mut device.heap));
         let run = LaunchConstants {
             program,
             geometry: launch.geometry(),
             params,
             buffers: buffers.len(),
+            placements: setup.placements.as_deref(),
             shared_bytes,
             shared: SharedLayout::new(program, &program.shared_lens(shared_bytes), launch.geometry().cluster_size()),
             device,
             is_explicit_cluster,
             is_scripted,
+            lacks_grid_barrier,
         };
         let hidden = [
             Region::global("the kernel's parameters", 1, Buffer::defined(params.clone().into()), false),

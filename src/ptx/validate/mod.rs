@@ -32,12 +32,23 @@ pub type Locate<'a> = &'a dyn Fn(u32, &[Origin]) -> Option<Location>;
 
 pub fn validate(syntax: &syntax::Module, locate: Locate) -> Result<Module, Vec<Finding>> {
     let mut report = Report::new(&syntax.source);
-    let module = resolve(syntax, locate, &mut report);
+    require_kernel(syntax, &mut report);
+    finish(resolve(syntax, locate, &mut report), report)
+}
+
+/// For one module of a program, which may have only variables.
+pub fn validate_part(syntax: &syntax::Module, locate: Locate) -> Result<Module, Vec<Finding>> {
+    let mut report = Report::new(&syntax.source);
+    finish(resolve(syntax, locate, &mut report), report)
+}
+
+fn finish(module: Module, report: Report) -> Result<Module, Vec<Finding>> {
     Some(report.finish().errors).filter(|errors| !errors.is_empty()).map_or(Ok(module), Err)
 }
 
 pub fn lint(syntax: &syntax::Module, locate: Locate) -> Lint {
     let mut report = Report::new(&syntax.source);
+    require_kernel(syntax, &mut report);
     warnings::check(&resolve(syntax, locate, &mut report), &mut report);
     report.finish()
 }
@@ -63,8 +74,11 @@ fn resolve(syntax: &syntax::Module, locate: Locate, report: &mut Report) -> Modu
     for (line, _) in (1..).zip(syntax.source.text.lines()).filter(|(_, text)| !text.is_ascii()) {
         report.refuse(line, invalid("PTX must be ASCII, even in comments", "Remove the other characters."));
     }
+    scope.module
+}
+
+fn require_kernel(syntax: &syntax::Module, report: &mut Report) {
     if !syntax.functions.iter().any(|function| function.is_entry && function.body.is_some()) {
         report.refuse(syntax.header.version_line, invalid("the module has no kernel", "Define one with `.entry`."));
     }
-    scope.module
 }

@@ -37,8 +37,14 @@ pub enum TargetGpu {
 }
 
 impl TargetGpu {
-    /// Registers can lower this further, but only the assembler knows how many a kernel takes.
     pub fn resident_workgroups(self, threads: usize, shared_bytes: usize) -> usize {
+        let (multiprocessors, each) = self.occupancy(threads, shared_bytes);
+        multiprocessors * each.max(1)
+    }
+
+    /// Its multiprocessors, and the workgroups that each holds. Registers can lower that further, but only the assembler
+    /// knows how many a kernel takes.
+    pub fn occupancy(self, threads: usize, shared_bytes: usize) -> (usize, usize) {
         // For one multiprocessor, from the CUDA programming guide's table of compute capabilities: its threads, its
         // workgroups, its KiB of shared memory, and the KiB of those that each workgroup loses to the system.
         let [sm_70, sm_75, sm_80] = [[2048, 32, 96, 0], [1024, 16, 64, 0], [2048, 32, 164, 1]];
@@ -57,7 +63,7 @@ impl TargetGpu {
             Self::B200 => (148, sm_90),
         };
         let by_shared = shared * 1024 / (shared_bytes.next_multiple_of(128) + reserved * 1024).max(1);
-        multiprocessors * (most_threads / threads.next_multiple_of(WARP)).min(most_groups).min(by_shared).max(1)
+        (multiprocessors, (most_threads / threads.next_multiple_of(WARP)).min(most_groups).min(by_shared))
     }
 }
 

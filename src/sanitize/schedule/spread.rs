@@ -70,6 +70,7 @@ impl Spread<'_> {
             let mut pass =
                 Pass::new(self.start.iter().map(Region::private_copy).collect(), Clock::new(has_partial_sync, false));
             work(&mut pass);
+            pass.helpers_touches = self.launch.touches(&pass);
             pass
         };
         let ((), mut copies) = cores.alongside(|| work(pass), help);
@@ -79,7 +80,8 @@ impl Spread<'_> {
                 merge(region, copies.iter_mut().map(|copy| &mut copy.globals[index]).collect(), cores)
             })
         });
-        for copy in &copies {
+        for copy in &mut copies {
+            pass.helpers_touches.append(&mut copy.helpers_touches);
             pass.depends_on_schedule |= copy.depends_on_schedule;
             copy.log.idioms.iter().for_each(|(&idiom, &count)| pass.log.count(idiom, count));
         }

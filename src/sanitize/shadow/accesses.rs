@@ -6,6 +6,7 @@ use super::{
 };
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// Which accesses an entry may stand for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,6 +105,15 @@ impl Accesses {
     /// One bit for each cell of the chunk that has an access.
     pub fn present(&self, chunk: usize) -> u32 {
         self.first.present(chunk)
+    }
+
+    /// Neighbouring cells whose first accesses are by one instruction, with one of those.
+    pub fn runs(&self) -> impl Iterator<Item = (Range<usize>, Epoch)> {
+        let cells = self.first.occupied().map(|(cells, epoch)| (cells, Epoch(epoch)));
+        cells.coalesce(|a, b| match a.0.end == b.0.start && a.1.tag() == b.1.tag() {
+            true => Ok((a.0.start..b.0.end, a.1)),
+            false => Err((a, b)),
+        })
     }
 
     /// Whether all that is known of a chunk plainly comes before the warp whose first lane made `now`.

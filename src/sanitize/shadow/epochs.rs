@@ -1,6 +1,7 @@
 //! One epoch for each cell of a region, stored compactly where a warp touched neighbouring cells.
 
 use crate::lanes::WARP;
+use std::ops::Range;
 
 /// Marks a chunk whose cells have epochs of their own.
 const SCATTERED: u64 = u64::MAX;
@@ -98,6 +99,15 @@ impl Epochs {
                 self.cells[chunk * WARP..][..WARP].iter().rfold(0, |bits, &epoch| bits << 1 | u32::from(epoch != 0))
             }
         }
+    }
+
+    /// In order: each cell that has an epoch, or a warp's cells with the epoch of the first.
+    pub fn occupied(&self) -> impl Iterator<Item = (Range<usize>, u64)> {
+        self.chunks.iter().enumerate().filter(|(_, first)| **first != 0).flat_map(move |(chunk, &first)| {
+            let step = if first == SCATTERED { 1 } else { WARP };
+            let starts = (chunk * WARP..(chunk + 1) * WARP).step_by(step);
+            starts.map(move |cell| (cell..cell + step, self.get(cell))).filter(|it| it.1 != 0)
+        })
     }
 
     /// Turns each cell into `parts` cells with the same epoch, which makes `len` in all.

@@ -181,6 +181,15 @@ impl History {
         (present(&self.writes), present(&self.writes) | present(&self.reads))
     }
 
+    /// Gives one access of each direction and class for every byte that has one. Those of an instruction come in order.
+    pub fn each_access(&self, mut visit: impl FnMut(Direction, Epoch, Range<usize>)) {
+        for (direction, lists) in [(Direction::Read, &self.reads), (Direction::Write, &self.writes)] {
+            for (cells, epoch) in lists.iter().flat_map(Accesses::runs) {
+                visit(direction, epoch, cells.start * self.cell_size..cells.end * self.cell_size);
+            }
+        }
+    }
+
     /// With the first byte of its cell.
     pub fn last_write(&self, bytes: Range<usize>) -> Option<(usize, Epoch)> {
         let writes = self.cells_of(bytes).flat_map(|cell| {

@@ -6,7 +6,6 @@ use crate::{
     script::{
         call::{Api, Call, Outcome, mistake, value},
         convert::{FromScript, describe},
-        panics::panic_message,
     },
 };
 use rhai::Dynamic;
@@ -107,6 +106,7 @@ pub const LATER_NAMES: &[&str] = &[
     "empty",
     "epsilon",
     "fields",
+    "host",
     "mean",
     "narrow",
     "normal",
@@ -154,7 +154,7 @@ fn invoke(HostFunction { usage, about, body }: &HostFunction, call: &Call) -> Ou
         Ok(Err(why)) => mistake(why, format!("see `{usage}`: {about}")),
         // It goes on as a panic, which no `try` can swallow, but now says whose it is.
         Err(payload) => {
-            let message = format!("the Rust function `{usage}` panicked: {}", panic_message(&*payload));
+            let message = format!("the Rust function `{usage}` panicked: {}", crate::base::panic_message(&*payload));
             let failure = Failure::mistake(message, "correct that function, or have it return an `Err`");
             panic::resume_unwind(Box::new(failure.at(&call.at())))
         }

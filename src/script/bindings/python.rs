@@ -36,14 +36,20 @@ pub(super) fn bind(api: &mut Api) {
 impl Call<'_> {
     /// The file that the first argument names, if the user lets it be run.
     pub(super) fn python_file(&self) -> Outcome<std::sync::Arc<crate::base::Source>> {
+        self.require_exec("Python")?;
+        Ok(self.host.files.read(&self.path(&self.arg::<String>(0)?))?)
+    }
+
+    /// `what` is the kind of code that the call runs of the file that its first argument names.
+    pub(super) fn require_exec(&self, what: &str) -> Outcome<()> {
         let path: String = self.arg(0)?;
         if !self.host.allows_exec {
             return mistake(
-                format!("`{}` runs the Python of {path}, which needs `--allow-exec`", self.name()),
+                format!("`{}` runs the {what} of {path}, which needs `--allow-exec`", self.name()),
                 "add `--allow-exec` to the command, or `allow-exec = true` to vyre-script.toml",
             );
         }
-        Ok(self.host.files.read(&self.path(&path))?)
+        Ok(())
     }
 }
 

@@ -9,7 +9,7 @@ mod values;
 use crate::{
     base::tidy_path,
     check::{Binding, Case, Code, Form, Given, Invocation, Kernel, Oracle, UnitSource},
-    data::{Bound, Tolerance},
+    data::{Bound, Tensor, Tolerance},
     finding::Waiver,
     ir::{Param, Role},
 };
@@ -26,25 +26,55 @@ use values::{extents, key, quoted};
 const WIDTH: usize = 116;
 const INDENT: &str = "    ";
 
+/// Whether a test compares its results, or only runs under the sanitizer.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Purpose {
+    Check,
+    Sanitize,
+}
+
+/// Gives the path, from the script's folder, of a file that holds the tensor. `None` has it written out.
+pub type Store<'a> = &'a dyn Fn(&Tensor) -> Option<String>;
+
 /// A suite of one test, for a file in `folder`.
 pub fn write_test(case: &Case, name: &str, comment: &str, folder: &Path) -> String {
-    let mut writer = Writer { folder, kernels: Vec::new(), names: Names::default(), lines: Vec::new() };
+    write_stored_test(case, Purpose::Check, (name, comment), folder, &|_| None)
+}
+
+/// The same, with some of its data in files.
+pub fn write_stored_test(
+    case: &Case,
+    purpose: Purpose,
+    (name, comment): (&str, &str),
+    folder: &Path,
+    store: Store,
+) -> String {
+    let mut writer = Writer { folder, store, kernels: Vec::new(), names: Names::default(), lines: Vec::new() };
     let run = writer.run(&case.invocations, case.is_sequence, "k");
     let options = last_options(writer.options(case));
     if run.len() + options.len() < WIDTH - 12 {
-        writer.lines.push(format!("check({run}{options});"));
+        writer.lines.push(format!("{purpose}({run}{options});"));
     } else {
         let variable = writer.names.claim("run");
-        writer.lines.extend([format!("let {variable} = {run};"), format!("check({variable}{options});")]);
+        writer.lines.extend([format!("let {variable} = {run};"), format!("{purpose}({variable}{options});")]);
     }
+    test_of(&writer.lines, name, comment)
+}
+
+pub fn write_skipped_test(name: &str, why: &str) -> String {
+    test_of(&[format!("skip({});", quoted(why))], name, "")
+}
+
+fn test_of(lines: &[String], name: &str, comment: &str) -> String {
     let comment: String = comment.lines().map(|line| format!("// {line}\n")).collect();
-    let body: String =
-        writer.lines.iter().flat_map(|text| text.lines()).map(|line| format!("{INDENT}{line}\n")).collect();
+    let body: String = lines.iter().flat_map(|text| text.lines()).map(|line| format!("{INDENT}{line}\n")).collect();
     format!("{comment}test({}, || {{\n{body}}});\n", quoted(name))
 }
 
 struct Writer<'a> {
     folder: &'a Path,
+    store: Store<'a>,
     kernels: Vec<(Rc<Kernel>, String)>,
     names: Names,
     lines: Vec<String>,
@@ -61,16 +91,21 @@ impl Writer<'_> {
         let (signature, foreign) = (kernel.signature(), kernel.foreign());
         let values = match foreign.map(|foreign| &foreign.layout.form) {
             Some(Form::Inferred(given)) => {
-                given.iter().map(|(name, it)| entry(name, given_text(invocation, it))).collect()
+                given.iter().map(|(name, it)| entry(name, given_text(invocation, it, self.store))).collect()
             }
-            _ => {
-                signature.params.iter().filter_map(|it| Some(entry(&it.name, binding_text(invocation, it)?))).collect()
-            }
+            _ => signature
+                .params
+                .iter()
+                .filter_map(|it| Some(entry(&it.name, binding_text(invocation, it, self.store)?)))
+                .collect(),
         };
         let is_triton = foreign.is_some_and(|foreign| matches!(foreign.unit.source, UnitSource::Triton(..)));
-        let grid = options.grid.filter(|&grid| is_triton || grid != signature.covering_grid());
+        // A kernel from a file always gets its grid, as the default one could give a warning.
+        let grid = options
+            .grid
+            .filter(|&grid| kernel.launcher().is_none() && (foreign.is_some() || grid != signature.covering_grid()));
         let of_program = options.cluster.filter(|_| is_triton).map_or(1, |[workgroups, ..]| workgroups);
-        let globals = options.globals.iter().map(|(name, data)| entry(name, tensor(data)));
+        let globals = options.globals.iter().map(|(name, data)| entry(name, stored(data, self.store)));
         let options = [
             grid.map(|[x, y, z]| entry("grid", extents([x / of_program, y, z]))),
             options.cluster.filter(|_| !is_triton).map(|cluster| entry("cluster", extents(cluster))),
@@ -121,7 +156,8 @@ impl Writer<'_> {
 
     fn options(&mut self, case: &Case) -> Vec<String> {
         let expectations = &case.expectations;
-        let expect = expectations.expect.iter().map(|(name, data)| entry(name, tensor(data)));
+        let store = self.store;
+        let expect = expectations.expect.iter().map(|(name, data)| entry(name, stored(data, store)));
         let oracle = expectations.oracle.as_ref().map(|oracle| match oracle {
             Oracle::Kernel(kernel) => self.kernel(kernel, "oracle"),
             Oracle::Run(run) => self.run(&run.invocations, run.is_sequence, "oracle"),
@@ -164,7 +200,7 @@ fn tolerance(bound: &Bound) -> String {
 }
 
 /// `None` for a parameter that is left unbound.
-fn binding_text(invocation: &Invocation, param: &Param) -> Option<String> {
+fn binding_text(invocation: &Invocation, param: &Param, store: Store) -> Option<String> {
     Some(match invocation.bindings.get(&param.name)? {
         Binding::Empty => empty_text(param),
         Binding::Constant(it) => format!(
@@ -179,26 +215,32 @@ fn binding_text(invocation: &Invocation, param: &Param) -> Option<String> {
         Binding::Data(data) if param.role == Role::Scalar && data.len() == 1 => {
             values::literal(data.at(0)).unwrap_or_else(|| tensor(data))
         }
-        Binding::Data(data) => tensor(data),
+        Binding::Data(data) => stored(data, store),
     })
+}
+
+fn stored(data: &Tensor, store: Store) -> String {
+    store(data).map_or_else(|| tensor(data), |file| format!("load({})", quoted(&file)))
 }
 
 fn empty_text(param: &Param) -> String {
     format!("empty({}, {})", param.ty.constant_name(), param.len)
 }
 
-fn given_text(invocation: &Invocation, given: &Given) -> String {
+fn given_text(invocation: &Invocation, given: &Given, store: Store) -> String {
     match given {
         Given::Param(index) => {
             let param = &invocation.kernel.signature().params[*index];
-            let text = binding_text(invocation, param).unwrap_or_else(|| empty_text(param));
+            let text = binding_text(invocation, param, store).unwrap_or_else(|| empty_text(param));
             let field = invocation.kernel.foreign().map(|foreign| &foreign.layout.fields[*index]);
             field
                 .into_iter()
                 .fold(text, |text, it| descriptor::around(text, it.given_as.as_ref().unwrap_or(&it.descriptor)))
         }
-        Given::Fields(fields) => map(fields.iter().map(|(name, it)| entry(name, given_text(invocation, it))).collect()),
-        Given::Items(items) => list("[", items.iter().map(|item| given_text(invocation, item)).collect(), "]"),
+        Given::Fields(fields) => {
+            map(fields.iter().map(|(name, it)| entry(name, given_text(invocation, it, store))).collect())
+        }
+        Given::Items(items) => list("[", items.iter().map(|item| given_text(invocation, item, store)).collect(), "]"),
     }
 }
 

@@ -4,7 +4,7 @@ use super::{Attribute, Gpu, attribute, image::DeviceImage, tensor_map};
 use crate::{
     data::Descriptor,
     device::{DeviceError, KernelLaunch},
-    sanitize::Pointer,
+    sanitize::{Argument, Pointer},
 };
 use cudarc::driver::{
     result,
@@ -47,17 +47,24 @@ impl Gpu {
             self.require_resident(function, &launch)?;
         }
 
-        let values = launch.arguments.iter().map(|argument| argument.with_pointers(|pointer| self.encode(pointer)));
-        let mut values = values.collect::<Result<Vec<_>, _>>()?;
+        let mut values = self.values(&launch.arguments)?;
         self.images.iter().try_for_each(|image| image.load(self.buffer(image.buffer)?))?;
         start(function, &launch, &mut Vec::from_iter(values.iter_mut().map(|value| value.as_mut_ptr().cast())))?;
         self.images.iter().try_for_each(|image| image.store(self.buffer(image.buffer)?))?;
         if launch.has_dependent {
             return Ok(());
         }
-        result::ctx::synchronize()?;
+        self.require_intact_guards(&launch.reachable)
+    }
 
-        for &buffer in &launch.reachable {
+    pub(super) fn values(&mut self, arguments: &[Argument]) -> Result<Vec<Vec<u8>>, DeviceError> {
+        arguments.iter().map(|argument| argument.with_pointers(|pointer| self.encode(pointer))).collect()
+    }
+
+    /// Waits for the GPU first.
+    pub(super) fn require_intact_guards(&self, buffers: &[usize]) -> Result<(), DeviceError> {
+        result::ctx::synchronize()?;
+        for &buffer in buffers {
             if !self.buffer(buffer)?.guards_are_intact()? {
                 return Err(DeviceError::GuardBandWritten { buffer });
             }

@@ -148,6 +148,15 @@ impl Gpu {
                     self.kernel(module)?.module.set_variable(&name, &data)?
                 }
                 Command::Launch(launch) => self.launch(launch)?,
+                Command::CallLauncher { code, arguments, reachable } => {
+                    let values = self.values(&arguments)?;
+                    self.images.iter().try_for_each(|image| image.load(self.buffer(image.buffer)?))?;
+                    // The launcher's streams need not wait for the one in which the buffers were filled.
+                    result::ctx::synchronize()?;
+                    super::launcher::Launcher::load(&code)?.call(&values)?;
+                    self.images.iter().try_for_each(|image| image.store(self.buffer(image.buffer)?))?;
+                    self.require_intact_guards(&reachable)?;
+                }
                 Command::Reset => {
                     self.images.clear();
                     self.buffers.clear();

@@ -152,7 +152,8 @@ fn name_arrays(program: &mut Program, declared: &[LocalVariable]) {
         accesses.map(|(_, step)| step).collect_vec()
     };
     let undeclared = MATH_LIBRARY_ARRAYS.into_iter().filter_map(|(table, bytes)| {
-        let start = address::of_variable(program.variables.iter().position(|variable| variable.name == table)?);
+        let own = program.variables.iter().position(|variable| variable.name == table).map(address::of_variable);
+        let start = own.or_else(|| Some(program.linked_variables.iter().find(|(name, _)| name == table)?.1))?;
         let row = program.fixed.iter().position(|fixed| *fixed == Fixed::Constant(start))?;
         (!accesses_through(Value::Fixed(row as u32)).is_empty()).then_some(bytes)
     });

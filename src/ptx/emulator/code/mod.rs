@@ -33,6 +33,10 @@ pub struct Program {
     /// By place in the module; `None` for those that the kernel cannot call.
     pub functions: Vec<Option<Function>>,
     pub entry: usize,
+    /// See [`Linkage`](super::Linkage).
+    pub first_function: usize,
+    /// The address of each variable that the code names, and that a linkage has placed.
+    pub linked_variables: Vec<(String, u64)>,
     /// Rows that every function sees.
     pub fixed: Vec<Fixed>,
     /// Where each parameter of the entry lies in the parameter space.
@@ -151,6 +155,10 @@ pub enum Fixed {
     },
     /// The address of the workgroup's own shared variable of this index.
     Shared(usize),
+    /// One half of the address at which cooperative groups find the grid's barrier.
+    GridBarrier {
+        shift: u32,
+    },
     Thread(usize),
     WorkgroupSize(usize),
     Workgroup(usize),

@@ -16,6 +16,7 @@ mod synchronize;
 mod warpgroup;
 
 use super::{
+    Linkage,
     analysis::{self, LocalVariable},
     code::{Callee, Compute, Fixed, Function, Guard, Op, Program, Reg, STAGING_ROWS, Step},
     modifiers::{Decoded, Modifiers, Refusal},
@@ -35,16 +36,27 @@ use crate::{
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 use storage::Storage;
+pub use storage::{initial_bytes, label};
 
 /// A compiler names itself within so many lines.
 const HEADER_LINES: usize = 4;
 
-pub fn program(module: &Module, entry: usize, locals: &[LocalVariable]) -> Result<Program, Finding> {
+pub fn program(
+    module: &Module,
+    entry: usize,
+    locals: &[LocalVariable],
+    linkage: Option<&Linkage>,
+) -> Result<Program, Finding> {
     let functions = module.functions.iter().map(|_| None).collect();
-    let program =
-        Program { functions, entry, fixed: vec![Fixed::Constant(0); STAGING_ROWS as usize], ..Program::default() };
+    let program = Program {
+        functions,
+        entry,
+        first_function: linkage.map_or(0, |it| it.first_function),
+        fixed: vec![Fixed::Constant(0); STAGING_ROWS as usize],
+        ..Program::default()
+    };
     let (placed, ordering, frame, current) = Default::default();
-    let mut decoder = Decoder { module, program, wanted: vec![entry], placed, ordering, frame, current };
+    let mut decoder = Decoder { module, linkage, program, wanted: vec![entry], placed, ordering, frame, current };
     decoder.declare_module();
     while let Some(index) = decoder.wanted.pop() {
         if let (None, Some(body)) = (&decoder.program.functions[index], &module.functions[index].body) {
@@ -63,6 +75,7 @@ pub fn program(module: &Module, entry: usize, locals: &[LocalVariable]) -> Resul
 
 struct Decoder<'m> {
     module: &'m Module,
+    linkage: Option<&'m Linkage>,
     program: Program,
     /// Functions that may be called.
     wanted: Vec<usize>,
@@ -154,17 +167,21 @@ impl Decoder<'_> {
         self.begin(body.instructions.len(), at)?;
         self.leave_function();
 
+        let mut calls_through_pointer = false;
         for step in &mut self.program.steps[start..] {
             match &mut step.op {
                 Op::Atomic(atomic) => {
                     atomic.observed = atomic.elements.iter().any(|(old, _)| self.frame.read.contains(&old.row));
                     self.ordering.acquires |= atomic.observed;
                 }
-                Op::Call(call) if matches!(call.callee, Callee::Indirect(_)) => {
-                    self.wanted.append(&mut self.placed.stored_functions)
-                }
+                Op::Call(call) => calls_through_pointer |= matches!(call.callee, Callee::Indirect(_)),
                 _ => {}
             }
+        }
+        match (calls_through_pointer, self.linkage) {
+            (true, None) => self.wanted.append(&mut self.placed.stored_functions),
+            (true, Some(_)) => self.wanted.extend(self.addressable_functions()),
+            (false, _) => {}
         }
         self.program.functions[index] =
             Some(Function { start, cfg: body.cfg.clone(), ..std::mem::take(&mut self.frame.function) });

@@ -35,7 +35,6 @@ pub fn literal_bits(literal: Literal, ty: Type) -> u64 {
 
 /// For a special register whose value no instruction changes.
 fn fixed_value(special: Special, axis: usize) -> Option<Fixed> {
-    let workspace = address::of_own_region(address::GRID_WORKSPACE);
     Some(match special {
         _ if special.is_vector() && axis > 2 => Fixed::Constant(0),
         Special::Tid => Fixed::Thread(axis),
@@ -62,9 +61,8 @@ fn fixed_value(special: Special, axis: usize) -> Option<Fixed> {
         Special::LanemaskGt => Fixed::LaneMask([false, false, true]),
         Special::DynamicSmemSize => Fixed::DynamicSharedBytes,
         Special::TotalSmemSize => Fixed::TotalSharedBytes,
-        // Where the driver tells cooperative groups to find the grid's barrier.
-        Special::Envreg(1) => Fixed::Constant(workspace >> 32),
-        Special::Envreg(2) => Fixed::Constant(workspace & 0xffff_ffff),
+        Special::Envreg(1) => Fixed::GridBarrier { shift: 32 },
+        Special::Envreg(2) => Fixed::GridBarrier { shift: 0 },
         _ => return None,
     })
 }
@@ -179,7 +177,7 @@ impl Decoder<'_> {
             },
             Symbol::Function(index) if self.is_callable(index) => {
                 self.wanted.push(index);
-                Some(self.constant(address::of_function(index)))
+                Some(self.constant(address::of_function(self.program.first_function + index)))
             }
             Symbol::Sink => return Err(Refusal::Operands),
             _ => None,

@@ -115,7 +115,7 @@ impl Decoder<'_> {
     /// A global variable exists whether or not it is named. One that cannot is refused when it is.
     fn declare(&mut self, id: VariableId) {
         match (self.module[id].space, size_within(&self.module[id], MAX_VARIABLE_BYTES)) {
-            (StateSpace::Global | StateSpace::Const, _) => _ = self.storage(id, 0),
+            (StateSpace::Global | StateSpace::Const, _) if self.linkage.is_none() => _ = self.storage(id, 0),
             (StateSpace::Shared, Ok(len)) => *self.placed.declared_shared.get_or_insert(0) += len,
             _ => {}
         }
@@ -214,23 +214,15 @@ impl Decoder<'_> {
 
     fn place_global(&mut self, id: VariableId) -> Decoded<Reg> {
         let variable = &self.module[id];
-        if variable.is_extern {
+        if let Some(&address) = self.linkage.and_then(|it| it.variables.get(&id.0)) {
+            self.program.linked_variables.push((variable.name.clone(), address));
+            return Ok(self.constant(address));
+        } else if variable.is_extern {
             return Err(Refusal::Feature(format!("`{}`, a variable of another module", variable.name)));
         }
-        let (len, size, mut initial) =
-            (size_within(variable, MAX_VARIABLE_BYTES)?, variable.ty.size().min(8), Vec::new());
-        let index = self.global_index(id);
-        for (offset, datum) in &variable.initial {
-            let bits = match *datum {
-                Datum::Number(literal) => literal_bits(literal, variable.ty),
-                Datum::Address(symbol, addend, byte) => {
-                    self.static_address(symbol)?.wrapping_add_signed(addend) >> (byte * 8)
-                }
-            };
-            let start = *offset as usize;
-            initial.resize(initial.len().max(start + size), 0);
-            initial[start..start + size].copy_from_slice(&bits.to_le_bytes()[..size]);
-        }
+        let (len, index) = (size_within(variable, MAX_VARIABLE_BYTES)?, self.global_index(id));
+        let initial = initial_bytes(variable, |symbol| self.static_address(symbol))
+            .ok_or_else(|| Refusal::Feature("the address of a label in an initializer".into()))?;
         let placed = &mut self.program.variables[index];
         (placed.len, placed.writable, placed.initial) =
             (len.max(initial.len()), variable.space == StateSpace::Global, initial);
@@ -246,21 +238,48 @@ impl Decoder<'_> {
         })
     }
 
-    fn static_address(&mut self, symbol: Symbol) -> Decoded<u64> {
+    fn static_address(&mut self, symbol: Symbol) -> Option<u64> {
         match symbol {
-            Symbol::Variable(id, _) => Ok(address::of_variable(self.global_index(id))),
+            Symbol::Variable(id, _) => Some(address::of_variable(self.global_index(id))),
             Symbol::Function(index) => {
                 self.placed.stored_functions.extend(self.is_callable(index).then_some(index));
-                Ok(address::of_function(index))
+                Some(address::of_function(index))
             }
-            _ => Err(Refusal::Feature("the address of a label in an initializer".into())),
+            _ => None,
         }
+    }
+
+    /// A kernel of a program can be handed a pointer to any function whose address the module takes.
+    pub(super) fn addressable_functions(&self) -> Vec<usize> {
+        let stored = self.module.variables.iter().flat_map(|it| &it.initial).filter_map(|(_, datum)| match datum {
+            Datum::Address(symbol, ..) => Some(*symbol),
+            Datum::Number(_) => None,
+        });
+        let named = self.module.instructions().filter(|it| it.opcode != Opcode::Call).flat_map(|it| it.symbols());
+        let functions =
+            stored.chain(named).filter_map(|it| if let Symbol::Function(index) = it { Some(index) } else { None });
+        functions.filter(|&index| self.is_callable(index)).collect()
     }
 
     pub(super) fn is_callable(&self, index: usize) -> bool {
         let function = &self.module.functions[index];
         function.body.is_some() && !function.is_entry
     }
+}
+
+/// The first bytes of a variable; the rest are zero. `None` if it names something that has no address.
+pub fn initial_bytes(variable: &Variable, mut address: impl FnMut(Symbol) -> Option<u64>) -> Option<Vec<u8>> {
+    let (size, mut initial) = (variable.ty.size().min(8), Vec::new());
+    for (offset, datum) in &variable.initial {
+        let bits = match *datum {
+            Datum::Number(literal) => literal_bits(literal, variable.ty),
+            Datum::Address(symbol, addend, byte) => address(symbol)?.wrapping_add_signed(addend) >> (byte * 8),
+        };
+        let start = *offset as usize;
+        initial.resize(initial.len().max(start + size), 0);
+        initial[start..start + size].copy_from_slice(&bits.to_le_bytes()[..size]);
+    }
+    Some(initial)
 }
 
 /// No instruction can tell a larger one.
@@ -282,7 +301,7 @@ fn size_within(variable: &Variable, limit: usize) -> Decoded<usize> {
 }
 
 /// The last part of a C++ name: `tile` for `_ZZ4gemmPfE4tile`. Where the compiler has split it up, a piece is `tile.0`.
-fn label(name: &str) -> String {
+pub fn label(name: &str) -> String {
     if let Some((whole, piece)) = name.split_once("_$_") {
         return format!("{}.{}", label(whole), piece.replace("_$_", "."));
     }

@@ -91,7 +91,8 @@ impl Machine<'_> {
     /// The region that a lane means by the address `at`.
     fn resolve(&self, address: &Address, at: u64, lane: usize) -> Result<(Zone, RegionId), Fault> {
         let invalid = || self.fault(lane, Violation::InvalidAddress(at, address.space));
-        let (zone, buffers) = (Zone::of(at, address.space, &self.run.shared).ok_or_else(invalid)?, self.run.buffers);
+        let zone = Zone::of(at, address.space, &self.run.shared, self.run.placements).ok_or_else(invalid)?;
+        let buffers = self.run.buffers;
         let global = |index: usize, end: usize| (index < end).then_some(RegionId::Global(index));
         let region = match zone.target {
             Target::Buffer(index) => global(index, buffers),

@@ -15,8 +15,7 @@ use crate::{
     sanitize::{Buffer, Fault, Region, RegionId},
 };
 
-/// A GPU's defaults.
-const HEAP_BYTES: usize = 8 << 20;
+/// A GPU's default.
 const STACK_BYTES: u64 = 1024;
 const FREED: u8 = 0xdd;
 
@@ -90,8 +89,8 @@ impl Machine<'_> {
     /// No address is given twice, so a use after `free` always shows.
     fn malloc(&mut self, len: usize) -> u64 {
         let number = self.memory.global_regions().len() - self.run.first_heap_block();
-        let is_given =
-            len > 0 && self.memory.allocate(len, HEAP_BYTES, || heap_block((number, Buffer::undefined(len))));
+        let is_given = len > 0
+            && self.memory.allocate(len, self.run.device.heap_bytes, || heap_block((number, Buffer::undefined(len))));
         if is_given { address::of_heap_block(number) } else { 0 }
     }
 

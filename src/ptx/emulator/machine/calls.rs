@@ -78,7 +78,11 @@ impl<'k> Machine<'k> {
             Callee::Indirect(pointer) => {
                 self.require_defined(pointer, active, Usage::Call);
                 self.registers.by_value(pointer, active).into_iter().try_for_each(|(address, lanes)| {
-                    self.call_function(split.subset(lanes), call, address::function_at(address))
+                    self.call_function(
+                        split.subset(lanes),
+                        call,
+                        address::function_at(address, self.run.program.first_function),
+                    )
                 })
             }
         }

@@ -16,11 +16,13 @@ pub struct LaunchConstants<'k> {
     pub geometry: Geometry,
     pub params: &'k [u8],
     pub buffers: usize,
+    pub placements: Option<&'k [address::Placement]>,
     pub shared_bytes: usize,
     pub shared: SharedLayout,
     pub device: &'k DeviceState,
     pub is_explicit_cluster: bool,
     pub is_scripted: bool,
+    pub lacks_grid_barrier: bool,
 }
 
 impl LaunchConstants<'_> {
@@ -46,6 +48,8 @@ impl LaunchConstants<'_> {
             Fixed::Rank => (group % geometry.cluster_size()).into(),
             Fixed::Ranks => geometry.cluster_size().into(),
             Fixed::IsExplicitCluster => self.is_explicit_cluster.into(),
+            Fixed::GridBarrier { .. } if self.lacks_grid_barrier => 0,
+            Fixed::GridBarrier { shift } => address::of_own_region(address::GRID_WORKSPACE) >> shift & 0xffff_ffff,
             Fixed::Lane => lane as u64 % 32,
             Fixed::Warp => lane as u64 / 32,
             Fixed::LaneMask(wanted) => {

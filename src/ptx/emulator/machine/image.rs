@@ -2,10 +2,11 @@
 
 use super::{Machine, undefined::Taint};
 use crate::{
-    data::descriptor::{Image, ImageUsage, Sampler},
+    data::descriptor::{ImageUsage, Sampler},
     finding::{Cause, Direction, Usage, Violation},
     lanes::{Active, Mask, Space},
     ptx::emulator::{
+        BoundImage,
         code::{Address, ImageAccess, ImageAccessKind, Outside, Reg, Transfer},
         sampling,
     },
@@ -28,7 +29,7 @@ impl Machine<'_> {
         for (handle, lanes) in self.registers.by_value(access.handle, active) {
             let (active, rank) = (&Active::new(lanes), access.coordinates.len());
             let invalid = |why: &str| Err(self.fault(active.span.start, Violation::InvalidImage(why.into())));
-            let Some((start, image)) = self.run.device.image(handle) else {
+            let Some(bound @ BoundImage { image, .. }) = self.run.device.images.get(&handle) else {
                 return invalid("uses a handle that is no texture or surface");
             };
             let is_float = image.ty.is_float()
@@ -38,7 +39,7 @@ impl Machine<'_> {
                     return invalid(&format!("gives {rank} coordinates for an image of {} axes", image.extents.len()));
                 }
                 (ImageAccessKind::Surface { direction, size, outside }, ImageUsage::Surface) => {
-                    self.reach_surface(access, (start, image), (direction, size, outside), active)?
+                    self.reach_surface(access, bound, (direction, size, outside), active)?
                 }
                 (ImageAccessKind::Surface { .. }, _) | (_, ImageUsage::Surface) => {
                     return invalid("takes a texture for a surface, or the reverse");
@@ -47,10 +48,10 @@ impl Machine<'_> {
                     return invalid("reads floats from a texture of integers, or the reverse");
                 }
                 (ImageAccessKind::Texture { has_float_coordinates: true, .. }, ImageUsage::Sampled(sampler)) => {
-                    self.sample(access, (start, image), Some(sampler), active)?
+                    self.sample(access, bound, Some(sampler), active)?
                 }
                 (ImageAccessKind::Texture { has_float_coordinates: false, .. }, ImageUsage::Fetched) => {
-                    self.sample(access, (start, image), None, active)?
+                    self.sample(access, bound, None, active)?
                 }
                 _ => return invalid("fetches by index from a sampled texture, or samples linear memory"),
             }
@@ -62,7 +63,7 @@ impl Machine<'_> {
     fn sample(
         &mut self,
         access: &ImageAccess,
-        (start, image): (u64, &Image),
+        &BoundImage { ref image, start, pitch }: &BoundImage,
         sampler: Option<Sampler>,
         active: &Active,
     ) -> Result<(), Fault> {
@@ -87,7 +88,9 @@ impl Machine<'_> {
             for texels in corners.iter().filter(|it| channel < image.channels && !it.is_empty()) {
                 let lanes = Active::new(texels.iter().map(|it| it.0).collect());
                 for &(lane, (texel, _)) in texels {
-                    self.addresses[lane] = start + ((texel * image.channels + channel) * image.ty.size()) as u64;
+                    let (row, column) = (texel / image.extents[0], texel % image.extents[0]);
+                    self.addresses[lane] =
+                        start + row as u64 * pitch + ((column * image.channels + channel) * image.ty.size()) as u64;
                 }
                 self.load_at_addresses(&transfer, &[STAGED], &lanes)?;
                 taints.extend(
@@ -110,11 +113,11 @@ impl Machine<'_> {
     fn reach_surface(
         &mut self,
         access: &ImageAccess,
-        (start, image): (u64, &Image),
+        &BoundImage { ref image, start, .. }: &BoundImage,
         (direction, size, outside): (Direction, usize, Outside),
         active: &Active,
     ) -> Result<(), Fault> {
-        let (mut within, row) = (Mask::NONE, image.extents[0] * image.texel_bytes());
+        let (mut within, row) = (Mask::NONE, image.row_bytes());
         for lane in active.lanes() {
             let (mut offset, mut is_within) = (0, true);
             for (axis, &coordinate) in access.coordinates.iter().enumerate().rev() {

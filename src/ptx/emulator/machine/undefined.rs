@@ -5,7 +5,7 @@
 
 use super::Machine;
 use crate::{
-    finding::{Undefined, Usage, Violation},
+    finding::{Sizing, Undefined, Usage, Violation},
     lanes::{Active, Mask, Space},
     ptx::emulator::code::Reg,
     sanitize::{Access, RegionId, Site},
@@ -123,7 +123,8 @@ impl Machine<'_> {
         });
         if let RegionId::Global(index) = access.region {
             // No check compares a module's variables or the heap, so padding may rest there.
-            if index >= self.run.buffers && !matches!(taint.origin, Origin::Race(_)) {
+            let is_variable = index >= self.run.buffers || self.memory.region(access.region).sizing == Sizing::Declared;
+            if is_variable && !matches!(taint.origin, Origin::Race(_)) {
                 bytes.for_each(|(offset, _)| self.memory.region(access.region).forget(lane, offset, 1));
             } else if bytes.next().is_some() {
                 self.report_use(lane, taint, Usage::GlobalMemory);

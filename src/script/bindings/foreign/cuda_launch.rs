@@ -57,8 +57,11 @@ pub(super) fn infer(
     }
     walk.require_element_types()?;
     walk.binder.describe()?;
-    let required = unit.entry_module(&mut call.check_context())?.extents(Directive::Reqntid);
-    let Some(workgroup) = workgroup.or(required) else { return no_workgroup() };
+    let workgroup = match workgroup {
+        Some(given) => Some(given),
+        None => unit.entry_module(&mut call.check_context())?.extents(Directive::Reqntid),
+    };
+    let Some(workgroup) = workgroup else { return no_workgroup() };
     walk.binder.finish(unit.clone(), workgroup, given, None).map(Some)
 }
 

@@ -1,4 +1,4 @@
-//! Kernels from the user's own CUDA, Triton and PTX files.
+//! Kernels from the user's own CUDA, Triton and PTX files, and their launchers.
 
 mod arguments;
 mod cuda_launch;
@@ -71,6 +71,16 @@ pub(super) fn bind(api: &mut Api) {
             true => declared(call, unit, &options),
             false => value(Undeclared::Cuda(unit, options.get("workgroup")?)),
         }
+    });
+    api.about(
+        "A C++ function that launches kernels, by its name. It takes pointers, numbers and structs, which `launch` gives \
+         as for `cuda`, with no grid. It needs `--allow-exec`. Options: `defines`, `include`, `flags`, `arch` and \
+         `compile_commands`.",
+    );
+    api.function("host(path, name, options?) -> Kernel", |call| {
+        call.require_exec("host code")?;
+        let options = call.options(2, &["defines", "include", "flags", "arch", "compile_commands"])?;
+        value(Undeclared::Cuda(unit(call, UnitSource::Host(cuda_file(call, &options)?))?, None))
     });
     api.about(
         "A kernel from a .ptx file. The closure declares its parameters, in order. Its one option is `workgroup`.",
@@ -149,6 +159,19 @@ pub(super) fn infer(
     buffers: &Buffers,
 ) -> Outcome<Option<Invocation>> {
     match kernel {
+        Undeclared::Cuda(unit, _) if unit.is_launcher() => {
+            let LaunchOptions { grid, shared_bytes, cooperative, cluster, dependent, globals, .. } = &launch.options;
+            if grid.or(*cluster).or(launch.workgroup).is_some()
+                || *shared_bytes > 0
+                || *cooperative
+                || *dependent
+                || !globals.is_empty()
+            {
+                return mistake("a launcher decides how its kernels are launched", "give `launch` only its values");
+            }
+            let options = LaunchOptions { grid: Some([1; 3]), ..LaunchOptions::default() };
+            cuda_launch::infer(call, unit, Some([1; 3]), &LaunchRequest { options, ..launch.clone() }, buffers)
+        }
         Undeclared::Cuda(unit, workgroup) => {
             cuda_launch::infer(call, unit, launch.workgroup.or(*workgroup), launch, buffers)
         }

@@ -1,10 +1,10 @@
 //! Derives the enums `Opcode` and `Modifier` from the table of PTX instructions, so that a row is all that a new one needs.
 
-use std::{collections::BTreeSet, env, error::Error, fs, path::Path};
+use std::{collections::BTreeSet, error::Error, fs, path::Path};
 
 const TABLE: &str = "src/ptx/isa/table";
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub fn write(out: &Path) -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={TABLE}");
     let chapters = fs::read_dir(TABLE)?.map(|file| fs::read_to_string(file?.path())).collect::<Result<Vec<_>, _>>()?;
     let (mut opcodes, mut modifiers) = (BTreeSet::new(), BTreeSet::new());
@@ -16,7 +16,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         modifiers.extend(names.filter(|name| name.starts_with(char::is_alphanumeric)));
     }
     let code = declare("Opcode", &opcodes) + &declare("Modifier", &modifiers);
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("words.rs"), code)?)
+    Ok(fs::write(out.join("words.rs"), code)?)
 }
 
 /// `L2::cache_hint` becomes `L2CacheHint`, and `2d` becomes `Dim2d`.

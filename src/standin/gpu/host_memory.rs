@@ -1,0 +1,95 @@
+//! Memory that both the host and kernels reach: pinned, registered and managed.
+//!
+//! Kernels work on the server's copy. Before they do, it takes in what the host has changed. What they write goes back
+//! only when the host waits for them. A change to bytes that unfinished work has accessed is a race.
+
+use super::{Gpu, timeline::Clock};
+use crate::{
+    device::POISON,
+    finding::{Direction, Finding, Misuse},
+    sanitize::extend_runs,
+    standin::error::Result,
+};
+use std::{collections::BTreeMap, ops::Range};
+
+/// Bytes are compared one by one only within a block of this many that differs.
+const BLOCK: usize = 256;
+
+impl Gpu<'_> {
+    /// Each part is an allocation and some of its bytes. Those that the host cannot reach are passed over.
+    pub(super) fn take_host_changes(&mut self, parts: impl IntoIterator<Item = (u64, Range<usize>)>) -> Result {
+        let parts = Vec::from_iter(parts.into_iter().filter(|(start, _)| self.memory[start].is_on_host()));
+        let wanted = Vec::from_iter(parts.iter().map(|(start, bytes)| (start + bytes.start as u64, bytes.len())));
+        for ((start, bytes), now) in parts.into_iter().zip(self.process.read_each(&wanted)?) {
+            let allocation = self.memory.at(start);
+            if allocation.host_copy[bytes.clone()] == now {
+                continue;
+            } else if !self.timeline.has_pending(start) {
+                allocation.buffer.overwrite(bytes.start, &now);
+                allocation.host_copy[bytes].copy_from_slice(&now);
+                continue;
+            }
+            let changed = differences(&allocation.host_copy[bytes.clone()], &now, bytes.start);
+            for run in &changed {
+                allocation.buffer.overwrite(run.start, &now[run.start - bytes.start..][..run.len()]);
+            }
+            allocation.host_copy[bytes].copy_from_slice(&now);
+            let Some((offset, other)) =
+                self.timeline.conflict(start, &Clock::default(), (Direction::Write, false), &changed)
+            else {
+                continue;
+            };
+            let (work, element) = ((other.by.0.clone(), other.direction), allocation.element(offset as u64));
+            let at = other.at.clone().or_else(|| self.lines.of(&other.by.1, None, &mut self.process));
+            self.report_call(vec![Finding { at, ..Misuse::HostRace { work, element }.into() }]);
+        }
+        Ok(())
+    }
+
+    /// Lets the host see these bytes of an allocation that it can reach.
+    pub(super) fn publish(&mut self, start: u64, runs: &[Range<usize>]) -> Result {
+        let allocation = self.memory.at(start);
+        runs.iter().try_for_each(|run| {
+            let bytes = allocation.buffer.bytes(run.clone(), POISON);
+            allocation.host_copy[run.clone()].copy_from_slice(&bytes);
+            self.process.write(start + run.start as u64, &bytes)
+        })
+    }
+
+    pub fn synchronize_all(&mut self) -> Result {
+        self.wait_for(None)
+    }
+
+    /// The host waits for the work that is over by `clock`, or for all.
+    pub(super) fn wait_for(&mut self, clock: Option<&Clock>) -> Result {
+        let (mut reached, mut written) = (BTreeMap::<u64, Range<usize>>::new(), Vec::new());
+        for (start, access) in self.timeline.over_by(clock).filter(|(start, _)| self.memory[start].is_on_host()) {
+            let (Some(first), Some(last)) = (access.bytes.first(), access.bytes.last()) else { continue };
+            let span = reached.entry(start).or_insert(first.start..last.end);
+            *span = span.start.min(first.start)..span.end.max(last.end);
+            written.extend((access.direction == Direction::Write).then(|| (start, access.bytes.clone())));
+        }
+        self.take_host_changes(reached)?;
+        written.iter().try_for_each(|(start, runs)| self.publish(*start, runs))?;
+        self.timeline.retire(clock);
+        for (&handle, stream) in &mut self.streams {
+            stream.last_launch.take_if(|last| clock.is_none_or(|clock| clock.covers((handle, 0), last.time)));
+        }
+        if !self.printed.is_empty() {
+            self.process.print(&std::mem::take(&mut self.printed))?;
+        }
+        self.sticky_error = self.fault;
+        self.fault.map_or(Ok(()), |status| Err(status.into()))
+    }
+}
+
+/// The runs in which two slices of one length differ, counted from `first`.
+fn differences(old: &[u8], new: &[u8], first: usize) -> Vec<Range<usize>> {
+    let mut runs = Vec::new();
+    let blocks = (first..).step_by(BLOCK).zip(old.chunks(BLOCK).zip(new.chunks(BLOCK)));
+    for (start, (old, new)) in blocks.filter(|(_, (old, new))| old != new) {
+        let changed = (start..).zip(old.iter().zip(new)).filter(|(_, (old, new))| old != new);
+        changed.for_each(|(byte, _)| extend_runs(&mut runs, byte..byte + 1));
+    }
+    runs
+}

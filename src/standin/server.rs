@@ -1,0 +1,107 @@
+//! Puts the stand-in libraries where a command finds them, and accepts its processes' connections.
+
+use super::protocol::SOCKET_VARIABLE;
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    fs, io,
+    os::unix::{
+        fs::symlink,
+        net::{UnixListener, UnixStream},
+    },
+    path::Path,
+    process::Command,
+};
+use tempfile::TempDir;
+
+macro_rules! built {
+    ($($name:literal),*) => { [$(($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))),*] };
+}
+
+/// All are preloaded, so that they win over whatever folder a program or its scripts name.
+const LIBRARIES: [(&str, &[u8]); 4] =
+    built!["libvyre_script_client.so", "libcudart.so.13", "libcudart.so.12", "libcuda.so.1"];
+const SOCKET: &str = "socket";
+
+#[derive(Debug, thiserror::Error)]
+pub enum ServerError {
+    #[error("the stand-ins for CUDA exist only for Linux on x86-64, with the GNU C library")]
+    OtherMachine,
+    #[error("cannot set up the stand-ins for CUDA: {0}")]
+    Folder(#[from] io::Error),
+}
+
+impl ServerError {
+    pub fn fix(&self) -> &'static str {
+        match self {
+            Self::OtherMachine => "run on such a machine, or test the kernels from scripts with `cuda(…)`",
+            Self::Folder(_) => "set TMPDIR to a writable folder with a short path that has no space or colon",
+        }
+    }
+}
+
+pub struct Server {
+    folder: TempDir,
+    listener: UnixListener,
+}
+
+impl Server {
+    pub fn start() -> Result<Self, ServerError> {
+        if LIBRARIES[0].1.is_empty() {
+            return Err(ServerError::OtherMachine);
+        }
+        let folder =
+            tempfile::Builder::new().prefix("vyre-script-").tempdir_in(std::path::absolute(env::temp_dir())?)?;
+        let path = |name: &str| folder.path().join(name);
+        if folder.path().to_string_lossy().contains([' ', ':']) {
+            return Err(io::Error::other(format!("the loader cannot be given {}", folder.path().display())).into());
+        }
+        LIBRARIES.iter().try_for_each(|(name, bytes)| fs::write(path(name), bytes))?;
+        // nvcc's wheels have nothing under the names that the linker looks for.
+        symlink("libcuda.so.1", path("libcuda.so"))?;
+        symlink("libcudart.so.13", path("libcudart.so"))?;
+        fs::write(path("libcudadevrt.a"), "!<arch>\n")?;
+        Ok(Self { listener: UnixListener::bind(path(SOCKET))?, folder })
+    }
+
+    /// It holds the libraries under the names that the linker looks for.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Makes the command and its children load the stand-ins.
+    pub fn attach(&self, command: &mut Command) {
+        let libraries = LIBRARIES.map(|(name, _)| self.folder().join(name).into_os_string()).join(OsStr::new(":"));
+        command.env(SOCKET_VARIABLE, self.folder().join(SOCKET));
+        command.env("LD_PRELOAD", joined([env::var_os("LD_PRELOAD"), Some(libraries)], ":"));
+        command.env("LD_LIBRARY_PATH", joined([Some(self.folder().into()), env::var_os("LD_LIBRARY_PATH")], ":"));
+        // AddressSanitizer otherwise refuses to come after another library.
+        command
+            .env("ASAN_OPTIONS", joined([Some("verify_asan_link_order=0".into()), env::var_os("ASAN_OPTIONS")], ":"));
+    }
+
+    /// Makes any nvcc that the command starts link the shared runtime, and keep the lines of kernels and of host code.
+    pub fn attach_to_builds(&self, command: &mut Command) {
+        let flags = |variable, ours: &str| (variable, joined([env::var_os(variable), Some(ours.into())], " "));
+        command.envs([
+            flags("NVCC_PREPEND_FLAGS", "-lineinfo -Xcompiler=-g1"),
+            flags("NVCC_APPEND_FLAGS", "-cudart=shared"),
+        ]);
+        command.env("LIBRARY_PATH", joined([env::var_os("LIBRARY_PATH"), Some(self.folder().into())], ":"));
+    }
+
+    /// Waits for a process to make its first call. `None` after [`Self::stop_accepting`].
+    pub fn accept(&self) -> Option<UnixStream> {
+        self.listener.accept().ok().map(|(socket, _)| socket)
+    }
+
+    /// Those that have connected are still accepted.
+    pub fn stop_accepting(&self) {
+        // This fails only if it has been done before.
+        let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
+    }
+}
+
+fn joined(parts: [Option<OsString>; 2], separator: &str) -> OsString {
+    Vec::from_iter(parts.into_iter().flatten().filter(|part| !part.is_empty())).join(OsStr::new(separator))
+}
