@@ -4,6 +4,8 @@ use std::{env, error::Error, fs, path::Path, process::Command};
 
 const SOURCES: &str = "src/standin/library";
 const CLIENT: &str = "libvyre_script_client.so";
+/// nvcc always links it, but its wheel keeps it where nvcc does not look. This one is empty, and is searched last.
+const DEVICE_RUNTIME: &str = "libcudadevrt.a";
 /// Each with the number that the server knows it by, and the list of its functions.
 const LIBRARIES: [(&str, u32, &str); 3] =
     [("libcuda.so.1", 0, "driver.txt"), ("libcudart.so.12", 12, "runtime.txt"), ("libcudart.so.13", 13, "runtime.txt")];
@@ -13,7 +15,7 @@ pub fn build(out: &Path) -> Result<(), Box<dyn Error>> {
     let (target, sources) = (env::var("TARGET")?, Path::new(SOURCES).canonicalize()?);
     if target != "x86_64-unknown-linux-gnu" {
         // Empty libraries make `exec` and `host` refuse to run.
-        let mut names = LIBRARIES.iter().map(|library| library.0).chain([CLIENT]);
+        let mut names = LIBRARIES.iter().map(|library| library.0).chain([CLIENT, DEVICE_RUNTIME]);
         return Ok(names.try_for_each(|name| fs::write(out.join(name), ""))?);
     }
     let linker = env::var("RUSTC_LINKER").unwrap_or("cc".into());
@@ -35,7 +37,8 @@ pub fn build(out: &Path) -> Result<(), Box<dyn Error>> {
         link.args(["-shared", "-nostdlib", "-s", "exports.s", CLIENT, "-o", name]);
         run(link.arg(format!("-Wl,-soname,{name},--version-script,exports.map,-rpath,$ORIGIN")).current_dir(out))?;
     }
-    Ok(())
+    run(Command::new(&linker).args(["-c", "-x", "c", "/dev/null", "-o", "empty.o"]).current_dir(out))?;
+    run(Command::new(env::var("AR").unwrap_or("ar".into())).args(["rcs", DEVICE_RUNTIME, "empty.o"]).current_dir(out))
 }
 
 fn run(command: &mut Command) -> Result<(), Box<dyn Error>> {

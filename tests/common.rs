@@ -142,7 +142,12 @@ pub struct Report {
 
 impl Report {
     pub fn of(command: &mut Command) -> Self {
-        let Output { status, stdout, stderr } = command.args(["--json", "-"]).output().unwrap();
+        Self::of_whole(command.args(["--json", "-"]))
+    }
+
+    /// For a command line that has `--json -` already.
+    pub fn of_whole(command: &mut Command) -> Self {
+        let Output { status, stdout, stderr } = command.output().unwrap();
         let events =
             String::from_utf8(stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         Self { code: status.code().unwrap(), events, text: String::from_utf8(stderr).unwrap() }

@@ -1,6 +1,7 @@
 //! Tests of the binary, as users run it. Those that need a GPU are marked `#[ignore]`.
 
 mod common;
+mod exec;
 mod expected;
 mod foreign;
 mod hopper;

@@ -120,6 +120,11 @@ pub fn bare(name: &str) -> &str {
     name.split(['<', '(']).next().unwrap_or_default()
 }
 
+/// Of a symbol, without its namespaces too.
+pub fn last_name(symbol: &str) -> String {
+    bare(&readable(symbol)).rsplit("::").next().unwrap_or_default().into()
+}
+
 /// A template's name can be kilobytes long.
 pub fn shortened(name: &str) -> String {
     match name.char_indices().nth(LONGEST_NAME_SHOWN) {

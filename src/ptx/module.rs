@@ -176,6 +176,11 @@ impl Instruction {
         self.modifiers.iter().rev().find_map(|modifier| modifier.ty())
     }
 
+    /// Cooperative groups find the grid's barrier through a register that only a cooperative launch sets.
+    pub fn finds_grid_barrier(&self) -> bool {
+        self.symbols().any(|symbol| matches!(symbol, Symbol::Special(Special::Envreg(_))))
+    }
+
     /// What its operands name, other than between braces.
     pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
         self.operands.iter().filter_map(Operand::base).map(|name| name.symbol)

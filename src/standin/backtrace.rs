@@ -3,7 +3,7 @@
 use super::process::Process;
 use crate::{
     base::Location,
-    frontend::{debug_sections, users_source},
+    frontend::{debug_sections, symbols::last_name, users_source},
 };
 use addr2line::Context;
 use std::{
@@ -35,7 +35,9 @@ impl Lines {
                 let functions = self.resolve(address, process).unwrap_or_default();
                 self.frames.insert(address, functions);
             }
-            let is_stub = |function: &str| Some(function) == kernel || function.contains("__device_stub");
+            let is_stub = |function: &str| {
+                kernel.is_some_and(|it| last_name(it) == last_name(function)) || function.contains("__device_stub")
+            };
             self.frames[&address].iter().find(|(function, _)| !is_stub(function)).map(|(_, at)| at.clone())
         })
     }

@@ -21,6 +21,7 @@ macro_rules! built {
 /// All are preloaded, so that they win over whatever folder a program or its scripts name.
 const LIBRARIES: [(&str, &[u8]); 4] =
     built!["libvyre_script_client.so", "libcudart.so.13", "libcudart.so.12", "libcuda.so.1"];
+const FOR_THE_LINKER: [(&str, &[u8]); 1] = built!["libcudadevrt.a"];
 const SOCKET: &str = "socket";
 
 #[derive(Debug, thiserror::Error)]
@@ -56,11 +57,10 @@ impl Server {
         if folder.path().to_string_lossy().contains([' ', ':']) {
             return Err(io::Error::other(format!("the loader cannot be given {}", folder.path().display())).into());
         }
-        LIBRARIES.iter().try_for_each(|(name, bytes)| fs::write(path(name), bytes))?;
+        LIBRARIES.iter().chain(&FOR_THE_LINKER).try_for_each(|(name, bytes)| fs::write(path(name), bytes))?;
         // nvcc's wheels have nothing under the names that the linker looks for.
         symlink("libcuda.so.1", path("libcuda.so"))?;
         symlink("libcudart.so.13", path("libcudart.so"))?;
-        fs::write(path("libcudadevrt.a"), "!<arch>\n")?;
         Ok(Self { listener: UnixListener::bind(path(SOCKET))?, folder })
     }
 

@@ -9,7 +9,7 @@ use crate::{
     ir::{Param, Role, Signature},
     ptx::{
         self, Lint, Module, Symbol, Variable,
-        isa::{Class, Directive, Effect, Special, StateSpace},
+        isa::{Class, Directive, Effect, StateSpace},
         syntax,
     },
 };
@@ -169,9 +169,8 @@ impl EntryModule {
         self.module.instructions().flat_map(ptx::Instruction::symbols)
     }
 
-    /// Cooperative groups find the grid's barrier through a register that only a cooperative launch sets.
     pub(in crate::check) fn needs_cooperative_launch(&self) -> bool {
-        self.symbols().any(|symbol| matches!(symbol, Symbol::Special(Special::Envreg(_))))
+        self.module.instructions().any(ptx::Instruction::finds_grid_barrier)
     }
 
     pub fn has_dynamic_shared_memory(&self) -> bool {

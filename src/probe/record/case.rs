@@ -69,9 +69,8 @@ pub(super) fn replay(launch: &Recorded, ptx: Arc<Source>, has_finding: bool) -> 
         globals: variables.map(|(name, bytes)| Ok((name, tensor(None, bytes)?))).collect::<Result<_, String>>()?,
         ..LaunchOptions::default()
     };
-    // A long name is mangled, and may hold what only one build has. The file has no other kernel of its bare name.
-    let readable = symbols::readable(&launch.symbol);
-    let name = Some(readable).filter(|it| symbols::shortened(it) == *it).unwrap_or_else(|| launch.symbol.clone());
+    let name = Some(symbols::readable(&launch.symbol)).filter(|it| symbols::shortened(it) == *it);
+    let name = name.unwrap_or_else(|| launch.symbol.clone());
     let layout = Rc::new(Layout::declared(&params, structs, descriptors));
     let signature = Signature { name: name.clone(), workgroup: launch.geometry.workgroup, params, at: at.clone() };
     let unit = Rc::new(Unit::new(UnitSource::Ptx(ptx), name, at.clone(), Default::default()));

@@ -50,7 +50,7 @@ pub struct Recording {
     names: HashMap<String, usize>,
     pub written: usize,
     pub skipped: usize,
-    /// Those past the most tests.
+    /// Those for which there is not even room to say so.
     pub left_out: usize,
 }
 
@@ -64,7 +64,7 @@ impl Recording {
         let (seen, files, kernels, names, written, skipped, left_out) = Default::default();
         Ok(Self {
             folder: folder.into(),
-            room,
+            room: room.saturating_sub(HEADER.len() as u64),
             text: HEADER.into(),
             seen,
             files,
@@ -94,8 +94,13 @@ impl Recording {
         let test = match self.test(&name, launch, found, context) {
             Ok(written) => written.inspect(|_| self.written += 1)?,
             Err(why) => {
-                self.skipped += 1;
-                write_skipped_test(&name, &format!("not recorded: {why}"))
+                let text = write_skipped_test(&name, &format!("not recorded: {why}"));
+                let Some(room) = self.room.checked_sub(text.len() as u64 + 1) else {
+                    self.left_out += 1;
+                    return Ok(());
+                };
+                (self.room, self.skipped) = (room, self.skipped + 1);
+                text
             }
         };
         self.text += &format!("\n{test}");
@@ -135,6 +140,7 @@ impl Recording {
         const NPY_HEADER: usize = 128;
         let bytes = new_files.iter().map(|it| it.2.bytes().len() + NPY_HEADER).sum::<usize>()
             + text.len()
+            + 1
             + if is_new_ptx { ptx.text.len() } else { 0 };
         let room = self.room.checked_sub(bytes as u64).ok_or_else(|| {
             format!("its {} would take the recording past `--record-size`", bytesize::ByteSize(bytes as u64))
@@ -168,8 +174,7 @@ impl Recording {
         if !self.kernels.contains_key(&key) {
             let mut syntax = ptx::parse(&launch.ptx).ok()?;
             syntax.keep_only(&launch.symbol);
-            let readable = symbols::readable(&launch.symbol);
-            let word = symbols::bare(&readable).rsplit("::").next()?.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let word = symbols::last_name(&launch.symbol).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             let path = self.folder.join(format!("kernels/{}-{word:.60}.ptx", self.kernels.len() + 1));
             // The whole module is kept too, so that no other gets its address.
             let own = Source::new(path, ptx::validate(&syntax, &|_, _| None).ok()?.text());

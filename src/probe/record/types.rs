@@ -26,9 +26,8 @@ pub(super) struct Parameter {
 }
 
 pub(super) fn of(launch: &Recorded) -> Vec<Parameter> {
-    let (count, readable) = (launch.arguments.len(), symbols::readable(&launch.symbol));
-    let kernel = symbols::bare(&readable).rsplit("::").next().unwrap_or_default();
-    let overloads = launch.definition.iter().flat_map(|at| parameters(&at.source.text, kernel));
+    let (count, kernel) = (launch.arguments.len(), symbols::last_name(&launch.symbol));
+    let overloads = launch.definition.iter().flat_map(|at| parameters(&at.source.text, &kernel));
     let declared = overloads.filter(|it| it.len() == count).last().unwrap_or_default();
     let split = |declaration: &String| {
         let parts = regex!(r"^(.*[\s*&])([A-Za-z]\w*)\s*(\[.*\])?\s*(=.*)?$").captures(declaration)?;

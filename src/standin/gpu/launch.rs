@@ -84,7 +84,7 @@ impl Gpu<'_> {
         let all = [(self.settings.schedule, outcome)]
             .into_iter()
             .chain(others.into_iter().map(|(it, run)| (it, run.outcome)));
-        let outcomes = all.map(|(schedule, outcome)| (schedule, self.explain_all(outcome, function))).collect();
+        let outcomes = all.map(|(schedule, outcome)| (schedule, self.explain_all(outcome, launch))).collect();
         (self.report)(Report {
             name: function.name.clone(),
             has_run_kernel: true,
@@ -192,7 +192,8 @@ impl Gpu<'_> {
         Ok(self.note_accesses(accesses, position))
     }
 
-    fn explain_all(&mut self, outcome: Outcome, function: &Function) -> Outcome {
+    fn explain_all(&mut self, outcome: Outcome, launch: &Launch) -> Outcome {
+        let function = &launch.function;
         let mut explain = |mut finding: Finding| {
             let is_on_host =
                 finding.element().and_then(|it| self.memory.named(&it.region)).is_some_and(|it| it.is_on_host());
@@ -202,6 +203,9 @@ impl Gpu<'_> {
                 }
                 Cause::Violation(_, Violation::InvalidAddress(address, _)) if HOST_ADDRESSES.contains(&address) => {
                     finding.fix = Some("give the kernel memory from `cudaMalloc`, `cudaMallocManaged` or `cudaMallocHost`: it cannot reach the host's own".into())
+                }
+                Cause::Violation(_, Violation::Trap) if function.needs_grid_barrier && !launch.is_cooperative => {
+                    finding.fix = Some("a kernel that synchronizes its grid must be started with `cudaLaunchCooperativeKernel`".into())
                 }
                 _ => {}
             }

@@ -48,6 +48,7 @@ pub struct Function {
     pub kernel: emulator::Kernel,
     /// It has `griddepcontrol.wait`.
     pub(super) waits_for_earlier: bool,
+    pub(super) needs_grid_barrier: bool,
     /// It has volatile accesses or atomics of the system's scope, by which it may signal to the host while it runs.
     pub(super) signals_host: bool,
     /// It has reached an allocation that none of its arguments points to.
@@ -113,6 +114,7 @@ impl Module {
             index,
             name: symbols::readable(symbol),
             waits_for_earlier: has(|it| it.opcode == Opcode::Griddepcontrol && it.has(Modifier::Wait)),
+            needs_grid_barrier: has(Instruction::finds_grid_barrier),
             signals_host: has(|it| it.effect != Effect::Fence && (it.has(Modifier::Volatile) || it.has(Modifier::Sys))),
             follows_pointers: false.into(),
             max_dynamic_shared_bytes: DEFAULT_SHARED_BYTES.saturating_sub(kernel.static_shared_bytes()).into(),
