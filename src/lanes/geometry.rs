@@ -31,7 +31,7 @@ impl Thread {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Geometry {
     pub grid: [u32; 3],
     pub workgroup: [u32; 3],

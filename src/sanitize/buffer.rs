@@ -26,6 +26,13 @@ impl Clone for Buffer {
     }
 }
 
+impl PartialEq for Buffer {
+    fn eq(&self, other: &Self) -> bool {
+        let are_blank = self.is_blank && other.is_blank;
+        self.len() == other.len() && (are_blank || self.defined == other.defined && self.data == other.data)
+    }
+}
+
 impl Buffer {
     pub fn defined(data: Arc<Vec<u8>>) -> Self {
         Self { data, ..Self::default() }

@@ -177,6 +177,19 @@ int main(int, char** words) {
         fill<<<1, 32, 0, one>>>(a, 1);
         dependent(one, guilty, copy, b, a);
     }
+    if (name == "repeated") {
+        // From the third on these are not run, until something that they depend on changes.
+        for (int i = 0; i < 4; i++) copy<<<1, 32, 0, one>>>(managed, b);
+        cudaMemsetAsync(b, 1, 128, one);
+        for (int i = 0; i < 4; i++) copy<<<1, 32, 0, one>>>(managed, b);
+        cudaDeviceSynchronize();
+        managed[3] = 0;
+        copy<<<1, 32, 0, one>>>(managed, b);
+        copy<<<1, 32, 0, one>>>(managed, b);
+        copy<<<1, 32, 0, guilty ? two : one>>>(managed, b);
+        cudaDeviceSynchronize();
+        return managed[3] != 0x01010101;
+    }
     if (name == "another-order") first_wins<<<1 + guilty, 1>>>(b, a);
     if (name == "lacking") {
         cudaIpcMemHandle_t handle;

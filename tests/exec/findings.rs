@@ -5,7 +5,7 @@ use crate::common::{Project, Report, assert_finding, holds};
 
 /// Each with its kind, the comment on its line, and words of its message.
 #[rustfmt::skip]
-const CASES: [(&str, &str, &str, &str); 30] = [
+const CASES: [(&str, &str, &str, &str); 32] = [
     ("overrun", "out-of-bounds", "fill", "`allocation 1[32]`, but `allocation 1` has 128 bytes"),
     ("overrun-managed", "out-of-bounds", "fill", "`allocation 4` is 128 bytes from `cudaMallocManaged`"),
     ("host-pointer", "out-of-bounds", "fill", "it cannot reach the host's own"),
@@ -36,6 +36,8 @@ const CASES: [(&str, &str, &str, &str); 30] = [
     ("reads-before-wait", "race", "early", "while the launch before it may still be running"),
     ("never-waits", "race", "copy", "`fill` in stream 1 writes it"),
     ("another-order", "out-of-bounds", "first wins", "found in schedule"),
+    ("repeated", "race", "copy", "`copy` in stream 2 writes byte 0 of `allocation 4`"),
+    ("lacking", "unsupported", "lacking", "`cudaIpcGetMemHandle`"),
 ];
 
 fn line(comment: &str) -> u64 {
@@ -50,10 +52,7 @@ fn run(project: &Project, options: &[&str], case: &str, is_guilty: bool) -> Repo
 #[test]
 fn each_fault_is_found_at_its_line_and_its_twin_is_clean() {
     let project = Project::new(&[]);
-    for (case, kind, comment, words) in
-        CASES.into_iter().chain([("lacking", "unsupported", "lacking", "`cudaIpcGetMemHandle`")])
-    {
-        println!("{case}");
+    for (case, kind, comment, words) in CASES {
         run(&project, &["--strict", "--jobs", "4"], case, false).exits(0);
         let report = run(&project, &["--strict", "--jobs", "4"], case, true).exits(1);
         assert_finding(report.finding(), kind, ("findings.cu", line(comment)), &[words]);

@@ -45,8 +45,8 @@ pub struct Recording {
     seen: HashSet<blake3::Hash>,
     /// By the digest of its contents, the name of each file that was written.
     files: HashMap<blake3::Hash, String>,
-    /// By its module's text and its symbol, the part of that text which each kernel needs.
-    kernels: HashMap<(*const Source, String), (Arc<Source>, Arc<Source>)>,
+    /// By the digest of its module and its symbol, the part of the module that each kernel needs.
+    kernels: HashMap<(blake3::Hash, String), Arc<Source>>,
     names: HashMap<String, usize>,
     pub written: usize,
     pub skipped: usize,
@@ -170,17 +170,16 @@ impl Recording {
 
     /// The kernel with what it can call, under the path that it will have in the folder.
     fn own_ptx(&mut self, launch: &Recorded) -> Option<Arc<Source>> {
-        let key = (Arc::as_ptr(&launch.ptx), launch.symbol.clone());
+        let key = (blake3::hash(launch.ptx.text.as_bytes()), launch.symbol.clone());
         if !self.kernels.contains_key(&key) {
             let mut syntax = ptx::parse(&launch.ptx).ok()?;
             syntax.keep_only(&launch.symbol);
             let word = symbols::last_name(&launch.symbol).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             let path = self.folder.join(format!("kernels/{}-{word:.60}.ptx", self.kernels.len() + 1));
-            // The whole module is kept too, so that no other gets its address.
             let own = Source::new(path, ptx::validate(&syntax, &|_, _| None).ok()?.text());
-            self.kernels.insert(key.clone(), (launch.ptx.clone(), own));
+            self.kernels.insert(key.clone(), own);
         }
-        Some(self.kernels[&key].1.clone())
+        Some(self.kernels[&key].clone())
     }
 }
 

@@ -27,8 +27,8 @@ pub(super) struct Parameter {
 
 pub(super) fn of(launch: &Recorded) -> Vec<Parameter> {
     let (count, kernel) = (launch.arguments.len(), symbols::last_name(&launch.symbol));
-    let overloads = launch.definition.iter().flat_map(|at| parameters(&at.source.text, &kernel));
-    let declared = overloads.filter(|it| it.len() == count).last().unwrap_or_default();
+    let mut overloads = launch.definition.iter().flat_map(|at| parameters(&at.source.text, &kernel));
+    let declared = overloads.rfind(|it| it.len() == count).unwrap_or_default();
     let split = |declaration: &String| {
         let parts = regex!(r"^(.*[\s*&])([A-Za-z]\w*)\s*(\[.*\])?\s*(=.*)?$").captures(declaration)?;
         Some((parts[1].to_owned(), parts[2].to_owned()))

@@ -53,6 +53,11 @@ impl DeviceState {
         word.to_le_bytes().into()
     }
 
+    /// Whether any kernel has called `malloc`.
+    pub fn has_heap(&self) -> bool {
+        !self.heap.is_empty()
+    }
+
     /// Gives its handle.
     pub fn bind(&mut self, image: BoundImage) -> u64 {
         self.images.insert(self.next_handle, image);

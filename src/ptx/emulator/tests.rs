@@ -15,7 +15,7 @@ use crate::{
 };
 
 fn program(body: &str) -> Program {
-    decode::program(&kernel(body), 0, &[]).unwrap()
+    decode::program(&kernel(body), 0, &[], None).unwrap()
 }
 
 fn operations(body: &str) -> Vec<Operation> {

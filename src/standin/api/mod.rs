@@ -127,12 +127,12 @@ impl<'a> Session<'a> {
     pub fn lend(&mut self, about: &Allocation, buffer: Buffer) -> Option<u64> {
         let lent = self.gpu.allocate(Class::Script, buffer.len()).ok()?;
         (lent.name, lent.element, lent.is_writable) = (about.name.clone(), about.element, about.is_writable);
-        lent.buffer = buffer;
+        *lent.change() = buffer;
         Some(lent.start)
     }
 
     pub fn lent(&mut self, address: u64) -> &mut Buffer {
-        &mut self.gpu.memory.at(address).buffer
+        self.gpu.memory.at(address).change()
     }
 
     /// The bytes by which a kernel refers to the buffer at that address.

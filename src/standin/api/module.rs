@@ -40,6 +40,8 @@ pub(super) struct Code {
     modules: HashMap<u64, Rc<Module>>,
     /// By stub or by handle.
     functions: HashMap<u64, Rc<Function>>,
+    /// The PTX that each `cuLinkCreate` has been given.
+    links: HashMap<Handle, Vec<String>>,
     texts_read: usize,
 }
 
@@ -112,6 +114,21 @@ pub(super) fn calls(s: &mut Session) -> Option<Result> {
             let start = *s.code.modules.get(&module).ok_or(Status::InvalidHandle)?.variables.get(&name).ok_or(Status::NotFound)?;
             s.put_if_wanted(out, start).and_then(|()| s.put_if_wanted(size, s.gpu.memory[&start].len))
         },
+        "cuLinkCreate" (_count: u32, _options: u64, _values: u64, out: Pointer<Handle>) => {
+            let link = s.gpu.new_handle();
+            s.code.links.insert(link, Vec::new());
+            s.put(out, link)
+        },
+        "cuLinkAddData" (link: Handle, _kind: u32, data: u64, len: usize) => s.gpu.process.read(data, len).and_then(|it| s.add_to_link(link, &it)),
+        "cuLinkAddFile" (link: Handle, _kind: u32, path: u64) => s.read_file(path).and_then(|it| s.add_to_link(link, &it)),
+        // Its result is PTX, which a program takes for a cubin and loads like any other image.
+        "cuLinkComplete" (link: Handle, image: Pointer<u64>, size: Pointer<usize>) => {
+            let [text] = &s.code.links.get(&link).ok_or(Status::InvalidHandle)?.clone()[..] else {
+                return Err(Error::lacking("linking of several modules"));
+            };
+            s.text(text).and_then(|address| s.put(image, address)).and_then(|()| s.put_if_wanted(size, text.len() + 1))
+        },
+        "cuLinkDestroy" (link: Handle) => require(s.code.links.remove(&link).is_some(), Status::InvalidHandle),
         "cuModuleGetLoadingMode" (out: Pointer<u32>) => {
             const LAZY: u32 = 2;
             s.put(out, LAZY)
@@ -167,6 +184,12 @@ impl Session<'_> {
         let module = self.gpu.load_module(&sources, &[])?;
         self.put(out, module.handle)?;
         self.code.modules.insert(module.handle, module.into());
+        Ok(())
+    }
+
+    fn add_to_link(&mut self, link: Handle, bytes: &[u8]) -> Result {
+        let text = ptx_of_file(bytes).map_err(|why| no_ptx("the linker's input", why))?;
+        self.code.links.get_mut(&link).ok_or(Status::InvalidHandle)?.push(text);
         Ok(())
     }
 

@@ -41,7 +41,10 @@ pub struct Allocation {
     pub len: usize,
     /// The addresses that count as derived from it.
     pub zone: Range<u64>,
+    /// It is empty once the allocation is freed. Only [`Self::change`] may change it.
     pub buffer: Buffer,
+    /// Counts those changes.
+    pub(super) version: u64,
     pub is_writable: bool,
     /// The size of an element, or 0 if that is not known.
     pub element: usize,
@@ -58,6 +61,11 @@ pub struct Allocation {
 }
 
 impl Allocation {
+    pub fn change(&mut self) -> &mut Buffer {
+        self.version += 1;
+        &mut self.buffer
+    }
+
     pub fn is_on_host(&self) -> bool {
         matches!(self.class, Class::Pinned | Class::Registered | Class::Managed | Class::ManagedVariable)
     }
@@ -185,6 +193,8 @@ impl Gpu<'_> {
         let made_by = if is_numbered { self.caller()? } else { Caller::default() };
         self.memory.numbered += usize::from(is_numbered);
         let (name, freed_by) = (format!("allocation {}", self.memory.numbered), Some(made_by.clone()));
+        // A launch may remember memory that was registered here before.
+        let version = (self.memory.numbered as u64) << 32;
         let (buffer, element, host_copy, initial, owner, pool, flags) = Default::default();
         let new = Allocation {
             name,
@@ -193,6 +203,7 @@ impl Gpu<'_> {
             len,
             zone,
             buffer,
+            version,
             is_writable: true,
             element,
             host_copy,
@@ -215,7 +226,7 @@ impl Gpu<'_> {
         }
         let allocation = self.memory.at(start);
         allocation.freed_by = None;
-        (allocation.buffer, allocation.host_copy) = match allocation.is_on_host() {
+        (*allocation.change(), allocation.host_copy) = match allocation.is_on_host() {
             true => (Buffer::defined(vec![0; len].into()), vec![0; len]),
             false => (Buffer::undefined(len), Vec::new()),
         };
@@ -227,7 +238,8 @@ impl Gpu<'_> {
         self.timeline.forget(start);
         self.memory.live_bytes -= self.memory[&start].len;
         let allocation = self.memory.at(start);
-        (allocation.buffer, allocation.host_copy, allocation.freed_by) = (Buffer::default(), Vec::new(), Some(caller));
+        (*allocation.change(), allocation.host_copy, allocation.freed_by) =
+            (Buffer::default(), Vec::new(), Some(caller));
         if allocation.class == Class::Registered {
             // The program may use these addresses again.
             self.memory.all.remove(&start);

@@ -25,13 +25,13 @@ impl Gpu<'_> {
             if allocation.host_copy[bytes.clone()] == now {
                 continue;
             } else if !self.timeline.has_pending(start) {
-                allocation.buffer.overwrite(bytes.start, &now);
+                allocation.change().overwrite(bytes.start, &now);
                 allocation.host_copy[bytes].copy_from_slice(&now);
                 continue;
             }
             let changed = differences(&allocation.host_copy[bytes.clone()], &now, bytes.start);
             for run in &changed {
-                allocation.buffer.overwrite(run.start, &now[run.start - bytes.start..][..run.len()]);
+                allocation.change().overwrite(run.start, &now[run.start - bytes.start..][..run.len()]);
             }
             allocation.host_copy[bytes].copy_from_slice(&now);
             let Some((offset, other)) =

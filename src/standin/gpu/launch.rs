@@ -2,24 +2,31 @@
 //!
 //! The emulator is given only the allocations that the arguments point to and the variables that the kernel names, so a
 //! launch costs nothing for the others. If it reaches for another, it is run again with all of them.
+//!
+//! Programs often time a kernel by launching it hundreds of times. The emulator always does the same with the same
+//! inputs, so a launch that has changed nothing is not run again until its inputs change.
 
 use super::{
     Function, Gpu,
+    launch_report::status_of,
     timeline::{Access, Position},
 };
 use crate::{
-    finding::{Cause, Direction, Finding, Kind, Violation},
+    base::Location,
+    finding::{Cause, Direction, Finding, Violation},
     ir::Signature,
     lanes::Geometry,
     ptx::emulator::{DeviceState, Placement, Setup},
     sanitize::{self, Argument, Buffer, Deadline, End, Footprint, Options, Outcome, Overlap, Schedule, Touch},
     standin::{
-        Recorded, RecordedMemory, Report, TimeLimit,
+        Report, TimeLimit,
         error::{Error, Result, Status},
-        process::HOST_ADDRESSES,
     },
 };
 use std::{collections::BTreeSet, rc::Rc, sync::Arc, time::Instant};
+
+/// For each kernel.
+const REPEATABLE_KEPT: usize = 16;
 
 #[derive(Clone)]
 pub struct Launch {
@@ -35,16 +42,33 @@ pub struct Launch {
 
 impl Launch {
     /// Those of its arguments that could be pointers or handles.
-    fn words(&self) -> impl Iterator<Item = u64> {
+    pub(super) fn words(&self) -> impl Iterator<Item = u64> {
         self.arguments.iter().flat_map(|bytes| bytes.as_chunks().0).map(|&word| u64::from_le_bytes(word))
     }
 }
 
 /// What one schedule has made of the allocations that it was given.
-struct Run {
-    outcome: Outcome,
-    buffers: Vec<Buffer>,
+pub(super) struct Run {
+    schedule: Schedule,
+    pub outcome: Outcome,
+    pub buffers: Vec<Buffer>,
     device: DeviceState,
+}
+
+/// All that a launch's results depend on, beside its kernel.
+#[derive(PartialEq)]
+struct Inputs {
+    configuration: (Geometry, bool, usize, bool),
+    arguments: Vec<Vec<u8>>,
+    /// Each allocation, with its version.
+    memory: Vec<(u64, u64)>,
+    images: Vec<bool>,
+}
+
+/// A launch that has found nothing and changed nothing. On the same inputs it would do so again.
+pub(super) struct Repeatable {
+    inputs: Inputs,
+    touches: Vec<Touch<Location>>,
 }
 
 impl Gpu<'_> {
@@ -60,31 +84,33 @@ impl Gpu<'_> {
         }
         let (function, started) = (&launch.function, Instant::now());
         let overlap = Overlap { earlier, has_dependent: function.unit.has_dependents };
-        let (given, Run { mut outcome, buffers, device }) = self.run_on_what_it_reaches(launch, &overlap)?;
-        let mut others = Vec::new();
-        let is_worth_it = outcome.depends_on_schedule && matches!(outcome.end, End::Finished);
-        for number in (1..self.settings.schedules).filter(|_| is_worth_it) {
-            let schedule = Schedule { number, ..self.settings.schedule };
-            others.push((schedule, self.run(launch, &given, &overlap, schedule)?));
-        }
-        // With other values, threads may go to allocations that the first schedule did not need.
-        others.retain(|(_, run)| self.missed(&run.outcome, &given).is_none());
-        let recorded = self.settings.records.then(|| self.record(launch, &given, (&buffers, &outcome), &others));
-
-        self.device = device;
-        for (&start, mut buffer) in given.iter().zip(buffers) {
-            buffer.compact();
-            self.memory.at(start).buffer = buffer;
-        }
-        let races = self.note_touches(launch, &given, std::mem::take(&mut outcome.touches), position)?;
-        outcome.findings.extend(races);
-        self.printed += &std::mem::take(&mut outcome.printed);
-        self.fault = status_of(&outcome);
-        let footprint = outcome.footprint.take();
-        let all = [(self.settings.schedule, outcome)]
-            .into_iter()
-            .chain(others.into_iter().map(|(it, run)| (it, run.outcome)));
-        let outcomes = all.map(|(schedule, outcome)| (schedule, self.explain_all(outcome, launch))).collect();
+        let mut reached = self.pointed_to(launch);
+        let (given, mut outcomes, recorded) = loop {
+            let given = self.bring_up_to_date(function, &mut reached)?;
+            let inputs = self.inputs(launch, &given);
+            if let Some(known) = function.repeatable.borrow().iter().find(|known| known.inputs == inputs) {
+                let outcome = Outcome { touches: known.touches.clone(), ..Vec::new().into() };
+                break (given, vec![(self.settings.schedule, outcome)], None);
+            }
+            match self.run_each_schedule(launch, &given, &overlap)? {
+                Ok(runs) => {
+                    let recorded = self.settings.records.then(|| self.record(launch, &given, &runs));
+                    let outcomes = self.keep_results(function, inputs, runs);
+                    break (given, outcomes, recorded);
+                }
+                Err(missed) => {
+                    reached.insert(missed);
+                    function.follows_pointers.set(true);
+                }
+            }
+        };
+        let (_, first) = &mut outcomes[0];
+        first.findings.extend(self.note_touches(launch, &given, std::mem::take(&mut first.touches), position)?);
+        self.printed += &std::mem::take(&mut first.printed);
+        self.fault = status_of(first);
+        let footprint = first.footprint.take();
+        let outcomes =
+            outcomes.into_iter().map(|(schedule, outcome)| (schedule, self.explain_all(outcome, launch))).collect();
         (self.report)(Report {
             name: function.name.clone(),
             has_run_kernel: true,
@@ -95,23 +121,75 @@ impl Gpu<'_> {
         Ok(footprint)
     }
 
-    fn run_on_what_it_reaches(&mut self, launch: &Launch, overlap: &Overlap) -> Result<(Vec<u64>, Run)> {
+    fn pointed_to(&self, launch: &Launch) -> BTreeSet<u64> {
         let pointers = launch.words().map(|word| self.device.images.get(&word).map_or(word, |image| image.start));
         let variables = launch.function.kernel.variables().iter().map(|(_, start)| *start);
-        let mut reached =
-            BTreeSet::from_iter(pointers.chain(variables).filter_map(|it| Some(self.memory.around(it)?.start)));
-        loop {
-            if launch.function.follows_pointers.get() {
-                reached.extend(self.memory.values().filter(|it| it.is_live()).map(|it| it.start));
-            }
-            let given = Vec::from_iter(reached.iter().copied());
-            let wholes = Vec::from_iter(given.iter().map(|&start| (start, 0..self.memory[&start].buffer.len())));
-            self.take_host_changes(wholes)?;
-            let run = self.run(launch, &given, overlap, self.settings.schedule)?;
-            let Some(missed) = self.missed(&run.outcome, &given) else { return Ok((given, run)) };
-            reached.insert(missed);
-            launch.function.follows_pointers.set(true);
+        pointers.chain(variables).filter_map(|address| Some(self.memory.around(address)?.start)).collect()
+    }
+
+    /// Gives the allocations that the kernel is to get, with what the host has written to them.
+    fn bring_up_to_date(&mut self, function: &Function, reached: &mut BTreeSet<u64>) -> Result<Vec<u64>> {
+        if function.follows_pointers.get() {
+            reached.extend(self.memory.values().filter(|it| it.is_live()).map(|it| it.start));
         }
+        self.take_host_changes(Vec::from_iter(
+            reached.iter().map(|&start| (start, 0..self.memory[&start].buffer.len())),
+        ))?;
+        Ok(reached.iter().copied().collect())
+    }
+
+    fn inputs(&self, launch: &Launch, given: &[u64]) -> Inputs {
+        Inputs {
+            configuration: (launch.geometry, launch.is_explicit_cluster, launch.shared_bytes, launch.is_cooperative),
+            arguments: launch.arguments.clone(),
+            memory: given.iter().map(|&start| (start, self.memory[&start].version)).collect(),
+            images: launch.words().map(|word| self.device.images.contains_key(&word)).collect(),
+        }
+    }
+
+    /// The inner error is an allocation that a run has reached for, and was not given.
+    fn run_each_schedule(
+        &self,
+        launch: &Launch,
+        given: &[u64],
+        overlap: &Overlap,
+    ) -> Result<std::result::Result<Vec<Run>, u64>> {
+        let (mut runs, first) = (Vec::<Run>::new(), self.settings.schedule);
+        for number in first.number..first.number + self.settings.schedules {
+            let run = self.run(launch, given, overlap, Schedule { number, ..first })?;
+            if let Some(missed) = self.missed(&run.outcome, given) {
+                return Ok(Err(missed));
+            }
+            runs.push(run);
+            if !runs[0].outcome.depends_on_schedule || !matches!(runs[runs.len() - 1].outcome.end, End::Finished) {
+                break;
+            }
+        }
+        Ok(Ok(runs))
+    }
+
+    /// Those of the first schedule become the GPU's memory.
+    fn keep_results(&mut self, function: &Function, inputs: Inputs, mut runs: Vec<Run>) -> Vec<(Schedule, Outcome)> {
+        let is_quiet = |Run { outcome, device, .. }: &Run| {
+            outcome.findings.is_empty()
+                && outcome.printed.is_empty()
+                && matches!(outcome.end, End::Finished)
+                && !device.has_heap()
+        };
+        let mut is_repeatable = runs.iter().all(is_quiet) && !function.unit.has_dependents;
+        std::mem::swap(&mut self.device, &mut runs[0].device);
+        for (&(start, _), mut buffer) in inputs.memory.iter().zip(std::mem::take(&mut runs[0].buffers)) {
+            buffer.compact();
+            if buffer != self.memory[&start].buffer {
+                (*self.memory.at(start).change(), is_repeatable) = (buffer, false);
+            }
+        }
+        if is_repeatable {
+            let known = &mut *function.repeatable.borrow_mut();
+            known.truncate(REPEATABLE_KEPT - 1);
+            known.push_front(Repeatable { inputs, touches: runs[0].outcome.touches.clone() });
+        }
+        runs.into_iter().map(|run| (run.schedule, run.outcome)).collect()
     }
 
     /// The allocation that the run stopped at because it was not given it.
@@ -164,7 +242,12 @@ impl Gpu<'_> {
         let (mut buffers, mut device) =
             (Vec::from_iter(allocations().map(|it| it.buffer.clone())), self.device.clone());
         let outcome = function.kernel.run(&checked, &mut buffers, &mut setup, &mut device);
-        Ok(Run { outcome: outcome.map_err(|finding| Error::found(Status::InvalidValue, finding))?, buffers, device })
+        Ok(Run {
+            schedule,
+            outcome: outcome.map_err(|finding| Error::found(Status::InvalidValue, finding))?,
+            buffers,
+            device,
+        })
     }
 
     /// Gives the launch's races with other work.
@@ -172,7 +255,7 @@ impl Gpu<'_> {
         &mut self,
         launch: &Launch,
         given: &[u64],
-        touches: Vec<Touch<crate::base::Location>>,
+        touches: Vec<Touch<Location>>,
         position: &Position,
     ) -> Result<Vec<Finding>> {
         let by = self.work(&launch.function.name, &Default::default(), position);
@@ -191,91 +274,4 @@ impl Gpu<'_> {
         }
         Ok(self.note_accesses(accesses, position))
     }
-
-    fn explain_all(&mut self, outcome: Outcome, launch: &Launch) -> Outcome {
-        let function = &launch.function;
-        let mut explain = |mut finding: Finding| {
-            let is_on_host =
-                finding.element().and_then(|it| self.memory.named(&it.region)).is_some_and(|it| it.is_on_host());
-            match *finding.cause {
-                Cause::Deadlock(_) if is_on_host => {
-                    *finding.cause = Cause::NotEmulated("a kernel that waits for the host to write to memory".into())
-                }
-                Cause::Violation(_, Violation::InvalidAddress(address, _)) if HOST_ADDRESSES.contains(&address) => {
-                    finding.fix = Some("give the kernel memory from `cudaMalloc`, `cudaMallocManaged` or `cudaMallocHost`: it cannot reach the host's own".into())
-                }
-                Cause::Violation(_, Violation::Trap) if function.needs_grid_barrier && !launch.is_cooperative => {
-                    finding.fix = Some("a kernel that synchronizes its grid must be started with `cudaLaunchCooperativeKernel`".into())
-                }
-                _ => {}
-            }
-            if finding.kind() == Kind::Unsupported {
-                finding.fix = Some("test this kernel on a GPU; docs/emulator.md lists what the emulator covers".into());
-            }
-            if !function.unit.has_lines {
-                finding
-                    .notes
-                    .push("build with `-lineinfo`, and keep the source where it was, to see its lines here".into());
-            }
-            self.explain(finding, Some(function.symbol()))
-        };
-        let findings = outcome.findings.into_iter().map(&mut explain).collect();
-        let end = if let End::Stopped(finding) = outcome.end { End::Stopped(explain(finding)) } else { outcome.end };
-        Outcome { findings, end, ..outcome }
-    }
-
-    fn record(
-        &self,
-        launch: &Launch,
-        given: &[u64],
-        first: (&[Buffer], &Outcome),
-        others: &[(Schedule, Run)],
-    ) -> Recorded {
-        let Launch { function, geometry, is_explicit_cluster, shared_bytes, is_cooperative, arguments, .. } =
-            launch.clone();
-        let is_changed = |start| self.memory[&start].initial.as_ref() != Some(self.memory[&start].buffer.data());
-        let memory = given.iter().enumerate().map(|(index, &start)| RecordedMemory {
-            start,
-            variable: function
-                .kernel
-                .variables()
-                .iter()
-                .find(|it| it.1 == start && is_changed(start))
-                .map(|it| it.0.clone()),
-            before: self.memory[&start].buffer.clone(),
-            after: [first.0]
-                .into_iter()
-                .chain(others.iter().map(|(_, run)| &run.buffers[..]))
-                .map(|it| it[index].clone())
-                .collect(),
-        });
-        Recorded {
-            ptx: function.unit.ptx.source.clone(),
-            symbol: function.symbol().into(),
-            definition: function.definition(),
-            geometry,
-            is_explicit_cluster,
-            shared_bytes,
-            is_cooperative,
-            arguments,
-            memory: memory.collect(),
-            touches: first.1.touches.clone(),
-            has_images: launch.words().any(|word| self.device.images.contains_key(&word)),
-        }
-    }
-}
-
-/// The error that the program gets. A GPU lets a race or a small overrun pass, and so does this.
-fn status_of(outcome: &Outcome) -> Option<Status> {
-    let End::Stopped(finding) = &outcome.end else {
-        return outcome.findings.iter().any(|it| it.kind() == Kind::Misaligned).then_some(Status::MisalignedAddress);
-    };
-    Some(match finding.kind() {
-        Kind::OutOfBounds => Status::IllegalAddress,
-        Kind::Misaligned => Status::MisalignedAddress,
-        Kind::Assertion => Status::Assertion,
-        Kind::Timeout | Kind::Deadlock => Status::LaunchTimeout,
-        Kind::Unsupported => Status::NotSupported,
-        _ => Status::LaunchFailure,
-    })
 }

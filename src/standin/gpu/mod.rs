@@ -10,6 +10,7 @@ mod capture;
 mod graph;
 mod host_memory;
 mod launch;
+mod launch_report;
 mod module;
 mod streams;
 mod timeline;

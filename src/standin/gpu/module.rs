@@ -1,6 +1,6 @@
 //! A program's code: its PTX, its variables as allocations, and its kernels.
 
-use super::{Class, Gpu, Handle};
+use super::{Class, Gpu, Handle, launch::Repeatable};
 use crate::{
     base::{Location, Source},
     frontend::{SourceMap, symbols},
@@ -14,7 +14,7 @@ use crate::{
 };
 use std::{
     cell::{Cell, RefCell},
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     rc::Rc,
     sync::Arc,
 };
@@ -53,6 +53,7 @@ pub struct Function {
     pub(super) signals_host: bool,
     /// It has reached an allocation that none of its arguments points to.
     pub(super) follows_pointers: Cell<bool>,
+    pub(super) repeatable: RefCell<VecDeque<Repeatable>>,
     pub max_dynamic_shared_bytes: Cell<usize>,
     pub allows_large_clusters: Cell<bool>,
     pub carveout: Cell<i32>,
@@ -117,6 +118,7 @@ impl Module {
             needs_grid_barrier: has(Instruction::finds_grid_barrier),
             signals_host: has(|it| it.effect != Effect::Fence && (it.has(Modifier::Volatile) || it.has(Modifier::Sys))),
             follows_pointers: false.into(),
+            repeatable: RefCell::default(),
             max_dynamic_shared_bytes: DEFAULT_SHARED_BYTES.saturating_sub(kernel.static_shared_bytes()).into(),
             allows_large_clusters: false.into(),
             carveout: (-1).into(),
@@ -161,9 +163,9 @@ impl Gpu<'_> {
                     (linkage.initial_bytes(variable).ok_or_else(unknown)?, linkage.variables[&index]);
                 let allocation = self.memory.at(start);
                 bytes.resize(allocation.len, 0);
-                allocation.buffer = Buffer::defined(allocation.initial.insert(bytes.into()).clone());
+                *allocation.change() = Buffer::defined(allocation.initial.insert(bytes.into()).clone());
                 if allocation.is_on_host() {
-                    self.publish(start, &[0..variable.bytes() as usize])?;
+                    self.publish(start, std::slice::from_ref(&(0..variable.bytes() as usize)))?;
                 }
             }
         }

@@ -191,7 +191,7 @@ impl Gpu<'_> {
 
     /// To make or free an allocation in a stream conflicts with every use of it.
     fn write_whole(&mut self, start: u64, caller: &Caller, position: &Position) {
-        let (by, bytes) = (self.work(&caller.name, caller, position), Vec::from([0..self.memory[&start].len]));
+        let (by, bytes) = (self.work(&caller.name, caller, position), Vec::from_iter(Some(0..self.memory[&start].len)));
         let access = Access { by, at: None, direction: Direction::Write, is_strong: false, bytes };
         let races = self.note_accesses(vec![(start, access)], position);
         if !races.is_empty() {

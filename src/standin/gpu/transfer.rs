@@ -171,17 +171,17 @@ impl Gpu<'_> {
                 continue;
             }
             let allocation = self.memory.at(to.base);
-            allocation.buffer.overwrite(run.start, bytes);
+            allocation.change().overwrite(run.start, bytes);
             let undefined = if allocation.is_on_host() { &[] } else { &packed.undefined[..] };
             let within = undefined[undefined.partition_point(|it| it.end <= part.start)..].iter();
             for hole in within.take_while(|it| it.start < part.end) {
                 let [start, end] =
                     [hole.start, hole.end].map(|it| it.clamp(part.start, part.end) - part.start + run.start);
-                allocation.buffer.mark(start..end, false);
+                allocation.change().mark(start..end, false);
             }
         }
         if !to.is_pageable {
-            self.memory.at(to.base).buffer.compact();
+            self.memory.at(to.base).change().compact();
         }
         Ok(())
     }

@@ -84,6 +84,14 @@ int main() {
     column.WidthInBytes = 4; column.Height = 2;
     SHOW(cuMemcpy2DUnaligned(&column)); show_ints("column", host, 2);
 
+    CUlinkState link;
+    CUmodule linked;
+    void* image;
+    SHOW(cuLinkCreate(0, nullptr, nullptr, &link));
+    SHOW(cuLinkAddData(link, CU_JIT_INPUT_PTX, (void*)PTX, strlen(PTX) + 1, "add", 0, nullptr, nullptr));
+    SHOW(cuLinkComplete(link, &image, &bytes)); SHOW(cuModuleLoadData(&linked, image)); SHOW(cuLinkDestroy(link));
+    SHOW(cuModuleGetFunction(&add, linked, "add"));
+
     CUlibrary library;
     CUkernel kernel;
     SHOW(cuLibraryLoadData(&library, PTX, nullptr, nullptr, 0, nullptr, nullptr, 0));

@@ -5,6 +5,7 @@
 mod cpu;
 mod gpu;
 mod native;
+mod programs;
 mod stage;
 mod tensors;
 mod watch;
@@ -14,13 +15,14 @@ use stage::Stage;
 
 type Group = fn(&Stage) -> Result<()>;
 
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 10] = [
     ("engines", cpu::engines),
     ("threads", cpu::threads),
     ("memory", cpu::memory),
     ("scale", cpu::scale),
     ("tensors", tensors::beside_numpy),
     ("watch", watch::on_the_cpu),
+    ("exec", programs::under_exec),
     ("gpu-matrix", gpu::matrix),
     ("gpu-kernels", gpu::kernels),
     ("gpu-watch", watch::on_the_gpu),

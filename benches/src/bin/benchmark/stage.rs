@@ -67,8 +67,24 @@ impl Stage {
 
     /// The whole process's seconds, and the number that it prints.
     pub fn run_peer(&self, arguments: &[&str]) -> Result<(f64, f64)> {
-        let (seconds, text) = timed(self.command(std::env::current_exe()?.with_file_name("peer"), arguments))?;
+        let (seconds, text) = timed(self.command(Self::peer()?, arguments))?;
         Ok((seconds, text.trim().parse().context("the peer printed no number")?))
+    }
+
+    pub fn peer() -> Result<PathBuf> {
+        Ok(std::env::current_exe()?.with_file_name("peer"))
+    }
+
+    /// The seconds of a whole `exec`, and its summary.
+    pub fn run_exec(&self, command: &[&str]) -> Result<(f64, Value)> {
+        let (seconds, text) =
+            timed(self.command(self.binary.clone(), &[&["exec", "--json", "-", "--"], command].concat()))?;
+        Ok((seconds, serde_json::from_str(text.lines().last().unwrap_or_default())?))
+    }
+
+    /// The seconds of a command by itself.
+    pub fn run_plain(&self, command: &[&str]) -> Result<f64> {
+        Ok(timed(self.command(self.path("").join(command[0]), &command[1..]))?.0)
     }
 
     pub fn has_gpu(&self) -> Result<bool> {

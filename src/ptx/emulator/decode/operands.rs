@@ -179,6 +179,12 @@ impl Decoder<'_> {
                 self.wanted.push(index);
                 Some(self.constant(address::of_function(self.program.first_function + index)))
             }
+            Symbol::Function(index) if self.module.functions[index].is_entry => {
+                return refuse(format!(
+                    "takes the address of the kernel `{}`, as for a launch from the device",
+                    super::label(text)
+                ));
+            }
             Symbol::Sink => return Err(Refusal::Operands),
             _ => None,
         };
