@@ -55,6 +55,9 @@ impl Geometry {
     }
 
     pub fn group_position(&self, group: u32) -> [u32; 3] {
+        if self.cluster == [1; 3] {
+            return position(group, self.grid);
+        }
         let clusters = [0, 1, 2].map(|axis| self.grid[axis] / self.cluster[axis]);
         let (outer, inner) =
             (position(group / self.cluster_size(), clusters), position(group % self.cluster_size(), self.cluster));
@@ -75,6 +78,9 @@ impl Geometry {
 }
 
 fn position(flat: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
+    if flat < width {
+        return [flat, 0, 0];
+    }
     [flat % width, flat / width % height, flat / width / height]
 }
 

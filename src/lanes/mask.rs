@@ -48,10 +48,6 @@ impl Mask {
         self.0[lane / 64] |= 1 << (lane % 64);
     }
 
-    pub fn remove_warp(&mut self, warp: usize) {
-        self.0[warp / 2] &= !(u64::from(u32::MAX) << (warp % 2 * 32));
-    }
-
     /// One bit for each lane of the warp.
     pub fn warp(&self, warp: usize) -> u32 {
         (self.0[warp / 2] >> (warp % 2 * 32)) as u32

@@ -181,18 +181,28 @@ impl CheckedAccess<'_> {
     /// stops at the first that cannot, so that accesses are still noted in the order of their lanes.
     #[inline]
     fn note_whole_warps(&mut self, active: &Active, direction: Direction) -> Active {
-        let (span, size, mut left) = (&active.span, self.access.size, active.mask);
-        for first in (span.start / WARP * WARP..span.end).step_by(WARP) {
-            let present = left.warp(first / WARP);
-            let is_regular = present == u32::MAX
-                && (self.access.strength, self.class) == (Strength::Plain, Class::Weak)
-                && self.access.by.is_none()
-                && (self.contiguous || transfer::have_step(&self.offsets[first..first + WARP], size as u64));
-            let (epoch, offset) = (Epoch::new(self.context.clock.now, self.tag, first), self.offsets[first] as usize);
-            if is_regular && self.region.history.note_warp(offset..offset + size, epoch, direction, &self.context) {
-                left.remove_warp(first / WARP);
-            } else if present != 0 {
-                return Active::new(left);
+        let (span, size) = (&active.span, self.access.size);
+        if (self.access.strength, self.class) != (Strength::Plain, Class::Weak) || self.access.by.is_some() {
+            return active.clone();
+        }
+        let now = self.context.clock.now;
+        for first in (span.start / WARP..span.end.div_ceil(WARP)).map(|warp| warp * WARP) {
+            let (present, offset) = (active.mask.warp(first / WARP), self.offsets[first] as usize);
+            let is_noted = present == 0
+                || present == u32::MAX
+                    && (self.contiguous || transfer::have_step(&self.offsets[first..first + WARP], size as u64))
+                    && self.region.history.note_warp(
+                        offset..offset + size,
+                        Epoch::new(now, self.tag, first),
+                        direction,
+                        &self.context,
+                    );
+            if !is_noted {
+                return if first <= span.start {
+                    active.clone()
+                } else {
+                    Active::new(active.mask - Mask::first(first))
+                };
             }
         }
         Active::NONE

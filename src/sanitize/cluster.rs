@@ -54,9 +54,14 @@ impl Cluster {
     /// For workgroups like this one.
     pub fn reset(&mut self, memory_of_one: &[Region], size: usize, threads: usize) {
         let shared = memory_of_one.iter().filter(|region| size > 1 && region.space == Space::Shared);
-        self.regions = (0..size).flat_map(|_| shared.clone().map(Region::blank_copy)).collect();
-        self.members.clear();
-        self.members.resize_with(size, || Member { live: Mask::first(threads), ..Member::default() });
+        self.regions.clear();
+        (0..size).for_each(|_| self.regions.extend(shared.clone().map(Region::blank_copy)));
+        self.members.resize_with(size, Member::default);
+        for Member { live, arrived, released, has_exited, users, after_start } in &mut self.members {
+            (*live, *arrived, *released, *has_exited) = (Mask::first(threads), Mask::NONE, Mask::NONE, false);
+            users.clear();
+            after_start.clear();
+        }
     }
 
     pub fn has_exited(&self) -> bool {
@@ -67,7 +72,10 @@ impl Cluster {
 impl Memory {
     /// The workgroup's place in its cluster.
     pub fn rank(&self) -> usize {
-        (self.group() % self.geometry.cluster_size()) as usize
+        match self.geometry.cluster_size() {
+            1 => 0,
+            size => (self.group() % size) as usize,
+        }
     }
 
     /// The shared region of this index in the workgroup of that rank.
@@ -174,10 +182,10 @@ impl Memory {
     pub(super) fn end_shared_memory(&mut self) {
         self.member().has_exited = true;
         self.pass.changes += u64::from(self.cluster.members.len() > 1);
-        let users = std::mem::take(&mut self.member().users);
-        if users.is_empty() {
+        if self.member().users.is_empty() {
             return;
         }
+        let users = std::mem::take(&mut self.member().users);
         let late = self.pass.clock.outlasting(&self.clock, users.values().map(|it| it.epoch));
         let first_of_sites = late.into_iter().sorted_by_key(|it| it.0).unique_by(|it| it.tag());
         for used in first_of_sites.filter_map(|epoch| users.values().find(|it| it.epoch == epoch)) {

@@ -45,8 +45,8 @@ pub struct Memory {
     /// In a cluster of several, it is lent like the pass.
     pub(super) cluster: Cluster,
     pub(super) dependency: Dependency,
-    /// Lent to the workgroup for the length of its turn, and empty otherwise.
-    pub(super) pass: Pass,
+    /// Lent to the workgroup for the length of its turn, and empty otherwise. It is boxed so that this is cheap.
+    pub(super) pass: Box<Pass>,
 }
 
 /// An engine's state for one workgroup, which is used again for later ones.
@@ -312,7 +312,7 @@ impl Memory {
         offsets: &[u64],
         work: impl FnOnce(&mut CheckedAccess) -> T,
     ) -> Result<T, Fault> {
-        let pass = &mut self.pass;
+        let pass = &mut *self.pass;
         let region = match access.region {
             RegionId::Global(index) => &mut pass.globals[index],
             RegionId::Group(index) => &mut self.regions[index],

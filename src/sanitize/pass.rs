@@ -68,8 +68,8 @@ pub struct Pass {
 }
 
 impl Pass {
-    pub fn new(globals: Vec<Region>, clock: Clock) -> Self {
-        Self { globals, clock, ..Self::default() }
+    pub fn new(globals: Vec<Region>, clock: Clock) -> Box<Self> {
+        Box::new(Self { globals, clock, ..Self::default() })
     }
 
     /// Makes `workgroup` the one of this number, at the start of the kernel.
@@ -91,10 +91,10 @@ impl Pass {
         workgroup.restart();
     }
 
-    pub fn turn(&mut self, workgroup: &mut impl Workgroup) -> Result<Pause, Fault> {
+    pub fn turn(self: &mut Box<Self>, workgroup: &mut impl Workgroup) -> Result<Pause, Fault> {
         let (memory, size) = (workgroup.memory(), self.clock.cluster_size);
         self.clock.begin_turn(&memory.clock);
-        if let Some(lent) = self.clusters.remove(&(memory.group() / size)) {
+        if let Some(lent) = (size > 1).then(|| self.clusters.remove(&(memory.group() / size))).flatten() {
             (memory.cluster, memory.clock.cluster) = lent;
         }
         std::mem::swap(self, &mut memory.pass);

@@ -65,14 +65,14 @@ pub(super) struct Passes<'a> {
     pub traits: KernelTraits,
     pub work_after_error: Option<u64>,
     /// Gives a pass its starting memory, its deadline and its schedule.
-    pub prepare: &'a dyn Fn(Clock) -> Pass,
+    pub prepare: &'a dyn Fn(Clock) -> Box<Pass>,
     /// The second argument allows it to use several cores.
-    pub run_grid: &'a mut dyn FnMut(&mut Pass, bool) -> Result<(), Fault>,
+    pub run_grid: &'a mut dyn FnMut(&mut Box<Pass>, bool) -> Result<(), Fault>,
 }
 
 impl Passes<'_> {
     /// The pass that decides, and the fault that stopped it.
-    pub fn run(&mut self) -> (Pass, Option<Fault>) {
+    pub fn run(&mut self) -> (Box<Pass>, Option<Fault>) {
         let (mut detailed, mut has_partial_sync, mut may_spread) =
             (Vec::<RegionId>::new(), self.traits.has_partial_sync, true);
         loop {
@@ -146,7 +146,7 @@ impl Launch<'_> {
             pass.overlap = OverlapState::new(&self.overlap);
             pass
         };
-        let run_grid = &mut |pass: &mut Pass, may_spread: bool| {
+        let run_grid = &mut |pass: &mut Box<Pass>, may_spread: bool| {
             self.run_grid(pass, may_spread.then_some(&start), traits.shared_bytes, &spawn)
         };
         // One thread's wait for an earlier launch may serve the others, and a cluster's workgroups have no full barrier.
@@ -168,10 +168,10 @@ impl Launch<'_> {
             at: place(at),
             bytes,
         };
-        let touches = self.touches(&pass).into_iter().chain(pass.helpers_touches).map(locate).collect();
-        let mut results = pass.globals.into_iter().map(|region| region.buffer);
+        let touches = self.touches(&pass).into_iter().chain(pass.helpers_touches.drain(..)).map(locate).collect();
+        let mut results = std::mem::take(&mut pass.globals).into_iter().map(|region| region.buffer);
         buffers.iter_mut().zip(&mut results).for_each(|(buffer, result)| *buffer = result);
-        let Pass { log, depends_on_schedule, printed, overlap, .. } = pass;
+        let Pass { log, depends_on_schedule, printed, overlap, .. } = *pass;
         let footprint = overlap.filter(|_| self.overlap.has_dependent).map(|it| it.into_footprint(place));
         (
             Outcome { findings, end, idioms: log.idioms, depends_on_schedule, printed, footprint, touches },

@@ -101,7 +101,7 @@ pub fn races(program: &Program) -> Races {
         cluster: [program.cluster_size, 1, 1],
     };
     let global = || Region::global("g", 1, Buffer::defined(vec![0; REGION_BYTES].into()), true);
-    let run_grid = &mut |pass: &mut Pass, _| {
+    let run_grid = &mut |pass: &mut Box<Pass>, _| {
         let new = |_| Replayed {
             memory: Memory::new(geometry, vec![Region::shared("s", 1, REGION_BYTES)]),
             next: None,

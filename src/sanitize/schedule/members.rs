@@ -14,7 +14,7 @@ impl<W: Workgroup> Members<W> {
     }
 
     /// Makes them the cluster of this number, at the start of the kernel.
-    pub fn start(&mut self, pass: &mut Pass, cluster: u32) {
+    pub fn start(&mut self, pass: &mut Box<Pass>, cluster: u32) {
         let (size, is_reversed) = (self.0.len() as u32, pass.schedule.number % 2 == 1);
         for ((workgroup, pause), place) in self.0.iter_mut().zip(0..) {
             pass.start(workgroup, cluster * size + if is_reversed { size - 1 - place } else { place });
@@ -22,7 +22,10 @@ impl<W: Workgroup> Members<W> {
         }
     }
 
-    pub fn turn(&mut self, pass: &mut Pass) -> Result<Pause, Fault> {
+    pub fn turn(&mut self, pass: &mut Box<Pass>) -> Result<Pause, Fault> {
+        if let [(workgroup, pause)] = &mut self.0[..] {
+            return pass.turn(workgroup).inspect(|now| *pause = *now);
+        }
         for _ in 0..MAX_ROUNDS {
             let changes = pass.changes;
             for (workgroup, pause) in self.unfinished() {
@@ -31,7 +34,7 @@ impl<W: Workgroup> Members<W> {
             let liveliest =
                 [Pause::Preempted, Pause::Spinning].into_iter().find(|&it| self.unfinished().any(|own| own.1 == it));
             let pause = liveliest.or(self.unfinished().next().map(|it| it.1)).unwrap_or(Pause::Finished);
-            if self.0.len() == 1 || pass.changes == changes || matches!(pause, Pause::Preempted | Pause::Finished) {
+            if pass.changes == changes || matches!(pause, Pause::Preempted | Pause::Finished) {
                 return Ok(pause);
             }
         }

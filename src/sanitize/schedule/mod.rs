@@ -63,7 +63,7 @@ impl Launch<'_> {
     /// With the regions as they were at the `start`, it may use several cores.
     pub(super) fn run_grid<W: Workgroup>(
         &self,
-        pass: &mut Pass,
+        pass: &mut Box<Pass>,
         start: Option<&[Region]>,
         shared_bytes: usize,
         spawn: &(impl Fn() -> W + Sync),
@@ -125,7 +125,7 @@ impl Launch<'_> {
     fn next_round(
         &self,
         waiting: &mut Paused<impl Workgroup>,
-        pass: &mut Pass,
+        pass: &mut Box<Pass>,
         started: usize,
         count: usize,
     ) -> Result<(), Fault> {
@@ -180,7 +180,7 @@ impl<W: Workgroup> Paused<W> {
     }
 
     /// Gives turns until fewer than `least` workgroups are left. If they only wait, or take too long, they join `waiting`.
-    fn interleave(&mut self, pass: &mut Pass, least: usize, waiting: &mut Self) -> Result<(), Fault> {
+    fn interleave(&mut self, pass: &mut Box<Pass>, least: usize, waiting: &mut Self) -> Result<(), Fault> {
         for _ in 0..INTERLEAVED_ROUNDS {
             if self.workgroups.len() < least || !self.has(Pause::Preempted) {
                 break;
@@ -200,7 +200,7 @@ impl<W: Workgroup> Paused<W> {
         self.workgroups = numbered.sorted_by_key(|it| it.0).map(|it| it.1).collect();
     }
 
-    fn give_turns(&mut self, pass: &mut Pass) -> Result<(), Fault> {
+    fn give_turns(&mut self, pass: &mut Box<Pass>) -> Result<(), Fault> {
         for (workgroup, pause) in
             self.workgroups.iter_mut().filter(|(_, pause)| !matches!(pause, Pause::AtGridBarrier(_)))
         {

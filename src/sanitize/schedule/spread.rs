@@ -39,7 +39,7 @@ pub(super) struct Spread<'a> {
 impl Spread<'_> {
     pub fn run<W: Workgroup>(
         &self,
-        pass: &mut Pass,
+        pass: &mut Box<Pass>,
         cores: &Cores,
         spawn: &(impl Fn() -> Members<W> + Sync),
     ) -> Result<(), Conflict> {
@@ -51,7 +51,7 @@ impl Spread<'_> {
                 .ok()
                 .map(stretch)
         };
-        let work = |pass: &mut Pass| {
+        let work = |pass: &mut Box<Pass>| {
             let mut workgroup = spawn();
             for place in std::iter::from_fn(claim).flatten().take_while(|_| is_independent.load(Relaxed)) {
                 let deadline =

@@ -233,11 +233,14 @@ impl History {
     /// race with nothing. Otherwise it changes nothing, and the lanes must be judged one by one.
     #[inline]
     pub fn note_warp(&mut self, bytes: Range<usize>, now: Epoch, direction: Direction, context: &RaceContext) -> bool {
-        let (chunk, cells, classes) = (self.cells_of(bytes.clone()).start / WARP, self.cells, self.classes());
+        let (chunk, cells) = (self.cells_of(bytes.clone()).start / WARP, self.cells);
         if bytes.len() != self.cell_size || bytes.start != chunk * WARP * self.cell_size || self.is_detailed {
             return false;
         }
-        let precede = |lists: &[Accesses]| lists[..classes].iter().all(|list| list.precede(chunk, now, context));
+        let precede = |[weak, strong @ ..]: &[Accesses; 3]| {
+            weak.precede(chunk, now, context)
+                && (!self.has_strong || strong.iter().all(|list| list.precede(chunk, now, context)))
+        };
         if direction == Direction::Read {
             return precede(&self.writes) && self.reads[0].add_chunk(cells, chunk, now, context);
         }

@@ -60,30 +60,41 @@ impl Machine<'_> {
         elements: usize,
         active: &Active,
     ) -> Result<Vec<RegionAccess>, Fault> {
-        let (mut parts, mut left) = (Vec::new(), active.clone());
-        while !left.is_empty() {
-            let (near, region) = self.resolve(&transfer.address, self.addresses[left.span.start], left.span.start)?;
-            let addresses = &mut self.addresses[left.span.clone()];
-            let here = if left.dense && near.contains_all(addresses) {
-                add_to_each(addresses, near.offset(0));
-                std::mem::replace(&mut left, Active::NONE)
-            } else {
-                let mut here = Mask::NONE;
-                for lane in left.lanes() {
-                    if near.contains(self.addresses[lane]) {
-                        self.addresses[lane] = near.offset(self.addresses[lane]);
-                        here.insert(lane);
-                    }
-                }
-                left = Active::new(left.mask - here);
-                Active::new(here)
-            };
-            let Transfer { size, acquire, release, purpose, .. } = *transfer;
+        let (Transfer { size, acquire, release, purpose, .. }, site, by) = (*transfer, self.site, self.agent);
+        let part = |near: Zone, region, active| {
             let strength = if near.space() == Space::Local { Strength::Plain } else { transfer.strength };
-            let plain = Access::plain(region, size, self.site);
-            let access =
-                Access { align: size * elements, strength, acquire, release, purpose, by: self.agent, ..plain };
-            parts.push(RegionAccess { access, space: near.space(), active: here });
+            let access = Access {
+                align: size * elements,
+                strength,
+                acquire,
+                release,
+                purpose,
+                by,
+                ..Access::plain(region, size, site)
+            };
+            RegionAccess { access, space: near.space(), active }
+        };
+        if active.dense && !active.is_empty() {
+            let (near, region) =
+                self.resolve(&transfer.address, self.addresses[active.span.start], active.span.start)?;
+            let addresses = &mut self.addresses[active.span.clone()];
+            if near.contains_all(addresses) {
+                add_to_each(addresses, near.offset(0));
+                return Ok(vec![part(near, region, active.clone())]);
+            }
+        }
+        let (mut parts, mut left) = (Vec::new(), active.mask);
+        while let Some(first) = left.lowest() {
+            let ((near, region), mut here) =
+                (self.resolve(&transfer.address, self.addresses[first], first)?, Mask::NONE);
+            for lane in left.iter() {
+                if near.contains(self.addresses[lane]) {
+                    self.addresses[lane] = near.offset(self.addresses[lane]);
+                    here.insert(lane);
+                }
+            }
+            left = left - here;
+            parts.push(part(near, region, Active::new(here)));
         }
         Ok(parts)
     }
@@ -181,12 +192,12 @@ impl Machine<'_> {
         targets: &[Reg],
         active: &Active,
     ) -> Result<(), Fault> {
-        for mut part in self.by_region(transfer, targets.len(), active)? {
+        for part in &mut self.by_region(transfer, targets.len(), active)? {
             for (index, &target) in targets.iter().enumerate() {
                 if index > 0 {
-                    self.next_element(&mut part);
+                    self.next_element(part);
                 }
-                self.load_part(&part, target, transfer.signed)?;
+                self.load_part(part, target, transfer.signed)?;
             }
         }
         Ok(())
@@ -238,10 +249,10 @@ impl Machine<'_> {
         active: &Active,
     ) -> Result<Visibility, Fault> {
         let mut visible = Visibility::Own;
-        for mut part in self.by_region(transfer, values.len(), active)? {
+        for part in &mut self.by_region(transfer, values.len(), active)? {
             for (index, &value) in values.iter().enumerate() {
                 if index > 0 {
-                    self.next_element(&mut part);
+                    self.next_element(part);
                 }
                 self.memory.store(&part.access, &part.active, &self.addresses, self.registers.values(value))?;
                 for (lane, taint) in self.registers.taints(value, &part.active) {

@@ -24,7 +24,7 @@ pub struct Allocations {
     /// By thread, how much of its stack `alloca` has taken.
     stack_used: Vec<u64>,
     /// By warp, what `setmaxnreg` has left each thread.
-    registers: [Option<u64>; 32],
+    registers: Vec<Option<u64>>,
 }
 
 pub fn heap_block((number, buffer): (usize, Buffer)) -> Region {
@@ -119,6 +119,7 @@ impl Machine<'_> {
         let mut passed = Mask::NONE;
         for (warp, lanes) in split.lanes.warps() {
             let held = &mut self.allocations.registers;
+            held.resize(warps, None);
             let of_others: u64 =
                 self.live.warps().filter(|it| it.0 != warp).map(|it| held[it.0].unwrap_or(launch)).sum();
             if count <= held[warp].unwrap_or(launch) || of_others + count <= launch * warps as u64 {

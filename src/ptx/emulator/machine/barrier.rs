@@ -48,6 +48,16 @@ pub struct Barriers {
     ran_ahead: Option<(usize, Site)>,
 }
 
+impl Barriers {
+    /// For the next workgroup. It keeps its tables' memory.
+    pub fn clear(&mut self) {
+        self.pending.iter_mut().filter(|pending| pending.is_some()).for_each(|pending| *pending = None);
+        self.stores.clear();
+        self.stores_of_exited.clear();
+        (self.is_aligned_pending, self.ran_ahead) = (false, None);
+    }
+}
+
 impl Hash for Barriers {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.pending.hash(hasher);
@@ -158,7 +168,7 @@ impl Machine<'_> {
 
     /// Threads have exited, and may have been all that a barrier was waiting for.
     pub(super) fn complete_barriers(&mut self) -> Result<(), Fault> {
-        (0..COUNT).try_for_each(|id| self.try_complete(id))
+        (0..COUNT).try_for_each(|id| if self.barriers.pending[id].is_some() { self.try_complete(id) } else { Ok(()) })
     }
 
     fn try_complete(&mut self, id: usize) -> Result<(), Fault> {

@@ -352,7 +352,8 @@ impl Workgroup for Machine<'_> {
         });
         (self.bulk_groups, self.in_flight, self.allocations) = Default::default();
         (self.live, self.started) = (self.everyone, false);
-        (self.stored_taints, self.barriers, self.copy_groups, self.spin, self.clock) = Default::default();
+        self.barriers.clear();
+        (self.stored_taints, self.copy_groups, self.spin, self.clock) = Default::default();
     }
 
     fn resume(&mut self) -> Result<Pause, Fault> {

@@ -15,9 +15,17 @@ use std::hash::Hash;
 struct Shadow {
     /// Whether there are any: the one test that a step on defined values pays for.
     any: bool,
+    /// It means nothing while there are none.
     lanes: Mask,
     /// By lane; empty while all undefined lanes are simply unwritten.
     taints: Vec<Taint>,
+}
+
+impl Shadow {
+    #[inline]
+    fn undefined(&self) -> &Mask {
+        if self.any { &self.lanes } else { &Mask::NONE }
+    }
 }
 
 pub struct Registers {
@@ -45,12 +53,15 @@ impl Registers {
     pub fn open_frame(&mut self, base: usize, count: usize, active: &Active) {
         self.rows.grow_to(base + count);
         self.shadows.resize(self.shadows.len().max(base + count), Shadow::default());
-        let is_everyone = active.dense && active.span.len() == self.lanes;
+        let is_everyone = self.is_everyone(active);
         for shadow in &mut self.shadows[base..base + count] {
-            (shadow.any, shadow.lanes) = (true, shadow.lanes | active.mask);
             if is_everyone {
+                (shadow.any, shadow.lanes) = (true, active.mask);
                 shadow.taints.clear();
-            } else if !shadow.taints.is_empty() {
+                continue;
+            }
+            (shadow.any, shadow.lanes) = (true, *shadow.undefined() | active.mask);
+            if !shadow.taints.is_empty() {
                 active.lanes().for_each(|lane| shadow.taints[lane] = Taint::UNWRITTEN);
             }
         }
@@ -97,7 +108,7 @@ impl Registers {
     pub fn taint(&self, reg: Reg, lane: usize) -> Option<Taint> {
         let shadow = &self.shadows[self.row(reg)];
         let taint =
-            shadow.lanes.contains(lane).then(|| shadow.taints.get(lane).copied().unwrap_or(Taint::UNWRITTEN))?;
+            shadow.undefined().contains(lane).then(|| shadow.taints.get(lane).copied().unwrap_or(Taint::UNWRITTEN))?;
         taint.only(reg.mask())
     }
 
@@ -115,6 +126,9 @@ impl Registers {
         let shadow = &mut self.shadows[row];
         for (lane, taint) in taints.into_iter().filter_map(|(lane, taint)| Some((lane, taint.only(reg.mask())?))) {
             shadow.taints.resize(self.lanes, Taint::UNWRITTEN);
+            if !shadow.any {
+                shadow.lanes = Mask::NONE;
+            }
             (shadow.any, shadow.taints[lane]) = (true, taint);
             shadow.lanes.insert(lane);
         }
@@ -122,11 +136,18 @@ impl Registers {
 
     #[inline]
     fn define(&mut self, row: usize, active: &Active) {
-        let shadow = &mut self.shadows[row];
-        if shadow.any {
+        let (is_everyone, shadow) = (self.is_everyone(active), &mut self.shadows[row]);
+        if is_everyone {
+            shadow.any = false;
+        } else if shadow.any {
             shadow.lanes = shadow.lanes - active.mask;
             shadow.any = !shadow.lanes.is_empty();
         }
+    }
+
+    #[inline]
+    fn is_everyone(&self, active: &Active) -> bool {
+        active.dense && active.span.len() == self.lanes
     }
 
     /// Sets the active lanes of `target` to the defined values that `write` leaves in a row.
@@ -166,7 +187,8 @@ impl Registers {
 
     #[cold]
     fn propagate(&self, sources: &[Reg], semantics: &Semantics, active: &Active) -> Vec<(usize, Taint)> {
-        let tainted = sources.iter().fold(Mask::NONE, |lanes, &source| lanes | self.shadows[self.row(source)].lanes);
+        let tainted =
+            sources.iter().fold(Mask::NONE, |lanes, &source| lanes | *self.shadows[self.row(source)].undefined());
         let result = |lane: usize| {
             let values = std::array::from_fn(|index| sources.get(index).map_or(0, |&source| self.values(source)[lane]));
             let taints: [_; 4] = std::array::from_fn(|index| self.taint(*sources.get(index)?, lane));
