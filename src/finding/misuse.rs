@@ -29,8 +29,10 @@ pub enum Misuse {
     InvalidFree { call: String, address: u64, is_freed: bool },
     #[display("{} {} {element} and {} {} it, with nothing to order them", later.0, later.1, earlier.0, earlier.1)]
     StreamRace { later: (Work, Direction), earlier: (Work, Direction), element: Element },
-    #[display("the host writes {element} while {} that {} it may still be running", work.0, work.1)]
-    HostRace { work: (Work, Direction), element: Element },
+    #[display("the host {does} {element} while {} that {} it may still be running", work.0, work.1)]
+    HostRace { does: String, work: (Work, Direction), element: Element },
+    #[display("`{call}` both reads and writes {element}")]
+    CopyOverlaps { call: String, element: Element },
     #[display("`{kernel}` is not launched, as {why}")]
     RefusedLaunch { kernel: String, why: String },
 }
@@ -41,7 +43,7 @@ impl Misuse {
             Self::PastTheEnd { .. } | Self::WrongPointer { .. } | Self::InvalidFree { .. } => Kind::OutOfBounds,
             Self::OutsideArray { .. } | Self::WritesInput { .. } => Kind::OutOfBounds,
             Self::CopiesUnwritten { .. } => Kind::Unwritten,
-            Self::StreamRace { .. } | Self::HostRace { .. } => Kind::Race,
+            Self::StreamRace { .. } | Self::HostRace { .. } | Self::CopyOverlaps { .. } => Kind::Race,
             Self::RefusedLaunch { .. } => Kind::DeviceFault,
         }
     }
@@ -62,7 +64,8 @@ impl Misuse {
             Self::CopiesUnwritten { .. } => "see that the grid covers every element; if the rest is not meant to be used, copy less or clear it first",
             Self::InvalidFree { .. } => "free each allocation once, by its first address, and with the call that goes with the one that made it",
             Self::StreamRace { .. } => "put both in one stream, or record an event after the first and let the second's stream wait for it",
-            Self::HostRace { .. } => "synchronize with that stream, or with an event after that work, before the host changes the memory",
+            Self::HostRace { .. } => "synchronize with that stream, or with an event after that work, before the host changes or frees the memory",
+            Self::CopyOverlaps { .. } => "copy through another buffer, as the two sides of a copy must not overlap",
             Self::RefusedLaunch { .. } => "correct the launch, and check `cudaGetLastError()` after it",
         }
     }

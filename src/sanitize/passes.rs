@@ -67,8 +67,10 @@ pub(super) struct Passes<'a> {
     /// Gives a pass its starting memory, its deadline and its schedule.
     pub prepare: &'a dyn Fn(Clock) -> Box<Pass>,
     /// The second argument allows it to use several cores.
-    pub run_grid: &'a mut dyn FnMut(&mut Box<Pass>, bool) -> Result<(), Fault>,
+    pub run_grid: &'a mut RunGrid<'a>,
 }
+
+type RunGrid<'a> = dyn FnMut(&mut Box<Pass>, bool) -> Result<(), Fault> + 'a;
 
 impl Passes<'_> {
     /// The pass that decides, and the fault that stopped it.
@@ -161,10 +163,10 @@ impl Launch<'_> {
             None if pass.interruption.is_some() => End::GivenUp,
             None => End::Finished,
         };
-        let locate = |Touch { buffer, direction, is_strong, at, bytes }| Touch {
+        let locate = |Touch { buffer, direction, strength, at, bytes }| Touch {
             buffer,
             direction,
-            is_strong,
+            strength,
             at: place(at),
             bytes,
         };

@@ -1,6 +1,6 @@
 //! The bytes of its buffers that a launch has read and written, for whoever orders it against other launches.
 
-use super::{Site, pass::Pass, shadow::Epoch};
+use super::{Site, Strength, pass::Pass, shadow::Epoch};
 use crate::finding::Direction;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -10,8 +10,7 @@ use std::ops::Range;
 pub struct Touch<Place> {
     pub buffer: usize,
     pub direction: Direction,
-    /// It is atomic or volatile.
-    pub is_strong: bool,
+    pub strength: Strength,
     pub at: Place,
     /// In order, and apart.
     pub bytes: Vec<Range<usize>>,
@@ -40,7 +39,7 @@ impl Pass {
             touches.extend(runs.into_iter().map(|((is_write, _), (epoch, bytes))| {
                 let (label, direction) =
                     (self.labels.of(epoch), if is_write { Direction::Write } else { Direction::Read });
-                Touch { buffer, direction, is_strong: label.strength.is_strong(), at: label.site, bytes }
+                Touch { buffer, direction, strength: label.strength, at: label.site, bytes }
             }));
         }
         touches

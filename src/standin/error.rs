@@ -15,6 +15,7 @@ pub enum Status {
     InvalidChannelDescriptor = 20,
     InvalidDirection = 21,
     MissingConfiguration = 52,
+    NoDevice = 100,
     InvalidDevice = 101,
     InvalidImage = 200,
     InvalidContext = 201,

@@ -6,11 +6,13 @@ use super::{
 };
 use crate::base::Limit;
 use bytemuck::Pod;
+use rustix::process::{Pid, Signal, kill_process};
 use std::{
     ffi::OsString,
     io::{BufReader, BufWriter, Read, Write},
     os::unix::{ffi::OsStringExt, net::UnixStream},
     path::PathBuf,
+    time::Duration,
 };
 
 /// The addresses that a program's own memory can have.
@@ -59,8 +61,19 @@ impl Process {
 
     /// The program's, as it is now.
     pub fn working_folder(&self) -> PathBuf {
-        let peer = rustix::net::sockopt::socket_peercred(self.incoming.get_ref());
-        peer.map(|peer| format!("/proc/{}/cwd", peer.pid.as_raw_nonzero()).into()).unwrap_or_default()
+        self.in_proc("cwd")
+    }
+
+    pub fn is_named(&self, program: &str) -> bool {
+        self.in_proc("exe").read_link().is_ok_and(|path| path.ends_with(program))
+    }
+
+    fn in_proc(&self, entry: &str) -> PathBuf {
+        self.id().map(|id| format!("/proc/{}/{entry}", id.as_raw_nonzero()).into()).unwrap_or_default()
+    }
+
+    fn id(&self) -> Option<Pid> {
+        Some(rustix::net::sockopt::socket_peercred(self.incoming.get_ref()).ok()?.pid)
     }
 
     pub fn next_call(&mut self) -> Result<Call> {
@@ -135,8 +148,17 @@ impl Process {
         Ok(String::from_utf8_lossy(&self.text_bytes(address)?).into())
     }
 
-    pub fn invoke(&mut self, function: u64, [a, b, c]: [u64; 3]) -> Result<u64> {
-        self.ask(Order::INVOKE, &[function, a, b, c])
+    /// The process counts as lost if the function takes longer than `limit`.
+    pub fn invoke(&mut self, function: u64, [a, b, c]: [u64; 3], limit: Option<Duration>) -> Result<u64> {
+        self.incoming.get_ref().set_read_timeout(limit)?;
+        let result = self.ask(Order::INVOKE, &[function, a, b, c])?;
+        self.incoming.get_ref().set_read_timeout(None)?;
+        Ok(result)
+    }
+
+    pub fn kill(&self) {
+        // It may have ended by itself.
+        let _ = self.id().map(|id| kill_process(id, Signal::KILL));
     }
 
     /// The address of `len` new bytes, which are zero.

@@ -84,7 +84,8 @@ impl Server {
     pub fn attach_to_builds(&self, command: &mut Command) {
         let flags = |variable, ours: &str| (variable, joined([env::var_os(variable), Some(ours.into())], " "));
         command.envs([
-            flags("NVCC_PREPEND_FLAGS", "-lineinfo -Xcompiler=-g1"),
+            // This is what `-lineinfo` does, without its warning beside `-G`.
+            flags("NVCC_PREPEND_FLAGS", "-Xcicc=-generate-line-info -Xcompiler=-g1"),
             flags("NVCC_APPEND_FLAGS", "-cudart=shared"),
         ]);
         command.env("LIBRARY_PATH", joined([env::var_os("LIBRARY_PATH"), Some(self.folder().into())], ":"));

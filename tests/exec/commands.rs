@@ -91,7 +91,10 @@ fn what_cannot_work_is_refused_by_name() {
         &["static has the CUDA runtime linked statically", "-cudart shared"],
     );
     let machine_code = built(EXAMPLE, &["-gencode=arch=compute_90,code=sm_90"]);
-    refusal(exec_in(&project, &[], &machine_code, &[]), &["`sum_rows` has no PTX", "-arch=sm_90"]);
+    let report = exec_in(&project, &[], &machine_code, &[]);
+    assert_eq!(report.names("failed"), ["sum_rows"]);
+    refusal(report, &["`sum_rows` has no PTX", "-arch=sm_90"]);
+    exec_in(&project, &[], &built(EXAMPLE, &["-arch=native", "-G", "-Werror=all-warnings"]), &[]).exits(0);
     // The real cuBLAS is too large to fetch. This one does what it does first.
     let script = "cc -shared -fPIC calls.c -lcuda -o libcublas.so.13 && cc main.c ./libcublas.so.13 && ./a.out";
     refusal(exec(project.command(), &[], &["sh", "-c", script]), &["cuBLAS (libcublas.so.13) cannot run"]);

@@ -13,7 +13,11 @@ __global__ void scaled(int* out) { out[threadIdx.x] = scale; }  // scaled
 __global__ void count(int* total) { atomicAdd(total, 1); }  // count
 __global__ void through(int** table) { table[0][threadIdx.x] = 1; }  // through
 __global__ void meet() { cooperative_groups::this_grid().sync(); }  // meet
-__global__ void signal(volatile int* flag) { *flag = 1; }
+__global__ void signal(volatile int* flag) { *flag = 1; }  // signal
+struct Padded { int id; double weight; };
+__global__ void set_members(Padded* out) { out[threadIdx.x].id = 1, out[threadIdx.x].weight = 2; }
+__global__ void copy_structs(Padded* out, const Padded* in) { out[threadIdx.x] = in[threadIdx.x]; }
+__global__ void add_one(int* out, const int* in) { out[threadIdx.x] = in[threadIdx.x] + 1; }  // add one
 __global__ void await(volatile int* flag) { while (!*flag) {} }  // await
 __global__ void early(int* out, const int* in, bool waits_first) {
     if (waits_first) cudaGridDependencySynchronize();
@@ -74,13 +78,48 @@ int main(int, char** words) {
         copy<<<1, 32>>>(b, a);
     }
     if (name == "unwritten-through-copy") {
-        cudaMemset(a, 0, guilty ? 124 : 128);
+        cudaMemset(a, 0, guilty ? 120 : 128);
         cudaMemcpy(b, a, 128, cudaMemcpyDeviceToDevice);
         copy<<<1, 32>>>(managed, b);
     }
     if (name == "copies-unwritten") {
         fill<<<1, 32 - guilty>>>(a, 1);
         cudaMemcpy(host, a, 128, cudaMemcpyDeviceToHost);  // copies unwritten
+    }
+    if (name == "padding") {
+        set_members<<<1, 8>>>((Padded*)a);
+        copy_structs<<<1, 8>>>((Padded*)b, (Padded*)a);
+        cudaMemcpy(host, b, 128, cudaMemcpyDeviceToHost);
+        if (guilty) add_one<<<1, 2>>>(a, b);
+    }
+    if (name == "copy-overlaps") cudaMemcpy(b + 16 - guilty, b, 64, cudaMemcpyDeviceToDevice);  // copy overlaps
+    if (name == "host-function") {
+        fill<<<1, 32, 0, one>>>(a, 1);
+        cudaLaunchHostFunc(one, [](void*) {}, nullptr);
+        copy<<<1, 32, 0, guilty ? two : one>>>(b, a);
+    }
+    if (name == "host-function-waits") {
+        static volatile bool is_open = !guilty;
+        cudaLaunchHostFunc(one, [](void*) { while (!is_open) {} }, nullptr);
+        is_open = true;
+    }
+    if (name == "volatile") {
+        signal<<<1, 1, 0, one>>>(a);
+        signal<<<1, 1, 0, guilty ? two : one>>>(a);
+    }
+    if (name == "pageable-source") {
+        cudaMemcpy(a, host, 128, cudaMemcpyHostToDevice);
+        copy<<<1, 32, 0, guilty ? apart : one>>>(b, a);
+    }
+    if (name == "free-does-not-wait") {
+        cudaMallocAsync(&large, 128, one);
+        fill<<<1, 32, 0, one>>>(large, 1);
+        if (!guilty) cudaStreamSynchronize(one);
+        cudaFree(large);
+    }
+    if (name == "host-uses-freed") {
+        if (guilty) cudaFree(managed);
+        return *(volatile int*)managed;
     }
     if (name == "double-free") {
         cudaFree(a);

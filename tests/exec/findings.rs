@@ -1,11 +1,11 @@
 //! What `exec` finds across launches.
 
-use super::{exec_in, usual};
+use super::{built, exec_in, usual};
 use crate::common::{Project, Report, assert_finding, holds};
 
 /// Each with its kind, the comment on its line, and words of its message.
 #[rustfmt::skip]
-const CASES: [(&str, &str, &str, &str); 32] = [
+const CASES: [(&str, &str, &str, &str); 38] = [
     ("overrun", "out-of-bounds", "fill", "`allocation 1[32]`, but `allocation 1` has 128 bytes"),
     ("overrun-managed", "out-of-bounds", "fill", "`allocation 4` is 128 bytes from `cudaMallocManaged`"),
     ("host-pointer", "out-of-bounds", "fill", "it cannot reach the host's own"),
@@ -15,8 +15,14 @@ const CASES: [(&str, &str, &str, &str); 32] = [
     ("copy-past-end", "out-of-bounds", "copy past end", "writes 128 bytes from byte 4 of `allocation 1` on"),
     ("rows-past-end", "out-of-bounds", "rows past end", "writes 144 bytes"),
     ("unwritten", "uninitialized", "copy", "`allocation 1[8]`, which nothing has written"),
-    ("unwritten-through-copy", "uninitialized", "copy", "`allocation 2[31]`"),
+    ("unwritten-through-copy", "uninitialized", "copy", "`allocation 2[30]`"),
     ("copies-unwritten", "unwritten", "copies unwritten", "copies 4 bytes that nothing has written, from byte 124"),
+    ("padding", "uninitialized", "add one", "`allocation 2[1]`, which nothing has written"),
+    ("copy-overlaps", "race", "copy overlaps", "`cudaMemcpy` both reads and writes byte 60 of `allocation 2`"),
+    ("host-function", "race", "copy", "`fill` in stream 1 writes it"),
+    ("volatile", "race", "signal", "`signal` in stream 1 writes it"),
+    ("pageable-source", "race", "copy", "`cudaMemcpy` may return before its bytes have reached the device"),
+    ("free-does-not-wait", "race", "fill", "the host frees byte 0 of `allocation 5` while `fill` in stream 1"),
     ("double-free", "out-of-bounds", "double free", "already freed"),
     ("two-streams", "race", "copy", "`copy` in stream 2 reads byte 0 of `allocation 1` and `fill` in stream 1 writes it"),
     ("event-too-early", "race", "copy", "`fill` in stream 1 writes it"),
@@ -81,6 +87,21 @@ fn a_host_that_does_not_wait_sees_the_old_values() {
 }
 
 #[test]
+fn a_host_that_uses_freed_memory_crashes() {
+    let project = Project::new(&[]);
+    run(&project, &[], "host-uses-freed", false).exits(0);
+    holds(&run(&project, &[], "host-uses-freed", true).exits(1).text, &["The command failed"]);
+}
+
+#[test]
+fn a_host_function_that_waits_for_its_caller_is_ended() {
+    let project = Project::new(&[]);
+    run(&project, &[], "host-function-waits", false).exits(0);
+    let report = run(&project, &["--timeout", "2"], "host-function-waits", true).exits(1);
+    holds(report.finding()["message"].as_str().unwrap(), &["a host function has not returned"]);
+}
+
+#[test]
 fn a_warning_fails_only_under_strict_and_the_project_can_waive_a_finding() {
     let waiver = format!("[[allow]]\nkind = 'race'\nat = 'findings.cu:{}'\nwhy = 'known'\n", line("copy"));
     let project = Project::new(&[("vyre-script.toml", &waiver)]);
@@ -93,9 +114,10 @@ fn a_warning_fails_only_under_strict_and_the_project_can_waive_a_finding() {
 
 #[test]
 fn thrust_sorts_scans_and_reduces_with_no_finding() {
-    let report = exec_in(&Project::new(&[]), &["--strict"], &usual("tests/exec/thrust.cu"), &[]).exits(0);
-    holds(
-        &report.names("passed").concat(),
-        &["DeviceRadixSortOnesweepKernel", "DeviceScanKernel", "DeviceReduceKernel"],
-    );
+    for (architecture, arguments) in [("-arch=compute_75", &["merge"][..]), ("-arch=compute_90", &[])] {
+        let program = built("tests/exec/thrust.cu", &[architecture]);
+        let names = exec_in(&Project::new(&[]), &["--strict"], &program, arguments).exits(0).names("passed").concat();
+        holds(&names, &["RadixSortOnesweepKernel", "DeviceScanKernel", "DeviceReduceKernel"]);
+        assert_eq!(names.contains("MergeSortMergeKernel"), !arguments.is_empty());
+    }
 }

@@ -50,6 +50,7 @@ void misbehave(int* y, int how) {
     if (how == 2) for (volatile bool spins = true; spins;) {}
     if (how == 3) exit(0);
     if (how == 4) elsewhere();
+    if (how == 5) throw 5;
     cudaMemset(y, 0, sizeof(int));
 }
 

@@ -32,8 +32,8 @@ fn fails(report: &Report, name: &str, kind: &str, words: &str) {
 }
 
 fn a_crash_or_a_hang_costs_one_test_on(path: &str) {
-    let values = [0, 1, 2, 3, 4].map(|how| format!("#{{ y: empty(I32, 1), how: {how} }}"));
-    let names = ["sound", "crash", "hang", "exit", "library", "sound again"];
+    let values = [0, 1, 2, 3, 4, 5].map(|how| format!("#{{ y: empty(I32, 1), how: {how} }}"));
+    let names = ["sound", "crash", "hang", "exit", "library", "throw", "sound again"];
     let tests = Vec::from_iter(
         names.iter().zip(values.iter().cycle()).map(|(name, values)| [*name, "misbehave", values, "y: [0]"]),
     );
@@ -43,6 +43,7 @@ fn a_crash_or_a_hang_costs_one_test_on(path: &str) {
     fails(&report, "hang", "timeout", "the launcher `misbehave` was still running");
     fails(&report, "exit", "device-fault", "has ended its process");
     fails(&report, "library", "unsupported", "calls `elsewhere`");
+    fails(&report, "throw", "device-fault", "ends with an exception");
 }
 
 #[test]

@@ -95,10 +95,13 @@ pub(super) fn failure(error: DeviceError, step: &Step, printed: &str) -> Failure
             Finding::new(Kind::Unsupported, message)
                 .fix("include the file that defines it; a launcher cannot use cuBLAS, cuDNN or another library")
         }
-        (DeviceError::Lost(how), None) => {
-            Finding::new(Kind::DeviceFault, format!("the launcher `{name}` has ended its process, with {how}"))
-                .fix("let it return; its pointers are to the device, so it cannot read through them itself")
-        }
+        (DeviceError::Lost(how), None) => Finding::new(
+            Kind::DeviceFault,
+            format!("the launcher `{name}` has ended its process, with {how}"),
+        )
+        .fix(
+            "let it return; if it has crashed, see that it does not read through its pointers, which are to the device",
+        ),
         (DeviceError::Timeout, _) => {
             Finding::new(Kind::Timeout, format!("the launcher `{name}` was still running when the test's time ran out"))
                 .fix(Finding::TIMEOUT_FIX)

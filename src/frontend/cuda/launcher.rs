@@ -14,6 +14,7 @@ const MARKER: &str = "vyre_script_launcher";
 /// It comes before the user's macros, which may have any name.
 pub(super) const PRELUDE: &str = r#"
 #include <cstdio>
+#include <exception>
 #include <type_traits>
 #include <utility>
 namespace vyre_script {
@@ -23,11 +24,17 @@ template <class R, class... A, size_t... I> cudaError_t call(R (*f)(A...), void*
     auto call = [&] { return f(std::forward<A>(*(typename std::remove_reference<A>::type*)values[I])...); };
     return result(call, std::is_same<R, cudaError_t>());
 }
-template <class R, class... A> const char* run(R (*f)(A...), void** values) {
+template <class R, class... A> const char* run(R (*f)(A...), void** values) try {
     cudaError_t errors[] = {call(f, values, std::index_sequence_for<A...>()), cudaDeviceSynchronize(), cudaGetLastError()};
     fflush(stdout);
     for (cudaError_t error : errors) if (error != cudaSuccess) return cudaGetErrorName(error);
     return nullptr;
+} catch (const std::exception& exception) {
+    static char text[1024];
+    snprintf(text, sizeof text, "an exception: %s", exception.what());
+    return text;
+} catch (...) {
+    return "an exception";
 }
 }
 extern "C" __attribute__((visibility("default"))) void vyre_script_start() { cudaFree(nullptr); }

@@ -154,7 +154,7 @@ impl Recording {
             }
         };
         if replayed.err().map(|failure| failure.kind()) != found {
-            return Err("a script cannot repeat it, as when a kernel follows pointers that lie in memory".into());
+            return Err("a script cannot repeat it, as when it follows pointers in memory, or depends on how two pointers lie in one allocation or on which part of one is written".into());
         }
         self.room = room;
         let mut write = || {

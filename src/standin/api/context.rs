@@ -42,6 +42,8 @@ pub(super) fn start(s: &mut Session) -> Option<Result> {
     calls! { s:
         "cuInit" (flags: u32) => {
             require(flags == 0, Status::InvalidValue)?;
+            // For `-arch=native`, nvcc keeps PTX only if it finds no GPU.
+            require(!s.gpu.process.is_named("__nvcc_device_query"), Status::NoDevice)?;
             s.is_initialized = true;
             require(!s.is_forked, Status::NotInitialized)
         },

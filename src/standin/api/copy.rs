@@ -84,6 +84,22 @@ pub(super) struct FillParams {
     extent: [u64; 2],
 }
 
+enum Side {
+    Pageable,
+    Pinned,
+    Managed,
+    Device,
+}
+
+/// When the host waits for a transfer's stream.
+#[derive(PartialEq)]
+enum Waits {
+    Never,
+    /// The call returns once the bytes are staged, and they may still be on their way.
+    Before,
+    After,
+}
+
 /// Only the calls whose names end in `Async` have a `stream`.
 pub(super) fn calls(s: &mut Session) -> Option<Result> {
     calls! { s:
@@ -148,6 +164,11 @@ pub(super) fn calls(s: &mut Session) -> Option<Result> {
         | "cuMemsetD2D32Async" (address: u64, pitch: u64, value: u32, width: u64, height: u64, stream: Handle) => {
             s.transfer(fill(FillParams { address, pitch, value, size: s.fill_size(), extent: [width, height] })?, stream)
         },
+        "cuStreamWriteValue32" | "cuStreamWriteValue64" (stream: Handle, address: u64, value: u64) => {
+            let len = if s.call.name.ends_with("32") { 4 } else { 8 };
+            let (from, to) = (Source::Pattern(value.to_le_bytes()[..len].into()), Rows { is_on_device: true, ..rows(address, 0, 0) });
+            s.submit(stream, Operation::Transfer(Transfer { from, to, extent: [len as u64, 1, 1] }))
+        },
         "cudaMemset3D" | "cudaMemset3DAsync" (value: u32, stream: Handle) => {
             let ([address, pitch, _, height], extent) = (s.on_stack(0), s.on_stack(4));
             let to = Rows { is_on_device: true, ..rows(address, pitch, height) };
@@ -190,22 +211,29 @@ impl Session<'_> {
         [("D16", 2), ("D32", 4)].into_iter().find(|(bits, _)| self.call.name.contains(bits)).map_or(1, |(_, size)| size)
     }
 
-    /// The host waits for a plain copy unless it is within the device, for a plain fill of its own memory, and for any
-    /// copy into pageable memory.
     fn transfer(&mut self, transfer: Transfer, stream: Handle) -> Result {
         let is_async = self.call.name.ends_with("Async");
         let stream = self.stream(if is_async { stream } else { 0 })?;
-        let is_on_host = |rows: &Rows| self.gpu.memory.around(rows.address).is_none_or(|it| it.is_on_host());
-        let waits = match &transfer.from {
-            _ if transfer.extent.contains(&0) => false,
-            _ if is_async => {
-                self.gpu.memory.around(transfer.to.address).is_none() && self.gpu.streams[&stream].capture.is_none()
-            }
-            Source::Memory(from) => is_on_host(from) || is_on_host(&transfer.to),
-            Source::Pattern(_) => self.gpu.memory.around(transfer.to.address).is_some_and(|it| it.is_pinned()),
+        let side = |rows: &Rows| match self.gpu.memory.around(rows.address) {
+            None => Side::Pageable,
+            Some(it) if it.is_pinned() => Side::Pinned,
+            Some(it) if it.is_on_host() => Side::Managed,
+            Some(_) => Side::Device,
         };
+        let from = if let Source::Memory(from) = &transfer.from { Some(side(from)) } else { None };
+        let waits = match (from, side(&transfer.to)) {
+            _ if transfer.extent.contains(&0) || self.gpu.streams[&stream].capture.is_some() => Waits::Never,
+            (Some(Side::Pageable | Side::Pinned), Side::Pinned) | (_, Side::Pageable) => Waits::After,
+            _ if is_async => Waits::Never,
+            (Some(Side::Pageable), Side::Device) => Waits::Before,
+            (Some(Side::Device), Side::Device) | (None, Side::Device | Side::Managed) => Waits::Never,
+            _ => Waits::After,
+        };
+        if waits == Waits::Before {
+            self.gpu.synchronize_stream(stream)?;
+        }
         self.gpu.submit(stream, Operation::Transfer(transfer))?;
-        if waits { self.gpu.synchronize_stream(stream) } else { Ok(()) }
+        if waits == Waits::After { self.gpu.synchronize_stream(stream) } else { Ok(()) }
     }
 
     /// From a `cudaMemcpy3DParms` or a `CUDA_MEMCPY3D`.

@@ -54,7 +54,7 @@ pub(super) fn calls(s: &mut Session) -> Option<Result> {
             let (function, mut best) = (s.function(function)?, (0, 0));
             let most = max_threads(&function).min(if limit == 0 { MAX_THREADS } else { limit });
             for threads in (1..=most.div_ceil(32)).rev().map(|warps| most.min(warps * 32)) {
-                let bytes = if bytes_for == 0 { shared_bytes } else { s.gpu.process.invoke(bytes_for, [threads.into(), 0, 0])? as usize };
+                let bytes = if bytes_for == 0 { shared_bytes } else { s.gpu.process.invoke(bytes_for, [threads.into(), 0, 0], None)? as usize };
                 let (multiprocessors, each) = occupancy(&function, threads, bytes);
                 if multiprocessors * each * threads > best.0 * best.1 {
                     best = (multiprocessors * each, threads);

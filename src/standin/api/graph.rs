@@ -4,9 +4,10 @@ use super::{
     Pointer, Session, copy,
     launch::{Configuration, ExtendedLaunch},
 };
+use crate::lanes::Geometry;
 use crate::standin::{
     error::{Error, Result, Status, require},
-    gpu::{Class, Event, Graph, Handle, Node, Operation, Source},
+    gpu::{Class, Event, Graph, Handle, Launch, Node, Operation, Source},
 };
 use bytemuck::{Pod, Zeroable};
 use std::collections::BTreeMap;
@@ -20,6 +21,8 @@ pub(super) struct Executable {
     graph: Graph,
     /// An event at the end of its last launch, which the next comes after in any stream.
     finished: Handle,
+    /// A launch first frees what the one before has left allocated.
+    frees_on_launch: bool,
 }
 
 /// In the order of their numbers.
@@ -125,6 +128,11 @@ pub(super) fn calls(s: &mut Session) -> Option<Result> {
             let ty = NodeType::of(&s.node(node)?.task.operation);
             s.put(out, ty as u32)
         },
+        "cudaGraphKernelNodeGetParams" (node: Handle, out: Pointer<KernelParams>) => {
+            let Operation::Launch(launch) = s.node(node)?.task.operation.clone() else { return Err(Status::InvalidValue.into()) };
+            let params = s.kernel_params(&launch)?;
+            s.put(out, params)
+        },
         "cudaGraphGetNodes" | "cuGraphGetNodes" | "cudaGraphGetRootNodes" | "cuGraphGetRootNodes" (graph: Handle, out: u64, count: Pointer<usize>) => {
             let wants_roots = s.call.name.contains("Root");
             let nodes = s.gpu.graph(graph)?.nodes.iter().filter(|(_, node)| !wants_roots || node.after.is_empty());
@@ -148,11 +156,12 @@ pub(super) fn calls(s: &mut Session) -> Option<Result> {
             const RESULT_OFFSET: u64 = 24;
             let (graph, handle, finished) = (s.gpu.graph(graph)?.clone(), s.gpu.new_handle(), s.gpu.new_handle());
             graph.order().ok_or(Status::InvalidValue)?;
-            if s.call.name.ends_with("Params") {
-                s.put(Pointer::new(params + RESULT_OFFSET), 0u32)?;
-            }
+            let flags = match s.call.name.ends_with("Params") {
+                true => s.put(Pointer::new(params + RESULT_OFFSET), 0u32).and_then(|()| s.get(Pointer::new(params)))?,
+                false => params,
+            };
             s.gpu.events.insert(finished, Event::default());
-            s.executables.insert(handle, Executable { graph, finished });
+            s.executables.insert(handle, Executable { graph, finished, frees_on_launch: flags & 1 == 1 });
             s.put(out, handle)
         },
         "cudaGraphExecDestroy" | "cuGraphExecDestroy" (executable: Handle) => {
@@ -161,7 +170,10 @@ pub(super) fn calls(s: &mut Session) -> Option<Result> {
         },
         "cudaGraphUpload" | "cuGraphUpload" (executable: Handle) => s.executable(executable).map(drop),
         "cudaGraphLaunch" | "cuGraphLaunch" (executable: Handle, stream: Handle) => {
-            let (stream, Executable { graph, finished }) = (s.stream(stream)?, s.executable(executable)?);
+            let stream = s.stream(stream)?;
+            let Executable { graph, finished, frees_on_launch } = s.executables.get(&executable).ok_or(Status::InvalidValue)?;
+            let is_left = |node: &Node| matches!(node.task.operation, Operation::Allocate(start) if s.gpu.memory[&start].is_live());
+            require(*frees_on_launch || !graph.nodes.values().any(is_left), Status::InvalidValue)?;
             let steps = [Operation::Wait(*finished), Operation::Graph(graph.clone()), Operation::Record(*finished)];
             require(s.gpu.streams[&stream].capture.is_none(), Status::CaptureUnsupported)?;
             steps.into_iter().try_for_each(|step| s.gpu.submit(stream, step))
@@ -267,6 +279,20 @@ impl Session<'_> {
             }
             NodeType::MemFree => Operation::Free(argument),
         })
+    }
+
+    /// Its arguments are copied into the program, after an array of pointers to them.
+    fn kernel_params(&mut self, launch: &Launch) -> Result<KernelParams> {
+        let (params, Geometry { grid, workgroup, .. }) = (launch.function.params(), launch.geometry);
+        let table = (8 * params.len()).next_multiple_of(128);
+        let start = self.gpu.process.map((table + params.last().map_or(1, |(offset, len)| offset + len)) as u64)?;
+        for (index, ((offset, _), bytes)) in params.iter().zip(&launch.arguments).enumerate() {
+            let address = start + (table + offset) as u64;
+            self.put(Pointer::new(start + 8 * index as u64), address)?;
+            self.gpu.process.write(address, bytes)?;
+        }
+        let (function, shared_bytes) = (self.code.key_of(&launch.function), launch.shared_bytes as u32);
+        Ok(KernelParams { function, grid, workgroup, shared_bytes, _padding: 0, arguments: [start, 0] })
     }
 
     fn add_graph(&mut self, out: Pointer<Handle>, graph: Graph) -> Result {

@@ -177,6 +177,8 @@ impl Session<'_> {
         let cluster = cluster.or(function.extents(Directive::Reqnctapercluster));
         let (geometry, arguments) =
             (Geometry { grid, workgroup, cluster: cluster.unwrap_or([1; 3]) }, self.arguments(&function, arguments)?);
+        // CUB asks for the overlap on any H100, even with code for an older GPU, which can neither start it nor wait.
+        let is_dependent = is_dependent && function.unit.ptx.architecture >= 90;
         Ok(Launch {
             function,
             geometry,

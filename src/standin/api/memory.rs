@@ -195,14 +195,17 @@ impl Session<'_> {
         self.put(out, start)
     }
 
-    /// It waits for all work first, as a GPU's driver does.
+    /// It waits for all work first, as a GPU's driver does, unless the memory is a pool's.
     pub(super) fn free(&mut self, address: u64, classes: &[Class]) -> Result {
         if address == 0 {
             return Ok(());
         }
         self.require_safe_call()?;
         self.gpu.require_freeable(address, |it| classes.contains(&it.class))?;
-        self.gpu.synchronize_all()?;
+        match &self.gpu.memory[&address] {
+            Allocation { pool: 0, .. } => self.gpu.synchronize_all()?,
+            &Allocation { len, .. } => self.gpu.report_host_race("frees", address, std::slice::from_ref(&(0..len))),
+        }
         let caller = self.gpu.caller()?;
         self.gpu.free(address, caller)
     }

@@ -46,6 +46,11 @@ pub(super) struct Code {
 }
 
 impl Code {
+    /// What the program knows it by.
+    pub fn key_of(&self, function: &Rc<Function>) -> u64 {
+        self.functions.iter().filter(|it| Rc::ptr_eq(it.1, function)).map(|it| *it.0).min().unwrap_or_default()
+    }
+
     pub fn unload_all(&mut self) {
         (self.modules, self.functions) = Default::default();
     }
@@ -144,9 +149,17 @@ impl Session<'_> {
         }
         let (wrapper, name) = *self.code.registered.get(&key).ok_or(Status::InvalidHandle)?;
         let symbol = self.gpu.process.text(name)?;
-        let kernel = format!("the kernel `{}`", symbols::shortened(&symbols::readable(&symbol)));
-        let function = self.registered_module(wrapper, &kernel)?.function(&symbol)?;
-        let function = function.ok_or_else(|| no_ptx(&kernel, NoPtx::Absent))?;
+        let name = symbols::shortened(&symbols::readable(&symbol));
+        let kernel = format!("the kernel `{name}`");
+        let module = self.registered_module(wrapper, &kernel);
+        let function = match module.and_then(|it| it.function(&symbol)?.ok_or_else(|| no_ptx(&kernel, NoPtx::Absent))) {
+            Err(Error::Found(status, findings)) => {
+                let findings = findings.into_iter().map(|it| self.gpu.explain(it, Some(&symbol))).collect();
+                self.gpu.report_as(name, findings);
+                return Err(status.into());
+            }
+            other => other?,
+        };
         self.code.functions.insert(key, function.clone());
         Ok(function)
     }

@@ -243,8 +243,8 @@ impl Gpu<'_> {
         if allocation.class == Class::Registered {
             // The program may use these addresses again.
             self.memory.all.remove(&start);
-        } else if allocation.is_on_host() {
-            self.process.discard(start, allocation.len as u64)?;
+        } else if [Class::Pinned, Class::Managed].contains(&allocation.class) {
+            self.process.discard(allocation.zone.start, allocation.zone.end - allocation.zone.start)?;
         }
         Ok(())
     }

@@ -6,11 +6,11 @@
 use super::{Gpu, timeline::Clock};
 use crate::{
     device::POISON,
-    finding::{Direction, Finding, Misuse},
+    finding::{Direction, Finding, Kind, Misuse},
     sanitize::extend_runs,
-    standin::error::Result,
+    standin::{TimeLimit, error::Result},
 };
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, time::Instant};
 
 /// Bytes are compared one by one only within a block of this many that differs.
 const BLOCK: usize = 256;
@@ -34,16 +34,22 @@ impl Gpu<'_> {
                 allocation.change().overwrite(run.start, &now[run.start - bytes.start..][..run.len()]);
             }
             allocation.host_copy[bytes].copy_from_slice(&now);
-            let Some((offset, other)) =
-                self.timeline.conflict(start, &Clock::default(), (Direction::Write, false), &changed)
-            else {
-                continue;
-            };
-            let (work, element) = ((other.by.0.clone(), other.direction), allocation.element(offset as u64));
-            let at = other.at.clone().or_else(|| self.lines.of(&other.by.1, None, &mut self.process));
-            self.report_call(vec![Finding { at, ..Misuse::HostRace { work, element }.into() }]);
+            self.report_host_race("writes", start, &changed);
         }
         Ok(())
+    }
+
+    /// The host `does` something to these bytes that no unfinished work may overlap.
+    pub fn report_host_race(&mut self, does: &str, start: u64, bytes: &[Range<usize>]) {
+        let (nothing, maker) = (Clock::default(), &self.memory[&start].made_by.name);
+        let mut conflicts = self.timeline.conflicts(start, &nothing, (Direction::Write, false), bytes);
+        // The call that has made it in a stream does not use it.
+        let conflict = conflicts.find(|(_, it)| it.at.is_some() || it.by.1.name != *maker);
+        drop(conflicts);
+        let Some((offset, other)) = conflict else { return };
+        let (work, element) = ((other.by.0.clone(), other.direction), self.memory[&start].element(offset as u64));
+        let at = other.at.clone().or_else(|| self.lines.of(&other.by.1, None, &mut self.process));
+        self.report_call(vec![Finding { at, ..Misuse::HostRace { does: does.into(), work, element }.into() }]);
     }
 
     /// Lets the host see these bytes of an allocation that it can reach.
@@ -62,6 +68,35 @@ impl Gpu<'_> {
 
     /// The host waits for the work that is over by `clock`, or for all.
     pub(super) fn wait_for(&mut self, clock: Option<&Clock>) -> Result {
+        let outcome = self.show_results(clock);
+        self.timeline.retire(clock, |_| true);
+        for (&handle, stream) in &mut self.streams {
+            stream.last_launch.take_if(|last| clock.is_none_or(|clock| clock.covers((handle, 0), last.time)));
+        }
+        outcome
+    }
+
+    /// A host function may tell another thread that the memory it sees is ready. It orders nothing on the device.
+    pub(super) fn call_host_function(&mut self, function: u64, arguments: [u64; 3], after: &Clock) -> Result {
+        self.show_results(Some(after))?;
+        self.timeline.retire(Some(after), |start| self.memory[&start].is_on_host());
+        let TimeLimit::EachLaunch(limit) = self.settings.time else {
+            return self.process.invoke(function, arguments, None).map(drop);
+        };
+        let started = Instant::now();
+        let outcome = self.process.invoke(function, arguments, Some(limit));
+        if outcome.is_err() && started.elapsed() >= limit {
+            let message = "a host function has not returned in time; the stand-ins run it on the thread that queued it";
+            let finding =
+                Finding::new(Kind::Timeout, message).fix("do not let it wait for that thread, or test this on a GPU");
+            self.report_as(self.call.to_string(), vec![finding]);
+            self.process.kill();
+        }
+        outcome.map(drop)
+    }
+
+    /// Gives the host what that work has written and printed, and its error.
+    fn show_results(&mut self, clock: Option<&Clock>) -> Result {
         let (mut reached, mut written) = (BTreeMap::<u64, Range<usize>>::new(), Vec::new());
         for (start, access) in self.timeline.over_by(clock).filter(|(start, _)| self.memory[start].is_on_host()) {
             let (Some(first), Some(last)) = (access.bytes.first(), access.bytes.last()) else { continue };
@@ -71,10 +106,6 @@ impl Gpu<'_> {
         }
         self.take_host_changes(reached)?;
         written.iter().try_for_each(|(start, runs)| self.publish(*start, runs))?;
-        self.timeline.retire(clock);
-        for (&handle, stream) in &mut self.streams {
-            stream.last_launch.take_if(|last| clock.is_none_or(|clock| clock.covers((handle, 0), last.time)));
-        }
         if !self.printed.is_empty() {
             self.process.print(&std::mem::take(&mut self.printed))?;
         }

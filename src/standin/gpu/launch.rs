@@ -17,7 +17,9 @@ use crate::{
     ir::Signature,
     lanes::Geometry,
     ptx::emulator::{DeviceState, Placement, Setup},
-    sanitize::{self, Argument, Buffer, Deadline, End, Footprint, Options, Outcome, Overlap, Schedule, Touch},
+    sanitize::{
+        self, Argument, Buffer, Deadline, End, Footprint, Options, Outcome, Overlap, Schedule, Strength, Touch,
+    },
     standin::{
         Report, TimeLimit,
         error::{Error, Result, Status},
@@ -259,14 +261,15 @@ impl Gpu<'_> {
         position: &Position,
     ) -> Result<Vec<Finding>> {
         let by = self.work(&launch.function.name, &Default::default(), position);
-        let accesses = touches.into_iter().map(|Touch { buffer, direction, is_strong, at, bytes }| {
-            (given[buffer], Access { by: by.clone(), at: Some(at), direction, is_strong, bytes })
+        // The host may be watching that memory, and need not wait for the launch.
+        let is_signal = |it: &Touch<Location>| it.strength.is_strong() && self.memory[&given[it.buffer]].is_on_host();
+        let signals_host = launch.function.signals_host && touches.iter().any(is_signal);
+        let accesses = touches.into_iter().map(|Touch { buffer, direction, strength, at, bytes }| {
+            let is_atomic = matches!(strength, Strength::Atomic(_));
+            (given[buffer], Access { by: by.clone(), at: Some(at), direction, is_atomic, bytes })
         });
         let mut accesses = Vec::from_iter(accesses);
-        // The host may be watching that memory, and need not wait for the launch.
-        if launch.function.signals_host
-            && accesses.iter().any(|(start, it)| it.is_strong && self.memory[start].is_on_host())
-        {
+        if signals_host {
             let shared = Vec::from_iter(accesses.extract_if(.., |(start, _)| self.memory[start].is_on_host()));
             for (start, access) in shared.iter().filter(|(_, it)| it.direction == Direction::Write) {
                 self.publish(*start, &access.bytes)?;

@@ -113,7 +113,7 @@ impl Module {
         let function = Rc::new(Function {
             unit: unit.clone(),
             index,
-            name: symbols::readable(symbol),
+            name: symbols::shortened(&symbols::readable(symbol)),
             waits_for_earlier: has(|it| it.opcode == Opcode::Griddepcontrol && it.has(Modifier::Wait)),
             needs_grid_barrier: has(Instruction::finds_grid_barrier),
             signals_host: has(|it| it.effect != Effect::Fence && (it.has(Modifier::Volatile) || it.has(Modifier::Sys))),

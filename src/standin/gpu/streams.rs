@@ -152,10 +152,7 @@ impl Gpu<'_> {
         match &task.operation {
             Operation::Launch(launch) => drop(self.launch(launch, &position, None)?),
             Operation::Transfer(transfer) => self.transfer(transfer, &task.caller, &position)?,
-            &Operation::Host(function, arguments) => {
-                self.wait_for(Some(&position.after))?;
-                self.process.invoke(function, arguments)?;
-            }
+            &Operation::Host(function, arguments) => self.call_host_function(function, arguments, &position.after)?,
             &Operation::Allocate(start) => {
                 self.make_live(start)?;
                 self.write_whole(start, &task.caller, &position);
@@ -192,7 +189,7 @@ impl Gpu<'_> {
     /// To make or free an allocation in a stream conflicts with every use of it.
     fn write_whole(&mut self, start: u64, caller: &Caller, position: &Position) {
         let (by, bytes) = (self.work(&caller.name, caller, position), Vec::from_iter(Some(0..self.memory[&start].len)));
-        let access = Access { by, at: None, direction: Direction::Write, is_strong: false, bytes };
+        let access = Access { by, at: None, direction: Direction::Write, is_atomic: false, bytes };
         let races = self.note_accesses(vec![(start, access)], position);
         if !races.is_empty() {
             self.report_call(races);
@@ -209,8 +206,9 @@ impl Gpu<'_> {
     pub(super) fn note_accesses(&mut self, accesses: Vec<(u64, Access)>, position: &Position) -> Vec<Finding> {
         let mut races = Vec::new();
         for (start, access) in &accesses {
-            let kind = (access.direction, access.is_strong);
-            let Some((offset, other)) = self.timeline.conflict(*start, &position.after, kind, &access.bytes) else {
+            let kind = (access.direction, access.is_atomic);
+            let Some((offset, other)) = self.timeline.conflicts(*start, &position.after, kind, &access.bytes).next()
+            else {
                 continue;
             };
             let [later, earlier] = [access, other].map(|it| (it.by.0.clone(), it.direction));
@@ -218,7 +216,12 @@ impl Gpu<'_> {
                 [access, other].map(|it| it.at.clone().or_else(|| self.lines.of(&it.by.1, None, &mut self.process)));
             let related = Vec::from_iter(others.map(|at| (format!("the access by `{}`", other.by.0.name), at)));
             let element = self.memory[start].element(offset as u64);
-            races.push(Finding { at, related, ..Misuse::StreamRace { later, earlier, element }.into() });
+            let call = &other.by.1.name;
+            let notes = Vec::from_iter(
+                (!call.is_empty() && !call.contains("Async") && !call.contains("Graph"))
+                    .then(|| format!("`{call}` may return before its bytes have reached the device")),
+            );
+            races.push(Finding { at, related, notes, ..Misuse::StreamRace { later, earlier, element }.into() });
         }
         accesses.into_iter().for_each(|(start, access)| self.timeline.note(start, position, access));
         races

@@ -57,7 +57,7 @@ pub struct Access {
     /// The kernel's line.
     pub at: Option<Location>,
     pub direction: Direction,
-    pub is_strong: bool,
+    pub is_atomic: bool,
     /// In order, and apart.
     pub bytes: Vec<Range<usize>>,
 }
@@ -86,22 +86,23 @@ impl Timeline {
         clock.0.retain(|_, time| *time > self.settled);
     }
 
-    /// An access that is not over by `after` and that conflicts with these bytes, with the first that they share.
-    pub fn conflict(
+    /// The accesses that are not over by `after` and that conflict with these bytes, each with the first that they share.
+    pub fn conflicts(
         &self,
         allocation: u64,
         after: &Clock,
-        (direction, is_strong): (Direction, bool),
+        (direction, is_atomic): (Direction, bool),
         bytes: &[Range<usize>],
-    ) -> Option<(usize, &Access)> {
+    ) -> impl Iterator<Item = (usize, &Access)> {
         let lanes = self.pending.range(lanes_of(allocation));
-        let unordered = lanes
-            .flat_map(|(&(_, lane), accesses)| accesses.iter().rev().take_while(move |it| !after.covers(lane, it.0)));
+        let unordered = lanes.flat_map(move |(&(_, lane), accesses)| {
+            accesses.iter().rev().take_while(move |it| !after.covers(lane, it.0))
+        });
         unordered
-            .filter(|(_, other)| {
-                [direction, other.direction].contains(&Direction::Write) && !(is_strong && other.is_strong)
+            .filter(move |(_, other)| {
+                [direction, other.direction].contains(&Direction::Write) && !(is_atomic && other.is_atomic)
             })
-            .find_map(|(_, other)| Some((first_in_both(bytes, &other.bytes)?, other)))
+            .filter_map(|(_, other)| Some((first_in_both(bytes, &other.bytes)?, other)))
     }
 
     pub fn has_pending(&self, allocation: u64) -> bool {
@@ -111,7 +112,7 @@ impl Timeline {
     pub fn note(&mut self, allocation: u64, position: &Position, access: Access) {
         let accesses = self.pending.entry((allocation, position.lane)).or_default();
         let is_equal = |(_, old): &(u64, Access)| {
-            (old.direction, old.is_strong, &old.bytes) == (access.direction, access.is_strong, &access.bytes)
+            (old.direction, old.is_atomic, &old.bytes) == (access.direction, access.is_atomic, &access.bytes)
         };
         if let Some(age) = accesses.iter().rev().take(RECENT).position(is_equal) {
             accesses.remove(accesses.len() - 1 - age);
@@ -127,10 +128,12 @@ impl Timeline {
         })
     }
 
-    /// The host has waited for those.
-    pub fn retire(&mut self, clock: Option<&Clock>) {
-        self.pending.retain(|&(_, lane), accesses| {
-            accesses.drain(..accesses.partition_point(|it| clock.is_none_or(|clock| clock.covers(lane, it.0))));
+    /// The host has waited for those, as far as the chosen allocations go.
+    pub fn retire(&mut self, clock: Option<&Clock>, is_chosen: impl Fn(u64) -> bool) {
+        self.pending.retain(|&(allocation, lane), accesses| {
+            if is_chosen(allocation) {
+                accesses.drain(..accesses.partition_point(|it| clock.is_none_or(|clock| clock.covers(lane, it.0))));
+            }
             !accesses.is_empty()
         });
     }
@@ -144,7 +147,7 @@ fn lanes_of(allocation: u64) -> Range<(u64, Lane)> {
     (allocation, (0, 0))..(allocation + 1, (0, 0))
 }
 
-fn first_in_both(mut a: &[Range<usize>], mut b: &[Range<usize>]) -> Option<usize> {
+pub fn first_in_both(mut a: &[Range<usize>], mut b: &[Range<usize>]) -> Option<usize> {
     loop {
         let (start, others_start) = (a.first()?.start, b.first()?.start);
         let latest = start.max(others_start);

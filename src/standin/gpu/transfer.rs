@@ -2,7 +2,7 @@
 
 use super::{
     Class, Gpu,
-    timeline::{Access, Position},
+    timeline::{Access, Position, first_in_both},
 };
 use crate::{
     base::Limit,
@@ -57,6 +57,16 @@ struct Packed {
     undefined: Vec<Range<usize>>,
 }
 
+impl Packed {
+    /// No kernel writes the padding of a struct. Its gaps are short, and each struct of an array has them.
+    fn lacks_only_padding(&self) -> bool {
+        const LARGEST_STRUCT: usize = 64;
+        let gaps = &self.undefined;
+        let is_spread = gaps.len() * LARGEST_STRUCT >= self.bytes.len() && gaps.first().is_some_and(|it| it.start > 0);
+        gaps.is_empty() || is_spread && gaps.iter().all(|gap| gap.len() < size_of::<u64>())
+    }
+}
+
 impl Gpu<'_> {
     pub(super) fn transfer(&mut self, transfer: &Transfer, caller: &Caller, position: &Position) -> Result {
         if transfer.extent.contains(&0) || self.fault.is_some() {
@@ -75,7 +85,7 @@ impl Gpu<'_> {
             }
         };
         let mut findings = Vec::new();
-        if let Some(from) = from.as_ref().filter(|_| !packed.undefined.is_empty())
+        if let Some(from) = from.as_ref().filter(|_| !packed.lacks_only_padding())
             && (to.is_pageable || self.memory[&to.base].is_on_host())
         {
             let source = &self.memory[&from.base];
@@ -83,11 +93,17 @@ impl Gpu<'_> {
             let (call, count) = (caller.name.to_string(), packed.undefined.iter().map(Range::len).sum());
             findings.push(Finding::from(Misuse::CopiesUnwritten { call, first: source.element(first as u64), count }));
         }
+        if let Some(from) = from.as_ref().filter(|it| it.base == to.base && !it.is_pageable && it.runs != to.runs)
+            && let Some(offset) = first_in_both(&from.runs, &to.runs)
+        {
+            let element = self.memory[&to.base].element(offset as u64);
+            findings.push(Misuse::CopyOverlaps { call: caller.name.to_string(), element }.into());
+        }
         self.scatter(&to, &packed)?;
         let by = self.work(&caller.name, caller, position);
         let sides = from.map(|from| (from, Direction::Read)).into_iter().chain([(to, Direction::Write)]);
         let accesses = sides.filter(|(side, _)| !side.is_pageable).map(|(side, direction)| {
-            (side.base, Access { by: by.clone(), at: None, direction, is_strong: false, bytes: side.runs })
+            (side.base, Access { by: by.clone(), at: None, direction, is_atomic: false, bytes: side.runs })
         });
         findings.extend(self.note_accesses(accesses.collect(), position));
         if !findings.is_empty() {

@@ -21,6 +21,7 @@ use std::{
 
 /// What a host function gets if it calls CUDA.
 const NOT_PERMITTED: u64 = 800;
+const PROT_NONE: c_int = 0;
 const PROT_READ_WRITE: c_int = 3;
 const MAP_PRIVATE_ANONYMOUS_NORESERVE: c_int = 0x4022;
 const MADV_DONTNEED: c_int = 4;
@@ -37,6 +38,7 @@ unsafe extern "C" {
     fn fwrite(bytes: *const u8, size: usize, count: usize, file: *mut c_void) -> usize;
     fn mmap(address: u64, len: u64, protection: c_int, flags: c_int, file: c_int, offset: i64) -> u64;
     fn madvise(address: u64, len: u64, advice: c_int) -> c_int;
+    fn mprotect(address: u64, len: u64, protection: c_int) -> c_int;
     fn backtrace(frames: *mut u64, count: c_int) -> c_int;
     fn dladdr1(address: u64, info: *mut [u64; 4], extra: *mut *const LinkMap, flags: c_int) -> c_int;
     fn dlsym(library: *mut c_void, name: *const u8) -> u64;
@@ -143,6 +145,7 @@ unsafe fn obey(socket: &mut BufReader<UnixStream>, [order, a, b, c, d]: [u64; 5]
             Order::PRINT => return text().map(|text| _ = fwrite(text.as_ptr(), 1, text.len(), stdout)),
             Order::DISCARD => {
                 madvise(a, b, MADV_DONTNEED);
+                mprotect(a, b, PROT_NONE);
                 return Ok(());
             }
             Order::BACKTRACE => {

@@ -30,7 +30,7 @@ impl Order {
     pub const INVOKE: u64 = 4;
     /// A length → the address of that many new zeros, or -1.
     pub const MAP: u64 = 5;
-    /// An address and a length, whose pages are given back. They stay mapped, so no address is used twice.
+    /// An address and a length, whose pages are given back. They stay reserved, so the host crashes if it uses them.
     pub const DISCARD: u64 = 6;
     /// A length, followed by that much text for the standard output.
     pub const PRINT: u64 = 7;

@@ -119,6 +119,10 @@ int main() {
     auto launch = [&](const char* name) { MUST(cudaGraphLaunch(exec, 0)); MUST(cudaStreamSynchronize(0)); show_ints(name, pinned, 4); };
     MUST(cudaGraphInstantiateWithFlags(&exec, graph, 0)); launch("built");
     SHOW(cudaGraphExecKernelNodeSetParams(exec, add, &kernel)); launch("changed");
+    cudaKernelNodeParams known;
+    SHOW(cudaGraphKernelNodeGetParams(add, &known));
+    VALUE(known.func == kernel.func); VALUE(known.blockDim.x); VALUE(*(int*)known.kernelParams[1]);
+    SHOW(cudaGraphKernelNodeGetParams(fill, &known));
     amount = 4;
     cudaGraphExecUpdateResultInfo info;
     SHOW(cudaGraphKernelNodeSetParams(add, &kernel));
@@ -130,5 +134,12 @@ int main() {
     MUST(cudaGraphAddKernelNode(&add, other, &child, 1, &kernel));
     MUST(cudaGraphInstantiate(&exec, other)); launch("nested");
     SHOW(cudaGraphAddDependencies(graph, &copy, &fill, nullptr, 1)); SHOW(cudaGraphInstantiate(&exec, graph));
+    for (int flags : {0, int(cudaGraphInstantiateFlagAutoFreeOnLaunch)}) {
+        MUST(cudaStreamBeginCapture(one, cudaStreamCaptureModeGlobal)); MUST(cudaMallocAsync(&scratch, 4, one));
+        MUST(cudaStreamEndCapture(one, &graph)); MUST(cudaGraphInstantiate(&exec, graph, flags));
+        SHOW(cudaGraphLaunch(exec, one)); SHOW(cudaGraphLaunch(exec, one));
+    }
+    SHOW(cuStreamWriteValue32(one, CUdeviceptr(a + 1), 77, 0)); MUST(cudaStreamSynchronize(one)); show_device("written", a + 1, 1);
+    SHOW(cudaMemcpyAsync(pinned, &amount, 4, cudaMemcpyHostToHost, one)); VALUE(pinned[0]);
     SHOW(cudaEventDestroy(done)); SHOW(cudaStreamDestroy(one));
 }

@@ -221,7 +221,7 @@ impl Machine<'_> {
             }
         }
         if let Some(lanes) = self.memory.racing_lanes(access, active, &self.addresses) {
-            let taint = Taint { bits: u64::MAX, origin: Origin::Race(access.site) };
+            let taint = Taint::whole(Origin::Race(access.site));
             self.registers.set_taints(target, lanes.iter().map(|lane| (lane, taint)));
         }
         if access.strength.is_strong() {

@@ -195,7 +195,7 @@ impl Machine<'_> {
             }
             if group.lanes >> from & 1 == 0 {
                 let origin = Origin::Shuffle { site: self.site, lane: thread as u16, from: from as u8 };
-                outcome.taints.push((thread, Taint { bits: u64::MAX, origin }));
+                outcome.taints.push((thread, Taint::whole(origin)));
                 continue;
             }
             outcome.values[thread] = a[group.warp * 32 + from];

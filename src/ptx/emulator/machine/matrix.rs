@@ -201,7 +201,8 @@ impl Machine<'_> {
         for (index, (&target, values)) in targets.iter().zip(results).enumerate() {
             self.registers.produce(target, &active, |out| out[first..first + WARP].copy_from_slice(&values));
             if let Some((cause, undefined)) = &undefined {
-                self.registers.set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..*cause })));
+                self.registers
+                    .set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..cause.spread() })));
             }
         }
         Ok(())

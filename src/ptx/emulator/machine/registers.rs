@@ -204,7 +204,9 @@ impl Registers {
             } else {
                 candidates.find(gets_through).unwrap_or(first)
             };
-            Some((lane, Taint { bits, ..cause }))
+            let only_moves =
+                matches!(semantics.propagation, Propagation::Moves(_) | Propagation::And | Propagation::Or);
+            Some((lane, Taint { bits, is_computed: cause.is_computed || !only_moves, ..cause }))
         };
         (tainted & active.mask).iter().filter_map(result).collect()
     }

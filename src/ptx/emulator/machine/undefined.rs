@@ -16,6 +16,8 @@ use rustc_hash::FxHashMap;
 pub struct Taint {
     pub bits: u64,
     pub origin: Origin,
+    /// Something was computed from the undefined bits, so they cannot be the padding of a struct that is being copied.
+    pub is_computed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -38,14 +40,18 @@ pub enum Origin {
 }
 
 impl Taint {
-    pub const UNWRITTEN: Self = Self { bits: u64::MAX, origin: Origin::Unwritten };
+    pub const UNWRITTEN: Self = Self::whole(Origin::Unwritten);
+
+    pub const fn whole(origin: Origin) -> Self {
+        Self { bits: u64::MAX, origin, is_computed: !matches!(origin, Origin::Unwritten) }
+    }
 
     pub fn only(self, mask: u64) -> Option<Self> {
         (self.bits & mask != 0).then_some(Self { bits: self.bits & mask, ..self })
     }
 
     pub fn spread(self) -> Self {
-        Self { bits: u64::MAX, ..self }
+        Self { bits: u64::MAX, is_computed: true, ..self }
     }
 }
 
@@ -100,11 +106,12 @@ impl Machine<'_> {
         let undefined = Some(region.undefined_bytes(lane, offset, access.size)).filter(|&bytes| bytes != 0)?;
         let owner = if region.space == Space::Local { lane } else { 0 };
         let stored = self.stored_taints.0.get(&access.region);
-        let (mut bits, mut origin) = (0, None);
+        let (mut bits, mut origin, mut is_computed) = (0, None, false);
         for byte in (0..8).filter(|byte| undefined >> byte & 1 == 1) {
             let earlier = stored.and_then(|bytes| bytes.get(&(owner, offset + byte)));
             bits |= earlier.map_or(0xff, |taint| taint.bits) << (byte * 8);
             origin = origin.or(earlier.map(|taint| taint.origin));
+            is_computed |= earlier.is_some_and(|taint| taint.is_computed);
         }
         let origin = origin.unwrap_or(Origin::Read {
             site: access.site,
@@ -113,7 +120,7 @@ impl Machine<'_> {
             size: access.shown_size() as u8,
             lane: lane as u16,
         });
-        Some(Taint { bits, origin })
+        Some(Taint { bits, origin, is_computed })
     }
 
     /// A lane has just written undefined bits.
@@ -123,8 +130,11 @@ impl Machine<'_> {
         });
         if let RegionId::Global(index) = access.region {
             // No check compares a module's variables or the heap, so padding may rest there.
-            let is_variable = index >= self.run.buffers || self.memory.region(access.region).sizing == Sizing::Declared;
-            if is_variable && !matches!(taint.origin, Origin::Race(_)) {
+            let sizing = self.memory.region(access.region).sizing;
+            let is_variable = index >= self.run.buffers || sizing == Sizing::Declared;
+            // A program's allocation may hold structs. Their padding follows a member, so it starts no word of 8 bytes.
+            let is_padding = sizing == Sizing::Allocated && !taint.is_computed && bytes.clone().all(|it| it.0 % 8 != 0);
+            if is_padding || is_variable && !matches!(taint.origin, Origin::Race(_)) {
                 bytes.for_each(|(offset, _)| self.memory.region(access.region).forget(lane, offset, 1));
             } else if bytes.next().is_some() {
                 self.report_use(lane, taint, Usage::GlobalMemory);
