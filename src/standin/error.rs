@@ -14,7 +14,6 @@ pub enum Status {
     InvalidSymbol = 13,
     InvalidChannelDescriptor = 20,
     InvalidDirection = 21,
-    MissingConfiguration = 52,
     NoDevice = 100,
     InvalidDevice = 101,
     InvalidImage = 200,

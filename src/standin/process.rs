@@ -2,7 +2,7 @@
 
 use super::{
     error::{Error, Result, Status, require},
-    protocol::{ARGUMENTS, FRAMES, Header, Order},
+    protocol::{AFTER_CHEVRONS, ARGUMENTS, FRAMES, Header, Order},
 };
 use crate::base::Limit;
 use bytemuck::Pod;
@@ -37,6 +37,7 @@ pub struct Call {
     pub version: u32,
     /// It was compiled so that the null stream is the thread's own.
     pub is_per_thread: bool,
+    pub is_after_chevrons: bool,
     pub library: Library,
     pub thread: u64,
     pub return_address: u64,
@@ -83,11 +84,13 @@ impl Process {
         let versioned = plain.unwrap_or(&whole);
         let split = versioned.rsplit_once("_v").and_then(|(name, version)| Some((name, version.parse().ok()?)));
         let (name, version) = split.unwrap_or((versioned, 1));
+        let (is_after_chevrons, library) = (library >= AFTER_CHEVRONS, library % AFTER_CHEVRONS);
         let library = if library == 0 { Library::Driver } else { Library::Runtime(library) };
         Ok(Call {
             name: name.into(),
             version,
             is_per_thread: plain.is_some(),
+            is_after_chevrons,
             library,
             thread,
             return_address,

@@ -66,25 +66,6 @@ fn dim3(xy: u64, z: u32) -> [u32; 3] {
     [xy as u32, (xy >> 32) as u32, z]
 }
 
-/// nvcc turns `<<<…>>>` into a push, a call of the kernel's stub, and in that a pop and a launch.
-pub(super) fn configure(s: &mut Session) -> Option<Result> {
-    calls! { s:
-        "__cudaPushCallConfiguration" (grid: u64, grid_z: u32, threads: u64, threads_z: u32, shared_bytes: usize, stream: Handle) => {
-            let (grid, workgroup) = (dim3(grid, grid_z), dim3(threads, threads_z));
-            s.thread().configurations.push(Configuration { grid, workgroup, shared_bytes, stream });
-            Ok(())
-        },
-        "__cudaPopCallConfiguration" (grid: Pointer<[u32; 3]>, workgroup: Pointer<[u32; 3]>, shared_bytes: Pointer<usize>, stream: Pointer<Handle>) => {
-            let pushed = s.thread().configurations.pop().ok_or(Status::MissingConfiguration)?;
-            s.thread().is_in_chevrons = true;
-            s.put(grid, pushed.grid)?;
-            s.put(workgroup, pushed.workgroup)?;
-            s.put(shared_bytes, pushed.shared_bytes)?;
-            s.put(stream, pushed.stream)
-        },
-    }
-}
-
 pub(super) fn calls(s: &mut Session) -> Option<Result> {
     calls! { s:
         "__cudaLaunchKernel" | "cudaLaunchKernel" | "cudaLaunchCooperativeKernel"

@@ -78,8 +78,7 @@ struct Thread {
     last_error: Option<Status>,
     /// A launch with `<<<…>>>` has failed, and only the last error tells of that. With the kernel's name.
     unread_launch_error: Option<(String, Finding)>,
-    /// Those of such launches that are under way, and whether the next launch is one.
-    configurations: Vec<launch::Configuration>,
+    /// The next launch is such a one.
     is_in_chevrons: bool,
     /// The current one comes last.
     contexts: Vec<Handle>,
@@ -143,6 +142,7 @@ impl<'a> Session<'a> {
     fn serve_one(&mut self) -> Result {
         self.call = self.gpu.process.next_call()?;
         self.gpu.call = self.call.name.as_str().into();
+        self.thread().is_in_chevrons |= self.call.is_after_chevrons;
         let outcome = catch_unwind(AssertUnwindSafe(|| self.dispatch())).unwrap_or_else(|panic| {
             Err(Error::found(Status::LaunchFailure, Cause::Internal(panic_message(&*panic).into())))
         });
@@ -165,7 +165,7 @@ impl<'a> Session<'a> {
     fn dispatch(&mut self) -> Result {
         type Group = fn(&mut Session) -> Option<Result>;
         let first_of = |groups: &[Group], session: &mut Session| groups.iter().find_map(|group| group(session));
-        if let Some(outcome) = first_of(&[launch::configure, errors::calls, module::register, context::start], self) {
+        if let Some(outcome) = first_of(&[errors::calls, module::register, context::start], self) {
             return outcome;
         }
         self.is_initialized |= self.is_runtime();

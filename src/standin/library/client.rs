@@ -1,12 +1,12 @@
 //! The part of the stand-ins that runs inside a program. It passes each call to the server, and does as it is told.
 //!
-//! It knows nothing of CUDA but which calls register a program's kernels. The build compiles this file by itself, so it
-//! may use only the standard library and the C library.
+//! It knows nothing of CUDA but which calls register a program's kernels, and the two that hold what is in `<<<…>>>`.
+//! The build compiles this file by itself, so it may use only the standard library and the C library.
 #![expect(unsafe_code, reason = "it works on the memory and the functions of a C program")]
 
 mod protocol;
 
-use protocol::{ARGUMENTS, FRAMES, Header, Order, SOCKET_VARIABLE};
+use protocol::{AFTER_CHEVRONS, ARGUMENTS, FRAMES, Header, Order, SOCKET_VARIABLE};
 use std::{
     cell::Cell,
     ffi::{CStr, c_char, c_int, c_void},
@@ -49,13 +49,17 @@ struct Client {
     connection: Option<(u32, BufReader<UnixStream>)>,
     /// They come before `main`, and are sent only once the process uses CUDA. So it can fork until then, as with a GPU.
     registrations: Vec<(Header, &'static CStr)>,
+    /// nvcc turns `<<<…>>>` into a push, a call of the kernel's stub, and in that a pop and a launch. To answer the
+    /// first two here saves much of a small launch's time.
+    pushed: Vec<Header>,
 }
 
-static CLIENT: Mutex<Client> = Mutex::new(Client { connection: None, registrations: Vec::new() });
+static CLIENT: Mutex<Client> = Mutex::new(Client { connection: None, registrations: Vec::new(), pushed: Vec::new() });
 static THREADS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static THREAD: u64 = THREADS.fetch_add(1, Relaxed);
+    static HAS_POPPED: Cell<bool> = const { Cell::new(false) };
     static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -92,7 +96,14 @@ pub unsafe extern "C" fn vyre_script_forward(
 }
 
 impl Client {
-    fn call(&mut self, header: Header, name: &'static CStr) -> io::Result<u64> {
+    fn call(&mut self, mut header: Header, name: &'static CStr) -> io::Result<u64> {
+        if name == c"__cudaPushCallConfiguration" {
+            self.pushed.push(header);
+            return Ok(0);
+        } else if name == c"__cudaPopCallConfiguration" {
+            return Ok(self.pop_configuration(header));
+        }
+        header[1] += if HAS_POPPED.take() { AFTER_CHEVRONS } else { 0 };
         let (process, binary) = (std::process::id(), header[4]);
         if let Some((_, socket)) = self.connection.as_mut().filter(|(opener, _)| *opener == process) {
             return exchange(socket, &header, name);
@@ -109,6 +120,19 @@ impl Client {
             exchange(&mut socket, &header, name)?;
         }
         exchange(&mut self.connection.insert((process, socket)).1, &header, name)
+    }
+
+    fn pop_configuration(&mut self, [_, _, thread, _, grid, workgroup, shared_bytes, stream, ..]: Header) -> u64 {
+        const MISSING_CONFIGURATION: u64 = 52;
+        let Some(index) = self.pushed.iter().rposition(|it| it[2] == thread) else { return MISSING_CONFIGURATION };
+        let pushed = self.pushed.remove(index);
+        // A `dim3` is passed in two words.
+        for (to, first, len) in [(grid, 4, 12), (workgroup, 6, 12), (shared_bytes, 8, 8), (stream, 9, 8)] {
+            // SAFETY: the stub passes the addresses of its own variables of these sizes.
+            unsafe { ptr::copy_nonoverlapping(pushed[first..].as_ptr().cast::<u8>(), to as *mut u8, len) };
+        }
+        HAS_POPPED.set(true);
+        0
     }
 }
 

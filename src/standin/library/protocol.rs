@@ -11,6 +11,9 @@ pub const ARGUMENTS: usize = 16;
 /// Of a backtrace. Those past its end are zero.
 pub const FRAMES: usize = 32;
 
+/// It is added to the library's number in a thread's first call after a `<<<…>>>`.
+pub const AFTER_CHEVRONS: u64 = 1 << 32;
+
 /// The length of the name, the library's number, the thread's, the return address, and the arguments.
 pub type Header = [u64; 4 + ARGUMENTS];
 
