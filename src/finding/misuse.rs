@@ -28,7 +28,7 @@ pub enum Misuse {
     #[display("`{call}` is given {address:#x}, {}", if *is_freed { "which is already freed" } else { "which is not an allocation that it can free" })]
     InvalidFree { call: String, address: u64, is_freed: bool },
     #[display("{} {} {element} and {} {} it, with nothing to order them", later.0, later.1, earlier.0, earlier.1)]
-    StreamRace { later: (Work, Direction), earlier: (Work, Direction), element: Element },
+    StreamRace { later: (Work, Direction), earlier: (Work, Direction), element: Element, is_staged: bool },
     #[display("the host {does} {element} while {} that {} it may still be running", work.0, work.1)]
     HostRace { does: String, work: (Work, Direction), element: Element },
     #[display("`{call}` both reads and writes {element}")]
@@ -49,8 +49,12 @@ impl Misuse {
     }
 
     /// A correct program may copy all of a buffer that is only partly filled, and a refused `cudaFree` changes nothing.
+    /// A staged copy has nearly always arrived by the next launch, and NVIDIA's own samples count on that.
     pub fn is_warning(&self) -> bool {
-        matches!(self, Self::CopiesUnwritten { .. } | Self::InvalidFree { .. })
+        matches!(
+            self,
+            Self::CopiesUnwritten { .. } | Self::InvalidFree { .. } | Self::StreamRace { is_staged: true, .. }
+        )
     }
 
     #[rustfmt::skip]

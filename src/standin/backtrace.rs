@@ -19,6 +19,13 @@ pub struct Caller {
     pub frames: Rc<[u64]>,
 }
 
+impl Caller {
+    /// It is a copy or a fill that takes no stream.
+    pub fn looks_synchronous(&self) -> bool {
+        self.name.contains("Mem") && !self.name.contains("Async") && !self.name.contains("Graph")
+    }
+}
+
 #[derive(Default)]
 pub struct Lines {
     /// `None` for a file without debug information.

@@ -84,8 +84,8 @@ impl Server {
     pub fn attach_to_builds(&self, command: &mut Command) {
         let flags = |variable, ours: &str| (variable, joined([env::var_os(variable), Some(ours.into())], " "));
         command.envs([
-            // This is what `-lineinfo` does, without its warning beside `-G`.
-            flags("NVCC_PREPEND_FLAGS", "-Xcicc=-generate-line-info -Xcompiler=-g1"),
+            // ptxas warns of `-lineinfo` beside `-G`, which would fail a build with `-Werror`. Its code is never run here.
+            flags("NVCC_PREPEND_FLAGS", "-lineinfo -Xptxas=-w -Xcompiler=-g1"),
             flags("NVCC_APPEND_FLAGS", "-cudart=shared"),
         ]);
         command.env("LIBRARY_PATH", joined([env::var_os("LIBRARY_PATH"), Some(self.folder().into())], ":"));

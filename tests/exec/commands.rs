@@ -90,6 +90,10 @@ fn what_cannot_work_is_refused_by_name() {
         exec_in(&project, &[], &project.path("static"), &[]),
         &["static has the CUDA runtime linked statically", "-cudart shared"],
     );
+    // CMake runs such a program to look for a GPU, and that is no test of the user's.
+    let probe = project.path("CMakeDetermineCompilerABI_CUDA.bin");
+    std::fs::rename(project.path("static"), &probe).unwrap();
+    assert_eq!(exec_in(&project, &[], &probe, &[]).summary()["failed"], 0);
     let machine_code = built(EXAMPLE, &["-gencode=arch=compute_90,code=sm_90"]);
     let report = exec_in(&project, &[], &machine_code, &[]);
     assert_eq!(report.names("failed"), ["sum_rows"]);

@@ -106,6 +106,7 @@ fn a_warning_fails_only_under_strict_and_the_project_can_waive_a_finding() {
     let waiver = format!("[[allow]]\nkind = 'race'\nat = 'findings.cu:{}'\nwhy = 'known'\n", line("copy"));
     let project = Project::new(&[("vyre-script.toml", &waiver)]);
     assert_eq!(run(&project, &[], "copies-unwritten", true).exits(0).summary()["warnings"], 1);
+    assert_eq!(run(&Project::new(&[]), &[], "pageable-source", true).exits(0).summary()["warnings"], 1);
     assert_eq!(run(&project, &[], "two-streams", true).exits(0).summary()["waived"], 1);
     run(&project, &[], "halves", true).exits(1);
     project.write("vyre-script.toml", "strict = true\npaths = ['direct']");
@@ -115,7 +116,7 @@ fn a_warning_fails_only_under_strict_and_the_project_can_waive_a_finding() {
 #[test]
 fn thrust_sorts_scans_and_reduces_with_no_finding() {
     for (architecture, arguments) in [("-arch=compute_75", &["merge"][..]), ("-arch=compute_90", &[])] {
-        let program = built("tests/exec/thrust.cu", &[architecture]);
+        let program = built("tests/exec/thrust.cu", &[architecture, "-lineinfo"]);
         let names = exec_in(&Project::new(&[]), &["--strict"], &program, arguments).exits(0).names("passed").concat();
         holds(&names, &["RadixSortOnesweepKernel", "DeviceScanKernel", "DeviceReduceKernel"]);
         assert_eq!(names.contains("MergeSortMergeKernel"), !arguments.is_empty());

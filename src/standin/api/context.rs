@@ -42,8 +42,7 @@ pub(super) fn start(s: &mut Session) -> Option<Result> {
     calls! { s:
         "cuInit" (flags: u32) => {
             require(flags == 0, Status::InvalidValue)?;
-            // For `-arch=native`, nvcc keeps PTX only if it finds no GPU.
-            require(!s.gpu.process.is_named("__nvcc_device_query"), Status::NoDevice)?;
+            require(!s.is_build_probe(), Status::NoDevice)?;
             s.is_initialized = true;
             require(!s.is_forked, Status::NotInitialized)
         },
@@ -132,6 +131,11 @@ pub(super) fn calls(s: &mut Session) -> Option<Result> {
 }
 
 impl Session<'_> {
+    /// Builds run these to learn the `native` architecture. They are shown no GPU, as only then does nvcc keep PTX.
+    fn is_build_probe(&self) -> bool {
+        ["__nvcc_device_query", "CMakeDetermineCompilerABI_CUDA.bin"].iter().any(|it| self.gpu.process.is_named(it))
+    }
+
     /// The runtime makes the primary one current if the thread has none.
     pub(super) fn current_context(&mut self) -> Result<Handle> {
         if self.is_runtime() && self.thread().contexts.is_empty() {
@@ -203,7 +207,7 @@ impl Session<'_> {
             ("libnccl", "NCCL"),
         ];
         let (what, fix) = match closed.iter().find(|(prefix, _)| library(prefix)) {
-            _ if COMPILERS.iter().any(library) => return Ok(Status::NotSupported.into()),
+            _ if COMPILERS.iter().any(library) || self.is_build_probe() => return Ok(Status::NotSupported.into()),
             Some((_, name)) => (
                 format!("{name} ({file}) cannot run without a GPU, as it uses the driver's private tables"),
                 "compute that part on the host when there is no GPU, or run this program on one",

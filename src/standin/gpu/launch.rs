@@ -266,7 +266,7 @@ impl Gpu<'_> {
         let signals_host = launch.function.signals_host && touches.iter().any(is_signal);
         let accesses = touches.into_iter().map(|Touch { buffer, direction, strength, at, bytes }| {
             let is_atomic = matches!(strength, Strength::Atomic(_));
-            (given[buffer], Access { by: by.clone(), at: Some(at), direction, is_atomic, bytes })
+            (given[buffer], Access { by: by.clone(), at: Some(at), direction, is_atomic, is_staged: false, bytes })
         });
         let mut accesses = Vec::from_iter(accesses);
         if signals_host {

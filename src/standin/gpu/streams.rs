@@ -12,6 +12,7 @@ use crate::{
         error::{Error, Result, Status},
     },
 };
+use itertools::Itertools;
 use std::{rc::Rc, sync::Arc, time::Instant};
 
 pub const LEGACY_STREAM: Handle = 1;
@@ -189,7 +190,7 @@ impl Gpu<'_> {
     /// To make or free an allocation in a stream conflicts with every use of it.
     fn write_whole(&mut self, start: u64, caller: &Caller, position: &Position) {
         let (by, bytes) = (self.work(&caller.name, caller, position), Vec::from_iter(Some(0..self.memory[&start].len)));
-        let access = Access { by, at: None, direction: Direction::Write, is_atomic: false, bytes };
+        let access = Access { by, at: None, direction: Direction::Write, is_atomic: false, is_staged: false, bytes };
         let races = self.note_accesses(vec![(start, access)], position);
         if !races.is_empty() {
             self.report_call(races);
@@ -207,21 +208,24 @@ impl Gpu<'_> {
         let mut races = Vec::new();
         for (start, access) in &accesses {
             let kind = (access.direction, access.is_atomic);
-            let Some((offset, other)) = self.timeline.conflicts(*start, &position.after, kind, &access.bytes).next()
-            else {
-                continue;
-            };
+            let conflicts = self.timeline.conflicts(*start, &position.after, kind, &access.bytes);
+            let Some((offset, other)) = conflicts.find_or_first(|(_, it)| !it.is_staged) else { continue };
             let [later, earlier] = [access, other].map(|it| (it.by.0.clone(), it.direction));
             let [at, others] =
                 [access, other].map(|it| it.at.clone().or_else(|| self.lines.of(&it.by.1, None, &mut self.process)));
             let related = Vec::from_iter(others.map(|at| (format!("the access by `{}`", other.by.0.name), at)));
             let element = self.memory[start].element(offset as u64);
-            let call = &other.by.1.name;
+            let (call, is_staged) = (&other.by.1, other.is_staged);
             let notes = Vec::from_iter(
-                (!call.is_empty() && !call.contains("Async") && !call.contains("Graph"))
-                    .then(|| format!("`{call}` may return before its bytes have reached the device")),
+                call.looks_synchronous()
+                    .then(|| format!("`{}` may return before its bytes have reached the device", call.name)),
             );
-            races.push(Finding { at, related, notes, ..Misuse::StreamRace { later, earlier, element }.into() });
+            races.push(Finding {
+                at,
+                related,
+                notes,
+                ..Misuse::StreamRace { later, earlier, element, is_staged }.into()
+            });
         }
         accesses.into_iter().for_each(|(start, access)| self.timeline.note(start, position, access));
         races

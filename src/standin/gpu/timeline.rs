@@ -58,6 +58,8 @@ pub struct Access {
     pub at: Option<Location>,
     pub direction: Direction,
     pub is_atomic: bool,
+    /// It is a plain copy from pageable memory, of which only the last bytes can be on their way when the call returns.
+    pub is_staged: bool,
     /// In order, and apart.
     pub bytes: Vec<Range<usize>>,
 }
@@ -112,7 +114,8 @@ impl Timeline {
     pub fn note(&mut self, allocation: u64, position: &Position, access: Access) {
         let accesses = self.pending.entry((allocation, position.lane)).or_default();
         let is_equal = |(_, old): &(u64, Access)| {
-            (old.direction, old.is_atomic, &old.bytes) == (access.direction, access.is_atomic, &access.bytes)
+            (old.direction, old.is_atomic, old.is_staged, &old.bytes)
+                == (access.direction, access.is_atomic, access.is_staged, &access.bytes)
         };
         if let Some(age) = accesses.iter().rev().take(RECENT).position(is_equal) {
             accesses.remove(accesses.len() - 1 - age);

@@ -101,9 +101,10 @@ impl Gpu<'_> {
         }
         self.scatter(&to, &packed)?;
         let by = self.work(&caller.name, caller, position);
+        let is_staged = caller.looks_synchronous() && from.as_ref().is_some_and(|it| it.is_pageable);
         let sides = from.map(|from| (from, Direction::Read)).into_iter().chain([(to, Direction::Write)]);
         let accesses = sides.filter(|(side, _)| !side.is_pageable).map(|(side, direction)| {
-            (side.base, Access { by: by.clone(), at: None, direction, is_atomic: false, bytes: side.runs })
+            (side.base, Access { by: by.clone(), at: None, direction, is_atomic: false, is_staged, bytes: side.runs })
         });
         findings.extend(self.note_accesses(accesses.collect(), position));
         if !findings.is_empty() {
