@@ -7,6 +7,7 @@
 #![deny(missing_docs)]
 
 mod array;
+mod backend;
 mod base;
 mod check;
 mod cli;

@@ -37,13 +37,13 @@ fn edge(graph, frontier, allow) { // -> Launch
     }, #{ grid: max(1, n) })
 }
 
-/// A launch whose `kept_mask_out` has a word for each byte of the string `source`: 0 for the bytes of a backslash and
-/// the LF, CR or CR LF after it, and 1 for the others.
+/// A launch whose `kept_mask_out` has a word for each byte of `source`, which is a string or a U8 tensor: 0 for the
+/// bytes of a backslash and the LF, CR or CR LF after it, and 1 for the others.
 fn line_splice_classify(source) { // -> Launch
     const BACKSLASH = 0x5c;
     const CR = 0x0d;
     const LF = 0x0a;
-    let n = bytes(source).len();
+    let n = text::byte_count(source);
     let packed = pack_bytes(source);
     let k = kernel("line_splice_classify", #{ workgroup: 256 }, || {
         let words = input("bytes_in", U32, packed.len());

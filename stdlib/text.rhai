@@ -109,3 +109,8 @@ fn hash_set(keys, slots) { // -> Launch
     });
     launch(k, #{ keys: keys, table: zeros(U32, slots), distinct: [0] }, #{ grid: block::groups(keys.len(), 64) })
 }
+
+/// Gives the number of bytes in a string, or in a U8 tensor.
+fn byte_count(source) { // -> int
+    if type_of(source) == "string" { bytes(source).len() } else { source.len() }
+}

@@ -114,6 +114,22 @@ impl Project {
     pub fn run(&self, args: &[&str]) -> Report {
         Report::of(self.command().args(args))
     }
+
+    /// Runs a command, whose words are split as a shell's are, and gives all that it printed.
+    #[track_caller]
+    pub fn exits(&self, code: i32, words: &str) -> String {
+        printed(self.command().args(shlex::split(words).unwrap()), code)
+    }
+
+    /// A strict shell in the project, with the binary on its path.
+    pub fn shell(&self, script: &str) -> Command {
+        let (ours, mut shell) = (self.command(), Command::new("bash"));
+        let folder = Path::new(ours.get_program()).parent().unwrap();
+        let path = format!("{}:{}:{}", self.path("bin").display(), folder.display(), std::env::var("PATH").unwrap());
+        shell.args(["-euc", script]).current_dir(self.path("")).env("PATH", path);
+        shell.envs(ours.get_envs().map(|(name, value)| (name, value.unwrap())));
+        shell
+    }
 }
 
 /// All that a command prints. It must exit with `code`.

@@ -1,5 +1,6 @@
 //! Tests of the binary, as users run it. Those that need a GPU are marked `#[ignore]`.
 
+mod backend;
 mod common;
 mod exec;
 mod expected;

@@ -15,6 +15,10 @@ fn every_rhai_example_passes() {
     for page in
         fs::read_dir(root.join("docs")).unwrap().map(|file| file.unwrap().path()).chain([root.join("README.md")])
     {
+        // These need a back end, and its tests run them.
+        if page.ends_with("vyre.md") {
+            continue;
+        }
         let text = String::from_utf8_lossy(&fs::read(&page).unwrap()).into_owned();
         for (index, block) in text.split("```rhai\n").skip(1).enumerate() {
             project.write(

@@ -40,6 +40,9 @@ matrix("line splices", #{ n: SIZES }, |c| {
     let source = random(U32, c.n, 0, 4).to_array().reduce(|text, pick| text + "\\\r\na"[pick], "");
     gives(primitives::line_splice_classify(source), #{ kept_mask_out: oracle::splice_mask(source) });
 });
+test("line splices in bytes that are no text", || {
+    gives(primitives::line_splice_classify(tensor(U8, [0xff, 0x5c, 0x0a, 0, 0x80])), #{ kept_mask_out: [1, 0, 0, 1, 1] });
+});
 
 test("planar schedule, stated", || {
     gives(primitives::planar_rewrite_schedule(cells(9, []), 3, 3, 1), #{ chosen: cells(9, []) });

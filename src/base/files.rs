@@ -1,5 +1,6 @@
 //! Naming, measuring and replacing files.
 
+use super::Limit;
 use std::{
     fs,
     io::{self, Write},
@@ -11,6 +12,13 @@ use std::{
 pub fn regular_file_len(path: &Path) -> io::Result<usize> {
     let about = path.metadata()?;
     if about.is_file() { Ok(about.len() as usize) } else { Err(io::Error::other("it is not an ordinary file")) }
+}
+
+/// For a file that is read whole.
+pub fn require_within_limit(path: &Path) -> io::Result<()> {
+    let too_large =
+        || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is past {} on a file", Limit::File.describe()));
+    Limit::File.allows(regular_file_len(path)?).then_some(()).ok_or_else(too_large)
 }
 
 /// The shortest name of a file, which need not exist: free of `..` and links where it can be, and

@@ -17,7 +17,7 @@ pub mod wire;
 pub use context::{Cancellation, RunContext};
 pub use cores::Cores;
 pub use dependencies::{Dependencies, Version, version};
-pub use files::{regular_file_len, tidy_path, write_whole};
+pub use files::{regular_file_len, require_within_limit, tidy_path, write_whole};
 pub use limits::{Limit, Limits};
 pub use panics::panic_message;
 pub(crate) use pattern::regex;

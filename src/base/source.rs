@@ -1,6 +1,6 @@
 //! Texts that users wrote, and places in them.
 
-use super::{Limit, regular_file_len};
+use super::{regular_file_len, require_within_limit};
 use std::{
     io,
     path::{Path, PathBuf},
@@ -20,10 +20,7 @@ impl Source {
     }
 
     pub fn read(path: &Path) -> io::Result<Arc<Self>> {
-        if !Limit::File.allows(regular_file_len(path)?) {
-            let why = format!("it is past {} on a file", Limit::File.describe());
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
-        }
+        require_within_limit(path)?;
         Self::read_any_size(path)
     }
 

@@ -33,15 +33,26 @@ impl Subprocess {
         // On Linux this still names the running binary after a rebuild has replaced its file.
         let mut command =
             Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? });
-        command.arg(WORKER_COMMAND);
+        // Each core of a large launch writes to part of a zeroed copy. Fresh from the system, its other pages cost
+        // nothing, but the allocator would clear all of a block that it uses again. The size is in KiB.
+        command.arg(WORKER_COMMAND).env("MIMALLOC_ARENA_MAX_OBJECT_SIZE", "4096");
         Ok(command)
     }
 
-    pub fn start(mut command: Command) -> io::Result<Self> {
+    pub fn start(command: Command) -> io::Result<Self> {
+        Self::spawn(command, |_, output| Ok(output.try_clone()?.into()))
+    }
+
+    /// For a program that answers on its standard output, which is then the socket too.
+    pub fn start_filter(command: Command) -> io::Result<Self> {
+        Self::spawn(command, |socket, _| Ok(socket.try_clone()?.into()))
+    }
+
+    fn spawn(mut command: Command, stdout: fn(&UnixStream, &File) -> io::Result<OwnedFd>) -> io::Result<Self> {
         let ((socket, theirs), output) = (UnixStream::pair()?, tempfile::NamedTempFile::new()?);
         command
+            .stdout(stdout(&theirs, output.as_file())?)
             .stdin(OwnedFd::from(theirs))
-            .stdout(output.as_file().try_clone()?)
             .stderr(output.as_file().try_clone()?);
         // In a group of its own it does not hear Ctrl-C, so its death is never taken for a test's failure.
         Ok(Self { output: output.reopen()?, child: command.process_group(0).spawn()?, socket: BufReader::new(socket) })

@@ -2,6 +2,7 @@
 
 use super::{Path, Recording, SanitizerSettings, sanitizer::Deferred};
 use crate::{
+    backend::Backend,
     device::{DeviceTime, Devices},
     finding::{Finding, Waiver},
     sanitize::{Deadline, IdiomCounts},
@@ -32,6 +33,8 @@ pub struct Tally {
     pub printed: String,
     /// What the GPU spent on its runs.
     pub device_time: Duration,
+    /// The first thing that a back end could not do. The test is then skipped, unless it fails.
+    pub lacking: Option<String>,
     /// What it adds to the golden results.
     pub golden: Option<Recording>,
 }
@@ -52,6 +55,9 @@ pub struct CheckContext {
     pub devices: Arc<Devices>,
     /// The paths that the command line chose.
     pub paths: Option<Vec<Path>>,
+    pub backend: Option<Arc<Backend>>,
+    /// The reference runs each program as the back end's rules would have it.
+    pub follows_backend_rules: bool,
     pub deadline: Deadline,
     pub tally: Tally,
     pub sanitizer: SanitizerSettings,
@@ -67,13 +73,33 @@ impl CheckContext {
     pub fn new(devices: Arc<Devices>, paths: Option<Vec<Path>>, timeout: Duration) -> Self {
         let (tally, sanitizer, wants_first_finding, allowed, deferred, device_time) = Default::default();
         let deadline = Deadline::after(timeout);
-        Self { devices, paths, deadline, tally, sanitizer, wants_first_finding, allowed, deferred, device_time }
+        let (backend, follows_backend_rules) = (None, false);
+        Self {
+            devices,
+            paths,
+            backend,
+            follows_backend_rules,
+            deadline,
+            tally,
+            sanitizer,
+            wants_first_finding,
+            allowed,
+            deferred,
+            device_time,
+        }
     }
 
     /// The same devices, paths and waivers with a new deadline and an empty tally.
     pub fn fresh(&self, timeout: Duration) -> Self {
         let (sanitizer, allowed) = (self.sanitizer.clone(), self.allowed.clone());
-        Self { sanitizer, allowed, ..Self::new(self.devices.clone(), self.paths.clone(), timeout) }
+        let (backend, follows_backend_rules) = (self.backend.clone(), self.follows_backend_rules);
+        Self {
+            sanitizer,
+            allowed,
+            backend,
+            follows_backend_rules,
+            ..Self::new(self.devices.clone(), self.paths.clone(), timeout)
+        }
     }
 
     /// Gives `work` a time of its own, which is not taken from the test's.

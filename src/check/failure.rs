@@ -17,6 +17,10 @@ pub struct Failure {
     pub unavailable: bool,
     /// A compiler has rejected the user's source.
     pub is_compile_error: bool,
+    /// A back end cannot do what was asked, so the test is skipped.
+    pub is_lacking: bool,
+    /// The back end's path that has failed, other than by a mismatch.
+    pub path: Option<super::Path>,
     /// For each mismatch between buffers.
     pub evidence: Vec<Evidence>,
 }
@@ -69,7 +73,14 @@ impl Failure {
 
 impl From<Vec<Finding>> for Failure {
     fn from(findings: Vec<Finding>) -> Self {
-        Self { findings, unavailable: false, is_compile_error: false, evidence: Vec::new() }
+        Self {
+            findings,
+            unavailable: false,
+            is_compile_error: false,
+            is_lacking: false,
+            path: None,
+            evidence: Vec::new(),
+        }
     }
 }
 

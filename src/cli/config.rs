@@ -17,7 +17,7 @@ pub(super) const FILE_NAME: &str = "vyre-script.toml";
 /// The key for `PATH…`, and clap's name for it.
 const SUITES: (&str, &str) = ("suites", "roots");
 /// Those that describe a project. The other options describe one run.
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     SUITES.0,
     "paths",
     "require-gpu",
@@ -33,6 +33,7 @@ const KEYS: [&str; 18] = [
     "html",
     "golden",
     "allow-exec",
+    "backend",
     "schedules",
     "target-gpu",
     "allow",
@@ -131,7 +132,11 @@ fn waivers(tables: &Value) -> Result<Value, Finding> {
 /// The words that give `option` this value on a command line.
 fn to_arguments(option: &Arg, value: &Value, source: &Source) -> Result<Vec<OsString>, &'static str> {
     let flag = option.get_long().map(|long| format!("--{long}"));
-    let is_path = option.get_value_names().is_some_and(|names| ["PATH", "FILE", "FOLDER"].contains(&names[0].as_str()));
+    let is_path = match option.get_value_names().map(|names| names[0].as_str()) {
+        // A bare name is looked for on the PATH.
+        Some("PROGRAM") => value.as_str().is_none_or(|name| name.contains('/')),
+        name => matches!(name, Some("PATH" | "FILE" | "FOLDER")),
+    };
     let word = |item: &Value| {
         let text: OsString = match item {
             // From the file's folder, so that a command does the same anywhere in the project.

@@ -15,7 +15,6 @@ use std::{
     io::{self, Write},
     sync::Arc,
 };
-use strum::VariantNames;
 
 const TRIAL: &str =
     r#"test("trial", || check(elementwise("add", [iota(U32, 3), iota(U32, 3)]), #{ expect: #{ out: [0, 2, 4] } }));"#;
@@ -53,7 +52,7 @@ pub(super) fn doctor() -> CliResult {
 
     writeln!(io::stdout(), "\nPaths:")?;
     let mut is_healthy = config.is_ok();
-    for path in Path::VARIANTS.iter().filter_map(|name| name.parse::<Path>().ok()) {
+    for path in Path::OWN {
         let state = match path.require(&devices).map(|_| try_out(path, &devices)) {
             Err(_) if path.is_on_gpu() && devices.gpu().is_err() => "needs a GPU".into(),
             Err(DeviceError::NoNvrtc(_)) => "needs NVRTC".into(),

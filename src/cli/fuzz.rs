@@ -8,10 +8,15 @@ use super::{
 use crate::{
     base::{RunContext, Source},
     check::Path,
-    probe::fuzz::Fuzz,
+    probe::{
+        ProbeError,
+        fuzz::{Avoided, Fuzz, Repertoire},
+    },
+    report::words::quote,
     runner::{self, Event, Stop, Summary},
-    script::Settings,
+    script::{Settings, Verdict},
 };
+use itertools::Itertools;
 use std::{
     path::PathBuf,
     time::{Duration, Instant},
@@ -27,9 +32,15 @@ pub(super) struct Options {
     first: u64,
     #[command(flatten)]
     paths: PathOptions,
+    /// Operations and types to leave out, such as round, f16 or div:i32
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    avoid: Vec<Avoided>,
     /// Where each program that fails is written, shrunk
     #[arg(long, value_name = "FOLDER", default_value = "fuzz-failures")]
     out: PathBuf,
+    /// How many of them are shrunk
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    shrink: usize,
     /// The time allowed for shrinking each
     #[arg(long, value_name = "SECONDS", default_value = "20", value_parser = seconds)]
     budget: Duration,
@@ -44,9 +55,26 @@ pub(super) fn fuzz(options: &Options) -> CliResult {
     let (started, mut reporter) = (Instant::now(), reports::reporter(execution.json.as_ref(), &options.files)?);
     let (settings, jobs, seed) = (execution.settings(), execution.jobs(), execution.seed);
     let devices = settings.devices.clone();
+    options.paths.require_backend(&settings)?;
     options.paths.require(&devices)?;
-    let paths =
-        options.paths.paths.clone().unwrap_or_else(|| PathOptions::on_gpu(&devices).chain([Path::Emulator]).collect());
+    let context = &mut settings.check_context();
+    let theirs = context.backend_paths().map_err(ProbeError::from)?;
+    let paths = options
+        .paths
+        .paths
+        .clone()
+        .unwrap_or_else(|| PathOptions::on_gpu(&devices).chain([Path::Emulator]).chain(theirs).collect());
+    let backend = context.backend().map_err(ProbeError::from)?.filter(|_| paths.iter().any(|path| path.is_backend()));
+    let flags = [
+        execution
+            .backend
+            .as_ref()
+            .filter(|_| backend.is_some())
+            .map(|it| format!(" --backend {}", quote(&it.to_string_lossy()))),
+        (!options.avoid.is_empty()).then(|| format!(" --avoid {}", options.avoid.iter().join(","))),
+    ];
+    let (repertoire, flags) =
+        (Repertoire { backend, avoided: options.avoid.clone() }, flags.into_iter().flatten().collect());
     if paths.iter().all(|&path| path == Path::Reference) {
         return usage("the reference alone has nothing to be compared with", "add a path, such as `emulator`");
     }
@@ -56,8 +84,19 @@ pub(super) fn fuzz(options: &Options) -> CliResult {
     reporter.report(&Event::Loaded { source: Source::new("fuzz", ""), tests: count as usize })?;
     let settings = Settings { paths: Some(paths), ..settings };
     let (mut summary, mut compared) = (Summary::default(), 0);
-    let outcome = Fuzz { settings, jobs, first, count, folder: &options.out, budget }.run(|result| {
-        compared += u64::from(result.tally.lanes > 0);
+    let outcome = Fuzz {
+        settings,
+        jobs,
+        first,
+        count,
+        repertoire,
+        options: flags,
+        most_shrunk: options.shrink,
+        folder: &options.out,
+        budget,
+    }
+    .run(|result| {
+        compared += u64::from(result.tally.lanes > 0 && !matches!(result.verdict, Verdict::Skipped(_)));
         let event = Event::Test(result);
         summary.add(&event);
         reporter.report(&event)

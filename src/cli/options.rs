@@ -1,20 +1,23 @@
 //! The options that several commands share.
 
 use crate::{
+    backend::Backend,
     base::{Limit, Limits, RunContext, Source},
     check::{Checked, Path, SanitizerSettings},
     device::{DeviceError, Devices},
     finding::Waiver,
     frontend::cuda::{CudaFile, Flags},
+    probe::ProbeError,
+    report::words::quote,
     runner::{Filter, Mode, Plan, Shard, TestSet},
     sanitize::TargetGpu,
     script::Settings,
 };
 use clap::{
-    Args,
-    builder::{PossibleValuesParser, TypedValueParser},
+    Arg, Args, Command,
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{ffi::OsStr, path::PathBuf, str::FromStr, sync::Arc, time::Duration};
 use strum::VariantNames;
 
 #[derive(Args, Default)]
@@ -133,6 +136,9 @@ pub(super) struct Execution {
     /// Let scripts run your own code, as `triton`, `python` and `host` do
     #[arg(long)]
     pub allow_exec: bool,
+    /// Have this program compile and run the scripted kernels too
+    #[arg(long, value_name = "PROGRAM")]
+    pub backend: Option<PathBuf>,
     /// Write events here, one JSON object a line; - is standard output
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
@@ -158,6 +164,7 @@ impl Execution {
             seed: self.seed,
             timeout: self.timeout,
             allows_exec: self.allow_exec,
+            backend: self.backend.as_deref().map(Backend::new).map(Arc::new),
             ..Settings::new(devices)
         }
     }
@@ -170,26 +177,55 @@ impl Execution {
         [format!(" --seed {}", self.seed)].into_iter().chain(schedules).chain(gpu).collect()
     }
 
-    /// The flags that give the limits and the permission again.
+    /// The flags that give the limits, the permission and the back end again.
     pub fn limit_flags(&self) -> String {
         let timeout =
             (self.timeout != Settings::DEFAULT_TIMEOUT).then(|| format!(" --timeout {}", self.timeout.as_secs_f64()));
         let limits = self.limit.iter().map(|(limit, amount)| format!(" --limit {limit}={amount}"));
-        timeout.into_iter().chain(limits).chain(self.allow_exec.then(|| " --allow-exec".into())).collect()
+        let backend = self.backend.as_ref().map(|it| format!(" --backend {}", quote(&it.to_string_lossy())));
+        timeout
+            .into_iter()
+            .chain(limits)
+            .chain(self.allow_exec.then(|| " --allow-exec".into()))
+            .chain(backend)
+            .collect()
     }
 }
 
 #[derive(Args)]
 pub(super) struct PathOptions {
-    /// The paths to run on [default: the GPU's, or `emulator` with no GPU]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PossibleValuesParser::new(Path::VARIANTS).try_map(|name| name.parse::<Path>()))]
+    /// The paths to run on [default: the GPU's, or `emulator` with no GPU, and those of a back end]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = PathParser)]
     pub paths: Option<Vec<Path>>,
     /// Exit with 3 if there is no GPU
     #[arg(long)]
     require_gpu: bool,
 }
 
+/// Help and completions list our own paths, but a back end's are taken too.
+#[derive(Clone)]
+struct PathParser;
+
+impl TypedValueParser for PathParser {
+    type Value = Path;
+
+    fn parse_ref(&self, command: &Command, option: Option<&Arg>, word: &OsStr) -> Result<Path, clap::Error> {
+        <Path as FromStr>::from_str.parse_ref(command, option, word)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(Path::OWN_NAMES.into_iter().map(PossibleValue::new)))
+    }
+}
+
 impl PathOptions {
+    /// Fails if the back end does not start, or if a chosen path is neither its nor ours.
+    pub fn require_backend(&self, settings: &Settings) -> Result<(), ProbeError> {
+        let context = &mut settings.check_context();
+        context.backend()?;
+        Ok(self.paths.iter().flatten().try_for_each(|&path| context.require_known(path))?)
+    }
+
     /// By default the GPU is used if there is one.
     pub fn may_use_gpu(&self) -> bool {
         self.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_on_gpu()))

@@ -92,6 +92,7 @@ pub(super) fn shrink(ShrinkOptions { selection, paths, out, cuda, budget }: &Shr
     }
     let mut reporter = probe_reporter(&selection.execution)?;
     let list = list_tests(selection, paths.paths.clone(), &mut reporter)?;
+    paths.require_backend(&list.settings)?;
     paths.require(&list.settings.devices)?;
     let bar = reporter.start_bar(None).with_message("trials");
     let request = Request { out, cuda: cuda.as_deref(), budget: *budget, on_trial: &|| bar.inc(1) };

@@ -56,6 +56,7 @@ impl RunOptions {
         };
         plan.settings.is_strict = self.strict;
         runner::heed_interrupts()?;
+        self.paths.require_backend(&plan.settings)?;
         if self.paths.may_use_gpu() {
             plan.process.borrow_mut().warm_up(&plan.settings)?;
         }

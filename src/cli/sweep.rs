@@ -12,7 +12,7 @@ use crate::{
     data::Type,
     ir::Op,
     probe::{
-        TestId,
+        ProbeError, TestId,
         sweep::{Extent, Sweep},
     },
     report::{
@@ -22,9 +22,10 @@ use crate::{
     runner::{self, Mode},
 };
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use itertools::Itertools;
 use std::{sync::Arc, time::Instant};
 
-/// Without a GPU.
+/// Without a GPU, and for a back end.
 const DEFAULT_SAMPLE: u64 = 1 << 22;
 const TYPES: [&str; 9] = ["f32", "f16", "bf16", "u8", "i8", "u16", "i16", "u32", "i32"];
 
@@ -48,7 +49,7 @@ pub(super) struct Options {
     /// The error to allow [default: what `check` allows]
     #[arg(long, value_name = "N")]
     ulp: Option<u64>,
-    /// Only so many inputs, spread evenly [default: all on a GPU, and 4194304 on the CPU]
+    /// Only so many inputs, spread evenly [default: all on a GPU, and 4194304 on the CPU or a back end]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     sample: Option<u64>,
     /// Every input, even on the CPU
@@ -73,21 +74,31 @@ impl Options {
 pub(super) fn sweep(options: &Options) -> CliResult {
     let (mut reporter, plan) = (probe_reporter(&options.execution)?, options.selection().plan(Mode::Run, None));
     let (subjects, devices) = (subjects(options, &mut reporter)?, &plan.settings.devices);
+    options.paths.require_backend(&plan.settings)?;
     options.paths.require(devices)?;
     let mut paths = options.paths.paths.clone().unwrap_or_else(|| PathOptions::on_gpu(devices).collect());
     paths.extend(paths.is_empty().then_some(Path::Emulator));
+    if options.paths.paths.is_none() {
+        paths.extend(plan.settings.check_context().backend_paths().map_err(ProbeError::from)?);
+    }
     paths.sort();
     paths.dedup();
-    let is_whole = options.all || paths.iter().all(|path| path.is_on_gpu());
-    let extent = options.sample.or((!is_whole).then_some(DEFAULT_SAMPLE)).map_or(Extent::All, Extent::Sample);
-    let sweep = Sweep { settings: &plan.settings, jobs: plan.jobs, paths: &paths, extent, ulp: options.ulp };
     runner::heed_interrupts()?;
 
     let mut report = SweepReport::new(reporter);
-    for (test, source) in &subjects {
+    for ((test, source), paths) in
+        subjects.iter().cartesian_product(paths.chunk_by(|a, b| a.is_backend() == b.is_backend()))
+    {
+        let is_whole = options.all || paths.iter().all(|path| path.is_on_gpu() && !path.is_backend());
+        let extent = options.sample.or((!is_whole).then_some(DEFAULT_SAMPLE)).map_or(Extent::All, Extent::Sample);
+        let sweep = Sweep { settings: &plan.settings, jobs: plan.jobs, paths, extent, ulp: options.ulp };
         let started = Instant::now();
-        let swept = sweep.run(test, source.as_ref(), report.start(&test.name))?;
-        report.add(&test.name, &swept, started.elapsed())?;
+        match sweep.run(test, source.as_ref(), report.start(&test.name)) {
+            Err(ProbeError::Refused(failure)) if failure.is_lacking => {
+                report.skip(&test.name, &failure.findings[0].to_string())?
+            }
+            swept => report.add(&test.name, &swept?, started.elapsed())?,
+        }
     }
     Ok(report.finish(&paths)?)
 }

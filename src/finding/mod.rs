@@ -51,6 +51,8 @@ pub enum Kind {
     DeviceFault,
     Assertion,
     Script,
+    /// A back end has failed, crashed or broken the protocol.
+    Backend,
     /// A bug in vyre-script.
     Internal,
     /// The rest are warnings, unless `--strict` makes them findings.

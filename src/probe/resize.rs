@@ -1,7 +1,7 @@
 //! A launch at another size. What depends on the size is guessed, so the caller must test the result.
 
 use crate::{
-    check::{Binding, Checked, Code, Foreign, Invocation, Kernel},
+    check::{Binding, Checked, Code, Failure, Foreign, Invocation, Kernel},
     data::{Number, Scalar, Tensor},
     ir::*,
     lanes::WARP,
@@ -86,6 +86,9 @@ impl Resize {
         }
         let code = match &original.code {
             Code::Foreign(foreign) => Code::Foreign(Foreign { signature, ..foreign.clone() }),
+            Code::Backend(_) => {
+                return Err(Failure::mistake("a back end's own program cannot be resized", "use a scripted kernel"));
+            }
             Code::Scripted(program) => {
                 if self.fit != Fit::Grid {
                     signature.workgroup = [self.rows.len() as u32, 1, 1];

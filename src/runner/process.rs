@@ -56,8 +56,20 @@ impl TestProcess {
         let (limits, gpus) = (RunContext::current().limits(), devices.chosen_gpus().to_vec());
         let writable = writable.into_iter().map(Into::into).collect();
         let host_functions = self.host_functions.as_ref().map(Server::directory);
-        let setup =
-            Setup { limits, gpus, writable, host_functions, paths, seed, timeout, allows_exec, is_strict, sanitizer };
+        let backend = settings.backend.as_ref().map(|backend| backend.program.clone().into());
+        let setup = Setup {
+            limits,
+            gpus,
+            backend,
+            writable,
+            host_functions,
+            paths,
+            seed,
+            timeout,
+            allows_exec,
+            is_strict,
+            sanitizer,
+        };
         let mut command = Subprocess::worker_command()?;
         command.arg(TESTS_ROLE);
         let process = Subprocess::start(command)?;

@@ -29,6 +29,7 @@ pub(super) struct Setup {
     pub limits: Limits,
     pub gpus: Vec<u32>,
     pub paths: Option<Vec<Path>>,
+    pub backend: Option<OsString>,
     pub seed: u64,
     pub timeout: Duration,
     pub writable: Vec<OsString>,

@@ -134,6 +134,10 @@ impl Call<'_> {
     fn throw(&self, stop: Stop) -> Box<EvalAltResult> {
         match stop {
             Stop::Rhai(error) => error,
+            Stop::Ours(failure) if failure.is_lacking => {
+                self.state().skipped = Some(failure.findings[0].to_string());
+                self.throw(self.terminate())
+            }
             Stop::Ours(failure) => self.raise(failure),
         }
     }

@@ -55,7 +55,7 @@ from_script! {
     };
     Array, "a buffer or an array of the kernel";
     Rc<Kernel>, "a kernel";
-    Path, one_of(Path::VARIANTS), |given| String::from_script(given)?.parse().ok();
+    Path, one_of(&Path::OWN_NAMES), |given| String::from_script(given)?.parse().ok();
     Kind, one_of(Kind::VARIANTS), |given| String::from_script(given)?.parse().ok();
     Range<INT>, "a range, such as 0..4", |given| {
         let inclusive = || given.flatten_clone().try_cast::<RangeInclusive<INT>>().map(|range| *range.start()..range.end().saturating_add(1));

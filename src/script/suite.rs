@@ -12,6 +12,7 @@ use super::{
     verdict::{Settled, Unsettled, Verdict},
 };
 use crate::{
+    backend::Backend,
     base::{Dependencies, Location, RunContext, Source},
     check::{CheckContext, Checked, Checker, Failure, Golden, GoldenTest, Path, SanitizerSettings},
     data::{Rng, Tensor, Type},
@@ -30,6 +31,7 @@ const OPERATIONS_PER_DEADLINE_CHECK: u64 = 256;
 pub struct Settings {
     pub devices: Arc<Devices>,
     pub paths: Option<Vec<Path>>,
+    pub backend: Option<Arc<Backend>>,
     pub seed: u64,
     pub timeout: Duration,
     /// The suites and folders that the user named. Beside the working folder, scripts may write only there.
@@ -49,6 +51,7 @@ impl Settings {
         Self {
             devices,
             paths,
+            backend: None,
             seed: 0,
             timeout: Self::DEFAULT_TIMEOUT,
             writable,
@@ -62,6 +65,7 @@ impl Settings {
     /// For one test.
     pub fn check_context(&self) -> CheckContext {
         let mut context = CheckContext::new(self.devices.clone(), self.paths.clone(), self.timeout);
+        context.backend = self.backend.clone();
         context.sanitizer = SanitizerSettings { seed: self.seed, ..self.sanitizer.clone() };
         context
     }
@@ -119,6 +123,7 @@ impl Suite {
             usages: Default::default(),
             chapters: Default::default(),
         });
+        settings.backend.iter().for_each(|backend| host.files.dependencies.borrow_mut().will_read(&backend.file));
         let suite = Self { engine: engine(&host), host, seed, timeout, golden, is_strict };
         let run = |ast| suite.engine.run_ast(&ast).map_err(|error| suite.host.explain(&error));
         let compiled = suite.host.files.compile(&suite.engine, &source);

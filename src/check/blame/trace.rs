@@ -4,10 +4,11 @@ use super::Disagreement;
 use crate::{
     base::Location,
     check::{CheckContext, Path},
-    data::{Scalar, Tensor, Type, ulp_distance},
+    data::{Scalar, Tensor, Tolerance, Type, ulp_distance},
     ir::*,
     sanitize::Arg,
 };
+use itertools::Itertools;
 
 /// A thread's later values are not looked at.
 const MOST_VALUES: usize = 1 << 14;
@@ -26,7 +27,10 @@ impl Disagreement<'_> {
         let program = run.steps[step].kernel.program()?;
         let [right, wrong] = [Path::Reference, self.path].map(|path| self.values(step, thread, path, context));
         let (right, wrong) = (right?, wrong?);
-        let (&(number, want), &(other, got)) = right.iter().zip(&wrong).find(|(right, wrong)| right != wrong)?;
+        let differ = |(right, wrong): &(&(usize, Scalar), &(usize, Scalar))| {
+            right.0 != wrong.0 || !Tolerance::EXACT.accepts(wrong.1, right.1)
+        };
+        let (&(number, want), &(other, got)) = right.iter().zip(&wrong).find(differ)?;
         let stmt = *program.statements().get(number)?;
         let Action::Let(value, expr) = &stmt.action else { return None };
         let (at, path) = (program.location(stmt.span), self.path);
@@ -36,7 +40,6 @@ impl Disagreement<'_> {
                 at.clone(),
             ));
         }
-        let [want, got] = [want, got].map(|bits| Scalar::from_bits(value.ty, bits));
         let (what, remark) = match expr {
             Expr::Op(op, _) if ulp_distance(got, want).is_some_and(|apart| apart <= op.bound(value.ty)) => (
                 format!("`{op}`"),
@@ -60,7 +63,8 @@ impl Disagreement<'_> {
     fn storing_thread(&self, step: usize, context: &mut CheckContext) -> Option<u64> {
         let args = &self.comparison.run.steps[step].args;
         let is_compared = |memory| matches!(memory, Memory::Buffer(param) if matches!(args[param], Arg::Buffer(buffer) if buffer == self.comparison.part.buffer));
-        let log = self.logged(step, 1, Path::Reference, context, |editor, body, memory, thread| {
+        let log = self.logged(step, (&[Type::U64], 1), Path::Reference, context, |editor, body, logs, thread| {
+            let (memory, thread) = (logs[0], editor.cast(thread, Type::U64));
             editor.copy(body, &mut |editor, _, action| {
                 if let Action::Store(element, _) = action
                     && is_compared(element.memory)
@@ -76,15 +80,22 @@ impl Disagreement<'_> {
                 editor.push(action);
             })
         })?;
-        log.at(0).bits.checked_sub(1)
+        log[0].at(0).bits.checked_sub(1)
     }
 
-    /// The number of each statement that gives `traced` a value, and that value's bits, in the thread's order.
-    fn values(&self, step: usize, traced: u64, path: Path, context: &mut CheckContext) -> Option<Vec<(usize, u64)>> {
-        let log = self.logged(step, 2 * MOST_VALUES, path, context, |editor, body, memory, thread| {
+    /// The number of each statement that gives `traced` a value, and that value, in the thread's order.
+    ///
+    /// Each type has a log of its own, so the traced program needs no type or operation that a back end may lack.
+    fn values(&self, step: usize, traced: u64, path: Path, context: &mut CheckContext) -> Option<Vec<(usize, Scalar)>> {
+        let statements = self.comparison.run.steps[step].kernel.program()?.statements();
+        let defined = |stmt: &&Stmt| if let Action::Let(value, _) = stmt.action { Some(value.ty) } else { None };
+        // The first log holds the statements' numbers.
+        let types = Vec::from_iter([Type::U32].into_iter().chain(statements.iter().filter_map(defined).unique()));
+        let log_of = |ty: Type| types.iter().rposition(|known| *known == ty).unwrap_or(0);
+        let logs = self.logged(step, (&types, MOST_VALUES), path, context, |editor, body, logs, thread| {
             // The others start with a full log.
-            let is_traced = editor.op(Op::Eq, [thread, Operand::of(Type::U64, traced)]);
-            let end = Operand::word(2 * MOST_VALUES);
+            let is_traced = editor.op(Op::Eq, [thread, Operand::of(Type::U32, traced)]);
+            let end = Operand::word(MOST_VALUES);
             let next = editor.variable(Expr::Select([is_traced, Operand::word(0), end]));
             editor.copy(body, &mut |editor, number, action| {
                 let defined = if let Action::Let(value, _) = action { Some(Operand::Value(value)) } else { None };
@@ -92,36 +103,40 @@ impl Disagreement<'_> {
                 let Some(value) = defined else { return };
                 let has_room = editor.op(Op::Lt, [Operand::Value(next), end]);
                 editor.when(has_room, |editor| {
-                    let bits = editor.portable_bits(value);
-                    for entry in [Operand::of(Type::U64, number as u64 + 1), editor.cast(bits, Type::U64)] {
+                    for (memory, entry) in [(logs[0], Operand::word(number + 1)), (logs[log_of(value.ty())], value)] {
                         editor.push(Action::Store(Element { memory, index: Operand::Value(next) }, entry));
-                        let after = editor.op(Op::Add, [Operand::Value(next), Operand::word(1)]);
-                        editor.push(Action::Set(next, after));
                     }
+                    let after = editor.op(Op::Add, [Operand::Value(next), Operand::word(1)]);
+                    editor.push(Action::Set(next, after));
                 });
             })
         })?;
-        let entry = |index| Some(((log.at(2 * index).bits as usize).checked_sub(1)?, log.at(2 * index + 1).bits));
+        let entry = |index| {
+            let number = (logs[0].at(index).bits as usize).checked_sub(1)?;
+            Some((number, logs[log_of(defined(statements.get(number)?)?)].at(index)))
+        };
         Some((0..MOST_VALUES).map_while(entry).collect())
     }
 
-    /// Runs up to `step`, whose body `write` writes with a log of `len` u64 and the thread's number at hand.
+    /// Runs up to `step`, whose body `write` writes with a log of `len` for each type, and the thread's number at hand.
     fn logged(
         &self,
         step: usize,
-        len: usize,
+        (types, len): (&[Type], usize),
         path: Path,
         context: &mut CheckContext,
-        write: impl FnOnce(&mut Editor, &Block, Memory, Operand),
-    ) -> Option<Tensor> {
+        write: impl FnOnce(&mut Editor, &Block, &[Memory], Operand),
+    ) -> Option<Vec<Tensor>> {
         let mut steps = self.comparison.run.invocations[..=step].to_vec();
         let (kernel, grid) = (steps[step].kernel.clone(), steps[step].grid());
         let program = kernel.program().filter(|program| program.statements().len() <= MOST_STATEMENTS)?;
         let mut editor = Editor::like(program);
-        let (memory, thread) = (Memory::Buffer(editor.declare(LOG, Role::Inout, Type::U64, len)), editor.thread(grid));
-        let thread = editor.cast(thread, Type::U64);
-        write(&mut editor, &program.body, memory, thread);
+        let declare = |(index, &ty)| Memory::Buffer(editor.declare(format!("{LOG} {index}"), Role::Inout, ty, len));
+        let logs = Vec::from_iter(types.iter().enumerate().map(declare));
+        let thread = editor.thread(grid);
+        write(&mut editor, &program.body, &logs, thread);
         steps[step] = steps[step].with_log(editor, LOG).ok()?;
-        self.rerun(&steps, path, context)?.into_iter().find(|(name, _)| name == LOG).map(|(_, log)| log)
+        let outputs = self.rerun(&steps, path, context)?.into_iter();
+        Some(outputs.filter(|(name, _)| name.starts_with(LOG)).map(|(_, log)| log).collect())
     }
 }

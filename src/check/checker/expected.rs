@@ -10,7 +10,7 @@ use crate::{
     },
     data::{Bound, Scalar, Tensor, Tolerance, Type},
     finding::{Finding, Kind, Waiver},
-    ir::Role,
+    ir::{Op, Role},
     sanitize::Arg,
 };
 use std::{collections::BTreeMap, ops::Range, rc::Rc};
@@ -25,6 +25,8 @@ pub enum Oracle {
 #[derive(Clone)]
 pub struct Expectations {
     pub tolerance: Tolerance,
+    /// The operation whose bound that is, if the check states none.
+    pub approximate: Option<Op>,
     /// For the outputs that have a tolerance of their own.
     pub bounds: Vec<(String, Bound)>,
     pub expect: Vec<(String, Tensor)>,
@@ -43,7 +45,13 @@ impl Expectations {
     /// No more than that the paths agree.
     pub fn within(tolerance: Tolerance) -> Self {
         let (bounds, expect, oracle, ranges, unordered, scratch, paths, sample, allow) = Default::default();
-        Self { tolerance, bounds, expect, oracle, ranges, unordered, scratch, paths, sample, allow }
+        Self { tolerance, approximate: None, bounds, expect, oracle, ranges, unordered, scratch, paths, sample, allow }
+    }
+
+    /// The same, within the bound of the one approximate operation whose results are compared.
+    pub fn within_bound(approximate: Option<(Op, Type)>) -> Self {
+        let tolerance = Tolerance::Ulp(approximate.map_or(0, |(op, ty)| op.bound(ty)));
+        Self { approximate: approximate.map(|(op, _)| op), ..Self::within(tolerance) }
     }
 
     pub fn bound(&self, buffer: &str) -> Bound {

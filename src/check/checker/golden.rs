@@ -49,7 +49,8 @@ impl GoldenTest {
         if let (Purpose::Compare, None, Some(recorded)) =
             (&self.golden.purpose, &self.difference, self.golden.recorded.get(&self.key))
         {
-            let compared = match recorded.get(self.outputs.len()) {
+            let of_backend = output.is_of_backend();
+            let compared = match next_recorded(recorded, &self.outputs, of_backend) {
                 Some(old) if old.buffer == output.buffer => compare(comparison, answers, &output, old),
                 Some(old) => Err(differs(format!(
                     "this check gives `{}`, where the recorded one gave `{}`",
@@ -73,15 +74,31 @@ impl GoldenTest {
                 return Err(finding.fix("record it with `--record-golden`").into());
             }
             (Purpose::Compare, Some(recorded)) => {
+                // A run may choose only our paths, or only a back end's.
+                let has_run =
+                    |of_backend: &bool| made == 0 || self.outputs.iter().any(|it| it.is_of_backend() == *of_backend);
+                let lost =
+                    [false, true].into_iter().filter(has_run).find_map(|it| next_recorded(recorded, &self.outputs, it));
                 self.outputs.clear();
-                let lost = recorded
-                    .get(made)
-                    .map(|old| differs(format!("the recorded output `{}` is no longer checked", old.buffer)));
+                let lost =
+                    lost.map(|old| differs(format!("the recorded output `{}` is no longer checked", old.buffer)));
                 self.difference.or(lost).map_or(Ok(()), Err)
             }
         };
         tally.golden = Some(Recording { tests: [(self.key, self.outputs)].into(), outputs: made });
         verdict
+    }
+}
+
+/// A back end's outputs are matched with its recorded ones, and ours with ours.
+fn next_recorded<'a>(recorded: &'a [Output], made: &[Output], of_backend: bool) -> Option<&'a Output> {
+    let is_alike = |output: &&Output| output.is_of_backend() == of_backend;
+    recorded.iter().filter(is_alike).nth(made.iter().filter(is_alike).count())
+}
+
+impl Output {
+    fn is_of_backend(&self) -> bool {
+        self.answers.iter().flat_map(|answer| &answer.paths).any(|path| path.is_backend())
     }
 }
 

@@ -1,8 +1,10 @@
 //! One test's checks: finds the best answer there is, starts every chosen path, and judges them as they finish.
 
+mod backend;
 mod default_grid;
 mod expected;
 mod golden;
+mod paths;
 mod pending;
 mod probing;
 mod sample;
@@ -22,10 +24,11 @@ use super::{
     launch::{Part, Selection},
     sanitizer::{Deferred, after_races},
 };
-use crate::{base::Location, data::Tensor, device::Devices};
+use crate::{base::Location, data::Tensor};
 use expected::{Expected, select};
 use itertools::Itertools;
-use pending::Pending;
+use paths::Paths;
+use pending::{Pending, Remaining};
 use sample::SampledBuffers;
 use std::{
     collections::VecDeque,
@@ -59,18 +62,36 @@ impl Checker {
 
     /// A checker for experiments, which leave no trace in `context`.
     pub fn scratch(context: &CheckContext, timeout: Duration) -> Self {
-        let context = CheckContext { wants_first_finding: true, ..context.fresh(timeout) };
+        let context =
+            CheckContext { wants_first_finding: true, follows_backend_rules: false, ..context.fresh(timeout) };
         Self { probing: Probing { is_terse: true, ..Probing::default() }, ..Self::new(context) }
     }
 
     /// Gives the writable buffers by name: the reference's, or for CUDA and PTX the first path's.
     ///
     /// GPU paths are only queued, so the check has passed only once [`Self::settle`] has.
-    pub fn check(&mut self, owned: Run, expectations: Expectations, at: &Location) -> Checked<Outputs> {
+    pub fn check(&mut self, run: Run, expectations: Expectations, at: &Location) -> Checked<Outputs> {
+        let Paths { own, backend } = self.context.choose_paths(&run, expectations.paths.clone())?;
+        if backend.is_empty() {
+            return self.check_on(run, &own, expectations, at, Remaining::Nothing);
+        }
+        let ours =
+            (!own.is_empty()).then(|| self.check_on(run.clone(), &own, expectations.clone(), at, Remaining::Backend));
+        let ours = ours.transpose()?;
+        self.check_backend(run, &backend, expectations, at).map(|theirs| ours.unwrap_or(theirs))
+    }
+
+    fn check_on(
+        &mut self,
+        owned: Run,
+        paths: &[Path],
+        expectations: Expectations,
+        at: &Location,
+        remaining: Remaining,
+    ) -> Checked<Outputs> {
         let run = &owned;
         let mut selection = select(run, &expectations)?;
         let unordered = unordered::groups(run, &expectations, &selection)?;
-        let paths = self.choose_paths(run, expectations.paths.clone())?;
         let mut bounds = vec![None; run.buffers.len()];
         for (name, bound) in &expectations.bounds {
             bounds[run.writable(name, "tolerance")?] = Some(bound.clone());
@@ -99,12 +120,15 @@ impl Checker {
         let allow = expectations.allow;
         let ((outputs, answers), Deferred { races, reordered }) = self
             .context
-            .deferring(&allow, |context| context.start_paths(run, &paths, &mut selection, &buffers, &expected))?;
+            .deferring(&allow, |context| context.start_paths(run, paths, &mut selection, &buffers, &expected))?;
         let reordered =
             reordered.into_iter().filter(|_| races.is_empty()).map(|it| it.selected(run, &selection)).try_collect()?;
-        let mut warnings = uncompared::uncompared(run, &selection, &expected, &outputs, |buffer| {
-            bounds[buffer].clone().unwrap_or(expectations.tolerance.into())
-        });
+        let bound = |buffer: usize| bounds[buffer].clone().unwrap_or(expectations.tolerance.into());
+        let follows_backend_rules = self.context.follows_backend_rules;
+        if follows_backend_rules && run.is_scripted() && selection.sample.is_none() {
+            self.context.restate_expected(run, &mut expected, &outputs, bound)?;
+        }
+        let mut warnings = uncompared::uncompared(run, &selection, &expected, &outputs, bound);
         if races.is_empty() {
             warnings.extend(self.short_default_grid(run, &allow).or(short_oracle));
         }
@@ -122,6 +146,8 @@ impl Checker {
             warnings,
             allow,
             at,
+            follows_backend_rules,
+            remaining,
         };
         if !races.is_empty() {
             return Err(after_races(races, check.mismatches_after_a_race(self)));
@@ -136,7 +162,7 @@ impl Checker {
         let (outputs, Deferred { races, reordered }) =
             self.context.deferring(allow, |context| context.dispatch_partly_written(run, path, &selection))?;
         if !races.is_empty() {
-            return Err(after_races(races, None));
+            return Err(after_races(races, None).on(path, &run.steps));
         }
         reordered.into_iter().try_for_each(|it| it.selected(run, &selection).map(drop))?;
         let warning = self.short_default_grid(run, allow);
@@ -161,25 +187,6 @@ impl Checker {
         let is_it = |output: &Weak<Vec<u8>>| output.as_ptr() == Arc::as_ptr(tensor.bytes());
         self.answered.iter().any(|(earlier, outputs)| outputs.iter().any(is_it) && earlier.is_same_as(run))
     }
-
-    fn choose_paths(&self, run: &Run, asked: Option<Vec<Path>>) -> Checked<Vec<Path>> {
-        let CheckContext { devices, paths, .. } = &self.context;
-        let mut paths = asked.or_else(|| paths.clone()).unwrap_or_else(|| default_paths(run, devices));
-        if paths.iter().any(|path| path.is_on_gpu()) {
-            devices.gpu()?;
-        }
-        paths.retain(|&path| path != Path::Reference);
-        // With no scripted step, the two emulator paths run the same PTX, which must not count as its own check.
-        if run.steps.iter().all(|step| step.kernel.program().is_none()) && paths.contains(&Path::Emulator) {
-            paths.retain(|&path| path != Path::EmulatorNvrtc);
-        }
-        if run.is_scripted() {
-            paths.push(Path::Reference);
-        } else if paths.is_empty() {
-            paths.push(Path::Emulator);
-        }
-        Ok(paths.into_iter().sorted().dedup().collect())
-    }
 }
 
 impl CheckContext {
@@ -194,7 +201,7 @@ impl CheckContext {
         expected: &[Expected],
     ) -> Checked<(Outputs, Vec<(Path, Answer)>)> {
         let first_path = paths[0];
-        let outputs = match selection.sample.filter(|_| !first_path.is_on_gpu()) {
+        let outputs = match selection.sample.filter(|_| first_path.is_sanitized()) {
             Some(count) => self.sample(run, (first_path, count), selection, buffers, expected)?,
             None => self.dispatch_partly_written(run, first_path, selection)?,
         };
@@ -205,18 +212,12 @@ impl CheckContext {
         let mut answers = vec![(first_path, Answer::Given(pieces))];
         for &path in &paths[1..] {
             if self.deferred.as_ref().is_none_or(|deferred| deferred.races.is_empty()) {
-                answers.push((path, Answer::start(run, path, selection, self)?));
+                match Answer::start(run, path, selection, self) {
+                    Err(failure) if failure.is_lacking => {}
+                    answer => answers.push((path, answer?)),
+                }
             }
         }
         Ok((outputs, answers))
     }
-}
-
-fn default_paths(run: &Run, devices: &Devices) -> Vec<Path> {
-    if devices.gpu().is_err() {
-        return vec![Path::Emulator];
-    }
-    let emulator = (!run.is_scripted()).then_some(Path::Emulator);
-    let compiled = Path::Compiled.require(devices).is_ok().then_some(Path::Compiled);
-    [emulator, Some(Path::Direct), compiled, run.is_sequence.then_some(Path::Resident)].into_iter().flatten().collect()
 }

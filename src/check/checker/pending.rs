@@ -40,6 +40,15 @@ pub(super) struct Pending {
     pub warnings: Vec<Finding>,
     pub allow: Vec<Waiver>,
     pub at: Location,
+    pub follows_backend_rules: bool,
+    pub remaining: Remaining,
+}
+
+/// What is left of a script's check after this part of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Remaining {
+    Nothing,
+    Backend,
 }
 
 impl Checker {
@@ -97,8 +106,9 @@ impl Pending {
 
     fn conclude(self, checker: &mut Checker) -> Checked<()> {
         let (at, outer) = (self.at.clone(), std::mem::replace(&mut checker.context.allowed, self.allow.clone()));
+        let follows = std::mem::replace(&mut checker.context.follows_backend_rules, self.follows_backend_rules);
         let verdict = self.judge(checker);
-        checker.context.allowed = outer;
+        (checker.context.allowed, checker.context.follows_backend_rules) = (outer, follows);
         verdict.map_err(|failure| failure.at(&at))
     }
 
@@ -115,6 +125,8 @@ impl Pending {
             mut warnings,
             allow,
             at,
+            remaining,
+            ..
         } = self;
         let mut answers = answers
             .into_iter()
@@ -156,7 +168,7 @@ impl Pending {
             let typed = (run.buffers[part.buffer].name.as_str(), run.buffers[part.buffer].ty);
             sharing_tolerance.extend((!judged.is_empty() && bounds[part.buffer].is_none()).then_some(typed));
             // A file's kernel is held to nothing in a buffer that has no expected values.
-            let is_held = !stated.is_empty() || run.is_scripted();
+            let is_held = !stated.is_empty() || !run.has_foreign_kernel();
             for (expected, baseline) in baselines.into_iter().filter(|_| !judged.is_empty() || is_held) {
                 let source = &expected.map_or_else(|| answers[0].0.to_string(), |expected| expected.source.into());
                 let Some(disagreement) = comparison.judge(source, baseline, judged)? else {
@@ -190,7 +202,7 @@ impl Pending {
         if findings.is_empty() {
             warnings.extend(loosened_integers(&sharing_tolerance, tolerance));
             warnings.into_iter().for_each(|warning| checker.context.warn(warning.at(&at)));
-            if answers.iter().any(|(path, _)| !path.is_on_gpu()) {
+            if remaining == Remaining::Nothing && answers.iter().any(|(path, _)| path.is_sanitized()) {
                 checker.context.warn_of_unused(&allow, &at);
             }
             Ok(())

@@ -46,7 +46,7 @@ pub(super) fn uncompared(
                     format!("count in bytes; each element has {}", buffer.ty.size()),
                 )
             }
-            () if answers.is_empty() && !run.is_scripted() => (
+            () if answers.is_empty() && run.has_foreign_kernel() => (
                 format!("the kernel wrote `{name}`, but no `expect` or oracle covers it"),
                 format!(
                     "give it in `expect`, or add `scratch: [{name:?}]`; to compare nothing, call `sanitize`, not `check`"

@@ -1,6 +1,6 @@
 //! Where a fault lies, to judge by which paths have it.
 
-use crate::check::Path;
+use crate::{backend::Route, check::Path};
 
 /// `right` and `wrong` are the paths that meet the baseline and those that do not. With `is_unanimous`, the wrong
 /// ones all give one answer.
@@ -11,6 +11,7 @@ pub(super) fn suspect(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scr
     match () {
         () if right.is_empty() && is_unanimous => "the kernel, or what is expected of it; no path answers otherwise",
         () if right.is_empty() => "the kernel or what is expected of it, and the paths differ among themselves too",
+        () if wrong.iter().all(|path| path.is_backend()) => in_backend(right, wrong),
         () if wrong.contains(&Reference) => {
             "a tolerance too tight for the kernel's approximate operations, a result that depends on order, or the reference"
         }
@@ -40,6 +41,24 @@ pub(super) fn suspect(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scr
         () => {
             "an approximate operation, a result that depends on order, or the generated code; more `--paths` tell more"
         }
+    }
+}
+
+/// Our reference has followed the back end's rules.
+fn in_backend(right: &[Path], wrong: &[Path]) -> &'static str {
+    let has = |paths: &[Path], route| paths.iter().any(|path| matches!(path, Path::Backend(_, it) if *it == route));
+    match (has(wrong, Route::Reference), has(wrong, Route::Ptx)) {
+        (true, true) => "what the back end's reference and its PTX share, or a rule that it has not declared",
+        (true, false) if has(right, Route::Ptx) => "the back end's reference; its PTX is right",
+        (true, false) => "the back end's reference, or a rule that it has not declared",
+        (false, true) if right.iter().any(|path| path.is_on_gpu()) => {
+            "the emulator, or an approximate instruction or order that it has its own way; the GPU is right"
+        }
+        (false, true) if has(right, Route::Reference) => "the back end's PTX; its own reference is right",
+        (false, false) if has(right, Route::Ptx) => {
+            "the back end's driver, or the GPU's approximate instructions or order; its PTX is right on the CPU"
+        }
+        (false, _) => "the back end's compiler, or a rule that it has not declared",
     }
 }
 

@@ -52,6 +52,8 @@ impl CpuMemory {
     }
 
     fn after(run: &Run, path: Path, sample: Option<usize>, context: &mut CheckContext) -> Checked<Self> {
+        let compiled = path.is_backend().then(|| super::backend::compiled(run, path, context)).transpose()?;
+        let run = compiled.as_ref().unwrap_or(run);
         let bytes = run.written().map(|(_, buffer)| buffer.bytes()).sum();
         if sample.is_none() && !Limit::Memory.allows(bytes) {
             let message = format!("the run's outputs are past {} on memory", Limit::Memory.describe());
@@ -142,7 +144,9 @@ impl CpuMemory {
         let overlap = Overlap { earlier: self.footprint.take(), has_dependent: step.has_dependent };
         let launch =
             |deadline| Launch { signature, grid, cluster, overlap, args, allocations, sample, deadline, options };
-        if let (Path::Reference, Some(program)) = (path, step.kernel.program()) {
+        if path == Path::Reference
+            && let Some(program) = step.kernel.reference_program(context)?
+        {
             let outcome = reference::run(program, &launch(context.deadline), &mut self.buffers);
             return self.conclude(outcome, sample, context);
         }

@@ -128,12 +128,14 @@ impl QueuedRun {
             return super::launcher::failure(error, step, printed)
                 .reworded(|what| format!("on `{}`, {what}", self.path));
         }
+        // A back end's PTX may take further buffers.
+        let name = |buffer: &usize| run.buffers.get(*buffer).map_or("an added argument", |it| &it.name);
         let what = match &error {
             DeviceError::GuardBandWritten { buffer } => {
-                format!("the kernel wrote into the guard band of `{}`", run.buffers[*buffer].name)
+                format!("the kernel wrote into the guard band of `{}`", name(buffer))
             }
             DeviceError::InputChanged { buffer } => {
-                format!("the kernel changed `{}`, which is an input", run.buffers[*buffer].name)
+                format!("the kernel changed `{}`, which is an input", name(buffer))
             }
             DeviceError::Timeout => "the kernel was still running when the test's time ran out".into(),
             other => other.to_string(),

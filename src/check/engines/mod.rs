@@ -1,10 +1,12 @@
 //! Starts a run on any path. On the CPU it is done at once; for the GPU it is queued.
 
+mod backend;
 mod cpu;
 mod gpu;
 mod launcher;
 mod resident;
 
+pub(super) use backend::ptx_file_name;
 pub(super) use cpu::{CpuMemory, Sample, read_back, require_written, run_on_cpu};
 pub use resident::{Handle, Resident};
 
@@ -25,9 +27,15 @@ pub(super) enum Answer {
 impl Answer {
     /// Runs every step, or queues them, and reads back the selected parts of the buffers.
     pub fn start(run: &Run, path: Path, selection: &Selection, context: &mut CheckContext) -> Checked<Self> {
-        match path.is_on_gpu() {
-            true => gpu::submit(run, path, selection, context).map(Self::Queued),
-            false => cpu::run_and_read(run, path, selection, context).map(Self::Given),
+        match (context.is_run_by_backend(path)?, path.is_on_gpu()) {
+            (true, _) => backend::run_and_read(run, path, selection, context).map(Self::Given),
+            (false, true) => {
+                let compiled = path.is_backend().then(|| backend::compiled(run, path, context)).transpose()?;
+                gpu::submit(compiled.as_ref().unwrap_or(run), path, selection, context).map(Self::Queued)
+            }
+            (false, false) => {
+                cpu::run_and_read(run, path, selection, context).map(Self::Given).map_err(|it| it.on(path, &run.steps))
+            }
         }
     }
 
@@ -56,16 +64,17 @@ impl CheckContext {
     /// The same, where only the `required` parts must have been written.
     pub(super) fn dispatch_partly_written(&mut self, run: &Run, path: Path, required: &Selection) -> Checked<Outputs> {
         if path == Path::Reference && !run.is_scripted() {
-            let fix = "use the `emulator` path for CUDA and PTX";
+            let fix = "use the `emulator` path for CUDA and PTX, and a back end's paths for its own programs";
             return Err(Failure::mistake("the reference runs only scripted kernels", fix));
         }
-        let tensors: Checked<Vec<Tensor>> = if path.is_on_gpu() {
+        self.require_known(path)?;
+        let tensors: Checked<Vec<Tensor>> = if !path.is_sanitized() {
             let everything = Selection::everything(run);
-            let whole = gpu::submit(run, path, &everything, self)?.wait(run, &everything, self)?.concat();
+            let whole = Answer::start(run, path, &everything, self)?.wait(run, &everything, self)?.concat();
             run.written().zip(whole).map(|((_, declared), lanes)| declared.shaped(lanes)).collect()
         } else {
-            let buffers = run_on_cpu(run, path, None, self)?;
-            require_written(run, required, &buffers)?;
+            let buffers = run_on_cpu(run, path, None, self).map_err(|it| it.on(path, &run.steps))?;
+            require_written(run, required, &buffers).map_err(|it| it.on(path, &run.steps))?;
             run.written().map(|(index, declared)| read_back(declared, &buffers[index])).collect()
         };
         Ok(run.written().map(|(_, declared)| declared.name.clone()).zip(tensors?).collect())

@@ -1,10 +1,11 @@
 //! Buffers that a script manages by hand, and that stay on the device between launches.
 //!
 //! Every launch runs on the emulator first, so that the sanitizer sees it, and then on the GPU if
-//! one is in use. Reads come from the GPU then.
+//! one is in use. Reads come from the GPU then. With a back end, its PTX takes the place of ours.
 
-use super::{cpu::CpuMemory, gpu::Modules};
+use super::{backend::compiled_step, cpu::CpuMemory, gpu::Modules};
 use crate::{
+    backend::{BackendError, Route},
     check::{
         Binding, CheckContext, Checked, Failure, Invocation, Path,
         launch::{Request, Step, require_shape, require_within},
@@ -35,15 +36,26 @@ pub struct Resident {
     handles: Vec<Option<Handle>>,
     memory: CpuMemory,
     gpu: Option<(Session, Modules)>,
+    /// The path of the back end whose PTX is run.
+    backend: Option<Path>,
 }
 
 impl Resident {
     pub fn new(context: &mut CheckContext) -> Checked<Self> {
+        let uses_backend = context.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_backend()));
+        let backend = context.backend()?.filter(|_| uses_backend);
+        let backend = match backend.map(|it| (it.routes.contains(&Route::Ptx), it.name)) {
+            Some((false, name)) => {
+                let error = BackendError::Lacks("PTX, which `resident()` needs".into());
+                return Err(context.backend_failure(&format!("`{name}`"), &error));
+            }
+            backend => backend.map(|(_, name)| Path::Backend(name, Route::Ptx)),
+        };
         let chosen = context.paths.as_ref().map(|paths| paths.iter().any(|path| path.is_on_gpu()));
         let on_gpu = chosen.unwrap_or_else(|| context.devices.gpu().is_ok());
         let gpu =
             if on_gpu { Some((context.devices.session(&mut context.deadline)?, Modules::default())) } else { None };
-        Ok(Self { handles: Vec::new(), memory: CpuMemory::default(), gpu })
+        Ok(Self { handles: Vec::new(), memory: CpuMemory::default(), gpu, backend })
     }
 
     pub fn allocate(&mut self, ty: Type, len: usize, context: &mut CheckContext) -> Checked<Handle> {
@@ -92,9 +104,19 @@ impl Resident {
             };
             require_shape(param, handle.ty, handle.len).map(|()| handle.index)
         })?;
+        let (step, path) = match self.backend.filter(|_| step.kernel.foreign().is_none()) {
+            None => (step, Path::Emulator),
+            Some(path) => {
+                let add_buffer = |_: &str, data: Tensor, context: &mut CheckContext| {
+                    let handle = self.allocate(data.ty(), data.len(), context)?;
+                    tables.push(handle);
+                    self.upload(handle, 0, &data, context).map(|()| handle.index)
+                };
+                (compiled_step(&step, path, context, add_buffer)?, path)
+            }
+        };
         let start = std::mem::take(&mut self.memory);
-        let launch =
-            |memory: &mut CpuMemory, context: &mut CheckContext| memory.launch(&step, Path::Emulator, None, context);
+        let launch = |memory: &mut CpuMemory, context: &mut CheckContext| memory.launch(&step, path, None, context);
         let outcome = CpuMemory::in_each_schedule(|| start.clone(), context, launch);
         // After a finding the buffers hold nothing worth reading.
         match outcome {
@@ -102,7 +124,7 @@ impl Resident {
             Err(failure) => {
                 self.handles.fill(None);
                 self.memory = start;
-                return Err(failure);
+                return Err(failure.on(path, &[step]));
             }
         }
         let mut job = Job::default();

@@ -1,9 +1,11 @@
 //! A kernel in any language, and the forms of a scripted one that the paths run. Each form is made once.
 
+mod backend;
 mod layout;
 mod link;
 mod unit;
 
+pub use backend::BackendKernel;
 pub use layout::{Field, Form, Given, Holder, Layout, POINTER_BYTES};
 pub use link::{EntryModule, lint_ptx};
 pub use unit::{Foreign, SharedDependencies, Unit, UnitSource, lint_cuda};
@@ -28,6 +30,7 @@ use unit::get_or_try;
 pub enum Code {
     Scripted(Validated),
     Foreign(Foreign),
+    Backend(BackendKernel),
 }
 
 pub struct Kernel {
@@ -35,6 +38,8 @@ pub struct Kernel {
     /// For a scripted kernel: what is made from its generated PTX, and from its generated CUDA C++.
     from_ptx: Forms,
     from_cuda: Forms,
+    /// Its program under the back end's rules.
+    restated: OnceCell<Validated>,
 }
 
 #[derive(Default)]
@@ -51,18 +56,27 @@ fn goes_through_nvrtc(path: Path) -> bool {
 
 impl Kernel {
     pub fn new(code: Code) -> Self {
-        Self { code, from_ptx: Forms::default(), from_cuda: Forms::default() }
+        Self { code, from_ptx: Forms::default(), from_cuda: Forms::default(), restated: OnceCell::new() }
     }
 
     pub fn signature(&self) -> &Signature {
         match &self.code {
             Code::Scripted(program) => &program.signature,
             Code::Foreign(foreign) => &foreign.signature,
+            Code::Backend(own) => &own.signature,
         }
     }
 
     pub fn program(&self) -> Option<&Validated> {
         if let Code::Scripted(program) = &self.code { Some(program) } else { None }
+    }
+
+    /// What the reference runs.
+    pub(super) fn reference_program(&self, context: &mut CheckContext) -> Checked<Option<&Validated>> {
+        let backend = if context.follows_backend_rules { context.backend()? } else { None };
+        let (Some(program), Some(backend)) = (self.program(), backend) else { return Ok(self.program()) };
+        let restate = || Ok(backend.restate(program).map_err(|error| error.finding(&format!("`{}`", backend.name)))?);
+        get_or_try(&self.restated, restate).map(Some)
     }
 
     pub fn foreign(&self) -> Option<&Foreign> {
@@ -140,6 +154,7 @@ impl Kernel {
     pub fn entry_module(&self, path: Path, context: &mut CheckContext) -> Checked<&EntryModule> {
         let (program, through_nvrtc) = match &self.code {
             Code::Scripted(program) => (program, goes_through_nvrtc(path)),
+            Code::Backend(_) => return Err(self.only_on_backend()),
             Code::Foreign(Foreign { unit, signature, layout }) => {
                 let linked = unit.entry_module(context)?;
                 return linked.require_agreement(signature, layout).map(|()| linked);
@@ -171,8 +186,8 @@ impl Kernel {
     pub fn emulated(&self, path: Path, context: &mut CheckContext) -> Checked<&emulator::Kernel> {
         let linked = self.entry_module(path, context)?;
         match &self.code {
-            Code::Scripted(_) => get_or_try(&self.forms(path).emulated, || linked.decode(&[])),
             Code::Foreign(foreign) => foreign.unit.emulated(context),
+            _ => get_or_try(&self.forms(path).emulated, || linked.decode(&[])),
         }
     }
 
@@ -180,6 +195,7 @@ impl Kernel {
     pub(super) fn gpu_code(&self, path: Path, context: &mut CheckContext) -> Checked<&PendingCode> {
         let program = match &self.code {
             Code::Scripted(program) => program,
+            Code::Backend(_) => return Err(self.only_on_backend()),
             Code::Foreign(foreign) => {
                 return self.entry_module(path, context).and_then(|_| foreign.unit.gpu_code(path, context));
             }
@@ -200,7 +216,7 @@ impl Kernel {
     /// The same CUDA, Triton or PTX kernel with other PTX, in which every line keeps its number.
     pub fn rewritten(&self, ptx: String, context: &mut CheckContext) -> Checked<Rc<Self>> {
         let Code::Foreign(foreign) = &self.code else {
-            return Err(Failure::mistake("a scripted kernel's PTX cannot be rewritten", "change its program"));
+            return Err(Failure::mistake("only the PTX of a file can be rewritten", "change its program"));
         };
         let unit = Rc::new(foreign.unit.rewritten(ptx, context)?);
         Ok(Rc::new(Self::new(Code::Foreign(Foreign { unit, ..foreign.clone() }))))

@@ -72,11 +72,11 @@ impl Invocation {
         if self.options.dependent { Err(failure()) } else { Ok(()) }
     }
 
-    /// The same launch of an edited program, whose added buffer `log` starts as zeros.
+    /// The same launch of an edited program, whose added buffers start as zeros. Their names start with `log`.
     pub fn with_log(&self, edited: Editor, log: &str) -> Checked<Self> {
         let (program, mut launch) = (edited.finish()?, self.clone());
-        for param in program.signature.params.iter().filter(|param| param.name == log) {
-            launch.bindings.insert(log.into(), Binding::Data(Tensor::tabulate(param.ty, param.len, |_| 0)?));
+        for param in program.signature.params.iter().filter(|param| param.name.starts_with(log)) {
+            launch.bindings.insert(param.name.clone(), Binding::Data(Tensor::tabulate(param.ty, param.len, |_| 0)?));
         }
         (launch.kernel, launch.options.grid) = (Rc::new(Kernel::new(Code::Scripted(program))), Some(self.grid()));
         Ok(launch)

@@ -3,7 +3,7 @@
 use super::{Constant, Invocation, Request, Step, require_shape, step::unbound};
 use crate::{
     base::Location,
-    check::{Checked, Failure},
+    check::{Checked, Code, Failure},
     data::{Extents, Tensor, Type},
     ir::{Param, Role},
     sanitize::{Allocation, Arg, Buffer},
@@ -29,6 +29,22 @@ pub struct RunBuffer {
 }
 
 impl RunBuffer {
+    /// One that no step writes.
+    pub fn of_data(name: String, data: Tensor) -> Self {
+        let (aliases, constant, writer, shape, report_shape) = Default::default();
+        Self {
+            name,
+            aliases,
+            ty: data.ty(),
+            len: data.len(),
+            initial: Some(data),
+            constant,
+            writer,
+            shape,
+            report_shape,
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         self.len * self.ty.size()
     }
@@ -91,7 +107,14 @@ impl Run {
     pub fn new(invocations: &[Invocation], is_sequence: bool) -> Checked<Self> {
         let mut run = Self { buffers: Vec::new(), steps: Vec::new(), invocations: invocations.to_vec(), is_sequence };
         for invocation in invocations {
+            let known = run.buffers.len();
             let step = Step::new(invocation, |param, request| run.bind(param, request))?;
+            // The outputs of a back end's own program start as zeros.
+            for buffer in run.buffers[known..].iter_mut().filter(|_| matches!(step.kernel.code, Code::Backend(_))) {
+                if buffer.initial.is_none() && buffer.constant.is_none() {
+                    buffer.initial = Some(Tensor::tabulate(buffer.ty, buffer.len, |_| 0)?);
+                }
+            }
             match run.steps.last_mut() {
                 Some(earlier) => earlier.has_dependent = step.options.dependent,
                 None => invocation.require_independent()?,
@@ -206,6 +229,15 @@ impl Run {
 
     pub(in crate::check) fn is_scripted(&self) -> bool {
         self.steps.iter().all(|step| step.kernel.program().is_some())
+    }
+
+    /// Whether some step is from a CUDA, Triton or PTX file.
+    pub(in crate::check) fn has_foreign_kernel(&self) -> bool {
+        self.steps.iter().any(|step| step.kernel.foreign().is_some())
+    }
+
+    pub(in crate::check) fn has_backend_kernel(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.kernel.code, Code::Backend(_)))
     }
 
     /// Gives a shape to the buffer that is named, or else to every writable one of that size.

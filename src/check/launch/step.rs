@@ -123,7 +123,7 @@ impl Step {
         self.options.cooperative || self.kernel.program().is_some_and(|program| program.has_grid_barrier)
     }
 
-    fn validate(&self) -> Checked<()> {
+    pub fn validate(&self) -> Checked<()> {
         if self.grid.iter().zip(MAX_GRID).any(|(&extent, most)| !(1..=most).contains(&extent))
             || self.groups() > u32::MAX.into()
         {
@@ -136,10 +136,10 @@ impl Step {
             let message = format!("no GPU has {} bytes of shared memory", self.options.shared_bytes);
             return Err(Failure::mistake(message, format!("use at most {MAX_SHARED_BYTES}")));
         }
-        if self.kernel.program().is_some() && !self.options.globals.is_empty() {
+        if self.kernel.foreign().is_none() && !self.options.globals.is_empty() {
             return Err(Failure::mistake("a scripted kernel has no `globals`", "pass the data as an `input`"));
         }
-        if self.kernel.program().is_some() && (self.options.cluster.is_some() || self.options.dependent) {
+        if self.kernel.foreign().is_none() && (self.options.cluster.is_some() || self.options.dependent) {
             let fix = "write the kernel in CUDA, Triton or PTX, or leave the option out";
             return Err(Failure::mistake("a scripted kernel has no `cluster`, and cannot be `dependent`", fix));
         }

@@ -3,10 +3,11 @@
 //!
 //! This file holds the kernel's outline and its control flow. `values` and `cooperative` write the other statements.
 
+use super::Repertoire;
 use crate::{
     base::Source,
-    check::{Binding, Case, Checked, Expectations, Invocation},
-    data::{Rng, Tolerance, Type},
+    check::{Binding, Case, Checked, Expectations, Failure, Invocation},
+    data::{Rng, Type},
     ir::*,
     lanes::WARP,
     probe::launch_of,
@@ -29,6 +30,8 @@ const WORKGROUPS: [[u32; 3]; 12] = [
 ];
 const GRIDS: [[u32; 3]; 8] = [[1, 1, 1], [1, 1, 1], [1, 1, 1], [2, 1, 1], [2, 1, 1], [3, 1, 1], [1, 2, 1], [2, 1, 2]];
 const MAX_DEPTH: usize = 4;
+/// At a statement that keeps to the repertoire.
+const MAX_ATTEMPTS: usize = 50;
 
 /// Among which threads control flow is known to be uniform. A barrier needs at least the workgroup.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,9 +77,20 @@ pub(super) struct Generator {
     /// The one operation with an error bound, if the program has any. Nothing computes with its results.
     pub approximate: Option<(Op, Type)>,
     pub statements_left: usize,
+    pub repertoire: Repertoire,
+    /// Those of the repertoire.
+    pub all_types: Vec<Type>,
 }
 
-pub fn generate(seed: u64, number: u64) -> Checked<Case> {
+pub fn generate(seed: u64, number: u64, repertoire: &Repertoire) -> Checked<Case> {
+    let is_usable = |ty: &Type| ["load", "store"].iter().all(|name| repertoire.has(name, &[*ty]));
+    let all_types = Vec::from_iter(Type::SCRIPTED.iter().copied().filter(is_usable));
+    if !all_types.contains(&Type::U32) {
+        return Err(Failure::mistake(
+            "every random program loads and stores u32",
+            "avoid less, or declare those in the back end",
+        ));
+    }
     let mut rng = Rng::named(seed, &format!("program {number}"));
     let at = Source::new("fuzz", "").at(1, 0);
     let mut pick = |choices: &[[u32; 3]]| choices[rng.bits() as usize % choices.len()];
@@ -96,13 +110,14 @@ pub fn generate(seed: u64, number: u64) -> Checked<Case> {
         unread,
         approximate,
         statements_left,
+        repertoire: repertoire.clone(),
+        all_types,
     };
     generator.program();
 
     let Generator { editor, bindings, approximate, .. } = generator;
-    let tolerance = Tolerance::Ulp(approximate.map_or(0, |(op, ty)| op.bound(ty)));
     let invocations = vec![Invocation { bindings, ..launch_of(editor.finish()?, Some(grid)) }];
-    Ok(Case { invocations, is_sequence: false, expectations: Expectations::within(tolerance), at })
+    Ok(Case { invocations, is_sequence: false, expectations: Expectations::within_bound(approximate), at })
 }
 
 impl Generator {
@@ -132,11 +147,16 @@ impl Generator {
     }
 
     fn program(&mut self) {
-        self.types = (0..1 + self.below(4)).map(|_| Type::SCRIPTED[self.below(Type::SCRIPTED.len())]).collect();
+        self.types = (0..1 + self.below(4)).flat_map(|_| self.any(self.all_types.clone())).collect();
         if self.one_in(5) {
             let ty = self.pick([Type::F16, Type::BF16, Type::F32, Type::F32, Type::F64]);
-            self.approximate = self.any(Op::for_type(ty).filter(|op| op.bound(ty) > 0)).map(|op| (op, ty));
-            self.types.push(ty);
+            let approximate = self.any(Op::for_type(ty).filter(|op| op.bound(ty) > 0));
+            // The program's other floats are then stored as bits.
+            let has_bits = |ty: &Type| !ty.is_float() || self.repertoire.has("bitcast", &[*ty, ty.unsigned()]);
+            if self.all_types.contains(&ty) && self.all_types.iter().all(has_bits) {
+                self.approximate = approximate.map(|op| (op, ty));
+                self.types.push(ty);
+            }
         }
         self.editor.program.ftz = self.types.contains(&Type::F32) && self.one_in(4);
         self.statements_left = 8 + self.below(40);
@@ -172,8 +192,31 @@ impl Generator {
         }
     }
 
+    /// One that goes outside the repertoire is taken back, and another is tried.
     fn statement(&mut self, nesting: Nesting) {
         self.statements_left = self.statements_left.saturating_sub(1);
+        if self.repertoire.is_whole() {
+            return self.any_statement(nesting);
+        }
+        for attempt in 0..MAX_ATTEMPTS {
+            let before = (
+                self.editor.program.clone(),
+                self.bindings.clone(),
+                self.scope.clone(),
+                self.unread.clone(),
+                self.statements_left,
+            );
+            // Only the first may have a body, or the attempts inside it would multiply.
+            self.any_statement(if attempt == 0 { nesting } else { Nesting { depth: MAX_DEPTH, ..nesting } });
+            let program = &self.editor.program;
+            if self.repertoire.has_all(&program.body[before.0.body.len()..], program) {
+                return;
+            }
+            (self.editor.program, self.bindings, self.scope, self.unread, self.statements_left) = before;
+        }
+    }
+
+    fn any_statement(&mut self, nesting: Nesting) {
         let may_nest = nesting.depth < MAX_DEPTH && self.statements_left > 0;
         match self.below(100) {
             0..7 if may_nest => self.branch(nesting),

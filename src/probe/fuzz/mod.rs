@@ -2,9 +2,12 @@
 
 mod cooperative;
 mod generate;
+mod repertoire;
 #[cfg(test)]
 mod tests;
 mod values;
+
+pub use repertoire::{Avoided, Repertoire};
 
 use super::{
     ProbeError,
@@ -25,9 +28,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// One fault fails many programs, so only this many are shrunk. Later ones are written at full size.
-const MAX_SHRUNK: usize = 8;
-/// And after this many they are only reported.
+/// Beyond those that are shrunk, failing programs are written at full size, and after this many only reported.
 const MAX_WRITTEN: usize = 100;
 /// For each thread: enough that the GPU's compilers get full batches.
 const MAX_IN_FLIGHT: usize = 64;
@@ -37,8 +38,13 @@ pub struct Fuzz<'a> {
     pub jobs: usize,
     pub first: u64,
     pub count: u64,
+    pub repertoire: Repertoire,
+    /// The options that decide the programs, beside the seed.
+    pub options: String,
     /// For the scripts of the programs that fail.
     pub folder: &'a Path,
+    /// One fault fails many programs, so only this many are shrunk.
+    pub most_shrunk: usize,
     /// For shrinking each.
     pub budget: Duration,
 }
@@ -55,7 +61,7 @@ impl Fuzz<'_> {
     pub fn run(&self, mut report: impl FnMut(TestResult) -> io::Result<()>) -> Result<(), ProbeError> {
         let mut failed = BTreeMap::new();
         let keep_if_failed = |(number, result): (u64, TestResult)| {
-            if result.findings().is_empty() || failed.len() == MAX_WRITTEN {
+            if result.findings().is_empty() || failed.len() == MAX_WRITTEN.max(self.most_shrunk) {
                 return report(result);
             }
             failed.insert(number, result);
@@ -101,7 +107,7 @@ impl Fuzz<'_> {
     fn start(&self, number: u64, loader: &SuiteLoader) -> InFlight {
         let (began, mut checker) = (Instant::now(), Checker::scratch(&loader.context(), self.settings.timeout));
         let started = guarded(|| {
-            let case = generate(self.settings.seed, number)?;
+            let case = generate(self.settings.seed, number, &self.repertoire)?;
             checker.check(case.run()?, case.expectations.clone(), &case.at).map(drop)
         });
         InFlight { number, checker, started: started.flatten(), time: began.elapsed() }
@@ -109,7 +115,7 @@ impl Fuzz<'_> {
 
     fn finish(&self, InFlight { number, mut checker, started, time }: InFlight) -> TestResult {
         let verdict = match started.and_then(|()| checker.settle()) {
-            Ok(()) => Verdict::Passed,
+            Ok(()) => checker.context.tally.lacking.take().map_or(Verdict::Passed, Verdict::Skipped),
             Err(failure) => {
                 checker.context.tally.notes.push(self.origin(number));
                 Verdict::Failed(failure)
@@ -125,10 +131,11 @@ impl Fuzz<'_> {
         while let Some(index) = queue.next().map(|index| index as usize) {
             let number = numbers[index];
             let out = self.folder.join(format!("seed-{seed}-program-{number}.rhai"));
-            let budget = if index < MAX_SHRUNK { self.budget } else { Duration::ZERO };
+            let budget = if index < self.most_shrunk { self.budget } else { Duration::ZERO };
             let request = Request { out: &out, cuda: None, budget, on_trial: &|| () };
             let shrink = || {
-                let (case, name, origin) = (generate(seed, number)?, self.name(number), self.origin(number));
+                let (case, name, origin) =
+                    (generate(seed, number, &self.repertoire)?, self.name(number), self.origin(number));
                 let ShrinkResult { before, after, mut result, .. } =
                     shrink_case(case, &name, &origin, &mut loader, &request)?;
                 let (before, after) = (before.statements, after.statements);
@@ -144,6 +151,6 @@ impl Fuzz<'_> {
     }
 
     fn origin(&self, number: u64) -> String {
-        format!("Found by `vyre-script fuzz --seed {} --first {number} --count 1`.", self.settings.seed)
+        format!("Found by `vyre-script fuzz --seed {} --first {number} --count 1{}`.", self.settings.seed, self.options)
     }
 }

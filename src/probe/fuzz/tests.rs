@@ -19,7 +19,7 @@ fn settings() -> Settings {
 fn the_programs_use_the_whole_language() {
     let mut used = BTreeSet::new();
     for number in 0..3000 {
-        generate(0, number).unwrap().invocations[0].kernel.program().unwrap().walk(|stmt| {
+        generate(0, number, &Default::default()).unwrap().invocations[0].kernel.program().unwrap().walk(|stmt| {
             used.extend(stmt.action.operands().iter().map(|operand| operand.ty().to_string()));
             used.insert(match &stmt.action {
                 Action::Let(_, Expr::Op(op, _)) => op.to_string(),
@@ -49,7 +49,7 @@ fn a_program_written_as_a_script_gives_the_same_outputs() {
     let compare = || {
         let mut loader = SuiteLoader::new(&settings);
         for number in 0..150 {
-            let mut case = generate(1, number).unwrap();
+            let mut case = generate(1, number, &Default::default()).unwrap();
             case.expectations.expect = case.check(&mut Checker::new(loader.context())).unwrap();
             let script = write_test(&case, "a \"name\"\n", "", "".as_ref());
             loader.load(Source::new("a.rhai", &script)).unwrap_or_else(|failure| panic!("{failure:?}\n{script}"));
@@ -69,7 +69,7 @@ fn a_program_written_as_a_script_gives_the_same_outputs() {
 fn first_to_fail(right: &str, wrong: &str) -> Option<u64> {
     let settings = settings();
     (0..1000).find(|&number| {
-        let mut case = generate(0, number).unwrap();
+        let mut case = generate(0, number, &Default::default()).unwrap();
         let sound = case.invocations[0].kernel.clone();
         let generated = codegen::ptx::generate(sound.program().unwrap());
         if !generated.text.contains(right) {

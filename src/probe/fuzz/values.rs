@@ -11,7 +11,7 @@ use strum::VariantArray;
 
 impl Generator {
     pub fn ty(&mut self) -> Type {
-        let choices = if self.one_in(8) { Type::SCRIPTED.to_vec() } else { self.types.clone() };
+        let choices = if self.one_in(8) { self.all_types.clone() } else { self.types.clone() };
         choices[self.below(choices.len())]
     }
 
@@ -84,7 +84,7 @@ impl Generator {
         let (len, number) = (self.editor.program.memory(memory).len, self.value(Type::U32));
         let index = self.editor.op(Op::Rem, [number, Operand::word(len)]);
         let fits = |ty: &Type| ty.is_int() && ty.int_range().is_some_and(|(_, max)| max >= len as i128);
-        let ty = self.any(Type::SCRIPTED.iter().copied().filter(fits)).unwrap_or(Type::U32);
+        let ty = self.any(self.all_types.clone().into_iter().filter(fits)).unwrap_or(Type::U32);
         Element { memory, index: self.editor.cast(index, ty) }
     }
 

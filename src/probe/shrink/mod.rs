@@ -94,10 +94,14 @@ fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Res
     });
     let summary = format!("{}: {}", finding.kind(), finding.headline());
     match failed.or(asserted) {
-        _ if matches!(finding.kind(), Kind::Script | Kind::Internal | Kind::Unsupported | Kind::InvalidPtx) => refuse(
-            format!("the test fails before its kernel gives an answer ({summary})"),
-            "correct that first; `vyre-script run` shows the line",
-        ),
+        _ if failure.path.is_none()
+            && matches!(finding.kind(), Kind::Script | Kind::Internal | Kind::Unsupported | Kind::InvalidPtx) =>
+        {
+            refuse(
+                format!("the test fails before its kernel gives an answer ({summary})"),
+                "correct that first; `vyre-script run` shows the line",
+            )
+        }
         Some(case) => Ok(case),
         None => refuse(
             format!(

@@ -21,6 +21,8 @@ pub(super) struct Symptom {
     headline: String,
     places: Vec<Location>,
     pub mismatch: Option<Mismatch>,
+    /// The back end's path that has failed in another way.
+    failed_path: Option<Path>,
 }
 
 /// What says that the answer is wrong, which decides what may change.
@@ -50,7 +52,13 @@ impl Symptom {
             headline: finding.headline(),
             places: finding.at.iter().chain(finding.related.iter().map(|(_, at)| at)).cloned().collect(),
             mismatch,
+            failed_path: failure.path,
         }
+    }
+
+    /// The back end's path that is at fault, if one is.
+    pub fn backend_path(&self) -> Option<Path> {
+        self.mismatch.as_ref().map(|it| it.path).or(self.failed_path).filter(|path| path.is_backend())
     }
 
     pub fn detected_by(&self) -> DetectedBy {
@@ -58,6 +66,8 @@ impl Symptom {
             Some("expect") => DetectedBy::Expect,
             Some("oracle") => DetectedBy::Oracle,
             Some(_) => DetectedBy::Path,
+            // The reference has found the program sound, so any such program should run.
+            None if self.failed_path.is_some() => DetectedBy::Path,
             None => DetectedBy::Sanitizer,
         }
     }
@@ -71,6 +81,10 @@ impl Symptom {
                 (a.path, &a.source) == (b.path, &b.source)
                     && (a.buffer == b.buffer || self.detected_by() == DetectedBy::Path)
             }
+            // The lines of a back end's PTX move with every cut.
+            _ if self.failed_path.or(other.failed_path).is_some() => {
+                (self.kind, self.failed_path, words(self)) == (other.kind, other.failed_path, words(other))
+            }
             _ if (self.kind, &self.places) != (other.kind, &other.places) => false,
             _ if lengths == Lengths::Changed => self.kind == Kind::Race || words(self) == words(other),
             _ => self.kind == Kind::Race || self.headline == other.headline,
@@ -83,7 +97,9 @@ pub(super) struct Search<'a> {
     pub symptom: Symptom,
     pub trials: usize,
     pub kept: usize,
-    context: &'a CheckContext,
+    context: CheckContext,
+    /// The kernel needs no rule of a back end's to be sound, so no cut may make it need one.
+    is_sound: bool,
     /// Short, because a cut may have made a loop endless.
     cpu_timeout: Duration,
     ends: Instant,
@@ -92,12 +108,19 @@ pub(super) struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// `None` if the case passes.
-    pub fn start(case: Case, context: &'a CheckContext, budget: Duration, on_trial: &'a dyn Fn()) -> Option<Self> {
+    pub fn start(mut case: Case, context: &CheckContext, budget: Duration, on_trial: &'a dyn Fn()) -> Option<Self> {
         let (started, mut first) = (Instant::now(), Checker::scratch(context, context.deadline.limit));
         let symptom = Symptom::of(&case.check(&mut first).err()?, first.probing.first_mismatch);
         let cpu_timeout = (started.elapsed() * 4 + Duration::from_millis(50)).min(context.deadline.limit);
+        let mut context = context.fresh(context.deadline.limit);
+        let is_sound = symptom.backend_path().is_some()
+            && case.run().and_then(|run| context.dispatch(&run, Path::Reference)).is_ok();
+        if symptom.backend_path().is_some() {
+            case.expectations.tolerance = context.tolerance_of_backend(&case.expectations).ok()?;
+            context.follows_backend_rules = true;
+        }
         let ends = started + budget.min(Duration::from_secs(1 << 30));
-        Some(Self { best: case, symptom, trials: 0, kept: 0, context, cpu_timeout, ends, on_trial })
+        Some(Self { best: case, symptom, trials: 0, kept: 0, context, is_sound, cpu_timeout, ends, on_trial })
     }
 
     pub fn is_out_of_time(&self) -> bool {
@@ -136,8 +159,12 @@ impl<'a> Search<'a> {
         }
         let (named, mut narrow) = (self.best.expectations.paths.clone(), self.best.clone());
         let Some(mismatch) = self.symptom.mismatch.clone() else {
-            narrow.expectations.paths = Some(vec![narrow.cpu_path()]);
-            return if self.try_keep(narrow) { named } else { named.or_else(|| self.context.paths.clone()) };
+            narrow.expectations.paths = Some(vec![self.symptom.failed_path.unwrap_or(narrow.cpu_path())]);
+            return match self.try_keep(narrow) {
+                true if self.symptom.failed_path.is_some() => self.best.expectations.paths.clone(),
+                true => named,
+                false => named.or_else(|| self.context.paths.clone()),
+            };
         };
         narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.source == "expect");
         narrow.expectations.oracle.take_if(|_| mismatch.source != "oracle");
@@ -156,14 +183,16 @@ impl<'a> Search<'a> {
         (self.on_trial)();
         let only_cpu = case.expectations.paths.as_ref().is_some_and(|paths| paths.iter().all(|path| !path.is_on_gpu()));
         // An endless loop on the GPU would cost the whole time limit, so the reference looks for one first.
-        if !only_cpu && case.is_scripted() && case.expectations.sample.is_none() {
-            let ran = case.run().and_then(|run| self.context.fresh(self.cpu_timeout).dispatch(&run, Path::Reference));
+        if (!only_cpu || self.is_sound) && case.is_scripted() && case.expectations.sample.is_none() {
+            let mut context = self.context.fresh(self.cpu_timeout);
+            context.follows_backend_rules &= !self.is_sound;
+            let ran = case.run().and_then(|run| context.dispatch(&run, Path::Reference));
             if let Err(failure) = ran {
                 return Some(Symptom::of(&failure.at(&case.at), None));
             }
         }
         let mut checker =
-            Checker::scratch(self.context, if only_cpu { self.cpu_timeout } else { self.context.deadline.limit });
+            Checker::scratch(&self.context, if only_cpu { self.cpu_timeout } else { self.context.deadline.limit });
         let failure = case.check(&mut checker).err()?;
         Some(Symptom::of(&failure, checker.probing.first_mismatch))
     }

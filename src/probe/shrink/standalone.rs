@@ -28,6 +28,9 @@ pub(super) fn program(
         let message = "a stand-alone program is written for one launch, and this fault needs a sequence";
         return Err(Failure::mistake(message, "leave out `--cuda`"));
     };
+    if symptom.backend_path().is_some() {
+        return Err(Failure::mistake("a stand-alone program cannot show a back end's fault", "leave out `--cuda`"));
+    }
     if !step.options.globals.is_empty() {
         return Err(Failure::mistake("a stand-alone program cannot set `globals`", "leave out `--cuda`"));
     }

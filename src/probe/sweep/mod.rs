@@ -35,6 +35,7 @@ const CHUNK: u64 = 1 << 24;
 pub struct Sweep<'a> {
     pub settings: &'a Settings,
     pub jobs: usize,
+    /// Either all ours or all a back end's, since the two have other answers.
     pub paths: &'a [Path],
     pub extent: Extent,
     /// A tolerance that replaces the check's own.
@@ -70,10 +71,16 @@ impl Sweep<'_> {
             if abs_by_lane.is_some() && self.ulp.is_none() {
                 return refuse("a tolerance for each lane does not fit a sweep's inputs", "give `--ulp`");
             }
+            let own = if context.follows_backend_rules && own == case.expectations.tolerance {
+                context.tolerance_of_backend(&case.expectations)?
+            } else {
+                own
+            };
             Ok((inputs, self.ulp.map_or(own, Tolerance::Ulp).for_type(ty), ty))
         })?;
         let packs = inputs.is_exhaustive() && inputs.count >= CHUNK && ty.size() <= 4;
-        let packed: Vec<Path> = self.paths.iter().copied().filter(|path| packs && path.is_on_gpu()).collect();
+        let packed: Vec<Path> =
+            self.paths.iter().copied().filter(|path| packs && path.is_on_gpu() && !path.is_backend()).collect();
         let chunk = if packed.is_empty() { inputs.block() as u64 } else { CHUNK };
 
         let work = |queue: &WorkQueue<Checked<Vec<ErrorStats>>>| {
@@ -124,7 +131,11 @@ impl Sweep<'_> {
         match (record.checks.into_iter().next(), result.verdict) {
             (Some(check), _) => match check.outcome {
                 Err(failure) if failure.kind() != Kind::Mismatch => Err(failure),
-                _ => Ok((check.case, loader.context())),
+                _ => {
+                    let mut context = loader.context();
+                    context.follows_backend_rules = self.paths.iter().any(|path| path.is_backend());
+                    Ok((check.case, context))
+                }
             },
             (None, Verdict::Failed(failure)) => Err(failure),
             (None, _) => Err(Failure::mistake("the test makes no `check`", "choose one that does, with `--filter`")),
@@ -157,7 +168,8 @@ impl<'a> Worker<'a> {
     ) -> Checked<Self> {
         let [function, answer] = [&subject.function, &subject.answer].map(|function| function.resized(inputs.block()));
         let pipeline = Pipeline::new(subject.function.resized(chunk as usize)?, inputs)?;
-        Ok(Self { inputs, chunk, tolerance, function: function?, answer: Answer::new(answer?), pipeline, context })
+        let answer = if context.follows_backend_rules { Answer::Kernel(answer?) } else { Answer::new(answer?) };
+        Ok(Self { inputs, chunk, tolerance, function: function?, answer, pipeline, context })
     }
 
     fn begin(&mut self, first: u64, packed: &[Path]) -> Checked<Chunk> {

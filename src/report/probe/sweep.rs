@@ -65,12 +65,21 @@ impl SweepReport {
         Ok(())
     }
 
+    /// For what a back end lacks.
+    pub fn skip(&mut self, name: &str, why: &str) -> io::Result<()> {
+        self.0.bar.finish_and_clear();
+        self.0.tests.skipped += 1;
+        self.0.say(&format!("{name}: skipped, as {why}"))?;
+        self.0.event(&json!({ "event": "sweep", "name": name, "status": "skipped", "reason": why }))
+    }
+
     pub fn finish(mut self, paths: &[Path]) -> io::Result<Exit> {
-        let (Summary { passed, failed, lanes, .. }, time) = (self.0.tests.clone(), self.0.started.elapsed());
+        let (Summary { passed, failed, skipped, lanes, .. }, time) = (self.0.tests.clone(), self.0.started.elapsed());
         let (lanes, names) = (count(lanes, "lane"), list(paths));
-        let text = format!("{passed} passed, {failed} failed; {lanes} compared on {names} ({time:.1?})");
+        let skips = if skipped > 0 { format!(", {skipped} skipped") } else { String::new() };
+        let text = format!("{passed} passed, {failed} failed{skips}; {lanes} compared on {names} ({time:.1?})");
         self.0.summary(json!({ "paths": paths }), text, [])?;
-        Ok(if failed > 0 { Exit::Failed } else { Exit::Passed })
+        Ok(self.0.tests.exit())
     }
 }
 

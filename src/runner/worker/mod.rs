@@ -8,6 +8,7 @@ use super::{
     protocol::{Message, Request, Setup},
 };
 use crate::{
+    backend::Backend,
     base::{RunContext, wire},
     device::Devices,
     script::Settings,
@@ -36,6 +37,7 @@ pub fn serve() -> Result<(), RunError> {
                 let Setup {
                     limits,
                     gpus,
+                    backend,
                     paths,
                     seed,
                     timeout,
@@ -50,6 +52,7 @@ pub fn serve() -> Result<(), RunError> {
                 let writable = writable.into_iter().map(Into::into).collect();
                 settings = Settings {
                     devices,
+                    backend: backend.map(|program| Arc::new(Backend::new(program.as_ref()))),
                     paths,
                     seed,
                     timeout,

@@ -94,7 +94,8 @@ pub(super) fn bind(api: &mut Api) {
     api.function("lint(path_or_kernel, options?) -> Map", lint);
     api.about(
         "The kernel's PTX. That of a Triton kernel depends on its arguments, so give a `launch` of it. With the path \
-        \"compiled\", that of a scripted kernel is what NVRTC makes of its CUDA C++.",
+        \"compiled\", that of a scripted kernel is what NVRTC makes of its CUDA C++. With a back end's name, that of a \
+         launch is the back end's.",
     );
     on_code(api, "ptx_text(kernel, path?) -> String", |call| value(ptx_of(call, call.optional(1)?)?.text.clone()));
     api.about("The CUDA C++ that is generated for a scripted kernel.");
@@ -124,6 +125,10 @@ fn declare(call: &Call, role: Role, shape: Extents) -> Outcome<usize> {
 
 /// A kernel whose parameters are declared gives the PTX of its whole file, and any other only its own.
 fn ptx_of(call: &Call, path: Option<Path>) -> Outcome<Arc<Source>> {
+    if let Some(path) = path.filter(|path| path.is_backend()) {
+        let run = call.arg::<Launches>(0)?.run(call)?;
+        return Ok(call.check_context().backend_ptx(&run, path)?);
+    }
     let own_ptx = |module: &crate::ptx::Module| Source::new(&module.source.path, module.text());
     let kernel = match (Undeclared::from_script(&call.args[0]), Launches::from_script(&call.args[0])) {
         (Some(Undeclared::Cuda(unit, _)), _) => {
@@ -140,6 +145,12 @@ fn ptx_of(call: &Call, path: Option<Path>) -> Outcome<Arc<Source>> {
     Ok(match &kernel.code {
         Code::Scripted(_) if matches!(path, Some(Path::Compiled | Path::EmulatorNvrtc)) => {
             own_ptx(&kernel.entry_module(Path::EmulatorNvrtc, context)?.module)
+        }
+        Code::Backend(_) => {
+            return mistake(
+                "only the back end has PTX for its own program",
+                "give a launch, and the back end's name as the path",
+            );
         }
         Code::Scripted(program) => Source::new("generated.ptx", codegen::ptx::generate(program).text),
         Code::Foreign(foreign) if matches!(foreign.layout.form, Form::Declared(_)) => {

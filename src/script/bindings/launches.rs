@@ -6,8 +6,8 @@ use super::{
 };
 use crate::{
     check::{Binding, Constant, Invocation, Kernel, LaunchOptions, Run, require_shape},
-    data::Tensor,
-    ir::{Param, Role},
+    data::{Tensor, Type},
+    ir::{Op, Param, Role},
     script::{
         call::{Call, Outcome, mistake, value},
         convert::{FromScript, describe, from_script},
@@ -31,15 +31,15 @@ pub(super) enum Planned {
 pub(super) struct Launches {
     pub steps: Rc<[Planned]>,
     pub is_sequence: bool,
-    /// The tolerance that holds unless the check states one.
-    pub ulp: u64,
+    /// The operation whose bound holds unless the check states a tolerance.
+    pub approximate: Option<(Op, Type)>,
 }
 
 from_script! { Launches, "a `launch`, a `sequence` or an `elementwise`"; }
 
 impl Launches {
-    pub fn single(step: Planned, ulp: u64) -> Outcome {
-        value(Self { steps: [step].into(), is_sequence: false, ulp })
+    pub fn single(step: Planned, approximate: Option<(Op, Type)>) -> Outcome {
+        value(Self { steps: [step].into(), is_sequence: false, approximate })
     }
 
     pub fn invocations(&self, call: &Call) -> Outcome<Vec<Invocation>> {
@@ -106,6 +106,7 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
         let binding = handle.map_or_else(|| binding(call, &kernel, param, given.flatten()), |it| Ok(it.binding()))?;
         bindings.insert(param.name.clone(), binding);
     }
+    let kernel = kernel.sized_for(&bindings)?;
     Ok(launched(call, Invocation { kernel, bindings, options: launch.options, at: launch.at }))
 }
 

@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod assertions;
+mod backend;
 mod bounded;
 mod collections;
 mod control;
@@ -80,6 +81,7 @@ pub(super) fn install(engine: &mut Engine, host: &Rc<Host>) {
             operations::bind_table,
         ),
         ("residents", "Buffers that a test keeps on the device by hand.", resident::bind),
+        ("backends", "The compiler under test that `--backend` names, and its own programs.", backend::bind),
         ("printing", "What a test prints is shown with its result.", printing),
         ("host", "Added by the program that runs the suites.", embedded::bind),
     ];

@@ -64,8 +64,11 @@ pub(super) fn bind(api: &mut Api) {
             }
             handle => handle.map(|handle| own_handle(call, &handle)),
         };
-        let launch =
-            Launches { steps: [plan(call, 1, &Buffers::Resident(&resident))?].into(), is_sequence: false, ulp: 0 };
+        let launch = Launches {
+            steps: [plan(call, 1, &Buffers::Resident(&resident))?].into(),
+            is_sequence: false,
+            approximate: None,
+        };
         for invocation in launch.invocations(call)? {
             let invocation = call.host.checker.borrow().intercepted(invocation);
             session(call)?.borrow_mut().dispatch(&invocation, &mut call.check_context())?;

@@ -45,7 +45,7 @@ pub(super) fn bind(api: &mut Api) {
          ended), and `globals` (tensors for a CUDA or PTX file's variables, by name).",
     );
     api.function("launch(kernel, #{ name: value }?, options?) -> Launch", |call| {
-        Launches::single(plan(call, 0, &Buffers::Unknown)?, 0)
+        Launches::single(plan(call, 0, &Buffers::Unknown)?, None)
     });
     api.about(
         "A ready launch whose `out[i]` is `op` of lane `i` of each tensor. `op` is an operation's name, or a closure \
@@ -62,7 +62,7 @@ pub(super) fn bind(api: &mut Api) {
         if steps.is_empty() {
             return mistake("this sequence has no step", "give it at least one launch");
         }
-        value(Launches { steps, is_sequence: true, ulp: 0 })
+        value(Launches { steps, is_sequence: true, approximate: None })
     });
     api.about(
         "Runs every chosen path, and the reference for a scripted kernel, compares every lane of every writable buffer, and gives the \
@@ -158,8 +158,8 @@ fn check(call: &Call) -> Outcome {
         String::from_script(&given)
             .map_or_else(|| call.convert(&given, || "a group in `unordered`".into()), |name| Ok(vec![name]))
     };
+    let within = tolerance.map_or_else(|| Expectations::within_bound(launches.approximate), Expectations::within);
     let expectations = Expectations {
-        tolerance: tolerance.unwrap_or(Tolerance::Ulp(launches.ulp)),
         bounds,
         expect,
         oracle: options.get("oracle")?.map(oracle).transpose()?,
@@ -174,6 +174,7 @@ fn check(call: &Call) -> Outcome {
         paths: options.get::<Vec<Path>>("paths")?,
         sample: options.get("sample")?,
         allow: waivers(call, &options)?,
+        ..within
     };
     if expectations.sample == Some(0)
         || expectations.paths.as_ref().is_some_and(Vec::is_empty)
@@ -239,10 +240,10 @@ fn elementwise(call: &Call) -> Outcome {
         call.act(Action::If { condition, then, otherwise: Vec::new() }).map(drop)
     })?;
     let program = builder.finish()?;
-    let ulp = documented_bound(&program);
+    let approximate = stored_approximation(&program);
     let bindings = inputs.into_iter().map(|(name, tensor)| (name, Binding::Data(tensor))).collect();
     let (kernel, options) = (Rc::new(Kernel::new(Code::Scripted(program))), LaunchOptions::default());
-    Launches::single(launched(call, Invocation { kernel, bindings, options, at }), ulp)
+    Launches::single(launched(call, Invocation { kernel, bindings, options, at }), approximate)
 }
 
 fn apply(call: &Call, name: Option<&str>, operands: Vec<Operand>) -> Outcome<Operand> {
@@ -269,18 +270,18 @@ fn apply(call: &Call, name: Option<&str>, operands: Vec<Operand>) -> Outcome<Ope
     }
 }
 
-/// The bound of the operation whose result is stored, if no earlier error can grow in it.
-fn documented_bound(program: &Program) -> u64 {
+/// The approximate operation whose result is stored, if no earlier error can grow in it.
+fn stored_approximation(program: &Program) -> Option<(Op, Type)> {
     let (mut approximate, mut stored) = (Vec::new(), None);
     program.walk(|stmt| match &stmt.action {
         Action::Let(value, Expr::Op(op, _)) if op.bound(value.ty) > 0 => {
-            approximate.push((Operand::Value(*value), op.bound(value.ty)))
+            approximate.push((Operand::Value(*value), *op))
         }
         Action::Store(_, source) => stored = Some(*source),
         _ => {}
     });
     match approximate[..] {
-        [(result, bound)] if Some(result) == stored => bound,
-        _ => 0,
+        [(result, op)] if Some(result) == stored => Some((op, result.ty())),
+        _ => None,
     }
 }

@@ -5,7 +5,8 @@ use super::{
     values::{extents, quoted},
 };
 use crate::{
-    check::{Foreign, Form, UnitSource},
+    backend::protocol::Program,
+    check::{BackendKernel, Foreign, Form, UnitSource},
     frontend::{
         cuda::CudaFile,
         triton::{TritonKernel, Value},
@@ -26,6 +27,19 @@ pub(super) fn opening(source: &UnitSource, name: &str, workgroup: Option<[u32; 3
     };
     let options = last_options(options);
     format!("{function}({}, {}{options}", path(&file.path, folder), quoted(name))
+}
+
+/// The same for a back end's own program.
+pub(super) fn backend_opening(kernel: &BackendKernel, folder: &Path) -> String {
+    match (&kernel.program, &kernel.file) {
+        (Program::Named { name, arguments }, _) => {
+            let argument = |(key, value): (&String, &serde_json::Value)| {
+                entry(key, value.as_str().map_or(value.to_string(), quoted))
+            };
+            format!("backend_kernel({}{}", quoted(name), last_options(arguments.iter().map(argument).collect()))
+        }
+        (_, file) => format!("backend_file({}", path(file.as_deref().unwrap_or(folder), folder)),
+    }
 }
 
 fn cuda_options(file: &CudaFile, folder: &Path) -> Vec<String> {

@@ -137,6 +137,7 @@ impl Writer<'_> {
                 let options = options.chain(program.ftz.then(|| entry("ftz", true))).collect();
                 (format!("kernel({}, {}", quoted(&signature.name), map(options)), Some(kernel::body(program)))
             }
+            Code::Backend(own) => (foreign::backend_opening(own, self.folder), None),
             Code::Foreign(foreign) => {
                 let call =
                     foreign::opening(&foreign.unit.source, &foreign.unit.name, Some(signature.workgroup), self.folder);

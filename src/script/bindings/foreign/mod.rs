@@ -140,6 +140,7 @@ pub(super) fn with_workgroup(kernel: &Rc<Kernel>, workgroup: Option<[u32; 3]>) -
             signature.validate()?;
             Ok(Rc::new(Kernel::new(Code::Foreign(Foreign { signature, ..foreign.clone() }))))
         }
+        Code::Backend(_) => mistake("a back end's own program has its own workgroup", "leave `workgroup` out"),
         Code::Scripted(_) => mistake(
             "a scripted kernel is built for one workgroup, and this is another",
             "give `workgroup` to `kernel`, not to `launch`",
