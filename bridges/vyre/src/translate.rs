@@ -152,6 +152,10 @@ impl Translator<'_> {
             ("group_count", []) => Expr::u32(self.launch.grid[axis as usize]),
             ("lane_id", []) => Expr::SubgroupLocalId,
             ("cast", [value]) => Expr::Cast { target: data_type(to)?, value: value.clone() },
+            // This is how a script spells a NaN's bits.
+            ("bitcast", [_]) if matches!(args[0].source, Source::Bits(_)) => {
+                self.operand(&Operand { ty: to.into(), ..args[0] })?
+            }
             ("bitcast", [value]) if [ty, to].iter().all(|it| matches!(*it, "u32" | "i32")) => {
                 Expr::Cast { target: data_type(to)?, value: value.clone() }
             }

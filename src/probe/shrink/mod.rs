@@ -132,11 +132,13 @@ pub(super) fn shrink_case(
     };
     std::fs::create_dir_all(folder).map_err(|error| unwritable(request.out, error))?;
 
-    // The script is run before it is written. If it does not fail in the same way, the unshrunk case is tried.
+    // The script is run before it is written. A script does not give back quite the same statements, which matters to
+    // a fault in an optimizer. So if it does not fail in the same way, ever larger cases are tried.
     let test = TestId { file: request.out.into(), name: name.into(), index: 0 };
     let comment = format!("{origin} It fails with a `{kind}` finding until the fault is mended.");
     let mut last = Vec::new();
-    for case in [&search.best, &case] {
+    let earlier = search.earlier.iter().rev().zip(1usize..).filter(|(_, age)| age.is_power_of_two()).map(|(case, _)| case);
+    for case in [&search.best].into_iter().chain(earlier).chain([&case]) {
         let script = write_test(case, name, &comment, folder);
         loader.load(Source::new(request.out, &script))?;
         let result = loader.run(&test, Probing::default(), None);

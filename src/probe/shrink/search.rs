@@ -96,7 +96,8 @@ pub(super) struct Search<'a> {
     pub best: Case,
     pub symptom: Symptom,
     pub trials: usize,
-    pub kept: usize,
+    /// Each case that was the best before, the first one first.
+    pub earlier: Vec<Case>,
     context: CheckContext,
     /// The kernel needs no rule of a back end's to be sound, so no cut may make it need one.
     is_sound: bool,
@@ -120,7 +121,7 @@ impl<'a> Search<'a> {
             context.follows_backend_rules = true;
         }
         let ends = started + budget.min(Duration::from_secs(1 << 30));
-        Some(Self { best: case, symptom, trials: 0, kept: 0, context, is_sound, cpu_timeout, ends, on_trial })
+        Some(Self { best: case, symptom, trials: 0, earlier: Vec::new(), context, is_sound, cpu_timeout, ends, on_trial })
     }
 
     pub fn is_out_of_time(&self) -> bool {
@@ -130,7 +131,7 @@ impl<'a> Search<'a> {
     pub fn shrink(&mut self) {
         let paths = self.isolate_failure();
         for _ in 0..MAX_ROUNDS {
-            let before = self.kept;
+            let before = self.earlier.len();
             // Statements go first here: the more lanes there are, the surer it is that a cut leaves the answer as it was.
             if matches!(self.symptom.detected_by(), DetectedBy::Expect | DetectedBy::Oracle) {
                 self.smaller_programs();
@@ -141,7 +142,7 @@ impl<'a> Search<'a> {
             self.fewer_lanes();
             self.smaller_programs();
             self.simpler_values();
-            if self.kept == before {
+            if self.earlier.len() == before {
                 break;
             }
         }
@@ -202,7 +203,8 @@ impl<'a> Search<'a> {
     }
 
     pub fn keep(&mut self, case: Case, symptom: Symptom) {
-        (self.best, self.symptom, self.kept) = (case, symptom, self.kept + 1);
+        self.earlier.push(std::mem::replace(&mut self.best, case));
+        self.symptom = symptom;
     }
 
     /// Keeps `case` if it fails in the same way.
