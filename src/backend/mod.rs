@@ -33,6 +33,9 @@ pub enum BackendError {
     Timeout,
     #[error("has broken the protocol: {0}")]
     Protocol(String),
+    /// What it prints is not one answer for each request.
+    #[error("has broken the protocol: {0}")]
+    Garbled(String),
 }
 
 impl BackendError {
@@ -46,7 +49,10 @@ impl BackendError {
                 "mend the back end, or mark a known fault with `expect_failure`; `shrink` cuts the test down",
             ),
             Self::Timeout => (Kind::Timeout, "allow more time with `--timeout SECONDS`, or use smaller buffers"),
-            Self::Protocol(_) => (
+            Self::Protocol(_) => {
+                (Kind::Backend, "correct that answer; the manual's page on the back-end protocol has each")
+            }
+            Self::Garbled(_) => (
                 Kind::Backend,
                 "have it answer each line with one line of JSON, and print all else to its standard error",
             ),

@@ -2,11 +2,12 @@
 
 use super::{
     BackendError, Name, Route,
-    protocol::{Hello, Reply, Request, Rule, VERSION},
+    protocol::{Hello, Reply, Request, Rule, RuleKind, VERSION},
 };
 use crate::{
     base::{Limit, Subprocess, Version, version},
     data::Type,
+    ir::Op,
     sanitize::Deadline,
 };
 use itertools::Itertools;
@@ -49,11 +50,25 @@ pub struct Description {
 
 impl Description {
     fn new(Hello { protocol, name, paths, rules, operations }: Hello) -> Result<Self, BackendError> {
+        let named = rules.iter().flat_map(|rule| match &rule.kind {
+            RuleKind::Definition { op, types, .. } => [std::slice::from_ref(op), types].concat(),
+            RuleKind::Accuracy { ops, .. } => ops.clone(),
+            RuleKind::FlushSubnormals | RuleKind::RobustAccess => Vec::new(),
+        });
+        let is_known = |word: &String| {
+            Op::ALL.iter().any(|op| op.name() == word) || Type::SCRIPTED.iter().any(|ty| ty.to_string() == *word)
+        };
+        let unknown = named.into_iter().find(|word| !is_known(word));
         let problem = match Name::from(&name) {
+            _ if unknown.is_some() => {
+                format!("a rule names `{}`, which is no operation or type", unknown.unwrap_or_default())
+            }
             _ if protocol != VERSION => format!("it speaks version {protocol}, and this is version {VERSION}"),
             _ if paths.is_empty() => "it has no path".into(),
             Ok(name) if Self::is_name(&name) => return Ok(Self { name, routes: paths, rules, operations }),
-            _ => format!("its name {name:?} is taken, or is not 1 to 16 lower-case letters, digits and underscores"),
+            _ => format!(
+                "its name {name:?} is taken, or is not a lower-case letter and up to 15 more, digits or underscores"
+            ),
         };
         Err(BackendError::Protocol(problem))
     }
@@ -154,13 +169,13 @@ fn exchange(process: &mut Subprocess, request: &Request, deadline: &Deadline) ->
     let read = if let Request::Run { reads, .. } = request { reads.iter().map(|it| it.bytes + 2).sum() } else { 0 };
     match send(process, &line, deadline).and_then(|()| receive(process, 2 * read, deadline)) {
         Ok(line) => serde_json::from_slice(&line).map_err(|error| {
-            BackendError::Protocol(format!(
+            BackendError::Garbled(format!(
                 "it answers `{:.60}`, which cannot be read: {error}",
                 String::from_utf8_lossy(&line).trim_end()
             ))
         }),
         Err(error) if error.kind() == ErrorKind::TimedOut => Err(BackendError::Timeout),
-        Err(error) if error.kind() == ErrorKind::InvalidData => Err(BackendError::Protocol(error.to_string())),
+        Err(error) if error.kind() == ErrorKind::InvalidData => Err(BackendError::Garbled(error.to_string())),
         Err(_) => {
             let (status, printed) = (process.end(), process.take_output());
             Err(BackendError::Ended(status, printed.lines().tail(LINES_SHOWN).join("\n")))
@@ -168,7 +183,20 @@ fn exchange(process: &mut Subprocess, request: &Request, deadline: &Deadline) ->
     }
 }
 
-fn send(process: &Subprocess, mut line: &[u8], deadline: &Deadline) -> io::Result<()> {
+/// A further line would be taken for the answer to the next request.
+fn require_silence(process: &mut Subprocess) -> io::Result<()> {
+    process.socket.get_ref().set_nonblocking(true)?;
+    let has_more = process.socket.fill_buf().is_ok_and(|more| !more.is_empty());
+    process.socket.get_ref().set_nonblocking(false)?;
+    if has_more {
+        Err(io::Error::new(ErrorKind::InvalidData, "it has printed more than one line for a request"))
+    } else {
+        Ok(())
+    }
+}
+
+fn send(process: &mut Subprocess, mut line: &[u8], deadline: &Deadline) -> io::Result<()> {
+    require_silence(process)?;
     let mut socket = process.socket.get_ref();
     socket.set_write_timeout(Some(Subprocess::POLL))?;
     while !line.is_empty() {

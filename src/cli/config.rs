@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     base::{Source, tidy_path},
+    check::Path,
     finding::{Finding, Waiver},
     report::words::list,
 };
@@ -83,6 +84,15 @@ impl Config {
             if let Err(bad) = run.clone().no_binary_name(true).try_get_matches_from(&given) {
                 let why = std::error::Error::source(&bad).map_or_else(|| bad.kind().to_string(), ToString::to_string);
                 return Err(refuse(&why));
+            }
+            let is_own =
+                |path: &Value| path.as_str().is_some_and(|it| it.split(',').all(|it| Path::OWN_NAMES.contains(&it)));
+            let paths = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            if key == "paths" && !paths.iter().all(is_own) && !table.contains_key("backend") {
+                return Err(refuse(&format!(
+                    "with no `backend` in this file, a path is one of {}",
+                    list(Path::OWN_NAMES)
+                )));
             }
             words.insert(option.get_id().to_string(), given);
         }

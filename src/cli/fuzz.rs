@@ -58,7 +58,14 @@ pub(super) fn fuzz(options: &Options) -> CliResult {
     options.paths.require_backend(&settings)?;
     options.paths.require(&devices)?;
     let context = &mut settings.check_context();
-    let theirs = context.backend_paths().map_err(ProbeError::from)?;
+    let theirs = options
+        .paths
+        .paths
+        .is_none()
+        .then(|| context.backend_paths())
+        .transpose()
+        .map_err(ProbeError::from)?
+        .unwrap_or_default();
     let paths = options
         .paths
         .paths

@@ -174,21 +174,16 @@ impl Execution {
         let schedules = (self.schedules != SanitizerSettings::DEFAULT_SCHEDULES)
             .then(|| format!(" --schedules {}", self.schedules));
         let gpu = (self.target_gpu != TargetGpu::default()).then(|| format!(" --target-gpu {}", self.target_gpu));
-        [format!(" --seed {}", self.seed)].into_iter().chain(schedules).chain(gpu).collect()
+        let backend = self.backend.as_ref().map(|it| format!(" --backend {}", quote(&it.to_string_lossy())));
+        [format!(" --seed {}", self.seed)].into_iter().chain(schedules).chain(gpu).chain(backend).collect()
     }
 
-    /// The flags that give the limits, the permission and the back end again.
+    /// The flags that give the limits and the permission again.
     pub fn limit_flags(&self) -> String {
         let timeout =
             (self.timeout != Settings::DEFAULT_TIMEOUT).then(|| format!(" --timeout {}", self.timeout.as_secs_f64()));
         let limits = self.limit.iter().map(|(limit, amount)| format!(" --limit {limit}={amount}"));
-        let backend = self.backend.as_ref().map(|it| format!(" --backend {}", quote(&it.to_string_lossy())));
-        timeout
-            .into_iter()
-            .chain(limits)
-            .chain(self.allow_exec.then(|| " --allow-exec".into()))
-            .chain(backend)
-            .collect()
+        timeout.into_iter().chain(limits).chain(self.allow_exec.then(|| " --allow-exec".into())).collect()
     }
 }
 

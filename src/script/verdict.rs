@@ -60,7 +60,7 @@ impl Unsettled {
         let verdict = match (settled, self.verdict, &self.test) {
             // That check came before whatever else the script met.
             (Err(failure), ..) => Verdict::Failed(failure),
-            (Ok(()), Verdict::Passed, Some(_)) if lacking.is_some() => Verdict::Skipped(lacking.unwrap_or_default()),
+            (Ok(()), Verdict::Passed, _) if lacking.is_some() => Verdict::Skipped(lacking.unwrap_or_default()),
             (Ok(()), Verdict::Passed, Some(at)) if self.checker.context.tally.verdicts == 0 => {
                 let fix = "`check` a launch, giving `expect` or `oracle` if the kernel is from a file; or `sanitize` it, or `assert` something";
                 Verdict::Failed(Failure::mistake(NOTHING_CHECKED, fix).at(at))

@@ -1,5 +1,6 @@
 //! `--backend`, with the toy back end of the manual and with faulty copies of it. vyre's bridge has tests of its own.
 
+mod outputs;
 mod probes;
 mod rules;
 
@@ -14,11 +15,15 @@ const OPERATIONS: &str = r#"
 
 /// Puts the toy in the project, with these changes to its text, as a rebuild would.
 fn install(project: &Project, changes: &[(&str, &str)]) {
+    install_text(project, TOY, changes);
+}
+
+fn install_text(project: &Project, text: &str, changes: &[(&str, &str)]) {
     let change = |text: String, (old, new): &(&str, &str)| {
         assert_eq!(text.matches(old).count(), 1, "{old}");
         text.replace(old, new)
     };
-    project.write(".draft", changes.iter().fold(TOY.into(), change));
+    project.write(".draft", changes.iter().fold(text.into(), change));
     fs::set_permissions(project.path(".draft"), fs::Permissions::from_mode(0o755)).unwrap();
     // Another test's child may hold a file of this process open, and such a file cannot be run.
     assert!(Command::new("cp").args([".draft", ".copy"]).current_dir(project.path("")).status().unwrap().success());
@@ -87,6 +92,38 @@ fn its_ptx_runs_under_the_sanitizer() {
 }
 
 #[test]
+fn sanitize_runs_its_ptx_too() {
+    let suite = r#"test("t", || sanitize(elementwise("add", [iota(U32, 9), iota(U32, 9)])));"#;
+    run(&with_toy(suite, &[]), "run").exits(0);
+    let report = run(&with_toy(suite, &[("{args[0]}, 4, %at", "{args[0]}, 8, %at")]), "run").exits(1);
+    assert_eq!(report.finding()["file"], "toy.ptx");
+}
+
+#[test]
+fn what_it_has_not_run_never_passes_as_its_work() {
+    let suite = r#"
+        fn theirs() { launch(ptx("k.ptx", "k", #{ workgroup: 1 }, || { inout("out", U32, 1); }), #{}, #{ grid: 1 }) }
+        test("mixed", || check(sequence([elementwise("add", [iota(U32, 1), iota(U32, 1)]), theirs()]), #{ expect: #{ out: [0] } }));
+        test("named", || check(launch(ptx("k.ptx", "k", #{ workgroup: 1 }, || { inout("out", U32, 1); }), #{ out: [1] }), #{ paths: ["toy"] }));"#;
+    let project = with_toy(suite, &[]);
+    project.write("scripts/k.ptx", ".version 7.0 .target sm_70 .address_size 64 .entry k(.param .u64 p) { ret; }");
+    project.write("scripts/top.rhai", r#"check(elementwise("clz", [iota(U32, 1)])); test("below", || assert(true));"#);
+    let report = run(&project, "run").exits(1);
+    assert_eq!((report.names("passed"), report.names("failed")), (vec![], vec!["named"]));
+    holds(&report.text, &["a sequence that has a kernel from a file", "lacks `clz`"]);
+}
+
+#[test]
+fn shards_with_and_without_it_are_not_one_run() {
+    let project = with_toy(OPERATIONS.replace("div", "xor").as_str(), &[]);
+    for words in ["1/2 --json a --backend ./toy", "2/2 --json b --backend ./toy", "2/2 --json c"] {
+        project.exits(0, &format!("run --shard {words}"));
+    }
+    project.exits(0, "merge a b");
+    project.exits(2, "merge a c");
+}
+
+#[test]
 fn a_crash_a_hang_or_nonsense_costs_one_test() {
     for (misdeed, kind, says) in [
         ("sys.exit('out of registers')", "backend", "out of registers"),
@@ -114,6 +151,11 @@ fn one_that_cannot_be_used_ends_the_run_before_any_test() {
         (&[], "--backend true", "has ended"),
         (&[("\"protocol\": 1", "\"protocol\": 2")], "--backend ./toy", "it speaks version 2"),
         (&[("\"name\": \"toy\"", "\"name\": \"emulator\"")], "--backend ./toy", "is taken"),
+        (
+            &[("\"paths\"", r#""rules": [{"name": "n", "kind": "accuracy", "ops": ["exq"], "ulp": 1}], "paths""#)],
+            "--backend ./toy",
+            "`exq`",
+        ),
         (&[], "--backend ./toy --paths toy-reference", "there is no path `toy-reference`"),
         (&[], "--paths toy", "need `--backend`"),
         (&[], "--paths emulatr", "did you mean `emulator`"),

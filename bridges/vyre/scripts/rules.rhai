@@ -30,3 +30,8 @@ test("exp may be 128 ULP away, unless the check says otherwise", || {
     check(run, #{ paths: global::VYRE });
     expect_finding("mismatch", || check(run, #{ ulp: 2, paths: global::VYRE }));
 });
+
+test("a sampled check follows the rules too", || {
+    let run = elementwise("rem", [iota(U32, 512), zeros(U32, 512)]);
+    check(run, #{ expect: #{ out: full(U32, 512, 0xffffffff) }, sample: 2, paths: global::VYRE });
+});

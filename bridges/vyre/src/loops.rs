@@ -1,6 +1,9 @@
 //! A script's loop runs until it meets a `break`, but vyre has only counted loops. This finds the count.
 
-use crate::protocol::{Operand, Statement};
+use crate::protocol::{Operand, Source, Statement};
+
+/// A loop with no test for it is taken not to wrap, which holds unless it ends this near to its type's greatest value.
+const MAX_UNGUARDED_STEP: u64 = 1 << 16;
 
 /// The loop ends at the latest once `counter`, which grows by `step` in each round, has passed `end`.
 pub struct Count<'a> {
@@ -34,7 +37,15 @@ pub fn count(body: &[Statement]) -> Option<Count<'_>> {
         let rest = Vec::from_iter(body[place + 1..].iter().filter(|it| !(has_break(it) && is_wrap_test(it))).cloned());
         let is_plain = place == 1 && exit.blocks.iter().map(Vec::len).eq([1, 0]) && !rest.iter().any(has_break);
         let (includes_end, plain_body) = (matches!(order, "gt" | "le"), is_plain.then_some(rest));
-        (is_fixed(body, end) && is_fixed(body, step) && matches!(counter.ty.as_str(), "u32" | "i32")).then_some(Count {
+        let tests_wrap = body.iter().any(|it| has_break(it) && is_wrap_test(it));
+        let is_upward = match (step.source, counter.ty.as_str()) {
+            (Source::Bits(0), _) => false,
+            (_, "u32") if tests_wrap => true,
+            (Source::Bits(step), "i32") if tests_wrap => step <= i32::MAX as u64,
+            (Source::Bits(step), "u32" | "i32") => step <= MAX_UNGUARDED_STEP,
+            _ => false,
+        };
+        (is_fixed(body, end) && is_fixed(body, step) && is_upward).then_some(Count {
             counter,
             end,
             step,

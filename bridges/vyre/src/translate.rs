@@ -124,6 +124,10 @@ impl Translator<'_> {
         let rounds = Expr::select(has_round, rounds, Expr::u32(0));
         let (mut nodes, rounds, body) = match plain_body {
             Some(body) => (Vec::new(), rounds, self.block(&body, None)?),
+            // The flag would put the barrier in a branch, which the script has not done.
+            None if loops::any(body, &|it| it.op.ends_with("barrier")) => {
+                return lacks("a barrier in a loop with a `break`");
+            }
             // The loop's own tests end it, and one more round lets it meet them.
             None => (
                 vec![Node::let_bind(&*running, Expr::bool(true))],

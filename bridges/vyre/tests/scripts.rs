@@ -62,7 +62,12 @@ fn they_do_on_the_gpu_too() {
 
 #[test]
 fn what_vyre_lacks_is_a_skip_by_name() {
-    let rows = [("erf", "F32", "`erf` on f32"), ("tan", "F32", "`tan` on f32"), ("abs", "I32", "`abs` on i32"), ("neg", "F64", "f64")];
+    let rows = [
+        ("erf", "F32", "`erf` on f32"),
+        ("tan", "F32", "`tan` on f32"),
+        ("abs", "I32", "`abs` on i32"),
+        ("neg", "F64", "f64"),
+    ];
     for (op, ty, name) in rows {
         let folder = project(&format!(r#"test("t", || check(elementwise("{op}", [iota({ty}, 4)])));"#));
         let events = vyre_script(folder.path(), "run a.rhai", 2);
@@ -71,22 +76,42 @@ fn what_vyre_lacks_is_a_skip_by_name() {
 }
 
 #[test]
+fn a_loop_that_vyre_cannot_count_is_a_skip() {
+    for body in [
+        "let i = x; repeat_while(|| i <= 20, || { i += -2; break_if(i < -10); }); i",
+        "let i = x; repeat_while(|| i < 20, || { i *= 2; }); i",
+        "each(0..5, |i| { break_if(i >= 3); barrier(); }); x",
+    ] {
+        let suite =
+            format!(r#"test("t", || check(elementwise(|x| {{ {body} }}, [tensor(I32, [1])], #{{ workgroup: 1 }})));"#);
+        let events = vyre_script(project(&suite).path(), "run a.rhai", 2);
+        assert!(tests(&events).next().unwrap()["reason"].as_str().unwrap().contains("loop"), "{events:?}");
+    }
+}
+
+#[test]
 fn a_mismatch_is_blamed_on_its_statement_and_shrinks() {
-    let folder = project("test(\"t\", || check(elementwise(|x| {\nlet y = round(x * 0.5);\ny * 3.0 + 1.0 }, [iota(F32, 200)])));");
+    let folder = project(
+        "test(\"t\", || check(elementwise(|x| {\nlet y = round(x * 0.5);\ny * 3.0 + 1.0 }, [iota(F32, 200)])));",
+    );
     let events = vyre_script(folder.path(), "run a.rhai", 1);
     let message = tests(&events).next().unwrap()["findings"][0]["message"].as_str().unwrap();
     assert!(message.contains("`round` at a.rhai:2") && message.contains("its own reference is right"), "{message}");
     vyre_script(folder.path(), "shrink a.rhai --out small.rhai", 0);
     let small = fs::read_to_string(folder.path().join("small.rhai")).unwrap();
-    assert!(small.contains("round(") && !small.contains(" * "), "{small}");
+    assert!(small.contains("round(") && !small.contains("3.0"), "{small}");
     vyre_script(folder.path(), "run small.rhai", 1);
 }
 
 #[test]
 fn a_failing_check_of_vyres_own_program_is_written_out() {
-    let folder = project(r#"import "std/vyre" as vyre; test("t", || check(vyre::bitset_popcount(iota(U32, 4)), #{ expect: #{ count_words: [0, 1, 1, 3] } }));"#);
+    let folder = project(
+        r#"import "std/vyre" as vyre; test("t", || check(vyre::bitset_popcount(iota(U32, 4)), #{ expect: #{ count_words: [0, 1, 1, 3] } }));"#,
+    );
     vyre_script(folder.path(), "shrink a.rhai --out small.rhai", 0);
-    assert!(fs::read_to_string(folder.path().join("small.rhai")).unwrap().contains("backend_kernel(\"bitset_popcount\""));
+    assert!(
+        fs::read_to_string(folder.path().join("small.rhai")).unwrap().contains("backend_kernel(\"bitset_popcount\"")
+    );
     vyre_script(folder.path(), "run small.rhai", 1);
 }
 

@@ -5,9 +5,14 @@ use super::{Checker, Expectations, expected::Expected};
 use crate::{
     backend::Route,
     base::Location,
-    check::{CheckContext, Checked, Outputs, Path, Run, engines::ptx_file_name},
+    check::{
+        CheckContext, Checked, Outputs, Path, Run,
+        engines::{ptx_file_name, read_back, run_on_cpu},
+    },
     data::{Bound, Tensor, Tolerance},
+    finding::Kind,
 };
+use itertools::Itertools;
 
 impl Checker {
     pub(super) fn check_backend(
@@ -21,8 +26,12 @@ impl Checker {
         let outer = std::mem::replace(&mut self.context.follows_backend_rules, true);
         let outputs = self.check_on(run.clone(), paths, expectations, at, super::Remaining::Nothing);
         self.context.follows_backend_rules = outer;
-        // Races are told only when every path has run.
-        outputs.map_err(|failure| {
+        let rules = self.context.backend()?.iter().flat_map(|it| &it.rules).map(|rule| &rule.name).join(", ");
+        outputs.map_err(|mut failure| {
+            if failure.kind() == Kind::Mismatch && !rules.is_empty() && run.is_scripted() {
+                failure.findings[0].notes.push(format!("the reference follows the back end's rules: {rules}"));
+            }
+            // Races are told only when every path has run.
             let place = failure.findings[0].at.as_ref().map(|at| &at.source.path);
             let is_there = |path: &&Path| {
                 matches!(path, Path::Backend(_, Route::Ptx)) && place.is_some_and(|it| *it == *ptx_file_name(**path))
@@ -47,6 +56,7 @@ impl CheckContext {
     pub(super) fn restate_expected(
         &mut self,
         run: &Run,
+        sample: Option<usize>,
         expected: &mut [Expected],
         by_rules: &Outputs,
         bound: impl Fn(usize) -> Bound,
@@ -60,9 +70,13 @@ impl CheckContext {
                 continue;
             }
             // By our rules the kernel may have no answer, as when it goes out of bounds.
-            let Some(ours) = ours.get_or_insert_with(|| plain.dispatch_unchecked(run).ok()) else { break };
+            let Some(ours) = ours.get_or_insert_with(|| run_on_cpu(run, Path::Reference, sample, &mut plain).ok())
+            else {
+                break;
+            };
+            let ours = read_back(&run.buffers[stated.buffer], &ours[stated.buffer])?;
             let is_restated = |lane| {
-                let own = ours[index].1.at(lane);
+                let own = ours.at(lane);
                 !Tolerance::EXACT.accepts(theirs.at(lane), own) && bound.at(lane, want.ty()).accepts(own, want.at(lane))
             };
             let count = (0..want.len()).filter(|&lane| is_restated(lane)).count();
@@ -76,10 +90,5 @@ impl CheckContext {
             }
         }
         Ok(())
-    }
-
-    /// The reference's outputs, written or not.
-    fn dispatch_unchecked(&mut self, run: &Run) -> Checked<Outputs> {
-        self.dispatch_partly_written(run, Path::Reference, &crate::check::launch::Selection::of(run, []))
     }
 }

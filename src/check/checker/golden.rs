@@ -56,7 +56,10 @@ impl GoldenTest {
                     "this check gives `{}`, where the recorded one gave `{}`",
                     output.buffer, old.buffer
                 ))),
-                None => Err(differs(format!("the output `{}` of this check was not recorded", output.buffer))),
+                None => {
+                    let whose = if of_backend { "back end's " } else { "" };
+                    Err(differs(format!("the {whose}output `{}` of this check was not recorded", output.buffer)))
+                }
             };
             self.difference = compared.err().map(|failure| failure.at(at));
         }

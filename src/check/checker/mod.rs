@@ -125,10 +125,12 @@ impl Checker {
             reordered.into_iter().filter(|_| races.is_empty()).map(|it| it.selected(run, &selection)).try_collect()?;
         let bound = |buffer: usize| bounds[buffer].clone().unwrap_or(expectations.tolerance.into());
         let follows_backend_rules = self.context.follows_backend_rules;
-        if follows_backend_rules && run.is_scripted() && selection.sample.is_none() {
-            self.context.restate_expected(run, &mut expected, &outputs, bound)?;
+        if follows_backend_rules && run.is_scripted() {
+            self.context.restate_expected(run, selection.sample, &mut expected, &outputs, bound)?;
         }
-        let mut warnings = uncompared::uncompared(run, &selection, &expected, &outputs, bound);
+        // The paths of a kernel from a file all run the same code.
+        let has_second_answer = run.is_scripted() || run.has_backend_kernel() && paths.len() > 1;
+        let mut warnings = uncompared::uncompared(run, &selection, &expected, (&outputs, has_second_answer), bound);
         if races.is_empty() {
             warnings.extend(self.short_default_grid(run, &allow).or(short_oracle));
         }

@@ -15,6 +15,12 @@ pub(super) struct Paths {
 impl CheckContext {
     /// `asked` are those that the check names.
     pub(super) fn choose_paths(&mut self, run: &Run, asked: Option<Vec<Path>>) -> Checked<Paths> {
+        let is_only_foreign = run.steps.iter().all(|step| step.kernel.foreign().is_some());
+        if let Some(path) = asked.iter().flatten().find(|path| path.is_backend() && is_only_foreign) {
+            self.require_known(*path)?;
+            let message = format!("`{path}` is a back end's path, which does not run a kernel from a file");
+            return Err(Failure::mistake(message, "name one of our own paths, such as `emulator`"));
+        }
         let chosen = asked.or_else(|| self.paths.clone()).map_or_else(|| self.default_paths(run), Ok)?;
         chosen.iter().try_for_each(|&path| self.require_known(path))?;
         if chosen.iter().any(|path| path.is_on_gpu()) {
@@ -26,7 +32,9 @@ impl CheckContext {
                 paths.push(Path::Reference);
             }
         } else if !run.has_backend_kernel() {
-            backend.clear();
+            if let Some(path) = backend.drain(..).next().filter(|_| !is_only_foreign) {
+                self.note_lack(&format!("`{path}`"), "a sequence that has a kernel from a file");
+            }
             own.retain(|&path| path != Path::Reference);
             // With no scripted step, the two emulator paths run the same PTX, which must not count as its own check.
             if run.steps.iter().all(|step| step.kernel.program().is_none()) && own.contains(&Path::Emulator) {
@@ -46,20 +54,34 @@ impl CheckContext {
         }
         let [own, backend] = [own, backend].map(|paths| paths.into_iter().sorted().dedup().collect_vec());
         if own.is_empty() && backend.is_empty() {
-            // All of the back end's paths need a GPU.
-            self.devices.gpu()?;
             return Ok(Paths { own, backend: self.backend_paths()? });
         }
         Ok(Paths { own, backend })
     }
 
-    fn default_paths(&mut self, run: &Run) -> Checked<Vec<Path>> {
-        let mut paths = if run.has_foreign_kernel() { Vec::new() } else { self.backend_paths()? };
-        if self.devices.gpu().is_err() {
-            if let Some(backend) = self.backend()?.filter(|_| paths.is_empty() && !run.has_foreign_kernel()) {
-                let error = crate::backend::BackendError::Lacks("a path that needs no GPU".into());
-                self.backend_failure(&format!("`{}`", backend.name), &error);
+    /// Those on which `sanitize` runs: our PTX, and the back end's.
+    pub fn sanitized_paths(&mut self, run: &Run) -> Checked<Vec<Path>> {
+        let chosen = self.paths.clone().unwrap_or_default();
+        let backend = self.backend()?.filter(|_| chosen.is_empty() || chosen.iter().any(|path| path.is_backend()));
+        let theirs = match backend.filter(|_| !run.has_foreign_kernel()) {
+            Some(backend) if backend.routes.contains(&Route::Ptx) => Some(Path::Backend(backend.name, Route::Ptx)),
+            Some(backend) => {
+                self.note_lack(&format!("`{}`", backend.name), "PTX, which `sanitize` needs");
+                None
             }
+            None => None,
+        };
+        let has_own = !run.has_backend_kernel() && (chosen.is_empty() || !chosen.iter().all(|path| path.is_backend()));
+        Ok((has_own || theirs.is_none()).then_some(Path::Emulator).into_iter().chain(theirs).collect())
+    }
+
+    fn default_paths(&mut self, run: &Run) -> Checked<Vec<Path>> {
+        let mut paths = match run.steps.iter().any(|step| step.kernel.foreign().is_none()).then(|| self.backend_paths())
+        {
+            Some(Err(failure)) if !failure.is_lacking => return Err(failure),
+            paths => paths.and_then(Result::ok).unwrap_or_default(),
+        };
+        if self.devices.gpu().is_err() {
             paths.push(Path::Emulator);
             return Ok(paths);
         }

@@ -17,7 +17,7 @@ pub(super) fn uncompared(
     run: &Run,
     selection: &Selection,
     expected: &[Expected],
-    outputs: &Outputs,
+    (outputs, has_second_answer): (&Outputs, bool),
     bound: impl Fn(usize) -> Bound,
 ) -> Vec<Finding> {
     let warning = |((index, buffer), (name, result)): ((usize, &RunBuffer), &(String, _))| {
@@ -46,7 +46,7 @@ pub(super) fn uncompared(
                     format!("count in bytes; each element has {}", buffer.ty.size()),
                 )
             }
-            () if answers.is_empty() && run.has_foreign_kernel() => (
+            () if answers.is_empty() && !has_second_answer => (
                 format!("the kernel wrote `{name}`, but no `expect` or oracle covers it"),
                 format!(
                     "give it in `expect`, or add `scratch: [{name:?}]`; to compare nothing, call `sanitize`, not `check`"

@@ -30,10 +30,15 @@ impl CheckContext {
         Ok(Some(backend.description(&mut self.deadline).map_err(failure)?))
     }
 
-    /// Those of the back end's paths that this machine can run.
+    /// Those of the back end's paths that this machine can run. If it can run none, that is a lack.
     pub fn backend_paths(&mut self) -> Checked<Vec<Path>> {
-        let paths = self.backend()?.map(|it| Path::of_backend(&it)).unwrap_or_default();
-        Ok(paths.into_iter().filter(|path| path.require(&self.devices).is_ok()).collect())
+        let Some(backend) = self.backend()? else { return Ok(Vec::new()) };
+        let mut paths = Path::of_backend(&backend);
+        paths.retain(|path| path.require(&self.devices).is_ok());
+        match paths.is_empty() {
+            true => Err(self.note_lack(&format!("`{}`", backend.name), "a path that needs no GPU")),
+            false => Ok(paths),
+        }
     }
 
     /// Refuses a path that is neither ours nor the back end's.
@@ -75,6 +80,10 @@ impl CheckContext {
             self.tally.lacking.get_or_insert(finding.to_string());
         }
         Failure { is_lacking, ..finding.into() }
+    }
+
+    pub(in crate::check) fn note_lack(&mut self, who: &str, what: &str) -> Failure {
+        self.backend_failure(who, &BackendError::Lacks(what.into()))
     }
 
     fn failure_on(&mut self, path: Path, error: &BackendError) -> Failure {
@@ -181,7 +190,8 @@ pub(super) fn compiled_step(
     // What would be a script's mistake with a PTX file is the back end's here.
     match step.validate().and_then(|()| step.kernel.entry_module(path, context).map(drop)) {
         Err(failure) if failure.kind() == Kind::Script => {
-            Err(broken(context, format!("its PTX does not fit its answer: {}", failure.findings[0])))
+            let what = failure.findings[0].to_string().replace("the script", "the answer");
+            Err(broken(context, format!("its PTX does not fit its answer: {what}")))
         }
         other => other.map(|()| step),
     }
@@ -199,21 +209,30 @@ pub(super) fn run_and_read(
         return Err(Failure::mistake(message, Limit::Tensor.fix("use smaller buffers")));
     }
     let buffers = run.buffers.iter().map(|it| Bytes(it.fresh().bytes(0..it.bytes(), POISON))).collect();
-    let reads = selection.parts.iter().flat_map(|part| {
-        part.ranges.iter().map(|range| Read { buffer: part.buffer, offset: range.start, bytes: range.len() })
+    // The inputs are read back too, to see that they are as they were.
+    let inputs = run.buffers.iter().enumerate().filter(|(_, it)| it.writer.is_none());
+    let inputs = Vec::from_iter(inputs.filter_map(|(index, it)| Some((index, it.initial.as_ref()?))));
+    let selected = selection.parts.iter().flat_map(|part| part.ranges.iter().map(|range| (part.buffer, range.clone())));
+    let reads = inputs.iter().map(|&(buffer, data)| (buffer, 0..data.bytes().len())).chain(selected);
+    let reads = reads.map(|(buffer, range)| Read { buffer, offset: range.start, bytes: range.len() });
+    let outputs = |reply| if let Reply::Outputs(outputs) = reply { Some(outputs) } else { None };
+    let launches = run.steps.iter().enumerate().map(|(index, step)| launch(step, &run.steps[..index]));
+    let answer = launches.try_collect().and_then(|launches| {
+        let request = Request::Run { path: route, buffers, launches, reads: reads.clone().collect() };
+        let outputs = context.ask_backend(&request, outputs)?;
+        let (given, asked) =
+            (outputs.iter().map(|it| it.0.len()).collect_vec(), reads.map(|it| it.bytes).collect_vec());
+        let misfit =
+            || BackendError::Protocol(format!("its outputs have {given:?} bytes, and the reads ask for {asked:?}"));
+        if given == asked { Ok(outputs) } else { Err(misfit()) }
     });
-    let fits = |outputs: &Vec<Bytes>| outputs.iter().map(|it| it.0.len()).eq(reads.clone().map(|it| it.bytes));
-    let outputs = |reply| if let Reply::Outputs(outputs) = reply { Some(outputs).filter(fits) } else { None };
-    let answer =
-        run.steps.iter().enumerate().map(|(index, step)| launch(step, &run.steps[..index])).try_collect().and_then(
-            |launches| {
-                context.ask_backend(
-                    &Request::Run { path: route, buffers, launches, reads: reads.clone().collect() },
-                    outputs,
-                )
-            },
-        );
     let mut outputs = answer.map_err(|error| context.failure_on(path, &error))?.into_iter();
+    if let Some(((buffer, _), _)) =
+        inputs.iter().zip(outputs.by_ref()).find(|((_, before), after)| **before.bytes() != after.0)
+    {
+        let error = BackendError::Failed(format!("it has changed `{}`, which is an input", run.buffers[*buffer].name));
+        return Err(context.failure_on(path, &error));
+    }
     context.note_path(path);
     let mut take = |ty, count| outputs.by_ref().take(count).map(|bytes| Ok(Tensor::from_bytes(ty, bytes.0)?)).collect();
     selection.parts.iter().map(|part| take(run.buffers[part.buffer].ty, part.ranges.len())).collect()

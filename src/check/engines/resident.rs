@@ -5,7 +5,7 @@
 
 use super::{backend::compiled_step, cpu::CpuMemory, gpu::Modules};
 use crate::{
-    backend::{BackendError, Route},
+    backend::Route,
     check::{
         Binding, CheckContext, Checked, Failure, Invocation, Path,
         launch::{Request, Step, require_shape, require_within},
@@ -45,10 +45,7 @@ impl Resident {
         let uses_backend = context.paths.as_ref().is_none_or(|paths| paths.iter().any(|path| path.is_backend()));
         let backend = context.backend()?.filter(|_| uses_backend);
         let backend = match backend.map(|it| (it.routes.contains(&Route::Ptx), it.name)) {
-            Some((false, name)) => {
-                let error = BackendError::Lacks("PTX, which `resident()` needs".into());
-                return Err(context.backend_failure(&format!("`{name}`"), &error));
-            }
+            Some((false, name)) => return Err(context.note_lack(&format!("`{name}`"), "PTX, which `resident()` needs")),
             backend => backend.map(|(_, name)| Path::Backend(name, Route::Ptx)),
         };
         let chosen = context.paths.as_ref().map(|paths| paths.iter().any(|path| path.is_on_gpu()));

@@ -44,7 +44,11 @@ impl BackendKernel {
             }
             other => context.backend_failure(&who, &other),
         })?;
-        let open = params.iter().filter(|it| it.len.is_none()).map(|it| it.name.clone()).collect();
+        let open = params
+            .iter()
+            .filter(|it| it.len.is_none() && it.role != protocol::Role::Scalar)
+            .map(|it| it.name.clone())
+            .collect();
         let param = |protocol::Param { name, role, ty, len, .. }| {
             let role = match role {
                 protocol::Role::Input => Role::Input,

@@ -156,7 +156,14 @@ impl Generator {
     }
 
     /// The program's tolerance is for its approximate results alone, so other floats go as bits then.
-    pub fn store(&mut self, value: Operand) {
+    pub fn store(&mut self, mut value: Operand) {
+        // A comparison gives a bool even where the repertoire has no buffers of them.
+        if !self.repertoire.has("store", &[value.ty()]) {
+            if !self.repertoire.has("cast", &[value.ty(), Type::U32]) {
+                return;
+            }
+            value = self.editor.cast(value, Type::U32);
+        }
         let as_bits = self.approximate.is_some() && value.ty().is_float();
         let value = if as_bits { self.editor.portable_bits(value) } else { value };
         self.store_as_it_is(value);

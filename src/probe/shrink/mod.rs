@@ -137,7 +137,8 @@ pub(super) fn shrink_case(
     let test = TestId { file: request.out.into(), name: name.into(), index: 0 };
     let comment = format!("{origin} It fails with a `{kind}` finding until the fault is mended.");
     let mut last = Vec::new();
-    let earlier = search.earlier.iter().rev().zip(1usize..).filter(|(_, age)| age.is_power_of_two()).map(|(case, _)| case);
+    let earlier =
+        search.earlier.iter().rev().zip(1usize..).filter(|(_, age)| age.is_power_of_two()).map(|(case, _)| case);
     for case in [&search.best].into_iter().chain(earlier).chain([&case]) {
         let script = write_test(case, name, &comment, folder);
         loader.load(Source::new(request.out, &script))?;

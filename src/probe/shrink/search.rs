@@ -121,7 +121,17 @@ impl<'a> Search<'a> {
             context.follows_backend_rules = true;
         }
         let ends = started + budget.min(Duration::from_secs(1 << 30));
-        Some(Self { best: case, symptom, trials: 0, earlier: Vec::new(), context, is_sound, cpu_timeout, ends, on_trial })
+        Some(Self {
+            best: case,
+            symptom,
+            trials: 0,
+            earlier: Vec::new(),
+            context,
+            is_sound,
+            cpu_timeout,
+            ends,
+            on_trial,
+        })
     }
 
     pub fn is_out_of_time(&self) -> bool {

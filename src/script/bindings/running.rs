@@ -12,7 +12,7 @@ use crate::{
     finding::Waiver,
     ir::{Action, Builder, Element, Expr, Memory, Op, Operand, Param, Position, Program, Role},
     script::{
-        call::{Api, Call, Options, Outcome, mistake, value},
+        call::{Api, Call, Options, Outcome, Stop, mistake, value},
         convert::{FromScript, describe},
         diagnose,
         recording::Lane,
@@ -86,18 +86,18 @@ pub(super) fn bind(api: &mut Api) {
     api.function("sanitize(run, options?) -> Map", |call| {
         let options = call.options(1, &["ranges", "scratch", "allow"])?;
         let (ranges, scratch) = (options.entries("ranges")?, options.get("scratch")?.unwrap_or_default());
-        let outputs = dispatch(
-            call,
-            Path::Emulator,
-            &Expectations {
-                ranges,
-                scratch,
-                allow: waivers(call, &options)?,
-                ..Expectations::within(Tolerance::EXACT)
-            },
-        )?;
+        let written =
+            Expectations { ranges, scratch, allow: waivers(call, &options)?, ..Expectations::within(Tolerance::EXACT) };
+        let (run, mut outputs) = (call.arg::<Launches>(0)?.run(call)?, None);
+        let paths = call.check_context().sanitized_paths(&run)?;
+        for path in paths {
+            match dispatch(call, path, &written) {
+                Err(Stop::Ours(failure)) if failure.is_lacking && outputs.is_some() => {}
+                given => _ = outputs.get_or_insert(given?),
+            }
+        }
         call.check_context().tally.verdicts += 1;
-        Ok(outputs)
+        Ok(outputs.unwrap_or_default())
     });
 }
 
