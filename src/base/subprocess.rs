@@ -33,9 +33,7 @@ impl Subprocess {
         // On Linux this still names the running binary after a rebuild has replaced its file.
         let mut command =
             Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? });
-        // Each core of a large launch writes to part of a zeroed copy. Fresh from the system, its other pages cost
-        // nothing, but the allocator would clear all of a block that it uses again. The size is in KiB.
-        command.arg(WORKER_COMMAND).env("MIMALLOC_ARENA_MAX_OBJECT_SIZE", "4096");
+        command.arg(WORKER_COMMAND);
         Ok(command)
     }
 
