@@ -4,19 +4,20 @@ import json
 import sys
 from typing import Any
 
+Json = dict[str, Any]
 BINARY = {"add": "add.u32", "sub": "sub.u32", "mul": "mul.lo.u32", "and": "and.b32", "or": "or.b32", "xor": "xor.b32"}
-OPERATIONS = {op: ["u32"] for op in [*BINARY, "gid", "lid", "copy", "load", "store", "lt"]} | {"if": []}
+OPERATIONS: Json = {op: ["u32"] for op in [*BINARY, "gid", "lid", "copy", "load", "store", "lt"]} | {"if": []}
 
 
-def register(operand: Any) -> str:
+def register(operand: Json) -> str:
     return str(operand["bits"]) if "bits" in operand else f"%{operand['type']}_{operand['value']}"
 
 
-def block(statements: Any, label: str) -> str:
+def block(statements: list[Json], label: str) -> str:
     return "".join(statement(it, f"{label}_{place}") + "\n" for place, it in enumerate(statements))
 
 
-def statement(it: Any, label: str) -> str:
+def statement(it: Json, label: str) -> str:
     op, args, result = it["op"], [register(arg) for arg in it["args"]], it.get("result")
     types = {value["type"] for value in it["args"] + ([result] if result and op != "lt" else [])}
     if op not in OPERATIONS or "array" in it or (op != "if" and types != {"u32"}):
@@ -38,7 +39,7 @@ def statement(it: Any, label: str) -> str:
     return f"{(BINARY | {'copy': 'mov.u32', 'lt': 'setp.lt.u32'})[op]} {to}, {', '.join(args)};"
 
 
-def answer(request: Any) -> Any:
+def answer(request: Json) -> Json:
     if "hello" in request:
         return {"hello": {"protocol": 1, "name": "toy", "paths": ["ptx"], "operations": OPERATIONS}}
     launch = request["compile"]["launch"]
