@@ -91,13 +91,9 @@ impl Format {
 
     /// The value of finite `bits`.
     pub fn exact(self, bits: u64) -> Exact {
-        let field = (self.magnitude(bits) >> self.fraction_bits) as i32;
-        let hidden = if field == 0 { 0 } else { self.min_normal() };
-        Exact {
-            negative: bits & self.sign() != 0,
-            mantissa: u128::from(bits & (self.min_normal() - 1) | hidden),
-            exponent: self.least_exponent() + (field - 1).max(0),
-        }
+        let (mantissa, field) = self.split(bits);
+        let exponent = self.least_exponent() + field as i32 - 1;
+        Exact { negative: bits & self.sign() != 0, mantissa: mantissa.into(), exponent }
     }
 
     pub fn round(self, value: Exact, rounding: Rounding) -> u64 {
@@ -135,33 +131,57 @@ impl Format {
 
     #[inline]
     pub fn encode(self, value: f64, rounding: Rounding) -> u64 {
-        let sign = if value.is_sign_negative() { self.sign() } else { 0 };
         match (self, rounding) {
             (Self::F64, _) => value.to_bits(),
             (Self::F32, Rounding::NearestEven) => (value as f32).to_bits().into(),
-            _ if value.is_nan() => sign | self.quiet_nan(),
-            _ if value.is_infinite() => sign | self.infinity(),
-            _ => self.round(Self::F64.exact(value.to_bits()), rounding),
+            _ => self.narrow(value, rounding),
         }
+    }
+
+    /// [`Self::encode`] for any format but f64, with no branch, so that a loop of it takes vectors. A NaN loses its payload.
+    #[inline(always)]
+    pub fn narrow(self, value: f64, rounding: Rounding) -> u64 {
+        let (bits, is_negative) = (Self::F64.magnitude(value.to_bits()), value.is_sign_negative());
+        let mantissa = bits & (Self::F64.min_normal() - 1) | u64::from(bits >> 52 != 0) << 52;
+        // The exponent field less one, as the hidden bit adds that.
+        let field = (bits >> 52) as i64 - 1024 + i64::from(self.bias());
+        let dropped = (i64::from(52 - self.fraction_bits) - field.min(0)).min(63);
+        let is_nearest = matches!(rounding, Rounding::NearestEven | Rounding::NearestAway);
+        let is_outward = (rounding == Rounding::Down) & is_negative | (rounding == Rounding::Up) & !is_negative;
+        let tie_goes_down = (rounding == Rounding::NearestEven) & (mantissa >> dropped & 1 == 0);
+        let half = (1 << (dropped - 1)) - u64::from(tie_goes_down);
+        let increment = if is_nearest { half } else { (u64::from(is_outward) << dropped).saturating_sub(1) };
+        let magnitude = ((field.max(0) as u64) << self.fraction_bits) + ((mantissa + increment) >> dropped);
+        let limit = self.infinity() - u64::from(!(is_nearest | is_outward | (bits == Self::F64.infinity())));
+        let magnitude = if value.is_nan() { self.quiet_nan() } else { magnitude.min(limit) };
+        magnitude | if is_negative { self.sign() } else { 0 }
     }
 
     /// Never rounds: an f64 holds every value of every format.
     #[inline]
     pub fn decode(self, bits: u64) -> f64 {
         match self {
-            Self::F64 => return f64::from_bits(bits),
-            Self::F32 => return f32::from_bits(bits as u32).into(),
-            _ => {}
+            Self::F64 => f64::from_bits(bits),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            _ => self.widen(bits),
         }
-        let magnitude = if self.is_finite(bits) {
-            let exact = self.exact(bits);
-            exact.mantissa as u32 as f64 * f64::from_bits(((exact.exponent + 1023) as u64) << 52)
-        } else if self.is_nan(bits) {
-            f64::NAN
-        } else {
-            f64::INFINITY
-        };
-        if bits & self.sign() == 0 { magnitude } else { -magnitude }
+    }
+
+    /// [`Self::decode`] for any format but f64, with no branch. A NaN loses its payload.
+    #[inline(always)]
+    pub fn widen(self, bits: u64) -> f64 {
+        let (mantissa, field) = self.split(bits);
+        let scale = f64::from_bits(field.wrapping_add((self.least_exponent() + 1022) as u64) << 52);
+        let beyond = if self.is_nan(bits) { f64::NAN } else { f64::INFINITY };
+        let magnitude = if self.is_finite(bits) { f64::from(mantissa as i32) * scale } else { beyond };
+        f64::from_bits(magnitude.to_bits() | u64::from(bits & self.sign() != 0) << 63)
+    }
+
+    /// The mantissa with its hidden bit, and the exponent field, which counts as 1 for a subnormal.
+    #[inline(always)]
+    pub fn split(self, bits: u64) -> (u64, u64) {
+        let field = (self.magnitude(bits) >> self.fraction_bits).max(1);
+        (self.magnitude(bits) - ((field - 1) << self.fraction_bits), field)
     }
 }
 
@@ -182,6 +202,24 @@ mod tests {
             assert!(f64::from(down) <= value && value <= f64::from(up));
             assert!(down == up || down.next_up() == up);
         }
+    }
+
+    #[test]
+    fn narrowing_with_no_branch_rounds_as_exact_arithmetic_does() {
+        let mut rng = Rng::new(2);
+        for _ in 0..20_000 {
+            // Few bits, or a run of ones, make ties and carries likely.
+            let fraction = (rng.bits() >> 12 << (rng.bits() % 53)).wrapping_sub(rng.bits() % 2) & ((1 << 52) - 1);
+            let spread = [24, 160, 1023][rng.bits() as usize % 3];
+            let bits = rng.bits() << 63 | (1023 - spread + rng.bits() % (2 * spread)) << 52 | fraction;
+            for format in [Format::F16, Format::BF16, Format::F32, Format::E4M3, Format::E5M2, Format::new(8, 10)] {
+                for way in [NearestEven, NearestAway, TowardZero, Down, Up] {
+                    let exact = format.round(Format::F64.exact(bits), way);
+                    assert_eq!(format.narrow(f64::from_bits(bits), way), exact, "{bits:#x} {format:?} {way:?}");
+                }
+            }
+        }
+        assert_eq!(Format::F16.narrow(f64::NEG_INFINITY, TowardZero), 0xfc00);
     }
 
     #[test]

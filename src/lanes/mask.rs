@@ -9,6 +9,7 @@ pub struct Mask([u64; WORDS]);
 
 impl Mask {
     pub const NONE: Self = Self([0; WORDS]);
+    pub const ALL: Self = Self([u64::MAX; WORDS]);
 
     /// Lanes `0..count`.
     pub fn first(count: usize) -> Self {
@@ -22,6 +23,14 @@ impl Mask {
         let mut mask = Self::NONE;
         mask.0[warp / 2] = u64::from(lanes) << (warp % 2 * 32);
         mask
+    }
+
+    pub fn in_each_warp(lanes: u32) -> Self {
+        Self([u64::from(lanes) << 32 | u64::from(lanes); WORDS])
+    }
+
+    pub fn has_whole_warps(&self) -> bool {
+        self.0.iter().fold(0, |edges, word| edges | (word ^ word >> 1)) & 0x7fff_ffff_7fff_ffff == 0
     }
 
     /// The active lanes whose value in `row` has its lowest bit set.
@@ -55,7 +64,8 @@ impl Mask {
 
     /// Each warp that has a lane here, with those lanes.
     pub fn warps(self) -> impl Iterator<Item = (usize, u32)> {
-        (0..WORDS * 2).map(move |warp| (warp, self.warp(warp))).filter(|&(_, lanes)| lanes != 0)
+        let words = self.0.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
+        (0..words * 2).map(move |warp| (warp, self.warp(warp))).filter(|&(_, lanes)| lanes != 0)
     }
 
     pub fn lowest(&self) -> Option<usize> {

@@ -22,11 +22,11 @@ for_each_processor! {
         gaps == 0
     }
 
-    /// Whether every offset is below `end`, which is below 2^63, and a multiple of the power of two `align`.
-    pub fn are_within(offsets: &[u64], end: u64, align: u64) -> bool {
-        let (last, mut any, mut past) = (end.wrapping_sub(1), 0, 0);
-        for offset in offsets { (any, past) = (any | offset, past | last.wrapping_sub(*offset)); }
-        (any | past) >> 63 == 0 && any & (align - 1) == 0
+    /// The least, the greatest, and all of their bits together.
+    pub fn bounds(offsets: &[u64]) -> (u64, u64, u64) {
+        let (mut least, mut most, mut bits) = (u64::MAX, 0, 0);
+        for &offset in offsets { (least, most, bits) = (least.min(offset), most.max(offset), bits | offset); }
+        (least, most, bits)
     }
 
     pub fn widen<const SIZE: usize>(row: &mut [u64], bytes: &[u8]) {

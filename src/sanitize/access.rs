@@ -4,11 +4,12 @@ use super::{
     Access, Loaded, Region, Strength, buffer,
     log::{Key, Log},
     order::Gap,
-    shadow::{Class, Entry, Epoch, RaceContext, Tag},
+    shadow::{Class, Entry, Epoch, Layout, RaceContext, Tag, Visit},
+    whole::Reach,
 };
 use crate::{
     finding::{Direction, Violation},
-    lanes::{Active, Geometry, Mask, WARP, transfer},
+    lanes::{Active, Geometry, Mask, transfer},
 };
 use std::ops::Range;
 
@@ -26,8 +27,8 @@ pub(super) struct CheckedAccess<'a> {
     pub class: Class,
     /// Races are looked for here.
     pub tracked: bool,
-    /// The lanes are neighbours, and so are their elements.
-    pub contiguous: bool,
+    /// Of the lanes whose addresses are right.
+    pub reach: Reach,
     pub effects: Effects,
 }
 
@@ -51,24 +52,45 @@ impl CheckedAccess<'_> {
         let starts = (self.region.len + 1).saturating_sub(size) as u64;
         let forbidden = direction == Direction::Write && !self.region.writable;
         let is_bad = |offset: u64| (offset >= starts) | (offset & (align as u64 - 1) != 0) | forbidden;
-        let offsets = &self.offsets[active.span.clone()];
-        if let (true, [first, .., last]) = (active.dense && align == size && self.region.stride() == 0, offsets) {
-            self.contiguous = last.wrapping_sub(*first) == ((offsets.len() - 1) * size) as u64
-                && !is_bad(*first)
-                && !is_bad(*last)
-                && transfer::have_step(offsets, size as u64);
-            if self.contiguous {
-                self.region.fetch((*first as usize..*last as usize).step_by(buffer::PAGE).chain([*last as usize]));
-                return None;
-            }
+        let (offsets, len) = (self.offsets, self.region.len);
+        let mut reach = Reach::of(active, offsets, (size, align), len).filter(|_| !forbidden);
+        let bad = reach.is_none().then(|| Mask::from_iter(active.lanes().filter(|&lane| is_bad(offsets[lane]))));
+        if let Some(bad) = bad {
+            bad.iter().for_each(|lane| self.bad_address(lane, offsets[lane], starts, direction));
+            reach = Reach::of(&Active::new(active.mask - bad), offsets, (size, align), len);
         }
-        let offsets = self.offsets;
-        let bad = (forbidden || !transfer::are_within(&offsets[active.span.clone()], starts, align as u64))
-            .then(|| Mask::from_iter(active.lanes().filter(|&lane| is_bad(offsets[lane]))))
-            .filter(|bad| !bad.is_empty());
-        bad.iter().flat_map(Mask::iter).for_each(|lane| self.bad_address(lane, offsets[lane], starts, direction));
-        self.region.fetch(active.lanes().map(|lane| offsets[lane]).filter(|&it| it < starts).map(|it| it as usize));
+        if let Some(Reach { bytes, is_run }) = reach {
+            self.reach = Reach { bytes, is_run: is_run && self.region.stride() == 0 };
+        }
+        match &self.reach {
+            Reach { bytes, is_run: true } => self.region.fetch(bytes.clone().step_by(buffer::PAGE).chain([bytes.end - 1])),
+            _ => self.region.fetch(active.lanes().map(|it| offsets[it]).filter(|&it| it < starts).map(|it| it as usize)),
+        }
         bad
+    }
+
+    /// Tells the journal of accesses to these bytes, if the region has one. With a layout they may be deferred, and are
+    /// then no longer tracked here.
+    #[inline]
+    pub fn tell_journal(&mut self, bytes: Range<usize>, active: &Active, direction: Direction, layout: Option<Layout>) {
+        if !(self.tracked && self.region.has_journal()) {
+            return;
+        }
+        let epoch = self.epoch(0);
+        let is_generic_write = direction == Direction::Write && !epoch.is_async() && !self.access.is_mbarrier;
+        let visit = &Visit { bytes, active, epoch, class: self.class, direction, is_generic_write };
+        self.tracked = !layout.is_some_and(|layout| self.region.history.defer(visit, layout, &mut self.context));
+        if self.tracked {
+            self.region.history.announce(visit, &self.context);
+        }
+    }
+
+    /// Before [`Self::update`]. A reduction tells nobody anything, unless releases are followed.
+    pub fn defer_updates(&mut self, active: &Active) {
+        let is_silent = self.class == Class::Atomic
+            && !(self.access.observes() || self.access.is_swap || self.context.clock.has_partial_sync);
+        let layout = is_silent.then_some(Layout::Lanes { width: self.access.size, offsets: self.offsets });
+        self.tell_journal(self.reach.bytes.clone(), active, Direction::Write, layout);
     }
 
     #[cold]
@@ -91,6 +113,7 @@ impl CheckedAccess<'_> {
     }
 
     pub fn load<const SIZE: usize>(&mut self, active: &Active, values: &mut [u64]) -> Loaded {
+        self.tell_journal(self.reach.bytes.clone(), active, Direction::Read, None);
         let (buffer, stride, offsets) = (&self.region.buffer, self.region.stride(), self.offsets);
         let (data, span) = (buffer.data().as_slice(), active.span.clone());
         self.region.note_loads(active.lanes().map(|lane| offsets[lane] as usize), SIZE);
@@ -100,14 +123,14 @@ impl CheckedAccess<'_> {
             && self.class == Class::Weak
             && self.access.strength != Strength::Async;
         let is_broadcast =
-            two_suffice && !self.contiguous && stride == 0 && transfer::have_step(&offsets[span.clone()], 0);
+            two_suffice && !self.reach.is_run && stride == 0 && transfer::have_step(&offsets[span.clone()], 0);
         let lanes_to_check = if is_broadcast { 2 } else { usize::MAX };
         let undefined = if buffer.repeats() {
             active
                 .lanes()
                 .for_each(|lane| values[lane] = buffer::read::<SIZE>(data, offsets[lane] as usize % data.len()));
             false
-        } else if let Some(bytes) = self.contiguous_bytes(active) {
+        } else if let Some(bytes) = self.run() {
             transfer::widen::<SIZE>(&mut values[span], &data[bytes.clone()]);
             buffer.first_undefined(bytes).is_some()
         } else {
@@ -125,7 +148,7 @@ impl CheckedAccess<'_> {
             if observes {
                 self.context.clock.tick();
             }
-            for lane in self.note_whole_warps(active, Direction::Read).lanes().take(lanes_to_check) {
+            for lane in active.lanes().take(lanes_to_check) {
                 let offset = offsets[lane] as usize;
                 if two_suffice && latest == [offset; 2] {
                     continue;
@@ -143,24 +166,24 @@ impl CheckedAccess<'_> {
     }
 
     pub fn store<const SIZE: usize>(&mut self, active: &Active, values: &[u64]) {
+        self.tell_journal(self.reach.bytes.clone(), active, Direction::Write, None);
         if self.access.strength.is_strong() {
             return active.lanes().for_each(|lane| self.write_strong::<SIZE>(lane, values[lane], false));
         }
-        let (stride, offsets, bytes) = (self.region.stride(), self.offsets, self.contiguous_bytes(active));
+        let (stride, offsets, bytes) = (self.region.stride(), self.offsets, self.run());
         if !self.region.releases.is_empty() {
             active.lanes().for_each(|lane| _ = self.region.releases.remove(&(offsets[lane] as usize)));
         }
-        let unchecked = if self.tracked { self.note_whole_warps(active, Direction::Write) } else { Active::NONE };
         let (label, class, now) = (self.access.into(), self.class, self.epoch(0).time());
         let mut writer = self.region.buffer.writer();
-        if let Some(bytes) = bytes.filter(|_| unchecked.is_empty()) {
+        if let Some(bytes) = bytes.filter(|_| !self.tracked) {
             return transfer::narrow::<SIZE>(writer.claim(bytes), &values[active.span.clone()]);
         }
         for lane in active.lanes() {
             let offset = lane * stride + offsets[lane] as usize;
             let unchanged = holds::<SIZE>(writer.data, offset, values[lane]);
             writer.write::<SIZE>(offset, values[lane]);
-            if unchecked.mask.contains(lane) {
+            if self.tracked {
                 let epoch = Epoch::new(now, self.tag, lane);
                 let entry = Entry { epoch, label, class, observes: false, is_excused: false };
                 self.region.history.write(offset..offset + SIZE, &entry, unchanged, &mut self.context);
@@ -172,40 +195,8 @@ impl CheckedAccess<'_> {
         }
     }
 
-    fn contiguous_bytes(&self, active: &Active) -> Option<Range<usize>> {
-        let start = self.offsets[active.span.start] as usize;
-        self.contiguous.then(|| start..start + active.span.len() * self.access.size)
-    }
-
-    /// Notes the warps whose accesses can be judged as one, and gives the lanes that are left. It
-    /// stops at the first that cannot, so that accesses are still noted in the order of their lanes.
-    #[inline]
-    fn note_whole_warps(&mut self, active: &Active, direction: Direction) -> Active {
-        let (span, size) = (&active.span, self.access.size);
-        if (self.access.strength, self.class) != (Strength::Plain, Class::Weak) || self.access.by.is_some() {
-            return active.clone();
-        }
-        let now = self.context.clock.now;
-        for first in (span.start / WARP..span.end.div_ceil(WARP)).map(|warp| warp * WARP) {
-            let (present, offset) = (active.mask.warp(first / WARP), self.offsets[first] as usize);
-            let is_noted = present == 0
-                || present == u32::MAX
-                    && (self.contiguous || transfer::have_step(&self.offsets[first..first + WARP], size as u64))
-                    && self.region.history.note_warp(
-                        offset..offset + size,
-                        Epoch::new(now, self.tag, first),
-                        direction,
-                        &self.context,
-                    );
-            if !is_noted {
-                return if first <= span.start {
-                    active.clone()
-                } else {
-                    Active::new(active.mask - Mask::first(first))
-                };
-            }
-        }
-        Active::NONE
+    fn run(&self) -> Option<Range<usize>> {
+        self.reach.is_run.then(|| self.reach.bytes.clone())
     }
 
     /// Gives the first lane that met an undefined value.
@@ -215,6 +206,15 @@ impl CheckedAccess<'_> {
         update: &mut dyn FnMut(usize, u64) -> Option<u64>,
     ) -> Option<usize> {
         let mut undefined = None;
+        if !self.tracked && self.region.are_defined(active, self.offsets, SIZE) {
+            let data = self.region.buffer.writer().data;
+            for (lane, offset) in active.lanes().map(|lane| (lane, self.offsets[lane] as usize)) {
+                let Some(value) = update(lane, buffer::read::<SIZE>(data, offset)) else { continue };
+                self.effects.has_changed_value |= !holds::<SIZE>(data, offset, value);
+                data[offset..offset + SIZE].copy_from_slice(&value.to_le_bytes()[..SIZE]);
+            }
+            return None;
+        }
         for lane in active.lanes() {
             let offset = lane * self.region.stride() + self.offsets[lane] as usize;
             if self.region.buffer.undefined_bytes(offset, SIZE) != 0 {

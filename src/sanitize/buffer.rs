@@ -78,11 +78,24 @@ impl Buffer {
         self.defined.is_none()
     }
 
+    /// Of the words of eight bytes that the range meets.
+    #[inline]
+    pub(super) fn is_defined(&self, range: Range<usize>) -> bool {
+        let are_set = |bits: &[u8]| bits.iter().fold(0xff, |all, bits| all & bits) == 0xff;
+        self.defined.as_ref().is_none_or(|bits| are_set(&bits[range.start / 8..range.end.div_ceil(8)]))
+    }
+
+    /// Of `width` bytes at each of these multiples of it.
+    #[inline]
+    pub(super) fn are_defined(&self, mut offsets: impl Iterator<Item = usize>, width: usize) -> bool {
+        self.defined.as_ref().is_none_or(|bits| match width {
+            ..=8 => offsets.all(|offset| !bits[offset / 8] >> (offset % 8) & byte_mask(width) == 0),
+            _ => offsets.all(|offset| bits[offset / 8..][..width / 8].iter().all(|&bits| bits == 0xff)),
+        })
+    }
+
     pub fn first_undefined(&self, range: Range<usize>) -> Option<usize> {
-        let bits = self.defined.as_ref()?;
-        if bits[range.start / 8..range.end.div_ceil(8)].iter().fold(0xff, |all, bits| all & bits) == 0xff {
-            return None;
-        }
+        let bits = self.defined.as_ref().filter(|_| !self.is_defined(range.clone()))?;
         let suspect = (range.start / 8..range.end.div_ceil(8)).filter(|&chunk| bits[chunk] != 0xff);
         suspect
             .flat_map(|chunk| chunk * 8..chunk * 8 + 8)
@@ -152,6 +165,7 @@ impl Buffer {
         }
     }
 
+    #[inline]
     pub(super) fn writer(&mut self) -> Writer<'_> {
         self.is_blank = false;
         Writer { data: Arc::make_mut(&mut self.data).as_mut_slice(), defined: self.defined.as_deref_mut() }
@@ -192,6 +206,17 @@ impl<'b> Writer<'b> {
             mark(bits, range.clone(), true);
         }
         &mut self.data[range]
+    }
+
+    /// The same for `width` bytes at each of these multiples of it.
+    #[inline]
+    pub fn claim_each(&mut self, offsets: impl Iterator<Item = usize>, width: usize) {
+        let Some(bits) = &mut self.defined else { return };
+        match width {
+            ..=8 => offsets.for_each(|offset| bits[offset / 8] |= byte_mask(width) << (offset % 8)),
+            16 => offsets.for_each(|offset| bits[offset / 8..][..2].fill(0xff)),
+            _ => offsets.for_each(|offset| bits[offset / 8..][..width / 8].fill(0xff)),
+        }
     }
 
     pub fn overwrite(&mut self, offset: usize, bytes: &[u8]) {

@@ -1,6 +1,6 @@
 //! The accesses of an asynchronous operation that one thread begins for a whole tile.
 
-use super::{Access, Fault, Loaded, Memory, access::CheckedAccess, buffer::PAGE};
+use super::{Access, Fault, Loaded, Memory, access::CheckedAccess, buffer::PAGE, shadow::{Class, Layout}};
 use crate::{finding::Direction, lanes::Active};
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ pub struct Span {
 }
 
 impl Memory {
-    /// Fills the spans' parts of `data`, unless their addresses are wrong.
+    /// Fills the spans' parts of `data`, unless their addresses are wrong. With no `data`, the read is only checked.
     pub fn read_spans(
         &mut self,
         access: &Access,
@@ -26,9 +26,11 @@ impl Memory {
         self.each_span(access, lane, spans, Direction::Read, |checked, bytes, own| {
             let region = &*checked.region;
             region.note_loads(bytes.clone().step_by(access.size), access.size);
-            region.buffer.read_into(bytes.start, &mut data[own]);
-            if region.buffer.first_undefined(bytes.clone()).is_some() {
-                loaded = Loaded::PartlyUndefined;
+            if let Some(own) = data.get_mut(own) {
+                region.buffer.read_into(bytes.start, own);
+                if region.buffer.first_undefined(bytes.clone()).is_some() {
+                    loaded = Loaded::PartlyUndefined;
+                }
             }
             if checked.tracked {
                 bytes.step_by(access.size).for_each(|offset| checked.note_read(lane, offset..offset + access.size));
@@ -37,7 +39,7 @@ impl Memory {
         Ok(loaded)
     }
 
-    /// `write` is given each part of the access's size, with its place in the operation's data.
+    /// `write` is given some bytes, with their place in the operation's data. For a strong access they have its size.
     pub fn write_spans(
         &mut self,
         access: &Access,
@@ -50,6 +52,9 @@ impl Memory {
             // A weak write ends a release sequence.
             if !access.strength.is_strong() && !checked.region.releases.is_empty() {
                 bytes.clone().for_each(|offset| _ = checked.region.releases.remove(&offset));
+            }
+            if !checked.tracked && !access.strength.is_strong() {
+                return write(checked.region.buffer.writer().claim(bytes), own.start);
             }
             for (offset, start) in bytes.step_by(access.size).zip(own.step_by(access.size)) {
                 let (bytes, mut old, mut writer) =
@@ -82,16 +87,19 @@ impl Memory {
         self.with_history(access, &[], |checked| {
             let (len, is_forbidden) =
                 (checked.region.len as u64, direction == Direction::Write && !checked.region.writable);
-            for &Span { offset, start, len: count } in spans {
-                let is_within = offset.checked_add(count as u64).is_some_and(|end| end <= len);
-                if !is_within || is_forbidden || !offset.is_multiple_of(access.size as u64) {
+            let is_within = |span: &Span| span.offset.checked_add(span.len as u64).is_some_and(|end| end <= len);
+            let is_right = |span: &Span| is_within(span) && !is_forbidden && span.offset & (access.size as u64 - 1) == 0;
+            let may_lack_fence = checked.tracked && checked.note_spans(lane, spans, is_right, direction);
+            for span @ &Span { offset, start, len: count } in spans {
+                if !is_right(span) {
+                    let is_within = is_within(span);
                     let wrong = if is_within || offset >= len { offset } else { len };
                     checked.bad_address(lane, wrong, len, direction);
                     continue;
                 }
                 let bytes = offset as usize..offset as usize + count;
                 checked.region.fetch(bytes.clone().step_by(PAGE).chain([bytes.end - 1]));
-                if checked.tracked {
+                if may_lack_fence {
                     checked.require_fenced(lane, bytes.clone(), direction);
                 }
                 work(checked, bytes, start..start + count);
@@ -100,6 +108,32 @@ impl Memory {
         if access.strength.is_strong() {
             self.pass.note_strong(access)?;
         }
-        self.pass.count_work(spans.iter().map(|span| (span.len / access.size) as u64).sum())
+        self.pass.count_work((spans.iter().map(|span| span.len).sum::<usize>() / access.size) as u64)
+    }
+}
+
+impl CheckedAccess<'_> {
+    /// Tells the journal of the spans that are right. False if none of their bytes can have a generic write.
+    fn note_spans(&mut self, lane: usize, spans: &[Span], is_right: impl Fn(&Span) -> bool, direction: Direction) -> bool {
+        if !self.region.has_journal() {
+            return true;
+        }
+        let (mut start, mut end, mut total, width) = (usize::MAX, 0, 0, spans[0].len);
+        let mut offsets = Vec::with_capacity(spans.len());
+        for &Span { offset, len, .. } in spans.iter().filter(|span| is_right(span)) {
+            (start, end, total) = (start.min(offset as usize), end.max(offset as usize + len), total + len);
+            offsets.extend((len == width).then_some(offset));
+        }
+        if total == 0 {
+            return false;
+        }
+        let is_deferrable = offsets.len() == spans.len()
+            && self.class == Class::Weak
+            && self.access.by.is_some()
+            // The spans of one write never meet.
+            && (direction == Direction::Read || total == end - start);
+        let layout = is_deferrable.then_some(Layout::Parts { width, offsets: &offsets });
+        self.tell_journal(start..end, &Active::of_lane(lane), direction, layout);
+        self.region.history.journal.has_generic_write(&(start..end))
     }
 }

@@ -10,6 +10,7 @@ use super::{
     pass::Pass,
     schedule::{Progress, WarpOrder},
     shadow::{Class, LONG_LIST, RaceContext},
+    whole::Reach,
 };
 use crate::{
     finding::{Awaited, Direction, Kind, Sizing, Undefined, Violation},
@@ -70,6 +71,8 @@ macro_rules! sized {
         }
     };
 }
+
+pub(super) use sized;
 
 impl Memory {
     pub fn new(geometry: Geometry, regions: Vec<Region>) -> Self {
@@ -139,6 +142,23 @@ impl Memory {
         offsets: &[u64],
         values: &mut [u64],
     ) -> Result<Loaded, Fault> {
+        if access.align == access.size
+            && let Some(whole) = self.load_whole(access, active, offsets)
+        {
+            whole.read(0, values);
+            return Ok(Loaded::Defined);
+        }
+        self.load_element(access, active, offsets, values)
+    }
+
+    /// The same, after [`Self::load_whole`] has declined.
+    pub fn load_element(
+        &mut self,
+        access: &Access,
+        active: &Active,
+        offsets: &[u64],
+        values: &mut [u64],
+    ) -> Result<Loaded, Fault> {
         let mut loaded = Loaded::Defined;
         let bad = self.checked(access, active, offsets, Direction::Read, |checked, good| {
             loaded = sized!(access.size, checked.load(good, values));
@@ -148,6 +168,17 @@ impl Memory {
     }
 
     pub fn store(&mut self, access: &Access, active: &Active, offsets: &[u64], values: &[u64]) -> Result<(), Fault> {
+        if access.align == access.size
+            && let Some(mut whole) = self.store_whole(access, active, offsets)
+        {
+            whole.write(0, values);
+            return Ok(());
+        }
+        self.store_element(access, active, offsets, values)
+    }
+
+    /// The same, after [`Self::store_whole`] has declined.
+    pub fn store_element(&mut self, access: &Access, active: &Active, offsets: &[u64], values: &[u64]) -> Result<(), Fault> {
         self.pass.changes += u64::from(!matches!(access.region, RegionId::Group(_)) && !access.strength.is_strong());
         self.checked(access, active, offsets, Direction::Write, |checked, good| {
             sized!(access.size, checked.store(good, values))
@@ -165,11 +196,15 @@ impl Memory {
         update: &mut dyn FnMut(usize, u64) -> Option<u64>,
     ) -> Result<Option<usize>, Fault> {
         let (mut undefined, warps) = (None, self.warp_order.as_ref().map(|order| order.sort(active.mask)));
-        let bad = self.checked(access, active, offsets, Direction::Write, |checked, good| match warps {
-            None => undefined = sized!(access.size, checked.update(good, update)),
-            Some(warps) => warps.into_iter().for_each(|warp| {
-                undefined = undefined.or(sized!(access.size, checked.update(&Active::new(warp & good.mask), update)));
-            }),
+        let bad = self.checked(access, active, offsets, Direction::Write, |checked, good| {
+            checked.defer_updates(good);
+            match warps {
+                None => undefined = sized!(access.size, checked.update(good, update)),
+                Some(warps) => warps.into_iter().for_each(|warp| {
+                    let lanes = &Active::new(warp & good.mask);
+                    undefined = undefined.or(sized!(access.size, checked.update(lanes, update)));
+                }),
+            }
         })?;
         bad.iter().flat_map(Mask::iter).for_each(|lane| _ = update(lane, 0));
         Ok(undefined)
@@ -323,10 +358,7 @@ impl Memory {
         let (tracked, class, mut effects) =
             (region.is_contended() && pass.followed.is_none(), Class::of(label, shared), Effects::default());
         if tracked {
-            if region.history.cell_size().is_none() {
-                region.history.is_detailed = pass.detailed.contains(&access.region);
-            }
-            region.history.refine(region.len, access.size);
+            region.ready_history(access, &pass.detailed);
         }
         if tracked && class == Class::Other {
             region.locations.note_instruction(access);
@@ -335,16 +367,12 @@ impl Memory {
         let tag = pass.labels.tag(label);
         let context = RaceContext {
             most_reads: if pass.log.has_unlisted_reads { LONG_LIST } else { MAX_RACING_READERS },
-            clock: &mut pass.clock,
-            group: &mut self.clock,
-            shared,
             conflicts: std::mem::take(&mut pass.conflicts),
-            work: 0,
-            labels: &pass.labels,
+            ..RaceContext::new(&mut pass.clock, &mut self.clock, &pass.labels, shared)
         };
-        let (geometry, log, contiguous) = (&self.geometry, &mut pass.log, false);
+        let (geometry, log, reach) = (&self.geometry, &mut pass.log, Reach { bytes: 0..0, is_run: false });
         let mut checked =
-            CheckedAccess { region, context, log, geometry, access, offsets, tag, class, tracked, contiguous, effects };
+            CheckedAccess { region, context, log, geometry, access, offsets, tag, class, tracked, reach, effects };
         let result = work(&mut checked);
         let CheckedAccess { effects, context: RaceContext { conflicts, work, .. }, .. } = checked;
         let work = work + pass.clock.take_search_steps();

@@ -2,7 +2,8 @@
 //!
 //! Nothing here knows an instruction set or a script. Races are found in three layers.
 //!
-//! 1. The reference and the emulator tell `memory` what the code says, in the words of `operation`.
+//! 1. The reference and the emulator tell `memory` what the code says, in the words of `operation`. `whole` takes the
+//!    loads and stores that plainly have no finding, and `access` goes through the others lane by lane.
 //! 2. `order` keeps the causality order of the PTX memory model, and `shadow` finds the conflicts that it leaves unordered.
 //!    `model` states the same with plain vector clocks, and the two are held to each other on random programs.
 //! 3. `idioms` excuses some of those conflicts, and gives the others their reason. `race` puts those in the `log`.
@@ -35,6 +36,7 @@ mod region;
 mod schedule;
 mod shadow;
 mod touch;
+mod whole;
 
 pub use buffer::Buffer;
 pub use bulk::Span;

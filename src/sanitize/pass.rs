@@ -63,8 +63,9 @@ pub struct Pass {
     pub work_limit: Option<u64>,
     /// What the other cores have accessed, if the launch asks for that.
     pub helpers_touches: Vec<Touch<Site>>,
-    /// Kept for its capacity.
+    /// These two are kept for their capacity.
     pub conflicts: Vec<Conflict>,
+    pub taken: Vec<bool>,
 }
 
 impl Pass {

@@ -1,9 +1,9 @@
 //! One buffer or array, with its own bounds.
 
-use super::{Buffer, buffer::PAGE, idioms::Locations, order::Released, shadow::History};
+use super::{Access, Buffer, RegionId, buffer::PAGE, idioms::Locations, order::Released, shadow::History, whole::Reach};
 use crate::{
     finding::{Element, Sizing},
-    lanes::{Space, transfer::little_endian},
+    lanes::{Active, Space, transfer::little_endian},
 };
 use rustc_hash::FxHashMap;
 use std::sync::{
@@ -141,6 +141,19 @@ impl Region {
         (self.writable || self.is_traced) && self.space != Space::Local
     }
 
+    /// Before an access to a contended region, in a pass whose histories of these regions are `detailed`.
+    #[inline]
+    pub(super) fn ready_history(&mut self, access: &Access, detailed: &[RegionId]) {
+        if self.history.cell_size().is_none() {
+            self.history.is_detailed = detailed.contains(&access.region);
+        }
+        self.history.refine(self.len, access.size);
+    }
+
+    pub(super) fn has_journal(&self) -> bool {
+        self.space == Space::Shared && !self.history.is_detailed
+    }
+
     /// How far apart the threads' own copies lie.
     pub(super) fn stride(&self) -> usize {
         if self.space == Space::Local { self.len.next_multiple_of(8) } else { 0 }
@@ -154,6 +167,22 @@ impl Region {
     pub fn undefined_bytes(&self, lane: usize, offset: u64, size: usize) -> u8 {
         let is_made = self.holds(offset, size) && offset.is_multiple_of(size as u64);
         if is_made { self.buffer.undefined_bytes(lane * self.stride() + offset as usize, size) } else { 0 }
+    }
+
+    /// A quick way to tell that no lane has any. It may be wrong the other way.
+    pub fn are_defined(&self, active: &Active, offsets: &[u64], size: usize) -> bool {
+        let reach = Reach::of(active, offsets, (size, size), self.len).filter(|_| self.stride() == 0);
+        reach.is_some_and(|reach| self.is_defined_at(&reach, active, offsets, size))
+    }
+
+    #[inline]
+    pub(super) fn is_defined_at(&self, reach: &Reach, active: &Active, offsets: &[u64], width: usize) -> bool {
+        match reach.bytes.clone() {
+            bytes if reach.is_run => self.buffer.first_undefined(bytes).is_none(),
+            bytes if bytes.len() <= 256 * active.span.len() && self.buffer.is_defined(bytes.clone()) => true,
+            // Padding may lie between the lanes' bytes.
+            _ => self.buffer.are_defined(active.lanes().map(|lane| offsets[lane] as usize), width),
+        }
     }
 
     /// Makes bytes undefined again, unless a store to them is refused.

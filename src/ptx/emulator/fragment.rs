@@ -10,6 +10,7 @@ use super::{
         Int, exact,
         minifloat::{Fp8, TF32, TF32_SHIFT},
         tensor_core::{Order, Term},
+        tile::{self, Tile},
     },
 };
 use crate::data::{Format, Rounding};
@@ -43,6 +44,17 @@ impl Element {
         }
     }
 
+    /// With how many low bits lie below it. `None` unless a tensor core takes it as it is.
+    fn format(self) -> Option<(Format, u32)> {
+        match self {
+            Self::Float(Format::F64) | Self::Int { .. } => None,
+            Self::Float(format) => Some((format, 0)),
+            Self::Tf32 => Some((TF32, TF32_SHIFT)),
+            Self::Fp8(Fp8::E4M3) => Some((Format::E4M3, 0)),
+            Self::Fp8(Fp8::E5M2) => Some((Format::E5M2, 0)),
+        }
+    }
+
     fn integer(self, bits: u64) -> i64 {
         Int::new(self.bits(), matches!(self, Self::Int { signed: true, .. })).extend(bits) as i64
     }
@@ -60,8 +72,8 @@ pub struct Fragment {
     pub element: Element,
     pub rows: usize,
     pub columns: usize,
-    /// The row and column of each element that a lane holds, in the order of its registers.
-    held: Vec<[(u16, u16); 32]>,
+    /// For each element that a lane holds, in the order of its registers: its index, counted column by column.
+    held: Vec<[u16; 32]>,
 }
 
 impl Fragment {
@@ -84,7 +96,7 @@ impl Fragment {
                 for (block, place) in (0..stack).flat_map(|block| (0..run).map(move |place| (block, place))) {
                     held.push(std::array::from_fn(|lane| {
                         let (line, along) = (first + 8 * block + lane / 4, across + lane % 4 * run + place);
-                        if transposed { (along as u16, line as u16) } else { (line as u16, along as u16) }
+                        (if transposed { line * rows + along } else { along * rows + line }) as u16
                     }));
                 }
             }
@@ -95,6 +107,8 @@ impl Fragment {
     /// The half-precision `m8n8k4`, in which each eight lanes have a product of their own. Their
     /// matrices are stacked, and for B put side by side.
     pub fn of_octets(role: Role, element: Element, column_major: bool) -> Self {
+        let count = if role == Role::Accumulator { 8 } else { 4 };
+        let (rows, columns) = if role == Role::B { (count, 32) } else { (32, count) };
         let position = |place: usize, lane: usize| {
             let (quad, first) = (lane % 4, lane / 4 % 4 * 8 + lane / 16 * 4);
             let (row, column) = match role {
@@ -106,16 +120,14 @@ impl Fragment {
                 }
                 Role::A | Role::Accumulator => (first + quad, place),
             };
-            (row as u16, column as u16)
+            (column * rows + row) as u16
         };
-        let count = if role == Role::Accumulator { 8 } else { 4 };
-        let (rows, columns) = if role == Role::B { (count, 32) } else { (32, count) };
         let held = (0..count).map(|place| std::array::from_fn(|lane| position(place, lane))).collect();
         Self { element, rows, columns, held }
     }
 
     pub fn per_register(&self) -> usize {
-        (32 / self.element.bits() as usize).max(1)
+        (32 >> self.element.bits().trailing_zeros()).max(1)
     }
 
     /// How many registers hold different elements. A half-precision `wmma` operand repeats them.
@@ -125,40 +137,44 @@ impl Fragment {
 
     /// The row and column of the element at `place` in one of a lane's registers.
     pub fn position(&self, register: usize, place: usize, lane: usize) -> (usize, usize) {
-        let (row, column) = self.held[register * self.per_register() + place][lane % 32];
-        (row.into(), column.into())
+        let index = usize::from(self.held[register * self.per_register() + place][lane % 32]);
+        // The count of rows is a power of two.
+        (index & (self.rows - 1), index >> self.rows.trailing_zeros())
     }
 
-    /// Every element: its register, lane and shift, and its row and column.
-    fn elements(&self) -> impl Iterator<Item = (usize, usize, u32, usize, usize)> {
-        let (per_register, bits) = (self.per_register(), self.element.bits());
-        self.held.iter().enumerate().flat_map(move |(index, lanes)| {
-            let (register, shift) = (index / per_register, (index % per_register) as u32 * bits);
-            lanes
-                .iter()
-                .enumerate()
-                .map(move |(lane, &(row, column))| (register, lane, shift, row.into(), column.into()))
-        })
-    }
-
-    /// The matrix, row by row or column by column.
-    pub fn gather(&self, by_columns: bool, read: impl Fn(usize, usize) -> u64) -> Vec<u64> {
-        let mut matrix = vec![0; self.rows * self.columns];
-        for (register, lane, shift, row, column) in self.elements() {
-            let index = if by_columns { column * self.rows + row } else { row * self.columns + column };
-            matrix[index] = read(register, lane) >> shift & low_bits(self.element.bits());
+    /// The matrix that a warp's registers hold, column by column.
+    #[inline]
+    pub fn gather<Lanes: AsRef<[u64]>>(&self, matrix: &mut Vec<u64>, register: impl Fn(usize) -> Lanes) {
+        matrix.resize(self.rows * self.columns, 0);
+        let (matrix, bits) = (&mut matrix[..], self.element.bits());
+        for (index, places) in self.held.chunks(self.per_register()).enumerate() {
+            let lanes = register(index);
+            for (indices, shift) in places.iter().zip((0..).step_by(bits as usize)) {
+                for (&index, value) in indices.iter().zip(&lanes.as_ref()[..32]) {
+                    matrix[usize::from(index)] = value >> shift & low_bits(bits);
+                }
+            }
         }
-        matrix
     }
 
-    /// The registers that hold a matrix given row by row.
-    pub fn scatter(&self, matrix: &[u64]) -> Vec<[u64; 32]> {
-        let mut registers = vec![[0; 32]; self.registers()];
-        for (register, lane, shift, row, column) in self.elements() {
-            registers[register][lane] |= (matrix[row * self.columns + column] & low_bits(self.element.bits())) << shift;
+    /// What one register holds of such a matrix.
+    #[inline]
+    pub fn scatter(&self, matrix: &[u64], register: usize) -> [u64; 32] {
+        let (mut lanes, count, bits) = ([0; 32], self.per_register(), self.element.bits());
+        for (indices, shift) in self.held[register * count..][..count].iter().zip((0..).step_by(bits as usize)) {
+            for (value, &index) in lanes.iter_mut().zip(indices) {
+                *value |= (matrix[usize::from(index)] & low_bits(bits)) << shift;
+            }
         }
-        registers
+        lanes
     }
+}
+
+/// A matrix whose lines have `len` elements, the other way round.
+pub fn transposed<T: Copy>(matrix: &[T], len: usize) -> Vec<T> {
+    let mut result = Vec::with_capacity(matrix.len());
+    (0..len).for_each(|along| result.extend(matrix.chunks_exact(len).map(|line| line[along])));
+    result
 }
 
 /// What stands in for multiplication when the elements are single bits.
@@ -179,8 +195,37 @@ pub struct Product {
 }
 
 impl Product {
-    /// Takes A and C by rows and B by columns, and gives D by rows. A sparse A comes with the K of each of its elements.
-    pub fn apply(&self, [a, b, c]: [&[u64]; 3], sparse: Option<&[usize]>) -> Vec<u64> {
+    /// Every matrix goes column by column. A sparse A comes with the K of each of its elements, row by row.
+    pub fn apply<'t>(&self, operands: [&[u64]; 3], sparse: Option<&[usize]>, tile: &'t mut Tile) -> &'t [u64] {
+        if sparse.is_some() || self.as_tile(operands, tile).is_none() {
+            tile.results = self.cell_by_cell(operands, sparse);
+        }
+        &tile.results
+    }
+
+    /// `None` for the rarer forms and values.
+    fn as_tile(&self, [a, b, c]: [&[u64]; 3], tile: &mut Tile) -> Option<()> {
+        let [of_a, of_b, of_c, of_d] = &self.fragments;
+        let (elements, rows) = ([of_a.element, of_b.element, of_c.element, of_d.element], of_a.rows);
+        if let ([of_a, of_b, of_c, Element::Int { .. }], None | Some(BitProduct::And)) = (elements, self.bit_product) {
+            let integers = |of: Element, bits: &[u64]| Vec::from_iter(bits.iter().map(|&it| of.integer(it) as i32));
+            let sums = tile::integer_product(rows, &integers(of_a, a), &integers(of_b, b));
+            let results = sums.iter().zip(c).map(|(&sum, &c)| self.integer_sum(of_c.integer(c) + i64::from(sum)));
+            tile.results = results.collect();
+            return Some(());
+        }
+        let [(of_a, shift), (of_b, _), (of_c, _), (of_d, _)] =
+            [elements[0].format()?, elements[1].format()?, elements[2].format()?, elements[3].format()?];
+        let mut product = |a: &[u64], b: &[u64]| tile.multiply(self.order, rows, [of_a, of_b, of_c, of_d], [a, b, c]);
+        let shifted = |bits: &[u64]| Vec::from_iter(bits.iter().map(|it| it >> shift));
+        if shift == 0 { product(a, b) } else { product(&shifted(a), &shifted(b)) }
+    }
+
+    fn integer_sum(&self, sum: i64) -> u64 {
+        if self.saturates { sum.clamp(i32::MIN.into(), i32::MAX.into()) as u64 } else { sum as u64 }
+    }
+
+    fn cell_by_cell(&self, [a, b, c]: [&[u64]; 3], sparse: Option<&[usize]>) -> Vec<u64> {
         let [of_a, of_b, of_c, of_d] = self.fragments.each_ref().map(|fragment| fragment.element);
         match of_d {
             Element::Float(Format::F64) => self.each_cell(a, b, c, sparse, |row, column, addend| {
@@ -199,8 +244,7 @@ impl Product {
                     Some(BitProduct::Xor) => (a ^ b) as i64,
                     Some(BitProduct::And) | None => of_a.integer(a) * of_b.integer(b),
                 });
-                let sum = of_c.integer(addend) + products.sum::<i64>();
-                if self.saturates { Int::new(32, true).saturate(sum.into()) } else { sum as u64 }
+                self.integer_sum(of_c.integer(addend) + products.sum::<i64>())
             }),
         }
     }
@@ -214,20 +258,22 @@ impl Product {
         sparse: Option<&[usize]>,
         cell: impl Fn(&[T], &[T], u64) -> u64,
     ) -> Vec<u64> {
-        let depth = self.fragments[0].columns;
+        let (depth, [of_a, .., of_d]) = (self.fragments[0].columns, &self.fragments);
+        let (a, c) = (&transposed(a, of_a.rows), transposed(c, of_d.rows));
         if let Some(sparse) = sparse {
             let (pairs, mut picked) =
                 (iproduct!(a.chunks(depth).zip(sparse.chunks(depth)), b.chunks(2 * depth)), Vec::new());
-            let cell = |(((row, places), column), &addend): (((_, &[usize]), &[T]), _)| {
+            let cell = |(((row, places), column), addend): (((_, &[usize]), &[T]), _)| {
                 picked.splice(.., places.iter().map(|&k| column[k]));
                 cell(row, &picked, addend)
             };
-            return pairs.zip(c).map(cell).collect();
+            return transposed(&Vec::from_iter(pairs.zip(c).map(cell)), of_d.columns);
         }
         let of_one_b = depth * self.fragments[3].columns;
         let products = a.chunks(a.len() / (b.len() / of_one_b)).zip(b.chunks(of_one_b));
         let pairs = products
             .flat_map(|(a, b)| a.chunks(depth).flat_map(move |row| b.chunks(depth).map(move |column| (row, column))));
-        pairs.zip(c).map(|((row, column), &addend)| cell(row, column, addend)).collect()
+        let cells = Vec::from_iter(pairs.zip(c).map(|((row, column), addend)| cell(row, column, addend)));
+        transposed(&cells, of_d.columns)
     }
 }

@@ -23,14 +23,14 @@ impl MatrixDescriptor {
     /// The address of a chunk that runs along K, in a row of A or a column of B.
     pub fn along_k(&self, line: usize, chunk: usize) -> u64 {
         let (line, byte, width) = (line as u64, (chunk * CHUNK) as u64, self.swizzle.max(CHUNK as u64));
-        self.address(line / 8 * self.stride + line % 8 * width + byte / width * self.leading + byte % width)
+        self.address(line / 8 * self.stride + line % 8 * width + (byte >> width.ilog2()) * self.leading + (byte & (width - 1)))
     }
 
     /// The address of a chunk that runs along M or N, in a transposed operand.
     pub fn across_k(&self, k: usize, chunk: usize) -> u64 {
         let (k, byte, width) = (k as u64, (chunk * CHUNK) as u64, self.swizzle.max(CHUNK as u64));
         let (across, along) = if self.swizzle == 0 { (self.stride, self.leading) } else { (self.leading, self.stride) };
-        self.address(k / 8 * along + k % 8 * width + byte / width * across + byte % width)
+        self.address(k / 8 * along + k % 8 * width + (byte >> width.ilog2()) * across + (byte & (width - 1)))
     }
 
     fn address(&self, offset: u64) -> u64 {

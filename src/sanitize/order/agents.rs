@@ -98,7 +98,17 @@ impl GroupClock {
 
     pub(super) fn note_after_async_op(&mut self, time: u32, lanes: Mask) {
         let known = self.after_async_op.entry(time).or_default();
+        self.newly_complete.extend((known.is_empty() && !lanes.is_empty()).then_some(time));
         *known = *known | lanes;
+    }
+
+    /// The threads that come after the operation, as far as is known without a search.
+    pub fn known_after_async_op(&self, time: u32) -> Mask {
+        self.after_async_op.get(&time).copied().unwrap_or_default()
+    }
+
+    pub fn is_op_before_barrier(&self, time: u32) -> bool {
+        time < self.started || self.known_after_async_op(time) == Mask::ALL
     }
 
     /// Whether an earlier workgroup has left the epoch in this one's shared memory.

@@ -52,6 +52,8 @@ pub struct GroupClock {
     copies_done: [Vec<u32>; 2],
     /// For each asynchronous operation, by its time, the threads that are known to come after it. The graph may know more.
     after_async_op: FxHashMap<u32, Mask>,
+    /// Those that some threads, but not all, have come after since the last full barrier.
+    newly_complete: Vec<u32>,
     /// For one that many threads begin together, what they had done by then.
     before_async_op: FxHashMap<u32, Frontier>,
     /// In a cluster of several, it is lent to the workgroup for the length of its turn.
@@ -93,6 +95,7 @@ impl Clock {
         if self.has_partial_sync {
             group.threads.resize(threads, ThreadClock::default());
             (group.cluster, group.patterns, group.after_async_op, group.before_async_op) = Default::default();
+            group.newly_complete.clear();
         }
         group.started = self.tick();
         group.barrier = group.started;
@@ -124,7 +127,7 @@ impl Clock {
     }
 
     /// Whether program order or a full barrier puts `earlier` before what `thread` does now.
-    #[inline]
+    #[inline(always)]
     pub fn barrier_ordered(&self, group: &GroupClock, shared: bool, earlier: Epoch, thread: usize) -> bool {
         let is_own = earlier.thread() == thread;
         let in_order_here = match earlier.is_async() {
@@ -198,6 +201,9 @@ impl Clock {
         group.threads.fill(joined);
         let [now, at_barrier] = &mut group.copies_done;
         at_barrier.clone_from(now);
+        for time in group.newly_complete.drain(..) {
+            group.after_async_op.insert(time, Mask::ALL);
+        }
         group.barrier = self.tick();
     }
 
@@ -270,6 +276,10 @@ impl Clock {
 }
 
 impl GroupClock {
+    pub fn last_barrier(&self) -> u32 {
+        self.barrier
+    }
+
     fn clocks(&self, lanes: &Mask) -> impl Iterator<Item = ThreadClock> {
         lanes.iter().map_while(|lane| self.threads.get(lane).copied())
     }

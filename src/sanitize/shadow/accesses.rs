@@ -16,6 +16,8 @@ pub enum Keep {
     Any,
     /// The last of each instruction in each thread.
     Each,
+    /// As `Any`, for an access that is added after later ones.
+    Late,
 }
 
 /// What became of the access that was added.
@@ -54,6 +56,35 @@ impl Accesses {
             }
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.first.is_unused()
+    }
+
+    #[inline]
+    pub fn is_empty(&self, cell: usize) -> bool {
+        self.first.get(cell) == 0
+    }
+
+    /// Whether there are at most two, which program order or a full barrier puts before `now`.
+    #[inline(always)]
+    pub fn are_few_and_precede(&self, cell: usize, now: Epoch, context: &RaceContext) -> bool {
+        let first = self.first.get(cell);
+        first == 0
+            || context.barrier_ordered(Epoch(first), now) && {
+                let second = self.second.get(cell);
+                second == 0 || context.barrier_ordered(Epoch(second), now) && self.rest(cell).is_empty()
+            }
+    }
+
+    /// For a cell of which that holds.
+    #[inline(always)]
+    pub fn replace(&mut self, cells: usize, cell: usize, now: Epoch) {
+        if self.second.get(cell) != 0 {
+            self.second.set(cells, cell, 0);
+        }
+        self.first.set(cells, cell, now.0);
+    }
+
     #[inline]
     pub fn add(&mut self, cells: usize, cell: usize, now: Epoch, keep: Keep, context: &RaceContext) -> Added {
         for level in [&mut self.first, &mut self.second] {
@@ -82,6 +113,7 @@ impl Accesses {
         let rest = self.rest.entry(cell).or_default();
         if rest.len() >= 64 && rest.len() == rest.capacity() {
             let author = |epoch: &Epoch| (context.clock.group_of(*epoch), epoch.tag(), epoch.thread());
+            rest.sort_by_key(|epoch| epoch.time());
             *rest = rest.iter().rev().copied().filter(|&it| !context.is_settled(it)).unique_by(author).collect();
             rest.reverse();
             rest.reserve(rest.len());

@@ -32,6 +32,10 @@ impl Epochs {
         }
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
     /// Zero stands for none.
     #[inline]
     pub fn get(&self, cell: usize) -> u64 {
@@ -71,8 +75,8 @@ impl Epochs {
         if self.cells.is_empty() {
             self.cells = vec![0; len.next_multiple_of(WARP)];
         }
-        let epochs: [u64; WARP] = std::array::from_fn(|lane| self.get(chunk * WARP + lane));
-        self.cells[chunk * WARP..][..WARP].copy_from_slice(&epochs);
+        let (first, step) = if let Chunk::Warp(first) = self.chunk(chunk) { (first, 1) } else { (0, 0) };
+        self.cells[chunk * WARP..][..WARP].iter_mut().zip(0..).for_each(|(epoch, lane)| *epoch = first + lane * step);
         self.set_chunk(len, chunk, SCATTERED);
     }
 

@@ -2,13 +2,16 @@
 //!
 //! At first a history keeps only enough to tell whether there is any such conflict, and it may see one where there is
 //! none. If it does, the launch runs again with a *detailed* history for that region, which finds each pair of instructions.
+//! Unless it is detailed, the history of shared memory has a `journal`, and most accesses get no further.
 
 mod accesses;
 mod epoch;
 mod epochs;
+mod journal;
 mod observers;
 
 pub use epoch::{Epoch, Label, Labels, Tag};
+pub use journal::{Layout, Visit};
 
 use super::{
     Proxy, Purpose, Scope, Strength,
@@ -16,9 +19,10 @@ use super::{
 };
 use crate::{
     finding::{Agent, Direction},
-    lanes::{WARP, WARPGROUP},
+    lanes::{WARP, WARPGROUP, transfer::have_step},
 };
 use accesses::{Accesses, Added, Keep};
+use journal::Journal;
 use observers::Observers;
 use std::ops::Range;
 
@@ -41,8 +45,13 @@ pub struct RaceContext<'a> {
     pub work: u64,
 }
 
-impl RaceContext<'_> {
+impl<'a> RaceContext<'a> {
     #[inline]
+    pub fn new(clock: &'a mut Clock, group: &'a mut GroupClock, labels: &'a Labels, shared: bool) -> Self {
+        Self { clock, group, labels, shared, conflicts: Vec::new(), most_reads: LONG_LIST, work: 0 }
+    }
+
+    #[inline(always)]
     fn barrier_ordered(&self, earlier: Epoch, now: Epoch) -> bool {
         self.clock.barrier_ordered(self.group, self.shared, earlier, now.thread())
     }
@@ -55,6 +64,12 @@ impl RaceContext<'_> {
     /// Whether all that races with `old` from now on races with `now` too, and `now` may stand for it.
     #[inline]
     fn supersedes(&self, now: Epoch, old: Epoch, keep: Keep) -> bool {
+        if keep == Keep::Late {
+            let is_own = !Epoch(old.0 | now.0).is_async() && old.thread() == now.thread();
+            // Between two full barriers, only finer synchronization tells a thread's accesses apart.
+            return (old.time() <= now.time() || !self.clock.has_partial_sync)
+                && (is_own || now.is_async_op() && self.completes_with(old, now));
+        }
         (keep == Keep::Any || old.0 as u32 == now.0 as u32)
             && if now.is_async_op() { self.completes_with(old, now) } else { self.barrier_ordered(old, now) }
     }
@@ -151,6 +166,7 @@ pub struct History {
     /// Some access was not of the weak class.
     has_strong: bool,
     observers: Observers,
+    pub journal: Journal,
     /// Some atomics are represented only by others, which an atomic of a narrower scope might not race with.
     pub has_merged_atomics: bool,
     /// Some accesses are represented only by the write after them, which a store of the same value does not race with.
@@ -190,13 +206,21 @@ impl History {
         }
     }
 
+    pub fn is_unwritten(&self) -> bool {
+        self.writes.iter().all(Accesses::is_unused)
+    }
+
     /// With the first byte of its cell.
     pub fn last_write(&self, bytes: Range<usize>) -> Option<(usize, Epoch)> {
-        let writes = self.cells_of(bytes).flat_map(|cell| {
-            let lists = self.writes[..self.classes()].iter();
-            lists.flat_map(move |list| list.iter(cell).take(LONG_LIST)).map(move |write| (cell * self.cell_size, write))
-        });
-        writes.max_by_key(|(_, write)| write.time())
+        let mut last: Option<(usize, Epoch)> = None;
+        for cell in self.cells_of(bytes) {
+            for list in self.writes[..self.classes()].iter().filter(|list| !list.is_empty(cell)) {
+                for write in list.iter(cell).take(LONG_LIST) {
+                    last = last.filter(|(_, last)| last.time() > write.time()).or(Some((cell * self.cell_size, write)));
+                }
+            }
+        }
+        last
     }
 
     /// The first of these bytes that a thread has written before the access `now`, with no fence of its proxy between.
@@ -224,31 +248,72 @@ impl History {
 
     /// A workgroup's region goes to the next workgroup. The accesses stay, as they are all older than its start.
     pub fn recycle(&mut self) {
+        self.journal.recycle();
         if self.is_detailed {
             self.observers = Observers::default();
         }
     }
 
-    /// Notes a whole warp's plain accesses to neighbouring elements from `offset` on, if they clearly
-    /// race with nothing. Otherwise it changes nothing, and the lanes must be judged one by one.
+    /// Records plain accesses of `width` bytes, for as long as program order and full barriers order them after all that
+    /// they conflict with. After `false` the lanes must be judged one by one, and it does no harm that some are recorded.
     #[inline]
-    pub fn note_warp(&mut self, bytes: Range<usize>, now: Epoch, direction: Direction, context: &RaceContext) -> bool {
-        let (chunk, cells) = (self.cells_of(bytes.clone()).start / WARP, self.cells);
-        if bytes.len() != self.cell_size || bytes.start != chunk * WARP * self.cell_size || self.is_detailed {
-            return false;
-        }
+    pub fn record_ordered(&mut self, visit: &Visit, (offsets, width): (&[u64], usize), is_run: bool, context: &RaceContext) -> bool {
+        let (&Visit { active, epoch, direction, .. }, shift) = (visit, self.cell_size.trailing_zeros());
+        (active.span.start / WARP..active.span.end.div_ceil(WARP)).all(|warp| {
+            let (first, mut present) = (warp * WARP, active.mask.warp(warp));
+            let cell = |lane: usize| offsets[lane] as usize >> shift;
+            let fills_chunk = present == u32::MAX
+                && !epoch.is_async()
+                && width == self.cell_size
+                && cell(first) % WARP == 0
+                && (is_run || have_step(&offsets[first..first + WARP], width as u64));
+            if fills_chunk && self.record_chunk(cell(first) / WARP, Epoch(epoch.0 | first as u64), direction, context) {
+                return true;
+            }
+            while present != 0 {
+                let lane = first + present.trailing_zeros() as usize;
+                let (now, mut cells) = (Epoch(epoch.0 | lane as u64), cell(lane)..cell(lane) + (width >> shift));
+                if !cells.all(|cell| self.record_cell(cell, now, direction, context)) {
+                    return false;
+                }
+                present &= present - 1;
+            }
+            true
+        })
+    }
+
+    /// For a whole warp's accesses to the cells of a chunk. After `false`, nothing has changed.
+    #[inline]
+    fn record_chunk(&mut self, chunk: usize, now: Epoch, direction: Direction, context: &RaceContext) -> bool {
         let precede = |[weak, strong @ ..]: &[Accesses; 3]| {
             weak.precede(chunk, now, context)
                 && (!self.has_strong || strong.iter().all(|list| list.precede(chunk, now, context)))
         };
         if direction == Direction::Read {
-            return precede(&self.writes) && self.reads[0].add_chunk(cells, chunk, now, context);
+            return precede(&self.writes) && self.reads[0].add_chunk(self.cells, chunk, now, context);
         }
         let is_clear = precede(&self.writes) && precede(&self.reads);
         if is_clear {
-            self.writes[0].replace_chunk(cells, chunk, now);
+            self.writes[0].replace_chunk(self.cells, chunk, now);
         }
         is_clear
+    }
+
+    /// The same for one cell. A longer list is left to [`Self::write`], which shortens it.
+    #[inline(always)]
+    fn record_cell(&mut self, cell: usize, now: Epoch, direction: Direction, context: &RaceContext) -> bool {
+        let precede = |lists: &[Accesses; 3]| {
+            lists[0].are_few_and_precede(cell, now, context)
+                && (!self.has_strong || lists[1..].iter().all(|list| list.are_few_and_precede(cell, now, context)))
+        };
+        if !precede(&self.writes) || direction == Direction::Write && !precede(&self.reads) {
+            return false;
+        }
+        match direction {
+            Direction::Read => _ = self.reads[0].add(self.cells, cell, now, Keep::Any, context),
+            Direction::Write => self.writes[0].replace(self.cells, cell, now),
+        }
+        true
     }
 
     #[inline]

@@ -193,6 +193,9 @@ impl Machine<'_> {
         active: &Active,
     ) -> Result<(), Fault> {
         for part in &mut self.by_region(transfer, targets.len(), active)? {
+            if self.load_whole(part, targets, transfer.signed) {
+                continue;
+            }
             for (index, &target) in targets.iter().enumerate() {
                 if index > 0 {
                     self.next_element(part);
@@ -203,11 +206,27 @@ impl Machine<'_> {
         Ok(())
     }
 
+    /// False, with nothing done, if the elements must be loaded one by one.
+    pub(super) fn load_whole(&mut self, part: &RegionAccess, targets: &[Reg], signed: bool) -> bool {
+        let RegionAccess { access, active, .. } = part;
+        let Some(whole) = self.memory.load_whole(access, active, &self.addresses) else { return false };
+        let int = Int::new(access.size as u32 * 8, signed);
+        for (element, &target) in targets.iter().enumerate() {
+            self.registers.overwrite(target, active, |values| {
+                whole.read(element, values);
+                if signed {
+                    values[active.span.clone()].iter_mut().for_each(|value| *value = int.extend(*value));
+                }
+            });
+        }
+        true
+    }
+
     pub(super) fn load_part(&mut self, part: &RegionAccess, target: Reg, signed: bool) -> Result<(), Fault> {
         let RegionAccess { access, active, .. } = part;
         let int = Int::new(access.size as u32 * 8, signed);
         let loaded = self.registers.produce(target, active, |values| {
-            let loaded = self.memory.load(access, active, &self.addresses, values);
+            let loaded = self.memory.load_element(access, active, &self.addresses, values);
             if signed {
                 values[active.span.clone()].iter_mut().for_each(|value| *value = int.extend(*value));
             }
@@ -250,17 +269,23 @@ impl Machine<'_> {
     ) -> Result<Visibility, Fault> {
         let mut visible = Visibility::Own;
         for part in &mut self.by_region(transfer, values.len(), active)? {
+            if part.space != Space::Local {
+                visible = Visibility::Others;
+            }
+            if values.iter().all(|&value| self.registers.is_defined(value, &part.active))
+                && let Some(mut whole) = self.memory.store_whole(&part.access, &part.active, &self.addresses)
+            {
+                values.iter().enumerate().for_each(|(element, &it)| whole.write(element, self.registers.values(it)));
+                continue;
+            }
             for (index, &value) in values.iter().enumerate() {
                 if index > 0 {
                     self.next_element(part);
                 }
-                self.memory.store(&part.access, &part.active, &self.addresses, self.registers.values(value))?;
+                self.memory.store_element(&part.access, &part.active, &self.addresses, self.registers.values(value))?;
                 for (lane, taint) in self.registers.taints(value, &part.active) {
                     self.taint_memory(&part.access, lane, self.addresses[lane], taint);
                 }
-            }
-            if part.space != Space::Local {
-                visible = Visibility::Others;
             }
         }
         Ok(visible)

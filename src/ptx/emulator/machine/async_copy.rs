@@ -66,6 +66,9 @@ impl Machine<'_> {
             }
             self.compute_addresses(&from, &active);
             for mut part in self.by_region(&words(from), size / WORD, &active)? {
+                if count == size && self.load_whole(&part, &rows[..size / WORD], false) {
+                    continue;
+                }
                 for &row in &rows[..count / WORD] {
                     self.load_part(&part, row, false)?;
                     self.next_element(&mut part);

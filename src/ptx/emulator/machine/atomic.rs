@@ -94,6 +94,9 @@ impl Machine<'_> {
     /// The lanes that will find undefined bits.
     pub(super) fn undefined_before(&mut self, part: &RegionAccess, overwrites: bool) -> Vec<(usize, Taint)> {
         let mut found: Vec<(usize, Taint)> = Vec::new();
+        if self.memory.region(part.access.region).are_defined(&part.active, &self.addresses, part.access.size) {
+            return found;
+        }
         for lane in part.active.lanes() {
             let offset = self.addresses[lane];
             let is_replaced = overwrites && found.iter().any(|&(earlier, _)| self.addresses[earlier] == offset);

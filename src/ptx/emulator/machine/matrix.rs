@@ -5,7 +5,7 @@
 use super::{Machine, undefined::Taint};
 use crate::{
     finding::{Usage, Violation},
-    lanes::{Active, Mask, WARP, WARPGROUP},
+    lanes::{Active, Mask, WARP, WARPGROUP, transfer::bounds},
     ptx::emulator::{
         code::{Address, Matrix, Op, Reg, Transfer, Wgmma},
         fragment::{Fragment, Product},
@@ -22,11 +22,15 @@ const LINE_ALIGNMENT: u64 = 16;
 /// Those of the lanes whose whole warp is among them, or whose whole warpgroup if the step needs that.
 pub fn complete_units(op: &Op, lanes: Mask) -> Mask {
     let size = if let Op::Wgmma(Wgmma::Multiply(_)) = op { WARPGROUP / WARP } else { 1 };
+    if size == 1 && lanes.has_whole_warps() {
+        return lanes;
+    }
     let is_complete = |&(warp, _): &(usize, u32)| (0..size).all(|it| lanes.warp(warp / size * size + it) == u32::MAX);
     lanes.warps().filter(is_complete).fold(Mask::NONE, |all, (warp, lanes)| all | Mask::of_warp(warp, lanes))
 }
 
-/// A matrix's elements, line by line.
+/// A matrix's elements, column by column.
+#[derive(Default)]
 pub struct Elements {
     pub values: Vec<u64>,
     /// If some are undefined: why one is, and the undefined bits of each.
@@ -70,7 +74,7 @@ impl Machine<'_> {
                 }
             }
             &Matrix::Rows { store, address, transposed, ref registers } => {
-                let givers = Active::new(active.lanes().filter(|lane| lane % 32 < registers.len() * 8).collect());
+                let givers = Active::new(active.mask & Mask::in_each_warp(u32::MAX >> (WARP - registers.len() * 8)));
                 let starts = self.line_starts(&address, &givers)?;
                 let pieces = if transposed { 2 } else { 1 };
                 for (index, &register) in registers.iter().enumerate() {
@@ -84,11 +88,14 @@ impl Machine<'_> {
             }
             &Matrix::Transpose { target, source } => self.transpose(target, source, active),
             Matrix::Multiply { product, registers, sparsity } => {
+                let [mut a, mut b, mut c] = std::mem::take(&mut self.operands);
                 for (warp, _) in active.mask.warps() {
-                    let operands =
-                        [0, 1, 2].map(|it| self.gather(&product.fragments[it], &registers[it], it == 1, warp));
-                    self.multiply((product, *sparsity), operands.each_ref(), &registers[3], warp)?;
+                    for (index, elements) in [&mut a, &mut b, &mut c].into_iter().enumerate() {
+                        self.gather(elements, &product.fragments[index], &registers[index], warp);
+                    }
+                    self.multiply((product, *sparsity), [&a, &b, &c], &registers[3], warp)?;
                 }
+                self.operands = [a, b, c];
             }
         }
         Ok(())
@@ -96,7 +103,9 @@ impl Machine<'_> {
 
     fn line_starts(&mut self, address: &Address, active: &Active) -> Result<Vec<u64>, Fault> {
         self.compute_addresses(address, active);
-        match active.lanes().find(|&lane| !self.addresses[lane].is_multiple_of(LINE_ALIGNMENT)) {
+        let may_be_misaligned = !bounds(&self.addresses[active.span.clone()]).2.is_multiple_of(LINE_ALIGNMENT);
+        let is_misaligned = |&lane: &usize| !self.addresses[lane].is_multiple_of(LINE_ALIGNMENT);
+        match may_be_misaligned.then(|| active.lanes().find(is_misaligned)).flatten() {
             Some(lane) => Err(self.fault(lane, Violation::MisalignedMatrixAddress)),
             None => Ok(self.addresses.clone()),
         }
@@ -129,7 +138,10 @@ impl Machine<'_> {
     fn transfer(&mut self, how: &Move, active: &Active, address: impl Fn(usize, usize) -> u64) -> Result<(), Fault> {
         let (transfer, register, piece_row) = (Transfer::plain(how.address, how.size), how.register, Reg::staging(0));
         for piece in 0..how.pieces {
-            active.lanes().for_each(|lane| self.addresses[lane] = address(piece, lane));
+            for (warp, _) in active.mask.warps() {
+                let addresses = self.addresses[warp * WARP..][..WARP].iter_mut();
+                addresses.enumerate().for_each(|(lane, it)| *it = address(piece, warp * WARP + lane));
+            }
             let (row, shift) = (if piece == 0 { register } else { piece_row }, (piece * how.size * 8) as u32);
             if how.store {
                 if piece > 0 {
@@ -163,19 +175,15 @@ impl Machine<'_> {
         self.registers.set_taints(target, taints);
     }
 
-    /// What a warp's registers hold, by rows or by columns.
-    pub(super) fn gather(&self, fragment: &Fragment, registers: &[Reg], by_columns: bool, warp: usize) -> Elements {
-        let active = Active::new(Mask::of_warp(warp, u32::MAX));
-        let gather = |read: &dyn Fn(Reg, usize) -> u64| {
-            fragment.gather(by_columns, |index, lane| read(registers[index], warp * WARP + lane))
+    /// What a warp's registers hold.
+    pub(super) fn gather(&self, elements: &mut Elements, fragment: &Fragment, registers: &[Reg], warp: usize) {
+        let undefined_bits = |index: usize| -> [u64; WARP] {
+            std::array::from_fn(|lane| self.registers.taint(registers[index], warp * WARP + lane).map_or(0, |it| it.bits))
         };
-        let cause = registers.iter().find_map(|&reg| self.registers.taints(reg, &active).first().copied());
-        Elements {
-            values: gather(&|reg, lane| self.registers.values(reg)[lane]),
-            undefined: cause.map(|(_, cause)| {
-                (cause, gather(&|reg, lane| self.registers.taint(reg, lane).map_or(0, |it| it.bits)))
-            }),
-        }
+        let cause = registers.iter().find_map(|&reg| self.registers.first_taint_in_warp(reg, warp));
+        fragment.gather(&mut elements.values, |index| &self.registers.values(registers[index])[warp * WARP..]);
+        elements.undefined = cause.map(|cause| (cause, Vec::new()));
+        elements.undefined.iter_mut().for_each(|(_, bits)| fragment.gather(bits, undefined_bits));
     }
 
     /// One warp's product of A, B and C.
@@ -186,23 +194,22 @@ impl Machine<'_> {
         targets: &[Reg],
         warp: usize,
     ) -> Result<(), Fault> {
-        let (first, active) = (warp * WARP, Active::new(Mask::of_warp(warp, u32::MAX)));
-        let sparse = sparsity.map(|it| self.sparse_columns(&it, warp)).transpose()?;
-        let results =
-            product.fragments[3].scatter(&product.apply(operands.map(|it| &it.values[..]), sparse.as_deref()));
+        let (sparse, of_d) = (sparsity.map(|it| self.sparse_columns(&it, warp)).transpose()?, &product.fragments[3]);
+        let [a, b, c] = operands;
+        let results = product.apply([&a.values, &b.values, &c.values], sparse.as_deref(), &mut self.tile);
         let undefined = operands.iter().find_map(|it| it.undefined.as_ref()).map(|&(cause, _)| {
             let [a, b, c] =
                 operands.map(|it| it.undefined.as_ref().map_or_else(|| vec![0; it.values.len()], |it| it.1.clone()));
             let any = |row: &[u64], column: &[u64], addend: u64| {
                 u64::from(row.iter().chain(column).any(|&bits| bits != 0) || addend != 0).wrapping_neg()
             };
-            (cause, product.fragments[3].scatter(&product.each_cell(&a, &b, &c, sparse.as_deref(), any)))
+            (cause, product.each_cell(&a, &b, &c, sparse.as_deref(), any))
         });
-        for (index, (&target, values)) in targets.iter().zip(results).enumerate() {
-            self.registers.produce(target, &active, |out| out[first..first + WARP].copy_from_slice(&values));
+        for (index, &target) in targets.iter().enumerate() {
+            self.registers.set_warp(target, warp, of_d.scatter(results, index));
             if let Some((cause, undefined)) = &undefined {
-                self.registers
-                    .set_taints(target, (first..).zip(undefined[index].map(|bits| Taint { bits, ..cause.spread() })));
+                let taints = of_d.scatter(undefined, index).map(|bits| Taint { bits, ..cause.spread() });
+                self.registers.set_taints(target, (warp * WARP..).zip(taints));
             }
         }
         Ok(())

@@ -50,7 +50,7 @@ mod wgmma;
 pub use allocation::heap_block;
 pub use constants::LaunchConstants;
 
-use super::code::{Fixed, Guard, Op, Step};
+use super::{code::{Fixed, Guard, Op, Step}, numeric::tile::Tile};
 use crate::{
     finding::{Cause, Sizing, Usage, Violation},
     lanes::{Active, Mask},
@@ -88,6 +88,9 @@ pub struct Machine<'k> {
     site: Site,
     /// Each lane's address, and then its offset, during an access.
     addresses: Vec<u64>,
+    /// A, B and C, and their product.
+    operands: [matrix::Elements; 3],
+    tile: Tile,
     stored_taints: undefined::StoredTaints,
     barriers: barrier::Barriers,
     copy_groups: async_copy::CopyGroups,
@@ -131,6 +134,8 @@ impl<'k> Machine<'k> {
             live: Mask::NONE,
             site: Site(0),
             addresses: vec![0; threads],
+            operands: Default::default(),
+            tile: Tile::default(),
             stored_taints: Default::default(),
             barriers: Default::default(),
             copy_groups: Default::default(),

@@ -2,7 +2,7 @@
 
 use super::undefined::Taint;
 use crate::{
-    lanes::{Active, Mask, Rows, all_lie_in},
+    lanes::{Active, Mask, Rows, WARP, all_lie_in},
     ptx::emulator::{
         code::Reg,
         semantics::{Propagation, Semantics},
@@ -120,6 +120,12 @@ impl Registers {
         active.lanes().filter_map(|lane| Some((lane, self.taint(reg, lane)?))).collect()
     }
 
+    #[inline]
+    pub fn first_taint_in_warp(&self, reg: Reg, warp: usize) -> Option<Taint> {
+        let is_defined = self.shadows[self.row(reg)].undefined().warp(warp) == 0;
+        if is_defined { None } else { (warp * WARP..(warp + 1) * WARP).find_map(|lane| self.taint(reg, lane)) }
+    }
+
     /// Makes bits undefined in lanes that have just been written.
     pub fn set_taints(&mut self, reg: Reg, taints: impl IntoIterator<Item = (usize, Taint)>) {
         let row = self.row(reg);
@@ -156,6 +162,26 @@ impl Registers {
         let row = self.row(target);
         self.define(row, active);
         self.rows.produce(row, active, |out, _| write(out))
+    }
+
+    /// The same, for a `write` that reads no register. It may change any lane of the span.
+    #[inline]
+    pub fn overwrite(&mut self, target: Reg, active: &Active, write: impl FnOnce(&mut [u64])) {
+        if !active.dense {
+            return self.produce(target, active, write);
+        }
+        let row = self.row(target);
+        self.define(row, active);
+        write(&mut self.rows[row]);
+    }
+
+    #[inline]
+    pub fn set_warp(&mut self, target: Reg, warp: usize, values: [u64; WARP]) {
+        let row = self.row(target);
+        if self.shadows[row].any {
+            self.define(row, &Active::new(Mask::of_warp(warp, u32::MAX)));
+        }
+        self.rows[row][warp * WARP..][..WARP].copy_from_slice(&values);
     }
 
     pub fn fill(&mut self, target: Reg, active: &Active, value: impl Fn(usize) -> u64) {

@@ -3,6 +3,8 @@
 pub mod exact;
 pub mod minifloat;
 pub mod tensor_core;
+pub mod tile;
+pub mod wide;
 
 use super::code::low_bits;
 use crate::{data::Format, ptx::isa::Type};
@@ -55,13 +57,14 @@ impl Int {
 }
 
 /// A subnormal becomes the zero of its sign.
-#[inline]
+#[inline(always)]
 pub fn flush(format: Format, bits: u64) -> u64 {
     if format.magnitude(bits) < format.min_normal() { bits & format.sign() } else { bits }
 }
 
 /// Flushes a result that is below the normal numbers when rounded to full precision, even if the
 /// coarser rounding of subnormals lifted it. `doubled` is the rounding of twice the exact result.
+#[inline(always)]
 pub fn flush_result(format: Format, bits: u64, doubled: impl FnOnce() -> u64) -> u64 {
     let least = format.min_normal();
     let was_lifted = format.magnitude(bits) == least && format.magnitude(doubled()) < 2 * least;
@@ -86,24 +89,22 @@ pub fn nan_from(format: Format, operands: &[u64]) -> u64 {
 }
 
 /// The lesser or greater of two floats: a number wins over a NaN, and -0 is below +0.
-#[inline]
+#[inline(always)]
 pub fn extreme(format: Format, greater: bool, a: u64, b: u64) -> u64 {
     let key = |bits: u64| if bits & format.sign() == 0 { bits as i64 } else { -1 - format.magnitude(bits) as i64 };
-    match (format.is_nan(a), format.is_nan(b)) {
-        (true, true) => nan_from(format, &[b, a]),
-        (true, false) => b,
-        (false, true) => a,
-        (false, false) if (key(a) > key(b)) == greater => a,
-        (false, false) => b,
-    }
+    let picked = if format.is_nan(b) | !format.is_nan(a) & ((key(a) > key(b)) == greater) { a } else { b };
+    let nan = if format == Format::F64 { b | format.quiet_nan() } else { default_nan(format) };
+    if format.is_nan(picked) { nan } else { picked }
 }
 
 /// Clamps to `[0, 1]`, and a NaN to 0.
+#[inline(always)]
 pub fn saturate(format: Format, bits: u64) -> u64 {
     if format.is_nan(bits) || bits & format.sign() != 0 { 0 } else { bits.min(format.one()) }
 }
 
 /// Clamps to zero from below.
+#[inline(always)]
 pub fn relu(format: Format, bits: u64) -> u64 {
     match format.is_nan(bits) {
         true => default_nan(format),

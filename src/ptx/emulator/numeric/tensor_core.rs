@@ -7,13 +7,13 @@ use super::{default_nan, minifloat::Fp8};
 use crate::data::{Exact, Format, Rounding};
 
 /// Bits kept below the largest term's exponent.
-const FRACTION_BITS: i32 = 25;
+pub(super) const FRACTION_BITS: i32 = 25;
 /// The same for `wgmma` on eight-bit floats, whose sum is cut to as many.
-const NARROW_FRACTION_BITS: i32 = 13;
+pub(super) const NARROW_FRACTION_BITS: i32 = 13;
 /// Low enough that a zero, or a product with one, never decides the alignment.
-const NO_EXPONENT: i32 = -400;
+pub(super) const NO_EXPONENT: i32 = -400;
 /// The alignment never goes below this.
-const LEAST_EXPONENT: i32 = -133;
+pub(super) const LEAST_EXPONENT: i32 = -133;
 
 /// A value with the exponent that its format stores, which for a subnormal is above its own.
 #[derive(Clone, Copy, Default)]

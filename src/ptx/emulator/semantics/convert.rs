@@ -15,6 +15,7 @@ use crate::{
             numeric::{
                 self, Int, default_nan, exact,
                 minifloat::{Fp8, TF32, TF32_SHIFT},
+                wide,
             },
         },
         isa::{Modifier as M, Type},
@@ -28,12 +29,22 @@ pub fn semantics(form: &mut Modifiers) -> Decoded<Semantics> {
     } else if fp8(to).or(fp8(from)).is_some() {
         return convert_fp8(form, to, from);
     }
-    let (narrow, wide) = (Int::from(to), Int::from(from));
+    let (target, source) = (Int::from(to), Int::from(from));
     Ok(match (to.format(), from.format()) {
         _ if from.is_packed() => return Err(Refusal::Form),
         (Some(format), Some(Format::F32)) if to.is_packed() => {
             let how = FloatConversion::new(form, Format::F32, format);
-            binary(move |a, b| how.apply(a) << 16 | how.apply(b)).with(Pair(16))
+            match how.is_plain() {
+                true => binary(
+                    #[inline(always)]
+                    move |a, b| {
+                        let [a, b] = [single(a).into(), single(b).into()];
+                        wide::round(format, how.rounding, a) << 16 | wide::round(format, how.rounding, b)
+                    },
+                ),
+                false => binary(move |a, b| how.apply(a) << 16 | how.apply(b)),
+            }
+            .with(Pair(16))
         }
         _ if to.is_packed() => return Err(Refusal::Form),
         (None, Some(Format::F32)) if to == Type::Tf32 => {
@@ -46,14 +57,18 @@ pub fn semantics(form: &mut Modifiers) -> Decoded<Semantics> {
             match (from, to) {
                 (Format::BF16, Format::F32) if is_plain => unary(|a| a << 16),
                 _ if from == to && is_plain && to.fraction_bits >= Format::F32.fraction_bits => unary(|a| a),
+                _ if from != Format::F64 && to != Format::F64 && !(how.ftz || how.relu || how.finite) => unary(
+                    #[inline(always)]
+                    move |a| how.apply_narrow(a),
+                ),
                 _ => unary(move |a| how.apply(a)),
             }
         }
-        (Some(to), None) if from.is_integral() => int_to_float(form, wide, to),
-        (None, Some(from)) if to.is_integral() => float_to_int(form, from, narrow)?,
+        (Some(to), None) if from.is_integral() => int_to_float(form, source, to),
+        (None, Some(from)) if to.is_integral() => float_to_int(form, from, target)?,
         _ if !(to.is_integral() && from.is_integral()) => return Err(Refusal::Form),
-        _ if form.has(M::Sat) => unary(move |a| narrow.saturate(wide.value(a))),
-        _ => unary(move |a| narrow.extend(wide.extend(a))).moving(1),
+        _ if form.has(M::Sat) => unary(move |a| target.saturate(source.value(a))),
+        _ => unary(move |a| target.extend(source.extend(a))).moving(1),
     })
 }
 
@@ -101,6 +116,19 @@ impl FloatConversion {
         }
     }
 
+    fn is_plain(self) -> bool {
+        self.whole.is_none() && !(self.ftz || self.sat || self.relu || self.finite)
+    }
+
+    /// The same with no branch, between formats narrower than f64, and with no modifier but a rounding and `.sat`.
+    #[inline(always)]
+    fn apply_narrow(self, bits: u64) -> u64 {
+        let value = self.from.widen(bits);
+        let whole = exact::to_whole(value, self.whole.unwrap_or(self.rounding));
+        let result = wide::round(self.to, self.rounding, if self.whole.is_some() { whole } else { value });
+        if self.sat { numeric::saturate(self.to, result) } else { result }
+    }
+
     /// A NaN keeps its sign and what fits of its payload on the way to or from a double.
     fn nan(self, bits: u64) -> u64 {
         let Self { from, to, .. } = self;
@@ -140,6 +168,18 @@ fn float_to_int(form: &mut Modifiers, from: Format, to: Int) -> Decoded<Semantic
     form.has(M::Sat);
     let (rounding, ftz) = (form.whole_rounding().ok_or(Refusal::Form)?, form.has(M::Ftz));
     let nan = if from == Format::F64 || to.bits == 64 { to.extend(1 << (to.bits - 1)) } else { 0 };
+    if from == Format::F32 && to.bits < 64 && !ftz {
+        let [least, most] = [i128::MIN, i128::MAX].map(|it| to.extend(to.saturate(it)) as i64 as f64);
+        // The sum holds a whole number in its low bits.
+        let shift = 2f64.powi(52) + 2f64.powi(51);
+        return Ok(unary(
+            #[inline(always)]
+            move |a| match exact::to_whole(single(a).into(), rounding) {
+                whole if whole.is_nan() => 0,
+                whole => (whole.max(least).min(most) + shift).to_bits().wrapping_sub(shift.to_bits()),
+            },
+        ));
+    }
     Ok(unary(move |a| match from.decode(flushed(from, ftz, a)) {
         value if value.is_nan() => nan,
         value => to.saturate(exact::to_whole(value, rounding) as i128),

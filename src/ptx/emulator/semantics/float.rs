@@ -6,10 +6,11 @@
 use super::{Propagation, Semantics, binary, ternary, unary};
 use crate::{
     data::{Format, Rounding},
+    lanes,
     ptx::{
         emulator::{
             modifiers::{Decoded, Modifiers, Refusal},
-            numeric::{self, default_nan, exact, nan_from},
+            numeric::{self, default_nan, exact, nan_from, wide},
         },
         isa::{Modifier as M, Opcode},
     },
@@ -22,7 +23,8 @@ pub fn semantics(opcode: Opcode, form: &mut Modifiers) -> Decoded<Semantics> {
     let format = ty.format().ok_or(Refusal::Form)?;
     let how = ValueModifiers { format, packed: ty.is_packed(), ftz: form.has(M::Ftz), sat: false, relu: false };
     let with_sign = move |a: u64, sign: u64| match format.is_nan(a) {
-        true => nan_from(format, &[a]),
+        true if format == Format::F64 => a | format.quiet_nan(),
+        true => default_nan(format),
         false => format.magnitude(a) | sign & format.sign(),
     };
     let semantics = match opcode {
@@ -49,23 +51,30 @@ struct ValueModifiers {
 }
 
 impl ValueModifiers {
-    /// A function of rows from a function of one value's operands.
-    fn lift(self, count: usize, f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> Semantics {
-        let Self { format, packed, ftz, sat, relu } = self;
-        let flush = move |bits: u64| if ftz { numeric::flush(format, bits) } else { bits };
-        let input = move |bits: u64| flush(bits & (format.sign() | (format.sign() - 1)));
-        let one = move |a, b, c| match flush(f(input(a), input(b), input(c))) {
-            bits if sat => numeric::saturate(format, bits),
-            bits if relu => numeric::relu(format, bits),
+    #[inline(always)]
+    fn input(self, bits: u64) -> u64 {
+        let bits = bits & (self.format.sign() | (self.format.sign() - 1));
+        if self.ftz { numeric::flush(self.format, bits) } else { bits }
+    }
+
+    #[inline(always)]
+    fn output(self, bits: u64) -> u64 {
+        match if self.ftz { numeric::flush(self.format, bits) } else { bits } {
+            bits if self.sat => numeric::saturate(self.format, bits),
+            bits if self.relu => numeric::relu(self.format, bits),
             bits => bits,
-        };
-        let all =
-            move |a: u64, b: u64, c: u64| one(a, b, c) | if packed { one(a >> 16, b >> 16, c >> 16) << 16 } else { 0 };
-        match count {
-            1 => unary(move |a| all(a, 0, 0)),
-            2 => binary(move |a, b| all(a, b, 0)),
-            _ => ternary(all),
         }
+    }
+
+    /// A function of rows from a function of one value's operands.
+    fn lift(self, arity: usize, f: impl Fn(u64, u64, u64) -> u64 + Send + Sync + 'static) -> Semantics {
+        let function = lanes::halves(
+            arity,
+            self.packed,
+            #[inline(always)]
+            move |a, b, c| self.output(f(self.input(a), self.input(b), self.input(c))),
+        );
+        Semantics::new(arity, function)
     }
 
     /// The same, for a function whose result doubles with its first and third operands.
@@ -78,9 +87,43 @@ impl ValueModifiers {
         })
     }
 
+    /// A sum, a product or both, in a format narrower than f64. Each is `a * b + c` with some operands fixed.
+    fn narrow(self, opcode: Opcode, way: Rounding) -> Semantics {
+        let (format, is_fused) = (self.format, matches!(opcode, Opcode::Fma | Opcode::Mad));
+        // The zero that leaves any product as it is.
+        let zero = if way == Rounding::Down { 0.0 } else { -0.0 };
+        self.lift(
+            2 + usize::from(is_fused),
+            #[inline(always)]
+            move |a, b, c| {
+                let (a, b) = (format.widen(a), format.widen(b));
+                let (product, addend) = match opcode {
+                    Opcode::Add => (a, b),
+                    Opcode::Sub => (a, -b),
+                    Opcode::Mul => (a * b, zero),
+                    _ => (a * b, format.widen(c)),
+                };
+                let bits = wide::sum(format, way, product, addend);
+                match self.ftz {
+                    true => numeric::flush_result(
+                        format,
+                        bits,
+                        #[inline(always)]
+                        || wide::sum(format, way, 2.0 * product, 2.0 * addend),
+                    ),
+                    false => bits,
+                }
+            },
+        )
+    }
+
     /// The same, for a function of real numbers.
-    fn approximate(self, count: usize, f: fn(f64, f64) -> f64) -> Semantics {
+    fn approximate(self, count: usize, f: impl Fn(f64, f64) -> f64 + Send + Sync + 'static) -> Semantics {
         let format = self.format;
+        if format == Format::F32 {
+            let single = move |a, b, _| single_bits(f(single(a).into(), single(b).into()) as f32);
+            return self.lift(count, single);
+        }
         self.lift(count, move |a, b, _| match f(format.decode(a), format.decode(b)) {
             value if value.is_nan() => nan_from(format, &[a]),
             value => format.encode(value, NEAREST),
@@ -98,19 +141,22 @@ pub fn single_bits(value: f32) -> u64 {
     if value.is_nan() { default_nan(Format::F32) } else { value.to_bits().into() }
 }
 
+fn singles(arity: usize, f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> Semantics {
+    let on_bits = move |a, b, c| single_bits(f(f32::from_bits(a), f32::from_bits(b), f32::from_bits(c))) as u32;
+    Semantics::new(arity, lanes::words(arity, on_bits))
+}
+
 /// The commonest forms, in the processor's own vector arithmetic.
 fn native(opcode: Opcode, format: Format) -> Option<Semantics> {
     let double = f64::from_bits;
     let keep = |value: f64, nan: &dyn Fn() -> u64| if value.is_nan() { nan() } else { value.to_bits() };
     Some(match (format, opcode) {
-        (Format::F32, Opcode::Add) => binary(|a, b| single_bits(single(a) + single(b))),
-        (Format::F32, Opcode::Sub) => binary(|a, b| single_bits(single(a) - single(b))),
-        (Format::F32, Opcode::Mul) => binary(|a, b| single_bits(single(a) * single(b))),
+        (Format::F32, Opcode::Add) => singles(2, |a, b, _| a + b),
+        (Format::F32, Opcode::Sub) => singles(2, |a, b, _| a - b),
+        (Format::F32, Opcode::Mul) => singles(2, |a, b, _| a * b),
         (Format::F32, Opcode::Div) => binary(|a, b| single_bits(single(a) / single(b))),
         (Format::F32, Opcode::Sqrt) => unary(|a| single_bits(single(a).sqrt())),
-        (Format::F32, Opcode::Fma | Opcode::Mad) => {
-            ternary(|a, b, c| single_bits(single(a).mul_add(single(b), single(c))))
-        }
+        (Format::F32, Opcode::Fma | Opcode::Mad) => singles(3, f32::mul_add),
         (Format::F64, Opcode::Add) => {
             binary(move |a, b| keep(double(a) + double(b), &|| exact::add(format, NEAREST, a, b)))
         }
@@ -138,6 +184,9 @@ fn rounded(opcode: Opcode, form: &mut Modifiers, mut how: ValueModifiers) -> Dec
     }
     (how.sat, how.relu) = (form.has(M::Sat), form.has(M::Relu));
     let function = match opcode {
+        Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Fma | Opcode::Mad if format != Format::F64 => {
+            how.narrow(opcode, way)
+        }
         Opcode::Add => how.lift(2, move |a, b, _| exact::add(format, way, a, b)),
         Opcode::Sub => how.lift(2, move |a, b, _| exact::sub(format, way, a, b)),
         Opcode::Mul => how.scaling(2, move |a, b, _| exact::mul(format, way, a, b)),
