@@ -45,6 +45,11 @@ impl Mask {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
+    #[inline]
+    pub fn meets(&self, active: &Active) -> bool {
+        self.0.iter().zip(&active.mask.0).fold(0, |any, (a, b)| any | a & b) != 0
+    }
+
     pub fn count(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }

@@ -33,23 +33,14 @@ impl Rows {
     }
 
     /// Sets the active lanes of `target` to `function` of up to four rows.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, target: usize, function: &LaneFn, sources: &[usize], active: &Active) {
-        // If no lane is skipped and the target is no operand, the result is written straight into the target.
-        let is_in_place = active.dense && !sources.contains(&target);
-        if is_in_place {
-            std::mem::swap(&mut self.rows[target], &mut self.scratch);
-        }
-        let mut operands: [&[u64]; 4] = [&[]; 4];
+        let (mut operands, span): ([&[u64]; 4], _) = ([&[]; 4], active.span.clone());
         for (operand, &source) in operands.iter_mut().zip(sources) {
-            *operand = &self.rows[source][active.span.clone()];
+            *operand = &self.rows[source][span.clone()];
         }
-        function(&mut self.scratch[active.span.clone()], &operands);
-        if is_in_place {
-            std::mem::swap(&mut self.rows[target], &mut self.scratch);
-        } else {
-            self.commit(target, active);
-        }
+        function(&mut self.scratch[span], &operands);
+        self.commit(target, active);
     }
 
     /// Sets the active lanes of `target` to what `fill` leaves in the row that it is given.

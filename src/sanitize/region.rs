@@ -179,7 +179,7 @@ impl Region {
     pub(super) fn is_defined_at(&self, reach: &Reach, active: &Active, offsets: &[u64], width: usize) -> bool {
         match reach.bytes.clone() {
             bytes if reach.is_run => self.buffer.first_undefined(bytes).is_none(),
-            bytes if bytes.len() <= 256 * active.span.len() && self.buffer.is_defined(bytes.clone()) => true,
+            bytes if reach.is_compact(active) && self.buffer.is_defined(bytes.clone()) => true,
             // Padding may lie between the lanes' bytes.
             _ => self.buffer.are_defined(active.lanes().map(|lane| offsets[lane] as usize), width),
         }

@@ -45,6 +45,11 @@ impl Reach {
         (most < (len + 1).saturating_sub(width) as u64 && bits & (align as u64 - 1) == 0)
             .then(|| Self { bytes: least as usize..most as usize + width, is_run })
     }
+
+    /// Whether it is quicker to look at all of the bytes than at each lane's.
+    pub fn is_compact(&self, active: &Active) -> bool {
+        !self.is_run && self.bytes.len() <= 256 * active.span.len()
+    }
 }
 
 /// The bytes of a load that has been allowed, or of a store.
@@ -121,9 +126,11 @@ impl Memory {
         offsets: &'a [u64],
     ) -> Option<Whole<'a, &'a mut [u8]>> {
         let (region, reach) = self.allow(access, active, offsets, Direction::Write)?;
+        let is_defined = reach.is_compact(active) && region.buffer.is_defined(reach.bytes.clone());
         let mut writer: Writer = region.buffer.writer();
         match reach.is_run {
             true => _ = writer.claim(reach.bytes.clone()),
+            false if is_defined => {}
             false => writer.claim_each(active.lanes().map(|lane| offsets[lane] as usize), access.align),
         }
         let run = (reach.is_run && access.align == access.size).then_some(reach.bytes);

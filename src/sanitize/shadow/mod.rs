@@ -272,9 +272,10 @@ impl History {
             }
             while present != 0 {
                 let lane = first + present.trailing_zeros() as usize;
-                let (now, mut cells) = (Epoch(epoch.0 | lane as u64), cell(lane)..cell(lane) + (width >> shift));
-                if !cells.all(|cell| self.record_cell(cell, now, direction, context)) {
-                    return false;
+                for cell in cell(lane)..cell(lane) + (width >> shift) {
+                    if !self.record_cell(cell, Epoch(epoch.0 | lane as u64), direction, context) {
+                        return false;
+                    }
                 }
                 present &= present - 1;
             }
@@ -302,11 +303,12 @@ impl History {
     /// The same for one cell. A longer list is left to [`Self::write`], which shortens it.
     #[inline(always)]
     fn record_cell(&mut self, cell: usize, now: Epoch, direction: Direction, context: &RaceContext) -> bool {
-        let precede = |lists: &[Accesses; 3]| {
-            lists[0].are_few_and_precede(cell, now, context)
-                && (!self.has_strong || lists[1..].iter().all(|list| list.are_few_and_precede(cell, now, context)))
-        };
-        if !precede(&self.writes) || direction == Direction::Write && !precede(&self.reads) {
+        let are_few_and_precede = |list: &Accesses| list.are_few_and_precede(cell, now, context);
+        let is_write = direction == Direction::Write;
+        if !self.writes[0].are_few_and_precede(cell, now, context)
+            || is_write && !self.reads[0].are_few_and_precede(cell, now, context)
+            || self.has_strong && !self.writes[1..].iter().chain(&self.reads[1..]).all(are_few_and_precede)
+        {
             return false;
         }
         match direction {

@@ -39,6 +39,8 @@ pub struct Program {
     pub linked_variables: Vec<(String, u64)>,
     /// Rows that every function sees.
     pub fixed: Vec<Fixed>,
+    /// What fills those of them that are [`Fixed::Hoisted`], in order.
+    pub hoisted: Vec<Compute>,
     /// Where each parameter of the entry lies in the parameter space.
     pub params: Vec<Range<usize>>,
     pub variables: Vec<Variable>,
@@ -177,6 +179,15 @@ pub enum Fixed {
     Multiprocessor,
     DynamicSharedBytes,
     TotalSharedBytes,
+    /// It is computed from others that do not depend on the workgroup.
+    Hoisted,
+}
+
+impl Fixed {
+    /// Other than through its rank.
+    pub fn depends_on_workgroup(self) -> bool {
+        matches!(self, Self::Workgroup(_) | Self::Cluster(_) | Self::Multiprocessor)
+    }
 }
 
 pub struct Step {

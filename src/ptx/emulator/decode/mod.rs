@@ -34,7 +34,7 @@ use crate::{
     sanitize::Site,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 use storage::Storage;
 pub use storage::{initial_bytes, label};
 
@@ -55,8 +55,8 @@ pub fn program(
         fixed: vec![Fixed::Constant(0); STAGING_ROWS as usize],
         ..Program::default()
     };
-    let (placed, ordering, frame, current) = Default::default();
-    let mut decoder = Decoder { module, linkage, program, wanted: vec![entry], placed, ordering, frame, current };
+    let (placed, ordering, frame, current, movable) = Default::default();
+    let mut decoder = Decoder { module, linkage, program, wanted: vec![entry], placed, ordering, frame, current, movable };
     decoder.declare_module();
     while let Some(index) = decoder.wanted.pop() {
         if let (None, Some(body)) = (&decoder.program.functions[index], &module.functions[index].body) {
@@ -64,12 +64,13 @@ pub fn program(
         }
     }
     decoder.place_unnamed_shared();
-    let Decoder { mut program, ordering, .. } = decoder;
+    let Decoder { mut program, ordering, movable, .. } = decoder;
     program.has_partial_sync = ordering.other || program.has_ranks || ordering.releases && ordering.acquires;
     if module.source.text.lines().take(HEADER_LINES).any(|line| line.contains("NVIDIA NVVM Compiler")) {
         analysis::split_frames(&mut program, locals);
     }
     analysis::state_purposes(&mut program);
+    analysis::place_rows(&mut program, movable);
     Ok(program)
 }
 
@@ -83,6 +84,8 @@ struct Decoder<'m> {
     ordering: Ordering,
     frame: Frame,
     current: Current,
+    /// For [`analysis::place_rows`].
+    movable: Vec<(Range<usize>, Vec<bool>)>,
 }
 
 /// What has been given a place so far.
@@ -109,6 +112,10 @@ struct Frame {
     first_label: usize,
     /// Rows that some instruction reads.
     read: FxHashSet<u32>,
+    /// The rows of declared registers that the current instruction names.
+    named: Vec<u32>,
+    /// By row: it is a declared register's, and only instructions of common steps have named it.
+    movable: Vec<bool>,
     temporaries: Vec<Reg>,
     carry: Option<Reg>,
     /// If the function has an `alloca`, where the stack stood at its start.
@@ -155,12 +162,18 @@ impl Decoder<'_> {
             Frame { index, is_entry: function.is_entry, first_label: self.program.labels.len(), ..Frame::default() };
         self.begin(0, at.clone())?;
         self.declare_function(function, body).map_err(|it| Finding::from(it.cause(&function.name)).at(&at))?;
+        self.pin_named_rows();
         let mut first_steps = Vec::with_capacity(body.instructions.len() + 1);
         for (index, instruction) in body.instructions.iter().enumerate() {
             first_steps.push(self.program.steps.len());
             let at = self.place_of(instruction);
             self.begin(index, at)?;
             self.guarded(instruction, body)?;
+            let mut steps = self.program.steps[first_steps[index]..].iter_mut();
+            match steps.all(|step| analysis::each_register(step, |_, _| ())) {
+                true => self.frame.named.clear(),
+                false => self.pin_named_rows(),
+            }
         }
         first_steps.push(self.program.steps.len());
         self.program.labels.extend(body.labels.iter().map(|label| first_steps[label.position]));
@@ -183,9 +196,14 @@ impl Decoder<'_> {
             (true, Some(_)) => self.wanted.extend(self.addressable_functions()),
             (false, _) => {}
         }
+        self.movable.push((start..self.program.steps.len(), std::mem::take(&mut self.frame.movable)));
         self.program.functions[index] =
             Some(Function { start, cfg: body.cfg.clone(), ..std::mem::take(&mut self.frame.function) });
         Ok(())
+    }
+
+    fn pin_named_rows(&mut self) {
+        self.frame.named.drain(..).for_each(|row| self.frame.movable[row as usize] = false);
     }
 
     /// A debug build does not say where a header's code was inlined, but the line before it does.
@@ -214,6 +232,7 @@ impl Decoder<'_> {
                 guard =
                     Some(Guard { predicate: self.value_of(&written.predicate, 1)?, is_negated: written.is_negated });
                 self.current.guard = guard;
+                self.frame.named.clear();
             }
             self.instruction(instruction, body)
         };

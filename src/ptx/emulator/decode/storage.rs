@@ -56,11 +56,17 @@ impl Rows {
 impl Decoder<'_> {
     /// A variable takes up no memory until it is first named.
     pub(super) fn storage(&mut self, id: VariableId, number: u32) -> Decoded<Storage> {
-        if let Some(known) = self.placed.storage.get(&(id, number)) {
-            return known.clone();
+        let storage = match self.placed.storage.get(&(id, number)) {
+            Some(known) => known.clone(),
+            None => {
+                let placed = self.place(id);
+                self.placed.storage.entry((id, number)).or_insert(placed).clone()
+            }
+        };
+        if let Ok(Storage::Register(rows)) = storage {
+            self.frame.named.extend(rows.iter().map(|it| it.row).filter(|&it| self.frame.movable.len() > it as usize));
         }
-        let placed = self.place(id);
-        self.placed.storage.entry((id, number)).or_insert(placed).clone()
+        storage
     }
 
     fn place(&mut self, id: VariableId) -> Decoded<Storage> {
@@ -70,7 +76,10 @@ impl Decoder<'_> {
         }
         Ok(match variable.space {
             StateSpace::Reg => {
-                Storage::Register(self.new_rows(variable.ty.bits().min(64), variable.ty.bits() * variable.vector))
+                self.frame.movable.resize(self.frame.function.rows, false);
+                let rows = self.new_rows(variable.ty.bits().min(64), variable.ty.bits() * variable.vector);
+                self.frame.movable.resize(self.frame.function.rows, true);
+                Storage::Register(rows)
             }
             StateSpace::Param if variable.role == Role::KernelInput => {
                 // Generous alignment: each parameter may be read by the widest access that fits in it.

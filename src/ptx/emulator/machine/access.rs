@@ -12,7 +12,7 @@ use crate::{
         code::{Address, Reg, Transfer},
         numeric::Int,
     },
-    sanitize::{Access, Fault, Loaded, RegionId, Strength},
+    sanitize::{Access, AsyncOp, Fault, Loaded, RegionId, Site, Strength},
 };
 
 /// The lanes of an access that fall in one region. Their offsets are in `Machine::addresses`.
@@ -38,6 +38,16 @@ pub enum Visibility {
     Others,
 }
 
+impl Transfer {
+    /// For `elements` values in a row.
+    #[inline]
+    fn access(&self, (space, region): (Space, RegionId), elements: usize, site: Site, by: Option<AsyncOp>) -> Access {
+        let Self { size, acquire, release, purpose, .. } = *self;
+        let strength = if space == Space::Local { Strength::Plain } else { self.strength };
+        Access { align: size * elements, strength, acquire, release, purpose, by, ..Access::plain(region, size, site) }
+    }
+}
+
 impl Machine<'_> {
     /// Puts each lane's address in `self.addresses`.
     pub(super) fn compute_addresses(&mut self, address: &Address, active: &Active) {
@@ -60,18 +70,9 @@ impl Machine<'_> {
         elements: usize,
         active: &Active,
     ) -> Result<Vec<RegionAccess>, Fault> {
-        let (Transfer { size, acquire, release, purpose, .. }, site, by) = (*transfer, self.site, self.agent);
+        let (site, by) = (self.site, self.agent);
         let part = |near: Zone, region, active| {
-            let strength = if near.space() == Space::Local { Strength::Plain } else { transfer.strength };
-            let access = Access {
-                align: size * elements,
-                strength,
-                acquire,
-                release,
-                purpose,
-                by,
-                ..Access::plain(region, size, site)
-            };
+            let access = transfer.access((near.space(), region), elements, site, by);
             RegionAccess { access, space: near.space(), active }
         };
         if active.dense && !active.is_empty() {
@@ -99,7 +100,29 @@ impl Machine<'_> {
         Ok(parts)
     }
 
+    /// Gives `whole` the offsets from the region of the first lane, which the others may well not lie in. If that
+    /// declines, `self.addresses` are as they were.
+    #[inline]
+    fn as_whole(
+        &mut self,
+        (transfer, elements): (&Transfer, usize),
+        active: &Active,
+        whole: impl FnOnce(&mut Self, &Access) -> Option<()>,
+    ) -> Option<()> {
+        let (near, region) = self.resolve(&transfer.address, self.addresses[active.span.start], active.span.start).ok()?;
+        let access = transfer.access((near.space(), region), elements, self.site, self.agent);
+        if access.strength.is_strong() || near.space() == Space::Local {
+            return None;
+        }
+        add_to_each(&mut self.addresses[active.span.clone()], near.offset(0));
+        whole(self, &access).or_else(|| {
+            add_to_each(&mut self.addresses[active.span.clone()], near.offset(0).wrapping_neg());
+            None
+        })
+    }
+
     /// The region that a lane means by the address `at`.
+    #[inline]
     fn resolve(&self, address: &Address, at: u64, lane: usize) -> Result<(Zone, RegionId), Fault> {
         let invalid = || self.fault(lane, Violation::InvalidAddress(at, address.space));
         let zone = Zone::of(at, address.space, &self.run.shared, self.run.placements).ok_or_else(invalid)?;
@@ -192,10 +215,10 @@ impl Machine<'_> {
         targets: &[Reg],
         active: &Active,
     ) -> Result<(), Fault> {
+        if self.load_whole(transfer, targets, active).is_some() {
+            return Ok(());
+        }
         for part in &mut self.by_region(transfer, targets.len(), active)? {
-            if self.load_whole(part, targets, transfer.signed) {
-                continue;
-            }
             for (index, &target) in targets.iter().enumerate() {
                 if index > 0 {
                     self.next_element(part);
@@ -206,20 +229,21 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// False, with nothing done, if the elements must be loaded one by one.
-    pub(super) fn load_whole(&mut self, part: &RegionAccess, targets: &[Reg], signed: bool) -> bool {
-        let RegionAccess { access, active, .. } = part;
-        let Some(whole) = self.memory.load_whole(access, active, &self.addresses) else { return false };
-        let int = Int::new(access.size as u32 * 8, signed);
-        for (element, &target) in targets.iter().enumerate() {
-            self.registers.overwrite(target, active, |values| {
-                whole.read(element, values);
-                if signed {
-                    values[active.span.clone()].iter_mut().for_each(|value| *value = int.extend(*value));
-                }
-            });
-        }
-        true
+    /// `None` if the elements must be loaded one by one.
+    pub(super) fn load_whole(&mut self, transfer: &Transfer, targets: &[Reg], active: &Active) -> Option<()> {
+        self.as_whole((transfer, targets.len()), active, |machine, access| {
+            let whole = machine.memory.load_whole(access, active, &machine.addresses)?;
+            for (element, &target) in targets.iter().enumerate() {
+                machine.registers.overwrite(target, active, |values| {
+                    whole.read(element, values);
+                    if transfer.signed {
+                        let int = Int::new(access.size as u32 * 8, true);
+                        values[active.span.clone()].iter_mut().for_each(|value| *value = int.extend(*value));
+                    }
+                });
+            }
+            Some(())
+        })
     }
 
     pub(super) fn load_part(&mut self, part: &RegionAccess, target: Reg, signed: bool) -> Result<(), Fault> {
@@ -267,16 +291,19 @@ impl Machine<'_> {
         values: &[Reg],
         active: &Active,
     ) -> Result<Visibility, Fault> {
+        let whole = |machine: &mut Self, access: &Access| {
+            let mut whole = machine.memory.store_whole(access, active, &machine.addresses)?;
+            values.iter().enumerate().for_each(|(element, &it)| whole.write(element, machine.registers.values(it)));
+            Some(())
+        };
+        let is_defined = values.iter().all(|&value| self.registers.is_defined(value, active));
+        if is_defined && self.as_whole((transfer, values.len()), active, whole).is_some() {
+            return Ok(Visibility::Others);
+        }
         let mut visible = Visibility::Own;
         for part in &mut self.by_region(transfer, values.len(), active)? {
             if part.space != Space::Local {
                 visible = Visibility::Others;
-            }
-            if values.iter().all(|&value| self.registers.is_defined(value, &part.active))
-                && let Some(mut whole) = self.memory.store_whole(&part.access, &part.active, &self.addresses)
-            {
-                values.iter().enumerate().for_each(|(element, &it)| whole.write(element, self.registers.values(it)));
-                continue;
             }
             for (index, &value) in values.iter().enumerate() {
                 if index > 0 {

@@ -65,10 +65,10 @@ impl Machine<'_> {
                 continue;
             }
             self.compute_addresses(&from, &active);
+            if count == size && self.load_whole(&words(from), &rows[..size / WORD], &active).is_some() {
+                continue;
+            }
             for mut part in self.by_region(&words(from), size / WORD, &active)? {
-                if count == size && self.load_whole(&part, &rows[..size / WORD], false) {
-                    continue;
-                }
                 for &row in &rows[..count / WORD] {
                     self.load_part(&part, row, false)?;
                     self.next_element(&mut part);

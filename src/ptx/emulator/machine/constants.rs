@@ -35,6 +35,7 @@ impl LaunchConstants<'_> {
         let geometry = &self.geometry;
         match fixed {
             Fixed::Constant(value) => value,
+            Fixed::Hoisted => 0,
             Fixed::Param { offset, size } => little_endian(&self.params[offset..offset + size]),
             Fixed::Thread(axis) => geometry.thread_position(lane)[axis].into(),
             Fixed::WorkgroupSize(axis) => geometry.workgroup[axis].into(),

@@ -151,7 +151,8 @@ impl<'k> Machine<'k> {
             started: false,
             is_picked: false,
         };
-        machine.fill_fixed_rows(|_| true);
+        machine.fill_fixed_rows(|fixed| fixed != Fixed::Hoisted);
+        machine.compute_hoisted_rows();
         machine
     }
 
@@ -165,6 +166,13 @@ impl<'k> Machine<'k> {
                 }
                 _ => lanes.fill(run.value_of(fixed, id, 0)),
             }
+        }
+    }
+
+    fn compute_hoisted_rows(&mut self) {
+        let everyone = &Active::new(self.everyone);
+        for step in &self.run.program.hoisted {
+            self.registers.compute(step.target, &step.sources, &step.semantics, everyone);
         }
     }
 
@@ -191,6 +199,11 @@ impl<'k> Machine<'k> {
         let (all, reconvergence) = (Active::new(split.lanes), self.splits.next_reconvergence(&split));
         while Some(split.pc) != reconvergence {
             let step = self.select(&split);
+            if let (Op::Compute(step), None, false) = (&step.op, step.guard, self.run.program.has_wgmma) {
+                self.registers.compute(step.target, &step.sources, &step.semantics, &all);
+                split.pc += 1;
+                continue;
+            }
             let guarded = step.guard.map(|guard| self.lanes_that_pass(guard, &all));
             if self.barriers.is_aligned_pending && guarded.is_some() {
                 self.note_condition(&split);
@@ -351,10 +364,12 @@ impl Workgroup for Machine<'_> {
     fn restart(&mut self) {
         let is_other_rank = std::mem::replace(&mut self.rank, self.memory.rank()) != self.rank;
         self.fill_fixed_rows(|fixed| match fixed {
-            Fixed::Workgroup(_) | Fixed::Cluster(_) | Fixed::Multiprocessor => true,
             Fixed::Shared(_) | Fixed::Rank | Fixed::PlaceInCluster(_) => is_other_rank,
-            _ => false,
+            _ => fixed.depends_on_workgroup(),
         });
+        if is_other_rank {
+            self.compute_hoisted_rows();
+        }
         (self.bulk_groups, self.in_flight, self.allocations) = Default::default();
         (self.live, self.started) = (self.everyone, false);
         self.barriers.clear();

@@ -10,27 +10,30 @@ use crate::{
 };
 use std::hash::Hash;
 
-/// The undefined lanes of one row.
+/// Which of a row's lanes are undefined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Undefined {
+    None,
+    /// All, as nothing has written them.
+    Unwritten,
+    /// Those of its [`Shadow`].
+    Some,
+}
+
 #[derive(Clone, Default)]
 struct Shadow {
-    /// Whether there are any: the one test that a step on defined values pays for.
-    any: bool,
-    /// It means nothing while there are none.
     lanes: Mask,
     /// By lane; empty while all undefined lanes are simply unwritten.
     taints: Vec<Taint>,
 }
 
-impl Shadow {
-    #[inline]
-    fn undefined(&self) -> &Mask {
-        if self.any { &self.lanes } else { &Mask::NONE }
-    }
-}
-
 pub struct Registers {
     rows: Rows,
+    /// By row: the one test that a step on defined values pays for.
+    undefined: Vec<Undefined>,
+    /// By row, as far as any has needed one.
     shadows: Vec<Shadow>,
+    everyone: Mask,
     lanes: usize,
     /// The first row of the running function.
     pub base: usize,
@@ -38,7 +41,8 @@ pub struct Registers {
 
 impl Registers {
     pub fn new(fixed: usize, lanes: usize) -> Self {
-        Self { rows: Rows::new(fixed, lanes), shadows: vec![Shadow::default(); fixed], lanes, base: fixed }
+        let (undefined, everyone) = (vec![Undefined::None; fixed], Mask::first(lanes));
+        Self { rows: Rows::new(fixed, lanes), undefined, shadows: Vec::new(), everyone, lanes, base: fixed }
     }
 
     pub fn hash_values(&self, hasher: &mut impl std::hash::Hasher) {
@@ -52,19 +56,37 @@ impl Registers {
     /// Gives the lanes `count` unwritten rows from `base` on.
     pub fn open_frame(&mut self, base: usize, count: usize, active: &Active) {
         self.rows.grow_to(base + count);
-        self.shadows.resize(self.shadows.len().max(base + count), Shadow::default());
-        let is_everyone = self.is_everyone(active);
-        for shadow in &mut self.shadows[base..base + count] {
-            if is_everyone {
-                (shadow.any, shadow.lanes) = (true, active.mask);
-                shadow.taints.clear();
-                continue;
-            }
-            (shadow.any, shadow.lanes) = (true, *shadow.undefined() | active.mask);
+        self.undefined.resize(self.undefined.len().max(base + count), Undefined::None);
+        if self.is_everyone(active) {
+            return self.undefined[base..base + count].fill(Undefined::Unwritten);
+        }
+        for row in base..base + count {
+            let shadow = self.shadow(row);
+            shadow.lanes = shadow.lanes | active.mask;
             if !shadow.taints.is_empty() {
                 active.lanes().for_each(|lane| shadow.taints[lane] = Taint::UNWRITTEN);
             }
         }
+    }
+
+    #[inline]
+    fn undefined_lanes(&self, row: usize) -> &Mask {
+        match self.undefined[row] {
+            Undefined::None => &Mask::NONE,
+            Undefined::Unwritten => &self.everyone,
+            Undefined::Some => &self.shadows[row].lanes,
+        }
+    }
+
+    /// For a change to some of the row's lanes.
+    fn shadow(&mut self, row: usize) -> &mut Shadow {
+        if self.undefined[row] != Undefined::Some {
+            self.shadows.resize_with(self.shadows.len().max(row + 1), Shadow::default);
+            self.shadows[row].lanes = *self.undefined_lanes(row);
+            self.shadows[row].taints.clear();
+            self.undefined[row] = Undefined::Some;
+        }
+        &mut self.shadows[row]
     }
 
     #[inline]
@@ -101,14 +123,14 @@ impl Registers {
 
     #[inline]
     pub fn is_defined(&self, reg: Reg, active: &Active) -> bool {
-        let shadow = &self.shadows[self.row(reg)];
-        !shadow.any || (shadow.lanes & active.mask).is_empty()
+        let row = self.row(reg);
+        self.undefined[row] == Undefined::None || !self.undefined_lanes(row).meets(active)
     }
 
     pub fn taint(&self, reg: Reg, lane: usize) -> Option<Taint> {
-        let shadow = &self.shadows[self.row(reg)];
-        let taint =
-            shadow.undefined().contains(lane).then(|| shadow.taints.get(lane).copied().unwrap_or(Taint::UNWRITTEN))?;
+        let row = self.row(reg);
+        let own = || (self.undefined[row] == Undefined::Some).then(|| self.shadows[row].taints.get(lane).copied());
+        let taint = self.undefined_lanes(row).contains(lane).then(|| own().flatten().unwrap_or(Taint::UNWRITTEN))?;
         taint.only(reg.mask())
     }
 
@@ -122,32 +144,31 @@ impl Registers {
 
     #[inline]
     pub fn first_taint_in_warp(&self, reg: Reg, warp: usize) -> Option<Taint> {
-        let is_defined = self.shadows[self.row(reg)].undefined().warp(warp) == 0;
+        let is_defined = self.undefined_lanes(self.row(reg)).warp(warp) == 0;
         if is_defined { None } else { (warp * WARP..(warp + 1) * WARP).find_map(|lane| self.taint(reg, lane)) }
     }
 
     /// Makes bits undefined in lanes that have just been written.
     pub fn set_taints(&mut self, reg: Reg, taints: impl IntoIterator<Item = (usize, Taint)>) {
-        let row = self.row(reg);
-        let shadow = &mut self.shadows[row];
+        let (row, lanes) = (self.row(reg), self.lanes);
         for (lane, taint) in taints.into_iter().filter_map(|(lane, taint)| Some((lane, taint.only(reg.mask())?))) {
-            shadow.taints.resize(self.lanes, Taint::UNWRITTEN);
-            if !shadow.any {
-                shadow.lanes = Mask::NONE;
-            }
-            (shadow.any, shadow.taints[lane]) = (true, taint);
+            let shadow = self.shadow(row);
+            shadow.taints.resize(lanes, Taint::UNWRITTEN);
+            shadow.taints[lane] = taint;
             shadow.lanes.insert(lane);
         }
     }
 
     #[inline]
     fn define(&mut self, row: usize, active: &Active) {
-        let (is_everyone, shadow) = (self.is_everyone(active), &mut self.shadows[row]);
-        if is_everyone {
-            shadow.any = false;
-        } else if shadow.any {
+        if self.is_everyone(active) {
+            self.undefined[row] = Undefined::None;
+        } else if self.undefined[row] != Undefined::None && self.undefined_lanes(row).meets(active) {
+            let shadow = self.shadow(row);
             shadow.lanes = shadow.lanes - active.mask;
-            shadow.any = !shadow.lanes.is_empty();
+            if shadow.lanes.is_empty() {
+                self.undefined[row] = Undefined::None;
+            }
         }
     }
 
@@ -178,7 +199,7 @@ impl Registers {
     #[inline]
     pub fn set_warp(&mut self, target: Reg, warp: usize, values: [u64; WARP]) {
         let row = self.row(target);
-        if self.shadows[row].any {
+        if self.undefined[row] != Undefined::None {
             self.define(row, &Active::new(Mask::of_warp(warp, u32::MAX)));
         }
         self.rows[row][warp * WARP..][..WARP].copy_from_slice(&values);
@@ -195,26 +216,32 @@ impl Registers {
         self.set_taints(target, taints);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn compute(&mut self, target: Reg, sources: &[Reg], semantics: &Semantics, active: &Active) {
         let (mut rows, mut defined) = ([0; 4], true);
         for (row, &source) in rows.iter_mut().zip(sources) {
             *row = self.row(source);
             defined &= self.is_defined(source, active);
         }
-        let taints = (!defined).then(|| self.propagate(sources, semantics, active));
+        if !defined {
+            return self.compute_with_taints(target, (sources, rows), semantics, active);
+        }
         let row = self.row(target);
         self.rows.apply(row, &semantics.function, &rows[..sources.len()], active);
         self.define(row, active);
-        if let Some(taints) = taints {
-            self.set_taints(target, taints);
-        }
     }
 
     #[cold]
+    fn compute_with_taints(&mut self, target: Reg, (sources, rows): (&[Reg], [usize; 4]), semantics: &Semantics, active: &Active) {
+        let (taints, row) = (self.propagate(sources, semantics, active), self.row(target));
+        self.rows.apply(row, &semantics.function, &rows[..sources.len()], active);
+        self.define(row, active);
+        self.set_taints(target, taints);
+    }
+
     fn propagate(&self, sources: &[Reg], semantics: &Semantics, active: &Active) -> Vec<(usize, Taint)> {
         let tainted =
-            sources.iter().fold(Mask::NONE, |lanes, &source| lanes | *self.shadows[self.row(source)].undefined());
+            sources.iter().fold(Mask::NONE, |lanes, &source| lanes | *self.undefined_lanes(self.row(source)));
         let result = |lane: usize| {
             let values = std::array::from_fn(|index| sources.get(index).map_or(0, |&source| self.values(source)[lane]));
             let taints: [_; 4] = std::array::from_fn(|index| self.taint(*sources.get(index)?, lane));
