@@ -28,20 +28,24 @@ impl Cores {
 
     /// Runs `own` on this thread, and meanwhile `help` on each of the cores whose thread can be started.
     pub fn alongside<T, U: Send>(&self, own: impl FnOnce() -> T, help: impl Fn() -> U + Sync) -> (T, Vec<U>) {
-        thread::scope(|scope| {
-            let start = |_| thread::Builder::new().spawn_scoped(scope, RunContext::inherited(&help)).ok();
-            let (helpers, own) = (Vec::from_iter((0..self.0).filter_map(start)), own());
-            let results = helpers.into_iter().map(|helper| helper.join());
-            (own, results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect())
-        })
+        with_helpers(self.0, own, help)
     }
 
     /// Does `work` on every part, in any order.
     pub fn share<P>(&self, parts: impl Iterator<Item = P> + Send, work: impl Fn(P) + Sync) {
-        let parts = Mutex::new(parts);
+        let (helpers, parts) = (parts.size_hint().1.unwrap_or(usize::MAX).saturating_sub(1), Mutex::new(parts));
         let drain = || std::iter::from_fn(|| parts.lock().next()).for_each(&work);
-        self.alongside(drain, drain);
+        with_helpers(helpers.min(self.0), drain, drain);
     }
+}
+
+fn with_helpers<T, U: Send>(count: usize, own: impl FnOnce() -> T, help: impl Fn() -> U + Sync) -> (T, Vec<U>) {
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, RunContext::inherited(&help)).ok();
+        let (helpers, own) = (Vec::from_iter((0..count).filter_map(start)), own());
+        let results = helpers.into_iter().map(|helper| helper.join());
+        (own, results.map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect())
+    })
 }
 
 impl Drop for Cores {

@@ -12,6 +12,6 @@ mod vector;
 pub use geometry::{Geometry, Space, Thread, WARP, WARPGROUP};
 pub use mask::{Active, Mask};
 pub use rows::Rows;
-pub use vector::{LaneFn, add_to_each, all_lie_in, binary, halves, map1, quaternary, ternary, unary, words};
+pub use vector::{LaneFn, add_to_each, all_lie_in, binary, halves, map1, quaternary, ternary, unary};
 
 pub(crate) use vector::for_each_processor;

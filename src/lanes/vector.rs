@@ -40,10 +40,6 @@ for_each_processor! {
         for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) { *out = f(a, b, c); }
     }
 
-    fn map_words<F: Fn(u32, u32, u32) -> u32>(out: &mut [u32], [a, b, c]: [&[u32]; 3], f: &F) {
-        for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) { *out = f(a, b, c); }
-    }
-
     /// Of the bits from `shift` on, into the same bits of `out`, whose lower ones stay.
     fn map_shifted<F: Fn(u64, u64, u64) -> u64>(out: &mut [u64], [a, b, c]: [&[u64]; 3], shift: u32, f: &F) {
         for (((out, &a), &b), &c) in out.iter_mut().zip(a).zip(b).zip(c) {
@@ -86,14 +82,6 @@ pub fn halves(arity: usize, is_packed: bool, f: impl Fn(u64, u64, u64) -> u64 + 
         let operand = |index: usize| rows[if index < arity { index } else { 0 }];
         let operands = [operand(0), operand(1), operand(2)];
         (0..=u32::from(is_packed)).for_each(|half| map_shifted(out, operands, half * 16, &f));
-    })
-}
-
-/// The same for 32-bit operands. `f` is applied to the lanes' high words too, which is quicker than leaving them out.
-pub fn words(arity: usize, f: impl Fn(u32, u32, u32) -> u32 + Send + Sync + 'static) -> LaneFn {
-    Box::new(move |out, rows| {
-        let operand = |index: usize| bytemuck::cast_slice(rows[if index < arity { index } else { 0 }]);
-        map_words(bytemuck::cast_slice_mut(out), [operand(0), operand(1), operand(2)], &f)
     })
 }
 

@@ -20,6 +20,8 @@ use std::{
 pub const TESTS_ROLE: &str = "tests";
 /// A test that is deep in native code does not notice a cancellation, so after this long its process is killed.
 const GRACE: Duration = Duration::from_millis(500);
+/// A small test frees hundreds of blocks of one size at once, and by default glibc keeps only seven for the next.
+const MALLOC_TUNABLES: &str = "glibc.malloc.tcache_count=256";
 
 /// How an assignment ended.
 pub(super) enum Ending {
@@ -71,7 +73,8 @@ impl TestProcess {
             sanitizer,
         };
         let mut command = Subprocess::worker_command()?;
-        command.arg(TESTS_ROLE);
+        let own = std::env::var("GLIBC_TUNABLES").unwrap_or_default();
+        command.arg(TESTS_ROLE).env("GLIBC_TUNABLES", format!("{MALLOC_TUNABLES}:{own}").trim_end_matches(':'));
         let process = Subprocess::start(command)?;
         wire::send(process.socket.get_ref(), &Request::Setup(setup.into())).map(|()| process)
     }

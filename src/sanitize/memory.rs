@@ -87,7 +87,14 @@ impl Memory {
 
     /// An engine calls this now and then.
     pub fn check_deadline(&mut self, site: Site) -> Result<(), Fault> {
-        self.pass.deadline.check(site).and_then(|()| self.pass.count_work(WORK_BETWEEN_DEADLINE_CHECKS))
+        self.pass.deadline.check(site)?;
+        self.pass.count_work(WORK_BETWEEN_DEADLINE_CHECKS).and_then(|()| self.check_trial())
+    }
+
+    /// An engine calls this as often as it cheaply can. The pass may end here, to start again on several cores.
+    #[inline]
+    pub fn check_trial(&mut self) -> Result<(), Fault> {
+        self.pass.check_trial()
     }
 
     /// Output past a limit is dropped, as a GPU drops what its own buffer cannot hold.

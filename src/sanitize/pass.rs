@@ -13,6 +13,8 @@ use crate::finding::Cause;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::{collections::hash_map::Entry, sync::Arc};
 
+const LEAST_TRIAL_WORK: u64 = 1 << 14;
+
 /// Why a pass ended early, though no thread had a fault that stops it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interruption {
@@ -23,6 +25,8 @@ pub enum Interruption {
     OutOfWork,
     /// The workgroups were spread over cores, and turned out not to be independent.
     NotIndependent,
+    /// The first workgroup takes so long that the others should not wait for it.
+    WorthSpreading,
 }
 
 /// Racing reads, whose values a pass follows instead of looking for races.
@@ -40,6 +44,8 @@ pub struct Pass {
     /// What the kernel's `printf` wrote.
     pub printed: String,
     pub deadline: Deadline,
+    /// During the first workgroup, if cores are idle: when it has shown itself to be a long one.
+    pub trial: Option<Deadline>,
     pub schedule: Schedule,
     /// The regions whose histories are detailed.
     pub detailed: Vec<RegionId>,
@@ -178,6 +184,17 @@ impl Pass {
             Some(limit) if self.work + self.slow_work >= limit => Err(self.interrupt(Interruption::OutOfWork)),
             _ => Ok(()),
         }
+    }
+
+    #[inline]
+    pub fn check_trial(&mut self) -> Result<(), Fault> {
+        // Time alone would also count the copying of a large buffer at its first store.
+        match self.trial.is_some_and(|it| self.work > LEAST_TRIAL_WORK && it.left().is_zero()) {
+            true if self.depends_on_order() => self.trial = None,
+            true => return Err(self.interrupt(Interruption::WorthSpreading)),
+            false => {}
+        }
+        Ok(())
     }
 
     /// Something has happened that could turn out otherwise if workgroups ran side by side.

@@ -11,6 +11,7 @@ use super::{
     order::Clock,
     overlap::{Footprint, OverlapState},
     pass::{Followed, Interruption, Pass},
+    schedule::Spreading,
 };
 use crate::{
     base::Location,
@@ -66,24 +67,27 @@ pub(super) struct Passes<'a> {
     pub work_after_error: Option<u64>,
     /// Gives a pass its starting memory, its deadline and its schedule.
     pub prepare: &'a dyn Fn(Clock) -> Box<Pass>,
-    /// The second argument allows it to use several cores.
     pub run_grid: &'a mut RunGrid<'a>,
 }
 
-type RunGrid<'a> = dyn FnMut(&mut Box<Pass>, bool) -> Result<(), Fault> + 'a;
+type RunGrid<'a> = dyn FnMut(&mut Box<Pass>, Spreading) -> Result<(), Fault> + 'a;
 
 impl Passes<'_> {
     /// The pass that decides, and the fault that stopped it.
     pub fn run(&mut self) -> (Box<Pass>, Option<Fault>) {
-        let (mut detailed, mut has_partial_sync, mut may_spread) =
-            (Vec::<RegionId>::new(), self.traits.has_partial_sync, true);
+        let (mut detailed, mut has_partial_sync, mut spreading) =
+            (Vec::<RegionId>::new(), self.traits.has_partial_sync, Spreading::IfWorthIt);
         loop {
             let mut pass = (self.prepare)(Clock::new(has_partial_sync, !detailed.is_empty()));
             (pass.detailed, pass.work_after_error) = (detailed.clone(), self.work_after_error);
-            let fault = (self.run_grid)(&mut pass, may_spread).and_then(|()| pass.finish()).err();
-            may_spread = false;
+            let fault = (self.run_grid)(&mut pass, spreading).and_then(|()| pass.finish()).err();
+            spreading = Spreading::Never;
             match pass.interruption {
                 Some(Interruption::NotIndependent) => continue,
+                Some(Interruption::WorthSpreading) => {
+                    spreading = Spreading::AtOnce;
+                    continue;
+                }
                 Some(Interruption::NeedsDetail(region)) => detailed.push(region),
                 Some(Interruption::NeedsPatterns) => {}
                 Some(Interruption::OutOfWork) | None => {
@@ -112,7 +116,7 @@ impl Passes<'_> {
             let mut replay = (self.prepare)(Clock::new(pass.clock.has_partial_sync, false));
             replay.followed = Some(Followed { reads: reads.clone(), sites: unused.clone() });
             replay.work_limit = pass.interruption.map(|_| pass.work);
-            let ended = (self.run_grid)(&mut replay, false).err();
+            let ended = (self.run_grid)(&mut replay, Spreading::Never).err();
             let is_alike =
                 ended.as_ref().map(|it| it.cause.kind()) == fault.map(|it| it.cause.kind()) && replay.work == pass.work;
             if !replay.log.used_reads.is_empty() {
@@ -148,8 +152,8 @@ impl Launch<'_> {
             pass.overlap = OverlapState::new(&self.overlap);
             pass
         };
-        let run_grid = &mut |pass: &mut Box<Pass>, may_spread: bool| {
-            self.run_grid(pass, may_spread.then_some(&start), traits.shared_bytes, &spawn)
+        let run_grid = &mut |pass: &mut Box<Pass>, spreading| {
+            self.run_grid(pass, (&start, spreading), traits.shared_bytes, &spawn)
         };
         // One thread's wait for an earlier launch may serve the others, and a cluster's workgroups have no full barrier.
         let has_partial_sync = traits.has_partial_sync || self.overlap.earlier.is_some() || self.cluster != [1; 3];

@@ -4,7 +4,7 @@ use super::call::{Outcome, mistake};
 use rhai::{Array, Dynamic, FnPtr, Map};
 use rustc_hash::FxHashMap;
 
-const MAX_DEPTH: usize = 256;
+pub(super) const MAX_DEPTH: usize = 256;
 
 /// The values directly inside an array, a map or a closure.
 pub(super) fn for_each_child(value: &mut Dynamic, visit: &mut dyn FnMut(&mut Dynamic) -> Outcome<()>) -> Outcome<()> {
@@ -27,6 +27,11 @@ pub(super) fn cell_address(cell: &Dynamic) -> Option<usize> {
 
 /// Closures that shared a variable share its copy.
 pub(super) fn deep_copy(value: &Dynamic) -> Outcome {
+    copy_but_for(value, FxHashMap::default())
+}
+
+/// The same, but the variables that are `kept`, by their addresses, are shared with the original.
+pub(super) fn copy_but_for(value: &Dynamic, mut kept: FxHashMap<usize, Dynamic>) -> Outcome {
     fn detach(value: &mut Dynamic, copies: &mut FxHashMap<usize, Dynamic>, depth: usize) -> Outcome<()> {
         if depth > MAX_DEPTH {
             return mistake(format!("a captured value is nested more than {MAX_DEPTH} deep"), "flatten it");
@@ -52,5 +57,5 @@ pub(super) fn deep_copy(value: &Dynamic) -> Outcome {
         Ok(())
     }
     let mut copy = value.clone();
-    detach(&mut copy, &mut FxHashMap::default(), 0).map(|()| copy)
+    detach(&mut copy, &mut kept, 0).map(|()| copy)
 }

@@ -93,7 +93,7 @@ impl Files {
             let fix = "close it with `*/`; comments nest, so a `/*` inside one, as in a path, needs its own";
             return Err(Failure::mistake("syntax error: this comment is never closed", fix).at(&self.locate(opening)));
         }
-        if let Some(guarded) = self.syntax.with_guards(text) {
+        if let Some(guarded) = self.syntax.with_guards(&text) {
             ast = parse(&guarded)?;
         }
         self.returning.borrow_mut().extend(guards::closures_that_return(&ast));

@@ -10,7 +10,7 @@ use crate::{
     data::{Tensor, Type},
     finding::{Finding, Kind},
 };
-use rhai::{AST, ASTFlags, ASTNode, Dynamic, FLOAT, FnPtr, INT, ImmutableString, Map, Stmt};
+use rhai::{AST, ASTFlags, ASTNode, Dynamic, FLOAT, FnPtr, INT, ImmutableString, Map, Module, ScriptFuncDef, Stmt};
 use std::{any::TypeId, cmp::Ordering, rc::Rc};
 
 /// An operator that is put before the subject of every `switch`, and refuses a kernel's value.
@@ -23,9 +23,17 @@ pub(super) const CATCH_GUARD: &str = "caught_around_a_check";
 
 pub(super) fn closures_that_return(ast: &AST) -> Vec<String> {
     let mut goes_on = |path: &[ASTNode]| !matches!(path.last(), Some(ASTNode::Stmt(Stmt::Return(_, flags, _))) if !flags.contains(ASTFlags::BREAK));
-    let names = ast.iter_functions().map(|function| function.name);
-    let returning = names.filter(|&name| !functions_named(ast, |other| other == name).walk(&mut goes_on));
-    returning.map(String::from).collect()
+    let returning = each_function(ast).filter(|(_, alone)| !alone.walk(&mut goes_on));
+    returning.map(|(function, _)| function.name.to_string()).collect()
+}
+
+/// With a tree of that function alone, since Rhai walks only whole ones.
+pub(super) fn each_function(ast: &AST) -> impl Iterator<Item = (&ScriptFuncDef, AST)> {
+    ast.iter_fn_def().map(|function| {
+        let mut module = Module::new();
+        module.set_script_fn(function.clone());
+        (&**function, AST::new_from_module(module))
+    })
 }
 
 /// Rhai's `clone_functions_only_filtered` ignores its filter.

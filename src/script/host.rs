@@ -1,12 +1,14 @@
 //! What the bindings of one loaded suite share.
 
-use super::{files::Files, manual::Chapter, recording::Recording, suite::DeclaredTest};
+use super::{call::Outcome, deep_copy::copy_but_for, frozen::Frozen, files::Files, manual::Chapter, recording::Recording, suite::DeclaredTest};
 use crate::{
     check::{Checker, Failure, Kernel},
     data::Rng,
     finding::Finding,
 };
-use std::{
+use rhai::FnPtr;
+use rustc_hash::FxHashSet;
+use std::{collections::VecDeque, 
     cell::{Cell, RefCell},
     collections::BTreeMap,
     rc::Rc,
@@ -15,6 +17,7 @@ use std::{
 pub(super) struct Host {
     pub files: Files,
     pub tests: RefCell<Vec<DeclaredTest>>,
+    pub frozen: RefCell<Frozen>,
     /// Tests can be declared only while this holds.
     pub is_loading: Cell<bool>,
     /// The user lets scripts run their Python.
@@ -24,9 +27,19 @@ pub(super) struct Host {
     /// The kernel whose closure is running.
     pub recording: RefCell<Option<Recording>>,
     pub kernels_begun: Cell<u64>,
+    /// For [`Launched::add`].
+    pub kernels_listed: Cell<usize>,
     /// How each of our functions is called, by name.
     pub usages: RefCell<BTreeMap<String, String>>,
     pub chapters: RefCell<Vec<Chapter>>,
+}
+
+impl Host {
+    /// For a test, which shares with others nothing that could change.
+    pub fn copy_closure(&self, closure: &FnPtr) -> Outcome<FnPtr> {
+        let frozen = self.frozen.borrow_mut().of(closure);
+        Ok(copy_but_for(&closure.clone().into(), frozen)?.cast())
+    }
 }
 
 /// What has happened in the running test, or in the file's top level.
@@ -38,7 +51,25 @@ pub(super) struct TestState {
     pub checks_not_run: Vec<Finding>,
     pub skipped: Option<String>,
     pub expected_failure: Option<String>,
-    pub launched: Vec<Rc<Kernel>>,
+    pub launched: Launched,
+}
+
+/// The last few kernels that a test has launched, each once. All of them would keep their code in memory.
+#[derive(Default)]
+pub(super) struct Launched {
+    pub kernels: VecDeque<Rc<Kernel>>,
+    addresses: FxHashSet<*const Kernel>,
+}
+
+impl Launched {
+    pub fn add(&mut self, kernel: &Rc<Kernel>, most: usize) {
+        if self.addresses.insert(Rc::as_ptr(kernel)) {
+            self.kernels.push_back(kernel.clone());
+        }
+        if let Some(oldest) = (self.kernels.len() > most).then(|| self.kernels.pop_front()).flatten() {
+            self.addresses.remove(&Rc::as_ptr(&oldest));
+        }
+    }
 }
 
 impl TestState {
@@ -49,7 +80,7 @@ impl TestState {
             checks_not_run: Vec::new(),
             skipped: None,
             expected_failure: None,
-            launched: Vec::new(),
+            launched: Launched::default(),
         }
     }
 }

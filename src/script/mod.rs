@@ -14,6 +14,7 @@ mod deep_copy;
 mod definitions;
 mod diagnose;
 mod files;
+mod frozen;
 mod guards;
 mod host;
 mod manual;

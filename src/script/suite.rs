@@ -6,6 +6,7 @@ use super::{
     convert::constants,
     deep_copy::deep_copy,
     files::{Files, Importer},
+    frozen::Frozen,
     guards::{POWER_GUARD, SWITCH_GUARD},
     host::{Host, TestState},
     manual::Chapter,
@@ -91,7 +92,7 @@ pub(super) struct DeclaredTest {
     pub name: String,
     pub tags: Rc<[String]>,
     pub at: Location,
-    pub closure: Rc<Dynamic>,
+    pub closure: Rc<FnPtr>,
     /// A matrix's map for this test.
     pub case: Option<Dynamic>,
     pub saved_context: Rc<SavedContext>,
@@ -114,18 +115,23 @@ impl Suite {
         let host = Rc::new(Host {
             files: Files::new(source.clone(), writable),
             tests: Default::default(),
+            frozen: Default::default(),
             is_loading: Cell::new(true),
             allows_exec,
             checker: Checker::new(settings.check_context()).into(),
             state: TestState::new(Rng::named(seed, &file_name)).into(),
             recording: Default::default(),
             kernels_begun: Cell::new(0),
+            kernels_listed: Cell::new(0),
             usages: Default::default(),
             chapters: Default::default(),
         });
         settings.backend.iter().for_each(|backend| host.files.dependencies.borrow_mut().will_read(&backend.file));
         let suite = Self { engine: engine(&host), host, seed, timeout, golden, is_strict };
-        let run = |ast| suite.engine.run_ast(&ast).map_err(|error| suite.host.explain(&error));
+        let run = |ast| {
+            suite.host.frozen.replace(Frozen::new(&ast));
+            suite.engine.run_ast(&ast).map_err(|error| suite.host.explain(&error))
+        };
         let compiled = suite.host.files.compile(&suite.engine, &source);
         let result = compiled.and_then(run).and_then(|()| suite.require_distinct_names());
         suite.host.is_loading.set(false);
@@ -157,6 +163,11 @@ impl Suite {
         self.host.files.dependencies.take()
     }
 
+    /// Each test is to tell of so many of the kernels that it launched last.
+    pub fn list_kernels(&self, count: usize) {
+        self.host.kernels_listed.set(count);
+    }
+
     /// For the next test that runs.
     pub fn probe(&mut self, probing: crate::check::Probing, timeout: Duration) {
         let mut checker = self.host.checker.borrow_mut();
@@ -178,7 +189,7 @@ impl Suite {
         self.host.checker.borrow_mut().golden_test =
             self.golden.clone().map(|golden| GoldenTest::new(golden, &self.host.files.suite.path, name));
         let call = || {
-            let closure: FnPtr = deep_copy(&test.closure)?.cast();
+            let closure = self.host.copy_closure(&test.closure)?;
             let case: Vec<Dynamic> = test.case.iter().map(deep_copy).collect::<Result<_, _>>()?;
             closure.call_raw(&test.saved_context.context(&self.engine), None, case).map_err(Stop::Rhai)
         };
@@ -204,7 +215,7 @@ impl Suite {
             verdict,
             checker,
             is_strict: self.is_strict,
-            launched: state.launched,
+            launched: state.launched.kernels.into(),
             expected_failure: state.expected_failure,
             test,
         }
@@ -222,6 +233,7 @@ impl Drop for Suite {
     /// The tests hold closures, which can hold the host that holds the tests.
     fn drop(&mut self) {
         self.host.tests.take();
+        self.host.frozen.take();
     }
 }
 

@@ -183,16 +183,20 @@ impl SyntaxChecker {
     }
 
     /// Puts in each [`SWITCH_GUARD`] and [`CATCH_GUARD`]. `None` if the text needs none.
-    pub fn with_guards(&self, mut text: String) -> Option<String> {
-        let guards = self.0.take().guards;
-        for (token, position, guard) in guards.iter().rev() {
-            let line: usize = text.split_inclusive('\n').take(position.line().unwrap_or(1) - 1).map(str::len).sum();
-            let start =
-                text[line..].char_indices().nth(position.position().unwrap_or(1) - 1).map(|(offset, _)| line + offset);
-            if let Some(start) = start.filter(|&start| text[start..].starts_with(token)) {
-                text.insert_str(start + token.len(), guard);
+    pub fn with_guards(&self, text: &str) -> Option<String> {
+        let guards = Some(self.0.take().guards).filter(|guards| !guards.is_empty())?;
+        let (mut guards, mut guarded) = (guards.iter().peekable(), String::new());
+        for (line, number) in text.split_inclusive('\n').zip(1..) {
+            let (mut columns, mut copied) = (line.char_indices().zip(1..), 0);
+            while let Some((token, position, guard)) = guards.next_if(|it| it.1.line().unwrap_or(1) <= number) {
+                let start = columns.find(|&(_, column)| column >= position.position().unwrap_or(1));
+                if let Some(((start, _), _)) = start.filter(|&((start, _), _)| line[start..].starts_with(token)) {
+                    guarded.extend([&line[copied..start + token.len()], guard]);
+                    copied = start + token.len();
+                }
             }
+            guarded.push_str(&line[copied..]);
         }
-        (!guards.is_empty()).then_some(text)
+        Some(guarded)
     }
 }

@@ -19,6 +19,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+/// A test that fails does so in the last kernels that it launched.
 const LISTINGS_FOR_A_REPORT: usize = 8;
 
 /// A test whose script has run, though the GPU may still be working on its checks.
@@ -109,6 +110,7 @@ impl<'a> TestThread<'a> {
         let loaded = self.suite.take().filter(|(loaded, _)| *loaded == id.file);
         let unsettled = guarded(|| {
             let suite = loaded.map_or_else(|| Suite::load(source, self.settings).0, |(_, suite)| suite);
+            suite.list_kernels(if self.assignment.mode == Mode::Emit { usize::MAX } else { LISTINGS_FOR_A_REPORT });
             began = Instant::now();
             let unsettled = suite.run(index, name);
             self.suite = Some((id.file, suite));
@@ -132,14 +134,9 @@ impl<'a> TestThread<'a> {
     fn settle(&self, Waiting { id, unsettled, time, .. }: Waiting) {
         let settled = unsettled.and_then(|unsettled| guarded(|| unsettled.settle()));
         let Settled { verdict, tally, launched } = settled.unwrap_or_else(|failure| Verdict::Failed(failure).into());
-        let wanted = match self.assignment.mode {
-            Mode::Emit => usize::MAX,
-            _ if self.assignment.wants_listings || matches!(verdict, Verdict::Failed(_)) => LISTINGS_FOR_A_REPORT,
-            _ => 0,
-        };
-        // A test that fails does so in the last kernels that it launched.
-        let listings =
-            launched[launched.len().saturating_sub(wanted)..].iter().filter_map(|kernel| listing(kernel)).collect();
+        let is_wanted =
+            self.assignment.mode == Mode::Emit || self.assignment.wants_listings || matches!(verdict, Verdict::Failed(_));
+        let listings = launched.iter().filter(|_| is_wanted).filter_map(|kernel| listing(kernel)).collect();
         self.finish(id, Outcome { time: time + tally.device_time, listings, ..Outcome::of(verdict, tally) });
     }
 

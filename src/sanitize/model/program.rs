@@ -217,7 +217,8 @@ impl Generator<'_> {
             strength: Strength::Async,
             ..Access::plain(self.in_cluster(region), self.pick(&[4, 8]), Site(self.below(6) as u32))
         };
-        let (kind, lane) = (self.pick(&[Kind::Load, Kind::Store]), Lane { thread, offset: 0, value: self.value() });
+        let offset = self.pick(&[0, 0, access.size]);
+        let (kind, lane) = (self.pick(&[Kind::Load, Kind::Store]), Lane { thread, offset, value: self.value() });
         let together = if self.one_in(3) { Mask::first(self.program.threads) } else { Mask::NONE };
         self.push(group, Action::BeginOp(access, kind, lane, together));
         let to = self.thread();
@@ -264,6 +265,11 @@ impl Generator<'_> {
         let places = match self.below(if self.is_coarse { 2 } else { 2 * self.care }) {
             0 if first + WARP <= self.program.threads && !self.one_in(4) => {
                 (0..WARP).map(|lane| (first + lane, lane * size)).collect()
+            }
+            // Threads that trade elements, as through a tile.
+            0 if self.one_in(2) => {
+                let (count, turn) = (self.program.threads.min(4), self.below(4));
+                (0..count).map(|it| (it, (it + turn) % count * size)).collect()
             }
             0 if kind != Kind::Store || self.one_in(self.care) => {
                 (0..self.program.threads).map(|it| (it, offset)).collect()

@@ -9,7 +9,7 @@
 //! The workgroups of a cluster are scheduled as one, and take turns among themselves ([members]).
 //!
 //! If the first workgroups show that the grid is large and that they do not communicate, the rest are [spread] over
-//! idle cores.
+//! idle cores. If the very first takes long, the pass starts again and spreads them all, as a grid may have only a few.
 
 mod members;
 mod order;
@@ -22,7 +22,7 @@ pub use progress::Progress;
 pub use residency::TargetGpu;
 
 use super::{
-    Fault, Launch, Region, Site, Workgroup,
+    Deadline, Fault, Launch, Region, Site, Workgroup,
     pass::{Interruption, Pass},
 };
 use crate::{
@@ -52,6 +52,14 @@ pub enum Pause {
     AtGridBarrier(Site),
 }
 
+/// When a pass uses idle cores.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spreading {
+    Never,
+    IfWorthIt,
+    AtOnce,
+}
+
 /// The workgroups that have started and not finished.
 struct Paused<W> {
     workgroups: Vec<(Members<W>, Pause)>,
@@ -60,11 +68,11 @@ struct Paused<W> {
 }
 
 impl Launch<'_> {
-    /// With the regions as they were at the `start`, it may use several cores.
+    /// `start` has the regions as they were before the launch.
     pub(super) fn run_grid<W: Workgroup>(
         &self,
         pass: &mut Box<Pass>,
-        start: Option<&[Region]>,
+        (start, spreading): (&[Region], Spreading),
         shared_bytes: usize,
         spawn: &(impl Fn() -> W + Sync),
     ) -> Result<(), Fault> {
@@ -75,14 +83,23 @@ impl Launch<'_> {
         let resident = self.options.gpu.resident_workgroups(self.signature.threads(), shared_bytes);
         let resident = if schedule.is_first() { resident / size as usize } else { count };
         let [mut waiting, mut running] = [(); 2].map(|()| Paused { workgroups: Vec::new(), spare: Vec::new() });
+        let spread = |pass: &mut Box<Pass>, done, cores: Cores| {
+            let spread = Spread { launch: self, start, places: done..count };
+            spread.run(pass, &cores, spawn).map_err(|_| pass.interrupt(Interruption::NotIndependent))
+        };
+        let may_spread = spreading != Spreading::Never && schedule.is_first();
+        match Cores::idle(if may_spread { count.saturating_sub(1) } else { 0 }) {
+            cores if cores.count() == 0 => {}
+            cores if spreading == Spreading::AtOnce => return spread(pass, 0, cores),
+            _ => pass.trial = Some(Deadline::after(MIN_WORK_FOR_A_CORE / 2)),
+        }
         let (mut began, mut next_estimate) = (Instant::now(), 2);
         for (done, place) in schedule.places(count).enumerate() {
             // The first workgroup pays for warming up, so it says little of the others.
             if done == 1 {
-                began = Instant::now();
+                (began, pass.trial) = (Instant::now(), None);
             }
-            if let Some(start) = start.filter(|_| done == next_estimate && schedule.is_first())
-                && waiting.workgroups.is_empty()
+            if may_spread && done == next_estimate && waiting.workgroups.is_empty()
                 && !pass.depends_on_order()
             {
                 next_estimate += done.min(1024);
@@ -92,8 +109,7 @@ impl Launch<'_> {
                 let is_worth_it = elapsed > MIN_WORK_FOR_A_CORE / 2;
                 let cores = Cores::idle(if is_worth_it { (useful_cores as usize).saturating_sub(1) } else { 0 });
                 if cores.count() > 0 {
-                    let spread = Spread { launch: self, start, places: done..count, group_time };
-                    return spread.run(pass, &cores, spawn).map_err(|_| pass.interrupt(Interruption::NotIndependent));
+                    return spread(pass, done, cores);
                 }
             }
             while waiting.workgroups.len() >= resident {

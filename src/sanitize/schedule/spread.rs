@@ -6,19 +6,20 @@
 
 use super::Members;
 use crate::{
-    base::Cores,
+    base::{Cancellation, Cores, RunContext},
     lanes::WARP,
     sanitize::{Deadline, Launch, Pause, Region, Workgroup, buffer::PAGE, order::Clock, pass::Pass},
 };
+use parking_lot::RwLock;
 use std::{
     ops::Range,
-    sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
-    time::Duration,
+    sync::{OnceLock, atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed}},
+    time::{Duration, Instant},
 };
 
 /// Less work than this does not pay for a thread.
 pub(super) const MIN_WORK_FOR_A_CORE: Duration = Duration::from_micros(500);
-/// A workgroup that takes this much longer than the first ones did may be waiting for a value that
+/// A workgroup that takes this much longer than the first one did may be waiting for a value that
 /// its copy will never see.
 const STALL_LIMIT: (Duration, u32) = (Duration::from_millis(250), 50);
 const PAGES_IN_A_PART: usize = 128;
@@ -32,8 +33,6 @@ pub(super) struct Spread<'a> {
     /// The regions as they were before the launch.
     pub start: &'a [Region],
     pub places: Range<usize>,
-    /// How long a workgroup has taken so far.
-    pub group_time: Duration,
 }
 
 impl Spread<'_> {
@@ -43,7 +42,7 @@ impl Spread<'_> {
         cores: &Cores,
         spawn: &(impl Fn() -> Members<W> + Sync),
     ) -> Result<(), Conflict> {
-        let (next, is_independent) = (AtomicUsize::new(self.places.start), AtomicBool::new(true));
+        let (next, is_independent) = (AtomicUsize::new(self.places.start + 1), AtomicBool::new(true));
         // Long stretches keep each core to its own pages, and ever shorter ones even out the end.
         let stretch = |from: usize| from..from + (self.places.end - from).div_ceil(2 * (cores.count() + 1));
         let claim = || {
@@ -51,29 +50,43 @@ impl Spread<'_> {
                 .ok()
                 .map(stretch)
         };
-        let work = |pass: &mut Box<Pass>| {
-            let mut workgroup = spawn();
-            for place in std::iter::from_fn(claim).flatten().take_while(|_| is_independent.load(Relaxed)) {
-                let deadline =
-                    Deadline::after(self.launch.deadline.left().min(STALL_LIMIT.0 + self.group_time * STALL_LIMIT.1));
-                pass.deadline = deadline;
-                workgroup.start(pass, self.launch.cluster_at(place));
-                let finished =
-                    !deadline.has_passed() && workgroup.turn(pass).is_ok_and(|pause| pause == Pause::Finished);
-                if !finished || pass.depends_on_order() {
-                    is_independent.store(false, Relaxed);
-                }
+        let claimed = || std::iter::from_fn(claim).flatten().take_while(|_| is_independent.load(Relaxed));
+        let (helpers, stall_limit) = (RunContext::current().child(), OnceLock::new());
+        let give_up = || {
+            is_independent.store(false, Relaxed);
+            helpers.cancel(Cancellation::Superseded);
+        };
+        let run = |workgroup: &mut Members<W>, pass: &mut Box<Pass>, place, limit: Option<&Duration>| {
+            pass.deadline = Deadline::after(self.launch.deadline.left().min(*limit.unwrap_or(&Duration::MAX)));
+            workgroup.start(pass, self.launch.cluster_at(place));
+            if !workgroup.turn(pass).is_ok_and(|pause| pause == Pause::Finished) || pass.depends_on_order() {
+                give_up();
             }
         };
-        let has_partial_sync = pass.clock.has_partial_sync;
+        // A helper holds this during the workgroups that it may have begun before any limit was known.
+        let (unlimited, has_partial_sync) = (RwLock::new(()), pass.clock.has_partial_sync);
+        let own = || {
+            // It comes next in order, so it cannot stall here unless it would on one core.
+            let (mut workgroup, began) = (spawn(), Instant::now());
+            run(&mut workgroup, pass, self.places.start, None);
+            let limit = stall_limit.get_or_init(|| STALL_LIMIT.0 + began.elapsed() * STALL_LIMIT.1);
+            claimed().for_each(|place| run(&mut workgroup, pass, place, Some(limit)));
+            unlimited.try_write_for(*limit).map_or_else(give_up, drop);
+        };
         let help = || {
+            helpers.make_current();
             let mut pass =
                 Pass::new(self.start.iter().map(Region::private_copy).collect(), Clock::new(has_partial_sync, false));
-            work(&mut pass);
+            let (mut workgroup, mut first) = (spawn(), Some(unlimited.read_recursive()));
+            for place in claimed() {
+                run(&mut workgroup, &mut pass, place, stall_limit.get());
+                first.take_if(|_| stall_limit.get().is_some());
+            }
+            drop(first);
             pass.helpers_touches = self.launch.touches(&pass);
             pass
         };
-        let ((), mut copies) = cores.alongside(|| work(pass), help);
+        let ((), mut copies) = cores.alongside(own, help);
         let mut writable = pass.globals.iter_mut().enumerate().filter(|(_, region)| region.writable);
         let merged = is_independent.into_inner().then_some(()).ok_or(Conflict).and_then(|()| {
             writable.try_for_each(|(index, region)| {
@@ -85,7 +98,10 @@ impl Spread<'_> {
             pass.depends_on_schedule |= copy.depends_on_schedule;
             copy.log.idioms.iter().for_each(|(&idiom, &count)| pass.log.count(idiom, count));
         }
-        cores.share(copies.into_iter(), drop);
+        // Giving back large copies takes a while, but so does starting a thread.
+        if self.start.iter().any(|region| region.writable && region.len > 32 * PAGES_IN_A_PART * PAGE) {
+            cores.share(copies.into_iter(), drop);
+        }
         merged
     }
 }
@@ -130,7 +146,7 @@ fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> Re
 mod tests {
     use super::*;
     use crate::{
-        base::{Limits, RunContext, Source},
+        base::{Limits, Source},
         data::Rng,
         ir::Signature,
         lanes::{Active, Geometry, Mask},
@@ -235,7 +251,7 @@ mod tests {
         };
         let (mut pass, cores) = (Pass::new(vec![start()], Clock::new(false, false)), Cores::idle(3));
         assert_eq!(cores.count(), 3);
-        let spread = Spread { launch, start: &[start()], places: 0..kernel.len(), group_time: Duration::from_secs(9) };
+        let spread = Spread { launch, start: &[start()], places: 0..kernel.len() };
         spread.run(&mut pass, &cores, &|| Members::new(1, || listed(kernel))).map(|()| contents(&pass.globals[0]))
     }
 

@@ -96,7 +96,7 @@ fn declare(call: &Call, options: &Options, cases: Vec<Case>) -> Outcome {
         return too_many();
     }
     let tags: Rc<[String]> = options.get::<Vec<String>>("tags")?.unwrap_or_default().into();
-    let closure = Rc::new(deep_copy(&call.last_arg::<FnPtr>()?.into())?);
+    let closure = Rc::new(call.host.copy_closure(&call.last_arg()?)?);
     let (at, saved_context) = (call.at(), Rc::new(SavedContext::of(call.context)));
     let tests = cases.into_iter().map(|(name, case)| DeclaredTest {
         name,

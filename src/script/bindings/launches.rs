@@ -112,10 +112,7 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
 
 /// Notes the kernel for the report.
 pub(super) fn launched(call: &Call, invocation: Invocation) -> Planned {
-    let launched = &mut call.state().launched;
-    if !launched.iter().any(|kernel| Rc::ptr_eq(kernel, &invocation.kernel)) {
-        launched.push(invocation.kernel.clone());
-    }
+    call.state().launched.add(&invocation.kernel, call.host.kernels_listed.get());
     Planned::Ready(invocation)
 }
 

@@ -125,10 +125,11 @@ impl<'k> Machine<'k> {
                 }
             },
         );
+        let entry = program.functions[program.entry].as_ref();
         let mut machine = Self {
             run,
             memory: Memory::new(run.geometry, shared.collect()),
-            registers: Registers::new(program.fixed.len(), threads),
+            registers: Registers::new(program.fixed.len(), entry.map_or(0, |it| it.rows), threads),
             splits: Splits::default(),
             everyone: Mask::first(threads),
             live: Mask::NONE,
@@ -352,7 +353,7 @@ impl<'k> Machine<'k> {
     /// Called wherever the kernel can repeat itself.
     fn check_deadline(&mut self) -> Result<(), Fault> {
         self.spin.count_repeat();
-        if self.spin.is_time_check_due() { self.memory.check_deadline(self.site) } else { Ok(()) }
+        if self.spin.is_time_check_due() { self.memory.check_deadline(self.site) } else { self.memory.check_trial() }
     }
 }
 

@@ -40,9 +40,9 @@ pub struct Registers {
 }
 
 impl Registers {
-    pub fn new(fixed: usize, lanes: usize) -> Self {
+    pub fn new(fixed: usize, of_entry: usize, lanes: usize) -> Self {
         let (undefined, everyone) = (vec![Undefined::None; fixed], Mask::first(lanes));
-        Self { rows: Rows::new(fixed, lanes), undefined, shadows: Vec::new(), everyone, lanes, base: fixed }
+        Self { rows: Rows::new(fixed + of_entry, lanes), undefined, shadows: Vec::new(), everyone, lanes, base: fixed }
     }
 
     pub fn hash_values(&self, hasher: &mut impl std::hash::Hasher) {

@@ -141,22 +141,17 @@ pub fn single_bits(value: f32) -> u64 {
     if value.is_nan() { default_nan(Format::F32) } else { value.to_bits().into() }
 }
 
-fn singles(arity: usize, f: impl Fn(f32, f32, f32) -> f32 + Send + Sync + 'static) -> Semantics {
-    let on_bits = move |a, b, c| single_bits(f(f32::from_bits(a), f32::from_bits(b), f32::from_bits(c))) as u32;
-    Semantics::new(arity, lanes::words(arity, on_bits))
-}
-
 /// The commonest forms, in the processor's own vector arithmetic.
 fn native(opcode: Opcode, format: Format) -> Option<Semantics> {
     let double = f64::from_bits;
     let keep = |value: f64, nan: &dyn Fn() -> u64| if value.is_nan() { nan() } else { value.to_bits() };
     Some(match (format, opcode) {
-        (Format::F32, Opcode::Add) => singles(2, |a, b, _| a + b),
-        (Format::F32, Opcode::Sub) => singles(2, |a, b, _| a - b),
-        (Format::F32, Opcode::Mul) => singles(2, |a, b, _| a * b),
+        (Format::F32, Opcode::Add) => binary(|a, b| single_bits(single(a) + single(b))),
+        (Format::F32, Opcode::Sub) => binary(|a, b| single_bits(single(a) - single(b))),
+        (Format::F32, Opcode::Mul) => binary(|a, b| single_bits(single(a) * single(b))),
         (Format::F32, Opcode::Div) => binary(|a, b| single_bits(single(a) / single(b))),
         (Format::F32, Opcode::Sqrt) => unary(|a| single_bits(single(a).sqrt())),
-        (Format::F32, Opcode::Fma | Opcode::Mad) => singles(3, f32::mul_add),
+        (Format::F32, Opcode::Fma | Opcode::Mad) => ternary(|a, b, c| single_bits(single(a).mul_add(single(b), single(c)))),
         (Format::F64, Opcode::Add) => {
             binary(move |a, b| keep(double(a) + double(b), &|| exact::add(format, NEAREST, a, b)))
         }

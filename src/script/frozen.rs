@@ -1,0 +1,103 @@
+//! Finds the arrays and maps that a test's closure captures and that nothing can change any more. Tests share those,
+//! where they would otherwise each copy a table of all their cases.
+//!
+//! It goes by names alone, and takes every use of a variable for a change, but for those that plainly only read it.
+
+use super::{deep_copy::cell_address, guards::each_function, recording::Lane};
+use rhai::{AST, ASTNode, Array, Dynamic, Expr, FnPtr, ImmutableString, Map, Position, Stmt};
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub(super) struct Frozen {
+    /// From where on the top level no longer changes a name. `None` if it may to the end, or if a function may.
+    changed_until: FxHashMap<ImmutableString, Option<Position>>,
+    /// Each closure's place and parameters, which begin with what it captures.
+    closures: FxHashMap<ImmutableString, (Position, Vec<ImmutableString>)>,
+    /// By a variable's address: the variable, which keeps that address its own, and whether it holds only data.
+    seen: FxHashMap<usize, (Dynamic, bool)>,
+}
+
+impl Frozen {
+    pub fn new(ast: &AST) -> Self {
+        let (mut frozen, statements) = (Self::default(), ast.statements());
+        let redefines_len = ast.iter_functions().any(|function| function.name == "len");
+        let mut note = |path: &[ASTNode], until| {
+            frozen.changed_until.extend(changed_name(path, redefines_len).map(|name| (name.clone(), until)));
+            true
+        };
+        for (index, statement) in statements.iter().enumerate() {
+            let next = statements.get(index + 1).map(Stmt::position);
+            statement.walk(&mut Vec::new(), &mut |path: &[ASTNode]| note(path, next));
+        }
+        for (function, alone) in each_function(ast) {
+            alone.walk(&mut |path: &[ASTNode]| note(path, None));
+            frozen.closures.insert(function.name.clone(), (function.body.start_position(), function.params.to_vec()));
+        }
+        frozen
+    }
+
+    /// Those of the closure's variables, by their addresses.
+    pub fn of(&mut self, closure: &FnPtr) -> FxHashMap<usize, Dynamic> {
+        let Some((defined, names)) = self.closures.get(closure.fn_name()) else { return FxHashMap::default() };
+        let is_frozen = |name| self.changed_until.get(name).is_none_or(|until| until.is_some_and(|it| it <= *defined));
+        let cells = closure.iter_curry().zip(names).filter(|(cell, name)| cell.is_shared() && is_frozen(*name));
+        let shared = cells.filter_map(|(cell, _)| {
+            let address = cell_address(cell)?;
+            let judge = || (cell.clone(), cell.read_lock::<Dynamic>().is_some_and(|it| is_table(&it, 0)));
+            self.seen.entry(address).or_insert_with(judge).1.then(|| (address, cell.clone()))
+        });
+        shared.collect()
+    }
+}
+
+/// An array or a map of data, or below the top any data.
+fn is_table(value: &Dynamic, depth: usize) -> bool {
+    if value.is_shared() || depth > super::deep_copy::MAX_DEPTH / 2 {
+        false
+    } else if let Some(items) = value.read_lock::<Array>() {
+        items.iter().all(|item| is_table(item, depth + 1))
+    } else if let Some(entries) = value.read_lock::<Map>() {
+        entries.values().all(|entry| is_table(entry, depth + 1))
+    } else {
+        depth > 0 && !value.is::<FnPtr>() && !value.is::<Lane>()
+    }
+}
+
+/// The variable that the last node of the path may change.
+fn changed_name<'a>(path: &[ASTNode<'a>], redefines_len: bool) -> Option<&'a ImmutableString> {
+    let name = |expr: &'a Expr| if let Expr::Variable(variable, ..) = expr { Some(&variable.1) } else { None };
+    match *path {
+        [.., ASTNode::Stmt(Stmt::Assignment(assignment))] => match &assignment.1.lhs {
+            Expr::Index(chain, ..) | Expr::Dot(chain, ..) => name(&chain.lhs),
+            _ => None,
+        },
+        [.., ASTNode::Expr(Expr::Index(chain, ..) | Expr::Dot(chain, ..)), ASTNode::Expr(own)] => {
+            name(own).filter(|_| calls_a_method(&chain.rhs, redefines_len))
+        }
+        // A closure captures it under the same name.
+        [.., ASTNode::Expr(Expr::FnCall(call, _)), ASTNode::Expr(_)]
+            if call.name == "curry" && matches!(call.args.first(), Some(Expr::DynamicConstant(..))) && is_capture(path) =>
+        {
+            None
+        }
+        [.., ASTNode::Stmt(Stmt::For(..)), ASTNode::Expr(_)] => None,
+        [.., ASTNode::Expr(own)] => name(own),
+        _ => None,
+    }
+}
+
+fn calls_a_method(link: &Expr, redefines_len: bool) -> bool {
+    match link {
+        Expr::MethodCall(call, _) => call.name != "len" || redefines_len,
+        Expr::Index(chain, ..) | Expr::Dot(chain, ..) => {
+            calls_a_method(&chain.lhs, redefines_len) || calls_a_method(&chain.rhs, redefines_len)
+        }
+        _ => false,
+    }
+}
+
+/// Rhai shares a closure's variables just before it curries them, which a script's own `curry` does not.
+fn is_capture(path: &[ASTNode]) -> bool {
+    let [.., ASTNode::Expr(Expr::Stmt(block)), _, _, _] = path else { return false };
+    matches!(block.statements().first(), Some(Stmt::Share(_)))
+}
