@@ -76,6 +76,12 @@ impl Rows {
         self.copy_active(self.starts[target], self.starts[source], active);
     }
 
+    /// `None` if two are the same.
+    #[inline]
+    pub fn several<const COUNT: usize>(&mut self, rows: [usize; COUNT]) -> Option<[&mut [u64]; COUNT]> {
+        self.block.get_disjoint_mut(rows.map(|row| self.starts[row]..self.starts[row] + self.lanes)).ok()
+    }
+
     #[inline(always)]
     fn split(&mut self) -> (&mut [u64], Others<'_>) {
         let (before, rest) = self.block.split_at_mut(self.scratch);

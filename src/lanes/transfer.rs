@@ -14,6 +14,17 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
+/// A row for each element. The offsets are multiples of a vector's size.
+#[inline(never)]
+pub fn gather_vectors<const SIZE: usize, const COUNT: usize>(rows: [&mut [u64]; COUNT], offsets: &[u64], bytes: &[u8]) {
+    let (vectors, rows) =
+        (bytes.as_chunks::<SIZE>().0.as_chunks::<COUNT>().0, &mut rows.map(|it| &mut it[..offsets.len()]));
+    for (lane, &offset) in offsets.iter().enumerate() {
+        let vector = vectors[offset as usize / (SIZE * COUNT)];
+        (0..COUNT).for_each(|element| rows[element][lane] = widened::<SIZE>(&vector[element]));
+    }
+}
+
 for_each_processor! {
     /// Whether each offset is `step` more than the one before.
     pub fn have_step(offsets: &[u64], step: u64) -> bool {

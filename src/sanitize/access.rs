@@ -63,8 +63,12 @@ impl CheckedAccess<'_> {
             self.reach = Reach { bytes, is_run: is_run && self.region.stride() == 0 };
         }
         match &self.reach {
-            Reach { bytes, is_run: true } => self.region.fetch(bytes.clone().step_by(buffer::PAGE).chain([bytes.end - 1])),
-            _ => self.region.fetch(active.lanes().map(|it| offsets[it]).filter(|&it| it < starts).map(|it| it as usize)),
+            Reach { bytes, is_run: true } => {
+                self.region.fetch(bytes.clone().step_by(buffer::PAGE).chain([bytes.end - 1]), direction)
+            }
+            _ => self
+                .region
+                .fetch(active.lanes().map(|it| offsets[it]).filter(|&it| it < starts).map(|it| it as usize), direction),
         }
         bad
     }

@@ -1,7 +1,15 @@
 //! The accesses of an asynchronous operation that one thread begins for a whole tile.
 
-use super::{Access, Fault, Loaded, Memory, access::CheckedAccess, buffer::PAGE, shadow::{Class, Layout}};
-use crate::{finding::Direction, lanes::Active};
+use super::{
+    Access, Fault, Loaded, Memory,
+    access::CheckedAccess,
+    buffer::PAGE,
+    shadow::{Class, Layout},
+};
+use crate::{
+    finding::Direction,
+    lanes::{Active, WARP},
+};
 use std::ops::Range;
 
 /// Neighbouring bytes of a region, and their place in the operation's own data. Its offset and its length are multiples of
@@ -84,11 +92,12 @@ impl Memory {
         if self.pass.overlap.is_some() {
             self.note_overlap(access, direction, spans.iter().map(|span| (lane, span.offset, span.len)));
         }
-        self.with_history(access, &[], |checked| {
+        self.with_history((access, direction), &[], |checked| {
             let (len, is_forbidden) =
                 (checked.region.len as u64, direction == Direction::Write && !checked.region.writable);
             let is_within = |span: &Span| span.offset.checked_add(span.len as u64).is_some_and(|end| end <= len);
-            let is_right = |span: &Span| is_within(span) && !is_forbidden && span.offset & (access.size as u64 - 1) == 0;
+            let is_right =
+                |span: &Span| is_within(span) && !is_forbidden && span.offset & (access.size as u64 - 1) == 0;
             let may_lack_fence = checked.tracked && checked.note_spans(lane, spans, is_right, direction);
             for span @ &Span { offset, start, len: count } in spans {
                 if !is_right(span) {
@@ -98,7 +107,7 @@ impl Memory {
                     continue;
                 }
                 let bytes = offset as usize..offset as usize + count;
-                checked.region.fetch(bytes.clone().step_by(PAGE).chain([bytes.end - 1]));
+                checked.region.fetch(bytes.clone().step_by(PAGE).chain([bytes.end - 1]), direction);
                 if may_lack_fence {
                     checked.require_fenced(lane, bytes.clone(), direction);
                 }
@@ -113,9 +122,22 @@ impl Memory {
 }
 
 impl CheckedAccess<'_> {
-    /// Tells the journal of the spans that are right. False if none of their bytes can have a generic write.
-    fn note_spans(&mut self, lane: usize, spans: &[Span], is_right: impl Fn(&Span) -> bool, direction: Direction) -> bool {
-        if !self.region.has_journal() {
+    /// Takes the spans that are right as a whole, where it can. False if none of their bytes can have a generic write.
+    fn note_spans(
+        &mut self,
+        lane: usize,
+        spans: &[Span],
+        is_right: impl Fn(&Span) -> bool,
+        direction: Direction,
+    ) -> bool {
+        if direction == Direction::Read && self.class == Class::Weak && self.region.skips_reads(spans.len() * WARP) {
+            self.tracked = false;
+            let (now, is_traced) = (self.epoch(lane), self.region.is_traced);
+            for &Span { offset, len, .. } in spans.iter().filter(|span| is_traced && is_right(span)) {
+                self.region.history.touch(offset as usize..offset as usize + len, now);
+            }
+            return false;
+        } else if !self.region.has_journal() {
             return true;
         }
         let (mut start, mut end, mut total, width) = (usize::MAX, 0, 0, spans[0].len);

@@ -7,7 +7,7 @@ use super::{
     log::{Key, Read},
     order::{GroupClock, ThreadClock},
     overlap::Dependency,
-    pass::Pass,
+    pass::{Interruption, Pass},
     schedule::{Progress, WarpOrder},
     shadow::{Class, LONG_LIST, RaceContext},
     whole::Reach,
@@ -185,7 +185,13 @@ impl Memory {
     }
 
     /// The same, after [`Self::store_whole`] has declined.
-    pub fn store_element(&mut self, access: &Access, active: &Active, offsets: &[u64], values: &[u64]) -> Result<(), Fault> {
+    pub fn store_element(
+        &mut self,
+        access: &Access,
+        active: &Active,
+        offsets: &[u64],
+        values: &[u64],
+    ) -> Result<(), Fault> {
         self.pass.changes += u64::from(!matches!(access.region, RegionId::Group(_)) && !access.strength.is_strong());
         self.checked(access, active, offsets, Direction::Write, |checked, good| {
             sized!(access.size, checked.store(good, values))
@@ -331,7 +337,7 @@ impl Memory {
         if self.pass.overlap.is_some() {
             self.note_overlap(access, direction, active.lanes().map(|lane| (lane, offsets[lane], access.size)));
         }
-        let (bad, is_contended) = self.with_history(access, offsets, |checked| {
+        let (bad, is_contended) = self.with_history((access, direction), offsets, |checked| {
             let bad = checked.check_addresses(active, direction);
             match bad {
                 None => work(checked, active),
@@ -350,7 +356,7 @@ impl Memory {
     #[inline]
     pub(super) fn with_history<T>(
         &mut self,
-        access: &Access,
+        (access, direction): (&Access, Direction),
         offsets: &[u64],
         work: impl FnOnce(&mut CheckedAccess) -> T,
     ) -> Result<T, Fault> {
@@ -360,6 +366,9 @@ impl Memory {
             RegionId::Group(index) => &mut self.regions[index],
             RegionId::Cluster(index) => &mut self.cluster.regions[index],
         };
+        if region.has_skipped_reads && direction == Direction::Write && region.writable {
+            return Err(pass.interrupt(Interruption::NeedsReads(access.region)));
+        }
         let (shared, label) =
             (region.space == Space::Shared && matches!(access.region, RegionId::Group(_)), access.into());
         let (tracked, class, mut effects) =

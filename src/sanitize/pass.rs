@@ -20,6 +20,8 @@ const LEAST_TRIAL_WORK: u64 = 1 << 14;
 pub enum Interruption {
     /// Only a detailed history of the region can judge what has happened there.
     NeedsDetail(RegionId),
+    /// The region was taken for an input, and is written after all.
+    NeedsReads(RegionId),
     /// A detailed pass has met a strong access, and was not following releases and acquires.
     NeedsPatterns,
     OutOfWork,

@@ -3,7 +3,8 @@
 //! The first pass is quick, and for a kernel with no race it is usually the only one. A conflict that no idiom excuses
 //! ends it. The launch then starts again with a detailed history of that region, and this time goes on after each race.
 //! If some of those races have a weak read, further passes follow the values of just those reads, to see whether they
-//! are used. Every pass of a schedule runs the same threads in the same order, and so computes the same values.
+//! are used. A launch also starts again if it writes a buffer whose reads it had stopped recording.
+//! Every pass of a schedule runs the same threads in the same order, and so computes the same values.
 
 use super::{
     Buffer, Fault, IdiomCounts, Launch, Region, RegionId, Site, Touch, Workgroup,
@@ -19,6 +20,9 @@ use crate::{
 };
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
+
+/// A kernel that works in place has written by then, as a rule.
+const READS_TO_RECORD: u64 = 1 << 15;
 
 /// What an engine knows of a kernel before it runs.
 #[derive(Clone, Copy, Default)]
@@ -65,6 +69,8 @@ impl From<Vec<Finding>> for Outcome {
 pub(super) struct Passes<'a> {
     pub traits: KernelTraits,
     pub work_after_error: Option<u64>,
+    /// See [`Region::reads_to_record`].
+    pub reads_to_record: u64,
     /// Gives a pass its starting memory, its deadline and its schedule.
     pub prepare: &'a dyn Fn(Clock) -> Box<Pass>,
     pub run_grid: &'a mut RunGrid<'a>,
@@ -77,13 +83,22 @@ impl Passes<'_> {
     pub fn run(&mut self) -> (Box<Pass>, Option<Fault>) {
         let (mut detailed, mut has_partial_sync, mut spreading) =
             (Vec::<RegionId>::new(), self.traits.has_partial_sync, Spreading::IfWorthIt);
+        let mut written_late = Vec::new();
         loop {
             let mut pass = (self.prepare)(Clock::new(has_partial_sync, !detailed.is_empty()));
+            for (index, region) in pass.globals.iter_mut().enumerate() {
+                let may_be_input = !written_late.contains(&RegionId::Global(index));
+                region.reads_to_record = if may_be_input { self.reads_to_record } else { u64::MAX };
+            }
             (pass.detailed, pass.work_after_error) = (detailed.clone(), self.work_after_error);
             let fault = (self.run_grid)(&mut pass, spreading).and_then(|()| pass.finish()).err();
+            if let Some(Interruption::NeedsReads(region)) = pass.interruption {
+                written_late.push(region);
+                continue;
+            }
             spreading = Spreading::Never;
             match pass.interruption {
-                Some(Interruption::NotIndependent) => continue,
+                Some(Interruption::NotIndependent | Interruption::NeedsReads(_)) => continue,
                 Some(Interruption::WorthSpreading) => {
                     spreading = Spreading::AtOnce;
                     continue;
@@ -159,8 +174,14 @@ impl Launch<'_> {
         let has_partial_sync = traits.has_partial_sync || self.overlap.earlier.is_some() || self.cluster != [1; 3];
         let traits = KernelTraits { has_partial_sync, ..traits };
         let place = |site| self.overlap.earlier.as_ref().and_then(|it| it.place(site)).unwrap_or_else(|| place(site));
-        let (mut pass, fault) =
-            Passes { traits, work_after_error: self.options.work_after_error, prepare, run_grid }.run();
+        let (mut pass, fault) = Passes {
+            traits,
+            work_after_error: self.options.work_after_error,
+            reads_to_record: READS_TO_RECORD,
+            prepare,
+            run_grid,
+        }
+        .run();
         let findings = pass.log.take_faults().into_iter().map(|fault| fault.locate(place)).collect();
         let end = match fault {
             Some(fault) => End::Stopped(fault.locate(place)),

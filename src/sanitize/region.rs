@@ -1,10 +1,13 @@
 //! One buffer or array, with its own bounds.
 
-use super::{Access, Buffer, RegionId, buffer::PAGE, idioms::Locations, order::Released, shadow::History, whole::Reach};
+use super::{
+    Access, Buffer, RegionId, buffer::PAGE, idioms::Locations, order::Released, shadow::History, whole::Reach,
+};
 use crate::{
-    finding::{Element, Sizing},
+    finding::{Direction, Element, Sizing},
     lanes::{Active, Space, transfer::little_endian},
 };
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use std::sync::{
     Arc,
@@ -31,13 +34,24 @@ pub struct Region {
     pub(super) locations: Locations,
     /// See [`Allocation::reads`](super::Allocation::reads).
     pub(super) reads: Option<Arc<[AtomicBool]>>,
-    /// For a private copy: the buffer that it stands for, and the pages that it has fetched.
-    original: Option<(Buffer, Vec<bool>)>,
+    /// How many more reads are recorded before a global region that has no write is taken for an input.
+    pub(super) reads_to_record: u64,
+    /// It has been, so a write to it cannot be judged.
+    pub(super) has_skipped_reads: bool,
+    private: Option<Private>,
+}
+
+/// What makes a region one core's own copy.
+struct Private {
+    /// By page.
+    is_used: Vec<bool>,
+    /// Until the first write, the region's own buffer is the original.
+    original: Option<Buffer>,
 }
 
 impl Region {
     pub fn global(name: &str, element: usize, buffer: Buffer, writable: bool) -> Self {
-        let (name, len, (is_reserved, history, releases, locations, reads, original)) =
+        let (name, len, (is_reserved, history, releases, locations, reads, private)) =
             (name.into(), buffer.len(), Default::default());
         let (space, sizing) = (Space::Global, Sizing::Buffer);
         Self {
@@ -54,7 +68,9 @@ impl Region {
             releases,
             locations,
             reads,
-            original,
+            reads_to_record: u64::MAX,
+            has_skipped_reads: false,
+            private,
         }
     }
 
@@ -99,24 +115,23 @@ impl Region {
     }
 
     /// The same, but taking memory only for the pages that are used.
-    pub(super) fn private_copy(&self) -> Self {
-        if !self.writable {
-            return self.copy();
-        }
-        let original = Some((self.buffer.clone(), vec![false; self.len.div_ceil(PAGE)]));
-        Self {
-            original,
-            sizing: self.sizing,
-            ..Self::global(&self.name, self.element, Buffer::undefined(self.len), true)
-        }
+    pub(super) fn private_copy(&self, reads_to_record: u64) -> Self {
+        let private = Private { is_used: vec![false; self.len.div_ceil(PAGE)], original: None };
+        Self { private: self.writable.then_some(private), reads_to_record, ..self.copy() }
     }
 
     /// Makes sure that a private copy holds the bytes at these offsets.
     #[inline]
-    pub(super) fn fetch(&mut self, offsets: impl Iterator<Item = usize>) {
-        let Some((original, fetched)) = &mut self.original else { return };
+    pub(super) fn fetch(&mut self, offsets: impl Iterator<Item = usize>, direction: Direction) {
+        let Some(Private { is_used, original }) = self.private.as_mut().filter(|_| !self.has_skipped_reads) else {
+            return;
+        };
+        if direction == Direction::Write && original.is_none() {
+            let original = original.insert(std::mem::replace(&mut self.buffer, Buffer::undefined(self.len)));
+            is_used.iter().positions(|&it| it).for_each(|page| self.buffer.fetch(page, original));
+        }
         for page in offsets.map(|offset| offset / PAGE) {
-            if !std::mem::replace(&mut fetched[page], true) {
+            if let (false, Some(original)) = (std::mem::replace(&mut is_used[page], true), &original) {
                 self.buffer.fetch(page, original);
             }
         }
@@ -133,7 +148,7 @@ impl Region {
     }
 
     pub(super) fn has_page(&self, page: usize) -> bool {
-        self.original.as_ref().is_none_or(|(_, fetched)| fetched[page])
+        self.private.as_ref().is_none_or(|private| private.is_used[page])
     }
 
     /// Whether accesses to it can race.
@@ -148,6 +163,15 @@ impl Region {
             self.history.is_detailed = detailed.contains(&access.region);
         }
         self.history.refine(self.len, access.size);
+    }
+
+    /// Whether so many weak reads need not be recorded, but for the launch's touches. Most of a large launch's reads are of
+    /// buffers that it could write and never does, and such reads cannot race.
+    #[inline]
+    pub(super) fn skips_reads(&mut self, count: usize) -> bool {
+        self.reads_to_record = self.reads_to_record.saturating_sub(count as u64);
+        self.has_skipped_reads |= self.reads_to_record == 0 && !self.history.is_detailed && self.history.is_unwritten();
+        self.has_skipped_reads
     }
 
     pub(super) fn has_journal(&self) -> bool {

@@ -69,13 +69,28 @@ impl Whole<'_, &[u8]> {
         sized!(self.size, self.read_sized(element, values))
     }
 
+    /// The same for all elements at once, and for lanes with no gap between them.
+    #[inline]
+    pub fn read_all<const COUNT: usize>(&self, rows: [&mut [u64]; COUNT]) {
+        let span = self.active.span.clone();
+        let (rows, offsets) = (rows.map(|row| &mut row[span.clone()]), &self.offsets[span]);
+        match self.size {
+            1 => transfer::gather_vectors::<1, COUNT>(rows, offsets, self.bytes),
+            2 => transfer::gather_vectors::<2, COUNT>(rows, offsets, self.bytes),
+            4 => transfer::gather_vectors::<4, COUNT>(rows, offsets, self.bytes),
+            _ => transfer::gather_vectors::<8, COUNT>(rows, offsets, self.bytes),
+        }
+    }
+
     #[inline]
     fn read_sized<const SIZE: usize>(&self, element: usize, values: &mut [u64]) {
         let (data, span) = (&self.bytes[element * SIZE..], self.active.span.clone());
         match &self.run {
             Some(bytes) => transfer::widen::<SIZE>(&mut values[span], &data[bytes.clone()]),
             None if self.active.dense => transfer::gather::<SIZE>(&mut values[span.clone()], &self.offsets[span], data),
-            None => self.active.lanes().for_each(|it| values[it] = buffer::read::<SIZE>(data, self.offsets[it] as usize)),
+            None => {
+                self.active.lanes().for_each(|it| values[it] = buffer::read::<SIZE>(data, self.offsets[it] as usize))
+            }
         }
     }
 }
@@ -164,12 +179,12 @@ impl Memory {
             || region.space == Space::Local
             || region.reads.is_some()
             || region.buffer.repeats()
-            || is_write && !(region.writable && region.releases.is_empty());
+            || is_write && (!region.writable || region.has_skipped_reads || !region.releases.is_empty());
         let reach = Reach::of(active, offsets, (width, width), region.len).filter(|_| !is_special)?;
         let each_offset = || active.lanes().map(|lane| offsets[lane] as usize);
         match reach.is_run {
-            true => region.fetch(reach.bytes.clone().step_by(PAGE).chain([reach.bytes.end - 1])),
-            false => region.fetch(each_offset()),
+            true => region.fetch(reach.bytes.clone().step_by(PAGE).chain([reach.bytes.end - 1]), direction),
+            false => region.fetch(each_offset(), direction),
         }
         if !is_write && !region.is_defined_at(&reach, active, offsets, width) {
             return None;
@@ -186,6 +201,7 @@ impl Memory {
             let visit =
                 Visit { bytes: reach.bytes.clone(), active, epoch, class: Class::Weak, direction, is_generic_write };
             let context = &mut RaceContext::new(&mut pass.clock, &mut self.clock, &pass.labels, shared);
+            let is_skipped = !is_write && region.skips_reads(active.span.len());
             let is_deferred = shared
                 && match reach.is_run {
                     true => region.history.defer(&visit, Layout::Run { width }, context),
@@ -197,7 +213,15 @@ impl Memory {
             if !is_deferred && region.has_journal() {
                 region.history.announce(&visit, context);
             }
+            if is_skipped
+                && region.is_traced
+                && !(reach.is_run && region.history.record_ordered(&visit, (offsets, width), true, context))
+            {
+                let touch = |lane| region.history.touch(offsets[lane] as usize..offsets[lane] as usize + width, epoch);
+                active.lanes().for_each(touch);
+            }
             let is_noted = is_deferred
+                || is_skipped
                 || region.history.record_ordered(&visit, (offsets, width), reach.is_run, context);
             pass.slow_work += pass.clock.take_search_steps();
             if !is_noted {

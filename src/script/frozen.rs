@@ -76,7 +76,9 @@ fn changed_name<'a>(path: &[ASTNode<'a>], redefines_len: bool) -> Option<&'a Imm
         }
         // A closure captures it under the same name.
         [.., ASTNode::Expr(Expr::FnCall(call, _)), ASTNode::Expr(_)]
-            if call.name == "curry" && matches!(call.args.first(), Some(Expr::DynamicConstant(..))) && is_capture(path) =>
+            if call.name == "curry"
+                && matches!(call.args.first(), Some(Expr::DynamicConstant(..)))
+                && is_capture(path) =>
         {
             None
         }

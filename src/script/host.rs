@@ -1,6 +1,9 @@
 //! What the bindings of one loaded suite share.
 
-use super::{call::Outcome, deep_copy::copy_but_for, frozen::Frozen, files::Files, manual::Chapter, recording::Recording, suite::DeclaredTest};
+use super::{
+    call::Outcome, deep_copy::copy_but_for, files::Files, frozen::Frozen, manual::Chapter, recording::Recording,
+    suite::DeclaredTest,
+};
 use crate::{
     check::{Checker, Failure, Kernel},
     data::Rng,
@@ -8,9 +11,10 @@ use crate::{
 };
 use rhai::FnPtr;
 use rustc_hash::FxHashSet;
-use std::{collections::VecDeque, 
+use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
+    collections::VecDeque,
     rc::Rc,
 };
 

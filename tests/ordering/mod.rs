@@ -20,3 +20,12 @@ fn each_guilty_kernel_gets_its_finding_and_each_twin_passes() {
 fn the_twins_pass_on_the_gpu() {
     passes(&["--require-gpu"]);
 }
+
+#[test]
+fn no_shortcut_hides_a_race_on_one_core_or_on_several() {
+    for [jobs, filter] in [["1", ""], ["4", "written late"], ["4", "long workgroups"]] {
+        let options = ["--paths", "emulator", "--jobs", jobs, "--filter", filter];
+        let report = Report::of(vyre_script().args(["run", "--strict", "tests/ordering/shortcuts.rhai"]).args(options));
+        assert_eq!(report.exits(0).summary()["passed"], if filter.is_empty() { 7 } else { 1 });
+    }
+}

@@ -4,6 +4,7 @@ mod cache;
 mod choosing;
 mod files;
 mod gpu;
+mod growth;
 mod limits;
 mod mistakes;
 mod processes;

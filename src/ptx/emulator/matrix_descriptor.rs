@@ -23,7 +23,9 @@ impl MatrixDescriptor {
     /// The address of a chunk that runs along K, in a row of A or a column of B.
     pub fn along_k(&self, line: usize, chunk: usize) -> u64 {
         let (line, byte, width) = (line as u64, (chunk * CHUNK) as u64, self.swizzle.max(CHUNK as u64));
-        self.address(line / 8 * self.stride + line % 8 * width + (byte >> width.ilog2()) * self.leading + (byte & (width - 1)))
+        self.address(
+            line / 8 * self.stride + line % 8 * width + (byte >> width.ilog2()) * self.leading + (byte & (width - 1)),
+        )
     }
 
     /// The address of a chunk that runs along M or N, in a transposed operand.

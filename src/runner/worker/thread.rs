@@ -134,8 +134,9 @@ impl<'a> TestThread<'a> {
     fn settle(&self, Waiting { id, unsettled, time, .. }: Waiting) {
         let settled = unsettled.and_then(|unsettled| guarded(|| unsettled.settle()));
         let Settled { verdict, tally, launched } = settled.unwrap_or_else(|failure| Verdict::Failed(failure).into());
-        let is_wanted =
-            self.assignment.mode == Mode::Emit || self.assignment.wants_listings || matches!(verdict, Verdict::Failed(_));
+        let is_wanted = self.assignment.mode == Mode::Emit
+            || self.assignment.wants_listings
+            || matches!(verdict, Verdict::Failed(_));
         let listings = launched.iter().filter(|_| is_wanted).filter_map(|kernel| listing(kernel)).collect();
         self.finish(id, Outcome { time: time + tally.device_time, listings, ..Outcome::of(verdict, tally) });
     }

@@ -252,7 +252,9 @@ impl Generator<'_> {
             _ => self.pick(&[Kind::Load, Kind::Store]),
         };
         match (access.strength, kind) {
-            (Strength::Plain, Kind::Load) if self.one_in(4 * self.care) && region != REGIONS[2] => access.strength = Strength::NonCoherent,
+            (Strength::Plain, Kind::Load) if self.one_in(4 * self.care) && region != REGIONS[2] => {
+                access.strength = Strength::NonCoherent
+            }
             (Strength::Plain, Kind::Load) if self.one_in(12) => access.purpose = Purpose::Guess,
             (strength, Kind::Load | Kind::Update) if strength.is_strong() => {
                 access.purpose =

@@ -127,7 +127,9 @@ pub fn races(program: &Program) -> Races {
         ..KernelTraits::default()
     };
     let prepare = &|clock| Pass::new(vec![global(), global()], clock);
-    let (mut pass, fault) = Passes { traits, work_after_error: None, prepare, run_grid }.run();
+    let (mut pass, fault) =
+        Passes { traits, work_after_error: None, reads_to_record: program.steps.len() as u64 % 4, prepare, run_grid }
+            .run();
     assert!(fault.is_none(), "{fault:?}");
     let mut races = Races::new();
     for Fault { cause, site, others } in pass.log.take_faults() {

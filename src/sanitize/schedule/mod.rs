@@ -21,10 +21,7 @@ pub use order::{Schedule, WarpOrder};
 pub use progress::Progress;
 pub use residency::TargetGpu;
 
-use super::{
-    Deadline, Fault, Launch, Region, Site, Workgroup,
-    pass::{Interruption, Pass},
-};
+use super::{Deadline, Fault, Launch, Region, Site, Workgroup, pass::Pass};
 use crate::{
     base::Cores,
     finding::{Awaited, Cause, Deadlock},
@@ -85,7 +82,7 @@ impl Launch<'_> {
         let [mut waiting, mut running] = [(); 2].map(|()| Paused { workgroups: Vec::new(), spare: Vec::new() });
         let spread = |pass: &mut Box<Pass>, done, cores: Cores| {
             let spread = Spread { launch: self, start, places: done..count };
-            spread.run(pass, &cores, spawn).map_err(|_| pass.interrupt(Interruption::NotIndependent))
+            spread.run(pass, &cores, spawn).map_err(|why| pass.interrupt(why))
         };
         let may_spread = spreading != Spreading::Never && schedule.is_first();
         match Cores::idle(if may_spread { count.saturating_sub(1) } else { 0 }) {
@@ -99,9 +96,7 @@ impl Launch<'_> {
             if done == 1 {
                 (began, pass.trial) = (Instant::now(), None);
             }
-            if may_spread && done == next_estimate && waiting.workgroups.is_empty()
-                && !pass.depends_on_order()
-            {
+            if may_spread && done == next_estimate && waiting.workgroups.is_empty() && !pass.depends_on_order() {
                 next_estimate += done.min(1024);
                 let (elapsed, group_time) = (began.elapsed(), began.elapsed() / (done - 1) as u32);
                 let useful_cores = (group_time.as_nanos() * (count - done) as u128 / MIN_WORK_FOR_A_CORE.as_nanos())

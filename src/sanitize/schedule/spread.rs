@@ -8,12 +8,20 @@ use super::Members;
 use crate::{
     base::{Cancellation, Cores, RunContext},
     lanes::WARP,
-    sanitize::{Deadline, Launch, Pause, Region, Workgroup, buffer::PAGE, order::Clock, pass::Pass},
+    sanitize::{
+        Deadline, Launch, Pause, Region, RegionId, Workgroup,
+        buffer::PAGE,
+        order::Clock,
+        pass::{Interruption, Pass},
+    },
 };
 use parking_lot::RwLock;
 use std::{
     ops::Range,
-    sync::{OnceLock, atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed}},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -26,7 +34,7 @@ const PAGES_IN_A_PART: usize = 128;
 
 /// The workgroups may depend on each other, or one has a fault. The memory is of no further use.
 #[derive(Debug, PartialEq)]
-pub(super) struct Conflict;
+struct Conflict;
 
 pub(super) struct Spread<'a> {
     pub launch: &'a Launch<'a>,
@@ -41,7 +49,7 @@ impl Spread<'_> {
         pass: &mut Box<Pass>,
         cores: &Cores,
         spawn: &(impl Fn() -> Members<W> + Sync),
-    ) -> Result<(), Conflict> {
+    ) -> Result<(), Interruption> {
         let (next, is_independent) = (AtomicUsize::new(self.places.start + 1), AtomicBool::new(true));
         // Long stretches keep each core to its own pages, and ever shorter ones even out the end.
         let stretch = |from: usize| from..from + (self.places.end - from).div_ceil(2 * (cores.count() + 1));
@@ -65,6 +73,7 @@ impl Spread<'_> {
         };
         // A helper holds this during the workgroups that it may have begun before any limit was known.
         let (unlimited, has_partial_sync) = (RwLock::new(()), pass.clock.has_partial_sync);
+        let reads_to_record = Vec::from_iter(pass.globals.iter().map(|region| region.reads_to_record));
         let own = || {
             // It comes next in order, so it cannot stall here unless it would on one core.
             let (mut workgroup, began) = (spawn(), Instant::now());
@@ -75,8 +84,8 @@ impl Spread<'_> {
         };
         let help = || {
             helpers.make_current();
-            let mut pass =
-                Pass::new(self.start.iter().map(Region::private_copy).collect(), Clock::new(has_partial_sync, false));
+            let copies = self.start.iter().zip(&reads_to_record).map(|(region, &count)| region.private_copy(count));
+            let mut pass = Pass::new(copies.collect(), Clock::new(has_partial_sync, false));
             let (mut workgroup, mut first) = (spawn(), Some(unlimited.read_recursive()));
             for place in claimed() {
                 run(&mut workgroup, &mut pass, place, stall_limit.get());
@@ -87,6 +96,16 @@ impl Spread<'_> {
             pass
         };
         let ((), mut copies) = cores.alongside(own, help);
+        let all = || copies.iter().chain([&*pass]);
+        let is_written_late = |&index: &usize| {
+            all().any(|it| it.globals[index].has_skipped_reads)
+                && all().any(|it| !it.globals[index].history.is_unwritten())
+        };
+        let needs_reads = all().find_map(|it| it.interruption.filter(|it| matches!(it, Interruption::NeedsReads(_))));
+        let written_late = (0..self.start.len()).find(is_written_late).map(RegionId::Global);
+        if let Some(why) = needs_reads.or(written_late.map(Interruption::NeedsReads)) {
+            return Err(why);
+        }
         let mut writable = pass.globals.iter_mut().enumerate().filter(|(_, region)| region.writable);
         let merged = is_independent.into_inner().then_some(()).ok_or(Conflict).and_then(|()| {
             writable.try_for_each(|(index, region)| {
@@ -102,12 +121,15 @@ impl Spread<'_> {
         if self.start.iter().any(|region| region.writable && region.len > 32 * PAGES_IN_A_PART * PAGE) {
             cores.share(copies.into_iter(), drop);
         }
-        merged
+        merged.map_err(|Conflict| Interruption::NotIndependent)
     }
 }
 
 /// Brings what each of `copies` wrote into `region`. Fails if one wrote a cell that another touched.
 fn merge(region: &mut Region, mut copies: Vec<&mut Region>, cores: &Cores) -> Result<(), Conflict> {
+    if copies.iter().all(|copy| copy.history.is_unwritten()) && region.history.is_unwritten() {
+        return Ok(());
+    }
     copies.retain(|copy| copy.history.cell_size().is_some());
     let histories = copies.iter().map(|copy| &copy.history).chain([&region.history]);
     let Some(cell_size) = histories.filter_map(|history| history.cell_size()).min() else { return Ok(()) };
@@ -228,12 +250,12 @@ mod tests {
     /// Gives each workgroup a core, so that the outcome does not depend on which thread claims what.
     fn merged(kernel: &[Vec<Op>]) -> Result<Vec<Option<u8>>, Conflict> {
         let mut region = on_one_core(kernel, [0], start()).unwrap();
-        let copy = |place| on_one_core(kernel, [place], start().private_copy()).unwrap();
+        let copy = |place| on_one_core(kernel, [place], start().private_copy(u64::MAX)).unwrap();
         let mut copies: Vec<Region> = (1..kernel.len()).map(copy).collect();
         merge(&mut region, copies.iter_mut().collect(), &Cores::idle(0)).map(|()| contents(&region))
     }
 
-    fn spread(kernel: &[Vec<Op>]) -> Result<Vec<Option<u8>>, Conflict> {
+    fn spread(kernel: &[Vec<Op>]) -> Result<Vec<Option<u8>>, Interruption> {
         RunContext::new(Limits::new(4, &[])).make_current();
         let at = Source::new("k", "").at(1, 1);
         let signature = &Signature { name: "k".into(), workgroup: [1; 3], params: Vec::new(), at };

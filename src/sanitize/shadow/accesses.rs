@@ -5,7 +5,7 @@ use super::{
     epochs::{Chunk, Epochs},
 };
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 /// Which accesses an entry may stand for.
@@ -86,6 +86,13 @@ impl Accesses {
     }
 
     #[inline]
+    pub fn add_if_first(&mut self, cells: usize, cell: usize, now: Epoch) {
+        if self.is_empty(cell) {
+            self.first.set(cells, cell, now.0);
+        }
+    }
+
+    #[inline]
     pub fn add(&mut self, cells: usize, cell: usize, now: Epoch, keep: Keep, context: &RaceContext) -> Added {
         for level in [&mut self.first, &mut self.second] {
             let old = Epoch(level.get(cell));
@@ -114,7 +121,9 @@ impl Accesses {
         if rest.len() >= 64 && rest.len() == rest.capacity() {
             let author = |epoch: &Epoch| (context.clock.group_of(*epoch), epoch.tag(), epoch.thread());
             rest.sort_by_key(|epoch| epoch.time());
-            *rest = rest.iter().rev().copied().filter(|&it| !context.is_settled(it)).unique_by(author).collect();
+            let mut seen = FxHashSet::default();
+            *rest =
+                rest.iter().rev().copied().filter(|it| !context.is_settled(*it) && seen.insert(author(it))).collect();
             rest.reverse();
             rest.reserve(rest.len());
         }

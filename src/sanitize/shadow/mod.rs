@@ -206,6 +206,12 @@ impl History {
         }
     }
 
+    /// Records only that the bytes have been read, and by which instruction if they had not.
+    #[inline]
+    pub fn touch(&mut self, bytes: Range<usize>, now: Epoch) {
+        self.cells_of(bytes).for_each(|cell| self.reads[0].add_if_first(self.cells, cell, now));
+    }
+
     pub fn is_unwritten(&self) -> bool {
         self.writes.iter().all(Accesses::is_unused)
     }
@@ -257,7 +263,13 @@ impl History {
     /// Records plain accesses of `width` bytes, for as long as program order and full barriers order them after all that
     /// they conflict with. After `false` the lanes must be judged one by one, and it does no harm that some are recorded.
     #[inline]
-    pub fn record_ordered(&mut self, visit: &Visit, (offsets, width): (&[u64], usize), is_run: bool, context: &RaceContext) -> bool {
+    pub fn record_ordered(
+        &mut self,
+        visit: &Visit,
+        (offsets, width): (&[u64], usize),
+        is_run: bool,
+        context: &RaceContext,
+    ) -> bool {
         let (&Visit { active, epoch, direction, .. }, shift) = (visit, self.cell_size.trailing_zeros());
         (active.span.start / WARP..active.span.end.div_ceil(WARP)).all(|warp| {
             let (first, mut present) = (warp * WARP, active.mask.warp(warp));

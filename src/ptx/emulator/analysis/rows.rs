@@ -5,11 +5,11 @@
 //! thousands of virtual registers would otherwise not fit the cache. Both need the register to be written before it is
 //! read on every path, so that no read of an unwritten one is lost.
 
+use crate::finding::Direction::{self, Read, Write};
 use crate::ptx::emulator::{
     code::{Async, Compute, Fixed, Matrix, Op, Program, Reg, STAGING_ROWS, Step},
     semantics::Operation,
 };
-use crate::finding::Direction::{self, Read, Write};
 use rustc_hash::FxHashMap;
 use std::{ops::Range, slice::from_mut};
 
@@ -26,7 +26,9 @@ pub fn each_register(step: &mut Step, mut visit: impl FnMut(&mut Reg, Direction)
             all(Read, from_mut(&mut access.address.base));
             all(Write, targets);
         }
-        Op::Store(access, values) => [from_mut(&mut access.address.base), values].into_iter().for_each(|it| all(Read, it)),
+        Op::Store(access, values) => {
+            [from_mut(&mut access.address.base), values].into_iter().for_each(|it| all(Read, it))
+        }
         Op::Async(Async::Copy { to, from, filled, .. }) => {
             [&mut to.base, &mut from.base, filled].into_iter().for_each(|it| all(Read, from_mut(it)))
         }
@@ -75,7 +77,13 @@ pub fn place_rows(program: &mut Program, movable: Vec<(Range<usize>, Vec<bool>)>
     remove_steps(program, &hoisted.is_removed);
 }
 
-fn place_in_function(program: &mut Program, steps: Range<usize>, movable: &[bool], landings: &[usize], hoisted: &mut Hoisted) {
+fn place_in_function(
+    program: &mut Program,
+    steps: Range<usize>,
+    movable: &[bool],
+    landings: &[usize],
+    hoisted: &mut Hoisted,
+) {
     let is_movable = |reg: &Reg| !reg.fixed && movable.get(reg.row as usize) == Some(&true);
     let mut lives = vec![Life::default(); movable.len()];
     for index in steps.clone() {
@@ -138,7 +146,8 @@ impl Hoisted {
         let known = if *operation == Operation::Copy && fixed(&sources[0]).is_some() {
             Some(sources[0])
         } else if sources.iter().all(|it| fixed(it).is_some_and(|it| !it.depends_on_workgroup())) {
-            let alike = self.by_sources.entry(std::array::from_fn(|it| sources.get(it).map_or(0, |it| it.row))).or_default();
+            let alike =
+                self.by_sources.entry(std::array::from_fn(|it| sources.get(it).map_or(0, |it| it.row))).or_default();
             let known = alike.iter().map(|&it| &program.hoisted[it]).find(|it| it.operation == *operation);
             alike.extend(known.is_none().then_some(program.hoisted.len()));
             known.map(|it| it.target)

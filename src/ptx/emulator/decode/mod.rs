@@ -56,7 +56,8 @@ pub fn program(
         ..Program::default()
     };
     let (placed, ordering, frame, current, movable) = Default::default();
-    let mut decoder = Decoder { module, linkage, program, wanted: vec![entry], placed, ordering, frame, current, movable };
+    let mut decoder =
+        Decoder { module, linkage, program, wanted: vec![entry], placed, ordering, frame, current, movable };
     decoder.declare_module();
     while let Some(index) = decoder.wanted.pop() {
         if let (None, Some(body)) = (&decoder.program.functions[index], &module.functions[index].body) {

@@ -109,7 +109,8 @@ impl Machine<'_> {
         active: &Active,
         whole: impl FnOnce(&mut Self, &Access) -> Option<()>,
     ) -> Option<()> {
-        let (near, region) = self.resolve(&transfer.address, self.addresses[active.span.start], active.span.start).ok()?;
+        let (near, region) =
+            self.resolve(&transfer.address, self.addresses[active.span.start], active.span.start).ok()?;
         let access = transfer.access((near.space(), region), elements, self.site, self.agent);
         if access.strength.is_strong() || near.space() == Space::Local {
             return None;
@@ -233,6 +234,15 @@ impl Machine<'_> {
     pub(super) fn load_whole(&mut self, transfer: &Transfer, targets: &[Reg], active: &Active) -> Option<()> {
         self.as_whole((transfer, targets.len()), active, |machine, access| {
             let whole = machine.memory.load_whole(access, active, &machine.addresses)?;
+            if !transfer.signed {
+                if let Some(rows) = machine.registers.overwrite_all::<4>(targets, active) {
+                    whole.read_all(rows);
+                    return Some(());
+                } else if let Some(rows) = machine.registers.overwrite_all::<2>(targets, active) {
+                    whole.read_all(rows);
+                    return Some(());
+                }
+            }
             for (element, &target) in targets.iter().enumerate() {
                 machine.registers.overwrite(target, active, |values| {
                     whole.read(element, values);

@@ -178,7 +178,9 @@ impl Machine<'_> {
     /// What a warp's registers hold.
     pub(super) fn gather(&self, elements: &mut Elements, fragment: &Fragment, registers: &[Reg], warp: usize) {
         let undefined_bits = |index: usize| -> [u64; WARP] {
-            std::array::from_fn(|lane| self.registers.taint(registers[index], warp * WARP + lane).map_or(0, |it| it.bits))
+            std::array::from_fn(|lane| {
+                self.registers.taint(registers[index], warp * WARP + lane).map_or(0, |it| it.bits)
+            })
         };
         let cause = registers.iter().find_map(|&reg| self.registers.first_taint_in_warp(reg, warp));
         fragment.gather(&mut elements.values, |index| &self.registers.values(registers[index])[warp * WARP..]);

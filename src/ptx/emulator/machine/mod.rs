@@ -50,7 +50,10 @@ mod wgmma;
 pub use allocation::heap_block;
 pub use constants::LaunchConstants;
 
-use super::{code::{Fixed, Guard, Op, Step}, numeric::tile::Tile};
+use super::{
+    code::{Fixed, Guard, Op, Step},
+    numeric::tile::Tile,
+};
 use crate::{
     finding::{Cause, Sizing, Usage, Violation},
     lanes::{Active, Mask},

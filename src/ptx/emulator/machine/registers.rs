@@ -196,6 +196,18 @@ impl Registers {
         write(&mut self.rows[row]);
     }
 
+    /// The rows of so many different targets, for the caller to fill in all of some lanes that have no gap.
+    #[inline]
+    pub fn overwrite_all<const COUNT: usize>(
+        &mut self,
+        targets: &[Reg],
+        active: &Active,
+    ) -> Option<[&mut [u64]; COUNT]> {
+        let rows = <[Reg; COUNT]>::try_from(targets).ok().filter(|_| active.dense)?.map(|it| self.row(it));
+        rows.iter().for_each(|&row| self.define(row, active));
+        self.rows.several(rows)
+    }
+
     #[inline]
     pub fn set_warp(&mut self, target: Reg, warp: usize, values: [u64; WARP]) {
         let row = self.row(target);
@@ -232,7 +244,13 @@ impl Registers {
     }
 
     #[cold]
-    fn compute_with_taints(&mut self, target: Reg, (sources, rows): (&[Reg], [usize; 4]), semantics: &Semantics, active: &Active) {
+    fn compute_with_taints(
+        &mut self,
+        target: Reg,
+        (sources, rows): (&[Reg], [usize; 4]),
+        semantics: &Semantics,
+        active: &Active,
+    ) {
         let (taints, row) = (self.propagate(sources, semantics, active), self.row(target));
         self.rows.apply(row, &semantics.function, &rows[..sources.len()], active);
         self.define(row, active);
@@ -240,8 +258,7 @@ impl Registers {
     }
 
     fn propagate(&self, sources: &[Reg], semantics: &Semantics, active: &Active) -> Vec<(usize, Taint)> {
-        let tainted =
-            sources.iter().fold(Mask::NONE, |lanes, &source| lanes | *self.undefined_lanes(self.row(source)));
+        let tainted = sources.iter().fold(Mask::NONE, |lanes, &source| lanes | *self.undefined_lanes(self.row(source)));
         let result = |lane: usize| {
             let values = std::array::from_fn(|index| sources.get(index).map_or(0, |&source| self.values(source)[lane]));
             let taints: [_; 4] = std::array::from_fn(|index| self.taint(*sources.get(index)?, lane));

@@ -118,12 +118,14 @@ impl Machine<'_> {
         let mut spans = Vec::with_capacity(outer.len() * inner.len());
         for line in outer {
             for chunk in inner.clone() {
-                let address = if matrix.is_transposed { layout.across_k(line, chunk) } else { layout.along_k(line, chunk) };
+                let address =
+                    if matrix.is_transposed { layout.across_k(line, chunk) } else { layout.along_k(line, chunk) };
                 let offset = start.offset.wrapping_add(address.wrapping_sub(layout.start));
                 spans.push(Span { offset, start: spans.len() * CHUNK, len: CHUNK });
             }
         }
-        let (mut payload, from) = (Payload::from(vec![0; spans.len() * CHUNK]), Scattered { region: start.region, spans });
+        let (mut payload, from) =
+            (Payload::from(vec![0; spans.len() * CHUNK]), Scattered { region: start.region, spans });
         self.read_payload(&from, (lane, Some(op)), &mut payload)?;
 
         // A column of A runs across K, and one of B along it.

@@ -152,7 +152,10 @@ fn cut(mantissa: i32, bits: i32) -> i32 {
 #[cfg(test)]
 mod tests {
     use super::{
-        super::{minifloat::{Fp8, TF32}, tensor_core::Term},
+        super::{
+            minifloat::{Fp8, TF32},
+            tensor_core::Term,
+        },
         *,
     };
     use crate::data::Rng;
@@ -177,7 +180,8 @@ mod tests {
             let [a, b, c] = [0, 1, 2].map(|it| {
                 // Magnitudes from a random stretch, which may be so short that the products reach their limit together.
                 let format = formats[it];
-                let (most, signs) = (format.infinity() - 1 - rng.bits() % 2 * (rng.bits() % format.infinity()), rng.bits());
+                let (most, signs) =
+                    (format.infinity() - 1 - rng.bits() % 2 * (rng.bits() % format.infinity()), rng.bits());
                 let spread = (format.sign() >> (rng.bits() % 12)).max(1);
                 let any = |_| most.saturating_sub(rng.bits() % spread) | rng.bits() & signs & format.sign();
                 Vec::from_iter((0..lens[it]).map(any))

@@ -41,7 +41,7 @@ mod tests {
                 let (a, b, mut c) = (any(), any(), any());
                 let way = [Rounding::NearestEven, Rounding::TowardZero, Rounding::Down, Rounding::Up][round_number % 4];
                 if round_number % 3 == 0 {
-                    c = exact::mul(format, way, a, b) ^ format.sign() ^ rng.bits() % 4;
+                    c = exact::mul(format, way, a, b) ^ format.sign() ^ (rng.bits() % 4);
                 }
                 let ([x, y, z], case) = ([a, b, c].map(|it| format.widen(it)), (format, way, a, b, c));
                 assert_eq!(sum(format, way, x, y), exact::add(format, way, a, b), "{case:x?}");

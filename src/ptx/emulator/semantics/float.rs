@@ -151,7 +151,9 @@ fn native(opcode: Opcode, format: Format) -> Option<Semantics> {
         (Format::F32, Opcode::Mul) => binary(|a, b| single_bits(single(a) * single(b))),
         (Format::F32, Opcode::Div) => binary(|a, b| single_bits(single(a) / single(b))),
         (Format::F32, Opcode::Sqrt) => unary(|a| single_bits(single(a).sqrt())),
-        (Format::F32, Opcode::Fma | Opcode::Mad) => ternary(|a, b, c| single_bits(single(a).mul_add(single(b), single(c)))),
+        (Format::F32, Opcode::Fma | Opcode::Mad) => {
+            ternary(|a, b, c| single_bits(single(a).mul_add(single(b), single(c))))
+        }
         (Format::F64, Opcode::Add) => {
             binary(move |a, b| keep(double(a) + double(b), &|| exact::add(format, NEAREST, a, b)))
         }

@@ -1,0 +1,74 @@
+//! What keeps a large suite's cost in step with its size must change nothing else.
+
+use crate::common::Project;
+
+#[test]
+fn tests_share_a_captured_table_only_if_nothing_can_change_it() {
+    let changes = [
+        "table.push(1)",
+        "table[0].n = 5",
+        "table[0].n += 5",
+        "table[0].list.push(1)",
+        "push(table, 1)",
+        "table = []",
+        "table += [1]",
+        "for i in 0..1 { table[i].list[0] = 9; }",
+        "let change = || table.clear(); change.call()",
+        "let give = || table; give.call().clear()",
+        "let nested = || { let inner = || table[0].n = 5; inner.call() }; nested.call()",
+        "if table.len() > 0 { [0].map(|it| table.pop()); }",
+    ];
+    let suite = |change| {
+        format!(
+            "let table = [#{{ n: 0, list: [0] }}];
+            matrix(\"t\", #{{ round: 0..2 }}, |c| {{
+                assert(table.len() == 1 && table[0].n == 0 && table[0].list == [0]);
+                {change};
+            }});"
+        )
+    };
+    let project = Project::new(&[]);
+    changes.iter().enumerate().for_each(|(index, it)| project.write(&format!("scripts/{index}.rhai"), suite(it)));
+    project.write(
+        "scripts/later.rhai",
+        r#"let table = [1];
+        test("before", || assert_eq(table.len(), 1));
+        table.push(2);
+        for count in 2..4 { test(`during ${count}`, || assert_eq(table.len(), count)); table.push(0); }
+        table = [1];
+        test("after", || assert_eq(table.len(), 1));
+        let count = 0;
+        let counters = [|| { count += 1; count }];
+        matrix("closures", #{ round: 0..2 }, |c| { for it in counters { assert_eq(it.call(), 1); } });"#,
+    );
+    let report = project.run(&["run", "--paths", "emulator", "--jobs", "1"]).exits(0);
+    assert_eq!(report.summary()["passed"], 2 * changes.len() + 6);
+}
+
+#[test]
+fn many_checks_keep_few_kernels_but_emit_has_all() {
+    let project = Project::of(r#"test("t", || for i in 0..4000 { check(elementwise(|a| a + i, [iota(U32, 64)])); });"#);
+    project.run(&["run", "--paths", "emulator", "--limit", "memory=80MiB"]).exits(0);
+    project.write("scripts/a.rhai", project.read("scripts/a.rhai").replace("4000", "20"));
+    assert_eq!(project.exits(0, "emit --as ptx").matches(".entry").count(), 20);
+}
+
+#[test]
+fn a_register_that_one_path_leaves_unwritten_is_not_hoisted() {
+    let kernel = |skipped| {
+        format!(
+            ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k(.param .u64 out) {{
+            .reg .pred %p; .reg .b32 %r<2>; .reg .b64 %rd;
+            ld.param.u64 %rd, [out]; mov.u32 %r0, %tid.x; setp.eq.u32 %p, %r0, {skipped}; @%p bra after;
+            add.u32 %r1, %r0, 7;
+            after: st.global.u32 [%rd], %r1; ret; }}"
+        )
+    };
+    let project = Project::of(
+        r#"fn run(file) { launch(ptx(file, "k", #{ workgroup: 1 }, || output("out", U32, 1))) }
+        test("unwritten", || expect_finding("uninitialized", || sanitize(run("0.ptx"))));
+        test("written", || check(run("1.ptx"), #{ expect: #{ out: [7] } }));"#,
+    );
+    [0, 1].into_iter().for_each(|skipped| project.write(&format!("scripts/{skipped}.ptx"), kernel(skipped)));
+    assert_eq!(project.run(&["run", "--paths", "emulator"]).exits(0).summary()["passed"], 2);
+}
