@@ -3,7 +3,7 @@ fn judge(name, given, grid, says) {
     let run = |faulty| launch(cuda("shortcuts.cu", name, #{ defines: #{ FAULTY: faulty } }), given, #{ grid: grid, workgroup: 64 });
     let finding = expect_finding("race", || sanitize(run.call(true)));
     assert(finding.message.contains(says), finding.message);
-    check(run.call(false), #{ expect: #{ out: full(I32, 64 * grid, 4) } });
+    check(run.call(false), #{ expect: #{ out: full(I32, 64 * grid, 4) }, scratch: if "x" in given { ["x"] } else { [] } });
 }
 
 cases("in shared memory", [
