@@ -47,7 +47,8 @@ matrix("powers of edge values", #{ type: [F16, F32, F64] }, |c| {
     // NumPy takes a short cut for a single exponent, so both operands are spread out.
     let t = #{ x: concat((0..321).map(|_row| x)).reshape([321, 321]) };
     t.y = t.x.transpose();
-    agree(pow(t.x, t.y), "(x.astype(np.float64) ** y.astype(np.float64)).astype(x.dtype)", t, #{ ulp: 1 });
+    // Its power of a signalling NaN depends on the processor. Ours is that of a quiet one, which multiplying by 1 makes.
+    agree(pow(t.x, t.y), "((x.astype(np.float64) * 1) ** (y.astype(np.float64) * 1)).astype(x.dtype)", t, #{ ulp: 1 });
     assert_eq(pow(iota(c.type, 21) - 10, 3), (-10..11).map(|n| n * n * n));
 });
 
