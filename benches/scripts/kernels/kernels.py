@@ -52,4 +52,5 @@ def save_ptx(kernel: triton.JITFunction) -> int:
 
 
 if __name__ == "__main__":
-    Path("shared_bytes.rhai").write_text(f"export const OF = #{json.dumps({it.__name__: save_ptx(it) for it in [matmul, attention]})};")
+    shared_bytes = {kernel.__name__: save_ptx(kernel) for kernel in [matmul, attention]}
+    Path("shared_bytes.rhai").write_text(f"export const OF = #{json.dumps(shared_bytes)};")

@@ -19,11 +19,12 @@ fn prepare(name, n, a, b) {
         "softmax" => #{ from: F16, to: F16, grid: a.len() / n },
         "histogram" => #{ from: F32, to: U32, grid: 128 },
     };
+    let written = if name == "attention" { n * 64 } else { a.len() };
     let is_triton = name in shared_bytes::OF;
     let k = ptx(if is_triton { `${name}.ptx` } else { "kernels.ptx" }, name, #{ workgroup: if is_triton { 128 } else { 256 } }, || {
         input("a", how.from, a.len());
         input("b", how.from, b.len());
-        if name == "histogram" { inout("out", U32, 256); } else { output("out", how.to, a.len()); }
+        if name == "histogram" { inout("out", U32, 256); } else { output("out", how.to, written); }
         param("n", I32);
         if is_triton { param("scratch", U64); param("profile", U64); }
     });

@@ -1,10 +1,12 @@
-//! The rows that need no GPU.
+//! The reference and the emulator on scripted kernels, and on many cores.
 
-use crate::{native, row, stage::Stage, time};
-use anyhow::{Context, Result, ensure};
-use std::process::Stdio;
+use crate::{
+    kernels, native, row, share_of_native,
+    stage::{Build, Stage},
+    time,
+};
+use anyhow::{Result, ensure};
 use vyre_script_benchmark::{fastest, load, save};
-use wait4::Wait4;
 
 const LARGE: usize = 1 << 24;
 
@@ -23,9 +25,10 @@ fn engine(stage: &Stage, name: &str, path: &str, jobs: usize, answer: &[u32]) ->
         "choice.rhai",
         &format!("export const WORKLOAD = {name:?}; export const PATH = {path:?}; export const RUNS = {runs};"),
     )?;
-    let (_, events) = stage.run_ours(&["run", "engine.rhai", "--paths", "emulator", "--jobs", &jobs.to_string()])?;
+    let seconds = stage
+        .printed_seconds(Build::Current, &["run", "engine.rhai", "--paths", "emulator", "--jobs", &jobs.to_string()])?;
     ensure!(load(stage.path("ours.npy"))? == answer, "the {path} is wrong on {name}");
-    Ok(events.iter().find_map(|event| event["output"].as_str()).context("no time was printed")?.trim().parse()?)
+    Ok(seconds)
 }
 
 pub fn engines(stage: &Stage) -> Result<()> {
@@ -39,7 +42,7 @@ pub fn engines(stage: &Stage) -> Result<()> {
                 &format!("{path}: {title}"),
                 [time(ours), format!("vyre {}", time(peer))],
                 peer / ours,
-                &format!("Rust {}", time(limit)),
+                &share_of_native(ours, limit),
             );
         }
     }
@@ -58,8 +61,9 @@ pub fn threads(stage: &Stage) -> Result<()> {
             Ok(())
         })
     };
-    let limit = format!("Rust {:.1}×", cores as f64 * sums(1)?.0 / sums(cores)?.0);
+    let best = cores as f64 * sums(1)?.0 / sums(cores)?.0;
     let show = |work: &str, one: f64, all: f64| {
+        let limit = format!("Rust {best:.1}×: {:.0}%", 100.0 * one / all / best);
         row(&format!("{cores} cores: {work}"), [time(all), format!("one core {}", time(one))], one / all, &limit)
     };
 
@@ -71,12 +75,17 @@ pub fn threads(stage: &Stage) -> Result<()> {
             engine(stage, "loop", path, cores, &answer)?,
         );
     }
+    kernels::compile(stage)?;
+    let sgemm = kernels::sgemm(512);
+    let native = sgemm.prepare(stage)?;
+    let [one, all] = [1, cores].map(|jobs| sgemm.emulate(stage, Build::Current, jobs, &native));
+    show("emulator, 512³ SGEMM", one?.0, all?.0);
     show("20,000 small tests", small_tests(stage, 20_000, 1)?, small_tests(stage, 20_000, cores)?);
     Ok(())
 }
 
 fn small_tests(stage: &Stage, count: usize, jobs: usize) -> Result<f64> {
-    stage.write_distinct(count)?;
+    stage.write("distinct.rhai", &crate::stage::distinct_kernels(count))?;
     let mut best = f64::MAX;
     for _ in 0..2 {
         let (seconds, events) =
@@ -85,30 +94,4 @@ fn small_tests(stage: &Stage, count: usize, jobs: usize) -> Result<f64> {
         best = best.min(seconds);
     }
     Ok(best)
-}
-
-pub fn scale(stage: &Stage) -> Result<()> {
-    let (few, many) = (small_tests(stage, 1000, 1)?, small_tests(stage, 10_000, 1)?);
-    row("a matrix of 10,000 cases, one core", [time(many), format!("1,000 cases {}", time(few))], many / few, "10×");
-    Ok(())
-}
-
-pub fn memory(stage: &Stage) -> Result<()> {
-    let input = format!("random(F32, {LARGE}, -1.0, 1.0)");
-    stage.write("large.rhai", &format!("test(\"large\", || check(elementwise(\"add\", [{input}, {input}])));"))?;
-    let ended = stage
-        .ours(&["run", "large.rhai", "--paths", "emulator"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?
-        .wait4()?;
-    ensure!(ended.status.success(), "the large test failed");
-    let (peak, buffers) = (ended.rusage.maxrss as f64 / 1e6, (3 * 4 * LARGE) as f64 / 1e6);
-    row(
-        "peak memory: f32 add, 2^24 lanes, reference and emulator",
-        [format!("{peak:.0} MB"), format!("buffers {buffers:.0} MB")],
-        peak / buffers,
-        "1×",
-    );
-    Ok(())
 }

@@ -1,6 +1,10 @@
 //! Whole processes on both GPU paths. A cold one starts with every cache empty.
 
-use crate::{median, row, stage::Stage, time};
+use crate::{
+    median, row,
+    stage::{Build, Stage, distinct_kernels},
+    time,
+};
 use anyhow::{Result, ensure};
 
 const PATHS: [&str; 2] = ["--paths", "direct,compiled"];
@@ -37,11 +41,33 @@ pub fn matrix(stage: &Stage) -> Result<()> {
 }
 
 pub fn kernels(stage: &Stage) -> Result<()> {
-    stage.write_distinct(1000)?;
+    stage.write("distinct.rhai", &distinct_kernels(1000))?;
     stage.empty_caches()?;
     show(
         stage,
         "1,000 distinct kernels, cold",
         &[race(stage, &["run", "distinct.rhai"], &["kernels", "1000"], 1_024_000)?],
     )
+}
+
+/// Both run the release's suites, and then the current build runs its own, which are more.
+pub fn suites(stage: &Stage) -> Result<()> {
+    let cold = |build, suites: Build| {
+        stage.empty_caches()?;
+        let folder = stage.checkout(suites).join("scripts");
+        let (seconds, events) =
+            stage.run_build(build, &["run", &folder.to_string_lossy(), "--require-gpu", "--allow-exec"])?;
+        anyhow::Ok((seconds, events[events.len() - 1]["passed"].clone()))
+    };
+    let ((released, _), (ours, tests)) = (cold(Build::Release, Build::Release)?, cold(Build::Current, Build::Release)?);
+    let work = format!("the release's `scripts/`, {tests} tests, cold");
+    row(&work, [time(ours), format!("64f29a1 {}", time(released))], released / ours, "");
+    let (all, tests) = cold(Build::Current, Build::Current)?;
+    row(
+        &format!("`scripts/`, {tests} tests, cold"),
+        [time(all), format!("the release's {}", time(ours))],
+        ours / all,
+        "",
+    );
+    Ok(())
 }

@@ -1,11 +1,13 @@
 //! Times `vyre-script` beside vyre and native Rust, on the same work, and prints a table.
 //!
-//! Arguments: the `vyre-script` binary, and then the groups of rows to run, if not all.
+//! Arguments: a built checkout of `vyre-script` and one of its last release, and then the groups of rows to run, if not all.
 
 mod cpu;
 mod gpu;
+mod kernels;
 mod native;
 mod programs;
+mod scale;
 mod stage;
 mod tensors;
 mod watch;
@@ -15,23 +17,26 @@ use stage::Stage;
 
 type Group = fn(&Stage) -> Result<()>;
 
-const GROUPS: [(&str, Group); 10] = [
+const GROUPS: [(&str, Group); 13] = [
+    ("kernels", kernels::beside_the_release),
+    ("oclgrind", kernels::beside_oclgrind),
     ("engines", cpu::engines),
     ("threads", cpu::threads),
-    ("memory", cpu::memory),
-    ("scale", cpu::scale),
+    ("memory", scale::memory),
+    ("scale", scale::growth),
     ("tensors", tensors::beside_numpy),
     ("watch", watch::on_the_cpu),
     ("exec", programs::under_exec),
     ("gpu-matrix", gpu::matrix),
     ("gpu-kernels", gpu::kernels),
+    ("gpu-suites", gpu::suites),
     ("gpu-watch", watch::on_the_gpu),
 ];
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (binary, chosen) = arguments.split_first().context("name the vyre-script binary")?;
-    let stage = Stage::new(binary)?;
+    let ([current, release], chosen) = arguments.split_first_chunk().context("name the two checkouts")?;
+    let stage = Stage::new(current, release)?;
     let has_gpu = stage.has_gpu()?;
     println!("| work | vyre-script | beside | ratio | limit |\n|---|--:|--:|--:|--:|");
     for (name, group) in
@@ -48,6 +53,10 @@ fn main() -> Result<()> {
 
 fn row(work: &str, [ours, beside]: [String; 2], ratio: f64, limit: &str) {
     println!("| {work} | {ours} | {beside} | {ratio:.1}× | {limit} |");
+}
+
+fn share_of_native(ours: f64, native: f64) -> String {
+    format!("Rust {}: {:.1}%", time(native), 100.0 * native / ours)
 }
 
 fn time(seconds: f64) -> String {

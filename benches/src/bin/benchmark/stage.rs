@@ -1,23 +1,37 @@
-//! A scratch folder with the scripts in it, and the two programs that run there.
+//! A scratch folder with the scripts in it, and the programs that run there.
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use std::{
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Instant,
 };
 use tempfile::TempDir;
 
+#[derive(Clone, Copy)]
+pub enum Build {
+    Current,
+    Release,
+}
+
+/// A suite of so many small tests, each with a kernel of its own.
+pub fn distinct_kernels(count: usize) -> String {
+    let test = "check(elementwise(|a| a * (2 * c.k + 3) + c.k, [iota(U32, 512)]))";
+    format!("matrix(\"distinct\", #{{ k: 0..{count} }}, |c| {test});")
+}
+
 pub struct Stage {
-    binary: PathBuf,
+    /// One for each `Build`.
+    checkouts: [PathBuf; 2],
     folder: TempDir,
 }
 
 impl Stage {
-    pub fn new(binary: &str) -> Result<Self> {
-        let stage = Self { binary: fs::canonicalize(binary)?, folder: TempDir::new()? };
+    pub fn new(current: &str, release: &str) -> Result<Self> {
+        let stage =
+            Self { checkouts: [fs::canonicalize(current)?, fs::canonicalize(release)?], folder: TempDir::new()? };
         stage.write("workloads.rhai", include_str!("../../../scripts/workloads.rhai"))?;
         stage.write("engine.rhai", include_str!("../../../scripts/engine.rhai"))?;
         stage.write("corpora.rhai", include_str!("../../../scripts/corpora.rhai"))?;
@@ -31,12 +45,6 @@ impl Stage {
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         Ok(fs::write(self.path(name), text)?)
-    }
-
-    /// A suite of so many small tests, each with a kernel of its own.
-    pub fn write_distinct(&self, count: usize) -> Result<()> {
-        let test = "check(elementwise(|a| a * (2 * c.k + 3) + c.k, [iota(U32, 512)]))";
-        self.write("distinct.rhai", &format!("matrix(\"distinct\", #{{ k: 0..{count} }}, |c| {test});"))
     }
 
     /// Ours, vyre's and the driver's all lie in one folder.
@@ -53,16 +61,36 @@ impl Stage {
         command
     }
 
+    pub fn checkout(&self, build: Build) -> &Path {
+        &self.checkouts[build as usize]
+    }
+
+    fn vyre_script(&self, build: Build, arguments: &[&str]) -> Command {
+        self.command(self.binary(build), &[arguments, &["--json", "-"]].concat())
+    }
+
+    fn binary(&self, build: Build) -> PathBuf {
+        self.checkout(build).join("target/release/vyre-script")
+    }
+
     pub fn ours(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command(self.binary.clone(), arguments);
-        command.args(["--json", "-"]);
-        command
+        self.vyre_script(Build::Current, arguments)
     }
 
     /// The whole process's seconds, and its events.
-    pub fn run_ours(&self, arguments: &[&str]) -> Result<(f64, Vec<Value>)> {
-        let (seconds, text) = timed(self.ours(arguments))?;
+    pub fn run_build(&self, build: Build, arguments: &[&str]) -> Result<(f64, Vec<Value>)> {
+        let (seconds, text) = timed(self.vyre_script(build, arguments))?;
         Ok((seconds, text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?))
+    }
+
+    pub fn run_ours(&self, arguments: &[&str]) -> Result<(f64, Vec<Value>)> {
+        self.run_build(Build::Current, arguments)
+    }
+
+    /// The seconds that a script which times itself prints.
+    pub fn printed_seconds(&self, build: Build, arguments: &[&str]) -> Result<f64> {
+        let (_, events) = self.run_build(build, arguments)?;
+        Ok(events.iter().find_map(|event| event["output"].as_str()).context("no time was printed")?.trim().parse()?)
     }
 
     /// The whole process's seconds, and the number that it prints.
@@ -78,13 +106,13 @@ impl Stage {
     /// The seconds of a whole `exec`, and its summary.
     pub fn run_exec(&self, command: &[&str]) -> Result<(f64, Value)> {
         let (seconds, text) =
-            timed(self.command(self.binary.clone(), &[&["exec", "--json", "-", "--"], command].concat()))?;
+            timed(self.command(self.binary(Build::Current), &[&["exec", "--json", "-", "--"], command].concat()))?;
         Ok((seconds, serde_json::from_str(text.lines().last().unwrap_or_default())?))
     }
 
-    /// The seconds of a command by itself.
-    pub fn run_plain(&self, command: &[&str]) -> Result<f64> {
-        Ok(timed(self.command(self.path("").join(command[0]), &command[1..]))?.0)
+    /// The seconds of a command by itself, and what it prints.
+    pub fn run_plain(&self, command: &[&str]) -> Result<(f64, String)> {
+        timed(self.command(command[0].into(), &command[1..]))
     }
 
     pub fn has_gpu(&self) -> Result<bool> {
@@ -94,7 +122,7 @@ impl Stage {
 
 fn timed(mut command: Command) -> Result<(f64, String)> {
     let started = Instant::now();
-    let output = command.output()?;
+    let output = command.output().with_context(|| format!("{:?} cannot be run", command.get_program()))?;
     let seconds = started.elapsed().as_secs_f64();
     ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
     Ok((seconds, String::from_utf8(output.stdout)?))
