@@ -14,6 +14,15 @@ pub fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
+/// Swizzled tiles move in pieces of 16 bytes, for which a call of `memcpy` costs more than the copy.
+#[inline(always)]
+pub fn copy(to: &mut [u8], from: &[u8]) {
+    match (<&mut [u8; 16]>::try_from(&mut *to), <&[u8; 16]>::try_from(from)) {
+        (Ok(to), Ok(from)) => *to = *from,
+        _ => to.copy_from_slice(from),
+    }
+}
+
 /// A row for each element. The offsets are multiples of a vector's size.
 #[inline(never)]
 pub fn gather_vectors<const SIZE: usize, const COUNT: usize>(rows: [&mut [u64]; COUNT], offsets: &[u64], bytes: &[u8]) {

@@ -1,5 +1,6 @@
 //! Bytes that know which of them have been written.
 
+use crate::lanes::transfer;
 use std::{ops::Range, sync::Arc};
 
 /// How many bytes a private copy fetches at a time.
@@ -59,12 +60,13 @@ impl Buffer {
         &self.data
     }
 
+    #[inline]
     pub(super) fn read_into(&self, offset: usize, bytes: &mut [u8]) {
         match self.repeats() {
             true => {
                 bytes.iter_mut().zip(offset..).for_each(|(byte, offset)| *byte = self.data[offset % self.data.len()])
             }
-            false => bytes.copy_from_slice(&self.data[offset..offset + bytes.len()]),
+            false => transfer::copy(bytes, &self.data[offset..offset + bytes.len()]),
         }
     }
 
@@ -94,6 +96,7 @@ impl Buffer {
         })
     }
 
+    #[inline]
     pub fn first_undefined(&self, range: Range<usize>) -> Option<usize> {
         let bits = self.defined.as_ref().filter(|_| !self.is_defined(range.clone()))?;
         let suspect = (range.start / 8..range.end.div_ceil(8)).filter(|&chunk| bits[chunk] != 0xff);
@@ -189,7 +192,7 @@ fn byte_mask(size: usize) -> u8 {
 
 #[inline]
 pub(super) fn read<const SIZE: usize>(data: &[u8], offset: usize) -> u64 {
-    crate::lanes::transfer::widened::<SIZE>(&data[offset..offset + SIZE])
+    transfer::widened::<SIZE>(&data[offset..offset + SIZE])
 }
 
 /// A buffer made ready for a run of stores.

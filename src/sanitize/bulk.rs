@@ -21,6 +21,16 @@ pub struct Span {
     pub len: usize,
 }
 
+impl Span {
+    fn bytes(&self) -> Range<usize> {
+        self.offset as usize..self.offset as usize + self.len
+    }
+
+    fn own(&self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+}
+
 impl Memory {
     /// Fills the spans' parts of `data`, unless their addresses are wrong. With no `data`, the read is only checked.
     pub fn read_spans(
@@ -31,17 +41,17 @@ impl Memory {
         data: &mut [u8],
     ) -> Result<Loaded, Fault> {
         let mut loaded = Loaded::Defined;
-        self.each_span(access, lane, spans, Direction::Read, |checked, bytes, own| {
-            let region = &*checked.region;
-            region.note_loads(bytes.clone().step_by(access.size), access.size);
-            if let Some(own) = data.get_mut(own) {
-                region.buffer.read_into(bytes.start, own);
-                if region.buffer.first_undefined(bytes.clone()).is_some() {
+        self.right_spans(access, lane, spans, Direction::Read, |checked, spans| {
+            let (region, offsets) = (&*checked.region, || spans.iter().flat_map(|it| it.bytes().step_by(access.size)));
+            region.note_loads(offsets(), access.size);
+            for span in spans.iter().take(if data.is_empty() { 0 } else { usize::MAX }) {
+                region.buffer.read_into(span.offset as usize, &mut data[span.own()]);
+                if region.buffer.first_undefined(span.bytes()).is_some() {
                     loaded = Loaded::PartlyUndefined;
                 }
             }
             if checked.tracked {
-                bytes.step_by(access.size).for_each(|offset| checked.note_read(lane, offset..offset + access.size));
+                offsets().for_each(|offset| checked.note_read(lane, offset..offset + access.size));
             }
         })?;
         Ok(loaded)
@@ -56,15 +66,16 @@ impl Memory {
         mut write: impl FnMut(&mut [u8], usize),
     ) -> Result<(), Fault> {
         self.pass.changes += 1;
-        self.each_span(access, lane, spans, Direction::Write, |checked, bytes, own| {
+        self.right_spans(access, lane, spans, Direction::Write, |checked, spans| {
             // A weak write ends a release sequence.
             if !access.strength.is_strong() && !checked.region.releases.is_empty() {
-                bytes.clone().for_each(|offset| _ = checked.region.releases.remove(&offset));
+                spans.iter().flat_map(Span::bytes).for_each(|offset| _ = checked.region.releases.remove(&offset));
             }
             if !checked.tracked && !access.strength.is_strong() {
-                return write(checked.region.buffer.writer().claim(bytes), own.start);
+                let mut writer = checked.region.buffer.writer();
+                return spans.iter().for_each(|span| write(writer.claim(span.bytes()), span.start));
             }
-            for (offset, start) in bytes.step_by(access.size).zip(own.step_by(access.size)) {
+            for (offset, start) in spans.iter().flat_map(|span| span.bytes().zip(span.own()).step_by(access.size)) {
                 let (bytes, mut old, mut writer) =
                     (offset..offset + access.size, [0; 16], checked.region.buffer.writer());
                 let part = writer.claim(bytes.clone());
@@ -78,14 +89,14 @@ impl Memory {
         })
     }
 
-    /// Gives `work` the bytes of each span whose address is right, in the region and in the operation's data.
-    fn each_span(
+    /// Gives `work` the spans whose addresses are right: all at once if there is nothing to report between them.
+    fn right_spans(
         &mut self,
         access: &Access,
         lane: usize,
         spans: &[Span],
         direction: Direction,
-        mut work: impl FnMut(&mut CheckedAccess, Range<usize>, Range<usize>),
+        mut work: impl FnMut(&mut CheckedAccess, &[Span]),
     ) -> Result<(), Fault> {
         let Some(first) = spans.first() else { return Ok(()) };
         self.note_shared_use(access, &Active::of_lane(lane), |_| first.offset);
@@ -99,19 +110,22 @@ impl Memory {
             let is_right =
                 |span: &Span| is_within(span) && !is_forbidden && span.offset & (access.size as u64 - 1) == 0;
             let may_lack_fence = checked.tracked && checked.note_spans(lane, spans, is_right, direction);
-            for span @ &Span { offset, start, len: count } in spans {
+            if !may_lack_fence && !checked.region.is_private() && spans.iter().all(is_right) {
+                return work(checked, spans);
+            }
+            for span @ &Span { offset, .. } in spans {
                 if !is_right(span) {
                     let is_within = is_within(span);
                     let wrong = if is_within || offset >= len { offset } else { len };
                     checked.bad_address(lane, wrong, len, direction);
                     continue;
                 }
-                let bytes = offset as usize..offset as usize + count;
+                let bytes = span.bytes();
                 checked.region.fetch(bytes.clone().step_by(PAGE).chain([bytes.end - 1]), direction);
                 if may_lack_fence {
-                    checked.require_fenced(lane, bytes.clone(), direction);
+                    checked.require_fenced(lane, bytes, direction);
                 }
-                work(checked, bytes, start..start + count);
+                work(checked, std::slice::from_ref(span));
             }
         })?;
         if access.strength.is_strong() {

@@ -147,6 +147,10 @@ impl Region {
         }
     }
 
+    pub(super) fn is_private(&self) -> bool {
+        self.private.is_some()
+    }
+
     pub(super) fn has_page(&self, page: usize) -> bool {
         self.private.as_ref().is_none_or(|private| private.is_used[page])
     }

@@ -2,7 +2,10 @@
 
 use super::{Machine, access::Place, undefined::Taint};
 use crate::{
-    lanes::{Space, transfer::little_endian},
+    lanes::{
+        Space,
+        transfer::{copy, little_endian},
+    },
     ptx::{emulator::semantics::Update, isa::Type},
     sanitize::{Access, AsyncOp, Fault, Loaded, RegionId, Scope, Span, Strength},
 };
@@ -102,7 +105,7 @@ impl Machine<'_> {
             let new = &payload.bytes[place..place + part.len()];
             match reduction.and_then(|it| it.apply(part, new)) {
                 Some(result) => part.copy_from_slice(&result.to_le_bytes()[..new.len()]),
-                None => part.copy_from_slice(new),
+                None => copy(part, new),
             }
         })?;
         taints.into_iter().for_each(|(offset, taint)| self.taint_memory(&byte, lane, offset, taint));

@@ -118,11 +118,21 @@ for_each_processor! {
     fn round_sums(bits: &mut [u64], sums: &Terms, addends: &Terms, result: Format, fraction_bits: i32) {
         let rounding = if result == Format::F16 { Rounding::NearestEven } else { Rounding::TowardZero };
         let kept = u64::MAX << (result.fraction_bits as i32 - fraction_bits).max(0);
-        let pairs = sums.mantissas.iter().zip(&sums.exponents).zip(addends.mantissas.iter().zip(&addends.exponents));
-        for (bits, ((&sum, &top), (&addend, &exponent))) in bits.iter_mut().zip(pairs) {
-            let addend = cut(addend, top.wrapping_sub(exponent).wrapping_add(FRACTION_BITS - fraction_bits));
-            let scale = f64::from_bits((top.wrapping_add(1023 - fraction_bits) as u64) << 52);
-            let total = (f64::from(sum) + f64::from(addend)) * scale;
+        let pairs = || sums.mantissas.iter().zip(&sums.exponents).zip(addends.mantissas.iter().zip(&addends.exponents));
+        if result == Format::F32 {
+            // With its low bits cut off, a normal number converts exactly.
+            let mut has_subnormal = false;
+            for (bits, (sum, addend)) in bits.iter_mut().zip(pairs()) {
+                let total = f64::from_bits(total(sum, addend, fraction_bits).to_bits() & u64::MAX << (52 - 23));
+                has_subnormal |= (total != 0.0) & (total.abs() < f64::from(f32::MIN_POSITIVE));
+                *bits = u64::from((total as f32).to_bits()) & kept;
+            }
+            if !has_subnormal {
+                return;
+            }
+        }
+        for (bits, (sum, addend)) in bits.iter_mut().zip(pairs()) {
+            let total = total(sum, addend, fraction_bits);
             let total = if total.abs() >= const { 2.0 * (1u128 << 127) as f64 } { total * f64::INFINITY } else { total };
             let rounded = result.narrow(total, rounding) & kept;
             *bits = if result.magnitude(rounded) == 0 { 0 } else { rounded };
@@ -140,6 +150,13 @@ for_each_processor! {
             *sums = sum;
         }
     }
+}
+
+/// Exact, once the addend has been cut like a product. Each comes as a mantissa and an exponent.
+#[inline(always)]
+fn total((&sum, &top): (&i32, &i32), (&addend, &exponent): (&i32, &i32), fraction_bits: i32) -> f64 {
+    let addend = cut(addend, top.wrapping_sub(exponent).wrapping_add(FRACTION_BITS - fraction_bits));
+    (f64::from(sum) + f64::from(addend)) * f64::from_bits((top.wrapping_add(1023 - fraction_bits) as u64) << 52)
 }
 
 /// Drops so many bits, toward zero.
