@@ -4,6 +4,7 @@
 //! limit without having it passed down. A thread that works for a run makes that run's context current first.
 
 use super::Limits;
+use crossbeam_utils::CachePadded;
 use serde::{Deserialize, Serialize};
 use std::{
     cell::RefCell,
@@ -22,10 +23,12 @@ pub enum Cancellation {
 #[derive(Clone, Default)]
 pub struct RunContext(Arc<State>);
 
+/// Every thread reads the cancellation at each step of a script. The padding keeps it from sharing a cache line with what
+/// they write: the count of cores, and that of references.
 #[derive(Default)]
 struct State {
     limits: Limits,
-    busy_cores: AtomicUsize,
+    busy_cores: CachePadded<AtomicUsize>,
     cancellation: OnceLock<Cancellation>,
     parent: Option<RunContext>,
 }

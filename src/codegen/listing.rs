@@ -32,10 +32,14 @@ impl Generated {
     }
 
     pub(super) fn push(&mut self, lines: &str, origin: Option<Span>) {
-        for line in lines.split('\n') {
-            self.text.extend([line, "\n"]);
-            self.origins.push(origin);
-        }
+        lines.split('\n').for_each(|line| self.push_line([line], origin));
+    }
+
+    /// No part holds a line break.
+    pub(super) fn push_line<'a>(&mut self, parts: impl IntoIterator<Item = &'a str>, origin: Option<Span>) {
+        self.text.extend(parts);
+        self.text.push('\n');
+        self.origins.push(origin);
     }
 
     pub(super) fn append(&mut self, other: Generated) {

@@ -14,8 +14,9 @@ use crate::ir::{Memory, Program};
 
 /// A user's name as an identifier, whatever it holds; `prefix` makes it unique and no keyword.
 fn identifier(prefix: &str, name: &str) -> String {
-    let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let mut identifier = format!("{prefix}_{}", words.join("_"));
+    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut identifier = [prefix, "_", words.next().unwrap_or_default()].concat();
+    identifier.extend(words.flat_map(|word| ["_", word]));
     identifier.truncate(64);
     identifier
 }

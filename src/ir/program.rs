@@ -7,6 +7,7 @@ use crate::{
     lanes::Space,
 };
 use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 
 /// A value that every lane holds its own copy of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, derive_more::Display)]
@@ -236,29 +237,31 @@ impl Stmt {
 
 impl Action {
     /// What the statement itself reads, leaving out the blocks inside it.
-    pub fn operands(&self) -> Vec<Operand> {
+    pub fn operands(&self) -> SmallVec<[Operand; 4]> {
         let mut copy = match self {
-            Self::If { condition, .. } => return vec![*condition],
-            Self::Loop(_) => return Vec::new(),
+            Self::If { condition, .. } => return smallvec![*condition],
+            Self::Loop(_) => return SmallVec::new(),
             other => other.clone(),
         };
         copy.operands_mut().into_iter().map(|operand| *operand).collect()
     }
 
-    pub fn operands_mut(&mut self) -> Vec<&mut Operand> {
+    pub fn operands_mut(&mut self) -> SmallVec<[&mut Operand; 4]> {
         match self {
             Self::Let(_, expr) => match expr {
-                Expr::Copy(operand) | Expr::Cast(operand, _) | Expr::Bitcast(operand, _) => vec![operand],
-                Expr::Param(_) | Expr::Position(..) | Expr::LaneId => Vec::new(),
+                Expr::Copy(operand) | Expr::Cast(operand, _) | Expr::Bitcast(operand, _) => smallvec![operand],
+                Expr::Param(_) | Expr::Position(..) | Expr::LaneId => SmallVec::new(),
                 Expr::Op(_, operands) | Expr::Warp(_, operands) => operands.iter_mut().collect(),
                 Expr::Select(operands) => operands.iter_mut().collect(),
-                Expr::Load(element) => vec![&mut element.index],
+                Expr::Load(element) => smallvec![&mut element.index],
                 Expr::Atomic(_, element, operands) => [&mut element.index].into_iter().chain(operands).collect(),
             },
-            Self::Set(_, operand) | Self::Assert(operand, _) | Self::If { condition: operand, .. } => vec![operand],
-            Self::Store(element, operand) => vec![&mut element.index, operand],
-            Self::Mma { sum, a, b } => vec![&mut sum.start.index, &mut a.start.index, &mut b.start.index],
-            Self::Loop(_) | Self::Break | Self::Barrier | Self::GridBarrier => Vec::new(),
+            Self::Set(_, operand) | Self::Assert(operand, _) | Self::If { condition: operand, .. } => {
+                smallvec![operand]
+            }
+            Self::Store(element, operand) => smallvec![&mut element.index, operand],
+            Self::Mma { sum, a, b } => smallvec![&mut sum.start.index, &mut a.start.index, &mut b.start.index],
+            Self::Loop(_) | Self::Break | Self::Barrier | Self::GridBarrier => SmallVec::new(),
         }
     }
 }

@@ -48,7 +48,7 @@ impl Module {
         Draft {
             guard: guard.map(|(not, name)| format!("@{not}{name} ")).unwrap_or_default(),
             opcode: instruction.opcode,
-            modifiers: instruction.modifiers.clone(),
+            modifiers: instruction.modifiers.to_vec(),
             operands: instruction.operands.iter().map(|operand| self.print(operand)).collect(),
         }
     }

@@ -6,6 +6,7 @@ use super::{
     syntax::{self, Declaration, Guard, Literal, Span, TextLayout},
 };
 use crate::base::{Location, Source};
+use smallvec::SmallVec;
 use std::{ops::Index, sync::Arc};
 
 pub struct Module {
@@ -14,6 +15,8 @@ pub struct Module {
     pub version: Version,
     /// 90 for `sm_90` and `sm_90a`.
     pub architecture: u32,
+    /// Whether its target ends in `a` or `f`.
+    pub is_specific: bool,
     /// Those of every scope, with registers and parameters.
     pub variables: Vec<Variable>,
     /// One for each name. An alias has none of its own.
@@ -82,11 +85,11 @@ pub struct Label {
 pub struct Instruction {
     pub guard: Option<Guard<Reference>>,
     pub opcode: Opcode,
-    pub modifiers: Vec<Modifier>,
+    pub modifiers: SmallVec<[Modifier; 8]>,
     pub effect: Effect,
     pub operands: Vec<Operand>,
     /// The type of each operand, by its row. It is `.b64` where the row gives none.
-    pub operand_types: Vec<Type>,
+    pub operand_types: SmallVec<[Type; 8]>,
     /// From its guard to its semicolon, and from its opcode to its last modifier.
     pub span: Span,
     pub words: Span,

@@ -4,6 +4,7 @@ use super::isa::{Directive, StateSpace, Type, Version};
 use crate::base::Source;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 /// Bytes of the module's text.
@@ -202,7 +203,7 @@ pub enum Statement {
 pub struct Instruction {
     pub guard: Option<Guard<Span>>,
     /// The opcode and then its modifiers, without their dots.
-    pub words: Vec<Span>,
+    pub words: SmallVec<[Span; 4]>,
     pub operands: Vec<Operand<Span>>,
     /// From its guard to its semicolon.
     pub span: Span,

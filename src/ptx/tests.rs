@@ -68,7 +68,7 @@ fn an_instruction_has_its_rows_effect_and_operand_types() {
     let module = kernel("@!%p1 mad.wide.s32 %rd0, %r1, 3, %rd2; mov.u32 %r0, %tid.y; st.global.u32 [%rd0], %r0;");
     let [mad, mov, store] = Vec::from_iter(module.instructions())[..] else { panic!("there are three") };
     assert_eq!((mad.opcode, &mad.modifiers[..]), (Opcode::Mad, &[Modifier::Wide, Modifier::S32][..]));
-    assert_eq!(mad.operand_types, [Type::S64, Type::S32, Type::S32, Type::S64]);
+    assert_eq!(mad.operand_types[..], [Type::S64, Type::S32, Type::S32, Type::S64]);
     assert_eq!([mad.effect, mov.effect, store.effect], [Effect::Compute(Family::Integer), Effect::Move, Effect::Store]);
     let special = mov.operands[1].name().unwrap();
     assert_eq!((special.symbol, special.element), (Symbol::Special(Special::Tid), Some(1)));

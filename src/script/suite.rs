@@ -2,7 +2,7 @@
 
 use super::{
     bindings,
-    call::Stop,
+    call::{Outcome, Stop},
     convert::constants,
     deep_copy::deep_copy,
     files::{Files, Importer},
@@ -21,7 +21,7 @@ use crate::{
     finding::{Finding, Kind},
     sanitize::Deadline,
 };
-use rhai::{Dynamic, Engine, FnPtr, NativeCallContext, OptimizationLevel};
+use rhai::{Dynamic, Engine, FnPtr, Identifier, Map, NativeCallContext, OptimizationLevel};
 use std::{cell::Cell, path::PathBuf, rc::Rc, sync::Arc, time::Duration};
 
 const MAX_CALL_DEPTH: usize = 400;
@@ -93,9 +93,34 @@ pub(super) struct DeclaredTest {
     pub tags: Rc<[String]>,
     pub at: Location,
     pub closure: Rc<FnPtr>,
-    /// A matrix's map for this test.
-    pub case: Option<Dynamic>,
+    pub case: Option<Case>,
     pub saved_context: Rc<SavedContext>,
+}
+
+/// The map that a test's closure is given.
+#[derive(Clone)]
+pub(super) enum Case {
+    Listed(Dynamic),
+    /// By its number among a matrix's, with the last axis changing fastest. Every thread declares all of a file's tests
+    /// and runs a few, so the map is made only then.
+    Combination(Rc<[(Identifier, Vec<Dynamic>)]>, usize),
+}
+
+impl Case {
+    /// A copy that the script may change.
+    pub fn map(&self) -> Outcome {
+        match self {
+            Self::Listed(map) => deep_copy(map),
+            &Self::Combination(ref axes, mut number) => {
+                let fields = axes.iter().rev().map(|(key, values)| {
+                    let place = number % values.len();
+                    number /= values.len();
+                    (key.clone(), values[place].clone())
+                });
+                deep_copy(&Map::from_iter(fields).into())
+            }
+        }
+    }
 }
 
 pub struct Suite {
@@ -190,7 +215,7 @@ impl Suite {
             self.golden.clone().map(|golden| GoldenTest::new(golden, &self.host.files.suite.path, name));
         let call = || {
             let closure = self.host.copy_closure(&test.closure)?;
-            let case: Vec<Dynamic> = test.case.iter().map(deep_copy).collect::<Result<_, _>>()?;
+            let case: Vec<Dynamic> = test.case.iter().map(Case::map).collect::<Result<_, _>>()?;
             closure.call_raw(&test.saved_context.context(&self.engine), None, case).map_err(Stop::Rhai)
         };
         let result = call().map_err(|stop| self.host.failure(stop)).and_then(|value| require_not_false(&value));

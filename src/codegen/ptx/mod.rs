@@ -295,17 +295,18 @@ impl<'p> Writer<'p> {
     }
 
     fn special_register(&mut self, name: &str, axis: usize) -> String {
-        self.copy(Type::U32, &format!("%{name}.{}", ["x", "y", "z"][axis]))
+        self.copy(Type::U32, &["%", name, [".x", ".y", ".z"][axis]].concat())
     }
 
     fn copy(&mut self, ty: Type, source: &str) -> String {
-        self.new_value(ty, &format!("mov.{}", register_type(ty)), &[source])
+        self.new_value(ty, &["mov.", register_type(ty)].concat(), &[source])
     }
 
     /// Emits an instruction whose result goes to a new register, and gives that register.
     fn new_value(&mut self, ty: Type, opcode: &str, operands: &[&str]) -> String {
         let register = self.new_register(ty);
-        self.emit(&format!("{opcode} {register}, {}", operands.join(", ")));
+        let operands = operands.iter().flat_map(|operand| [", ", operand]);
+        self.body.push_line(["    ", opcode, " ", &register].into_iter().chain(operands).chain([";"]), self.span);
         register
     }
 
@@ -320,10 +321,10 @@ impl<'p> Writer<'p> {
     }
 
     fn emit_label(&mut self, label: &str) {
-        self.body.push(&format!("{label}:"), self.span);
+        self.body.push_line([label, ":"], self.span);
     }
 
     fn emit(&mut self, instruction: &str) {
-        self.body.push(&format!("    {instruction};"), self.span);
+        self.body.push_line(["    ", instruction, ";"], self.span);
     }
 }

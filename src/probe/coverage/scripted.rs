@@ -40,7 +40,7 @@ pub(super) fn logging(launch: &Invocation, program: &Program, wanted: &[Fact], l
             let operands = action.operands();
             let conditions = match fact {
                 Fact::Met(_, edge) => operands.iter().filter_map(|&operand| is_edge(editor, operand, edge)).collect(),
-                Fact::Went(_, true) => operands,
+                Fact::Went(_, true) => operands.to_vec(),
                 Fact::Went(_, false) => vec![editor.op(Op::Not, [operands[0]])],
                 Fact::Ran(_) | Fact::Held(..) => vec![Operand::of(Type::Bool, 1)],
             };

@@ -5,6 +5,7 @@ use super::{
     tokens::{Cursor, Parsed, Token},
 };
 use crate::ptx::syntax::{self, Guard, Instruction, Literal, Origin, Span};
+use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
 type Operand = syntax::Operand<Span>;
@@ -16,7 +17,7 @@ pub fn instruction(cursor: &mut Cursor, origins: Arc<[Origin]>) -> Parsed<Instru
         false => None,
     };
     let is_call = cursor.at("call");
-    let mut words = vec![cursor.name_span("an instruction")?];
+    let mut words: SmallVec<_> = smallvec![cursor.name_span("an instruction")?];
     while let Some(word) = cursor.dotted() {
         words.push(cursor.previous_end - word.len()..cursor.previous_end);
     }

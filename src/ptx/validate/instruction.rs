@@ -21,6 +21,7 @@ use crate::{
         syntax::{self, Guard, Span},
     },
 };
+use smallvec::SmallVec;
 
 /// An opcode with its modifiers, which are the instruction's own or ones tried in their place.
 #[derive(Clone, Copy, derive_more::Display)]
@@ -41,7 +42,7 @@ enum Progress {
 
 /// Also gives a warning if the instruction could not be checked in full.
 pub fn resolve(written: &syntax::Instruction, scope: &Scope) -> Checked<(Instruction, Option<Finding>)> {
-    let words = Vec::from_iter(written.words.iter().map(|word| scope.syntax.text(word)));
+    let words = SmallVec::<[_; 8]>::from_iter(written.words.iter().map(|word| scope.syntax.text(word)));
     let spelling @ Spelling { opcode: name, modifiers } = Spelling { opcode: words[0], modifiers: &words[1..] };
     let unknown = Instruction {
         guard: written.guard.as_ref().map(|guard| resolve_guard(guard, scope)).transpose()?,
@@ -137,12 +138,11 @@ struct Candidate<'a> {
 impl Candidate<'_> {
     /// The form that it has, and what that says of it. `None` when no form has these modifiers.
     fn check(&self, spelling: Spelling) -> Option<Checked<(&'static Form, Instruction)>> {
-        let words: Vec<Word> = spelling.modifiers.iter().map(|modifier| self.forms.word(modifier)).collect();
+        let words: SmallVec<[Word; 8]> = spelling.modifiers.iter().map(|modifier| self.forms.word(modifier)).collect();
         let present = words.iter().fold(0, |all, word| all | word.bit);
-        let modifiers = Vec::from_iter(words.iter().map(|word| word.modifier));
         let mut failures = Vec::new();
         for form in self.forms.forms.iter().filter(|form| form.matches(&words)) {
-            match self.check_form(spelling, modifiers.clone(), form, present) {
+            match self.check_form(spelling, words.iter().map(|word| word.modifier).collect(), form, present) {
                 Ok(instruction) => return Some(Ok((form, instruction))),
                 Err(failure) => failures.push(failure),
             }
@@ -153,7 +153,7 @@ impl Candidate<'_> {
     fn check_form(
         &self,
         spelling: Spelling,
-        modifiers: Vec<Modifier>,
+        modifiers: SmallVec<[Modifier; 8]>,
         form: &Form,
         present: Words,
     ) -> Result<Instruction, (Progress, Finding)> {

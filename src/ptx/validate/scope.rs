@@ -66,8 +66,15 @@ impl<'a> Scope<'a> {
     pub fn new(syntax: &'a syntax::Module, target: Target) -> Self {
         let (source, layout, (variables, functions)) =
             (syntax.source.clone(), syntax.layout.clone(), Default::default());
-        let module =
-            Module { source, layout, version: syntax.header.version, architecture: target.sm, variables, functions };
+        let module = Module {
+            source,
+            layout,
+            version: syntax.header.version,
+            architecture: target.sm,
+            is_specific: target.is_specific,
+            variables,
+            functions,
+        };
         Self { syntax, target, module, function_numbers: FxHashMap::default(), frames: vec![Frame::default()] }
     }
 

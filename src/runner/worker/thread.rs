@@ -58,7 +58,7 @@ impl<'a> TestThread<'a> {
             (self.send)(Message::Started(id));
             match task {
                 Task::Load(path, selection) => self.load(id, path.as_ref(), &selection),
-                Task::Test { source, index, name, .. } => self.run(id, source, index, &name),
+                Task::Test { source, index, name, .. } => self.run(id, &source, index, &name),
             }
             while self.oldest_is_due()
                 && let Some(oldest) = self.waiting.pop_front()
@@ -104,12 +104,14 @@ impl<'a> TestThread<'a> {
         self.queue.finish_loading(tests.unwrap_or_default());
     }
 
-    fn run(&mut self, id: JobId, source: Arc<Source>, index: usize, name: &str) {
+    fn run(&mut self, id: JobId, source: &Source, index: usize, name: &str) {
         let mut began = Instant::now();
         // After a panic the suite is dropped, as there is no knowing what state it is in.
         let loaded = self.suite.take().filter(|(loaded, _)| *loaded == id.file);
         let unsettled = guarded(|| {
-            let suite = loaded.map_or_else(|| Suite::load(source, self.settings).0, |(_, suite)| suite);
+            // Every statement of a kernel counts a reference to its source, so threads that shared one would slow each other.
+            let load = || Suite::load(Source::new(&source.path, &source.text), self.settings).0;
+            let suite = loaded.map_or_else(load, |(_, suite)| suite);
             suite.list_kernels(if self.assignment.mode == Mode::Emit { usize::MAX } else { LISTINGS_FOR_A_REPORT });
             began = Instant::now();
             let unsettled = suite.run(index, name);

@@ -6,9 +6,10 @@ use crate::{
         call::{Api, Call, Options, Outcome, mistake, value},
         convert::{FromScript, describe},
         deep_copy::deep_copy,
-        suite::{DeclaredTest, SavedContext},
+        suite::{Case, DeclaredTest, SavedContext},
     },
 };
+use itertools::iproduct;
 use rhai::{Dynamic, FnPtr, INT, Map};
 use std::{ops::Range, rc::Rc};
 
@@ -39,7 +40,7 @@ pub(super) fn bind(api: &mut Api) {
         }
         let case = |(index, map): (usize, Map)| {
             let labels = Vec::from_iter(map.iter().map(|(key, value)| field_label(key, index, value)));
-            (format!("{name}[{}]", labels.join(",")), Some(map.into()))
+            (format!("{name}[{}]", labels.join(",")), Some(Case::Listed(map.into())))
         };
         declare_family(call, maps.into_iter().enumerate().map(case).collect())
     });
@@ -71,14 +72,14 @@ pub(super) fn bind(api: &mut Api) {
 }
 
 /// A test's name, and what its closure is given.
-type Case = (String, Option<Dynamic>);
+type Named = (String, Option<Case>);
 
 /// Declares the cases that the option `only` keeps.
-fn declare_family(call: &Call, all: Vec<Case>) -> Outcome {
+fn declare_family(call: &Call, all: Vec<Named>) -> Outcome {
     let (options, mut kept) = (call.options_before_closure(2, &["tags", "only"])?, Vec::new());
     let Some(only) = options.get::<FnPtr>("only")? else { return declare(call, &options, all) };
     for (name, case) in all {
-        let answer = call.invoke(&only, [deep_copy(case.as_ref().unwrap_or(&Dynamic::UNIT))?])?;
+        let answer = call.invoke(&only, [case.as_ref().map_or(Ok(Dynamic::UNIT), Case::map)?])?;
         kept.extend(call.convert::<bool>(&answer, || "what `only` gives".into())?.then_some((name, case)));
     }
     if kept.is_empty() {
@@ -88,7 +89,7 @@ fn declare_family(call: &Call, all: Vec<Case>) -> Outcome {
 }
 
 /// The closure is the last argument.
-fn declare(call: &Call, options: &Options, cases: Vec<Case>) -> Outcome {
+fn declare(call: &Call, options: &Options, cases: Vec<Named>) -> Outcome {
     if !call.host.is_loading.get() {
         return mistake("a test cannot be declared inside another", "declare it at the top level of the file");
     }
@@ -118,11 +119,11 @@ fn too_many<T>() -> Outcome<T> {
 }
 
 /// Every combination, with the last axis changing fastest.
-fn combinations(name: &str, axes: Map) -> Outcome<Vec<Case>> {
+fn combinations(name: &str, axes: Map) -> Outcome<Vec<Named>> {
     if axes.is_empty() {
         return mistake("this matrix has no axis", "give it one, such as #{ n: [1, 127] }, or use `test`");
     }
-    let mut cases = vec![(Vec::new(), Map::new())];
+    let (mut names, mut lists) = (vec![format!("{name}[")], Vec::new());
     for (key, axis) in &axes {
         let numbers = || Some(Range::<INT>::from_script(axis)?.take(MAX_TESTS + 1).map(Dynamic::from).collect());
         let Some(values) = Vec::<Dynamic>::from_script(&deep_copy(axis)?).or_else(numbers) else {
@@ -133,27 +134,32 @@ fn combinations(name: &str, axes: Map) -> Outcome<Vec<Case>> {
             let fix = "give it a value, or remove it";
             return mistake(format!("the axis `{key}` is empty, so the matrix would test nothing"), fix);
         }
-        if cases.len().saturating_mul(values.len()) > MAX_TESTS {
+        if names.len().saturating_mul(values.len()) > MAX_TESTS {
             return too_many();
         }
         let labels: Vec<String> =
             values.iter().enumerate().map(|(index, value)| field_label(key, index, value)).collect();
-        for (names, case) in std::mem::take(&mut cases) {
-            for (label, value) in labels.iter().zip(&values) {
-                let case = case.clone().into_iter().chain([(key.clone(), value.clone())]).collect();
-                cases.push(([&names[..], std::slice::from_ref(label)].concat(), case));
-            }
-        }
+        let end = if lists.len() + 1 == axes.len() { "]" } else { "," };
+        names = iproduct!(&names, &labels).map(|(start, label)| [start, label, end].concat()).collect();
+        lists.push((key.clone(), values));
     }
-    Ok(cases.into_iter().map(|(labels, case)| (format!("{name}[{}]", labels.join(",")), Some(case.into()))).collect())
+    let axes = Rc::<[_]>::from(lists);
+    Ok(names
+        .into_iter()
+        .enumerate()
+        .map(|(number, name)| (name, Some(Case::Combination(axes.clone(), number))))
+        .collect())
 }
 
 fn field_label(key: &str, index: usize, value: &Dynamic) -> String {
-    format!("{key}={}", label(value).unwrap_or(format!("#{index}")))
+    format!("{key}={}", label(value).unwrap_or_else(|| format!("#{index}")))
 }
 
 /// A value as a test's name shows it; `None` for one that goes by its place on the axis.
 fn label(value: &Dynamic) -> Option<String> {
+    if let Ok(number) = value.as_int() {
+        return Some(number.to_string());
+    }
     if let Some(ty) = Type::from_script(value) {
         return Some(ty.constant_name());
     }

@@ -55,8 +55,7 @@ pub fn suites(stage: &Stage) -> Result<()> {
     let cold = |build, suites: Build| {
         stage.empty_caches()?;
         let folder = stage.checkout(suites).join("scripts");
-        let (seconds, events) =
-            stage.run_build(build, &["run", &folder.to_string_lossy(), "--require-gpu", "--allow-exec"])?;
+        let (seconds, events) = stage.run_build(build, &["run", &folder.to_string_lossy(), "--require-gpu"])?;
         anyhow::Ok((seconds, events[events.len() - 1]["passed"].clone()))
     };
     let ((released, _), (ours, tests)) = (cold(Build::Release, Build::Release)?, cold(Build::Current, Build::Release)?);

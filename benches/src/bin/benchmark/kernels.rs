@@ -31,6 +31,7 @@ pub const fn sgemm(n: usize) -> Kernel {
 }
 
 const TRITON_GEMM: Kernel = gemm("matmul", "`mma` HGEMM, Triton", 1024);
+const HOPPER_GEMM: Kernel = gemm("matmul_tma", "`wgmma` HGEMM with TMA, Triton", 1024);
 const KERNELS: [Kernel; 6] = [
     sgemm(1024),
     gemm("hgemm", "`mma` HGEMM, CUDA", 1024),
@@ -57,9 +58,9 @@ pub fn beside_the_release(stage: &Stage) -> Result<()> {
         ensure!(answer == expected, "{} has other bits than in the release", kernel.name);
         kernel.show(ours, ("64f29a1", released), &native);
     }
-    let (hopper, native) = (gemm("matmul_tma", "`wgmma` HGEMM with TMA, Triton", 1024), TRITON_GEMM.prepare(stage)?);
+    let native = TRITON_GEMM.prepare(stage)?;
     let mma = TRITON_GEMM.emulate(stage, Build::Current, 1, &native)?.0;
-    hopper.show(hopper.emulate(stage, Build::Current, 1, &native)?.0, ("with `mma`", mma), &native);
+    HOPPER_GEMM.show(HOPPER_GEMM.emulate(stage, Build::Current, 1, &native)?.0, ("with `mma`", mma), &native);
     Ok(())
 }
 
@@ -123,8 +124,9 @@ impl Kernel {
         let (Self { name, n, .. }, jobs) = (self, jobs.to_string());
         let choice = format!("export const WORKLOAD = {name:?}; export const N = {n}; export const RUNS = 3;");
         stage.write("choice.rhai", &choice)?;
-        let arguments =
-            ["run", "timed.rhai", "--paths", "emulator", "--allow-exec", "--timeout", "600", "--jobs", &jobs];
+        let mut arguments = vec!["run", "timed.rhai", "--paths", "emulator", "--timeout", "600", "--jobs", &jobs];
+        // The release lacks this flag, which only a Triton source needs.
+        arguments.extend((*name == HOPPER_GEMM.name).then_some("--allow-exec"));
         let seconds = stage.printed_seconds(build, &arguments)?;
         let answer = load(stage.path("ours.npy"))?;
         let largest = native.answer.iter().fold(0.0, |largest, value| value.abs().max(largest));

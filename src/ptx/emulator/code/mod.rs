@@ -17,6 +17,7 @@ use crate::{
     ptx::cfg::Cfg,
     sanitize::{Fence, Proxy, Purpose, Site, Strength},
 };
+use smallvec::SmallVec;
 use std::{ops::Range, sync::Arc};
 
 /// Scratch rows for gathering operands, which come before the constant rows.
@@ -290,7 +291,7 @@ impl Op {
 
 pub struct Compute {
     pub target: Reg,
-    pub sources: Vec<Reg>,
+    pub sources: SmallVec<[Reg; 4]>,
     pub operation: Operation,
     /// Made from the operation.
     pub semantics: Semantics,
@@ -299,7 +300,7 @@ pub struct Compute {
 impl Compute {
     pub fn new(target: Reg, sources: &[Reg], operation: Operation) -> Decoded<Self> {
         let semantics = Some(operation.semantics()?).filter(|it| it.arity == sources.len()).ok_or(Refusal::Operands)?;
-        Ok(Self { target, sources: sources.to_vec(), operation, semantics })
+        Ok(Self { target, sources: sources.into(), operation, semantics })
     }
 }
 
