@@ -56,9 +56,11 @@ for_each_processor! {
     }
 
     pub(super) fn blend(row: &mut [u64], values: &[u64], words: &[u64]) {
+        // Otherwise the compiler makes masked stores, which are slow on AMD's processors.
+        let one = std::hint::black_box(1);
         for ((row, values), &word) in row.chunks_mut(64).zip(values.chunks(64)).zip(words) {
             for (lane, (old, &new)) in row.iter_mut().zip(values).enumerate() {
-                *old ^= (*old ^ new) & (word >> lane & 1).wrapping_neg();
+                *old ^= (*old ^ new) & (word >> lane & one).wrapping_neg();
             }
         }
     }

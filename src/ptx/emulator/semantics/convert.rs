@@ -56,6 +56,15 @@ pub fn semantics(form: &mut Modifiers) -> Decoded<Semantics> {
             let is_plain = how.whole.is_none() && !(how.ftz || how.sat);
             match (from, to) {
                 (Format::BF16, Format::F32) if is_plain => unary(|a| a << 16),
+                // These are in every kernel on halves, and in `expf`. A loop is quicker with its formats fixed.
+                (Format::F16, Format::F32) if how.is_plain() => unary(|a| single_bits(Format::F16.widen(a) as f32)),
+                (Format::F32, Format::F16) if how.is_plain() && how.rounding == Rounding::NearestEven => unary(
+                    #[inline(always)]
+                    |a| wide::round(Format::F16, Rounding::NearestEven, single(a).into()),
+                ),
+                (Format::F32, Format::F32) if how.sat && (FloatConversion { sat: false, ..how }).is_plain() => {
+                    unary(|a| numeric::saturate(Format::F32, a & 0xffff_ffff))
+                }
                 _ if from == to && is_plain && to.fraction_bits >= Format::F32.fraction_bits => unary(|a| a),
                 _ if from != Format::F64 && to != Format::F64 && !(how.ftz || how.relu || how.finite) => unary(
                     #[inline(always)]

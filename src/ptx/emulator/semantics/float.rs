@@ -29,6 +29,7 @@ pub fn semantics(opcode: Opcode, form: &mut Modifiers) -> Decoded<Semantics> {
     };
     let semantics = match opcode {
         Opcode::Abs => how.lift(1, move |a, _, _| with_sign(a, 0)),
+        Opcode::Neg if format == Format::F32 && !how.ftz => unary(|a| single_bits(-single(a))),
         Opcode::Neg => how.lift(1, move |a, _, _| with_sign(a, !a)),
         Opcode::Copysign => binary(move |sign, a| format.magnitude(a) | sign & format.sign()),
         Opcode::Testp => classify(form, format)?,
@@ -180,7 +181,13 @@ fn rounded(opcode: Opcode, form: &mut Modifiers, mut how: ValueModifiers) -> Dec
         return Err(Refusal::Form);
     }
     (how.sat, how.relu) = (form.has(M::Sat), form.has(M::Relu));
+    let is_bare = !(how.ftz || how.sat || how.relu);
     let function = match opcode {
+        // CUDA's `expf` has one that rounds down.
+        Opcode::Fma if format == Format::F32 && is_bare => ternary(
+            #[inline(always)]
+            move |a, b, c| wide::sum(Format::F32, way, f64::from(single(a)) * f64::from(single(b)), single(c).into()),
+        ),
         Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Fma | Opcode::Mad if format != Format::F64 => {
             how.narrow(opcode, way)
         }
@@ -193,8 +200,7 @@ fn rounded(opcode: Opcode, form: &mut Modifiers, mut how: ValueModifiers) -> Dec
         Opcode::Sqrt => how.lift(1, move |a, _, _| exact::sqrt(format, way, a)),
         _ => return Err(Refusal::Form),
     };
-    let is_plain = way == NEAREST && !(how.ftz || how.sat || how.relu);
-    Ok(native(opcode, format).filter(|_| is_plain).unwrap_or(function))
+    Ok(native(opcode, format).filter(|_| is_bare && way == NEAREST).unwrap_or(function))
 }
 
 fn approximate(opcode: Opcode, how: ValueModifiers) -> Decoded<Semantics> {
