@@ -4,7 +4,7 @@ use super::{
     Cache, Code, CompileJob, Compiled, DeviceError, DeviceTime, Executed, GpuInfo, Job, Keep, Nvcc, Output,
     PendingCode, Promise, Session, Toolkit,
     compilation::{Compilation, Pieces},
-    job::{GpuWork, Submitted},
+    job::Submitted,
     pool::{PoolSize, WorkerPool},
     process::{IdleProcesses, Process},
     protocol::{Reply, Request},
@@ -18,7 +18,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// Each has a context of its own. More than one helps with assembling, and behind a slow kernel.
+/// Each has a context of its own. More than one helps behind a slow kernel.
 const WORKERS_FOR_A_GPU: usize = 4;
 const EAGER_COMPILERS: usize = 3;
 /// A compiler's time is ours more than the test's, so a short `--timeout` does not cut it.
@@ -30,7 +30,7 @@ struct Gpus {
     /// All of one architecture, so that any of them can run any job.
     used: Vec<GpuInfo>,
     all: Vec<GpuInfo>,
-    pool: Arc<WorkerPool<GpuWork>>,
+    pool: Arc<WorkerPool<Submitted>>,
 }
 
 /// Nothing is looked for until it is needed.
@@ -42,6 +42,7 @@ pub struct Devices {
     toolkit: Found<Toolkit>,
     /// NVRTC does not scale over threads, so it has a process for each core.
     compilers: Found<Arc<WorkerPool<Compilation>>>,
+    assemblers: Found<Arc<WorkerPool<Compilation>>>,
     nvcc: Found<Nvcc>,
     /// They have loaded NVRTC for users' files.
     file_compilers: IdleProcesses,
@@ -65,6 +66,7 @@ impl Devices {
             gpus,
             toolkit,
             compilers,
+            assemblers: OnceLock::new(),
             nvcc,
             file_compilers,
             triton_workers,
@@ -191,9 +193,18 @@ impl Devices {
                 Process::start()
                     .and_then(|mut process| process.prepare(&Request::LoadNvrtc(toolkit.clone())).map(|_| process))
             };
-            WorkerPool::new(PoolSize { most: self.jobs, eager, delay: Duration::from_millis(4) }, spawn)
+            WorkerPool::new(self.one_for_each_core(eager), spawn)
         };
         self.compilers.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    fn assemblers(&self) -> Result<&Arc<WorkerPool<Compilation>>, DeviceError> {
+        let open = || WorkerPool::new(self.one_for_each_core(0), |_| Process::start());
+        self.assemblers.get_or_init(open).as_ref().map_err(Clone::clone)
+    }
+
+    fn one_for_each_core(&self, eager: usize) -> PoolSize {
+        PoolSize { most: self.jobs, eager, delay: Duration::from_millis(4) }
     }
 
     /// Compiles generated CUDA C++, whose text is `common` and then the job's source. With no `common`, it is compiled alone.
@@ -202,15 +213,25 @@ impl Devices {
     }
 
     /// PTX to a cubin, by the driver's own compiler. Generated PTX has `common` pieces before `ptx`.
+    /// `is_specific` tells of a target such as `sm_90a`.
     pub fn assemble(
         &self,
         ptx: &str,
         entry: &str,
+        is_specific: bool,
         common: Pieces,
         deadline: &Deadline,
     ) -> Result<PendingCode, DeviceError> {
-        let job =
-            CompileJob { source: ptx.into(), entry: entry.into(), output: Output::Cubin, ..CompileJob::default() };
+        let architecture = self.gpu()?.architecture;
+        let options =
+            vec![format!("--gpu-name=sm_{architecture}{}", if is_specific && architecture >= 90 { "a" } else { "" })];
+        let job = CompileJob {
+            source: ptx.into(),
+            entry: entry.into(),
+            options,
+            output: Output::Cubin,
+            ..CompileJob::default()
+        };
         self.queue(None, job, common, deadline.limit)
     }
 
@@ -230,7 +251,7 @@ impl Devices {
         let (promise, work) = (work.promise.clone(), Compilation { nvrtc, key, ..work });
         match work.nvrtc {
             Some(_) => self.compilers(0)?.add(work),
-            None => self.gpus()?.pool.add(GpuWork::Assemble(work.into())),
+            None => self.assemblers()?.add(work),
         }
         Ok(promise)
     }
@@ -255,7 +276,7 @@ impl Devices {
 impl Drop for Devices {
     fn drop(&mut self) {
         self.gpus.get().into_iter().flatten().for_each(|gpus| gpus.pool.close());
-        self.compilers.get().into_iter().flatten().for_each(|pool| pool.close());
+        [&self.compilers, &self.assemblers].into_iter().flat_map(OnceLock::get).flatten().for_each(|pool| pool.close());
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::{
     Code, Command, DeviceError, Executed, PendingCode, Promise,
-    compilation::Compilation,
     pool::{Work, WorkerPool},
     process::Process,
 };
@@ -52,16 +51,11 @@ pub(super) struct Submitted {
 /// The GPUs' memory, which running jobs share.
 static MEMORY: RwLock<()> = RwLock::new(());
 
-pub(super) enum GpuWork {
-    Assemble(Box<Compilation>),
-    Run(Submitted),
-}
-
 impl Submitted {
-    pub fn enqueue_when_built(self, pool: Arc<WorkerPool<GpuWork>>) {
+    pub fn enqueue_when_built(self, pool: Arc<WorkerPool<Self>>) {
         match self.job.modules.iter().map(|(_, building)| building).find(|building| building.get().is_none()).cloned() {
             Some(building) => building.then(move || self.enqueue_when_built(pool)),
-            None => pool.add(GpuWork::Run(self)),
+            None => pool.add(self),
         }
     }
 
@@ -85,19 +79,12 @@ impl Submitted {
     }
 }
 
-impl Work for GpuWork {
-    fn can_join(&self, first: &Self) -> bool {
-        matches!((self, first), (Self::Assemble(work), Self::Assemble(first)) if work.can_join(first))
+impl Work for Submitted {
+    fn can_join(&self, _: &Self) -> bool {
+        false
     }
 
-    fn perform(batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
-        let mut compilations = Vec::new();
-        for work in batch {
-            match work {
-                Self::Assemble(work) => compilations.push(*work),
-                Self::Run(submitted) => return submitted.run(process).map(Self::Run).into_iter().collect(),
-            }
-        }
-        Compilation::perform(compilations, process).into_iter().map(|work| Self::Assemble(work.into())).collect()
+    fn perform(mut batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
+        Vec::from_iter(batch.pop().and_then(|job| job.run(process)))
     }
 }

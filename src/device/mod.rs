@@ -2,11 +2,11 @@
 //!
 //! After a kernel faults, the CUDA driver refuses every later call of its process, and a kernel that hangs can be stopped
 //! only by ending that process. So this one never opens a GPU. It starts copies of its own binary as workers, and sends
-//! each one requests over a socket (`protocol`). A worker holds one CUDA context or one NVRTC (`worker`). When it fails
-//! or passes its deadline it is killed, and another is started for the next request (`process`).
+//! each one requests over a socket (`protocol`). A worker holds one CUDA context or one compiler (`worker`). When it
+//! fails or passes its deadline it is killed, and another is started for the next request (`process`).
 //!
-//! [`Devices`] finds what the machine has, and queues work on two pools of workers (`pool`): one for the GPUs and one
-//! for NVRTC. Queued work gives a [`Promise`] at once, so a script goes on while the GPU is busy. A kernel is first
+//! [`Devices`] finds what the machine has, and queues work on pools of workers (`pool`): for the GPUs, for NVRTC and for
+//! the assembler. Queued work gives a [`Promise`] at once, so a script goes on while the GPU is busy. A kernel is first
 //! compiled (`compilation`) or found on disk (`cache`). The commands that allocate, launch and read back are then sent
 //! as one [`Job`]. A test that keeps buffers on the device has a worker to itself instead, as a [`Session`].
 //!

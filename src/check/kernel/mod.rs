@@ -208,7 +208,7 @@ impl Kernel {
                     let job = nvrtc_job(own, &generated.entry, Output::Cubin, context)?;
                     context.devices.compile(job, Some(&common), &context.deadline)?
                 }
-                false => context.devices.assemble(own, &generated.entry, Some(&common), &context.deadline)?,
+                false => context.devices.assemble(own, &generated.entry, false, Some(&common), &context.deadline)?,
             })
         })
     }

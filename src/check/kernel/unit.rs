@@ -240,8 +240,9 @@ impl Unit {
                 return Ok(PendingCode::of_image(cubin.image, cubin.entry));
             }
             let (ptx, entry) = (self.ptx_for_gpu(context)?, self.entry_module(context)?.entry.clone());
+            let is_specific = self.entry_module(context)?.module.is_specific;
             Ok(match as_cubin {
-                true => context.devices.assemble(&ptx, &entry, None, &context.deadline)?,
+                true => context.devices.assemble(&ptx, &entry, is_specific, None, &context.deadline)?,
                 false => PendingCode::of_image(ptx.into(), entry),
             })
         })

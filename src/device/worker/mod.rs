@@ -1,5 +1,15 @@
-//! What runs in a worker process: its main loop, the driver and NVRTC.
+//! What runs in a worker process: its main loop, the driver, its assembler and NVRTC.
 
+/// Calls the library's function of that name, whose parameters the caller states as its header has them.
+/// Gives whether it succeeded. The caller's `missing` makes the error for a function that is not there.
+macro_rules! call {
+    ($library:expr, $name:expr, $($argument:expr => $ty:ty),*) => {
+        // SAFETY: the signature is that of the header, and each pointer is to data that outlives the call.
+        unsafe { $library.get::<unsafe extern "C" fn($($ty),*) -> c_int>($name).map_err(missing)?($($argument),*) == 0 }
+    };
+}
+
+mod assembler;
 pub(super) mod driver;
 mod launcher;
 mod nvrtc;
@@ -9,7 +19,8 @@ use super::{
     protocol::{Reply, Request},
 };
 use crate::base::wire;
-use driver::{Gpu, module};
+use assembler::Assembler;
+use driver::Gpu;
 use nvrtc::Nvrtc;
 use std::io;
 
@@ -22,6 +33,7 @@ pub fn serve() -> io::Result<()> {
 #[derive(Default)]
 struct Worker {
     gpu: Option<Gpu>,
+    assembler: Option<Assembler>,
     nvrtc: Option<Nvrtc>,
     launcher: Option<launcher::Launcher>,
 }
@@ -37,7 +49,8 @@ impl Worker {
             Request::LoadNvrtc(toolkit) => self.nvrtc(&toolkit).map(|_| Reply::Ready)?,
             Request::Architectures(toolkit) => Reply::Architectures(self.nvrtc(&toolkit)?.architectures()?),
             Request::Assemble(job) => {
-                Reply::Compiled(Compiled { image: module::assemble(job.source)?, entry: job.entry })
+                let (assembler, entry) = (self.assembler.get_or_insert_with(Assembler::load), job.entry.clone());
+                Reply::Compiled(Compiled { image: assembler.assemble(job)?, entry })
             }
             Request::Execute(commands) => {
                 Reply::Bytes(self.gpu.as_mut().ok_or(DeviceError::Protocol)?.execute(commands)?)

@@ -19,15 +19,6 @@ pub(super) struct Nvrtc {
     has_minimal: bool,
 }
 
-/// Calls the function of that name, whose parameters the caller states as `nvrtc.h` has them.
-/// Gives whether it succeeded.
-macro_rules! call {
-    ($nvrtc:expr, $name:expr, $($argument:expr => $ty:ty),*) => {
-        // SAFETY: the signature is that of `nvrtc.h`, and each pointer is to data that outlives the call.
-        unsafe { $nvrtc.library.get::<unsafe extern "C" fn($($ty),*) -> c_int>($name).map_err(missing)?($($argument),*) == 0 }
-    };
-}
-
 fn missing(error: libloading::Error) -> DeviceError {
     DeviceError::NoNvrtc(std::error::Error::source(&error).unwrap_or(&error).to_string())
 }
@@ -52,9 +43,9 @@ impl Nvrtc {
     /// Those that it can compile for: 90 for sm_90.
     pub fn architectures(&self) -> Result<Vec<u32>, DeviceError> {
         let mut count: c_int = 0;
-        let is_counted = call!(self, "nvrtcGetNumSupportedArchs", &mut count => *mut c_int);
+        let is_counted = call!(self.library, "nvrtcGetNumSupportedArchs", &mut count => *mut c_int);
         let mut all = vec![0u32; count.max(0) as usize];
-        let is_listed = is_counted && call!(self, "nvrtcGetSupportedArchs", all.as_mut_ptr() => *mut u32);
+        let is_listed = is_counted && call!(self.library, "nvrtcGetSupportedArchs", all.as_mut_ptr() => *mut u32);
         is_listed.then_some(all).ok_or_else(|| DeviceError::NoNvrtc("it does not list its architectures".into()))
     }
 
@@ -66,12 +57,12 @@ impl Nvrtc {
         let (names, texts): (Vec<Text>, Vec<Text>) =
             headers.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let mut program: Program = ptr::null_mut();
-        if !call!(self, "nvrtcCreateProgram", &mut program => *mut Program, source.as_ptr() => Text, name.as_ptr() => Text, names.len() as c_int => c_int, texts.as_ptr() => *const Text, names.as_ptr() => *const Text)
+        if !call!(self.library, "nvrtcCreateProgram", &mut program => *mut Program, source.as_ptr() => Text, name.as_ptr() => Text, names.len() as c_int => c_int, texts.as_ptr() => *const Text, names.as_ptr() => *const Text)
         {
             return Err(DeviceError::Compile("NVRTC could not take the source".into()));
         }
         let compiled = self.build(program, toolkit, &job);
-        let _freed = call!(self, "nvrtcDestroyProgram", &mut program => *mut Program);
+        let _freed = call!(self.library, "nvrtcDestroyProgram", &mut program => *mut Program);
         compiled
     }
 
@@ -84,15 +75,15 @@ impl Nvrtc {
         // Naming the kernel instantiates a template, and makes NVRTC tell its mangled name.
         let is_named = !job.entry.is_empty()
             && !job.entry.starts_with("_Z")
-            && call!(self, "nvrtcAddNameExpression", program => Program, entry.as_ptr() => Text);
-        if !call!(self, "nvrtcCompileProgram", program => Program, pointers.len() as c_int => c_int, pointers.as_ptr() => *const Text)
+            && call!(self.library, "nvrtcAddNameExpression", program => Program, entry.as_ptr() => Text);
+        if !call!(self.library, "nvrtcCompileProgram", program => Program, pointers.len() as c_int => c_int, pointers.as_ptr() => *const Text)
         {
             let log = self.fetch(program, "ProgramLog")?;
             return Err(DeviceError::Compile(String::from_utf8_lossy(&log).trim_end_matches('\0').into()));
         }
         let mut lowered = entry.as_ptr();
         if is_named
-            && !call!(self, "nvrtcGetLoweredName", program => Program, entry.as_ptr() => Text, &mut lowered => *mut Text)
+            && !call!(self.library, "nvrtcGetLoweredName", program => Program, entry.as_ptr() => Text, &mut lowered => *mut Text)
         {
             return Err(DeviceError::Compile(format!("error: `{}` is not a kernel", job.entry)));
         }
@@ -107,10 +98,11 @@ impl Nvrtc {
 
     fn fetch(&self, program: Program, what: &str) -> Result<Vec<u8>, DeviceError> {
         let mut size = 0usize;
-        let is_sized = call!(self, format!("nvrtcGet{what}Size").as_str(), program => Program, &mut size => *mut usize);
+        let is_sized =
+            call!(self.library, format!("nvrtcGet{what}Size").as_str(), program => Program, &mut size => *mut usize);
         let mut bytes = vec![0u8; size];
         if is_sized
-            && call!(self, format!("nvrtcGet{what}").as_str(), program => Program, bytes.as_mut_ptr() => *mut u8)
+            && call!(self.library, format!("nvrtcGet{what}").as_str(), program => Program, bytes.as_mut_ptr() => *mut u8)
         {
             return Ok(bytes);
         }

@@ -54,7 +54,8 @@ impl Allocation {
     }
 
     pub fn guards_are_intact(&self) -> Result<bool, DeviceError> {
-        let bands = [download(self.base, GUARD_BYTES)?, download(self.start() + self.bytes as u64, GUARD_BYTES)?];
+        let bands = [0, GUARD_BYTES + self.bytes].map(|start| start..start + GUARD_BYTES);
+        let bands = read_fused(&bands, |span| download(self.base + span.start as u64, span.len()))?;
         Ok(bands.iter().flatten().all(|&byte| byte == POISON))
     }
 }

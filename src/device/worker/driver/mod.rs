@@ -4,7 +4,7 @@
 mod image;
 mod launch;
 mod memory;
-pub(super) mod module;
+mod module;
 mod tensor_map;
 
 use crate::device::{Bytes, Command, DeviceError, GpuInfo};

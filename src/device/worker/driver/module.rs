@@ -1,4 +1,4 @@
-//! Code on the device, and the driver's own assembler.
+//! Code on the device.
 
 use super::memory::upload;
 use crate::device::DeviceError;
@@ -68,22 +68,5 @@ impl JitLog {
     fn refusal(&self, error: DriverError) -> DeviceError {
         let log = CStr::from_bytes_until_nul(&self.text).unwrap_or_default().to_string_lossy();
         if log.is_empty() { error.into() } else { DeviceError::Refused(log.trim().into()) }
-    }
-}
-
-pub(in crate::device) fn assemble(ptx: String) -> Result<Vec<u8>, DeviceError> {
-    let mut text = (ptx + "\0").into_bytes();
-    let (mut link, mut log, mut cubin, mut size) = (ptr::null_mut(), JitLog::new(), ptr::null_mut(), 0);
-    // SAFETY: the log and the text outlive the link, and the cubin is copied before the link is destroyed.
-    unsafe {
-        sys::cuLinkCreate_v2(2, log.keys.as_mut_ptr(), log.values.as_mut_ptr(), &mut link).result()?;
-        let kind = sys::CUjitInputType::CU_JIT_INPUT_PTX;
-        let (data, len, name) = (text.as_mut_ptr().cast(), text.len(), c"kernel".as_ptr());
-        let image = sys::cuLinkAddData_v2(link, kind, data, len, name, 0, ptr::null_mut(), ptr::null_mut())
-            .result()
-            .and_then(|()| sys::cuLinkComplete(link, &mut cubin, &mut size).result())
-            .map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
-        sys::cuLinkDestroy(link).result()?;
-        image.map_err(|error| log.refusal(error))
     }
 }
