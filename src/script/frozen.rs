@@ -3,7 +3,11 @@
 //!
 //! It goes by names alone, and takes every use of a variable for a change, but for those that plainly only read it.
 
-use super::{deep_copy::cell_address, guards::each_function, recording::Lane};
+use super::{
+    deep_copy::cell_address,
+    guards::{each_function, visit},
+    recording::Lane,
+};
 use rhai::{AST, ASTNode, Array, Dynamic, Expr, FnPtr, ImmutableString, Map, Position, Stmt};
 use rustc_hash::FxHashMap;
 
@@ -21,16 +25,19 @@ impl Frozen {
     pub fn new(ast: &AST) -> Self {
         let (mut frozen, statements) = (Self::default(), ast.statements());
         let redefines_len = ast.iter_functions().any(|function| function.name == "len");
-        let mut note = |path: &[ASTNode], until| {
-            frozen.changed_until.extend(changed_name(path, redefines_len).map(|name| (name.clone(), until)));
+        let mut note = |path: &[ASTNode], until: Option<Position>| {
+            if let Some(name) = changed_name(path, redefines_len) {
+                let known = frozen.changed_until.entry(name.clone()).or_insert(until);
+                *known = known.and(until).filter(|_| !may_be_kept(path));
+            }
             true
         };
         for (index, statement) in statements.iter().enumerate() {
             let next = statements.get(index + 1).map(Stmt::position);
-            statement.walk(&mut Vec::new(), &mut |path: &[ASTNode]| note(path, next));
+            statement.walk(&mut Vec::new(), &mut |path: &[ASTNode]| visit(path, &mut |path| note(path, next)));
         }
         for (function, alone) in each_function(ast) {
-            alone.walk(&mut |path: &[ASTNode]| note(path, None));
+            alone.walk(&mut |path: &[ASTNode]| visit(path, &mut |path| note(path, None)));
             frozen.closures.insert(function.name.clone(), (function.body.start_position(), function.params.to_vec()));
         }
         frozen
@@ -85,6 +92,15 @@ fn changed_name<'a>(path: &[ASTNode<'a>], redefines_len: bool) -> Option<&'a Imm
         [.., ASTNode::Stmt(Stmt::For(..)), ASTNode::Expr(_)] => None,
         [.., ASTNode::Expr(own)] => name(own),
         _ => None,
+    }
+}
+
+/// Whether a change may hand the variable itself on, as `call(f, table)` does, to be changed later under another name.
+fn may_be_kept(path: &[ASTNode]) -> bool {
+    match *path {
+        [.., ASTNode::Stmt(Stmt::Assignment(assignment)), ASTNode::Expr(own)] => !std::ptr::eq(own, &assignment.1.lhs),
+        [.., ASTNode::Stmt(Stmt::Assignment(_))] | [.., ASTNode::Expr(Expr::Index(..) | Expr::Dot(..)), _] => false,
+        _ => true,
     }
 }
 

@@ -23,8 +23,20 @@ pub(super) const CATCH_GUARD: &str = "caught_around_a_check";
 
 pub(super) fn closures_that_return(ast: &AST) -> Vec<String> {
     let mut goes_on = |path: &[ASTNode]| !matches!(path.last(), Some(ASTNode::Stmt(Stmt::Return(_, flags, _))) if !flags.contains(ASTFlags::BREAK));
-    let returning = each_function(ast).filter(|(_, alone)| !alone.walk(&mut goes_on));
+    let returning =
+        each_function(ast).filter(|(_, alone)| !alone.walk(&mut |path: &[ASTNode]| visit(path, &mut goes_on)));
     returning.map(|(function, _)| function.name.to_string()).collect()
+}
+
+/// For each node of a walk. Rhai's own leaves out the value of a `break`, so this goes into that too.
+pub(super) fn visit(path: &[ASTNode], on_node: &mut dyn FnMut(&[ASTNode]) -> bool) -> bool {
+    on_node(path)
+        && match path.last() {
+            Some(ASTNode::Stmt(Stmt::BreakLoop(Some(value), ..))) => {
+                value.walk(&mut path.to_vec(), &mut |path: &[ASTNode]| visit(path, on_node))
+            }
+            _ => true,
+        }
 }
 
 /// With a tree of that function alone, since Rhai walks only whole ones.

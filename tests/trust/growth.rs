@@ -16,6 +16,7 @@ fn tests_share_a_captured_table_only_if_nothing_can_change_it() {
         "let change = || table.clear(); change.call()",
         "let give = || table; give.call().clear()",
         "let nested = || { let inner = || table[0].n = 5; inner.call() }; nested.call()",
+        "loop { break table.pop(); }",
         "if table.len() > 0 { [0].map(|it| table.pop()); }",
     ];
     let suite = |change| {
@@ -41,8 +42,20 @@ fn tests_share_a_captured_table_only_if_nothing_can_change_it() {
         let counters = [|| { count += 1; count }];
         matrix("closures", #{ round: 0..2 }, |c| { for it in counters { assert_eq(it.call(), 1); } });"#,
     );
+    let late_changes = [
+        ("", "let last = loop { break table.pop(); };"),
+        ("let grow = call(|list| { || list.push(2) }, table);", "grow.call();"),
+        ("let grow = curry(|list| list.push(2), table);", "grow.call();"),
+    ];
+    for (index, (alias, change)) in late_changes.iter().enumerate() {
+        let suite = format!(
+            "let table = [1]; let size = || table.len(); {alias}\n table[0] = 1;
+            matrix(\"t\", #{{ round: 0..2 }}, |c| assert_eq(table.len(), 1));\n {change}"
+        );
+        project.write(&format!("scripts/late{index}.rhai"), suite);
+    }
     let report = project.run(&["run", "--paths", "emulator", "--jobs", "1"]).exits(0);
-    assert_eq!(report.summary()["passed"], 2 * changes.len() + 6);
+    assert_eq!(report.summary()["passed"], 2 * (changes.len() + late_changes.len()) + 6);
 }
 
 #[test]
