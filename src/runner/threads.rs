@@ -58,8 +58,11 @@ impl ScriptThreads {
                         run.cancel(Cancellation::OutOfMemory);
                     }
                 }
+                let is_drained = batch.len() < MAX_BATCH;
                 receive(batch, run.cancellation()).inspect_err(|_| run.cancel(Cancellation::Superseded))?;
-                thread::sleep(BATCH_INTERVAL.min(started.elapsed() / 64));
+                if is_drained {
+                    thread::sleep(BATCH_INTERVAL.min(started.elapsed() / 64));
+                }
             }
         })
     }

@@ -15,7 +15,8 @@ const SUITES: [(&str, usize, Script); 5] = [
              matrix(\"row\", #{{ id: 0..{count} }}, |c| assert_eq(rows[c.id].id, c.id));"
         )
     }),
-    ("one-line tests in a file", 10_000, |count| {
+    // A suite may have 65,535 lines.
+    ("one-line tests in a file", 6000, |count| {
         (0..count).map(|id| format!("test(\"{id}\", || assert_eq({id} + 1, {}));\n", id + 1)).collect()
     }),
     ("checks in one test", 30_000, |count| {
