@@ -25,13 +25,7 @@ impl From<Memory> for Node {
     }
 }
 
-/// None in a program with no atomic, as nothing then asks.
 pub(super) fn control_values(program: &Program) -> FxHashSet<Value> {
-    let mut has_atomic = false;
-    program.walk(|stmt| has_atomic |= matches!(stmt.action, Action::Let(_, Expr::Atomic(..))));
-    if !has_atomic {
-        return FxHashSet::default();
-    }
     let mut sources: FxHashMap<Node, Vec<Node>> = FxHashMap::default();
     program.walk(|stmt| {
         for (source, target) in flows(program, &stmt.action) {

@@ -7,6 +7,7 @@ use crate::{
     lanes::{Space, WARP},
 };
 use rustc_hash::FxHashSet;
+use std::sync::OnceLock;
 
 /// What every CUDA device since sm_70 allows.
 const MAX_WORKGROUP: [u32; 3] = [1024, 1024, 64];
@@ -28,8 +29,8 @@ pub struct Validated {
     program: Program,
     /// By [`Value::id`]: whether any statement reads the value.
     used: Vec<bool>,
-    /// The values on which a branch or an address depends.
-    control_values: FxHashSet<Value>,
+    /// The values on which a branch or an address depends. Only a program with an atomic asks for them.
+    control_values: OnceLock<FxHashSet<Value>>,
     pub has_grid_barrier: bool,
 }
 
@@ -44,13 +45,14 @@ impl Validated {
         let mut walk = Walk { program: &program, in_scope, used, has_grid_barrier: false };
         walk.block(&program.body, 0)?;
         let Walk { used, has_grid_barrier, .. } = walk;
-        Ok(Self { control_values: dependence::control_values(&program), program, used, has_grid_barrier })
+        Ok(Self { control_values: OnceLock::new(), program, used, has_grid_barrier })
     }
 
     /// Whether the atomic that gives `value` orders what follows it. An exchange whose result is
     /// read at all does, as only that tells it from a store.
     pub fn acquires(&self, op: AtomicOp, value: Value) -> bool {
-        self.control_values.contains(&value) || op == AtomicOp::Exchange && self.used[value.id as usize]
+        let control_values = self.control_values.get_or_init(|| dependence::control_values(&self.program));
+        control_values.contains(&value) || op == AtomicOp::Exchange && self.used[value.id as usize]
     }
 }
 

@@ -44,10 +44,12 @@ impl Memory {
         self.right_spans(access, lane, spans, Direction::Read, |checked, spans| {
             let (region, offsets) = (&*checked.region, || spans.iter().flat_map(|it| it.bytes().step_by(access.size)));
             region.note_loads(offsets(), access.size);
-            for span in spans.iter().take(if data.is_empty() { 0 } else { usize::MAX }) {
-                region.buffer.read_into(span.offset as usize, &mut data[span.own()]);
-                if region.buffer.first_undefined(span.bytes()).is_some() {
-                    loaded = Loaded::PartlyUndefined;
+            if !data.is_empty() {
+                for span in spans {
+                    region.buffer.read_into(span.offset as usize, &mut data[span.own()]);
+                    if region.buffer.first_undefined(span.bytes()).is_some() {
+                        loaded = Loaded::PartlyUndefined;
+                    }
                 }
             }
             if checked.tracked {
