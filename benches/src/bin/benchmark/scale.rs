@@ -29,7 +29,7 @@ const SUITES: [(&str, usize, Script); 5] = [
 
 pub fn growth(stage: &Stage) -> Result<()> {
     for (work, usual, script) in SUITES {
-        let (few, many) = (cost(stage, &script(usual))?, cost(stage, &script(10 * usual))?);
+        let (few, many) = (cost(stage, &script(usual), 1)?, cost(stage, &script(10 * usual), 1)?);
         let show = |(seconds, megabytes): (f64, f64)| format!("{}, {megabytes:.0} MB", time(seconds));
         row(&format!("{} {work}", 10 * usual), [show(many), format!("a tenth {}", show(few))], many.0 / few.0, "10×");
     }
@@ -39,7 +39,8 @@ pub fn growth(stage: &Stage) -> Result<()> {
 pub fn memory(stage: &Stage) -> Result<()> {
     let lanes = 1 << 24;
     let input = format!("random(F32, {lanes}, -1.0, 1.0)");
-    let (_, peak) = cost(stage, &format!("test(\"large\", || check(elementwise(\"add\", [{input}, {input}])));"))?;
+    let script = format!("test(\"large\", || check(elementwise(\"add\", [{input}, {input}])));");
+    let (_, peak) = cost(stage, &script, std::thread::available_parallelism()?.get())?;
     let buffers = (3 * 4 * lanes) as f64 / 1e6;
     let sizes = [format!("{peak:.0} MB"), format!("buffers {buffers:.0} MB")];
     row("peak memory: f32 add, 2^24 lanes, reference and emulator", sizes, peak / buffers, "1×");
@@ -47,9 +48,10 @@ pub fn memory(stage: &Stage) -> Result<()> {
 }
 
 /// The seconds of a run, and the peak megabytes of its largest process.
-fn cost(stage: &Stage, script: &str) -> Result<(f64, f64)> {
+fn cost(stage: &Stage, script: &str, jobs: usize) -> Result<(f64, f64)> {
+    let jobs = jobs.to_string();
     stage.write("large.rhai", script)?;
-    let mut command = stage.ours(&["run", "large.rhai", "--paths", "emulator", "--timeout", "600", "--jobs", "1"]);
+    let mut command = stage.ours(&["run", "large.rhai", "--paths", "emulator", "--timeout", "600", "--jobs", &jobs]);
     let started = Instant::now();
     let ended = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.wait4()?;
     ensure!(ended.status.success(), "this suite failed: {script:.200}");
