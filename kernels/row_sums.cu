@@ -1,4 +1,4 @@
-// A kernel with its launcher, and a program that checks the two. docs/programs.md runs both.
+// A kernel with its launcher, and a program that checks the two. docs/guides/programs.md runs both.
 #include <cstdio>
 #include <vector>
 

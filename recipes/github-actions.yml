@@ -1,18 +1,18 @@
 # Runs the suites in shards, and joins their results into one report. No GPU is needed.
 # To use one, give `test` a runner that has it, and add `--require-gpu`.
-# Set the repository variable VYRE_SCRIPT_GIT to the git URL of vyre-script.
 name: kernels
 on: [push, pull_request]
 permissions:
   contents: read
+env:
+  # Write the git URL that you installed vyre-script from here.
+  VYRE_SCRIPT_GIT: ""
 
 jobs:
   build:
     runs-on: ubuntu-latest
     steps:
-      - run: cargo install --locked --git "$SOURCE" --root tool vyre-script
-        env:
-          SOURCE: ${{ vars.VYRE_SCRIPT_GIT }}
+      - run: cargo install --locked --git "${VYRE_SCRIPT_GIT:?set it at the top of this workflow}" --root tool vyre-script
       - uses: actions/upload-artifact@v4
         with: { name: tool, path: tool/bin/vyre-script, overwrite: true }
 
@@ -32,10 +32,10 @@ jobs:
         with: { name: tool }
       - run: pip install 'cuda-toolkit[nvrtc,nvcc,cudart,cccl]==13.0.*'
       - run: chmod +x vyre-script
-      # The verdict is `merge`'s, which also fails if a shard has died.
-      - run: ./vyre-script run --shard "$SHARD/$SHARDS" --run-id "$GITHUB_RUN_ID" --json "results/$SHARD.json"
-        continue-on-error: true
+      # A shard that gets no test exits with 2. `merge` tells that from a suite that does not load.
+      - run: ./vyre-script run --shard "$SHARD/$SHARDS" --run-id "$GITHUB_RUN_ID" --json "results/$SHARD.json" || [ $? -eq 2 ]
       - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
         with: { name: "results-${{ matrix.shard }}", path: results, overwrite: true }
 
   report:

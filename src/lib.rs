@@ -2,7 +2,7 @@
 //!
 //! Most users want the `vyre-script` command. [`Harness`] runs suites under `cargo test`, with functions written in Rust.
 //!
-//! Each module uses only those that come before it in `docs/architecture.md`.
+//! Each module uses only those that come before it in `docs/internals/architecture.md`.
 
 #![deny(missing_docs)]
 

@@ -65,6 +65,11 @@ pub fn with_python_packages(command: Command) -> Command {
     command
 }
 
+/// The number in this variable, which lets a fuzzer run for longer than the tests do.
+pub fn fuzz_setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |number| number.parse().unwrap())
+}
+
 pub fn ptxas() -> PathBuf {
     toolkit().join("bin/ptxas")
 }

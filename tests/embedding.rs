@@ -54,7 +54,7 @@ fn trials() -> Vec<Trial> {
     let echoes = r#"test("t", || for x in [(), true, -1, 0.5, "é", [1, [2]], tensor(I16, [-2]), tensor(F64, [0.1])] { assert_eq(echo(x), x) });"#;
     let panics = r#"matrix("t", #{ n: [1, 2, 3] }, |c| { try { if c.n == 2 { boom() } } catch {} assert(true) });"#;
     let counts = r#"test("a", || assert_eq(count(), 0)); test("b", || assert_eq(count(), 1));"#;
-    let overflows = r#"test("a", || { let f = || 1; for i in 0..1500000 { let g = f; f = || g.call(); } });
+    let overflows = r#"test("a", || { let f = || 1; for i in 0..3000000 { let g = f; f = || g.call(); } });
         test("b", || assert_eq(count(), 0));"#;
     let cases: &[Case] = &[
         ("a_function_runs_in_the_host", "count", counts, &[], 0, "the host counted 2"),

@@ -1,10 +1,10 @@
-//! A folder of `src/` may use only those above it in the table of `docs/architecture.md`.
+//! A folder of `src/` may use only those above it in the table of `docs/internals/architecture.md`.
 
 use crate::common::ROOT;
 use std::{collections::BTreeSet, fs, path::Path};
 
 fn folders_in_order() -> Vec<&'static str> {
-    let lines = include_str!("../docs/architecture.md").lines();
+    let lines = include_str!("../docs/internals/architecture.md").lines();
     let rows = lines.skip_while(|line| !line.starts_with("| folder in `src/`")).skip(2);
     rows.take_while(|row| row.starts_with('|')).map(|row| row.split('`').nth(1).unwrap()).collect()
 }

@@ -1,4 +1,4 @@
-//! The messages of the back-end protocol, each one line of JSON. `docs/backend-protocol.md` is their manual.
+//! The messages of the back-end protocol, each one line of JSON. `docs/reference/backend-protocol.md` is their manual.
 //!
 //! The bridge to vyre compiles this file too, so it uses nothing else of this crate.
 

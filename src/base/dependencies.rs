@@ -18,6 +18,8 @@ pub fn version(path: &Path) -> Version {
 #[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Dependencies {
     read: BTreeMap<OsString, Version>,
+    /// Folders as they were named, and where that led. A link on the way can be given another target.
+    folders: BTreeMap<OsString, Option<OsString>>,
     /// A suite's own output is no reason to run it again.
     written: BTreeSet<OsString>,
 }
@@ -33,12 +35,19 @@ impl Dependencies {
         self.read.entry(path.into()).or_insert(version);
     }
 
+    /// For a file's path as it was written, before its links are resolved.
+    pub fn will_follow(&mut self, path: &Path) {
+        let folder = path.parent().unwrap_or(path);
+        self.folders.entry(folder.into()).or_insert_with(|| target(folder));
+    }
+
     pub fn wrote(&mut self, path: &Path) {
         self.written.insert(path.into());
     }
 
     pub fn merge(&mut self, other: Self) {
         other.read.into_iter().for_each(|(path, version)| _ = self.read.entry(path).or_insert(version));
+        other.folders.into_iter().for_each(|(path, target)| _ = self.folders.entry(path).or_insert(target));
         self.written.extend(other.written);
     }
 
@@ -53,5 +62,10 @@ impl Dependencies {
 
     pub fn have_changed(&self) -> bool {
         self.read.iter().any(|(path, seen)| !self.written.contains(path) && version(path.as_ref()) != *seen)
+            || self.folders.iter().any(|(folder, seen)| seen.is_some() && target(folder.as_ref()) != *seen)
     }
+}
+
+fn target(folder: &Path) -> Option<OsString> {
+    folder.canonicalize().ok().map(Into::into)
 }

@@ -33,11 +33,15 @@ pub fn tidy_path(path: &Path) -> PathBuf {
 
 /// Replaces the file at `path` in one step, so that no reader ever sees half of it.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, bytes).map(drop)
+}
+
+/// The same, for a file that more is written to.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<fs::File> {
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
     let ordinary = fs::Permissions::from_mode(0o666);
     let mut file = tempfile::Builder::new().permissions(ordinary).tempfile_in(folder)?;
     file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file.persist(path)?)
 }

@@ -8,7 +8,7 @@ use strum::EnumCount;
 pub enum Limit {
     /// Bytes in one tensor or buffer.
     Tensor,
-    /// Bytes that the process holds.
+    /// Bytes that the process and its descendants hold.
     Memory,
     /// Threads of one launch that the CPU runs.
     Threads,
@@ -43,7 +43,7 @@ impl Limit {
     pub fn get(self) -> u64 {
         match (RunContext::with_current(|run| run.limits().chosen[self as usize]), self) {
             (0, Self::Tensor) => 4 << 30,
-            (0, Self::Memory) => third_of_the_memory(),
+            (0, Self::Memory) => super::memory::default_limit(),
             (0, Self::Threads) => 1 << 32,
             (0, Self::Statements) => 200_000,
             (0, Self::Nesting) => 64,
@@ -69,18 +69,4 @@ impl Limit {
     pub fn fix(self, advice: &str) -> String {
         format!("{advice}, or raise the limit with `--limit {self}=N`")
     }
-}
-
-/// Of the machine's memory, the container's or the address space, whichever is least. A script that
-/// doubles a value can pass the limit by that much before it is stopped.
-fn third_of_the_memory() -> u64 {
-    static THIRD: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
-        let mut system = sysinfo::System::new();
-        system.refresh_memory();
-        let total = system.cgroup_limits().map_or(system.total_memory(), |container| container.total_memory);
-        let address_space = rustix::process::getrlimit(rustix::process::Resource::As).current;
-        // The sanitizer reserves far more addresses than it touches.
-        (total / 3).min(address_space.map_or(u64::MAX, |bytes| bytes / 4))
-    });
-    *THIRD
 }

@@ -1,9 +1,10 @@
 //! Another process, which may start further ones, crash, or never end.
 
+use super::process_tree::kill_session;
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, ErrorKind, Read},
+    io::{self, BufRead, BufReader, ErrorKind, Read, Seek},
     os::{
         fd::OwnedFd,
         unix::{net::UnixStream, process::CommandExt},
@@ -23,6 +24,16 @@ pub struct Subprocess {
     pub socket: BufReader<UnixStream>,
     /// Reads what it writes to its standard output and error.
     output: File,
+    grouping: Grouping,
+}
+
+/// How the processes that it starts are found. Either way it does not hear Ctrl-C, so its death is never taken for a
+/// test's failure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Grouping {
+    ProcessGroup,
+    /// It begins one itself, since its children have groups of their own.
+    Session,
 }
 
 impl Subprocess {
@@ -38,28 +49,40 @@ impl Subprocess {
     }
 
     pub fn start(command: Command) -> io::Result<Self> {
-        Self::spawn(command, |_, output| Ok(output.try_clone()?.into()))
+        Self::spawn(command, Grouping::ProcessGroup, |_, output| Ok(output.try_clone()?.into()))
+    }
+
+    /// For a worker that has subprocesses of its own. It must call `setsid` first.
+    pub fn start_session(command: Command) -> io::Result<Self> {
+        Self::spawn(command, Grouping::Session, |_, output| Ok(output.try_clone()?.into()))
     }
 
     /// For a program that answers on its standard output, which is then the socket too.
     pub fn start_filter(command: Command) -> io::Result<Self> {
-        Self::spawn(command, |socket, _| Ok(socket.try_clone()?.into()))
+        Self::spawn(command, Grouping::ProcessGroup, |socket, _| Ok(socket.try_clone()?.into()))
     }
 
-    fn spawn(mut command: Command, stdout: fn(&UnixStream, &File) -> io::Result<OwnedFd>) -> io::Result<Self> {
-        let ((socket, theirs), output) = (UnixStream::pair()?, tempfile::NamedTempFile::new()?);
+    fn spawn(
+        mut command: Command,
+        grouping: Grouping,
+        stdout: fn(&UnixStream, &File) -> io::Result<OwnedFd>,
+    ) -> io::Result<Self> {
+        let ((socket, theirs), output) = (UnixStream::pair()?, tempfile::Builder::new().append(true).tempfile()?);
         command
             .stdout(stdout(&theirs, output.as_file())?)
             .stdin(OwnedFd::from(theirs))
             .stderr(output.as_file().try_clone()?);
-        // In a group of its own it does not hear Ctrl-C, so its death is never taken for a test's failure.
-        Ok(Self { output: output.reopen()?, child: command.process_group(0).spawn()?, socket: BufReader::new(socket) })
+        if grouping == Grouping::ProcessGroup {
+            command.process_group(0);
+        }
+        Ok(Self { output: output.reopen()?, child: command.spawn()?, socket: BufReader::new(socket), grouping })
     }
 
     /// Waits until the socket has data or is closed. Fails with `TimedOut` as soon as `gives_up`.
     pub fn await_data(&mut self, mut gives_up: impl FnMut() -> bool) -> io::Result<()> {
         self.socket.get_ref().set_read_timeout(Some(Self::POLL))?;
         while let Err(error) = self.socket.fill_buf() {
+            self.drop_excess_output()?;
             if !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut | ErrorKind::Interrupted) {
                 return Err(error);
             } else if gives_up() {
@@ -69,13 +92,20 @@ impl Subprocess {
         self.socket.get_ref().set_read_timeout(None)
     }
 
+    /// Keeps a process that prints without end from filling the disk.
+    fn drop_excess_output(&mut self) -> io::Result<()> {
+        let most = self.output.stream_position()? + MAX_OUTPUT_BYTES;
+        if self.output.metadata()?.len() > most { self.output.set_len(most) } else { Ok(()) }
+    }
+
     /// `None` while it runs.
     pub fn status(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.drop_excess_output()?;
         self.child.try_wait()
     }
 
     pub fn is_alive(&mut self) -> bool {
-        matches!(self.status(), Ok(None))
+        matches!(self.child.try_wait(), Ok(None))
     }
 
     /// Kills it if need be, and says how it ended.
@@ -84,6 +114,10 @@ impl Subprocess {
         if self.is_alive() {
             // This fails only if the processes have gone already.
             let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            let _ = self.child.kill();
+        }
+        if std::mem::replace(&mut self.grouping, Grouping::ProcessGroup) == Grouping::Session {
+            kill_session(Pid::from_child(&self.child));
         }
         self.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
     }
@@ -92,7 +126,9 @@ impl Subprocess {
     pub fn take_output(&mut self) -> String {
         let (mut bytes, mut file) = (Vec::new(), &self.output);
         // A file of our own that cannot be read back counts as empty.
-        let _ = file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).and_then(|_| io::copy(&mut file, &mut io::sink()));
+        if file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).is_ok_and(|len| len as u64 == MAX_OUTPUT_BYTES) {
+            let _ = file.set_len(0).and_then(|()| file.rewind());
+        }
         String::from_utf8_lossy(&bytes).into()
     }
 }

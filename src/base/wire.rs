@@ -1,6 +1,9 @@
 //! Messages between our own processes: a length, and then the value in `postcard`'s format.
 
-use super::Source;
+use super::{
+    Source,
+    process_tree::{kill_session, session_of},
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, de::Error};
 use std::{
     cell::RefCell,
@@ -44,6 +47,10 @@ pub fn requests<R: DeserializeOwned, T: Send + 'static>(
     let ((sender, requests), incoming) = (mpsc::channel(), socket.try_clone()?);
     std::thread::Builder::new().spawn(move || {
         while receive(&incoming).is_ok_and(|request| accept(request).is_none_or(|it| sender.send(it).is_ok())) {}
+        let this = rustix::process::getpid();
+        if session_of(this) == Some(this) {
+            kill_session(this);
+        }
         // An orderly exit would wait for the driver, which waits for that kernel.
         signal_hook::low_level::exit(0);
     })?;

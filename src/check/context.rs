@@ -22,6 +22,8 @@ pub struct Tally {
     /// Comparisons and assertions that could have failed.
     pub verdicts: u64,
     pub paths: BTreeSet<Path>,
+    /// A check has named its own paths, and left out some that the command line chose.
+    pub overrules_paths: bool,
     /// What a reader must know to trust the result, such as that it was sampled.
     pub notes: Vec<String>,
     /// What has passed, but deserves doubt. No two have one cause.

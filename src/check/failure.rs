@@ -19,6 +19,8 @@ pub struct Failure {
     pub is_compile_error: bool,
     /// A back end cannot do what was asked, so the test is skipped.
     pub is_lacking: bool,
+    /// The test process had to be replaced.
+    pub ends_process: bool,
     /// The back end's path that has failed, other than by a mismatch.
     pub path: Option<super::Path>,
     /// For each mismatch between buffers.
@@ -78,6 +80,7 @@ impl From<Vec<Finding>> for Failure {
             unavailable: false,
             is_compile_error: false,
             is_lacking: false,
+            ends_process: false,
             path: None,
             evidence: Vec::new(),
         }
@@ -112,6 +115,14 @@ impl From<DeviceError> for Failure {
             DeviceError::NoGpu(_) => {
                 (Kind::Unsupported, "run on a machine with an NVIDIA GPU, or choose the `emulator` path")
             }
+            DeviceError::GpuBusy => (
+                Kind::Unsupported,
+                "stop the other process, or run NVIDIA's MPS daemon; `resident()` needs a second process of ours",
+            ),
+            DeviceError::TooLittleSharedMemory { .. } => {
+                (Kind::Unsupported, "use smaller tiles or another GPU, or choose the `emulator` path")
+            }
+            DeviceError::GpuTooOld { .. } => (Kind::Unsupported, "use a newer GPU, or choose the `emulator` path"),
             DeviceError::NoNvrtc(_) => (Kind::Unsupported, INSTALL_NVRTC),
             DeviceError::NvrtcTooNew(_) => (Kind::Unsupported, INSTALL_OLDER_NVRTC),
             DeviceError::NoNvcc(_) => (Kind::Unsupported, INSTALL_NVCC),

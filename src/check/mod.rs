@@ -26,8 +26,8 @@ pub use engines::{Handle, Outputs, Resident, StartedRun};
 pub use failure::{Checked, Failure};
 pub use golden::{Golden, GoldenError, Origin, Recording};
 pub use kernel::{
-    BackendKernel, Code, Field, Foreign, Form, Given, Holder, Kernel, Layout, POINTER_BYTES, SharedDependencies, Unit,
-    UnitSource, lint_cuda, lint_ptx,
+    BackendKernel, Code, EntryModule, Field, Foreign, Form, Given, Holder, Kernel, Layout, POINTER_BYTES,
+    SharedDependencies, Unit, UnitSource, lint_cuda, lint_ptx,
 };
 pub use launch::{Binding, Constant, Invocation, LaunchOptions, Run, no_such_buffer, require_shape};
 pub use path::Path;

@@ -1,14 +1,16 @@
-//! `vyre-script.toml`: a project's defaults. Each key is an option of `run`, and is read by that option's own parser.
+//! `vyre-script.toml`: a project's defaults. Each key is an option of `run` or `mutate`, and is read by that option's own parser.
 
 use super::{
     error::{CliError, CliResult, read},
     options::RunOptions,
+    probe::MutateOptions,
 };
 use crate::{
     base::{Source, tidy_path},
     check::Path,
     finding::{Finding, Waiver},
-    report::words::list,
+    probe::mutate::Acceptance,
+    report::{Destination, Format, words::list},
 };
 use clap::{Arg, ArgMatches, Args, Command, parser::ValueSource};
 use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, sync::Arc};
@@ -18,7 +20,7 @@ pub(super) const FILE_NAME: &str = "vyre-script.toml";
 /// The key for `PATH…`, and clap's name for it.
 const SUITES: (&str, &str) = ("suites", "roots");
 /// Those that describe a project. The other options describe one run.
-const KEYS: [&str; 19] = [
+const KEYS: [&str; 20] = [
     SUITES.0,
     "paths",
     "require-gpu",
@@ -38,6 +40,7 @@ const KEYS: [&str; 19] = [
     "schedules",
     "target-gpu",
     "allow",
+    "accept",
 ];
 
 pub(super) struct Config {
@@ -48,10 +51,32 @@ pub(super) struct Config {
 
 impl Config {
     /// The nearest one, from the working folder upward.
+    fn path() -> Option<PathBuf> {
+        let here = std::env::current_dir().ok()?;
+        here.ancestors().map(|folder| tidy_path(&folder.join(FILE_NAME))).find(|path| path.exists())
+    }
+
     pub fn find() -> CliResult<Option<Self>> {
-        let here = std::env::current_dir()?;
-        let mut places = here.ancestors().map(|folder| tidy_path(&folder.join(FILE_NAME)));
-        places.find(|path| path.exists()).map(|path| Self::parse(read(&path)?)).transpose()
+        Self::path().map(|path| Self::parse(read(&path)?)).transpose()
+    }
+
+    /// For a command that a broken file keeps from starting: removes the earlier reports that it would have replaced, by
+    /// its command line and by what can still be read of the file.
+    pub fn remove_reports(grammar: &Command, matches: &ArgMatches) {
+        let (Some((name, given)), Some(path)) = (matches.subcommand(), Self::path()) else { return };
+        let text = Source::read(&path).map(|source| source.text.clone()).unwrap_or_default();
+        let lines = Vec::from_iter(text.lines().filter_map(|line| line.parse::<toml::Table>().ok()));
+        let options = || grammar.find_subcommand(name).into_iter().flat_map(Command::get_arguments);
+        // The JSON file of `merge` may be one of its shards.
+        let json = (name != "merge").then_some(("json", Format::Json));
+        for (id, format) in [("junit", Format::Junit), ("html", Format::Html)].into_iter().chain(json) {
+            if options().any(|option| option.get_id() == id) {
+                let set = || Some(path.with_file_name(lines.iter().find_map(|line| line.get(id))?.as_str()?));
+                let report = given.get_one::<PathBuf>(id).cloned().or_else(set).filter(|report| report.is_file());
+                // The file's own error is the one to show.
+                let _ = report.map(|report| Destination::new(format, &report).and_then(Destination::clear));
+            }
+        }
     }
 
     fn parse(source: Arc<Source>) -> CliResult<Self> {
@@ -64,8 +89,10 @@ impl Config {
             error(offset, bad.message().into(), "write `key = value`, with text in quotes")
         })?;
         let (run, mut words) = (RunOptions::augment_args(Command::new("run")), BTreeMap::new());
+        let mutate = MutateOptions::augment_args(Command::new("mutate"));
         for (key, value) in &table {
             let (offset, key) = (key.span().start, key.get_ref());
+            let run = if key == "accept" { &mutate } else { &run };
             let is_named = |option: &&Arg| option.get_long().unwrap_or(SUITES.0) == key && KEYS.contains(&key.as_str());
             let Some(option) = run.get_arguments().find(is_named) else {
                 let fix = format!("use one of: {}", list(KEYS));
@@ -74,6 +101,10 @@ impl Config {
             let fix = format!("see `{key}` in `vyre-script run --help`");
             let refuse = |why: &str| error(offset, format!("`{key}` cannot be {value}: {why}"), &fix);
             let value = &match key.as_str() {
+                "accept" if value.as_array().is_some_and(Vec::is_empty) => continue,
+                "accept" => {
+                    acceptances(value).map_err(|it| error(offset, it.to_string(), it.advice().unwrap_or_default()))?
+                }
                 "allow" if value.as_array().is_some_and(Vec::is_empty) => continue,
                 "allow" => {
                     waivers(value).map_err(|it| error(offset, it.to_string(), it.advice().unwrap_or_default()))?
@@ -137,6 +168,19 @@ fn waivers(tables: &Value) -> Result<Value, Finding> {
         Ok(Value::String(serde_json::json!(waiver).to_string()))
     };
     tables.as_array().ok_or_else(misshapen)?.iter().map(waiver).collect::<Result<_, _>>().map(Value::Array)
+}
+
+/// The same for `accept`.
+fn acceptances(tables: &Value) -> Result<Value, Finding> {
+    let texts = tables
+        .as_array()
+        .map_or(std::slice::from_ref(tables), Vec::as_slice)
+        .iter()
+        .map(|it| serde_json::json!(it).to_string());
+    texts
+        .map(|text| Acceptance::from_json(&text).map(|_| Value::String(text)))
+        .collect::<Result<_, _>>()
+        .map(Value::Array)
 }
 
 /// The words that give `option` this value on a command line.

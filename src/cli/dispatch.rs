@@ -116,7 +116,8 @@ pub(super) fn parse(line: Vec<OsString>) -> CliResult<Command> {
     }
     let with_defaults =
         |config: Config| Arguments::parse_from(config.apply(line, &Arguments::command(), &matches)).command;
-    Ok(Config::find()?.map_or(command, with_defaults))
+    let config = Config::find().inspect_err(|_| Config::remove_reports(&Arguments::command(), &matches))?;
+    Ok(config.map_or(command, with_defaults))
 }
 
 pub(super) fn execute(command: Command) -> CliResult {

@@ -64,7 +64,7 @@ pub(super) fn emit(options: &Options) -> CliResult {
         })?;
     reporter.print_failures()?;
     if seen.is_empty() {
-        return usage("no chosen test launches a scripted kernel", "check the paths and `--filter`");
+        return usage("no chosen test launches a kernel", "check the paths and `--filter`");
     }
     Ok(match (summary.not_loaded, has_mistake) {
         (1.., _) => Exit::NothingToTrust,
@@ -80,6 +80,9 @@ fn print(options: &Options, test: &TestResult, listing: &Listing) -> io::Result<
             Form::Ptx => (&listing.ptx, "PTX", "ptx"),
             Form::Cuda => (&listing.cuda, "CUDA C++", "cu"),
         };
+        if text.is_empty() {
+            continue;
+        }
         let Some(folder) = &options.out else {
             writeln!(io::stdout(), "// {title} for {:?}\n{text}", test.name)?;
             continue;

@@ -28,6 +28,9 @@ pub(super) struct TestSelection {
     /// Only the tests whose name holds this text
     #[arg(long, value_name = "TEXT")]
     pub filter: Option<String>,
+    /// Only the tests whose whole name is the text of `--filter`
+    #[arg(long, requires = "filter")]
+    pub exact: bool,
     /// Only the tests that have one of these tags
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub tag: Vec<String>,
@@ -55,6 +58,7 @@ impl TestSelection {
         Plan {
             filter: Filter {
                 part_of_name: self.filter.clone(),
+                is_exact: self.exact,
                 tags: self.tag.clone(),
                 skipped_tags: self.skip_tag.clone(),
             },

@@ -8,7 +8,8 @@ use super::{
 use crate::{
     check::Path,
     probe::{
-        TestList, coverage, mutate,
+        TestList, coverage,
+        mutate::{self, Acceptance, Scope},
         shrink::{self, MARKS, Request},
     },
     report::probe::{CoverageReport, MutationReport, ProbeReporter},
@@ -24,7 +25,9 @@ pub(super) fn list_tests(
     let files = Vec::from_iter(runner::discover(&selection.roots)?);
     let list = TestList::new(selection.plan(Mode::List, paths), &files, &mut |event| reporter.report(event));
     reporter.print_failures()?;
-    Ok(list?)
+    let mut list = list?;
+    std::mem::take(&mut list.fatal).into_iter().try_for_each(|result| reporter.test(result))?;
+    Ok(list)
 }
 
 #[derive(clap::Args)]
@@ -34,16 +37,22 @@ pub(super) struct MutateOptions {
     /// Where a check states no answer, do not let the unmutated reference give one
     #[arg(long)]
     stated_only: bool,
-    /// Show the equivalent mutants too, each with its proof
+    /// Plant faults in the standard library's kernels too
+    #[arg(long)]
+    std: bool,
+    /// The project's accepted mutants, as its settings hand them over
+    #[arg(long, hide = true, value_parser = |json: &str| Acceptance::from_json(json).map_err(|it| it.to_string()))]
+    accept: Vec<Acceptance>,
+    /// Show the equivalent and the accepted mutants too, each with its reason
     #[arg(long, short)]
     verbose: bool,
 }
 
-pub(super) fn mutate(MutateOptions { selection, stated_only, verbose }: &MutateOptions) -> CliResult {
+pub(super) fn mutate(MutateOptions { selection, stated_only, std, accept, verbose }: &MutateOptions) -> CliResult {
     let mut reporter = probe_reporter(&selection.execution)?;
     let list = list_tests(selection, Some(vec![Path::Emulator]), &mut reporter)?;
     let mut report = MutationReport::new(reporter, &list, *verbose);
-    mutate::mutate(&list, *stated_only, |event| report.add(event))?;
+    mutate::mutate(&list, Scope::new(accept.clone(), *std), *stated_only, |event| report.add(event))?;
     Ok(report.finish()?)
 }
 

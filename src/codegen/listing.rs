@@ -6,6 +6,8 @@ use crate::ir::Span;
 pub struct Generated {
     pub entry: String,
     pub text: String,
+    /// The oldest GPU that runs it, such as 80, or 0 if it does not say.
+    pub architecture: u32,
     /// By line. Kept beside the text, so that moving a kernel in its script changes no cache key.
     origins: Vec<Option<Span>>,
     /// Where each of the pieces ends that come before the kernel's own text.

@@ -20,6 +20,8 @@ use std::{
 
 /// Each has a context of its own. More than one helps behind a slow kernel.
 const WORKERS_FOR_A_GPU: usize = 4;
+/// The generated code needs threads that are scheduled independently.
+const OLDEST_ARCHITECTURE: u32 = 70;
 const EAGER_COMPILERS: usize = 3;
 /// A compiler's time is ours more than the test's, so a short `--timeout` does not cut it.
 pub const LEAST_COMPILE_LIMIT: Duration = Duration::from_secs(60);
@@ -291,7 +293,15 @@ fn choose(all: &[GpuInfo], chosen: &[u32]) -> Result<Vec<GpuInfo>, DeviceError> 
         })
     };
     let mut used = if chosen.is_empty() { all.to_vec() } else { chosen.iter().map(find).collect::<Result<_, _>>()? };
-    let architecture = used.first().ok_or_else(|| DeviceError::NoGpu("the driver knows of none".into()))?.architecture;
+    let Some(architecture) = used.iter().map(|gpu| gpu.architecture).find(|&it| it >= OLDEST_ARCHITECTURE) else {
+        let too_old = |gpu: &GpuInfo| {
+            format!(
+                "the {} is sm_{}, and the oldest that is supported is sm_{OLDEST_ARCHITECTURE}",
+                gpu.name, gpu.architecture
+            )
+        };
+        return Err(DeviceError::NoGpu(used.first().map_or("the driver knows of none".into(), too_old)));
+    };
     if !chosen.is_empty() && used.iter().any(|gpu| gpu.architecture != architecture) {
         return Err(DeviceError::NoGpu("the chosen ones are of different architectures, and need a run each".into()));
     }

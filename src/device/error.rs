@@ -7,6 +7,12 @@ use std::time::Duration;
 pub enum DeviceError {
     #[error("no GPU: {0}")]
     NoGpu(String),
+    #[error("another process holds the GPU, which is in exclusive-process mode or otherwise unavailable")]
+    GpuBusy,
+    #[error("the launch needs {wanted} bytes of shared memory, and this GPU gives a workgroup at most {most}")]
+    TooLittleSharedMemory { wanted: u64, most: u32 },
+    #[error("the kernel's code is for sm_{needed}, and this GPU is sm_{actual}")]
+    GpuTooOld { needed: u32, actual: u32 },
     #[error("no NVRTC: {0}")]
     NoNvrtc(String),
     #[error("NVRTC is too new for this machine: {0}")]

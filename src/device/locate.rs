@@ -159,6 +159,11 @@ pub struct GpuInfo {
 }
 
 impl GpuInfo {
+    pub fn require_architecture(&self, needed: u32) -> Result<(), super::DeviceError> {
+        let too_old = super::DeviceError::GpuTooOld { needed, actual: self.architecture };
+        if needed > self.architecture { Err(too_old) } else { Ok(()) }
+    }
+
     /// The newest version of PTX that the driver takes.
     pub fn ptx_version(&self) -> Option<(u32, u32)> {
         Some(match release(&self.driver)? {

@@ -23,6 +23,8 @@ pub struct Evidence {
     pub first_wrong: Vec<WrongLane>,
     /// For floats. Entry `k` counts the lanes whose distance in ULP is a number of `k` bits.
     pub ulp_histogram: Vec<usize>,
+    #[serde(default)]
+    pub largest_ulp: Option<u64>,
     /// Lanes where just one side is NaN, and so at no distance.
     pub lone_nans: usize,
 }

@@ -61,7 +61,7 @@ impl Cause {
             Self::Misuse(misuse) => misuse.fix(),
             Self::Timeout(_) => Finding::TIMEOUT_FIX,
             Self::NotEmulated(_) => {
-                "test this kernel on a GPU with `--paths direct`; docs/emulator.md lists what the emulator covers"
+                "test this kernel on a GPU with `--paths direct`; docs/reference/emulator.md lists what the emulator covers"
             }
             Self::Internal(_) => "please report it, with the script that shows it",
             Self::Described(..) => return None,

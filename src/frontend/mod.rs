@@ -5,6 +5,7 @@
 pub mod cuda;
 mod elf;
 mod interface;
+pub mod mirror;
 pub mod python;
 mod source_map;
 pub mod symbols;

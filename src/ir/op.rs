@@ -299,7 +299,7 @@ mod tests {
     #[test]
     fn the_manual_holds_the_table() {
         let table: String = Op::ALL.iter().map(|&op| row(op)).collect();
-        let manual = include_str!("../../docs/operations.md");
-        assert!(manual.contains(&table), "docs/operations.md must hold:\n{table}");
+        let manual = include_str!("../../docs/reference/operations.md");
+        assert!(manual.contains(&table), "docs/reference/operations.md must hold:\n{table}");
     }
 }

@@ -197,7 +197,8 @@ impl Program {
     }
 }
 
-fn walk<'b>(block: &'b Block, mut visit: impl FnMut(&'b Stmt)) {
+/// Visits every statement of `block`, outer ones first.
+pub fn walk<'b>(block: &'b Block, mut visit: impl FnMut(&'b Stmt)) {
     let mut pending: Vec<&Stmt> = block.iter().rev().collect();
     while let Some(stmt) = pending.pop() {
         visit(stmt);

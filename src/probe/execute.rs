@@ -5,7 +5,7 @@ use crate::{
     base::{Cores, RunContext, Source},
     check::{Case, CheckContext, Checked, Checker, Failure, Interceptor, Invocation, Outputs, Probing, Tally},
     data::{Tensor, Tolerance},
-    runner::{self, Event, Plan, Report, TestResult},
+    runner::{self, Event, Mode, Plan, Report, TestResult},
     script::{Settings, Settled, Suite, Verdict, guarded},
 };
 use parking_lot::Mutex;
@@ -34,6 +34,8 @@ pub struct TestList {
     pub tests: Vec<TestId>,
     pub settings: Settings,
     pub jobs: usize,
+    /// Those that end the process that runs them. They are not among `tests`.
+    pub fatal: Vec<TestResult>,
 }
 
 impl TestList {
@@ -48,8 +50,24 @@ impl TestList {
         if tests.is_empty() {
             return refuse("no test is chosen", "check the paths and `--filter`; `vyre-script list` shows the tests");
         }
-        let tests = tests.into_iter().enumerate().map(|(index, (file, name))| TestId { file, name, index }).collect();
-        Ok(Self { tests, settings: plan.settings, jobs: plan.jobs })
+        // This process cannot be replaced, so the tests are first tried in one that can.
+        let mut fatal = Vec::new();
+        runner::run(&Plan { mode: Mode::Run, ..plan.clone() }, files, &mut |event| {
+            if let Event::Test(TestResult { name, file, index, verdict: Verdict::Failed(failure), .. }) = event
+                && failure.ends_process
+            {
+                let test = TestId { file: file.clone(), name: name.clone(), index: *index };
+                fatal.push(test.result(Verdict::Failed(failure.clone()), Tally::default(), Duration::ZERO));
+            }
+            Ok(())
+        })?;
+        let sound =
+            tests.into_iter().filter(|(file, name)| !fatal.iter().any(|it| (&it.file, &it.name) == (file, name)));
+        let tests = Vec::from_iter(sound.enumerate().map(|(index, (file, name))| TestId { file, name, index }));
+        match fatal.first().map(TestResult::findings) {
+            Some(findings) if tests.is_empty() => Err(Failure::from(findings.to_vec()).into()),
+            _ => Ok(Self { tests, settings: plan.settings, jobs: plan.jobs, fatal }),
+        }
     }
 
     pub(super) fn for_each<E: Send>(
@@ -217,6 +235,10 @@ impl Interceptor for Recorder {
 
     fn dispatch(&self, invocation: &mut Invocation) {
         self.0.borrow_mut().dispatched.push(invocation.clone());
+    }
+
+    fn dispatch_failed(&self, case: Case, failure: &Failure) {
+        self.0.borrow_mut().checks.push(RecordedCheck { case, outcome: Err(failure.clone()), time: Duration::ZERO });
     }
 
     fn tensors_differ(&self, tensors: [&Tensor; 2], tolerance: Tolerance) {

@@ -1,7 +1,7 @@
 //! The file that a report goes to. Only an earlier report of ours is ever replaced.
 
 use super::{html, json, junit};
-use crate::base::write_whole;
+use crate::base::{replace, write_whole};
 use std::{
     fs::{self, File},
     io::{self, Read},
@@ -46,9 +46,11 @@ impl Destination {
         if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             return Err(unwritable(io::ErrorKind::IsADirectory.into()));
         }
-        let mut head = Vec::new();
-        if path.is_file() {
-            File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head)).map_err(unwritable)?;
+        // Another run may remove its report at any moment.
+        let (mut head, is_file) = (Vec::new(), path.metadata().ok().map(|found| found.is_file()));
+        if is_file == Some(true) {
+            let read = File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
+            unless_missing(read.map(drop)).map_err(unwritable)?;
         }
         let mark = match format {
             Format::Json => json::MARK,
@@ -61,8 +63,7 @@ impl Destination {
         if is_source || !(head.is_empty() || String::from_utf8_lossy(&head).contains(mark)) {
             return Err(DestinationError::Taken(format, path.into()));
         }
-        let is_stream =
-            path.exists() && !path.is_file() || path.starts_with("/dev/fd") || path == Path::new("/dev/stdout");
+        let is_stream = is_file == Some(false) || path.starts_with("/dev/fd") || path == Path::new("/dev/stdout");
         let path = path.canonicalize().ok().filter(|_| !is_stream).unwrap_or_else(|| path.into());
         Ok(Self { format, path, is_stream })
     }
@@ -70,16 +71,18 @@ impl Destination {
     /// Removes the earlier report, so that a run which dies leaves none that could pass for its own.
     pub fn clear(self) -> Result<Self, DestinationError> {
         if !self.is_stream {
-            let cleared = write_whole(&self.path, &[]).and_then(|()| fs::remove_file(&self.path));
+            let folder = self.path.parent().unwrap_or(&self.path);
+            let writable = fs::create_dir_all(folder).and_then(|()| tempfile::NamedTempFile::new_in(folder));
+            let cleared = writable.and_then(|_| unless_missing(fs::remove_file(&self.path)));
             cleared.map_err(|error| self.unwritable(error))?;
         }
         Ok(self)
     }
 
-    /// For a report that is written as the run goes.
+    /// For a report that is written as the run goes. The file is a new one, which no other run is writing to.
     pub fn create(&self) -> Result<File, DestinationError> {
-        let folder = self.path.parent().unwrap_or(&self.path);
-        fs::create_dir_all(folder).and_then(|()| File::create(&self.path)).map_err(|error| self.unwritable(error))
+        let file = if self.is_stream { File::create(&self.path) } else { replace(&self.path, &[]) };
+        file.map_err(|error| self.unwritable(error))
     }
 
     pub(super) fn write(&self, text: &str) -> io::Result<()> {
@@ -91,4 +94,8 @@ impl Destination {
     fn unwritable(&self, error: io::Error) -> DestinationError {
         DestinationError::Unwritable(self.format, self.path.clone(), error)
     }
+}
+
+fn unless_missing(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }

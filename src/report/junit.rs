@@ -6,6 +6,7 @@ use super::{
     words,
 };
 use crate::{finding::Kind, runner::Summary};
+use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 use std::{io, time::Duration};
 
@@ -66,7 +67,10 @@ fn case(test: &Test) -> TestCase {
 
 fn named(name: &str, file: &str, status: TestCaseStatus) -> TestCase {
     let mut case = TestCase::new(text(name), status);
-    case.set_classname(text(file));
+    // Jenkins takes what follows the last dot for the class, and the rest for its package.
+    let parts = file.trim_end_matches(".rhai").split('/').filter(|part| !["", ".", ".."].contains(part));
+    case.set_classname(text(&parts.map(|part| part.replace('.', "_")).join(".")));
+    case.extra.insert("file".into(), text(file).into());
     case
 }
 

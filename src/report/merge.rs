@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     base::Source,
-    runner::{Shard, Summary},
+    runner::{Shard, Summary, input_digest},
 };
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
@@ -35,6 +35,10 @@ pub enum MergeError {
         "{0} and {1} are from different runs: they differ in {2}\nFix: run every shard from one checkout, with the same options"
     )]
     OtherRun(String, String, String),
+    #[error(
+        "{0} is stale: {1} has changed since that shard read it\nFix: run that shard again, or give all shards one `--run-id`"
+    )]
+    Stale(String, String),
     #[error("{0} and {1} both hold {2}\nFix: name each shard's file once")]
     Duplicate(String, String, String),
     #[error("of {count} shards, these are missing: {missing}\nFix: run them, and name their files too")]
@@ -64,6 +68,7 @@ impl Merged {
         parts.sort_by_key(|part| part.shard().index);
         require_one_run(&parts)?;
         require_every_shard(&parts)?;
+        require_current(&parts)?;
         let records = join(&parts)?;
         Ok(Self { summary: sum(&parts, &records), records })
     }
@@ -141,6 +146,21 @@ fn require_one_run(parts: &[ShardFile]) -> Result<(), MergeError> {
             if *earlier != value {
                 return Err(MergeError::OtherRun(path.to_string(), part.path.clone(), name));
             }
+        }
+    }
+    Ok(())
+}
+
+/// Without a run's id, only the files tell that the shards belong together. One that some shard has not read is held
+/// to the copy in the working folder, if there is one.
+fn require_current(parts: &[ShardFile]) -> Result<(), MergeError> {
+    for part in parts.iter().filter(|part| part.start.run_id.is_none()) {
+        let is_stale = |(file, digest): &(&String, &String)| {
+            parts.iter().any(|other| !other.summary.inputs.contains_key(*file))
+                && input_digest(file.as_ref()).is_some_and(|now| now != **digest)
+        };
+        if let Some((file, _)) = part.summary.inputs.iter().find(is_stale) {
+            return Err(MergeError::Stale(part.path.clone(), file.clone()));
         }
     }
     Ok(())

@@ -91,6 +91,9 @@ pub struct Test {
     /// The ids of its kernels' code.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub code: Vec<String>,
+    /// There was no room for some of it.
+    #[serde(default, rename = "code_left_out", skip_serializing_if = "std::ops::Not::not")]
+    pub is_code_left_out: bool,
     /// The command that runs a failed test again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<String>,

@@ -69,11 +69,13 @@ impl Recorder {
             Verdict::Skipped(why) => (Status::Skipped, Some(why.clone()), Vec::new()),
         };
         let mut records = Vec::new();
-        let code = result.listings.iter().filter_map(|listing| self.code(listing, status, &mut records)).collect();
+        let code: Vec<_> =
+            result.listings.iter().filter_map(|listing| self.code(listing, status, &mut records)).collect();
         let joiner = if name.starts_with('-') { '=' } else { ' ' };
         let (options, limits) = (&self.options, &self.limits);
-        let repeat =
-            || format!("vyre-script run {} --filter{joiner}{}{options}{limits}", quote(&text(file)), quote(name));
+        let run = || format!("vyre-script run {} --filter{joiner}{}", quote(&text(file)), quote(name));
+        // A fuzzed program may have no file.
+        let repeat = || file.exists().then(|| format!("{} --exact{options}{limits}", run()));
         records.push(Record::Test(Test {
             name: name.clone(),
             file: text(file),
@@ -91,8 +93,9 @@ impl Recorder {
             index: result.index,
             line: result.at.as_ref().filter(|at| at.source.path == *file).map(|at| at.line),
             evidence,
+            is_code_left_out: code.len() < result.listings.len(),
             code,
-            repeat: (status == Status::Failed).then(|| self.command.clone().unwrap_or_else(repeat)),
+            repeat: (status == Status::Failed).then(|| self.command.clone().or_else(repeat)).flatten(),
         }));
         records
     }

@@ -61,7 +61,10 @@ pub fn remarks(summary: &Summary) -> Vec<String> {
         (summary.passed + summary.failed + summary.not_loaded == 0
             && summary.stopped.is_none()
             && summary.command.is_none())
-        .then(|| "No test ran. Fix: check the paths and `--filter`; `vyre-script list` shows the tests.".into()),
+        .then(|| match summary.skipped {
+            0 => "No test ran. Fix: check the paths and `--filter`; `vyre-script list` shows the tests.".into(),
+            _ => "No test ran, as all were skipped. Fix: provide what their reasons ask for, or choose others.".into(),
+        }),
     ];
     remarks.into_iter().flatten().chain(summary.remarks.clone()).collect()
 }

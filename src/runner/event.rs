@@ -51,7 +51,7 @@ pub struct TestResult {
     pub verdict: Verdict,
     pub tally: Tally,
     pub time: Duration,
-    /// The scripted kernels that it launched, if it failed or they were asked for.
+    /// The kernels that it launched, if it failed or they were asked for.
     pub listings: Vec<Listing>,
 }
 
@@ -61,8 +61,11 @@ impl TestResult {
     }
 }
 
+/// For a kernel from a file, `ir` and `cuda` are empty.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Listing {
+    #[serde(default)]
+    pub name: String,
     pub ir: String,
     pub ptx: String,
     pub cuda: String,

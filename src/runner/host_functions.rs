@@ -2,7 +2,7 @@
 //!
 //! Each thread that calls them has a connection, and a thread on the other side that answers it.
 
-use super::threads::STACK_BYTES;
+use super::threads::stack_bytes;
 use crate::{
     base::wire,
     script::{HOST_FUNCTIONS, HostFunction, Value},
@@ -44,7 +44,8 @@ impl Server {
             }
         };
         // A caller whose thread cannot be started finds its connection closed.
-        let serve = move |socket| _ = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || answer(socket));
+        let stack = stack_bytes(crate::base::RunContext::current().limits().jobs);
+        let serve = move |socket| _ = thread::Builder::new().stack_size(stack).spawn(move || answer(socket));
         thread::Builder::new().spawn(move || listener.incoming().flatten().for_each(serve))?;
         Ok(Some(server))
     }

@@ -23,7 +23,7 @@ pub use failed::TestSet;
 pub use plan::{Filter, Mode, Plan};
 pub use process::{TESTS_ROLE, TestProcess};
 pub use round::{FileResult, Report, list, run};
-pub use shard::{Dealt, Shard};
+pub use shard::{Dealt, Shard, input_digest};
 pub use threads::ScriptThreads;
 pub use watch::watch;
 pub use worker::serve;

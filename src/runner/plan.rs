@@ -21,6 +21,8 @@ pub enum Mode {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Filter {
     pub part_of_name: Option<String>,
+    /// It must be the whole name.
+    pub is_exact: bool,
     /// A test needs one of these, if there are any, and none of `skipped_tags`.
     pub tags: Vec<String>,
     pub skipped_tags: Vec<String>,
@@ -57,7 +59,7 @@ impl Plan {
 
     /// Whether every test of a file that is loaded runs.
     pub(super) fn chooses_all(&self) -> bool {
-        let Filter { part_of_name, tags, skipped_tags } = &self.filter;
+        let Filter { part_of_name, tags, skipped_tags, .. } = &self.filter;
         part_of_name.is_none()
             && tags.is_empty()
             && skipped_tags.is_empty()
@@ -87,7 +89,10 @@ pub(super) struct Selection {
 impl Selection {
     pub fn chooses(&self, name: &str, tags: &[String]) -> bool {
         let has_one_of = |wanted: &[String]| wanted.iter().any(|tag| tags.contains(tag));
-        self.filter.part_of_name.as_ref().is_none_or(|part| name.contains(part))
+        self.filter
+            .part_of_name
+            .as_ref()
+            .is_none_or(|part| if self.filter.is_exact { name == part } else { name.contains(part) })
             && (self.filter.tags.is_empty() || has_one_of(&self.filter.tags))
             && !has_one_of(&self.filter.skipped_tags)
             && self.only.contains(name)

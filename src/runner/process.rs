@@ -3,7 +3,7 @@
 use super::{
     RunError,
     host_functions::Server,
-    protocol::{Assignment, Message, Request, Setup},
+    protocol::{Assignment, JobId, Message, Request, Setup},
 };
 use crate::{
     base::{Cancellation, RunContext, Subprocess, wire},
@@ -27,7 +27,12 @@ const MALLOC_TUNABLES: &str = "glibc.malloc.tcache_count=256";
 pub(super) enum Ending {
     Finished,
     Cancelled(Cancellation),
-    Crashed { status: String, output: String },
+    /// The process was killed, since this job did not stop at its time limit.
+    Overdue(JobId),
+    Crashed {
+        status: String,
+        output: String,
+    },
 }
 
 #[derive(Default)]
@@ -75,7 +80,7 @@ impl TestProcess {
         let mut command = Subprocess::worker_command()?;
         let own = std::env::var("GLIBC_TUNABLES").unwrap_or_default();
         command.arg(TESTS_ROLE).env("GLIBC_TUNABLES", format!("{MALLOC_TUNABLES}:{own}").trim_end_matches(':'));
-        let process = Subprocess::start(command)?;
+        let process = Subprocess::start_session(command)?;
         wire::send(process.socket.get_ref(), &Request::Setup(setup.into())).map(|()| process)
     }
 
@@ -123,6 +128,7 @@ impl TestProcess {
             };
             let ending = match batch.last() {
                 Some(&Message::Ended(why)) => Some(why.map_or(Ending::Finished, Ending::Cancelled)),
+                Some(&Message::Overdue(id)) if cancelled.is_none() => Some(Ending::Overdue(id)),
                 Some(&Message::Cancelling(why)) => {
                     cancelled.get_or_insert((why, Instant::now()));
                     None
@@ -131,6 +137,10 @@ impl TestProcess {
             };
             receive(batch).inspect_err(|_| drop(process.end()))?;
             if let Some(ending) = ending {
+                // A new process holds none of this one's memory, and has no idle compilers that hold more.
+                if matches!(ending, Ending::Overdue(_) | Ending::Cancelled(Cancellation::OutOfMemory)) {
+                    process.end();
+                }
                 return Ok(ending);
             }
         }

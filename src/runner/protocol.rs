@@ -85,6 +85,8 @@ pub(super) enum Message {
     Finished(JobId, Box<Outcome>),
     /// A cancellation stopped a job at this place.
     Stopped(Location),
+    /// The job is past its time, and cannot be stopped.
+    Overdue(JobId),
     /// The test process has cancelled the assignment, and its threads are winding down.
     Cancelling(Cancellation),
     Ended(Option<Cancellation>),

@@ -1,7 +1,8 @@
 //! The supervisor of one round: assigns its jobs to the test process, and turns what that answers into events.
 //!
 //! When the process crashes or runs out of memory, any job that was running may be to blame. Each of those is run again
-//! alone, and one that does the same alone fails. The other jobs then go on in a new process.
+//! alone, and one that does the same alone fails. So does a job that cannot be stopped at its time limit. The other jobs
+//! then go on in a new process.
 
 use super::{
     Event, Mode, Plan, RunError, Stop, Summary, TestResult,
@@ -10,16 +11,16 @@ use super::{
     shard::{self, Deal},
 };
 use crate::{
-    base::{Cancellation, Dependencies, Limit, Location, RunContext},
+    base::{Cancellation, Dependencies, Limit, Location, RunContext, memory},
     check::{Failure, Path as RunPath, Recording, Tally},
-    finding::{Finding, Waiver},
+    finding::{Finding, Kind, Waiver},
     script::Verdict,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
     io,
     path::PathBuf,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 pub type Report<'a> = &'a mut dyn FnMut(&Event) -> io::Result<()>;
@@ -68,7 +69,7 @@ pub(super) fn run_while(
     let cancelled = round.supervise(&mut |assignment, receive| {
         plan.process.borrow_mut().run(assignment, &plan.settings, &cancellation, receive)
     })?;
-    let Round { mut summary, results, recording, pending, unused_waivers, .. } = round;
+    let Round { mut summary, results, recording, pending, unused_waivers, with_own_paths, .. } = round;
     summary.stopped = match RunContext::current().cancellation().or(cancelled) {
         Some(Cancellation::Interrupted) => Some(Stop::Interrupted),
         _ if pending.is_empty() => None,
@@ -85,6 +86,9 @@ pub(super) fn run_while(
         };
         let empty = files.iter().zip(&results).filter(|(file, result)| result.declares_no_test && !is_imported(file));
         summary.remarks.extend(empty.map(|(file, _)| format!("{} declares no test.", file.display())));
+        if with_own_paths > 0 {
+            summary.remarks.push(format!("Tests whose own `paths` option overrules `--paths`: {with_own_paths}."));
+        }
         // A test that did not run, or did not get far, might have needed it.
         let is_whole = plan.chooses_all() && summary.stopped.is_none() && summary.failed + summary.not_loaded == 0;
         let is_due = |waiver: &&Waiver| {
@@ -122,6 +126,8 @@ struct Round<'a> {
     recording: Recording,
     /// Those of the project.
     unused_waivers: Vec<Waiver>,
+    /// How many tests have left out some of `--paths`.
+    with_own_paths: usize,
 }
 
 impl<'a> Round<'a> {
@@ -132,20 +138,36 @@ impl<'a> Round<'a> {
             results.push(FileResult::default());
             results[file].dependencies.will_read(path);
         }
-        let (running, stopped_at, summary, recording) = Default::default();
+        let (running, stopped_at, summary, recording, with_own_paths) = Default::default();
         let unused_waivers = plan.settings.sanitizer.waivers.to_vec();
-        Self { plan, files, report, pending, running, stopped_at, summary, results, recording, unused_waivers }
+        Self {
+            plan,
+            files,
+            report,
+            pending,
+            running,
+            stopped_at,
+            summary,
+            results,
+            recording,
+            unused_waivers,
+            with_own_paths,
+        }
     }
 
     fn supervise(&mut self, execute: Execute) -> Result<Option<Cancellation>, RunError> {
         let mut suspects = BTreeSet::new();
         while !(self.pending.is_empty() || self.plan.fail_fast && self.summary.failed + self.summary.not_loaded > 0) {
-            let alone = suspects.pop_first();
+            let mut alone = suspects.pop_first();
             let failure = match execute(self.assignment(alone), &mut |batch| self.receive(batch))? {
                 Ending::Finished => continue,
                 Ending::Cancelled(Cancellation::OutOfMemory) => out_of_memory(),
                 Ending::Cancelled(why) => return Ok(Some(why)),
                 Ending::Crashed { status, output } => crash(&status, &output),
+                Ending::Overdue(id) => {
+                    (self.running, alone) = (BTreeSet::new(), Some(id));
+                    overdue(self.plan.settings.timeout)
+                }
             };
             let (running, stopped_at) = (std::mem::take(&mut self.running), self.stopped_at.take());
             match alone {
@@ -181,7 +203,7 @@ impl<'a> Round<'a> {
                 Message::Read(file, dependencies) => self.results[file].dependencies.merge(dependencies),
                 Message::Finished(id, outcome) => self.finish(id, *outcome)?,
                 Message::Stopped(at) => self.stopped_at = Some(at),
-                Message::Cancelling(_) | Message::Ended(_) => {}
+                Message::Overdue(_) | Message::Cancelling(_) | Message::Ended(_) => {}
             }
         }
         (self.report)(&Event::Burst(false))
@@ -189,7 +211,7 @@ impl<'a> Round<'a> {
 
     fn fail(&mut self, id: JobId, failure: Failure, at: Option<Location>) -> io::Result<()> {
         let declared = if let Some(Task::Test { at, .. }) = self.pending.get(&id) { Some(at.clone()) } else { None };
-        let failure = at.or(declared).iter().fold(failure, Failure::at);
+        let failure = at.or(declared).iter().fold(Failure { ends_process: true, ..failure }, Failure::at);
         self.finish(id, Outcome::of(Verdict::Failed(failure), Tally::default()))
     }
 
@@ -198,6 +220,7 @@ impl<'a> Round<'a> {
         self.results[id.file].declares_no_test |= declares_no_test;
         self.running.remove(&id);
         self.unused_waivers.retain(|waiver| tally.waived.iter().all(|(_, by)| by != waiver));
+        self.with_own_paths += usize::from(tally.overrules_paths);
         self.recording.merge(tally.golden.take().unwrap_or_default());
         let file = self.files[id.file].clone();
         let events = match self.pending.remove(&id) {
@@ -259,8 +282,13 @@ impl<'a> Round<'a> {
 }
 
 fn out_of_memory() -> Failure {
-    let message = format!("this took more than {} on memory", Limit::Memory.describe());
+    let message = format!("this took more than {} on memory, with any compiler that it ran", Limit::Memory.describe());
     Failure::mistake(message, Limit::Memory.fix("use less data"))
+}
+
+fn overdue(limit: Duration) -> Failure {
+    let message = format!("one long call was still running when the time limit of {limit:?} had passed");
+    Finding::new(Kind::Timeout, message).fix("use less data, or allow more time with `--timeout SECONDS`").into()
 }
 
 /// Rust's runtime says in its last words why it aborts.
@@ -268,7 +296,11 @@ fn crash(status: &str, output: &str) -> Failure {
     if output.contains("has overflowed its stack") {
         Failure::mistake("this overflowed the stack", "nest closures, arrays and maps less deeply")
     } else if let Some(line) = output.lines().rfind(|line| line.starts_with("memory allocation of")) {
-        Failure::mistake(format!("this ran out of memory: {line}"), "use less data")
+        let fix = match memory::ulimit() {
+            Some(bytes) => format!("use less data, or raise the `ulimit` of {}", bytesize::ByteSize(bytes)),
+            None => "use less data".into(),
+        };
+        Failure::mistake(format!("this ran out of memory: {line}"), fix)
     } else if status.contains("SIGKILL") {
         Failure::mistake(
             "this was killed, as the system does when its memory runs out",

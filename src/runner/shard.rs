@@ -55,9 +55,11 @@ impl Deal {
 /// The digest of each file that a shard read, by which `merge` tells that all ran the same code.
 pub(super) fn inputs(results: &[FileResult]) -> BTreeMap<String, String> {
     let files: HashSet<&Path> = results.iter().flat_map(|result| result.dependencies.inputs()).collect();
-    let digest = |file: &Path| {
-        let digest = blake3::Hasher::new().update_reader(std::fs::File::open(file).ok()?).ok()?.finalize();
-        Some((file.display().to_string(), format!("{:.32}", digest.to_hex())))
-    };
-    files.into_iter().filter(|file| file.is_file()).filter_map(digest).collect()
+    files.into_iter().filter_map(|file| Some((file.display().to_string(), input_digest(file)?))).collect()
+}
+
+/// `None` if there is no such file.
+pub fn input_digest(file: &Path) -> Option<String> {
+    let file = file.is_file().then(|| std::fs::File::open(file).ok())??;
+    Some(format!("{:.32}", blake3::Hasher::new().update_reader(file).ok()?.finalize().to_hex()))
 }

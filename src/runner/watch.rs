@@ -4,7 +4,8 @@
 //! does not matter how an editor saves, or whether a notice is lost.
 
 use super::{
-    Event, Exit, FileResult, Plan, Report, RunError, Stop, discover,
+    Event, Exit, FileResult, Plan, Report, RunError, Stop,
+    discover::{discover, search},
     keys::{self, Key, Keyboard},
     round::run_while,
 };
@@ -61,6 +62,7 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
                 Key::All => watch.results.clear(),
                 Key::Filter(text) => {
                     watch.plan.filter.part_of_name = Some(text).filter(|text| !text.is_empty());
+                    watch.plan.filter.is_exact = false;
                     watch.results.clear();
                 }
             }
@@ -72,7 +74,9 @@ pub fn watch(plan: &Plan, roots: &[PathBuf], report: Report) -> Result<Exit, Run
         is_outdated.store(false, Relaxed);
         let present: Vec<PathBuf> = roots.iter().filter(|root| root.exists()).cloned().collect();
         // A folder that changes under the search is searched again at the next wake-up.
-        suites = discover(&present).unwrap_or(suites);
+        let (mut found, error) = search(&present);
+        found.extend(suites.into_iter().filter(|suite| error.is_some() && suite.exists()));
+        suites = found;
     }
     Ok(Exit::Interrupted)
 }

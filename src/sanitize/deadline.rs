@@ -1,7 +1,10 @@
 //! When a test must stop: its time is up, or its run has been cancelled.
 
 use super::{Fault, Site};
-use crate::{base::RunContext, finding::Cause};
+use crate::{
+    base::{RunContext, watchdog},
+    finding::Cause,
+};
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +16,9 @@ pub struct Deadline {
 
 impl Deadline {
     pub fn after(limit: Duration) -> Self {
-        Self { started: Instant::now(), limit, is_cancellable: true }
+        let started = Instant::now();
+        watchdog::postpone(started.checked_add(limit));
+        Self { started, limit, is_cancellable: true }
     }
 
     /// For work that later tests need too, which a cancellation must not cut short.
@@ -32,6 +37,7 @@ impl Deadline {
     /// Gives back time that was spent waiting for other tests.
     pub fn extend(&mut self, by: Duration) {
         self.started += by;
+        watchdog::postpone(self.started.checked_add(self.limit));
     }
 
     pub fn check(&self, site: Site) -> Result<(), Fault> {
@@ -41,6 +47,6 @@ impl Deadline {
 
 impl Default for Deadline {
     fn default() -> Self {
-        Self::after(Duration::MAX)
+        Self { started: Instant::now(), limit: Duration::MAX, is_cancellable: true }
     }
 }

@@ -1,4 +1,4 @@
-//! Checked memory, and the findings that it makes. `docs/memory-model.md` states the rules.
+//! Checked memory, and the findings that it makes. `docs/reference/memory-model.md` states the rules.
 //!
 //! Nothing here knows an instruction set or a script. Races are found in three layers.
 //!

@@ -202,7 +202,7 @@ impl Api {
         self.host.chapters.borrow_mut().push(Chapter { name: name.into(), text: text.into(), entries: Vec::new() });
     }
 
-    /// The help for the next function. Each name needs it once; `docs/reference.md` is made from it.
+    /// The help for the next function. Each name needs it once; `docs/reference/functions.md` is made from it.
     pub fn about(&mut self, text: impl Into<String>) {
         self.about = Some(text.into());
     }

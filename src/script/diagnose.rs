@@ -1,6 +1,6 @@
 //! Rhai's errors as findings that say what to do.
 
-use super::{call::Stop, convert::script_type_names, files::Files, host::Host, recording::Lane};
+use super::{call::Stop, convert::script_type_names, files::is_in_standard_library, host::Host, recording::Lane};
 use crate::{
     base::{Location, regex, similar_names},
     check::Failure,
@@ -119,7 +119,9 @@ impl Host {
         let at = places.next().unwrap_or_else(|| self.files.suite.at(1, 0));
         let mut failure = self.explain_cause(error, &at).at(&at);
         // A mistake that shows in the standard library was made by its caller.
-        if let Some(caller) = places.find(|place| !Files::is_builtin(place)).filter(|_| Files::is_builtin(&at)) {
+        if let Some(caller) =
+            places.find(|place| !is_in_standard_library(place)).filter(|_| is_in_standard_library(&at))
+        {
             for finding in failure.findings.iter_mut().filter(|finding| finding.kind() == Kind::Script) {
                 finding.related.extend(finding.at.replace(caller.clone()).map(|inner| ("noticed here".into(), inner)));
             }

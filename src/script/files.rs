@@ -29,6 +29,10 @@ const STDLIB_FOLDER: &str = "<std>";
 /// It takes no closures and imports nothing, so it needs nothing of the suite.
 const ORACLES: &str = "std/oracle";
 
+pub fn is_in_standard_library(location: &Location) -> bool {
+    location.source.path.starts_with(STDLIB_FOLDER)
+}
+
 pub(super) struct Files {
     pub suite: Arc<Source>,
     /// Rhai's positions name no file, so each file is compiled behind enough blank lines to get line numbers of its
@@ -54,10 +58,6 @@ impl Files {
         let file = placed.iter().rfind(|(before, _)| *before < line);
         let (before, source) = file.map_or((0, &self.suite), |(before, source)| (*before, source));
         source.at((line - before) as u32, position.position().unwrap_or(0) as u32)
-    }
-
-    pub fn is_builtin(location: &Location) -> bool {
-        location.source.path.starts_with(STDLIB_FOLDER)
     }
 
     pub fn compile(&self, engine: &Engine, source: &Arc<Source>) -> Checked<AST> {
@@ -114,8 +114,10 @@ impl Files {
 
     /// A path that a script wrote at `at`.
     fn resolve(&self, path: &str, at: &Location) -> PathBuf {
-        let beside = if Self::is_builtin(at) { &self.suite } else { &at.source };
-        tidy_path(&beside.path.parent().unwrap_or(Path::new("")).join(path))
+        let beside = if is_in_standard_library(at) { &self.suite } else { &at.source };
+        let path = beside.path.parent().unwrap_or(Path::new("")).join(path);
+        self.dependencies.borrow_mut().will_follow(&path);
+        tidy_path(&path)
     }
 
     pub fn read(&self, path: &Path) -> Checked<Arc<Source>> {

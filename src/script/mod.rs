@@ -27,8 +27,9 @@ mod writer;
 
 pub use bindings::embedded::{HOST_FUNCTIONS, HostFunction, LATER_NAMES, Value};
 pub use definitions::{DEFINITIONS_MARK, definitions};
+pub use files::is_in_standard_library;
 pub use manual::{Chapter, Entry, manual};
 pub use panics::guarded;
 pub use suite::{Settings, Suite};
 pub use verdict::{NOTHING_CHECKED, Settled, Unsettled, Verdict};
-pub use writer::{Guess, Purpose, Starter, write_skipped_test, write_stored_test, write_test};
+pub use writer::{Guess, Purpose, Starter, is_long, write_skipped_test, write_stored_test};

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     backend::Backend,
-    base::{Dependencies, Location, RunContext, Source},
+    base::{Dependencies, Location, RunContext, Source, watchdog},
     check::{CheckContext, Checked, Checker, Failure, Golden, GoldenTest, Path, SanitizerSettings},
     data::{Rng, Tensor, Type},
     device::Devices,
@@ -301,7 +301,12 @@ fn engine(host: &Rc<Host>) -> Engine {
     let (operations, run) = (Cell::new(0u64), RunContext::current());
     engine.on_progress(move |_| {
         let is_check_due = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_DEADLINE_CHECK);
-        (run.cancellation().is_some() || is_check_due && timed.checker.borrow().context.deadline.has_passed())
+        let is_out_of_time = || {
+            let left = timed.checker.borrow().context.deadline.left();
+            watchdog::set(left);
+            left.is_zero()
+        };
+        (run.cancellation().is_some() || (is_check_due || watchdog::is_postponed()) && is_out_of_time())
             .then_some(Dynamic::UNIT)
     });
     let (printing, debugging) = (host.clone(), host.clone());

@@ -68,7 +68,7 @@ impl Error {
     /// `what` completes "the stand-ins for CUDA lack".
     pub fn lacking(what: impl std::fmt::Display) -> Self {
         let finding = Finding::new(Kind::Unsupported, format!("the stand-ins for CUDA lack {what}"));
-        let fix = "test this part on a GPU; docs/programs.md lists what the stand-ins cover";
+        let fix = "test this part on a GPU; docs/guides/programs.md lists what the stand-ins cover";
         Self::found(Status::NotSupported, finding.fix(fix))
     }
 }

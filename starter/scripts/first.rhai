@@ -1,10 +1,10 @@
 // `vyre-script run` runs this, with or without a GPU. `vyre-script docs check` explains any function.
 
-// One test for each combination. `check` compares every lane with the reference.
-matrix("f32 binary", #{ op: ["add", "sub", "mul", "min", "max"], n: [1, 127, 512] }, |c| {
-    let a = corpus::mixed(F32, c.n);
-    let b = corpus::mixed(F32, c.n);
-    check(elementwise(c.op, [a, b]));
+// One test for each combination. The inputs are all pairs of zeros, subnormals, limits, infinities and NaNs.
+matrix("binary", #{ op: ["add", "sub", "mul", "min", "max"], type: [F16, F32, F64] }, |c| {
+    let pairs = corpus::combinations(corpus::edges(c.type), 2);
+    let want = Fn(c.op).call(pairs[0], pairs[1]);
+    check(elementwise(c.op, pairs), #{ expect: #{ out: want } });
 });
 
 // A kernel of your own. Change `i < ROWS * COLUMNS` to `<=` to see how a fault is reported.

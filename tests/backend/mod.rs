@@ -1,5 +1,6 @@
 //! `--backend`, with the toy back end of the manual and with faulty copies of it. vyre's bridge has tests of its own.
 
+mod fuzz;
 mod outputs;
 mod probes;
 mod rules;
@@ -219,7 +220,7 @@ fn its_ptx_runs_on_the_gpu_too() {
 
 #[test]
 fn the_guide_shows_the_toy_and_its_commands_work() {
-    let (page, project) = (include_str!("../../docs/backends.md"), Project::new(&[]));
+    let (page, project) = (include_str!("../../docs/guides/backends.md"), Project::new(&[]));
     let block = |language: &str| page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap();
     assert_eq!(block("python"), TOY);
     assert!(TOY.lines().filter(|line| !line.is_empty()).count() <= 50);
@@ -236,7 +237,7 @@ fn the_protocol_is_as_its_page_says() {
     run(&project, "run --paths toy").exits(0);
     let parse = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
     let sent = Vec::from_iter(project.read("requests").lines().map(parse));
-    let page = include_str!("../../docs/backend-protocol.md");
+    let page = include_str!("../../docs/reference/backend-protocol.md");
     let shown = page.split("```json\n").nth(2).unwrap().split("```").next().unwrap();
     assert!(sent[0] == parse(r#"{"hello": {"protocol": 1}}"#) && sent.contains(&parse(shown)), "{sent:#?}");
 }

@@ -19,8 +19,10 @@ fn with_nvcc(project: &Project) -> std::process::Command {
 #[test]
 fn the_commands_of_the_manual_work() {
     let project = Project::new(&[(EXAMPLE, include_str!("../../kernels/row_sums.cu"))]);
-    let blocks =
-        include_str!("../../docs/programs.md").split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let blocks = include_str!("../../docs/guides/programs.md")
+        .split("```sh\n")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
     let mut all = String::new();
     for line in blocks.flat_map(str::lines) {
         let words = shlex::split(line.strip_prefix("vyre-script ").unwrap()).unwrap();

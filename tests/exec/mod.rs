@@ -3,6 +3,7 @@
 mod calls;
 mod commands;
 mod findings;
+mod fuzz;
 mod launchers;
 mod recording;
 

@@ -1,5 +1,5 @@
 use super::{assert_holds, with_kernel};
-use crate::common::{Project, Report};
+use crate::common::{Project, ROOT, Report, with_triton};
 
 /// Each as "line: what".
 fn mutants(report: &Report, status: &str) -> Vec<String> {
@@ -106,9 +106,9 @@ fn faults_are_injected_into_cuda_and_shown_at_its_lines() {
         with_kernel(&suite, "scale.cu").run(&["mutate"])
     };
     let whole_workgroups = mutate(128).exits(1);
-    assert_among(&whole_workgroups, "survived", &["3: `setp.ge.s32` becomes `setp.gt.s32`"]);
+    assert_among(&whole_workgroups, "survived", &["3: `<` becomes `<=`"]);
     assert_holds(&whole_workgroups.text, "if (i < n)");
-    assert_among(&mutate(100).exits(0), "killed", &["3: `setp.ge.s32` becomes `setp.gt.s32`"]);
+    assert_among(&mutate(100).exits(0), "killed", &["3: `<` becomes `<=`"]);
 }
 
 #[test]
@@ -127,4 +127,95 @@ fn a_test_that_expects_a_finding_kills_too() {
     assert_among(&Project::of(sound).run(&["mutate"]), "survived", &wanted);
     let both = sound.to_owned() + r#"test("odd", || expect_finding("assertion", || check(halved([9]))));"#;
     assert_among(&Project::of(&both).run(&["mutate"]), "killed", &wanted);
+}
+
+#[test]
+fn a_header_gets_faults_in_its_own_words_and_the_compilers_arithmetic_none() {
+    let header = "__device__ int shifted(int v) {\nif (false) v = v * 9;\nreturn v + 3;\n}\n__device__ int unused(int v) { return v - 1; }";
+    let kernel = "#include \"shift.cuh\"\nnamespace { __global__ void k(const int *x, int *y) {\n\n\ny[threadIdx.x] = shifted(x[threadIdx.x]);\n} }";
+    for compiler in ["nvrtc", "nvcc"] {
+        let suite = format!(
+            r#"test("t", || check(launch(cuda("k.cu", "k", #{{ include: ["../inc"], compiler: "{compiler}", workgroup: 2 }}, || {{
+                input("x", I32, 2); output("y", I32, 2);
+            }}), #{{ x: [1, 5] }}), #{{ expect: #{{ y: [4, 8] }} }}));"#
+        );
+        let project = Project::new(&[("scripts/a.rhai", &suite), ("scripts/k.cu", kernel), ("inc/shift.cuh", header)]);
+        let report = project.run(&["mutate"]).exits(0);
+        let killed = [
+            "3: `+` becomes `-`",
+            "3: `3` becomes `4`",
+            "2: `y` is a copy of `x`",
+            "2: `y` is all zeros",
+            "5: the assignment is dropped",
+        ];
+        assert_eq!(mutants(&report, "killed"), killed);
+        assert_eq!(
+            mutants(&report, "equivalent"),
+            ["2: the assignment is dropped", "2: `*` becomes `+`", "2: `9` becomes `10`"]
+        );
+        assert_eq!(project.read("inc/shift.cuh"), header);
+    }
+}
+
+#[test]
+fn faults_go_into_tritons_python() {
+    let mutate = |n: u32| {
+        let project = Project::of(&format!(
+            r#"test("t", || {{
+                let given = #{{ x: iota(F32, {n}), y: full(F32, {n}, 2), out: empty(F32, {n}), n: {n}, BLOCK: 64 }};
+                check(launch(triton("{ROOT}/kernels/add.py", "add"), given, #{{ grid: 2 }}), #{{ expect: #{{ out: given.x + 2.0 }} }});
+            }});"#
+        ));
+        Report::of(with_triton(project.command()).args(["mutate", "--allow-exec"]))
+    };
+    let loose = mutants(&mutate(128).exits(1), "survived");
+    assert_eq!(loose, ["12: `<` becomes `<=`"; 3], "no test has a tail for the three masks");
+}
+
+#[test]
+fn a_spoilt_output_can_be_killed_at_any_size() {
+    let suite = r#"matrix("last", #{ n: [1, 5] }, |c| {
+        let k = kernel("last", #{ workgroup: 1 }, || { let out = output("out", U32, 1); out[0] = input("x", U32, c.n)[c.n - 1]; });
+        check(launch(k, #{ x: iota(U32, c.n) + 1 }), #{ expect: #{ out: [c.n] } });
+    });"#;
+    assert_among(&Project::of(suite).run(&["mutate"]).exits(0), "killed", &["2: `out` is a copy of `x`"]);
+}
+
+#[test]
+fn the_standard_library_is_left_alone_unless_it_is_asked_for() {
+    let project =
+        Project::of(r#"import "std/reduce" as reduce; test("t", || check(reduce::inclusive_scan(iota(U32, 9))));"#);
+    assert_holds(&project.exits(2, "mutate"), "add `--std`");
+    assert!(!mutants(&project.run(&["mutate", "--std"]), "killed").is_empty());
+}
+
+#[test]
+fn a_mutant_a_line_or_a_file_can_be_accepted_with_a_reason() {
+    let project = Project::of(
+        "test(\"t\", || check(elementwise(|v|\nu32(v < 10), [tensor(I32, [0, 20])]), #{ expect: #{ out: [1, 0] } }));",
+    );
+    let accept = |fields: &str| {
+        project.write("vyre-script.toml", format!("[[accept]]\n{fields}"));
+        project.run(&["mutate"])
+    };
+    let one = accept("at = 'a.rhai:2'\nmutation = '< becomes <='\nwhy = 'Ten never comes.'").exits(1);
+    assert_eq!(
+        [mutants(&one, "accepted"), mutants(&one, "survived")],
+        [["2: `<` becomes `<=`"], ["2: the right side of `<` is one less"]]
+    );
+    assert_holds(&accept("at = 'scripts/a.rhai:2'\nwhy = 'w'").exits(0).text, "2 accepted");
+    assert_holds(&accept("at = 'a.rhai:1'\nwhy = 'w'").exits(1).text, "matches no survivor");
+    assert!(accept("at = 'scripts'\nwhy = 'w'").exits(2).all("mutant").is_empty());
+    assert_holds(&accept("at = 'a.rhai:2'").exits(2).text, "needs `at` and `why`");
+}
+
+#[test]
+fn the_rate_by_stated_answers_comes_first_whichever_test_runs_first() {
+    let project = Project::of(
+        r#"fn twice() { elementwise(|v| v + v, [iota(U32, 9)]) }
+        test("unstated", || check(twice())); test("stated", || check(twice(), #{ expect: #{ out: 2 * iota(U32, 9) } }));"#,
+    );
+    assert_holds(&project.exits(0, "mutate -j1"), "4 killed (100.0%), 0 survived");
+    // The sanitizer sees the dropped store.
+    assert_holds(&project.exits(0, "mutate --filter unstated"), "1 killed (25.0%) by stated answers, 3 more by");
 }

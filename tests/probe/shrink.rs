@@ -95,6 +95,78 @@ fn a_cuda_kernels_small_test_passes_once_the_kernel_is_mended() {
     project.run(&["run", "small.rhai", "--paths", "emulator"]).exits(0);
 }
 
+/// Shrinks a test of `k.cu`, which has a fault of that kind unless MENDED is 1. Gives the `shrunk` event and the script.
+#[track_caller]
+fn passes_once_mended(kernel: &str, test: &str, kind: &str) -> (serde_json::Value, String) {
+    let project = Project::of(&format!("test(\"t\", || {{ let k = cuda(\"k.cu\", \"k\"); {test} }});"));
+    project.write("scripts/k.cu", kernel.replace("MENDED", "0"));
+    let shrunk = shrink(&project, &[]).exits(0).all("shrunk")[0].clone();
+    let script = written(&project, kind);
+    project.write("scripts/k.cu", kernel.replace("MENDED", "1"));
+    let mended = project.run(&["run", "small.rhai", "--paths", "emulator", "--strict"]);
+    assert!(mended.code == 0 && script.lines().count() < 25, "{script}{}", mended.text);
+    (shrunk, script)
+}
+
+#[test]
+fn a_cut_brings_in_no_fault_of_its_own() {
+    let reverse = "__global__ void k(const int *x, int *y, int n) {
+        __shared__ int t[64];
+        for (int i = threadIdx.x; i < n; i += 64) {
+            t[threadIdx.x] = x[i];
+            if (MENDED) __syncthreads();
+            y[i] = t[63 - threadIdx.x];
+            __syncthreads();
+        }
+    }";
+    let run = "launch(k, #{ x: iota(I32, 1024), y: empty(I32, 1024), n: 1024 }, #{ grid: 1, workgroup: 64 })";
+    for test in [format!("sanitize({run})"), format!("check({run}, #{{ expect: #{{ y: iota(I32, 1024) ^ 63 }} }})")] {
+        assert!(passes_once_mended(reverse, &test, "race").0["after"]["lanes"].as_u64() < Some(1024));
+    }
+    let run =
+        "sanitize(launch(k, #{ x: iota(I32, 1001), y: empty(I32, 1000), n: 1000 }, #{ grid: 8, workgroup: 128 }))";
+    let guarded = |guard: &str, index: &str| {
+        format!(
+            "__global__ void k(const int *x, int *y, int n) {{ int i = blockIdx.x * 128 + threadIdx.x; if ({guard}) y[i] = x[{index}]; }}"
+        )
+    };
+    assert_eq!(passes_once_mended(&guarded("i < n + !MENDED", "i"), run, "out-of-bounds").0["after"]["lanes"], 2);
+    passes_once_mended(&guarded("i < n", "i ? 0 : 1001 - MENDED"), run, "out-of-bounds");
+    passes_once_mended(&guarded("i < n - !MENDED", "i"), run, "unwritten");
+}
+
+#[test]
+fn large_data_goes_into_files_beside_the_script() {
+    let product = "#include <cuda_bf16.h>
+    __global__ void k(const __nv_bfloat16 *a, const __nv_bfloat16 *b, float *c, int *count) {
+        float sum = 0;
+        for (int j = !MENDED; j < 48; j++) sum += float(a[blockIdx.x * 48 + j]) * float(b[j * 48 + threadIdx.x]);
+        c[blockIdx.x * 48 + threadIdx.x] = sum;
+        *count = 1;
+    }";
+    let test = "let a = normal(BF16, [48, 48]); let b = normal(BF16, [48, 48]);
+        let run = launch(k, #{ a: a, b: b, c: empty(F32, [48, 48]), count: [0] }, #{ grid: 48, workgroup: 48 });
+        check(run, #{ expect: #{ c: matmul(a.cast(F64), b.cast(F64)), count: [1] }, tolerance: #{ c: #{ abs: 1e-4 } } })";
+    let (shrunk, script) = passes_once_mended(product, test, "mismatch");
+    assert!(shrunk["data"] == "small.data" && script.contains("#{ type: BF16 }"), "{script}");
+}
+
+#[test]
+fn a_scripted_kernel_keeps_the_guard_that_is_at_fault() {
+    let project = Project::of(
+        r#"test("rows", || check(launch(kernel("k", #{ workgroup: [16, 4] }, || {
+            let x = input("x", F32, 36); let y = output("y", F32, 64); let z = output("z", F32, 64);
+            z[gid(1) * 16 + gid(0)] = 1.0;
+            y[gid(1) * 16 + gid(0)] = when(gid(0) <= 9, || sqrt(x[gid(1) * 9 + gid(0)]), || 0.0);
+        }), #{ x: iota(F32, 36) }, #{ grid: 1 })));"#,
+    );
+    shrink(&project, &[]).exits(0);
+    let script = written(&project, "out-of-bounds");
+    assert!(script.contains("<= 9") && !script.contains("sqrt") && !script.contains("z["), "{script}");
+    project.write("small.rhai", script.replace("<= 9", "< 9"));
+    project.exits(0, "run small.rhai --paths emulator --strict");
+}
+
 /// Each project's `small.cu`, built as `small`.
 fn built_reports() -> [Project; 2] {
     [faulty_cuda(), Project::of(&ONE_LANE.replace("FAULT", "gid() == 2777"))].map(|project| {

@@ -17,8 +17,10 @@ typedef double f64;
 template <class To, class From> HELPER To bitcast(From x) { To y; memcpy(&y, &x, sizeof y); return y; }
 HELPER f32 flush(f32 x) { return fabsf(x) < 1.17549435e-38f ? copysignf(0.0f, x) : x; }
 
-// Keeps NVRTC from narrowing to `neg.s16`: the assembler of CUDA 13.0 takes its result for -32768 to be +32768.
-HELPER u32 in_32_bits(u32 x) { asm("" : "+r"(x)); return x; }
+// Hides a value from NVRTC's optimizer, to avoid the faults of CUDA 13.0 that `docs/internals/checking.md` lists.
+// An empty `asm` that changes its operand in place would meet one more.
+HELPER u32 opaque32(u32 x) { u32 y; asm("mov.b32 %0, %1;" : "=r"(y) : "r"(x)); return y; }
+HELPER u64 opaque64(u64 x) { u64 y; asm("mov.b64 %0, %1;" : "=l"(y) : "l"(x)); return y; }
 
 // C++ leaves signed overflow and these divisions undefined.
 template <class T> HELPER T quotient(T a, T b) {
@@ -48,11 +50,11 @@ extern "C" __global__ void __launch_bounds__(32) kernel_integers(const i16* p0_a
     u32 v0 = blockIdx.x * blockDim.x + threadIdx.x;
     i16 v1 = p0_a[v0];
     i16 v2 = p1_b[v0];
-    i16 v3 = in_32_bits(quotient<i32>(v1, v2));
+    i16 v3 = opaque32(quotient<i32>(v1, v2));
     i16 v4 = p0_a[v0];
     i16 v5 = p1_b[v0];
-    i16 v6 = in_32_bits(v4 >> (v5 & 15));
-    i16 v7 = in_32_bits(v6 > 0 ? (v3 > i16(32767) - v6 ? i16(32767) : v3 + v6) : (v3 < i16(-32768) - v6 ? i16(-32768) : v3 + v6));
+    i16 v6 = opaque32(v4 >> (v5 & 15));
+    i16 v7 = opaque32(i32(opaque32(v6)) > 0 ? (i32(opaque32(v3)) > i16(32767) - i32(opaque32(v6)) ? i16(32767) : i32(opaque32(v3)) + i32(opaque32(v6))) : (i32(opaque32(v3)) < i16(-32768) - i32(opaque32(v6)) ? i16(-32768) : i32(opaque32(v3)) + i32(opaque32(v6))));
     p2_quotient[v0] = v7;
     i16 v8 = p0_a[v0];
     f16 v9 = to_f16(odd(i64(v8)));

@@ -17,8 +17,10 @@ typedef double f64;
 template <class To, class From> HELPER To bitcast(From x) { To y; memcpy(&y, &x, sizeof y); return y; }
 HELPER f32 flush(f32 x) { return fabsf(x) < 1.17549435e-38f ? copysignf(0.0f, x) : x; }
 
-// Keeps NVRTC from narrowing to `neg.s16`: the assembler of CUDA 13.0 takes its result for -32768 to be +32768.
-HELPER u32 in_32_bits(u32 x) { asm("" : "+r"(x)); return x; }
+// Hides a value from NVRTC's optimizer, to avoid the faults of CUDA 13.0 that `docs/internals/checking.md` lists.
+// An empty `asm` that changes its operand in place would meet one more.
+HELPER u32 opaque32(u32 x) { u32 y; asm("mov.b32 %0, %1;" : "=r"(y) : "r"(x)); return y; }
+HELPER u64 opaque64(u64 x) { u64 y; asm("mov.b64 %0, %1;" : "=l"(y) : "l"(x)); return y; }
 
 // C++ leaves signed overflow and these divisions undefined.
 template <class T> HELPER T quotient(T a, T b) {

@@ -52,7 +52,13 @@ fn a_damaged_file_is_made_again() {
 
 #[test]
 fn a_folder_that_cannot_be_written_is_done_without() {
-    Report::of(&mut command(&Project::new(&[("scripts/a.rhai", SUITE), ("cache", "a file")]))).exits(0);
+    let project = Project::new(&[
+        ("scripts/a.rhai", SUITE),
+        ("scripts/b.rhai", r#"test("header", || assert(lint("k.cu", #{ compiler: "nvrtc" }).valid));"#),
+        ("scripts/k.cu", "#include <cstdint>\n__global__ void k(std::uint32_t *y) { *y = 1; }"),
+        ("cache", "a file"),
+    ]);
+    Report::of(command(&project).env("TMPDIR", project.path(""))).exits(0);
 }
 
 #[test]

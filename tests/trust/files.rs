@@ -1,6 +1,6 @@
 //! Files as people save them, and where a script may write.
 
-use crate::common::Project;
+use crate::common::{Project, holds, printed, with_python_packages};
 use std::os::unix::fs::symlink;
 
 const CUDA: &str = "// é\n#define TWO \\\n 2\nextern \"C\" __global__ void twice(unsigned* o) {\n  o[threadIdx.x] = TWO * threadIdx.x;\n}\n";
@@ -80,7 +80,7 @@ fn a_safetensors_file_gives_the_tensor_that_is_named() {
 
 #[test]
 fn what_is_saved_loads_the_same() {
-    let body = r#"for format in ["npy", "safetensors", "csv"] { for ty in [BOOL, I8, U64, I64, F16, F32, F64] {
+    let body = r#"for format in ["npy", "npz", "safetensors", "csv"] { for ty in [BOOL, I8, U64, I64, F8E4M3, F8E5M2, BF16, F16, F32, F64] {
         save(corpus::edges(ty), `out/t.${format}`);
         let back = load(`out/t.${format}`, #{ type: ty });
         if ty == BOOL { assert_eq(back.cast(U8), corpus::edges(ty).cast(U8)); } else { assert_eq(back, corpus::edges(ty)); }
@@ -126,4 +126,35 @@ fn a_pipe_is_refused_and_not_waited_for() {
     let project = Project::of(r#"test("t", || assert(load("pipe.npy").len() > 0));"#);
     assert!(std::process::Command::new("mkfifo").arg(project.path("scripts/pipe.npy")).status().unwrap().success());
     assert!(project.run(&["run"]).exits(1).text.contains("not an ordinary file"));
+}
+
+#[test]
+fn what_numpy_and_ml_dtypes_save_has_its_values() {
+    let project = Project::new(&[("scripts/model.pt", "")]);
+    let program = "import numpy as np, ml_dtypes as ml
+x = np.array([[1.5, -2], [0.25, 3]])
+for name in ['bfloat16', 'float8_e4m3fn', 'float8_e5m2']: np.save(name, x.astype(getattr(ml, name)))
+np.savez('one', x.T.copy().T); np.savez_compressed('two', w=x.astype(ml.bfloat16), n=np.arange(3))
+np.savetxt('spaced.csv', x, header='a b'); np.savetxt('commas.csv', x, delimiter=',', header='a,b', footer='the end')";
+    let mut python = with_python_packages(std::process::Command::new("python3"));
+    printed(python.args(["-c", program]).current_dir(project.path("scripts")), 0);
+    passes(
+        &project,
+        r#"let x = tensor(F64, [1.5, -2, 0.25, 3]);
+           assert_eq(load("bfloat16.npy"), x.cast(BF16));
+           assert_eq(load("bfloat16.npy", #{ type: F32 }), x.cast(F32));
+           assert_eq(load("float8_e5m2.npy"), x.cast(F8E5M2));
+           assert_eq(load("float8_e4m3fn.npy", #{ type: F8E4M3 }), x.cast(F8E4M3));
+           assert_eq(load("two.npz", #{ name: "w" }), x.cast(BF16));
+           for file in ["one.npz", "spaced.csv", "commas.csv"] { assert_eq(load(file, #{ shape: true }), x.reshape([2, 2])); }
+           let fix = |file| expect_finding("script", || load(file)).fix;
+           assert("type: F8E4M3" in fix.call("float8_e4m3fn.npy") && "w, n" in fix.call("two.npz"));
+           assert("save_file" in fix.call("model.pt"));"#,
+    );
+    let mut archive = std::fs::read(project.path("scripts/one.npz")).unwrap();
+    let value = archive.windows(8).position(|bytes| bytes == 0.25f64.to_le_bytes()).unwrap();
+    archive[value] = 1;
+    project.write("scripts/one.npz", archive);
+    project.write("scripts/a.rhai", r#"test("t", || assert_eq(load("one.npz").len(), 4));"#);
+    holds(&project.exits(1, "run"), &["checksum"]);
 }

@@ -1,7 +1,7 @@
 //! Past a limit, one test is refused and the others still run.
 
 use super::GOOD;
-use crate::common::Project;
+use crate::common::{Project, Report, holds};
 
 const SPIN: &str = r#"launch(kernel("spin", || { let o = output("o", U32, 1); let n = u32(1); repeat_while(|| n != 0, || { n += 2; }); o[0] = n; }))"#;
 
@@ -20,6 +20,41 @@ fn time() {
     for body in ["loop {}", "loop { try { loop {} } catch {} }", "sleep(1000)", &reference, &emulator, product] {
         refused(body, &["--timeout", "1"], "timeout", "--timeout");
     }
+}
+
+/// One call of Rhai's, which takes minutes and no memory.
+const LONG_CALL: &str = r#"let s = "x"; s.pad(1 << 20, 'x'); let all = []; all.pad(1 << 22, s); all.sort()"#;
+
+#[test]
+fn time_in_one_long_call() {
+    refused(LONG_CALL, &["--timeout", "1"], "timeout", "one long call");
+}
+
+#[test]
+fn a_compilers_memory_counts() {
+    let tree = "template <int N, int M> struct B { static const int v = B<N - 1, 2 * M>::v + B<N - 1, 2 * M + 1>::v; };
+        template <int M> struct B<0, M> { static const int v = 1; };
+        __global__ void k(int *y) { *y = B<DEPTH, 1>::v; }";
+    let suite = r#"matrix("tree", #{ depth: [3, 28] }, |c| {
+        let k = cuda("k.cu", "k", #{ workgroup: 1, defines: #{ DEPTH: c.depth } }, || { output("y", I32, 1); });
+        check(launch(k), #{ expect: #{ y: [1 << c.depth] }, paths: ["emulator"] });
+    });"#;
+    let project = Project::new(&[("scripts/a.rhai", suite), ("scripts/k.cu", tree)]);
+    let report = project.run(&["run", "--paths", "emulator", "--limit", "memory=150MB"]).exits(1);
+    assert_eq!(report.names("passed"), ["tree[depth=3]"]);
+    holds(&report.text, &["--limit memory="]);
+}
+
+#[test]
+fn a_ulimit_lowers_the_limit_and_leaves_room_for_many_threads() {
+    let project = Project::of(&format!(
+        r#"{GOOD} test("bad", || {{ let all = []; loop {{ all.push(iota(U32, 1 << 18)); }} }});"#
+    ));
+    let report =
+        Report::of_whole(&mut project.shell("ulimit -d 1048576; vyre-script run -j16 --paths emulator --json -"))
+            .exits(1);
+    assert_eq!(report.names("passed"), ["good"]);
+    holds(&report.text, &["the limit of 512.0 MiB"]);
 }
 
 #[test]

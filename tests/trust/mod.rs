@@ -2,6 +2,7 @@
 
 mod cache;
 mod choosing;
+mod driver;
 mod files;
 mod gpu;
 mod growth;

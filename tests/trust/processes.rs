@@ -1,7 +1,7 @@
 //! Ctrl-C, and processes that are killed.
 
 use super::GOOD;
-use crate::common::{Project, Report, Running, eventually, signal};
+use crate::common::{Project, Report, Running, eventually, holds, signal, with_python_packages};
 use rustix::process::Signal;
 
 pub fn has_ended(pid: u32) -> bool {
@@ -58,7 +58,7 @@ fn a_worker_killed_while_idle_fails_no_test() {
 }
 
 /// Dropping the chain recurses once for each closure.
-const OVERFLOW: &str = "let f = || 1; for i in 0..1500000 { let g = f; f = || g.call(); }";
+const OVERFLOW: &str = "let f = || 1; for i in 0..3000000 { let g = f; f = || g.call(); }";
 /// One call of Rhai's that asks for 40 GB.
 const EXPLOSION: &str = r#"let s = "x"; s.pad(200000, "x"); s.replace("x", s);"#;
 
@@ -91,4 +91,42 @@ fn a_top_level_that_crashes_costs_its_file_and_watch_goes_on() {
     assert!(first.summary()["errors"] == 1 && first.summary()["passed"] == 1);
     project.write("scripts/a.rhai", GOOD);
     assert_eq!(running.until("summary").names("passed"), ["good"]);
+}
+
+#[test]
+fn a_test_that_crashes_costs_a_probe_that_test_alone() {
+    let project = Project::of(&format!("test(\"bomb\", || {{ {EXPLOSION} }});\n{GOOD}"));
+    for (command, went_on) in [("mutate", "killed"), ("coverage", "typed operations")] {
+        holds(&project.exits(1, &format!("{command} --limit memory=200MiB")), &["FAIL  bomb", went_on]);
+    }
+    holds(&project.exits(2, "shrink --filter bomb --out small.rhai --limit memory=200MiB"), &["on memory"]);
+}
+
+#[test]
+fn a_child_that_never_ends_fills_no_disk_and_dies_with_the_test_process() {
+    let endless =
+        "import os\ndef f():\n    open('pid', 'w').write(f'{os.getpid()} ')\n    while True: os.write(1, b'x' * 4096)";
+    let project =
+        Project::new(&[("scripts/a.rhai", r#"test("t", || python("f.py", "f", #{}));"#), ("scripts/f.py", endless)]);
+    for kills_the_command in [false, true] {
+        project.write("pid", "");
+        let running =
+            Running::start(with_python_packages(project.command()).args(["run", "--allow-exec", "--timeout", "999"]));
+        eventually(|| project.read("pid").ends_with(' '));
+        let python: u32 = project.read("pid").trim().parse().unwrap();
+        let written = || {
+            std::fs::read_to_string(format!("/proc/{python}/io")).unwrap().lines().nth(1).unwrap()[7..]
+                .parse::<u64>()
+                .unwrap()
+        };
+        eventually(|| written() > 200 << 20);
+        eventually(|| std::fs::metadata(format!("/proc/{python}/fd/1")).unwrap().len() < 100 << 20);
+        signal(if kills_the_command { running.child.id() } else { running.workers()[0] }, Signal::KILL);
+        eventually(|| has_ended(python));
+        // The test has been started again in another process.
+        running.workers().into_iter().take(1).for_each(|tests| {
+            signal(running.child.id(), Signal::KILL);
+            eventually(|| has_ended(tests));
+        });
+    }
 }

@@ -32,7 +32,7 @@ struct Generator {
 impl Generator {
     /// The functions are those that the reference page lists.
     fn new() -> Self {
-        let page = fs::read_to_string(format!("{ROOT}/docs/reference.md")).unwrap();
+        let page = fs::read_to_string(format!("{ROOT}/docs/reference/functions.md")).unwrap();
         let function = |usage: &str| {
             let (name, parameters) = usage.split_once('(')?;
             let is_ours = name.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c))

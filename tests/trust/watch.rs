@@ -138,3 +138,24 @@ fn keys_rerun_filter_and_quit() {
     terminal.stdin.as_ref().unwrap().write_all(b"q").unwrap();
     assert!(terminal.wait().unwrap().success());
 }
+
+#[test]
+fn follows_a_link_to_its_new_target_and_finds_a_suite_beside_a_dangling_one() {
+    let project = Project::new(&[
+        ("scripts/a.rhai", &test("a", r#"load("../data/t.csv")[0] == 1"#)),
+        ("v1/t.csv", "1"),
+        ("v2/t.csv", "2"),
+    ]);
+    let link = |target: &str, name: &str| {
+        std::os::unix::fs::symlink(target, project.path(".link")).unwrap();
+        fs::rename(project.path(".link"), project.path(name)).unwrap();
+    };
+    link("v1", "data");
+    let running = start(&project);
+    link("v2", "data");
+    assert_eq!(running.until("summary").names("failed"), ["a"]);
+    link("nowhere", "scripts/dangling.rhai");
+    assert_eq!(running.until("summary").summary()["errors"], 1);
+    save(&project, "scripts/b.rhai", &test("b", "true"));
+    assert_eq!(running.until("summary").names("passed"), ["b"]);
+}

@@ -115,7 +115,7 @@ fn the_file_is_read_as_saved_from_any_folder_or_refused_by_name() {
     }
 }
 
-/// What a GPU answered, as digests. `docs/golden.md` says how it is made.
+/// What a GPU answered, as digests. `docs/guides/golden.md` says how it is made.
 const HOPPER: &str = "tests/workflow/hopper.golden.jsonl";
 
 fn compare_with_hopper(options: &[&str]) {
@@ -130,7 +130,7 @@ fn compare_with_hopper(options: &[&str]) {
 fn the_reference_and_the_emulator_give_a_gpus_bits_for_every_exact_operation() {
     compare_with_hopper(&["--paths", "emulator"]);
     // Each of the two has given its own recorded bits. It remains that those were the GPU's.
-    let reference = std::fs::read_to_string(format!("{ROOT}/docs/reference.md")).unwrap();
+    let reference = std::fs::read_to_string(format!("{ROOT}/docs/reference/functions.md")).unwrap();
     let approximate =
         reference.lines().filter(|line| line.contains(" ULP in f32")).filter_map(|line| line[3..].split('(').next());
     let approximate: Vec<String> = approximate.map(|name| format!("op={name}")).collect();
@@ -165,6 +165,24 @@ fn a_gpus_recording_holds_with_and_without_it() {
     holds(&project.read("golden.jsonl"), &[r#""direct","compiled""#]);
     project.exits(0, "run --require-gpu --golden golden.jsonl");
     project.exits(0, COMPARE);
-    project.write("scripts/first.rhai", project.read("scripts/first.rhai").replace("corpus::mixed(", "normal("));
+    project.write(
+        "scripts/first.rhai",
+        project.read("scripts/first.rhai").replace("corpus::edges(c.type)", "normal(c.type, 9)"),
+    );
     project.exits(1, "run --require-gpu --golden golden.jsonl");
+}
+
+#[test]
+fn two_runs_at_once_keep_both_recordings_and_write_their_reports() {
+    let project =
+        Project::of(r#"matrix("m", #{ n: 1..5 }, |c| { sleep(0.3); check(elementwise("abs", [iota(I32, c.n)])); });"#);
+    let run = format!("vyre-script {RECORD} --filter n=$n --junit j.xml --html p.html --json e.json");
+    printed(
+        &mut project.shell(&format!(
+            "for n in 1 2 3 4; do {run} & all+=($!); done; for one in ${{all[@]}}; do wait $one; done"
+        )),
+        0,
+    );
+    holds(&project.exits(0, COMPARE), &["tests: 4"]);
+    holds(&project.exits(0, "merge e.json"), &["1 passed"]);
 }

@@ -16,7 +16,7 @@ fn the_reference_page_is_what_the_bindings_say() {
     let made = Project::new(&[]).exits(0, "docs --markdown");
     let unexplained: Vec<&str> = made.lines().filter(|line| line.ends_with("|  |")).collect();
     assert!(unexplained.is_empty(), "these need `api.about(…)` before them, or a `///` comment: {unexplained:#?}");
-    assert!(made == page("reference"), "run `cargo run -- docs --markdown > docs/reference.md`");
+    assert!(made == page("reference/functions"), "run `cargo run -- docs --markdown > docs/reference/functions.md`");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn definition_files_declare_each_arity_and_are_not_taken_for_suites() {
 
 #[test]
 fn the_examples_in_the_pages_run_in_a_starter_project() {
-    for name in ["command-line", "reports", "golden", "ci"] {
+    for name in ["reference/command-line", "reference/reports", "guides/golden", "guides/ci"] {
         let (project, page) = (Project::new(&[]), page(name));
         project.exits(0, "init");
         blocks(&page, "toml").iter().for_each(|settings| project.write("vyre-script.toml", settings));
@@ -73,7 +73,7 @@ fn the_examples_in_the_pages_run_in_a_starter_project() {
 
 #[test]
 fn the_embedding_page_shows_the_example() {
-    assert!(include_str!("../../examples/embedding/main.rs").ends_with(blocks(&page("embedding"), "rust")[0]));
+    assert!(include_str!("../../examples/embedding/main.rs").ends_with(blocks(&page("guides/embedding"), "rust")[0]));
 }
 
 /// With less work than the pages ask for.
@@ -81,13 +81,14 @@ fn the_embedding_page_shows_the_example() {
 fn the_probing_commands_run_as_their_pages_show() {
     let project = Project::new(&[]);
     project.exits(0, "init");
-    let example = |name| blocks(&page(name), "sh").concat();
+    let example = |name| blocks(&page(&format!("guides/{name}")), "sh").concat();
     let show = |script: String| printed(&mut project.shell(&script), 0);
     holds(&show(example("coverage")), &["typed operations"]);
     holds(&show(example("fuzz").replace("10000", "5")), &["5 of 5 programs"]);
-    project.write("scripts/scale.rhai", blocks(&page("sweep"), "rhai")[0]);
+    project.write("scripts/scale.rhai", blocks(&page("guides/sweep"), "rhai")[0]);
     holds(&show(example("sweep").replace("vyre-script sweep", "vyre-script sweep --sample 500")), &["a sample of"]);
-    holds(&show(example("mutate")), &["killed"]);
+    project.write("vyre-script.toml", blocks(&page("guides/mutate"), "toml")[0]);
+    holds(&show(example("mutate").replace("scripts/", "scripts/scale.rhai")), &["killed"]);
     let faulty = "check(elementwise(|x| x | 1, [iota(U32, 9)]), #{ expect: #{ out: iota(U32, 9) } })";
     project.write("scripts/hash.rhai", format!("test(\"hash\", || {faulty});"));
     show(example("shrink"));

@@ -2,6 +2,7 @@
 
 mod golden;
 mod manual;
+mod released;
 mod reports;
 mod setup;
 mod shards;

@@ -39,6 +39,7 @@ fn junit_has_every_verdict_and_the_files_that_do_not_load() {
         pairs(&[("a", "passed"), ("b", "failure"), ("c", "skipped"), ("the file loads", "error")])
     );
     holds(&xml, &[r#"message="oh""#, r#"type="assertion""#, r#"message="later""#, "scripts/a.rhai:1", "Repeat: "]);
+    holds(&xml, &[r#"classname="scripts.a""#, r#"file="scripts/a.rhai""#]);
 }
 
 #[test]
@@ -87,6 +88,9 @@ fn the_page_has_a_grid_a_map_the_values_and_the_code() {
             "M32 7.5h8",
             "[1, 32]",
             "2^23–2^24",
+            "largest distance is 8388608 ULP",
+            r#"style="left:80.0%">32<"#,
+            ">tail[n=40,type=F32]</a>",
             ".entry",
             "__global__",
             "let want = tabulate",
@@ -142,6 +146,13 @@ fn a_run_that_cannot_start_leaves_no_old_pass_behind() {
     project.exits(0, "run --junit junit.xml");
     project.exits(2, "run absent --junit junit.xml");
     assert!(!project.path("junit.xml").exists());
+    for broken in ["seed = ", "sead = 1"] {
+        project.write("vyre-script.toml", "html = \"page.html\"");
+        project.exits(0, "run --junit junit.xml --json events.json");
+        project.write("vyre-script.toml", format!("{broken}\nhtml = \"page.html\""));
+        project.exits(2, "run --junit junit.xml --json events.json");
+        assert!(["junit.xml", "page.html", "events.json"].iter().all(|report| !project.path(report).exists()));
+    }
 }
 
 #[test]
@@ -178,4 +189,45 @@ fn ten_thousand_failures_all_have_a_cell_on_a_page_of_bounded_size() {
     let page = project.read("page.html");
     assert_eq!(page.matches(r#"class="cell failed""#).count(), 10_000);
     assert!(page.len() < 16 << 20, "{}", page.len());
+}
+
+#[test]
+fn a_link_opens_the_same_test_after_the_next_run_and_its_command_repeats_that_test_alone() {
+    let project = Project::of(r#"test("add", || assert(false)); test("add more", || assert(false));"#);
+    let panel = |name: &str| {
+        project.run(&["run", "--html", "page.html"]);
+        let page = project.read("page.html");
+        page.split("<section").find(|panel| panel.contains(&format!(">{name}</h2>"))).unwrap().to_owned()
+    };
+    let (before, id) =
+        (panel("add"), |panel: &str| panel.split_once("id=").unwrap().1.split('"').nth(1).unwrap().to_owned());
+    let command =
+        before.split_once("Repeat it with<textarea readonly>vyre-script ").unwrap().1.split('<').next().unwrap();
+    holds(&project.exits(1, command), &["0 passed, 1 failed"]);
+    project.write("scripts/a.rhai", format!("{PASSES} {}", project.read("scripts/a.rhai")));
+    project.write("scripts/0.rhai", "let = ;");
+    assert!(id(&panel("add")) == id(&before) && id(&panel("add more")) != id(&before));
+    holds(&project.read("page.html"), &[">1 file did not load; 1 passed, 2 failed, 0 skipped</h1>"]);
+}
+
+#[test]
+fn the_page_names_each_kernels_code_and_says_where_it_has_none() {
+    let project = Project::of(&format!(
+        r#"test("scale", || {{
+            let twice = kernel("twice", #{{ workgroup: 4 }}, || {{ let y = output("y", F32, 4); y[gid()] = 2.0 * input("x", F32, 4)[gid()]; }});
+            let given = #{{ x: iota(F32, 4), y: empty(F32, 4), n: 4 }};
+            check(launch(cuda("{}/kernels/scale.cu", "scale"), given, #{{ workgroup: 4 }}), #{{ oracle: launch(twice, #{{ x: given.x }}) }});
+        }});
+        matrix("many", #{{ n: 0..1000 }}, |c| check(elementwise(|a| a + c.n, [iota(U32, 1)])));"#,
+        crate::common::ROOT
+    ));
+    project.exits(0, "run --html page.html -j1 --paths emulator");
+    let wanted = [
+        "PTX of <code>scale",
+        "Generated code of <code>twice",
+        "<code>vyre-script emit</code>",
+        "<small>n=999</small>",
+    ];
+    holds(&project.read("page.html"), &wanted);
+    holds(&project.exits(0, "emit --filter scale"), &["scale(", ".loc"]);
 }

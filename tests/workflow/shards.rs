@@ -95,6 +95,21 @@ fn a_merge_refuses_a_shard_of_another_run() {
 }
 
 #[test]
+fn a_merge_refuses_a_shard_that_is_stale_by_a_file_of_its_own() {
+    let project = Project::of(r#"matrix("m", #{ n: 0..2 }, |c| assert_eq(load(`${c.n}.csv`)[0], 1.0));"#);
+    for (id, code) in [("", 2), ("--run-id 7", 0)] {
+        (0..2).for_each(|n| project.write(&format!("scripts/{n}.csv"), "1"));
+        (1..=2).for_each(|index| _ = project.exits(0, &format!("run --shard {index}/2 --json {index}.json {id}")));
+        project.exits(0, "merge 1.json 2.json");
+        project.write("scripts/1.csv", "2");
+        holds(
+            &project.exits(code, "merge 1.json 2.json"),
+            &[if code == 2 { "scripts/1.csv has changed" } else { "2 passed" }],
+        );
+    }
+}
+
+#[test]
 fn a_file_that_does_not_load_fails_the_merge() {
     let project = sharded();
     project.write("scripts/broken.rhai", "let = ;");
@@ -124,7 +139,12 @@ fn the_slurm_recipe_fails_when_a_task_is_lost() {
 fn the_commands_of_the_ci_recipe_give_one_report() {
     let (project, recipe) = (sharded(), include_str!("../../recipes/github-actions.yml"));
     let commands: Vec<&str> = recipe.lines().filter_map(|line| line.trim().strip_prefix("- run: ./")).collect();
-    let script = format!("SHARDS=4 GITHUB_RUN_ID=7; for SHARD in 1 2 3 4; do {}; done; {}", commands[0], commands[1]);
+    // With more shards than tests, some get none, and their jobs must still pass.
+    let script = format!("SHARDS=8 GITHUB_RUN_ID=7; for SHARD in $(seq 8); do {}; done; {}", commands[0], commands[1]);
     printed(&mut project.shell(&script), 0);
     assert_eq!(junit_cases(&project.read("report/junit.xml")).len(), 6);
+    // Only a job that has failed is run again on request, and a fork gets none of the repository's variables.
+    project.write("scripts/helper.rhai", "export const LIMIT = 0;");
+    printed(&mut project.shell(&format!("SHARD=1 SHARDS=1 GITHUB_RUN_ID=7; {}", commands[0])), 1);
+    assert!(!recipe.contains("continue-on-error") && !recipe.contains("vars."));
 }

@@ -1,4 +1,4 @@
-//! What the bridge tells of vyre. `docs/vyre.md` gives the source of each rule.
+//! What the bridge tells of vyre. `docs/guides/vyre.md` gives the source of each rule.
 
 use crate::{
     error::{Error, Result},

@@ -125,7 +125,7 @@ fn sweep_follows_vyres_rules_and_finds_its_ties() {
 
 #[test]
 fn the_manual_runs() {
-    let page = include_str!("../../../docs/vyre.md");
+    let page = include_str!("../../../docs/guides/vyre.md");
     let blocks = |language: &str| {
         Vec::from_iter(page.split(&format!("```{language}\n")).skip(1).map(|rest| rest.split("```").next().unwrap()))
     };

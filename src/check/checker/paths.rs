@@ -21,6 +21,8 @@ impl CheckContext {
             let message = format!("`{path}` is a back end's path, which does not run a kernel from a file");
             return Err(Failure::mistake(message, "name one of our own paths, such as `emulator`"));
         }
+        let is_left_out = |path| asked.as_ref().is_some_and(|asked| !asked.contains(path));
+        self.tally.overrules_paths |= self.paths.iter().flatten().any(is_left_out);
         let chosen = asked.or_else(|| self.paths.clone()).map_or_else(|| self.default_paths(run), Ok)?;
         chosen.iter().try_for_each(|&path| self.require_known(path))?;
         if chosen.iter().any(|path| path.is_on_gpu()) {

@@ -3,7 +3,7 @@
 use super::{Checker, Expectations};
 use crate::{
     base::Location,
-    check::{Checked, Invocation, Mismatch, Outputs, Path, Run},
+    check::{Checked, Failure, Invocation, Mismatch, Outputs, Path, Run},
     data::{Tensor, Tolerance},
 };
 use std::rc::Rc;
@@ -44,6 +44,9 @@ pub trait Interceptor {
 
     /// Sees a launch that the script makes with `dispatch`.
     fn dispatch(&self, _invocation: &mut Invocation) {}
+
+    /// Sees the sanitizer find fault with such a launch.
+    fn dispatch_failed(&self, _case: Case, _failure: &Failure) {}
 
     /// Sees an assertion fail on two tensors of one shape.
     fn tensors_differ(&self, _tensors: [&Tensor; 2], _tolerance: Tolerance) {}

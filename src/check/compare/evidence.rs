@@ -60,6 +60,7 @@ impl Evidence {
                 let bits = (u64::BITS - ulp.unwrap_or(0).leading_zeros()) as usize;
                 self.ulp_histogram.resize(self.ulp_histogram.len().max(bits + 1), 0);
                 self.ulp_histogram[bits] += 1;
+                self.largest_ulp = self.largest_ulp.max(ulp);
             }
         }
     }

@@ -39,7 +39,7 @@ pub(super) fn suspect(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scr
             "an approximate operation, a result that depends on order, or the reference; both generators give one answer"
         }
         () => {
-            "an approximate operation, a result that depends on order, or the generated code; more `--paths` tell more"
+            "an approximate operation, a result that depends on order, or the generated code; more paths tell more: add them to the check's `paths` if it has that option, and else to `--paths`"
         }
     }
 }

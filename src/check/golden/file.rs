@@ -125,6 +125,19 @@ pub(super) fn read(path: &Path) -> Result<(Origin, Tests), GoldenError> {
     Ok((origin, tests))
 }
 
+/// `None` if the file is missing or empty.
+pub(super) fn read_if_any(path: &Path) -> Result<Option<(Origin, Tests)>, GoldenError> {
+    path.metadata().is_ok_and(|file| !file.is_file() || file.len() > 0).then(|| read(path)).transpose()
+}
+
+/// Keeps other runs from writing the file until the result is dropped. The file itself is replaced, so the lock is on
+/// its folder. `None` where the file system has no such locks.
+pub(super) fn lock(path: &Path) -> Option<std::fs::File> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path)).ok()?;
+    std::fs::create_dir_all(path.parent()?).ok()?;
+    std::fs::File::open(path.parent()?).ok().filter(|folder| folder.lock().is_ok())
+}
+
 pub(super) fn write(path: &Path, origin: &Origin, tests: &Tests) -> Result<(), GoldenError> {
     let head = serde_json::to_string(&Head { vyre_script_golden: FORMAT, origin: origin.clone() });
     let lines = tests.iter().map(|((suite, test), outputs)| {

@@ -56,33 +56,34 @@ impl Golden {
     }
 
     pub fn to_record(path: &Path, origin: Origin, most_lanes: usize) -> Result<Self, GoldenError> {
-        let is_new = path.metadata().map_or(true, |file| file.is_file() && file.len() == 0);
-        let (earlier, recorded) = if is_new { (origin.clone(), Tests::new()) } else { file::read(path)? };
+        let (earlier, recorded) = file::read_if_any(path)?.unwrap_or_else(|| (origin.clone(), Tests::new()));
         let purpose = Purpose::Record { origin, most_lanes };
         Ok(Self { name: path.display().to_string(), path: path.into(), purpose, origin: earlier, recorded })
     }
 
     /// Ends a round: writes the file if it is being recorded, and says what was done.
-    pub fn conclude(&self, Recording { mut tests, outputs }: Recording) -> Result<String, GoldenError> {
+    pub fn conclude(&self, Recording { tests, outputs }: Recording) -> Result<String, GoldenError> {
         let file = &self.name;
         let done = format!("outputs: {outputs}, tests: {}", tests.len());
-        let others: Vec<_> = self.recorded.iter().filter(|(key, _)| !tests.contains_key(key)).collect();
-        let of_the_others =
-            |what: &str| if others.is_empty() { String::new() } else { format!(" {what}: {}.", others.len()) };
+        let others = |recorded: &Tests| recorded.keys().filter(|key| !tests.contains_key(key)).count();
+        let counted = |what: &str, count: usize| if count == 0 { String::new() } else { format!(" {what}: {count}.") };
         let Purpose::Record { origin, .. } = &self.purpose else {
             let gpu = self.origin.gpu.as_deref().unwrap_or("no GPU");
-            let others = of_the_others("Recorded tests that were not compared");
+            let others = counted("Recorded tests that were not compared", others(&self.recorded));
             return Ok(format!("Compared with {file}, recorded on {gpu} ({done}).{others}"));
         };
         if tests.is_empty() {
             return Ok(format!("No test passed, so {file} was not written."));
         }
-        if !others.is_empty() && *origin != self.origin {
+        // Another run may have recorded other tests since this one began.
+        let _lock = file::lock(&self.path);
+        let (earlier, mut recorded) = file::read_if_any(&self.path)?.unwrap_or_else(|| (origin.clone(), Tests::new()));
+        if others(&recorded) > 0 && *origin != earlier {
             return Err(GoldenError::Mixed(file.to_string()));
         }
-        let kept = of_the_others("Tests kept from an earlier recording");
-        tests.extend(others.into_iter().map(|(key, outputs)| (key.clone(), outputs.clone())));
-        file::write(&self.path, origin, &tests)?;
+        let kept = counted("Tests kept from an earlier recording", others(&recorded));
+        recorded.extend(tests);
+        file::write(&self.path, origin, &recorded)?;
         Ok(format!("Recorded {file} on {} ({done}).{kept}", origin.gpu.as_deref().unwrap_or("no GPU")))
     }
 

@@ -202,6 +202,7 @@ impl Kernel {
         };
         get_or_try(&self.forms(path).gpu_code, || {
             let generated = self.generate(program, path);
+            context.devices.gpu()?.require_architecture(generated.architecture)?;
             let (common, own) = generated.parts();
             Ok(match goes_through_nvrtc(path) {
                 true => {
@@ -213,7 +214,7 @@ impl Kernel {
         })
     }
 
-    /// The same CUDA, Triton or PTX kernel with other PTX, in which every line keeps its number.
+    /// The same CUDA, Triton or PTX kernel with other PTX, which is from the same lines of source.
     pub fn rewritten(&self, ptx: String, context: &mut CheckContext) -> Checked<Rc<Self>> {
         let Code::Foreign(foreign) = &self.code else {
             return Err(Failure::mistake("only the PTX of a file can be rewritten", "change its program"));

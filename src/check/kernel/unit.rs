@@ -8,7 +8,8 @@ use crate::{
     frontend::{
         self, Compiled, Context, Interface, SourceMap,
         cuda::{Built, CudaFile, Launcher},
-        triton::TritonKernel,
+        mirror::Recipe,
+        triton::{TritonKernel, Value},
     },
     ir::Signature,
     ptx::{
@@ -18,6 +19,7 @@ use crate::{
 };
 use std::{
     cell::{OnceCell, RefCell},
+    collections::BTreeMap,
     rc::Rc,
     sync::Arc,
     time::Instant,
@@ -36,8 +38,8 @@ pub struct Foreign {
 
 pub enum UnitSource {
     Cuda(CudaFile),
-    /// With the PTX of one specialization.
-    Triton(TritonKernel, Compiled),
+    /// With the PTX of one specialization, and the arguments that it is for.
+    Triton(TritonKernel, Compiled, BTreeMap<String, Value>),
     Ptx(Arc<Source>),
     /// It is no kernel, but a function of the file that launches some.
     Host(CudaFile),
@@ -92,7 +94,7 @@ impl Unit {
         Self { source, name, at, dependencies, family, built, interface, launcher, linked, emulated, building }
     }
 
-    /// The same kernel with other PTX, in which every line keeps its number.
+    /// The same kernel with other PTX, which is from the same lines of source.
     pub(super) fn rewritten(&self, ptx: String, context: &mut CheckContext) -> Checked<Self> {
         let (EntryModule { module, entry }, lines) = self.link(context)?;
         let source = UnitSource::Rewritten(Source::new(&module.source.path, ptx), lines.clone());
@@ -100,6 +102,15 @@ impl Unit {
             family: self.family.clone(),
             ..Self::new(source, entry.clone(), self.at.clone(), self.dependencies.clone())
         })
+    }
+
+    /// For a CUDA or Triton kernel.
+    pub fn recipe(&self) -> Option<Recipe> {
+        match &self.source {
+            UnitSource::Cuda(file) => Some(Recipe::Cuda(file.clone(), self.name.clone())),
+            UnitSource::Triton(kernel, _, values) => Some(Recipe::Triton(kernel.clone(), values.clone())),
+            UnitSource::Ptx(_) | UnitSource::Host(_) | UnitSource::Rewritten(..) => None,
+        }
     }
 
     /// For a CUDA file.
@@ -171,7 +182,7 @@ impl Unit {
     pub fn whole_ptx(&self, context: &mut CheckContext) -> Checked<Arc<Source>> {
         Ok(match &self.source {
             UnitSource::Cuda(file) => self.build(file, context)?.compiled.ptx.clone(),
-            UnitSource::Triton(_, compiled) => compiled.ptx.clone(),
+            UnitSource::Triton(_, compiled, _) => compiled.ptx.clone(),
             UnitSource::Ptx(source) | UnitSource::Rewritten(source, _) => source.clone(),
             UnitSource::Host(_) => {
                 let message = format!("`{}` is a launcher, and this needs the PTX of one kernel", self.name);
@@ -188,7 +199,7 @@ impl Unit {
         let link = || {
             let mut syntax = ptx::parse(&self.whole_ptx(context)?)?;
             let (entry, lines) = match (&self.source, self.built(context)?) {
-                (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled), _) => (
+                (_, Some(Built { compiled, .. })) | (UnitSource::Triton(_, compiled, _), _) => (
                     link::select_kernel(&mut syntax, &compiled.entry)?,
                     SourceMap::of_compiled(&syntax, &compiled.ownership),
                 ),
@@ -212,7 +223,7 @@ impl Unit {
         get_or_try(&self.linked, link).map_err(|failure| failure.at(&self.at))
     }
 
-    pub(super) fn linked_so_far(&self) -> Option<&EntryModule> {
+    pub fn linked_so_far(&self) -> Option<&EntryModule> {
         self.linked.get().map(|(linked, _)| linked)
     }
 
@@ -258,6 +269,7 @@ impl Unit {
         {
             return Err(DeviceError::NvrtcTooNew(format!("it cannot compile for sm_{}", gpu.architecture)).into());
         }
+        gpu.require_architecture(module.architecture)?;
         let lowered =
             gpu.ptx_version().filter(|&most| module.version > most && !matches!(self.source, UnitSource::Ptx(_)));
         Ok(lowered.map_or_else(|| module.text(), |most| module.with_version(most)))

@@ -150,7 +150,7 @@ impl Writer<'_> {
                 format!("{} ? {} : {}", operand(*condition), operand(*then), operand(*otherwise))
             }
             Expr::Cast(source, to) => cast(source.ty(), *to, ftz, &operand(*source)),
-            Expr::Bitcast(source, to) => format!("bitcast<{to}>({})", operand(*source)),
+            Expr::Bitcast(source, to) => operations::bitcast(*to, &operand(*source)),
             Expr::Load(element) => self.element(element),
             Expr::Atomic(op, element, operands) => {
                 self.include_helper(ATOMICS);

@@ -10,16 +10,31 @@ pub(super) fn constant(scalar: Scalar) -> String {
     match (scalar.ty, scalar.number()) {
         (Type::Bool, truth) => truth.to_string(),
         (ty @ (Type::F32 | Type::F64), Number::Float(value)) if value.is_finite() => format!("{ty}({value:?})"),
-        (ty @ (Type::F32 | Type::F64), _) => format!("bitcast<{ty}>({}({}))", ty.unsigned(), scalar.hex()),
+        (ty @ (Type::F32 | Type::F64), _) => bitcast(ty, &format!("{}({})", ty.unsigned(), scalar.hex())),
         (ty, Number::Int(value)) if value.abs() < 1 << 16 => format!("{ty}({value})"),
         (ty, _) => format!("{ty}({})", scalar.hex()),
     }
 }
 
+/// Only this can make an f64 NaN that NVRTC would fold wrongly.
+pub(super) fn bitcast(to: Type, value: &str) -> String {
+    if to == Type::F64 {
+        format!("bitcast<f64>(opaque64(bitcast<u64>({value})))")
+    } else {
+        format!("bitcast<{to}>({value})")
+    }
+}
+
 pub(super) fn operation(op: Op, ty: Type, ftz: bool, operands: &[String]) -> String {
     if !ty.is_float() {
-        let result = integer(op, ty, &operands[0], &operands[operands.len() - 1]);
-        return if is_16_bit_int(op.result(ty)) { format!("in_32_bits({result})") } else { result };
+        use Op::*;
+        // NVRTC would make `min.s16` and `max.s16` of these, which the assembler joins wrongly with a comparison.
+        let orders = matches!(op, Lt | Le | Gt | Ge | Min | Max | Abs | AbsDiff | Sign | SaturatingAdd | SaturatingSub);
+        let [a, b] = [&operands[0], &operands[operands.len() - 1]].map(|it| {
+            if orders && ty.is_int() && ty.width() < 32 { format!("i32(opaque32({it}))") } else { it.clone() }
+        });
+        let result = integer(op, ty, &a, &b);
+        return if is_16_bit_int(op.result(ty)) { format!("opaque32({result})") } else { result };
     }
     let operands: Vec<String> = operands.iter().map(|operand| unpack(ty, ftz, operand)).collect();
     let result = match op {
@@ -47,7 +62,7 @@ pub(super) fn cast(from: Type, to: Type, ftz: bool, value: &str) -> String {
                 "{value} != {value} ? {to}(0) : {value} <= f64({low}) ? {low} : {value} >= f64({high}) ? {high} : {to}({value})"
             )
         }
-        _ if is_16_bit_int(to) => format!("in_32_bits({value})"),
+        _ if is_16_bit_int(to) => format!("opaque32({value})"),
         _ => format!("{to}({value})"),
     };
     pack(to, ftz, &converted)
@@ -86,21 +101,28 @@ fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
     let count = format!("({b} & {})", width - 1);
     let [low, high] = limits(ty);
     let padding = wrapping.width() - width;
+    // NVRTC makes an `abs` of any choice between a number and what it can tell is that number's negative.
+    let opaque = |value: String| format!("opaque{}({value})", wrapping.width());
+    let minus = |a: &str, b: &str| opaque(format!("{wrapping}({a}) - {wrapping}({b})"));
+    let is_by_minus_one = [a, b].contains(&constant(Scalar::from_bits(ty, ty.mask())).as_str());
     match op {
         Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::And | Op::Or | Op::Xor => {
             format!("{a} {} {b}", symbol(op))
         }
-        Op::Add | Op::Sub | Op::Mul if ty == wrapping => format!("{a} {} {b}", symbol(op)),
-        Op::Add | Op::Sub | Op::Mul => format!("{wrapping}({a}) {} {wrapping}({b})", symbol(op)),
+        Op::Sub => minus(a, b),
+        Op::Mul if is_by_minus_one => opaque(format!("{wrapping}({a}) * {wrapping}({b})")),
+        Op::Add | Op::Mul if ty == wrapping => format!("{a} {} {b}", symbol(op)),
+        Op::Add | Op::Mul => format!("{wrapping}({a}) {} {wrapping}({b})", symbol(op)),
         Op::Div if ty == Type::I16 => format!("quotient<i32>({a}, {b})"),
+        Op::Div if is_by_minus_one => opaque(format!("quotient({a}, {b})")),
         Op::Div => format!("quotient({a}, {b})"),
         Op::Rem => format!("rest({a}, {b})"),
         Op::Min => format!("{a} < {b} ? {a} : {b}"),
         Op::Max => format!("{a} > {b} ? {a} : {b}"),
-        Op::Neg => format!("0 - {wrapping}({a})"),
-        Op::Abs => format!("{a} > 0 ? {wrapping}({a}) : 0 - {wrapping}({a})"),
+        Op::Neg => minus("0", a),
+        Op::Abs => format!("{a} > 0 ? {wrapping}({a}) : {}", minus("0", a)),
         Op::Sign => format!("{a} > 0 ? 1 : {a} == 0 ? 0 : -1"),
-        Op::AbsDiff => format!("{a} > {b} ? {wrapping}({a}) - {wrapping}({b}) : {wrapping}({b}) - {wrapping}({a})"),
+        Op::AbsDiff => format!("{a} > {b} ? {} : {}", minus(a, b), minus(b, a)),
         Op::MulHigh => match ty {
             Type::U64 => format!("__umul64hi({a}, {b})"),
             Type::I64 => format!("__mul64hi({a}, {b})"),
@@ -151,9 +173,9 @@ fn float(op: Op, ty: Type, operands: &[String]) -> String {
     let call =
         |function: &str| format!("{function}{}({})", if ty == Type::F32 { "f" } else { "" }, operands.join(", "));
     match op {
-        Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => {
-            format!("{a} {} {b}", symbol(op))
-        }
+        Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Eq | Op::Ne => format!("{a} {} {b}", symbol(op)),
+        // NVRTC would make a `min` of `x < 0 ? x : 0`, which keeps the sign of -0.
+        Op::Lt | Op::Le | Op::Gt | Op::Ge => format!("opaque32({a} {} {b})", symbol(op)),
         Op::Min => format!("lesser({a}, {b})"),
         Op::Max => format!("greater({a}, {b})"),
         Op::Neg => format!("-{a}"),
@@ -163,6 +185,7 @@ fn float(op: Op, ty: Type, operands: &[String]) -> String {
         Op::IsInf => format!("isinf({a})"),
         Op::IsFinite => format!("isfinite({a})"),
         Op::Rem => call("fmod"),
+        Op::Abs if ty == Type::F32 => format!("bitcast<f32>(opaque32(bitcast<u32>(fabsf({a}))) & 0x7fffffff)"),
         Op::Abs => call("fabs"),
         Op::RoundEven => call("rint"),
         Op::Floor

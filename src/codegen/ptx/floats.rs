@@ -43,6 +43,11 @@ impl Writer<'_> {
         let (result, opcode) = match op {
             Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Fma | Op::Sqrt => (ty, format!("{op}.rn")),
             Op::Recip => (ty, "rcp.rn".into()),
+            Op::Abs if ty == Type::F32 => {
+                // The assembler takes the result of a bare `abs.f32` to be at least zero, even if it is a NaN.
+                let magnitude = self.new_value(ty, "abs.f32", operands);
+                return self.new_value(ty, "and.b32", &[&magnitude, "0x7fffffff"]);
+            }
             Op::Min | Op::Max | Op::Neg | Op::Abs => (ty, op.to_string()),
             Op::Eq | Op::Lt | Op::Le | Op::Gt | Op::Ge => (Type::Bool, format!("setp.{op}")),
             Op::Ne => (Type::Bool, "setp.neu".into()),
@@ -88,13 +93,13 @@ impl Writer<'_> {
     }
 
     /// The routines work in f64, which leaves an f32 result within 1 ULP.
-    fn call_routine(&mut self, name: &'static str, ty: Type, operands: &[&str]) -> String {
+    fn call_routine(&mut self, name: &str, ty: Type, operands: &[&str]) -> String {
         let opcode = if ty == Type::F32 { "cvt.f64.f32" } else { "mov.f64" };
         let operands: Vec<String> =
             operands.iter().map(|operand| self.new_value(Type::F64, opcode, &[operand])).collect();
         let result = self.new_register(Type::F64);
-        self.routines.push(name);
-        self.emit(&format!("call ({result}), vs_{name}, ({})", operands.join(", ")));
+        let operands = Vec::from_iter(operands.iter().map(String::as_str));
+        self.body.push(&self.routines.inline(name, Some(&result), &operands), self.span);
         if ty == Type::F32 { self.new_value(ty, "cvt.rn.f32.f64", &[&result]) } else { result }
     }
 }

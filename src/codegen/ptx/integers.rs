@@ -19,7 +19,11 @@ impl Writer<'_> {
             Op::Mul => self.new_value(ty, &format!("mul.lo.{number}"), operands),
             Op::Div | Op::Rem => self.divide(op, ty, a, b),
             Op::Neg => self.new_value(ty, &format!("neg.{signed}"), operands),
-            Op::Abs if ty.is_signed() => self.new_value(ty, &format!("abs.{signed}"), operands),
+            // The assembler of CUDA 13.0 takes the result of `abs` to be positive, which that of the least number is not.
+            Op::Abs if ty.is_signed() => {
+                let negated = self.new_value(ty, &format!("neg.{signed}"), operands);
+                self.new_value(ty, &format!("max.{signed}"), &[a, &negated])
+            }
             Op::Abs => self.copy(ty, a),
             Op::Sign => {
                 let capped = self.new_value(ty, &format!("min.{number}"), &[a, "1"]);

@@ -1,4 +1,9 @@
-//! The PTX functions of our own that generated kernels call.
+//! Our own PTX functions, which generated kernels hold inline.
+//!
+//! They are never called. In a kernel with a call and a barrier, the assembler of CUDA 13.0 lets one arm of a divergent
+//! branch overwrite a uniform register that the other arm still needs.
+
+use itertools::Itertools;
 
 macro_rules! routines {
     ($($folder:literal: $($name:literal)*;)*) => {
@@ -6,24 +11,83 @@ macro_rules! routines {
     };
 }
 
-/// Each is `vs_NAME`, and comes after those that it calls.
-const ROUTINES: &[(&str, &str)] = routines! {
+/// Each file ends with the function `vs_NAME`, which has only registers for parameters and reads no special register.
+const FILES: &[(&str, &str)] = routines! {
     "math": "expm1_near_zero" "scale" "exp_less" "exp" "exp2" "sinh" "cosh" "tanh" "erf" "log_scaled" "log" "log2"
         "sin_turned" "sin" "cos" "tan" "atan" "asin" "acos" "rsqrt" "rem";
     "support": "meet_grid" "fail";
 };
 
-/// The texts of the named routines and of all that they call, in an order that PTX accepts.
-pub(super) fn with_dependencies(names: &[&str]) -> Vec<&'static str> {
-    let mut texts: Vec<&str> = Vec::new();
-    if names.is_empty() {
-        return texts;
+struct Routine {
+    name: &'static str,
+    /// What the module must declare for it.
+    globals: &'static str,
+    /// The type and the register of any result, and then of each parameter.
+    formals: Vec<(String, String)>,
+    /// Its registers and labels begin with its name, so that all routines can share one kernel.
+    lines: Vec<String>,
+}
+
+impl Routine {
+    fn parse(&(name, text): &(&'static str, &'static str)) -> Option<Self> {
+        let (before, function) = text.split_at(text.rfind(".func ")?);
+        let function = function.replace('%', &format!("%{name}_")).replace('$', &format!("${name}_"));
+        let (heading, body) = function.strip_suffix("    ret;\n}\n")?.split_once("\n{\n")?;
+        let formals = heading.split(".reg .").skip(1).filter_map(|it| it.split([',', ')']).next()?.split_once(' '));
+        let lines = body.lines().filter_map(|line| line.split("//").next()).map(str::trim_end);
+        Some(Self {
+            name,
+            globals: before.rfind(";\n").map_or("", |end| &before[..=end]),
+            formals: formals.map(|(ty, register)| (ty.into(), register.into())).collect(),
+            lines: lines.filter(|line| !line.is_empty()).map(String::from).collect(),
+        })
     }
-    for (name, text) in ROUTINES.iter().rev() {
-        let call = format!(" vs_{name},");
-        if names.contains(name) || texts.iter().any(|caller| caller.contains(&call)) {
-            texts.insert(0, text);
+}
+
+/// Those that one kernel uses. None is recursive, so all copies of one can share its registers.
+#[derive(Default)]
+pub(super) struct Routines(Vec<Routine>);
+
+impl Routines {
+    /// The lines that stand for a call.
+    pub fn inline(&mut self, name: &str, result: Option<&str>, arguments: &[&str]) -> String {
+        let index = self.0.iter().position(|it| it.name == name).unwrap_or_else(|| {
+            let routine = FILES.iter().find(|file| file.0 == name).and_then(Routine::parse);
+            self.0.push(routine.unwrap_or_else(|| unreachable!("there is no routine `{name}`")));
+            self.0.len() - 1
+        });
+        let (formals, body) = (self.0[index].formals.clone(), self.0[index].lines.clone());
+        let (returned, params) = formals.split_at(usize::from(result.is_some()));
+        let mut lines = vec![format!("    {{ // {name}")];
+        lines.extend(params.iter().zip_eq(arguments).map(|((ty, to), from)| format!("    mov.{ty} {to}, {from};")));
+        for line in body.iter().filter(|line| !is_declaration(line)) {
+            let words = Vec::from_iter(line.split([' ', ',', '(', ')', ';']).filter(|word| !word.is_empty()));
+            lines.push(match &words[..] {
+                ["call", result, callee, arguments @ ..] if callee.starts_with("vs_") => {
+                    self.inline(&callee["vs_".len()..], Some(result), arguments)
+                }
+                [guard, "ret"] => format!("    {guard} bra ${name}_end;"),
+                _ => line.clone(),
+            });
         }
+        lines.extend(body.iter().any(|line| line.ends_with(" ret;")).then(|| format!("${name}_end:")));
+        lines.extend(returned.iter().zip(result).map(|((ty, from), to)| format!("    mov.{ty} {to}, {from};")));
+        lines.join("\n") + "\n    }"
     }
-    texts
+
+    pub fn globals(&self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().map(|routine| routine.globals).filter(|text| !text.is_empty())
+    }
+
+    /// The declarations of their registers.
+    pub fn registers(&self) -> impl Iterator<Item = String> {
+        self.0.iter().flat_map(|routine| {
+            let formals = routine.formals.iter().map(|(ty, register)| format!("    .reg .{ty} {register};"));
+            formals.chain(routine.lines.iter().filter(|line| is_declaration(line)).cloned())
+        })
+    }
+}
+
+fn is_declaration(line: &str) -> bool {
+    line.trim_start().starts_with(".reg ")
 }

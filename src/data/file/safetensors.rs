@@ -1,6 +1,6 @@
 //! `.safetensors` files. Only the wanted tensor is read, as a model's file can be huge.
 
-use super::choose_name;
+use super::choose_tensor;
 use crate::{
     base::Limit,
     data::{DataError, Extents, Tensor, Type},
@@ -25,12 +25,8 @@ pub(super) fn load(path: &Path, name: Option<&str>) -> Result<Tensor, DataError>
     let header: Metadata = serde_json::from_slice(&header).map_err(|error| damaged(error.to_string()))?;
 
     let names = header.offset_keys();
-    let only = names.first().filter(|_| names.len() == 1).map(String::as_str);
-    let Some(info) = name.or(only).and_then(|name| header.info(name)) else {
-        let message = name
-            .map_or_else(|| format!("it holds {} tensors", names.len()), |name| format!("it has no tensor `{name}`"));
-        return Err(choose_name(message, names.iter().map(String::as_str)));
-    };
+    let name = choose_tensor(name, &Vec::from_iter(names.iter().map(String::as_str)))?;
+    let info = header.info(name).ok_or_else(|| damaged(format!("`{name}` has no place in it")))?;
     let ty = Type::ALL
         .iter()
         .copied()

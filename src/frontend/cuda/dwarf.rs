@@ -10,10 +10,12 @@ use crate::{
 use gimli::{AttributeValue, DwAte, DwTag, EndianSlice, LittleEndian, Reader, constants::*};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 /// Types that nest deeper than this are taken as opaque.
 const MAX_DEPTH: usize = 100;
+/// A few nested types can have more parts than there is time to list, so only so many are visited for one.
+const MAX_PARTS: usize = 4096;
 /// NVIDIA's number for the address class.
 const LOCAL_SPACE: gimli::DwAddr = gimli::DwAddr(6);
 /// Classes that hold nothing but the bits of a short float, from CUDA, PyTorch and CUTLASS.
@@ -54,7 +56,7 @@ impl Interfaces {
         for variable in entries.values().filter(|entry| entry.is_local) {
             let variable = variable.origin.and_then(|offset| entries.get(&offset)).unwrap_or(variable);
             let ty = table.convert(variable.ty);
-            table.parts(variable.name.clone().unwrap_or_default(), ty, &mut locals);
+            table.parts(variable.name.clone().unwrap_or_default(), ty, &mut locals, &mut (0..MAX_PARTS));
         }
         Self { types: table.types.into(), kernels, locals: locals.into_iter().collect() }
     }
@@ -228,12 +230,12 @@ impl<'a> Table<'a> {
     }
 
     /// An optimizer may keep only a field or a row of a variable in memory.
-    fn parts(&self, name: String, ty: TypeId, found: &mut BTreeSet<(String, usize)>) {
+    fn parts(&self, name: String, ty: TypeId, found: &mut BTreeSet<(String, usize)>, budget: &mut Range<usize>) {
         match &self.types[ty].shape {
-            _ if name.len() > MAX_DEPTH => {}
-            Shape::Array { of, .. } => self.parts(format!("{name}[…]"), *of, found),
+            _ if name.len() > MAX_DEPTH || budget.next().is_none() => {}
+            Shape::Array { of, .. } => self.parts(format!("{name}[…]"), *of, found, budget),
             Shape::Struct(members) => {
-                members.iter().for_each(|it| self.parts(format!("{name}.{}", it.name), it.ty, found))
+                members.iter().for_each(|it| self.parts(format!("{name}.{}", it.name), it.ty, found, budget))
             }
             _ => {}
         }
@@ -337,7 +339,7 @@ impl<'a> Table<'a> {
             DW_TAG_structure_type | DW_TAG_class_type | DW_TAG_union_type if size > 0 && !entry.is_declaration => {
                 match SHORT_FLOATS.iter().find(|(ty, names)| size == ty.size() && names.contains(&last_word(&name))) {
                     Some(&(ty, _)) => Shape::Number(ty),
-                    None => Shape::Struct(self.members(entry, 0)),
+                    None => self.members(entry, 0, &mut (0..MAX_PARTS)).map_or(Shape::Opaque, Shape::Struct),
                 }
             }
             _ => Shape::Opaque,
@@ -345,9 +347,11 @@ impl<'a> Table<'a> {
         (size, shape)
     }
 
-    fn members(&mut self, holder: &'a Entry, start: usize) -> Vec<Member> {
+    /// `None` if the budget runs out.
+    fn members(&mut self, holder: &'a Entry, start: usize, budget: &mut Range<usize>) -> Option<Vec<Member>> {
         let (mut members, mut inherited) = (Vec::new(), Vec::new());
         for field in self.children(holder, &[DW_TAG_member, DW_TAG_inheritance]).filter(|it| !it.is_declaration) {
+            budget.next()?;
             let offset = start.saturating_add(field.number.unwrap_or(0) as usize);
             // NVIDIA's compiler writes a base class as a member with such a name.
             match (field.name.as_ref().filter(|name| !name.starts_with("__b_")), self.unqualified(field.ty).0) {
@@ -358,21 +362,26 @@ impl<'a> Table<'a> {
                 (Some(name), _) => members.push(Member { name: name.clone(), ty: self.convert(field.ty), offset }),
                 (None, Some(inner)) if self.depth < MAX_DEPTH => {
                     self.depth += 1;
-                    inherited.extend(self.members(inner, offset));
+                    let theirs = self.members(inner, offset, budget);
                     self.depth -= 1;
+                    inherited.extend(theirs?);
                 }
                 (None, _) => {}
             }
         }
         // A name that is taken, as in the bases of a tuple, gets a number.
-        for member in inherited {
-            let mut names =
-                [member.name.clone()].into_iter().chain((2..).map(|count| format!("{}{count}", member.name)));
-            let name = names.find(|name| members.iter().all(|known| known.name != *name)).unwrap_or_default();
-            members.push(Member { name, ..member });
+        let mut taken = FxHashMap::from_iter(members.iter().map(|member| (member.name.clone(), 1)));
+        for mut member in inherited {
+            let stem = member.name.clone();
+            while taken.contains_key(&member.name) {
+                member.name =
+                    format!("{stem}{}", taken.entry(stem.clone()).and_modify(|count| *count += 1).or_default());
+            }
+            taken.insert(member.name.clone(), 1);
+            members.push(member);
         }
         members.sort_by_key(|member| member.offset);
-        members
+        Some(members)
     }
 }
 
@@ -390,4 +399,52 @@ fn base_type(encoding: Option<DwAte>, size: usize, name: &str) -> Shape {
 
 fn last_word(name: &str) -> &str {
     name.rsplit("::").next().unwrap_or(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Rng;
+    use std::{env, process::Command};
+
+    /// What nvcc 13.0 writes with `-G` for `dwarf_seed.cu`, without the kernel's code.
+    const SEED: &str = include_str!("../../../tests/foreign/fuzz/dwarf_seed.ptx");
+
+    /// `FUZZ_COUNT` says how many cases. It runs itself again, under caps on memory and time.
+    #[test]
+    fn spoiled_debug_information_is_read_or_left_out() {
+        let count = env::var("FUZZ_COUNT").map_or(3000, |count| count.parse().unwrap());
+        if env::var_os("IS_CAPPED").is_none() {
+            let line = format!("ulimit -d 500000 -t {}; exec \"$0\" spoiled_debug_information", 60 + count / 100);
+            let output = Command::new("sh")
+                .args(["-c", &line])
+                .arg(env::current_exe().unwrap())
+                .env("IS_CAPPED", "")
+                .output()
+                .unwrap();
+            return assert!(
+                output.status.success() && output.stdout.escape_ascii().to_string().contains("1 passed"),
+                "{output:?}"
+            );
+        }
+        assert_eq!(Interfaces::read(SEED).of("k").unwrap().params.len(), 4);
+        let (lines, mut rng, mut readable) = (Vec::from_iter(SEED.lines()), Rng::new(1), 0);
+        // A reference to a type, from which cycles are made.
+        let references = Vec::from_iter(lines.iter().filter(|line| line.starts_with(".b32")));
+        for _ in 0..count {
+            let (mut spoiled, mut below) = (lines.clone(), |bound: usize| rng.bits() as usize % bound);
+            let byte = format!(".b8 {}", [0, 1, 127, 128, 255, below(256)][below(6)]);
+            for _ in 0..1 + below(12) {
+                let place = below(lines.len());
+                match &lines[place][..lines[place].len().min(4)] {
+                    ".b32" => spoiled[place] = references[below(references.len())],
+                    ".b8 " if below(4) == 0 => spoiled[place] = &byte,
+                    _ => {}
+                }
+            }
+            readable +=
+                usize::from(Interfaces::read(&spoiled.join("\n")).of("k").is_some_and(|it| it.sizes().count() > 0));
+        }
+        assert!(readable > count / 10 && readable < count, "{readable}");
+    }
 }

@@ -94,6 +94,7 @@ impl Inputs {
         for input in self.0.iter().filter(|input| input.is_own) {
             let now = version(&input.path);
             let is_same = now == input.version || digest(&input.path) == input.digest;
+            dependencies.will_follow(&input.path);
             dependencies.was_read(&tidy_path(&input.path), if is_same { now } else { input.version });
         }
     }

@@ -51,6 +51,8 @@ pub struct CudaFile {
     pub compiler: Option<Compiler>,
     /// A compilation database, and the flags that it has for this file.
     pub database: Option<(PathBuf, Flags)>,
+    /// No later run will ask for it, so it is not cached on disk.
+    pub is_temporary: bool,
 }
 
 /// A kernel's PTX, and how it was made.
@@ -180,7 +182,7 @@ type FindResult<T> = std::result::Result<T, FindError>;
 impl CudaFile {
     pub fn new(source: Arc<Source>, flags: Flags, database: Option<PathBuf>, read: &mut Dependencies) -> Result<Self> {
         let load = |path: PathBuf| database::flags_of(&source.path, &path, read).map(|flags| (path, flags));
-        Ok(Self { database: database.map(load).transpose()?, source, flags, compiler: None })
+        Ok(Self { database: database.map(load).transpose()?, source, flags, compiler: None, is_temporary: false })
     }
 
     /// The PTX of the kernel `name`, or with no name that of the whole file.
@@ -355,6 +357,7 @@ impl CudaFile {
             let inputs = Inputs::new(files_read, &job.folders(), &self.ownership(job.compiler, devices));
             let keep = match &outcome {
                 _ if inputs.changed_since(started) => Keep::Never,
+                _ if self.is_temporary => Keep::InMemory,
                 Ok(_) => Keep::OnDisk,
                 // nvcc is tried next, so later runs need not wait for NVRTC to fail again.
                 Err(_) if job.compiler == Compiler::Nvrtc && devices.nvcc().is_ok() => Keep::OnDisk,

@@ -65,7 +65,11 @@ impl Program {
             Some(answer) => answer,
         };
         let outcome = answer.map_err(Error::from).and_then(|Answer { outcome, files }| {
-            files.iter().for_each(|path| context.dependencies.lock().will_read(&tidy_path(path)));
+            for path in files {
+                let mut dependencies = context.dependencies.lock();
+                dependencies.will_follow(&path);
+                dependencies.will_read(&tidy_path(&path));
+            }
             outcome.map_err(|error| self.explain(error, file))
         });
         (outcome, printed)

@@ -121,6 +121,8 @@ impl Fuzz<'_> {
                 Verdict::Failed(failure)
             }
         };
+        // Nobody chose the inputs or the tolerance.
+        checker.context.tally.warnings.retain(|warning| warning.kind() != crate::finding::Kind::Vacuous);
         let test = TestId { name: self.name(number), file: "fuzz".into(), index: number as usize };
         test.result(verdict, checker.context.tally, time)
     }

@@ -6,7 +6,7 @@ use crate::{
     data::Type,
     device::Devices,
     ir::*,
-    script::write_test,
+    script::{Purpose, write_stored_test},
 };
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 use strum::VariantArray;
@@ -51,7 +51,7 @@ fn a_program_written_as_a_script_gives_the_same_outputs() {
         for number in 0..150 {
             let mut case = generate(1, number, &Default::default()).unwrap();
             case.expectations.expect = case.check(&mut Checker::new(loader.context())).unwrap();
-            let script = write_test(&case, "a \"name\"\n", "", "".as_ref());
+            let script = write_stored_test(&case, Purpose::Check, ("a \"name\"\n", ""), "".as_ref(), &|_| None);
             loader.load(Source::new("a.rhai", &script)).unwrap_or_else(|failure| panic!("{failure:?}\n{script}"));
             let result = loader.run(
                 &TestId { file: "a.rhai".into(), name: "a \"name\"\n".into(), index: 0 },

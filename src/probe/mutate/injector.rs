@@ -1,24 +1,28 @@
 //! Injects one fault into every launch whose kernel has the fault's source line. Oracles are left unchanged.
 
-use super::{Mutant, MutantStatus, mutant_timeout, subject::Subject};
+use super::{
+    Mutant, MutantStatus, Scope, mutant_timeout,
+    subject::{Mutated, Subject},
+};
 use crate::{
     check::{Case, CheckContext, Checked, Checker, Interceptor, Invocation, Kernel, Outputs, Probing},
     finding::Kind,
     probe::execute::{SuiteLoader, TestId},
 };
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 
 pub(super) struct Injector {
     mutant: Mutant,
+    scope: Arc<Scope>,
     context: RefCell<CheckContext>,
     /// Each kernel met so far, and what stands in for it.
-    mutated: RefCell<Vec<[Rc<Kernel>; 2]>>,
+    mutated: RefCell<Vec<(Rc<Kernel>, Mutated)>>,
 }
 
 impl Injector {
-    pub fn new(mutant: &Mutant, context: &CheckContext) -> Self {
+    pub fn new(mutant: &Mutant, scope: &Arc<Scope>, context: &CheckContext) -> Self {
         let context = context.fresh(context.deadline.limit).into();
-        Self { mutant: mutant.clone(), context, mutated: RefCell::default() }
+        Self { mutant: mutant.clone(), scope: scope.clone(), context, mutated: RefCell::default() }
     }
 
     /// Runs the whole test, which `usually` takes so long. `None` if it passes.
@@ -28,13 +32,13 @@ impl Injector {
         (kind != Kind::Internal).then(|| MutantStatus::Killed { test: test.name.clone(), kind, by_reference: false })
     }
 
-    pub fn mutated_kernel(&self, subject: &Subject) -> Checked<Rc<Kernel>> {
-        let is_original = |[original, _]: &&[Rc<Kernel>; 2]| Rc::ptr_eq(original, &subject.kernel);
-        if let Some([_, mutated]) = self.mutated.borrow().iter().find(is_original) {
+    pub fn mutated_kernel(&self, subject: &Subject) -> Checked<Mutated> {
+        let is_original = |(original, _): &&(Rc<Kernel>, Mutated)| Rc::ptr_eq(original, &subject.kernel);
+        if let Some((_, mutated)) = self.mutated.borrow().iter().find(is_original) {
             return Ok(mutated.clone());
         }
         let mutated = subject.mutated(&self.mutant, &mut self.context.borrow_mut())?;
-        self.mutated.borrow_mut().push([subject.kernel.clone(), mutated.clone()]);
+        self.mutated.borrow_mut().push((subject.kernel.clone(), mutated.clone()));
         Ok(mutated)
     }
 
@@ -45,7 +49,7 @@ impl Injector {
                 invocations.push(launch.clone());
                 continue;
             };
-            invocations.push(Invocation { kernel: self.mutated_kernel(subject)?, ..launch.clone() });
+            invocations.push(self.mutated_kernel(subject)?.in_place_of(launch));
             invocations.extend(subject.overwriting_launch(&self.mutant, launch)?);
         }
         Ok(Case { invocations, ..case.clone() })
@@ -58,15 +62,18 @@ pub(super) fn subject_of<'s>(launch: &Invocation, subjects: &'s [Subject]) -> Op
 
 impl Interceptor for Injector {
     fn check(&self, case: Case, checker: &mut Checker) -> Checked<Outputs> {
-        let subjects: Vec<Subject> =
-            case.invocations.iter().flat_map(|launch| Subject::new(&launch.kernel, &mut checker.context)).collect();
+        let subjects: Vec<Subject> = case
+            .invocations
+            .iter()
+            .flat_map(|launch| Subject::new(&launch.kernel, &self.scope, &mut checker.context))
+            .collect();
         self.mutated_case(&case, &subjects).unwrap_or(case).check(checker)
     }
 
     fn dispatch(&self, launch: &mut Invocation) {
-        let subject = Subject::new(&launch.kernel, &mut self.context.borrow_mut());
-        if let Ok(mutated) = subject.and_then(|subject| self.mutated_kernel(&subject)) {
-            launch.kernel = mutated;
+        let subject = Subject::new(&launch.kernel, &self.scope, &mut self.context.borrow_mut());
+        if let Some(mutated) = subject.and_then(|subject| self.mutated_kernel(&subject).ok()) {
+            *launch = mutated.in_place_of(launch);
         }
     }
 

@@ -5,11 +5,15 @@
 //! still catch it. There are three passes: the quick tests, the slow tests, and the tests that expect a finding.
 
 mod baseline;
-mod foreign;
 mod injector;
 mod proof;
+mod ptx;
+mod scope;
 mod scripted;
+mod source;
 mod subject;
+
+pub use scope::{Acceptance, Scope};
 
 use super::{
     ProbeError, TestList,
@@ -28,6 +32,7 @@ use std::{
     cmp::Ordering,
     collections::{BTreeMap, BTreeSet},
     io,
+    sync::Arc,
     time::Duration,
 };
 use subject::Subject;
@@ -60,13 +65,16 @@ pub enum MutantStatus {
     Equivalent(&'static str),
     /// `test` launched it and passed.
     Survived { test: String, outputs_changed: bool },
+    /// It has survived, and the user has accepted that for this reason.
+    Accepted(String),
     /// `test` failed. With `by_reference`, it states no answer, and the baseline's outputs were expected instead.
     Killed { test: String, kind: Kind, by_reference: bool },
 }
 
 impl MutantStatus {
-    fn is_killed(&self) -> bool {
-        matches!(self, Self::Killed { .. })
+    /// No further test can change it.
+    fn is_final(&self) -> bool {
+        matches!(self, Self::Killed { by_reference: false, .. })
     }
 
     /// If several tests give a mutant a status, the highest counts.
@@ -74,7 +82,8 @@ impl MutantStatus {
         match self {
             Self::Equivalent(_) => 0,
             Self::Survived { outputs_changed, .. } => 1 + u8::from(*outputs_changed),
-            Self::Killed { .. } => 3,
+            Self::Accepted(_) => 3,
+            Self::Killed { by_reference, .. } => 5 - u8::from(*by_reference),
         }
     }
 }
@@ -82,17 +91,20 @@ impl MutantStatus {
 pub enum MutationEvent {
     /// A test has tried all of its mutants, or none if its baseline did not pass.
     Test(Box<TestResult>),
-    /// The killed come as they are found, and the others at the end.
+    /// Those that a stated answer kills come as they are found, and the others at the end.
     Mutant(Mutant, MutantStatus),
+    /// What a reader must know beside the counts.
+    Remark(String),
 }
 
 /// With `stated_only`, an output for which a test states no answer is not compared with the baseline's.
 pub fn mutate(
     list: &TestList,
+    scope: Scope,
     stated_only: bool,
     mut report: impl FnMut(MutationEvent) -> io::Result<()>,
 ) -> Result<(), ProbeError> {
-    let run = MutationRun { stated_only, ..MutationRun::default() };
+    let run = MutationRun { stated_only, scope: scope.into(), ..MutationRun::default() };
     list.for_each(&list.tests, |loader, test, send| run.try_all(QUICK, loader, test, send), &mut report)?;
     let mut slow = std::mem::take(&mut *run.slow.lock());
     slow.sort_by_key(|(cost, _)| *cost);
@@ -100,13 +112,13 @@ pub fn mutate(
     list.for_each(&slow, |loader, test, send| run.try_all(Duration::MAX, loader, test, send), &mut report)?;
     let expecting = std::mem::take(&mut *run.expecting.lock());
     list.for_each(&expecting, |loader, test, send| run.try_survivors(loader, test, send), &mut report)?;
-    let mut alive = std::mem::take(&mut *run.statuses.lock()).into_iter().filter(|(_, status)| !status.is_killed());
-    Ok(alive.try_for_each(|(mutant, status)| report(MutationEvent::Mutant(mutant, status)))?)
+    Ok(run.last_events().into_iter().try_for_each(report)?)
 }
 
 #[derive(Default)]
 struct MutationRun {
     stated_only: bool,
+    scope: Arc<Scope>,
     statuses: Mutex<BTreeMap<Mutant, MutantStatus>>,
     /// The tests for the second pass, with what their checks cost.
     slow: Mutex<Vec<(Duration, TestId)>>,
@@ -115,6 +127,30 @@ struct MutationRun {
 }
 
 impl MutationRun {
+    fn last_events(&self) -> Vec<MutationEvent> {
+        let (statuses, accepted) = (std::mem::take(&mut *self.statuses.lock()), &self.scope.accepted);
+        let survivors = || statuses.iter().filter(|it| matches!(it.1, MutantStatus::Survived { .. })).map(|it| it.0);
+        let is_unused = |it: &&Acceptance| {
+            statuses.keys().any(|mutant| it.names(&mutant.at)) && !survivors().any(|mutant| it.covers(mutant))
+        };
+        let unused =
+            accepted.iter().filter(is_unused).map(|it| format!("The `accept` at {} matches no survivor.", it.at));
+        let remarks = Vec::from_iter(std::mem::take(&mut *self.scope.remarks.lock()).into_iter().chain(unused));
+        let event =
+            |(mutant, status): (Mutant, MutantStatus)| match (accepted.iter().find(|it| it.covers(&mutant)), status) {
+                (Some(it), MutantStatus::Survived { .. }) => {
+                    MutationEvent::Mutant(mutant, MutantStatus::Accepted(it.why.clone()))
+                }
+                (_, status) => MutationEvent::Mutant(mutant, status),
+            };
+        let mutants = statuses.into_iter().filter(|(_, status)| !status.is_final()).map(event);
+        mutants.chain(remarks.into_iter().map(MutationEvent::Remark)).collect()
+    }
+
+    fn is_final(&self, mutant: &Mutant) -> bool {
+        self.statuses.lock().get(mutant).is_some_and(MutantStatus::is_final)
+    }
+
     /// Puts the test off if its checks take more than `max_cost`.
     fn try_all(&self, max_cost: Duration, loader: &mut SuiteLoader, test: &TestId, send: &dyn Fn(MutationEvent)) {
         let (result, record) = loader.record(test);
@@ -126,12 +162,17 @@ impl MutationRun {
             if record.checks.iter().any(|check| check.outcome.is_err()) {
                 self.expecting.lock().push(test.clone());
             }
-            let baseline = Baseline::new(test, record, result.time, self.stated_only, loader.context());
-            for mutant in baseline.mutants() {
+            let baseline = Baseline::new(test, record, result.time, self.stated_only, &self.scope, loader.context());
+            let alive = Vec::from_iter(baseline.mutants().into_iter().filter(|mutant| !self.is_final(mutant)));
+            baseline.prepare(&alive);
+            for mutant in alive {
                 let earlier = self.statuses.lock().get(mutant).cloned();
-                if !earlier.as_ref().is_some_and(MutantStatus::is_killed) {
+                if !earlier.as_ref().is_some_and(MutantStatus::is_final) {
                     let may_be_equivalent = matches!(earlier, None | Some(MutantStatus::Equivalent(_)));
                     self.set_status(mutant, baseline.status(mutant, may_be_equivalent, loader), send);
+                }
+                if self.is_final(mutant) {
+                    baseline.forget(mutant);
                 }
             }
         }
@@ -143,10 +184,15 @@ impl MutationRun {
         let (result, record) = loader.record(test);
         let failed = record.checks.iter().filter(|check| check.outcome.is_err() && result.findings().is_empty());
         let launches = failed.flat_map(|check| &check.case.invocations);
-        let subjects = Vec::from_iter(launches.flat_map(|launch| Subject::new(&launch.kernel, &mut loader.context())));
+        let subjects = Vec::from_iter(
+            launches.flat_map(|launch| Subject::new(&launch.kernel, &self.scope, &mut loader.context())),
+        );
         for mutant in BTreeSet::from_iter(subjects.iter().flat_map(Subject::mutants)) {
-            if matches!(self.statuses.lock().get(mutant), Some(MutantStatus::Survived { .. })) {
-                let injector = Injector::new(mutant, &loader.context());
+            if matches!(
+                self.statuses.lock().get(mutant),
+                Some(MutantStatus::Survived { .. } | MutantStatus::Killed { by_reference: true, .. })
+            ) {
+                let injector = Injector::new(mutant, &self.scope, &loader.context());
                 self.set_status(mutant, injector.kill(test, result.time, loader), send);
             }
         }
@@ -157,7 +203,7 @@ impl MutationRun {
         let mut statuses = self.statuses.lock();
         if statuses.get(mutant).is_none_or(|earlier| earlier.rank() < status.rank()) {
             statuses.insert(mutant.clone(), status.clone());
-            if status.is_killed() {
+            if status.is_final() {
                 send(MutationEvent::Mutant(mutant.clone(), status));
             }
         }

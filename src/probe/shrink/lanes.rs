@@ -4,13 +4,14 @@ use super::search::{DetectedBy, Lengths, Search};
 use crate::{
     check::{Binding, Case, Checked, Expectations, Invocation, Oracle, Run},
     data::{Number, Rng, Scalar, Tensor, shrink},
+    finding::Kind,
     ir::Role,
     probe::resize::{Fit, Resize},
 };
 use std::ops::Range;
 
 const FITS: [Fit; 3] = [Fit::Grid, Fit::Workgroup { with_bounds: false }, Fit::Workgroup { with_bounds: true }];
-/// A sanitizer's finding names no lane, so up to this many threads are tried one by one.
+/// A back end's failure names no lane, so up to this many threads are tried one by one.
 const MAX_THREADS_TRIED: usize = 8192;
 
 impl Search<'_> {
@@ -35,14 +36,27 @@ impl Search<'_> {
         let suspect = lanes.map(|(lane, len)| lane * size / len.max(1));
         // If the kernel is right on plain data, a cut that makes it wrong there has broken it.
         let is_right_on_ones = detected_by == DetectedBy::Oracle && self.symptom_of(&on_ones(&whole)).is_none();
-        let fits = if whole.is_scripted() { &FITS[..] } else { &FITS[..1] };
+        // Another workgroup would touch other elements.
+        let may_regroup = whole.is_scripted() && detected_by != DetectedBy::Sanitizer;
+        let fits = if may_regroup { &FITS[..] } else { &FITS[..1] };
+
+        let (first, is_sanitizers) = (self.symptom.clone(), detected_by == DetectedBy::Sanitizer);
+        let overrun = (is_sanitizers && first.kind == Kind::OutOfBounds).then(|| self.overrun()).flatten();
 
         let mut cut_to = |rows: Range<usize>, fit: Fit| {
             let resize = Resize { size, rows, fit };
             let Ok(case) = cut(&whole, &resize) else { return false };
             let Some(symptom) = self.recurs_in(&case, Lengths::Changed) else { return false };
             let is_same_fault = match detected_by {
-                DetectedBy::Path | DetectedBy::Sanitizer => true,
+                DetectedBy::Path => true,
+                DetectedBy::Sanitizer => match (first.kind, &overrun) {
+                    (Kind::Race | Kind::Assertion, _) => true,
+                    (Kind::OutOfBounds, Some(overrun)) => self.is_mended_like(&case, overrun),
+                    (Kind::OutOfBounds, None) => symptom.is_same_as(&first),
+                    (Kind::Unwritten, _) => symptom.unwritten <= first.unwritten,
+                    // A size that the kernel was not written for could cause any of the others.
+                    _ => false,
+                },
                 _ if answer.as_ref().is_some_and(|answer| self.rows_are_independent(&whole, answer, &resize)) => true,
                 DetectedBy::Expect => false,
                 DetectedBy::Oracle => {
@@ -54,8 +68,17 @@ impl Search<'_> {
             }
             is_same_fault
         };
+        if first.kind == Kind::Race {
+            // A race hides the reads of unwritten memory that a shorter last workgroup may bring, so that stays as it is.
+            let step = &whole.invocations[0];
+            let unit = if step.grid()[0] as usize == size { 1 } else { step.kernel.signature().threads() };
+            let lengths =
+                std::iter::successors(Some((size - 1) % unit + 1), |len| Some(len + unit * len.div_ceil(unit)));
+            let _ = lengths.take_while(|&len| len < size).any(|len| cut_to(0..len, Fit::Grid));
+            return;
+        }
         let rows = shrink::shortest_part(size, suspect, |rows| fits.iter().any(|&fit| cut_to(rows.clone(), fit)));
-        if rows.len() > 2 && whole.is_scripted() {
+        if rows.len() > 2 && may_regroup {
             let threads =
                 suspect.map_or(rows.end.saturating_sub(MAX_THREADS_TRIED)..rows.end, |thread| thread..thread + 1);
             let _ = threads.rev().any(|thread| cut_to(thread..thread + 1, Fit::Pinned));
@@ -119,7 +142,8 @@ fn only_lane(mut case: Case, buffer: &str, lane: usize) -> Case {
         let start = if name == buffer { lane * ty.size() } else { 0 };
         (len > 1).then(|| (name.to_string(), std::iter::once(start..start + ty.size()).collect()))
     };
-    case.expectations.ranges = run.writable_buffers().filter_map(one_element).collect();
+    let compared = run.writable_buffers().filter(|(name, ..)| case.expectations.scratch.iter().all(|it| it != name));
+    case.expectations.ranges = compared.filter_map(one_element).collect();
     for (_, want) in case.expectations.expect.iter_mut().filter(|(name, _)| name == buffer) {
         *want = zero_except(want, &|index| index == lane).unwrap_or_else(|| want.clone());
     }

@@ -1,7 +1,10 @@
 //! Cuts a failing check down to the smallest that still fails in the same way, and writes that as a test.
 
+mod accesses;
+mod bounds;
 mod lanes;
 mod program;
+mod script;
 mod search;
 mod standalone;
 
@@ -15,10 +18,15 @@ use crate::{
     check::{Case, Expectations, Failure, Probing},
     finding::{Finding, Kind},
     runner::TestResult,
-    script::{Verdict, write_test},
+    script::Verdict,
 };
+use script::Script;
 use search::Search;
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 /// How the script and the CUDA program begin.
 pub const MARKS: [&str; 2] = ["// Shrunk from ", "// Build and run: "];
@@ -47,6 +55,8 @@ pub struct ShrinkResult {
     /// The budget ran out, so it might be made smaller.
     pub was_cut_short: bool,
     pub script: String,
+    /// Where its large tensors are, if it has any.
+    pub data: Option<PathBuf>,
     /// Of the test that was written.
     pub result: TestResult,
 }
@@ -105,7 +115,7 @@ fn failing_case(failure: Failure, Record { checks, unequal, .. }: Record) -> Res
         Some(case) => Ok(case),
         None => refuse(
             format!(
-                "only a `check`, or an assertion on a whole output of one, can be shrunk, and this is neither ({summary})"
+                "only a `check`, a `sanitize`, or an assertion on a whole output of one, can be shrunk, and this is neither ({summary})"
             ),
             "state the answer in `check`, with `expect` or `oracle`",
         ),
@@ -136,26 +146,39 @@ pub(super) fn shrink_case(
     // a fault in an optimizer. So if it does not fail in the same way, ever larger cases are tried.
     let test = TestId { file: request.out.into(), name: name.into(), index: 0 };
     let comment = format!("{origin} It fails with a `{kind}` finding until the fault is mended.");
-    let mut last = Vec::new();
+    let (mut last, mut smallest) = (Vec::new(), None);
     let earlier =
         search.earlier.iter().rev().zip(1usize..).filter(|(_, age)| age.is_power_of_two()).map(|(case, _)| case);
-    for case in [&search.best].into_iter().chain(earlier).chain([&case]) {
-        let script = write_test(case, name, &comment, folder);
-        loader.load(Source::new(request.out, &script))?;
+    let cases = [&search.best].into_iter().chain(earlier).chain([&case]);
+    for (case, purpose) in cases.flat_map(|case| script::purposes(case, &search.symptom).map(move |it| (case, it))) {
+        let script =
+            Script::write(case, purpose, (name, &comment), request.out).map_err(|it| unwritable(request.out, it))?;
+        loader.load(Source::new(request.out, &script.text))?;
         let result = loader.run(&test, Probing::default(), None);
         if result.findings().first().is_none_or(|finding| finding.kind() != kind) {
             last = result.findings().iter().map(Finding::to_string).collect();
+            smallest.get_or_insert_with(|| script.text.clone());
             continue;
         }
-        let mut files = vec![(request.out, script.clone())];
+        let mut files = vec![(request.out, script.text.clone())];
         if let Some(path) = request.cuda {
             files.push((path, standalone::program(case, &search.symptom, &mut loader.context(), path)?));
         }
         for (path, text) in files {
             write_whole(path, text.as_bytes()).map_err(|error| unwritable(path, error))?;
         }
-        return Ok(ShrinkResult { before, after: size(case), trials: search.trials, was_cut_short, script, result });
+        let (script, data) = script.keep();
+        return Ok(ShrinkResult {
+            before,
+            after: size(case),
+            trials: search.trials,
+            was_cut_short,
+            script,
+            data,
+            result,
+        });
     }
+    last.extend(smallest.filter(|text| text.lines().count() <= 40).map(|text| format!("The smallest was:\n{text}")));
     refuse(
         format!("written out as a script, the check does not give its `{kind}` finding again\n{}", last.join("\n")),
         "if it fails on every run, please report this, with the suite",

@@ -1,11 +1,15 @@
 //! Shrinks the code: fewer launches in a sequence, and fewer statements in each scripted kernel.
 
-use super::search::{DetectedBy, Search};
+use super::{
+    accesses,
+    search::{DetectedBy, Search},
+};
 use crate::{
     check::{Binding, Case, Code, Kernel, Path},
     data::{Tensor, shrink},
     ir::*,
 };
+use itertools::Itertools;
 use std::rc::Rc;
 
 /// What can become of one statement.
@@ -35,6 +39,7 @@ impl Search<'_> {
             let mut shorter = self.best.clone();
             shorter.invocations.remove(step);
             if shorter.invocations.is_empty() || !self.try_keep_with_answer(Some(shorter), fixed.as_ref()) {
+                self.remove_unread_stores(step);
                 self.remove_statements(step, fixed.as_ref());
                 self.simplify_statements(step, fixed.as_ref());
             }
@@ -46,16 +51,45 @@ impl Search<'_> {
             .is_some_and(|case| self.try_keep(case))
     }
 
+    /// By their numbers, the statements of a step that must stay as they are.
+    fn protected(&self, program: &Program) -> Vec<bool> {
+        match self.symptom.detected_by() {
+            DetectedBy::Sanitizer => accesses::protected(program),
+            _ => vec![false; program.statements().len()],
+        }
+    }
+
+    /// Stores that are protected one by one can go together, from a buffer or an array that nothing reads.
+    fn remove_unread_stores(&mut self, step: usize) {
+        let mut turn = 0;
+        while self.symptom.detected_by() == DetectedBy::Sanitizer
+            && let Some(program) = self.best.invocations[step].kernel.clone().program()
+        {
+            let (stores, reads): (Vec<_>, Vec<_>) =
+                program.statements().into_iter().partition(|it| matches!(it.action, Action::Store(..)));
+            let memories = |all: Vec<&Stmt>| {
+                Vec::from_iter(all.iter().flat_map(|it| it.action.elements()).map(|it| it.memory).unique())
+            };
+            let read = memories(reads);
+            let Some(memory) = memories(stores).into_iter().filter(|it| !read.contains(it)).nth(turn) else { return };
+            let without = program.edited(|editor, _, action| match action {
+                Action::Store(element, _) if element.memory == memory => {}
+                _ => editor.push(action),
+            });
+            turn += usize::from(!self.try_keep_with_answer(smaller(&self.best, step, without), None));
+        }
+    }
+
     fn remove_statements(&mut self, step: usize, fixed: Option<&Tensor>) {
         let whole = self.best.clone();
         let Some(program) = whole.invocations[step].kernel.program() else { return };
-        let mut gone = vec![false; program.statements().len()];
+        let (mut gone, protected) = (vec![false; program.statements().len()], self.protected(program));
         shrink::by_halves(gone.len(), |part| {
             if self.is_out_of_time() {
                 return true;
             }
             let without = program.edited(|editor, number, action| match action {
-                _ if !gone[number] && !part.contains(&number) => editor.push(action),
+                _ if protected[number] || !gone[number] && !part.contains(&number) => editor.push(action),
                 Action::Let(value, _) => editor.push(Action::Let(value, Expr::Copy(Operand::of(value.ty, 0)))),
                 _ => {}
             });
@@ -87,7 +121,7 @@ impl Search<'_> {
         let mut case = self.best.clone();
         let (kernel, grid) = (case.invocations[step].kernel.clone(), case.invocations[step].grid());
         let program = kernel.program()?;
-        let action = program.statements()[number].action.clone();
+        let action = Some(program.statements()[number].action.clone()).filter(|_| !self.protected(program)[number])?;
         let replaced = |with: &dyn Fn(&mut Editor)| {
             program.edited(|editor, at, action| if at == number { with(editor) } else { editor.push(action) })
         };

@@ -7,7 +7,7 @@ use crate::{
     base::{Location, RunContext},
     check::{Binding, Case, CheckContext, Checker, Failure, Mismatch, Oracle, Path, Run},
     data::{Tensor, shrink},
-    finding::Kind,
+    finding::{Cause, Kind},
     ir::{Param, Role},
 };
 use std::time::{Duration, Instant};
@@ -20,6 +20,10 @@ pub(super) struct Symptom {
     pub kind: Kind,
     headline: String,
     places: Vec<Location>,
+    /// The kind and the places of each finding, the first too.
+    findings: Vec<(Kind, Vec<Location>)>,
+    /// How many elements no thread writes.
+    pub unwritten: usize,
     pub mismatch: Option<Mismatch>,
     /// The back end's path that has failed in another way.
     failed_path: Option<Path>,
@@ -50,10 +54,29 @@ impl Symptom {
         Self {
             kind: finding.kind(),
             headline: finding.headline(),
-            places: finding.at.iter().chain(finding.related.iter().map(|(_, at)| at)).cloned().collect(),
+            places: finding.places().cloned().collect(),
+            findings: failure.findings.iter().map(|it| (it.kind(), it.places().cloned().collect())).collect(),
+            unwritten: if let Cause::Unwritten { count, .. } = *finding.cause { count } else { 0 },
             mismatch,
             failed_path: failure.path,
         }
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.findings.iter().any(|finding| finding.0 == kind)
+    }
+
+    /// Whether it has no fault that `other` lacks. Which access of a race comes first may differ.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let is_known = |(kind, places): &(Kind, Vec<Location>)| {
+            other.findings.iter().any(|known| known.0 == *kind && places.iter().all(|at| known.1.contains(at)))
+        };
+        self.findings.iter().all(is_known)
+    }
+
+    /// Whether even the numbers in its finding are the same.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.headline == other.headline
     }
 
     /// The back end's path that is at fault, if one is.
@@ -85,7 +108,7 @@ impl Symptom {
             _ if self.failed_path.or(other.failed_path).is_some() => {
                 (self.kind, self.failed_path, words(self)) == (other.kind, other.failed_path, words(other))
             }
-            _ if (self.kind, &self.places) != (other.kind, &other.places) => false,
+            _ if (self.kind, &self.places) != (other.kind, &other.places) || !other.is_within(self) => false,
             _ if lengths == Lengths::Changed => self.kind == Kind::Race || words(self) == words(other),
             _ => self.kind == Kind::Race || self.headline == other.headline,
         }
@@ -111,6 +134,7 @@ impl<'a> Search<'a> {
     /// `None` if the case passes.
     pub fn start(mut case: Case, context: &CheckContext, budget: Duration, on_trial: &'a dyn Fn()) -> Option<Self> {
         let (started, mut first) = (Instant::now(), Checker::scratch(context, context.deadline.limit));
+        first.context.wants_first_finding = false;
         let symptom = Symptom::of(&case.check(&mut first).err()?, first.probing.first_mismatch);
         let cpu_timeout = (started.elapsed() * 4 + Duration::from_millis(50)).min(context.deadline.limit);
         let mut context = context.fresh(context.deadline.limit);
@@ -179,6 +203,10 @@ impl<'a> Search<'a> {
         };
         narrow.expectations.expect.retain(|(name, _)| *name == mismatch.buffer && mismatch.source == "expect");
         narrow.expectations.oracle.take_if(|_| mismatch.source != "oracle");
+        // What is no longer expected must not be taken for forgotten.
+        let dropped =
+            self.best.expectations.expect.iter().map(|(name, _)| name).filter(|name| **name != mismatch.buffer);
+        narrow.expectations.scratch.extend(dropped.filter(|_| mismatch.source == "expect").cloned());
         let source = mismatch.source.parse().ok().filter(|&source| source != Path::Reference);
         narrow.expectations.paths = Some(source.into_iter().chain([mismatch.path]).collect());
         let is_particular = source.is_some() || mismatch.path != narrow.cpu_path();
@@ -204,6 +232,7 @@ impl<'a> Search<'a> {
         }
         let mut checker =
             Checker::scratch(&self.context, if only_cpu { self.cpu_timeout } else { self.context.deadline.limit });
+        checker.context.wants_first_finding = self.symptom.detected_by() != DetectedBy::Sanitizer;
         let failure = case.check(&mut checker).err()?;
         Some(Symptom::of(&failure, checker.probing.first_mismatch))
     }

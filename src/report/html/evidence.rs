@@ -45,9 +45,16 @@ fn heat_map(Evidence { map, shape, columns, cell: [high, wide], .. }: &Evidence)
         .map(|x| format!("M{x} 0v{height}"))
         .chain((8..height).step_by(8).map(|y| format!("M0 {y}h{width}")))
         .collect();
+    // At most 8 numbers along each side, each that of a cell's first lane.
+    let ticks = |cells: usize, lanes: usize| {
+        let step = cells.div_ceil(8).next_power_of_two().max(16usize.div_ceil(scale).next_power_of_two());
+        (0..cells).step_by(step).map(move |cell| (100.0 * cell as f64 / cells as f64, cell * lanes))
+    };
     html! {
-        figure {
-            svg.map role="img" aria-label="Where the wrong lanes lie" viewBox={ "0 0 " (width) " " (height) } width=(width * scale) height=(height * scale) {
+        figure style={ "--width:" (width * scale) "px" } {
+            div.columns { @for (share, column) in ticks(width, *wide) { small style={ "left:" (format!("{share:.1}")) "%" } { (column) } } }
+            div.rows { @for (share, row) in ticks(height, *high) { small style={ "top:" (format!("{share:.1}")) "%" } { (row) } } }
+            svg.map role="img" aria-label="Where the wrong lanes lie" viewBox={ "0 0 " (width) " " (height) } {
                 @for (shade, path) in strokes.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
                     @if shade == 0 { path.right d=(path) {} } @else { path.wrong opacity={ (40 + shade * 60 / 9) "%" } d=(path) {} }
                 }
@@ -65,7 +72,7 @@ fn heat_map(Evidence { map, shape, columns, cell: [high, wide], .. }: &Evidence)
     }
 }
 
-fn histogram(Evidence { ulp_histogram, lone_nans, .. }: &Evidence) -> Markup {
+fn histogram(Evidence { ulp_histogram, lone_nans, largest_ulp, .. }: &Evidence) -> Markup {
     let label = |bits: usize| match bits {
         0 | 1 => bits.to_string(),
         2..=10 => format!("{}–{}", 1 << (bits - 1), (1 << bits) - 1),
@@ -78,6 +85,7 @@ fn histogram(Evidence { ulp_histogram, lone_nans, .. }: &Evidence) -> Markup {
     let longest = bars.iter().map(|&(_, lanes)| length(lanes)).fold(1.0, f64::max);
     html! {
         table.histogram {
+            @if let Some(ulp) = largest_ulp { caption { "The largest distance is " (ulp) " ULP." } }
             tr { th { "ULP away" } th { "lanes (log scale)" } }
             @for (label, lanes) in bars {
                 tr { td { (label) } td { i style={ "width:" ((110.0 * length(lanes) / longest).ceil()) "px" } {} (lanes) } }
@@ -95,15 +103,15 @@ fn lanes(evidence: &Evidence) -> Markup {
         list(coordinates)
     };
     html! {
-        table.lanes {
-            tr { th { "lane" } th colspan="2" { "expected" } th colspan="2" { "actual" } th { "ULP" } }
+        div.wide { table.lanes {
+            tr { th { "lane" } th { "expected" } th { "actual" } th { "ULP" } }
             @for wrong in &evidence.first_wrong {
                 tr {
                     td { (wrong.lane) @if let Some(shape) = &evidence.shape { " " small { "[" (coordinates(wrong.lane, shape)) "]" } } }
-                    @for [value, bits] in [&wrong.expected, &wrong.actual] { td { (value) } td.faint { (bits) } }
+                    @for [value, bits] in [&wrong.expected, &wrong.actual] { td { (value) " " span.faint { (bits) } } }
                     td { @if let Some(ulp) = wrong.ulp { (ulp) } }
                 }
             }
-        }
+        } }
     }
 }

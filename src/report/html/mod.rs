@@ -10,7 +10,7 @@ use super::{
     results::{Results, SuiteResults, by_cause, counts, group, warnings_by_cause},
     words::{self, count},
 };
-use crate::runner::{Exit, Summary};
+use crate::runner::{CommandEnd, Exit, Listing, Summary};
 use matrix::{Case, Grid};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use std::collections::{BTreeMap, HashMap};
@@ -23,12 +23,27 @@ const TESTS_LINKED_FOR_A_CAUSE: usize = 6;
 
 struct Page<'a> {
     results: &'a Results,
-    /// Each file's number, from which the anchors are made.
-    suites: HashMap<&'a str, usize>,
+    /// By file and index.
+    anchors: HashMap<(&'a str, usize), String>,
+}
+
+/// Made from names alone, so that a link opens the same thing in the page of a later run.
+fn anchor(kind: char, names: impl std::fmt::Debug) -> String {
+    format!("{kind}{:.12}", blake3::hash(format!("{names:?}").as_bytes()).to_hex())
+}
+
+fn test_anchors(results: &Results) -> HashMap<(&str, usize), String> {
+    // A program under `exec` can launch one kernel many times.
+    let mut namesakes = HashMap::new();
+    let anchors = results.tests().map(|Test { file, name, index, .. }| {
+        let turn = *namesakes.entry((file, name)).and_modify(|turn| *turn += 1).or_insert(0);
+        ((file.as_str(), *index), anchor('t', (file, name, turn)))
+    });
+    anchors.collect()
 }
 
 pub(super) fn page(results: &Results, totals: &Summary) -> String {
-    let page = Page { results, suites: results.suites.keys().map(String::as_str).zip(0..).collect() };
+    let page = Page { results, anchors: test_anchors(results) };
     let causes = by_cause(results.tests());
     let verdict = if totals.exit() == Exit::Passed { Status::Passed } else { Status::Failed };
     let (passing, failing): (Vec<_>, Vec<_>) = results
@@ -43,12 +58,12 @@ pub(super) fn page(results: &Results, totals: &Summary) -> String {
                 (PreEscaped(MARK))
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 meta name="viewport" content="width=device-width";
-                title { (words::verdicts(totals)) " · vyre-script" }
+                title { (heading(totals)) " · vyre-script" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
                 nav {
-                    h1.(verdict) { (words::verdicts(totals)) }
+                    h1.(verdict) { (heading(totals)) }
                     p { (words::what_was_compared(totals)) ", in " (format!("{:.2?}", totals.time)) }
                     @for remark in words::remarks(totals) { p.remark { (remark) } }
                     @if let Some(start) = &results.start { p.faint { "vyre-script " (start.version) " " code { (start.options) } } }
@@ -74,9 +89,23 @@ pub(super) fn page(results: &Results, totals: &Summary) -> String {
     markup.into_string()
 }
 
-impl Page<'_> {
-    fn id(&self, test: &Test) -> String {
-        format!("t{}-{}", self.suites[test.file.as_str()], test.index)
+/// The counts of the tests come after anything that makes them incomplete.
+fn heading(totals: &Summary) -> String {
+    let trouble = match totals {
+        Summary { not_loaded: files @ 1.., .. } => format!("{} did not load; ", count(files, "file")),
+        Summary { stopped: Some(_), .. } => "Stopped early; ".into(),
+        Summary { failed: 0, command: Some(CommandEnd { code, .. }), .. } if *code != Some(0) => {
+            "The command failed; ".into()
+        }
+        Summary { failed: 0, .. } if totals.exit() != Exit::Passed => "Nothing was tested; ".into(),
+        _ => String::new(),
+    };
+    trouble + words::verdicts(totals).as_str()
+}
+
+impl<'a> Page<'a> {
+    fn id(&self, test: &'a Test) -> &str {
+        &self.anchors[&(test.file.as_str(), test.index)]
     }
 
     /// `file:line`, as a link if the page holds that file.
@@ -84,13 +113,13 @@ impl Page<'_> {
         let text = line.map_or_else(|| file.into(), |line| format!("{file}:{line}"));
         html! {
             @match self.results.suites.get(file).and_then(|suite| suite.text.as_ref()) {
-                Some(_) => a href={ "#s" (self.suites[file]) @if let Some(line) = line { "-" (line) } } { (text) },
+                Some(_) => a href={ "#" (anchor('s', file)) @if let Some(line) = line { "-" (line) } } { (text) },
                 None => (text),
             }
         }
     }
 
-    fn cause(&self, finding: Option<&Finding>, tests: &[&Test]) -> Markup {
+    fn cause(&self, finding: Option<&Finding>, tests: &[&'a Test]) -> Markup {
         html! {
             div.cause {
                 @if let Some(finding) = finding {
@@ -104,7 +133,7 @@ impl Page<'_> {
         }
     }
 
-    fn suite(&self, file: &str, suite: &SuiteResults) -> Markup {
+    fn suite(&self, file: &str, suite: &'a SuiteResults) -> Markup {
         let counts = counts(suite.tests.values());
         let (alone, in_matrices): (Vec<_>, Vec<_>) = suite.tests.values().map(Case::new).partition(Case::is_alone);
         html! {
@@ -125,12 +154,12 @@ impl Page<'_> {
         }
     }
 
-    fn grid(&self, Grid { title, columns, rows }: &Grid) -> Markup {
+    fn grid(&self, Grid { title, columns, rows }: &Grid<'a>) -> Markup {
         html! {
             h3 { (title) }
             @if columns.len() == 1 && rows.len() > 1 {
                 // One long axis, which wraps.
-                div.strip { @for test in rows.iter().filter_map(|(_, tests)| tests[0]) { (self.cell(test)) } }
+                div.strip { @for (label, tests) in rows { @if let Some(test) = tests[0] { div { (self.cell(test)) small { (label) } } } } }
             } @else {
                 table {
                     tr { td {} @for column in columns { th scope="col" { span { (column) } } } }
@@ -139,10 +168,15 @@ impl Page<'_> {
                     }
                 }
             }
+            // A browser's search opens this.
+            details.names {
+                summary { "The cases by name" }
+                @for test in rows.iter().flat_map(|(_, tests)| tests.iter().flatten()) { a.(test.status) href={ "#" (self.id(test)) } { (test.name) } }
+            }
         }
     }
 
-    fn cell(&self, test: &Test) -> Markup {
+    fn cell(&self, test: &'a Test) -> Markup {
         // Not by colour alone.
         let sign = match test.status {
             Status::Passed if !test.warnings.is_empty() => "!",
@@ -150,23 +184,24 @@ impl Page<'_> {
             Status::Failed => "×",
             Status::Skipped => "–",
         };
-        html! { a.cell.(test.status).warned[sign == "!"] href={ "#" (self.id(test)) } title={ (test.name) ": " (test.status) } { (sign) } }
+        html! { a.cell.(test.status).warned[sign == "!"] id={ "c" (self.id(test)) } href={ "#" (self.id(test)) } title={ (test.name) ": " (test.status) } { (sign) } }
     }
 
     /// Failures are interleaved by cause, so that no one cause uses up `MAX_DETAIL_BYTES`.
-    fn test_panels(&self, causes: &[Vec<&Test>]) -> Markup {
-        let mut failed: Vec<(usize, &&Test)> = causes.iter().flat_map(|tests| tests.iter().enumerate()).collect();
+    fn test_panels(&self, causes: &[Vec<&'a Test>]) -> Markup {
+        let mut failed: Vec<(usize, &&'a Test)> = causes.iter().flat_map(|tests| tests.iter().enumerate()).collect();
         failed.sort_by_key(|&(turn, _)| turn);
         let others = self.results.tests().filter(|test| test.status != Status::Failed);
         let mut room = MAX_DETAIL_BYTES;
-        let mut details = |test: &Test| {
+        let mut details = |test: &'a Test| {
             let details = (room > 0).then(|| self.details(test))?;
             room = room.saturating_sub(details.0.len());
             Some(details)
         };
         html! {
             @for (index, test) in failed.into_iter().map(|(_, test)| *test).chain(others).enumerate() {
-                section.first[index == 0 && !causes.is_empty()] id=(self.id(test)) {
+                section.first[index == 0 && !causes.is_empty()] id=(self.id(test)) tabindex="-1" {
+                    a.back href={ "#c" (self.id(test)) } { "← the list" }
                     h2.(test.status) { (test.name) }
                     p {
                         (test.status) " in " (format!("{:.1} ms", test.seconds * 1e3)) ": " (count(test.lanes, "lane"))
@@ -176,33 +211,34 @@ impl Page<'_> {
                     @for note in test.reason.iter().chain(&test.notes) { p.remark { (note) } }
                     @match details(test) {
                         Some(details) => (details),
-                        None => p { (test.findings.first().map(Finding::headline).unwrap_or_default()) " (The page has no room for more.)" },
+                        None => p { (test.findings.first().map(Finding::headline).unwrap_or_default()) " (The page has no room for more. Run the test alone, and see its code with " code { "vyre-script emit" } ".)" },
                     }
-                    @if let Some(repeat) = &test.repeat { pre { (repeat) } }
+                    @if let Some(repeat) = &test.repeat { label { "Repeat it with" textarea readonly { (repeat) } } }
                 }
             }
         }
     }
 
-    fn details(&self, test: &Test) -> Markup {
+    fn details(&self, test: &'a Test) -> Markup {
         let output: String = test.output.chars().take(MAX_OUTPUT_CHARS).collect();
         html! {
-            @for id in test.code.iter().filter(|id| self.results.code.contains_key(*id)) {
-                a.button href={ "#k" (id) } { "Generated code" } " "
+            @for (id, listing) in test.code.iter().filter_map(|id| Some((id, self.results.code.get(id)?))) {
+                a.button href={ "#k" (id) } { (code_title(listing)) } " "
             }
+            @if test.is_code_left_out { p.faint { "The page has no room for this test's code. " code { "vyre-script emit" } " prints it." } }
             @for evidence in &test.evidence { (evidence::draw(evidence)) }
             (findings(test.findings.iter().chain(test.open_warnings())))
             @if !output.is_empty() { h3 { "Printed" } pre { (output) @if output.len() < test.output.len() { "…" } } }
         }
     }
 
-    fn script_panel(&self, file: &str, suite: &SuiteResults) -> Markup {
-        let number = self.suites[file];
+    fn script_panel(&self, file: &str, suite: &'a SuiteResults) -> Markup {
+        let id = anchor('s', file);
         html! {
             @if let Some(text) = &suite.text {
-                section id={ "s" (number) } {
+                section id=(id) tabindex="-1" {
                     h2 { (file) }
-                    pre.script { @for (line, at) in text.lines().zip(1..) { span id={ "s" (number) "-" (at) } { (line) "\n" } } }
+                    pre.script { @for (line, at) in text.lines().zip(1..) { span id={ (id) "-" (at) } { (line) "\n" } } }
                 }
             }
         }
@@ -211,14 +247,19 @@ impl Page<'_> {
     fn code_panels(&self) -> Markup {
         html! {
             @for (id, listing) in BTreeMap::from_iter(&self.results.code) {
-                section id={ "k" (id) } {
+                section id={ "k" (id) } tabindex="-1" {
+                    h2 { (code_title(listing)) }
                     @for (title, text) in [("IR", &listing.ir), ("PTX", &listing.ptx), ("CUDA C++", &listing.cuda)] {
-                        details open { summary { (title) } pre { (text) } }
+                        @if !text.is_empty() { details open { summary { (title) } pre { (text) } } }
                     }
                 }
             }
         }
     }
+}
+
+fn code_title(Listing { name, ir, .. }: &Listing) -> Markup {
+    html! { @if ir.is_empty() { "PTX" } @else { "Generated code" } @if !name.is_empty() { " of " code { (name) } } }
 }
 
 fn findings<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Markup {

@@ -62,7 +62,7 @@ impl ProbeReporter {
     }
 
     /// Counts a test, and shows it unless it passed.
-    fn test(&mut self, result: TestResult) -> io::Result<()> {
+    pub fn test(&mut self, result: TestResult) -> io::Result<()> {
         let (has_passed, event) = (matches!(result.verdict, Verdict::Passed), Event::Test(result));
         self.bar.inc(1);
         self.tests.add(&event);
@@ -79,12 +79,13 @@ impl ProbeReporter {
     }
 
     pub fn shrunk(mut self, shrunk: &ShrinkResult, Request { out, cuda, .. }: &Request) -> io::Result<()> {
-        let (ShrinkResult { before, after, trials, was_cut_short, script, result }, time) =
+        let (ShrinkResult { before, after, trials, was_cut_short, script, data, result }, time) =
             (shrunk, self.started.elapsed());
         self.bar.finish_and_clear();
         let (lines, kind) = (script.lines().count(), result.findings().first().map(|finding| finding.kind()));
         self.event(&json!({
             "event": "shrunk", "name": result.name, "out": out.to_string_lossy(), "cuda": cuda.map(|path| path.to_string_lossy()),
+            "data": data.as_ref().map(|path| path.to_string_lossy()),
             "kind": kind, "before": before, "after": after, "lines": lines, "trials": trials, "cut_short": was_cut_short,
             "seconds": time.as_secs_f64(),
         }))?;
@@ -99,7 +100,11 @@ impl ProbeReporter {
         if *was_cut_short {
             self.say("The time ran out; a larger `--budget` may make it smaller.")?;
         }
-        [out].into_iter().chain(cuda).try_for_each(|path| self.say(&format!("Wrote {}.", path.display())))
+        [*out]
+            .into_iter()
+            .chain(data.as_deref())
+            .chain(*cuda)
+            .try_for_each(|path| self.say(&format!("Wrote {}.", path.display())))
     }
 }
 

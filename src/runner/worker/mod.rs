@@ -15,9 +15,11 @@ use crate::{
 };
 use queue::Queue;
 use std::sync::Arc;
-use thread::TestThread;
+use thread::{Computing, TestThread};
 
 pub fn serve() -> Result<(), RunError> {
+    // This fails only if it was started by hand.
+    let _ = rustix::process::setsid();
     let (mut limits, mut latest) = Default::default();
     // A cancellation is heeded on arrival, while this thread is still busy with the assignment.
     let (socket, requests) = wire::requests(move |request| {
@@ -70,7 +72,9 @@ pub fn serve() -> Result<(), RunError> {
             Request::Run(mut assignment) => {
                 context.make_current();
                 let queue = Queue::new(std::mem::take(&mut assignment.jobs));
-                let work = |send: &dyn Fn(Message)| TestThread::new(&settings, &assignment, &queue, send).work();
+                let computing = Computing::default();
+                let work =
+                    |send: &dyn Fn(Message)| TestThread::new(&settings, &assignment, &queue, send).work(&computing);
                 let threads = match &mut threads {
                     Some(threads) => threads,
                     none => none.insert(ScriptThreads::new(context.limits().jobs)?),
@@ -80,6 +84,7 @@ pub fn serve() -> Result<(), RunError> {
                     batch.extend(
                         cancellation.filter(|_| !std::mem::replace(&mut was_cancelled, true)).map(Message::Cancelling),
                     );
+                    batch.extend(computing.overdue().filter(|_| !was_cancelled).map(Message::Overdue));
                     if batch.is_empty() { Ok(()) } else { wire::send(&socket, &batch) }
                 })?;
                 wire::send(&socket, &vec![Message::Ended(cancellation)])?;

@@ -2,7 +2,10 @@
 
 use super::queue::Queue;
 use crate::{
-    base::{Cores, Dependencies, RunContext, Source},
+    base::{
+        Cores, Dependencies, RunContext, Source,
+        watchdog::{self, Watchdog},
+    },
     check::{Checked, Failure, Kernel, MAX_WAITING_BYTES, Tally},
     codegen,
     runner::{
@@ -12,6 +15,7 @@ use crate::{
     },
     script::{Settings, Settled, Suite, Unsettled, Verdict, guarded},
 };
+use parking_lot::Mutex;
 use std::{
     collections::VecDeque,
     path::Path,
@@ -28,6 +32,19 @@ struct Waiting {
     unsettled: Checked<Unsettled>,
     time: Duration,
     bytes: usize,
+}
+
+/// The job whose script a thread is running.
+type CurrentJob = Arc<Mutex<Option<JobId>>>;
+
+/// Has an entry for each thread.
+#[derive(Default)]
+pub(super) struct Computing(Mutex<Vec<(Watchdog, CurrentJob)>>);
+
+impl Computing {
+    pub fn overdue(&self) -> Option<JobId> {
+        self.0.lock().iter().find_map(|(watchdog, job)| job.lock().filter(|_| watchdog.is_overdue()))
+    }
 }
 
 pub(super) struct TestThread<'a> {
@@ -50,16 +67,21 @@ impl<'a> TestThread<'a> {
         Self { settings, assignment, queue, send, suite: None, waiting: VecDeque::new() }
     }
 
-    pub fn work(mut self) {
+    pub fn work(mut self, computing: &Computing) {
+        let job = Arc::new(Mutex::new(None));
+        computing.0.lock().push((Watchdog::of_this_thread(), job.clone()));
         while !RunContext::is_cancelled()
             && let Some(Job { id, task }) = self.queue.next(self.suite.as_ref().map(|(file, _)| *file))
         {
             let _core = Cores::one();
             (self.send)(Message::Started(id));
+            watchdog::set(self.settings.timeout);
+            *job.lock() = Some(id);
             match task {
                 Task::Load(path, selection) => self.load(id, path.as_ref(), &selection),
                 Task::Test { source, index, name, .. } => self.run(id, &source, index, &name),
             }
+            *job.lock() = None;
             while self.oldest_is_due()
                 && let Some(oldest) = self.waiting.pop_front()
             {
@@ -118,6 +140,8 @@ impl<'a> TestThread<'a> {
             self.suite = Some((id.file, suite));
             unsettled
         });
+        // What is left may wait for the GPU, and is not the script's time.
+        watchdog::set(Duration::MAX);
         self.report_dependencies();
         let bytes = unsettled.as_ref().map_or(0, |unsettled| unsettled.checker.waiting_bytes());
         let test = Waiting { id, unsettled, time: began.elapsed(), bytes };
@@ -157,8 +181,14 @@ impl<'a> TestThread<'a> {
     }
 }
 
+/// Of a file's kernel there is only the PTX, and that only if it has compiled.
 fn listing(kernel: &Kernel) -> Option<Listing> {
-    let program = kernel.program()?;
+    let name = kernel.signature().name.clone();
+    let Some(program) = kernel.program() else {
+        let ptx = kernel.foreign()?.unit.linked_so_far()?.module.text();
+        let ptx = crate::base::regex!(r"\n\s*\n").replace_all(&ptx, "\n\n").into();
+        return Some(Listing { name, ir: String::new(), ptx, cuda: String::new() });
+    };
     let (ptx, cuda) = (codegen::ptx::generate(program).text, codegen::cuda::generate(program).text);
-    Some(Listing { ir: program.to_string(), ptx, cuda })
+    Some(Listing { name, ir: program.to_string(), ptx, cuda })
 }

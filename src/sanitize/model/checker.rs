@@ -1,4 +1,4 @@
-//! The executable statement of `docs/memory-model.md`. It keeps every access, and compares each with all before it.
+//! The executable statement of `docs/reference/memory-model.md`. It keeps every access, and compares each with all before it.
 
 use super::{
     Races, note, note_unfenced,

@@ -93,7 +93,7 @@ pub(super) fn plan(call: &Call, first: usize, buffers: &Buffers) -> Outcome<Plan
         (_, undeclared) => {
             let kernel = undeclared.map_or_else(|| call.arg(first), Ok)?;
             let ready = foreign::infer(call, &kernel, &launch, buffers)?;
-            return Ok(ready.map_or(Planned::Deferred(kernel, launch), Planned::Ready));
+            return Ok(ready.map_or(Planned::Deferred(kernel, launch), |ready| launched(call, ready)));
         }
     };
     let (params, mut bindings) = (&kernel.signature().params, BTreeMap::new());

@@ -7,7 +7,7 @@ use super::{
     tolerance,
 };
 use crate::{
-    check::{Binding, Code, Expectations, Invocation, Kernel, LaunchOptions, Oracle, Path, Run},
+    check::{Binding, Case, Code, Expectations, Invocation, Kernel, LaunchOptions, Oracle, Path, Run},
     data::{Number, Scalar, Tensor, Tolerance, Type},
     finding::Waiver,
     ir::{Action, Builder, Element, Expr, Memory, Op, Operand, Param, Position, Program, Role},
@@ -65,8 +65,8 @@ pub(super) fn bind(api: &mut Api) {
         value(Launches { steps, is_sequence: true, approximate: None })
     });
     api.about(
-        "Runs every chosen path, and the reference for a scripted kernel, compares every lane of every writable buffer, and gives the \
-         outputs by name. Options: `expect` (tensors by name; floats are rounded to the buffer's type); `oracle` (a scripted \
+        "Runs every chosen path, and the reference for a scripted kernel, compares their outputs with each other and with what \
+         is expected, and gives the outputs by name. Options: `expect` (tensors by name; floats are rounded to the buffer's type); `oracle` (a scripted \
          kernel or a launch); `ulp`, or `abs` (a number, or a tensor with a bound for each lane) and `rel` (by default exact, or \
          the bound of an `elementwise` operation); `tolerance` (a map of those or \"torch\", by name); `ranges` \
          (`[[byte_offset, byte_len]]` by name); `unordered` (names of buffers whose order does not matter, or arrays of names \
@@ -109,7 +109,13 @@ fn dispatch(call: &Call, path: Path, written: &Expectations) -> Outcome {
         invocations = invocations.into_iter().map(|launch| call.host.checker.borrow().intercepted(launch)).collect();
     }
     let run = Run::new(&invocations, launches.is_sequence)?;
-    by_name(call.checker().dispatch(&run, path, written, &call.at())?, run.aliases())
+    let outcome = call.checker().dispatch(&run, path, written, &call.at());
+    if let (Err(failure), Some(interceptor)) = (&outcome, &call.checker().probing.interceptor) {
+        let expectations = Expectations { paths: Some(vec![path]), ..written.clone() };
+        interceptor
+            .dispatch_failed(Case { invocations, is_sequence: run.is_sequence, expectations, at: call.at() }, failure);
+    }
+    by_name(outcome?, run.aliases())
 }
 
 fn waivers(call: &Call, options: &Options) -> Outcome<Vec<Waiver>> {

@@ -22,7 +22,7 @@ pub(super) fn opening(source: &UnitSource, name: &str, workgroup: Option<[u32; 3
             ("cuda", &file.source, workgroup.into_iter().chain(cuda_options(file, folder)).collect())
         }
         UnitSource::Host(file) => ("host", &file.source, cuda_options(file, folder)),
-        UnitSource::Triton(kernel, _) => ("triton", &kernel.source, triton_options(kernel)),
+        UnitSource::Triton(kernel, ..) => ("triton", &kernel.source, triton_options(kernel)),
         UnitSource::Ptx(source) | UnitSource::Rewritten(source, _) => ("ptx", source, Vec::from_iter(workgroup)),
     };
     let options = last_options(options);

@@ -8,8 +8,8 @@ mod values;
 
 use crate::{
     base::tidy_path,
-    check::{Binding, Case, Code, Form, Given, Invocation, Kernel, Oracle, UnitSource},
-    data::{Bound, Tensor, Tolerance},
+    check::{Binding, Case, Code, Expectations, Form, Given, Invocation, Kernel, Oracle, UnitSource},
+    data::{Bound, Tensor, Tolerance, file},
     finding::Waiver,
     ir::{Param, Role},
 };
@@ -19,6 +19,7 @@ use std::{
     path::{Path, PathBuf},
     rc::Rc,
 };
+pub use values::is_long;
 pub(super) use values::tensor;
 use values::{extents, key, quoted};
 
@@ -34,15 +35,10 @@ pub enum Purpose {
     Sanitize,
 }
 
-/// Gives the path, from the script's folder, of a file that holds the tensor. `None` has it written out.
+/// Gives the path, from the script's folder, of a `.npy` file that holds the tensor. `None` has it written out.
 pub type Store<'a> = &'a dyn Fn(&Tensor) -> Option<String>;
 
 /// A suite of one test, for a file in `folder`.
-pub fn write_test(case: &Case, name: &str, comment: &str, folder: &Path) -> String {
-    write_stored_test(case, Purpose::Check, (name, comment), folder, &|_| None)
-}
-
-/// The same, with some of its data in files.
 pub fn write_stored_test(
     case: &Case,
     purpose: Purpose,
@@ -52,7 +48,7 @@ pub fn write_stored_test(
 ) -> String {
     let mut writer = Writer { folder, store, kernels: Vec::new(), names: Names::default(), lines: Vec::new() };
     let run = writer.run(&case.invocations, case.is_sequence, "k");
-    let options = last_options(writer.options(case));
+    let options = last_options(writer.options(&case.expectations));
     if run.len() + options.len() < WIDTH - 12 {
         writer.lines.push(format!("{purpose}({run}{options});"));
     } else {
@@ -155,8 +151,7 @@ impl Writer<'_> {
         variable
     }
 
-    fn options(&mut self, case: &Case) -> Vec<String> {
-        let expectations = &case.expectations;
+    fn options(&mut self, expectations: &Expectations) -> Vec<String> {
         let store = self.store;
         let expect = expectations.expect.iter().map(|(name, data)| entry(name, stored(data, store)));
         let oracle = expectations.oracle.as_ref().map(|oracle| match oracle {
@@ -177,10 +172,10 @@ impl Writer<'_> {
             (!expectations.allow.is_empty())
                 .then(|| entry("allow", list("[", expectations.allow.iter().map(waiver).collect(), "]"))),
             oracle.map(|oracle| entry("oracle", oracle)),
-            (expectations.tolerance != Tolerance::EXACT).then(|| tolerance(&expectations.tolerance.into())),
+            (expectations.tolerance != Tolerance::EXACT).then(|| tolerance(&expectations.tolerance.into(), store)),
             named(
                 "tolerance",
-                expectations.bounds.iter().map(|(name, it)| entry(name, map(vec![tolerance(it)]))).collect(),
+                expectations.bounds.iter().map(|(name, it)| entry(name, map(vec![tolerance(it, store)]))).collect(),
             ),
             named("ranges", ranges.collect()),
             (!expectations.unordered.is_empty()).then(|| entry("unordered", list("[", groups.collect(), "]"))),
@@ -192,10 +187,10 @@ impl Writer<'_> {
     }
 }
 
-fn tolerance(bound: &Bound) -> String {
+fn tolerance(bound: &Bound, store: Store) -> String {
     match (bound.tolerance, &bound.abs_by_lane) {
         (Tolerance::Ulp(most), _) => entry("ulp", most),
-        (Tolerance::Near { rel, .. }, Some(abs)) => format!("abs: {}, rel: {rel:?}", tensor(abs)),
+        (Tolerance::Near { rel, .. }, Some(abs)) => format!("abs: {}, rel: {rel:?}", stored(abs, store)),
         (Tolerance::Near { abs, rel }, None) => format!("abs: {abs:?}, rel: {rel:?}"),
     }
 }
@@ -221,7 +216,9 @@ fn binding_text(invocation: &Invocation, param: &Param, store: Store) -> Option<
 }
 
 fn stored(data: &Tensor, store: Store) -> String {
-    store(data).map_or_else(|| tensor(data), |file| format!("load({})", quoted(&file)))
+    let options = (!file::npy_tells(data.ty())).then(|| entry("type", data.ty().constant_name()));
+    let load = |file: String| format!("load({}{})", quoted(&file), last_options(Vec::from_iter(options)));
+    store(data).map_or_else(|| tensor(data), load)
 }
 
 fn empty_text(param: &Param) -> String {

@@ -5,6 +5,7 @@ use crate::data::{Number, Scalar, Tensor, Type};
 
 /// A tensor with more runs of equal elements than this is written out in full.
 const MAX_RUNS: usize = 7;
+const MAX_LINES: usize = 4;
 
 pub(super) fn quoted(text: &str) -> String {
     let escape = |c: char| match c {
@@ -81,6 +82,13 @@ pub(in crate::script) fn tensor(tensor: &Tensor) -> String {
         Some((first, step)) if len > 8 => format!("tabulate({ty}, {len}, |i| {step} * i + {first})"),
         _ => listed(&ty, &elements),
     }
+}
+
+/// Whether it is better kept in a file than written out.
+pub fn is_long(data: &Tensor) -> bool {
+    // Writing a large one out takes long, so its start is tried first.
+    let takes_lines = |data: &Tensor| tensor(data).lines().nth(MAX_LINES).is_some();
+    data.len() > 4096 && takes_lines(&data.slice(0..4096)) || takes_lines(data)
 }
 
 fn listed(ty: &str, elements: &[Scalar]) -> String {

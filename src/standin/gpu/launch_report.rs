@@ -26,7 +26,8 @@ impl Gpu<'_> {
                 _ => {}
             }
             if finding.kind() == Kind::Unsupported {
-                finding.fix = Some("test this kernel on a GPU; docs/emulator.md lists what the emulator covers".into());
+                finding.fix =
+                    Some("test this kernel on a GPU; docs/reference/emulator.md lists what the emulator covers".into());
             }
             if !function.unit.has_lines {
                 finding

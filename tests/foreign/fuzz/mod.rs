@@ -5,12 +5,12 @@
 mod mutate;
 mod seeds;
 
-use crate::common::{kept, vyre_script};
+use crate::common::{fuzz_setting, kept, vyre_script};
 use mutate::Mutator;
 use serde_json::Value;
 use std::{
     collections::BTreeMap,
-    env, fs,
+    fs,
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -101,12 +101,11 @@ fn run_batch(seeds: &[Vec<String>], seed: u64) -> Vec<String> {
 
 #[test]
 fn spoiled_ptx_ends_in_a_verdict() {
-    let setting = |name, default| env::var(name).map_or(default, |number| number.parse::<u64>().unwrap());
     let (seeds, started, mut ends) = (seeds::all(), Instant::now(), BTreeMap::<String, usize>::new());
-    for seed in setting("FUZZ_SEED", 1).. {
+    for seed in fuzz_setting("FUZZ_SEED", 1).. {
         run_batch(&seeds, seed).into_iter().for_each(|end| *ends.entry(end).or_default() += 1);
         println!("through seed {seed}: {ends:?}");
-        if started.elapsed().as_secs() >= setting("FUZZ_SECONDS", 0) {
+        if started.elapsed().as_secs() >= fuzz_setting("FUZZ_SECONDS", 0) {
             break;
         }
     }

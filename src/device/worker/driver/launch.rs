@@ -37,6 +37,7 @@ impl Gpu {
         // SAFETY: `function` is the driver's own handle.
         let ask = |attribute, value| unsafe { sys::cuFuncSetAttribute(function, attribute, value) }.result();
         if launch.shared_bytes > 0 {
+            self.require_shared_memory(function, launch.shared_bytes)?;
             // Past 48 KiB of shared memory in all, a kernel must ask.
             ask(FunctionAttribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, launch.shared_bytes as i32)?;
         }
@@ -70,6 +71,15 @@ impl Gpu {
             }
         }
         Ok(())
+    }
+
+    fn require_shared_memory(&self, function: sys::CUfunction, dynamic: u32) -> Result<(), DeviceError> {
+        let (declared, mut bytes) = (FunctionAttribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 0);
+        // SAFETY: `function` is the driver's own handle, and one integer is written.
+        unsafe { sys::cuFuncGetAttribute(&mut bytes, declared, function) }.result()?;
+        let most = attribute(self.device, Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let wanted = bytes as u64 + u64::from(dynamic);
+        if wanted > most.into() { Err(DeviceError::TooLittleSharedMemory { wanted, most }) } else { Ok(()) }
     }
 
     fn require_resident(&self, function: sys::CUfunction, launch: &KernelLaunch) -> Result<(), DeviceError> {

@@ -24,6 +24,7 @@ impl From<DriverError> for DeviceError {
         match error.0 {
             sys::CUresult::CUDA_ERROR_ASSERT => Self::Assertion,
             sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => Self::OutOfMemory,
+            sys::CUresult::CUDA_ERROR_DEVICE_UNAVAILABLE => Self::GpuBusy,
             code => Self::Driver(format!("{} ({code:?})", error.error_string().unwrap_or_default().to_string_lossy())),
         }
     }

@@ -1,7 +1,12 @@
 //! Replacements for the host's standard headers, which kernels written for nvcc include and NVRTC lacks.
 
 use crate::{base::write_whole, device::Cache};
-use std::{fs, path::PathBuf, sync::OnceLock};
+use std::{
+    fs,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
+    path::PathBuf,
+    sync::OnceLock,
+};
 
 /// Holds what nvcc gives every file unasked.
 pub const IMPLICIT: &str = "vyre_implicit.h";
@@ -45,13 +50,13 @@ pub fn includes() -> Vec<PathBuf> {
     Vec::from_iter(folder().cloned())
 }
 
-/// The folder that holds them, named by their contents. `None` if the cache cannot be written.
+/// The folder that holds them, named by their contents. It is in the cache, or else among the temporary files.
 pub fn folder() -> Option<&'static PathBuf> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
-    let write = || {
+    let write = |parent: PathBuf| {
         let headers = headers();
         let digest = blake3::hash(format!("{headers:?}").as_bytes()).to_hex();
-        let folder = std::path::absolute(Cache::folder()?).ok()?.join(format!("include-{}", &digest[..16]));
+        let folder = std::path::absolute(parent).ok()?.join(format!("include-{}", &digest[..16]));
         for (path, text) in headers.iter().map(|(name, text)| (folder.join(name), text)) {
             if !fs::read(&path).is_ok_and(|found| found == text.as_bytes()) {
                 write_whole(&path, text.as_bytes()).ok()?;
@@ -59,5 +64,14 @@ pub fn folder() -> Option<&'static PathBuf> {
         }
         Some(folder)
     };
-    FOLDER.get_or_init(write).as_ref()
+    FOLDER.get_or_init(|| Cache::folder().and_then(write).or_else(|| write(private_temporary_folder()?))).as_ref()
+}
+
+/// `None` if another user could change what it holds.
+fn private_temporary_folder() -> Option<PathBuf> {
+    let user = rustix::process::geteuid().as_raw();
+    let folder = std::env::temp_dir().join(format!("vyre-script-{user}"));
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+    let about = folder.symlink_metadata().ok()?;
+    (about.is_dir() && about.uid() == user && about.mode() & 0o077 == 0).then_some(folder)
 }

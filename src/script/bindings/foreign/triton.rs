@@ -235,8 +235,12 @@ impl Triton {
         let specialization = Rc::new(call.compiling(|it| kernel.specialize(&values, it))?);
         let dependencies = &call.host.files.dependencies;
         let (name, compiled) = (kernel.name.clone(), kernel.compiled(&specialization));
-        let unit =
-            Rc::new(Unit::new(UnitSource::Triton(kernel, compiled), name, self.at.clone(), dependencies.clone()));
+        let unit = Rc::new(Unit::new(
+            UnitSource::Triton(kernel, compiled, values.clone()),
+            name,
+            self.at.clone(),
+            dependencies.clone(),
+        ));
         let mut kept = self.specialized.borrow_mut();
         kept.insert(0, (values, specialization.clone(), unit.clone()));
         kept.truncate(SPECIALIZATIONS_KEPT);

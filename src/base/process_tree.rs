@@ -1,0 +1,40 @@
+//! Finds the processes that a process has started, through `/proc`.
+
+use rustix::process::{Pid, Signal, getpid, kill_process};
+use std::fs;
+
+fn numbered(folder: &str) -> impl Iterator<Item = Pid> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| pid(entry.file_name().to_str()?))
+}
+
+fn pid(number: &str) -> Option<Pid> {
+    Pid::from_raw(number.parse().ok()?)
+}
+
+pub(super) fn descendants(process: Pid) -> Vec<Pid> {
+    let (mut found, mut parents) = (Vec::new(), vec![process]);
+    while let Some(parent) = parents.pop() {
+        let threads = format!("/proc/{}/task", parent.as_raw_nonzero());
+        for thread in numbered(&threads) {
+            let children = fs::read_to_string(format!("{threads}/{}/children", thread.as_raw_nonzero()));
+            let children = Vec::from_iter(children.unwrap_or_default().split_whitespace().filter_map(pid));
+            parents.extend(&children);
+            found.extend(children);
+        }
+    }
+    found
+}
+
+/// `None` if it has ended, or if its session began outside this container.
+pub(super) fn session_of(process: Pid) -> Option<Pid> {
+    let status = fs::read_to_string(format!("/proc/{}/stat", process.as_raw_nonzero())).ok()?;
+    pid(status.rsplit_once(") ")?.1.split(' ').nth(3)?)
+}
+
+/// Kills the other processes of the session that `leader` has begun. They are found even after it has died.
+pub(super) fn kill_session(leader: Pid) {
+    for process in numbered("/proc").filter(|&it| it != getpid() && session_of(it) == Some(leader)) {
+        // It may have ended by itself.
+        let _ = kill_process(process, Signal::KILL);
+    }
+}
