@@ -1,7 +1,11 @@
 //! Finds the processes that a process has started, through `/proc`.
 
+use parking_lot::RwLock;
 use rustix::process::{Pid, Signal, getpid, kill_process};
 use std::fs;
+
+/// Read while a process is being started. Written for good by a process that is ending, so that none escapes it.
+pub(super) static MAY_START: RwLock<()> = RwLock::new(());
 
 fn numbered(folder: &str) -> impl Iterator<Item = Pid> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| pid(entry.file_name().to_str()?))

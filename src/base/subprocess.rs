@@ -1,6 +1,6 @@
 //! Another process, which may start further ones, crash, or never end.
 
-use super::process_tree::kill_session;
+use super::process_tree::{MAY_START, kill_session};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::{
     fs::File,
@@ -75,6 +75,7 @@ impl Subprocess {
         if grouping == Grouping::ProcessGroup {
             command.process_group(0);
         }
+        let _starting = MAY_START.read();
         Ok(Self { output: output.reopen()?, child: command.spawn()?, socket: BufReader::new(socket), grouping })
     }
 

@@ -2,7 +2,7 @@
 
 use super::{
     Source,
-    process_tree::{kill_session, session_of},
+    process_tree::{MAY_START, kill_session, session_of},
 };
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, de::Error};
 use std::{
@@ -49,6 +49,7 @@ pub fn requests<R: DeserializeOwned, T: Send + 'static>(
         while receive(&incoming).is_ok_and(|request| accept(request).is_none_or(|it| sender.send(it).is_ok())) {}
         let this = rustix::process::getpid();
         if session_of(this) == Some(this) {
+            std::mem::forget(MAY_START.write());
             kill_session(this);
         }
         // An orderly exit would wait for the driver, which waits for that kernel.
