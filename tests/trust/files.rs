@@ -89,6 +89,23 @@ fn what_is_saved_loads_the_same() {
 }
 
 #[test]
+fn a_table_that_could_hide_missing_values_warns_until_the_script_says() {
+    let project = Project::new(&[("scripts/gap.csv", "x,y\n1.5,2.0\n,\n"), ("scripts/titles.csv", "0\n0.5\n")]);
+    project.write("scripts/a.rhai", r#"test("t", || assert_eq(load("gap.csv"), [1.5, 2.0]));"#);
+    holds(&project.exits(0, "run"), &["line 3 of", "empty_is_nan"]);
+    project.exits(1, "run --strict");
+    project.write(
+        "scripts/a.rhai",
+        r#"test("t", || {
+            assert_eq(load("gap.csv", #{ empty_is_nan: false }), [1.5, 2.0]);
+            assert_eq(is_nan(load("gap.csv", #{ empty_is_nan: true })), [false, false, true, true]);
+            assert_eq(load("titles.csv", #{ header: true }), [0.5]);
+        });"#,
+    );
+    project.exits(0, "run --strict");
+}
+
+#[test]
 fn names_stay_text_in_generated_code() {
     let body = r#"let name = "*/ \" \\ \n#error %n }; é";
         let k = kernel(name, #{ workgroup: 1 }, || { let o = output(name, U32, 1); assert(gid() == 0, name); o[0] = param("int", U32); });

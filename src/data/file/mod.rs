@@ -20,6 +20,14 @@ pub struct LoadOptions {
     pub decimal: Option<char>,
     /// Whether a table's first row holds titles, even if they look like numbers.
     pub header: Option<bool>,
+    /// Whether a table's empty cells are missing values.
+    pub empty_is_nan: Option<bool>,
+}
+
+pub struct Loaded {
+    pub tensor: Tensor,
+    /// An empty row or column of a table that could stand for missing values.
+    pub left_out: Option<String>,
 }
 
 enum Format {
@@ -44,11 +52,11 @@ fn format(path: &Path) -> Result<Format, DataError> {
     }
 }
 
-/// In the shape that the file gives it. A table has its rows and columns, and `notes` is told of any that are left out.
-pub fn load(path: &Path, options: &LoadOptions, notes: &mut Vec<String>) -> Result<Tensor, DataError> {
+/// In the shape that the file gives it. A table has its rows and columns.
+pub fn load(path: &Path, options: &LoadOptions) -> Result<Loaded, DataError> {
     let (format, _) = (format(path)?, regular_file_len(path)?);
     let stored = match format {
-        Format::Csv => return csv::parse(&Source::read(path)?.text, options, notes),
+        Format::Csv => return csv::parse(&Source::read(path)?.text, options),
         Format::Safetensors => safetensors::load(path, options.name.as_deref())?,
         Format::Npy if options.name.is_some() => {
             return Err(DataError::malformed("a .npy file has no names in it", "leave out `name`"));
@@ -56,13 +64,14 @@ pub fn load(path: &Path, options: &LoadOptions, notes: &mut Vec<String>) -> Resu
         Format::Npy => npy::read(BufReader::new(File::open(path)?), options.ty)?,
         Format::Npz => npz::load(path, options.name.as_deref(), options.ty)?,
     };
-    match options.ty {
+    let tensor = match options.ty {
         Some(ty) if ty != stored.ty() => Tensor::try_tabulate(ty, stored.len(), |index| {
             Ok::<_, DataError>(Scalar::new(ty, stored.at(index).number())?.bits)
         })?
-        .shaped(&stored.shape()),
-        _ => Ok(stored),
-    }
+        .shaped(&stored.shape())?,
+        _ => stored,
+    };
+    Ok(Loaded { tensor, left_out: None })
 }
 
 pub fn save(tensor: &Tensor, path: &Path) -> Result<(), DataError> {
