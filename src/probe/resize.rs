@@ -78,9 +78,8 @@ impl Resize {
 
     pub fn kernel(&self, original: &Kernel) -> Checked<Rc<Kernel>> {
         let mut signature = original.signature().clone();
-        let is_table = |index| original.foreign().is_some_and(|foreign| foreign.layout.is_table(index));
         for (index, param) in signature.params.iter_mut().enumerate() {
-            if param.role != Role::Scalar && !is_table(index) {
+            if param.role != Role::Scalar && !original.is_table(index) {
                 param.len = self.elements(param.len).map_or(param.len, |kept| kept.len());
             }
         }

@@ -130,9 +130,42 @@ fn a_cut_brings_in_no_fault_of_its_own() {
             "__global__ void k(const int *x, int *y, int n) {{ int i = blockIdx.x * 128 + threadIdx.x; if ({guard}) y[i] = x[{index}]; }}"
         )
     };
-    assert_eq!(passes_once_mended(&guarded("i < n + !MENDED", "i"), run, "out-of-bounds").0["after"]["lanes"], 2);
+    assert_eq!(passes_once_mended(&guarded("i < n + !MENDED", "i"), run, "out-of-bounds").0["after"]["lanes"], 4);
     passes_once_mended(&guarded("i < n", "i ? 0 : 1001 - MENDED"), run, "out-of-bounds");
     passes_once_mended(&guarded("i < n - !MENDED", "i"), run, "unwritten");
+}
+
+#[test]
+fn indices_lengths_and_values_stay_such_as_the_mended_kernel_takes() {
+    let kernel = |params: &str, body: &str| {
+        format!("__global__ void k({params}, int n) {{ int i = blockIdx.x * 64 + threadIdx.x; {body} }}")
+    };
+    let run = |given: &str| format!("launch(k, #{{ {given}, n: 1000 }}, #{{ grid: 16, workgroup: 64 }})");
+    let sanitize = |given| format!("sanitize({})", run(given));
+    let scatter = kernel("const int *to, int *y", "if (i < n) y[to[i] / (2 - MENDED)] = i;");
+    passes_once_mended(&scatter, &sanitize("to: permutation(I32, 1000), y: zeros(I32, 1000)"), "race");
+    let from_one = kernel("const int *from, int *x", "if (i < n) atomicAdd(x + from[i] - 2 + MENDED, 1);");
+    passes_once_mended(&from_one, &sanitize("from: iota(I32, 1000) + 1, x: zeros(I32, 1000)"), "out-of-bounds");
+    let vectors = kernel("const float *x, float *y", "if (i < n / 4 + !MENDED) ((float4 *)y)[i] = ((float4 *)x)[i];");
+    passes_once_mended(&vectors, &sanitize("x: iota(F32, 1000), y: empty(F32, 1000)"), "out-of-bounds");
+    let positive = kernel("const float *a, float *out", "if (i < n) out[i] = expf(logf(a[i]) * (3 - MENDED)) / a[i];");
+    let run = run("a: a, out: empty(F32, 1000)");
+    let test =
+        format!("let a = random(F32, 1000, 1.0, 2.0); check({run}, #{{ oracle: elementwise(|v| v, [a]), rel: 1e-4 }})");
+    passes_once_mended(&positive, &test, "mismatch");
+}
+
+#[test]
+fn a_scripted_kernel_keeps_the_values_that_are_indices() {
+    let project = Project::of(
+        r#"test("t", || check(launch(kernel("k", #{ workgroup: 16 }, || {
+            let staged = shared_array(U32, 16);
+            staged[input("to", U32, 16)[lid()]] = input("x", U32, 16)[lid()];
+            let y = output("y", U32, 16); y[lid()] = staged[lid()];
+        }), #{ to: 15 - iota(U32, 16), x: iota(U32, 16) })));"#,
+    );
+    shrink(&project, &[]).exits(0);
+    assert_holds(&written(&project, "race"), "-1 * i + 15");
 }
 
 #[test]

@@ -83,6 +83,11 @@ impl Kernel {
         if let Code::Foreign(foreign) = &self.code { Some(foreign) } else { None }
     }
 
+    /// Whether this parameter holds addresses or scratch space that the launch itself provides.
+    pub fn is_table(&self, param: usize) -> bool {
+        self.foreign().is_some_and(|foreign| foreign.layout.is_table(param))
+    }
+
     /// Its unit, if it is a host function.
     pub fn launcher(&self) -> Option<&Unit> {
         self.foreign().map(|foreign| &*foreign.unit).filter(|unit| unit.is_launcher())

@@ -8,13 +8,22 @@ use rustc_hash::FxHashSet;
 
 /// By the statements' numbers. A load or an assertion can go itself, but holds its index and its guards while it is there.
 pub(super) fn protected(program: &Program) -> Vec<bool> {
+    slice(program).1
+}
+
+/// Whether any of them depends on what this parameter holds.
+pub(super) fn depend_on(program: &Program, param: usize) -> bool {
+    slice(program).0.memories.contains(&Memory::Buffer(param))
+}
+
+fn slice(program: &Program) -> (Slice, Vec<bool>) {
     let mut found = Slice::default();
     loop {
         let known = (found.values.len(), found.memories.len());
         let mut marks = Vec::new();
         found.mark(&program.body, &mut marks);
         if known == (found.values.len(), found.memories.len()) {
-            return marks;
+            return (found, marks);
         }
     }
 }

@@ -66,10 +66,9 @@ fn padded(whole: &Case, elements: usize) -> Option<Case> {
     }
     for step in &mut case.invocations {
         let (kernel, mut signature) = (step.kernel.clone(), step.kernel.signature().clone());
-        let is_table = |index| kernel.foreign().is_some_and(|foreign| foreign.layout.is_table(index));
         step.options.grid = Some(step.grid());
         for (_, param) in
-            signature.params.iter_mut().enumerate().filter(|(at, it)| it.role != Role::Scalar && !is_table(*at))
+            signature.params.iter_mut().enumerate().filter(|(at, it)| it.role != Role::Scalar && !kernel.is_table(*at))
         {
             param.len += elements;
             if let Some(Binding::Data(data)) = step.bindings.get_mut(&param.name) {

@@ -11,6 +11,8 @@ use crate::{
 use std::ops::Range;
 
 const FITS: [Fit; 3] = [Fit::Grid, Fit::Workgroup { with_bounds: false }, Fit::Workgroup { with_bounds: true }];
+/// The widest access.
+const VECTOR_BYTES: usize = 16;
 /// A back end's failure names no lane, so up to this many threads are tried one by one.
 const MAX_THREADS_TRIED: usize = 8192;
 
@@ -43,7 +45,14 @@ impl Search<'_> {
         let (first, is_sanitizers) = (self.symptom.clone(), detected_by == DetectedBy::Sanitizer);
         let overrun = (is_sanitizers && first.kind == Kind::OutOfBounds).then(|| self.overrun()).flatten();
 
+        // Nothing would tell that a file's kernel no longer covers a length that its vectors do not divide.
+        let sizes = whole.invocations.iter().flat_map(|it| &it.kernel.signature().params).map(|it| it.ty.size());
+        let vector = sizes.min().filter(|_| is_sanitizers && !whole.is_scripted()).map_or(1, |it| VECTOR_BYTES / it);
+
         let mut cut_to = |rows: Range<usize>, fit: Fit| {
+            if first.kind != Kind::Race && rows.len() % vector != size % vector {
+                return false;
+            }
             let resize = Resize { size, rows, fit };
             let Ok(case) = cut(&whole, &resize) else { return false };
             let Some(symptom) = self.recurs_in(&case, Lengths::Changed) else { return false };

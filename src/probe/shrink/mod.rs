@@ -7,6 +7,7 @@ mod program;
 mod script;
 mod search;
 mod standalone;
+mod values;
 
 use super::{
     ProbeError, TestList,
@@ -16,6 +17,7 @@ use super::{
 use crate::{
     base::{Source, write_whole},
     check::{Case, Expectations, Failure, Probing},
+    codegen,
     finding::{Finding, Kind},
     runner::TestResult,
     script::Verdict,
@@ -179,6 +181,10 @@ pub(super) fn shrink_case(
         });
     }
     last.extend(smallest.filter(|text| text.lines().count() <= 40).map(|text| format!("The smallest was:\n{text}")));
+    // A fault in an assembler may need this very text.
+    if let Some(program) = search.best.invocations.last().and_then(|step| step.kernel.program()) {
+        last.push(format!("Its PTX was:\n{}", codegen::ptx::generate(program).text));
+    }
     refuse(
         format!("written out as a script, the check does not give its `{kind}` finding again\n{}", last.join("\n")),
         "if it fails on every run, please report this, with the suite",

@@ -107,12 +107,14 @@ impl Search<'_> {
             [Simpler::Result, Simpler::Given, Simpler::Part(0), Simpler::Part(1), Simpler::Part(2), Simpler::Once];
         let mut number = 0;
         while !self.is_out_of_time()
-            && self.best.invocations[step].kernel.program().is_some_and(|program| number < program.statements().len())
+            && let Some(protected) = self.best.invocations[step].kernel.program().map(|it| self.protected(it))
+            && let Some(&is_protected) = protected.get(number)
         {
-            let is_simpler = ways[if may_change_outputs { 0 } else { 2 }..].iter().any(|&way| {
-                let candidate = self.simpler(step, number, way);
-                self.try_keep_with_answer(candidate, fixed)
-            });
+            let is_simpler = !is_protected
+                && ways[if may_change_outputs { 0 } else { 2 }..].iter().any(|&way| {
+                    let candidate = self.simpler(step, number, way);
+                    self.try_keep_with_answer(candidate, fixed)
+                });
             number = if is_simpler { number.saturating_sub(4) } else { number + 1 };
         }
     }
@@ -121,7 +123,7 @@ impl Search<'_> {
         let mut case = self.best.clone();
         let (kernel, grid) = (case.invocations[step].kernel.clone(), case.invocations[step].grid());
         let program = kernel.program()?;
-        let action = Some(program.statements()[number].action.clone()).filter(|_| !self.protected(program)[number])?;
+        let action = program.statements()[number].action.clone();
         let replaced = |with: &dyn Fn(&mut Editor)| {
             program.edited(|editor, at, action| if at == number { with(editor) } else { editor.push(action) })
         };

@@ -1,14 +1,13 @@
 //! A greedy search: each step proposes a smaller case, which is kept only if it fails in the same way.
 //!
 //! Almost any cut breaks a kernel somehow, so "the same way" is strict (see [`Symptom`]), and what may be cut depends
-//! on what detected the fault (see [`DetectedBy`]). `lanes` proposes smaller buffers, and `program` fewer statements.
+//! on what detected the fault (see [`DetectedBy`]). `lanes` proposes smaller buffers, `values` simpler numbers, and `program` fewer statements.
 
 use crate::{
     base::{Location, RunContext},
-    check::{Binding, Case, CheckContext, Checker, Failure, Mismatch, Oracle, Path, Run},
-    data::{Tensor, shrink},
+    check::{Case, CheckContext, Checker, Failure, Mismatch, Path},
+    data::Tensor,
     finding::{Cause, Kind},
-    ir::{Param, Role},
 };
 use std::time::{Duration, Instant};
 
@@ -262,50 +261,4 @@ impl<'a> Search<'a> {
     pub fn wrong_answer(&self, case: &Case) -> Option<Tensor> {
         self.symptom.mismatch.as_ref().and_then(|mismatch| self.output(case, mismatch.path, &mismatch.buffer))
     }
-
-    fn simpler_values(&mut self) {
-        if self.symptom.detected_by() == DetectedBy::Expect {
-            return self.clear_other_lanes();
-        }
-        let steps = self.best.invocations.clone();
-        for (step, invocation) in steps.iter().enumerate() {
-            for (name, binding) in &invocation.bindings {
-                let is_scalar = |param: &Param| param.name == *name && param.role == Role::Scalar;
-                // It may be a size, which the buffers and the grid must agree with.
-                let may_be_size = |data: &Tensor| {
-                    !data.ty().is_float()
-                        && self.symptom.detected_by() != DetectedBy::Path
-                        && invocation.kernel.signature().params.iter().any(is_scalar)
-                };
-                if let Binding::Data(data) = binding
-                    && !may_be_size(data)
-                {
-                    let base = self.best.clone();
-                    let with = |data: &Tensor| with_value(&base, step, name, data);
-                    let simplest =
-                        shrink::simplest_tensor(data, |data| self.recurs_in(&with(data), Lengths::Same).is_some());
-                    let _ = simplest != *data && self.try_keep(with(&simplest));
-                }
-            }
-        }
-    }
-}
-
-/// An oracle that is a launch of its own is given the value too, wherever it had the same.
-fn with_value(case: &Case, step: usize, name: &str, data: &Tensor) -> Case {
-    let mut changed = case.clone();
-    let old = changed.invocations[step].bindings.insert(name.into(), Binding::Data(data.clone()));
-    if let (Some(Oracle::Run(run)), Some(Binding::Data(old))) = (&mut changed.expectations.oracle, old) {
-        let mut invocations = run.invocations.clone();
-        let same = |binding: &&mut Binding| matches!(binding, Binding::Data(held) if *held == old);
-        let mut equal = Vec::from_iter(invocations.iter_mut().flat_map(|it| it.bindings.values_mut()).filter(same));
-        // Otherwise there is no telling what the oracle should be given.
-        let [binding] = &mut equal[..] else { return case.clone() };
-        **binding = Binding::Data(data.clone());
-        match Run::new(&invocations, run.is_sequence) {
-            Ok(rebuilt) => *run = rebuilt,
-            Err(_) => return case.clone(),
-        }
-    }
-    changed
 }
