@@ -1,7 +1,7 @@
 __device__ u32 grid_arrived, grid_round;
 
 HELPER void grid_barrier() {
-    __syncthreads();
+    __barrier_sync(0);
     if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
         u32 round = *(volatile u32*)&grid_round, last = gridDim.x * gridDim.y * gridDim.z - 1;
         __threadfence();
@@ -12,5 +12,5 @@ HELPER void grid_barrier() {
         while (*(volatile u32*)&grid_round == round) {}
         __threadfence();
     }
-    __syncthreads();
+    __barrier_sync(0);
 }

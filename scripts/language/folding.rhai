@@ -3,6 +3,7 @@
 const WAYS = #{
     abs: |x| abs(x), max: |x| max(x, -x), select: |x| select(x < 0, 0 - x, x), distance: |x| abs_diff(x, 0),
     mul: |x| max(x, x * -1), div: |x| select(x > 0, x, x / -1),
+    computed: |x| max(x, x * (x | -1)), complement: |x| max(x, not(x) + 1),
 };
 
 matrix("the least number is its own magnitude", #{ way: WAYS.keys(), type: [I16, I32, I64] }, |c| {
@@ -73,4 +74,26 @@ test("one arm of a branch keeps its pointer while the other runs", || {
     let given = #{ x: full(I32, 32, 1), side: odd.cast(F16), p: 0, out: zeros(I32, 32), b: zeros(BOOL, 32) };
     given += #{ a: zeros(U16, 32), c: zeros(F16, 32), d: zeros(F16, 32), e: zeros(F64, 32), f: zeros(U32, 32) };
     check(launch(k, given), #{ expect: #{ out: odd }, scratch: ["a", "b", "c", "d", "e", "f"] });
+});
+
+test("a warp meets at a barrier after a loop of atomics and a call", || {
+    let k = kernel("meet", #{ workgroup: 2 }, || {
+        let x = input("x", F64, 2); let from = input("from", I8, 1); let rounds = param("rounds", U32);
+        let sines = output("sines", F64, 2); let out = output("out", U64, 2);
+        let first = shared_array(F64, 2); let most = shared_array(F64, 2); let passed = shared_array(U64, 2);
+        let i = lid();
+        first[i] = x[i];
+        barrier();
+        let common = first[0];
+        each(0..rounds, |round| {
+            most[i] = 0.0;
+            barrier();
+            atomic_max(most, 0, common);
+            sines[i] = sin(common);
+            passed[i] = u64(i) + 7;
+            barrier();
+            out[i] = passed[from[0]];
+        });
+    });
+    check(launch(k, #{ x: [1.0, 0.0], from: [1], rounds: 1 }), #{ expect: #{ out: [8, 8] }, scratch: ["sines"] });
 });

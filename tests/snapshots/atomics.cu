@@ -58,9 +58,9 @@ extern "C" __global__ void __launch_bounds__(32) kernel_atomics(u32* p0_words, f
     if (v1) {
         shared0_count[u32(0)] = u32(0);
     }
-    __syncthreads();
+    __barrier_sync(0);
     u32 v2 = fenced<false>([&] { return u32(atomicAdd((u32*)&shared0_count[u32(0)], u32(1))); });
-    __syncthreads();
+    __barrier_sync(0);
     u32 v3 = shared0_count[u32(0)];
     bool v4 = v3 == u32(32);
     if (!v4) __assertfail("every thread is counted", "", 0, "", 1);

@@ -52,7 +52,7 @@ HELPER void mma(f32* sum, u32 sum_stride, const f16* a, u32 a_stride, const f16*
 __device__ u32 grid_arrived, grid_round;
 
 HELPER void grid_barrier() {
-    __syncthreads();
+    __barrier_sync(0);
     if ((threadIdx.x | threadIdx.y | threadIdx.z) == 0) {
         u32 round = *(volatile u32*)&grid_round, last = gridDim.x * gridDim.y * gridDim.z - 1;
         __threadfence();
@@ -63,7 +63,7 @@ HELPER void grid_barrier() {
         while (*(volatile u32*)&grid_round == round) {}
         __threadfence();
     }
-    __syncthreads();
+    __barrier_sync(0);
 }
 
 extern "C" __global__ void __launch_bounds__(32) kernel_tensor_cores(const f16* p0_x, f32* p1_sums) {

@@ -112,7 +112,8 @@ impl Writer<'_> {
                 "}".into()
             }
             Action::Break => "break;".into(),
-            Action::Barrier => "__syncthreads();".into(),
+            // The assembler can forget to bring a warp together for `__syncthreads`, but checks for this one.
+            Action::Barrier => "__barrier_sync(0);".into(),
             Action::GridBarrier => {
                 self.include_helper(GRID_BARRIER);
                 "grid_barrier();".into()

@@ -104,17 +104,16 @@ fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
     // NVRTC makes an `abs` of any choice between a number and what it can tell is that number's negative.
     let opaque = |value: String| format!("opaque{}({value})", wrapping.width());
     let minus = |a: &str, b: &str| opaque(format!("{wrapping}({a}) - {wrapping}({b})"));
-    let is_by_minus_one = [a, b].contains(&constant(Scalar::from_bits(ty, ty.mask())).as_str());
     match op {
         Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::And | Op::Or | Op::Xor => {
             format!("{a} {} {b}", symbol(op))
         }
         Op::Sub => minus(a, b),
-        Op::Mul if is_by_minus_one => opaque(format!("{wrapping}({a}) * {wrapping}({b})")),
-        Op::Add | Op::Mul if ty == wrapping => format!("{a} {} {b}", symbol(op)),
-        Op::Add | Op::Mul => format!("{wrapping}({a}) {} {wrapping}({b})", symbol(op)),
+        Op::Mul => opaque(format!("{wrapping}({a}) * {wrapping}({b})")),
+        Op::Add if ty == wrapping => format!("{a} + {b}"),
+        Op::Add => format!("{wrapping}({a}) + {wrapping}({b})"),
         Op::Div if ty == Type::I16 => format!("quotient<i32>({a}, {b})"),
-        Op::Div if is_by_minus_one => opaque(format!("quotient({a}, {b})")),
+        Op::Div if ty.is_signed() => opaque(format!("quotient({a}, {b})")),
         Op::Div => format!("quotient({a}, {b})"),
         Op::Rem => format!("rest({a}, {b})"),
         Op::Min => format!("{a} < {b} ? {a} : {b}"),
@@ -145,7 +144,7 @@ fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
             _ => format!("clamped(u64({a}) * {b}, {low}, {high})"),
         },
         Op::Not if ty == Type::Bool => format!("!{a}"),
-        Op::Not => format!("~{a}"),
+        Op::Not => opaque(format!("~{a}")),
         Op::Shl => format!("{wrapping}({a}) << {count}"),
         Op::Shr => format!("{a} >> {count}"),
         Op::RotateLeft | Op::RotateRight => {

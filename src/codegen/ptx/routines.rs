@@ -4,6 +4,7 @@
 //! branch overwrite a uniform register that the other arm still needs.
 
 use itertools::Itertools;
+use std::sync::LazyLock;
 
 macro_rules! routines {
     ($($folder:literal: $($name:literal)*;)*) => {
@@ -17,6 +18,8 @@ const FILES: &[(&str, &str)] = routines! {
         "sin_turned" "sin" "cos" "tan" "atan" "asin" "acos" "rsqrt" "rem";
     "support": "meet_grid" "fail";
 };
+
+static ROUTINES: LazyLock<Vec<Routine>> = LazyLock::new(|| FILES.iter().filter_map(Routine::parse).collect());
 
 struct Routine {
     name: &'static str,
@@ -46,17 +49,17 @@ impl Routine {
 
 /// Those that one kernel uses. None is recursive, so all copies of one can share its registers.
 #[derive(Default)]
-pub(super) struct Routines(Vec<Routine>);
+pub(super) struct Routines(Vec<&'static Routine>);
 
 impl Routines {
     /// The lines that stand for a call.
     pub fn inline(&mut self, name: &str, result: Option<&str>, arguments: &[&str]) -> String {
-        let index = self.0.iter().position(|it| it.name == name).unwrap_or_else(|| {
-            let routine = FILES.iter().find(|file| file.0 == name).and_then(Routine::parse);
-            self.0.push(routine.unwrap_or_else(|| unreachable!("there is no routine `{name}`")));
-            self.0.len() - 1
-        });
-        let (formals, body) = (self.0[index].formals.clone(), self.0[index].lines.clone());
+        let routine = ROUTINES.iter().find(|it| it.name == name);
+        let routine @ Routine { formals, lines: body, .. } =
+            routine.unwrap_or_else(|| unreachable!("there is no routine `{name}`"));
+        if self.0.iter().all(|used| used.name != name) {
+            self.0.push(routine);
+        }
         let (returned, params) = formals.split_at(usize::from(result.is_some()));
         let mut lines = vec![format!("    {{ // {name}")];
         lines.extend(params.iter().zip_eq(arguments).map(|((ty, to), from)| format!("    mov.{ty} {to}, {from};")));
