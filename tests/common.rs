@@ -240,7 +240,6 @@ impl Running {
         Report { code: 0, text: format!("{events:?}"), events }
     }
 
-    /// Its worker processes' numbers.
     /// The test process, and then the device workers that it has started.
     pub fn workers(&self) -> Vec<u32> {
         let children = |pid: u32| -> Vec<u32> {

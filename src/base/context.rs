@@ -5,10 +5,11 @@
 
 use super::Limits;
 use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use std::{
     cell::RefCell,
-    sync::{Arc, OnceLock, atomic::AtomicUsize},
+    sync::{Arc, OnceLock, Weak, atomic::AtomicUsize},
 };
 
 /// Why all running tests must stop. They end as if their time were up, and their verdicts are discarded.
@@ -31,6 +32,8 @@ struct State {
     busy_cores: CachePadded<AtomicUsize>,
     cancellation: OnceLock<Cancellation>,
     parent: Option<RunContext>,
+    /// Those of its children that are cancelled in its place when memory runs out.
+    expendable: Mutex<Vec<Weak<State>>>,
 }
 
 thread_local!(static CURRENT: RefCell<RunContext> = RefCell::default());
@@ -65,6 +68,25 @@ impl RunContext {
     /// For a part of the run, which can be cancelled without the rest.
     pub fn child(&self) -> Self {
         Self(Arc::new(State { limits: self.0.limits, parent: Some(self.clone()), ..State::default() }))
+    }
+
+    /// Does `work` so that it alone is cancelled if memory runs out meanwhile, and then gives `None`.
+    pub fn expendably<T>(work: impl FnOnce() -> T) -> Option<T> {
+        let run = Self::current();
+        let part = run.child();
+        run.0.expendable.lock().push(Arc::downgrade(&part.0));
+        part.make_current();
+        let result = work();
+        run.make_current();
+        run.0.expendable.lock().retain(|it| it.as_ptr() != Arc::as_ptr(&part.0));
+        part.0.cancellation.get().is_none().then_some(result)
+    }
+
+    /// Cancels its expendable work, or if there is none, itself.
+    pub fn cancel_for_memory(&self) {
+        let expendable = Vec::from_iter(self.0.expendable.lock().iter().filter_map(Weak::upgrade).map(Self));
+        let parts = if expendable.is_empty() { std::slice::from_ref(self) } else { &expendable };
+        parts.iter().for_each(|part| part.cancel(Cancellation::OutOfMemory));
     }
 
     pub fn limits(&self) -> Limits {

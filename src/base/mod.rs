@@ -24,6 +24,6 @@ pub use files::{regular_file_len, replace, require_within_limit, tidy_path, writ
 pub use limits::{Limit, Limits};
 pub use panics::panic_message;
 pub(crate) use pattern::regex;
-pub use source::{Location, Source};
+pub use source::{Location, Source, shorten};
 pub use spelling::similar_names;
 pub use subprocess::{Subprocess, WORKER_COMMAND};

@@ -1,4 +1,4 @@
-//! Finds the processes that a process has started, through `/proc`.
+//! Finds the processes that a process has started, and their states, through `/proc`.
 
 use parking_lot::RwLock;
 use rustix::process::{Pid, Signal, getpid, kill_process};
@@ -29,10 +29,20 @@ pub(super) fn descendants(process: Pid) -> Vec<Pid> {
     found
 }
 
+/// Of a process or a thread. `index` counts from the field after its name.
+fn stat_field(task: Pid, index: usize) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{0}/task/{0}/stat", task.as_raw_nonzero())).ok()?;
+    status.rsplit_once(") ")?.1.split(' ').nth(index).map(String::from)
+}
+
+/// Whether it does anything but sleep.
+pub(super) fn is_computing(thread: Pid) -> bool {
+    stat_field(thread, 0).is_some_and(|state| state != "S")
+}
+
 /// `None` if it has ended, or if its session began outside this container.
 pub(super) fn session_of(process: Pid) -> Option<Pid> {
-    let status = fs::read_to_string(format!("/proc/{}/stat", process.as_raw_nonzero())).ok()?;
-    pid(status.rsplit_once(") ")?.1.split(' ').nth(3)?)
+    pid(&stat_field(process, 3)?)
 }
 
 /// Kills the other processes of the session that `leader` has begun. They are found even after it has died.

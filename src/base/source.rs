@@ -65,3 +65,10 @@ impl std::hash::Hash for Location {
         self.key().hash(state);
     }
 }
+
+/// Cuts a text that a script has made, if it is longer than `most` bytes.
+pub fn shorten(text: &mut String, most: usize) {
+    if text.len() > most {
+        *text = format!("{}\n… and more, which is left out\n", &text[..text.floor_char_boundary(most)]);
+    }
+}

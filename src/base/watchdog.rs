@@ -3,10 +3,10 @@
 //! Nothing can stop such a thread, so its process must be replaced. A thread that waits is never overdue: whatever it
 //! waits for has a time limit of its own.
 
+use super::process_tree::is_computing;
 use parking_lot::Mutex;
 use std::{
     cell::Cell,
-    fs,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -61,13 +61,8 @@ impl Watchdog {
     /// Must be asked many times a second.
     pub fn is_overdue(&self) -> bool {
         let (now, mut timer) = (Instant::now(), self.timer.lock());
-        let is_late = timer.due.is_some_and(|due| due < now) && self.is_computing();
+        let is_late = timer.due.is_some_and(|due| due < now) && is_computing(self.thread);
         timer.computing_since = is_late.then(|| timer.computing_since.unwrap_or(now));
         timer.computing_since.is_some_and(|since| now - since > GRACE)
-    }
-
-    fn is_computing(&self) -> bool {
-        let status = fs::read_to_string(format!("/proc/self/task/{}/stat", self.thread.as_raw_nonzero()));
-        status.is_ok_and(|status| status.rsplit_once(") ").is_some_and(|(_, state)| !state.starts_with('S')))
     }
 }

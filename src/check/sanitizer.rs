@@ -201,17 +201,19 @@ pub(super) fn after_races(races: Vec<Finding>, later: Option<Failure>) -> Failur
     failure
 }
 
-/// Unrolled code has many instructions for one line.
+/// Unrolled code has many instructions for one line. Past the most, only a kind that is not among them yet is kept.
 fn distinct(findings: Vec<Finding>) -> Vec<Finding> {
-    let mut kept: Vec<Finding> = Vec::new();
+    let (mut kept, mut has_more) = (Vec::<Finding>::new(), false);
     for finding in findings {
         if kept.iter().any(|known| known.has_cause_of(&finding)) {
             continue;
-        } else if kept.len() == MAX_FINDINGS {
-            kept[MAX_FINDINGS - 1].notes.push(format!("there are more findings than these {MAX_FINDINGS}"));
-            break;
+        } else if kept.len() >= MAX_FINDINGS && kept.iter().any(|known| known.kind() == finding.kind()) {
+            has_more = true;
+        } else {
+            kept.push(finding);
         }
-        kept.push(finding);
     }
+    let note = format!("there are more findings than these {}", kept.len());
+    kept.last_mut().into_iter().for_each(|last| last.notes.extend(has_more.then(|| note.clone())));
     kept
 }

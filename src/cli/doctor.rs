@@ -32,9 +32,12 @@ pub(super) fn doctor() -> CliResult {
             }
             row("driver", &format!("CUDA {}", devices.gpu()?.driver))?;
         }
-        Err(error) => {
-            row("GPU", &format!("{error}\nFix: install NVIDIA's driver; in a container, start it with `--gpus all`"))?
-        }
+        Err(error) => row(
+            "GPU",
+            &format!(
+                "{error}\nTests run on the emulator instead.\nFix: to use a GPU, install NVIDIA's driver; in a container, start it with `--gpus all`"
+            ),
+        )?,
     }
     let path_or_advice = |found: Result<&std::path::PathBuf, DeviceError>| {
         found.map_or_else(|error| explain(&error.into()), |path| path.display().to_string())

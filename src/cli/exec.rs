@@ -83,7 +83,7 @@ pub(super) fn exec(options: &Options) -> CliResult {
     let server = Server::start().map_err(|error| CliError::Usage(error.to_string(), error.fix().into()))?;
     runner::heed_interrupts()?;
     results.reporter.report(&Event::Began { suites: 0, shard: None })?;
-    let child = options.start(&server)?;
+    let child = options.start(&server, &results.context.devices)?;
     let settings = Settings {
         time: TimeLimit::EachLaunch(options.timeout),
         schedule: Schedule { number: 0, seed: options.seed },
@@ -95,10 +95,11 @@ pub(super) fn exec(options: &Options) -> CliResult {
 }
 
 impl Options {
-    fn start(&self, server: &Server) -> CliResult<Child> {
+    fn start(&self, server: &Server, devices: &Devices) -> CliResult<Child> {
         let mut command = Command::new(&self.command[0]);
         server.attach(command.args(&self.command[1..]));
         server.attach_to_builds(&mut command);
+        devices.nvcc().into_iter().for_each(|nvcc| nvcc.offer_to(&mut command));
         if self.json.as_ref().is_some_and(|path| path.as_os_str() == "-") {
             command.stdout(io::stderr());
         }
@@ -220,7 +221,17 @@ impl<'a> Results<'a> {
         let verdict = failure.map_or(Verdict::Passed, Verdict::Failed);
         let verdict = if self.options.strict { verdict.counting(&tally.warnings) } else { verdict };
         let (file, index) = (self.options.command[0].clone().into(), self.summary.passed + self.summary.failed);
-        let event = Event::Test(TestResult { name, file, index, at: None, verdict, tally, time, listings: Vec::new() });
+        let event = Event::Test(TestResult {
+            name,
+            file,
+            is_scripted: false,
+            index,
+            at: None,
+            verdict,
+            tally,
+            time,
+            listings: Vec::new(),
+        });
         self.launches += usize::from(has_run_kernel);
         self.summary.add(&event);
         Ok(self.reporter.report(&event)?)
@@ -240,6 +251,11 @@ impl<'a> Results<'a> {
                 words::count(recording.written, "test"),
                 recording.suite().display()
             ));
+        }
+        if self.summary.warnings > 0 && self.summary.failed == 0 {
+            self.summary
+                .remarks
+                .push("Read the warnings, as they often show a fault. `--strict` makes them fail the run.".into());
         }
         let command = Some(CommandEnd { code: status.code(), signal: status.signal(), launches: self.launches });
         let summary =

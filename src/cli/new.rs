@@ -8,7 +8,7 @@ use super::{
     options::CompilerOptions,
 };
 use crate::{
-    base::{Source, write_whole},
+    base::{Source, regex, write_whole},
     check::{CheckContext, Checked, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
     device::Devices,
     frontend::{symbols, triton::TritonKernel},
@@ -18,6 +18,7 @@ use crate::{
     script::{Guess, Settings, Starter, Suite},
 };
 use clap::Args;
+use itertools::Itertools;
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
@@ -97,7 +98,7 @@ pub(super) fn new(options: &Options) -> CliResult {
             "name the .cu or .py file that it was compiled from",
         ),
         _ => {
-            let (at, cuda) = (source.at(0, 0), options.compiler.file(source).map_err(CliError::Unusable)?);
+            let (at, cuda) = (source.at(0, 0), options.compiler.file(source.clone()).map_err(CliError::Unusable)?);
             if kernel.is_none() {
                 return list(file, context.compiling(&dependencies, |frontend| cuda.kernels(frontend)));
             }
@@ -105,10 +106,16 @@ pub(super) fn new(options: &Options) -> CliResult {
             let interface = unit.interface(&mut context).map_err(CliError::Unusable)?;
             let linked = unit.entry_module(&mut context).map_err(CliError::Unusable)?;
             let stated = linked.extents(Directive::Reqntid).or(linked.extents(Directive::Maxntid));
-            let workgroups: Vec<_> = stated.into_iter().chain(WORKGROUPS).collect();
+            let likely = likely_workgroups(&source.text, linked.module.text().contains("%tid.y"));
+            let likely = Vec::from_iter(stated.into_iter().chain(likely).unique());
             let shared_bytes = if linked.has_dynamic_shared_memory() { SHARED_BYTES } else { 0 };
             let starter = Starter::Cuda { source: &unit.source, name: &unit.name, interface };
-            write(options, &starter, guesses(&workgroups, shared_bytes), &settings)
+            write(
+                options,
+                &starter,
+                [guesses(&likely, shared_bytes), guesses(&WORKGROUPS, shared_bytes)].concat(),
+                &settings,
+            )
         }
     }
 }
@@ -120,6 +127,15 @@ fn list(file: &Path, kernels: Checked<Vec<String>>) -> CliResult {
     }
     kernels.iter().try_for_each(|name| writeln!(io::stdout(), "{name}"))?;
     Ok(Exit::Passed)
+}
+
+/// Those that the file's own constants suggest, such as `BLOCK_SIZE`, with as many axes as the kernel uses.
+fn likely_workgroups(source: &str, has_two_axes: bool) -> impl Iterator<Item = [u32; 3]> {
+    let constant = regex!(r"(?i)(?:#define|const\w*\s+\w+)\s+\w*(?:block|thread|tile)\w*[\s=(]+(\d+)\s*[;)/\r\n]");
+    let sides = constant.captures_iter(source).filter_map(|found| found[1].parse::<u32>().ok()).take(3);
+    let named = sides.map(|side| [side, if has_two_axes { side } else { 1 }, 1]);
+    let named = Vec::from_iter(named.filter(|&[x, y, _]| (2..=1024).contains(&x.saturating_mul(y))));
+    named.into_iter().chain(has_two_axes.then_some([16, 16, 1]))
 }
 
 fn guesses(workgroups: &[[u32; 3]], shared_bytes: usize) -> Vec<Guess> {
@@ -170,6 +186,10 @@ fn first_passing(suites: impl Iterator<Item = String>, path: &Path, settings: &S
     let mut first_failed = None;
     for text in suites {
         let Err(failure) = Suite::run_first_test(Source::new(path, &text), settings) else { return (text, None) };
+        if first_failed.is_none() {
+            // It may go unread.
+            let _ = writeln!(io::stderr(), "trying other sizes, for up to {SEARCH_LIMIT:?}");
+        }
         let (.., since) = first_failed.get_or_insert((text, failure, Instant::now()));
         if since.elapsed() >= SEARCH_LIMIT {
             break;

@@ -31,6 +31,8 @@ pub enum Misuse {
     StreamRace { later: (Work, Direction), earlier: (Work, Direction), element: Element, is_staged: bool },
     #[display("the host {does} {element} while {} that {} it may still be running", work.0, work.1)]
     HostRace { does: String, work: (Work, Direction), element: Element },
+    #[display("the host never waits for {work}, which writes {element}, before it {does}")]
+    NeverAwaited { work: Work, element: Element, does: String },
     #[display("`{call}` both reads and writes {element}")]
     CopyOverlaps { call: String, element: Element },
     #[display("`{kernel}` is not launched, as {why}")]
@@ -44,16 +46,21 @@ impl Misuse {
             Self::OutsideArray { .. } | Self::WritesInput { .. } => Kind::OutOfBounds,
             Self::CopiesUnwritten { .. } => Kind::Unwritten,
             Self::StreamRace { .. } | Self::HostRace { .. } | Self::CopyOverlaps { .. } => Kind::Race,
+            Self::NeverAwaited { .. } => Kind::Race,
             Self::RefusedLaunch { .. } => Kind::DeviceFault,
         }
     }
 
     /// A correct program may copy all of a buffer that is only partly filled, and a refused `cudaFree` changes nothing.
     /// A staged copy has nearly always arrived by the next launch, and NVIDIA's own samples count on that.
+    /// The host need not have read what it has not waited for.
     pub fn is_warning(&self) -> bool {
         matches!(
             self,
-            Self::CopiesUnwritten { .. } | Self::InvalidFree { .. } | Self::StreamRace { is_staged: true, .. }
+            Self::CopiesUnwritten { .. }
+                | Self::InvalidFree { .. }
+                | Self::StreamRace { is_staged: true, .. }
+                | Self::NeverAwaited { .. }
         )
     }
 
@@ -69,6 +76,7 @@ impl Misuse {
             Self::InvalidFree { .. } => "free each allocation once, by its first address, and with the call that goes with the one that made it",
             Self::StreamRace { .. } => "put both in one stream, or record an event after the first and let the second's stream wait for it",
             Self::HostRace { .. } => "synchronize with that stream, or with an event after that work, before the host changes or frees the memory",
+            Self::NeverAwaited { .. } => "call `cudaDeviceSynchronize()` before the host reads the results, or it may see the old values",
             Self::CopyOverlaps { .. } => "copy through another buffer, as the two sides of a copy must not overlap",
             Self::RefusedLaunch { .. } => "correct the launch, and check `cudaGetLastError()` after it",
         }

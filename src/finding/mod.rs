@@ -16,7 +16,10 @@ pub use ordering::{Agent, Awaited, Deadlock, Idiom, RaceReason};
 pub use violation::{Direction, Element, Sizing, Undefined, Usage, Violation};
 pub use waiver::Waiver;
 
-use crate::{base::Location, lanes::Thread};
+use crate::{
+    base::{Location, shorten},
+    lanes::Thread,
+};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -122,9 +125,13 @@ impl From<Misuse> for Finding {
 }
 
 impl Finding {
+    pub const MAX_MESSAGE_BYTES: usize = 64 << 10;
+
     /// The first line of `message` stands alone as a headline.
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Cause::Described(kind, message.into()).into()
+        let mut message = message.into();
+        shorten(&mut message, Self::MAX_MESSAGE_BYTES);
+        Cause::Described(kind, message).into()
     }
 
     /// Something that the script asked for makes no sense.
@@ -187,7 +194,7 @@ impl Finding {
                 Race { element, .. } | Misaligned { element, .. } | OutOfBounds(_, element) | ReadOnly(element),
             )
             | Cause::Violation(_, Undefined(self::Undefined::Memory(element), _))
-            | Cause::Misuse(StreamRace { element, .. } | HostRace { element, .. })
+            | Cause::Misuse(StreamRace { element, .. } | HostRace { element, .. } | NeverAwaited { element, .. })
             | Cause::Misuse(PastTheEnd { first: element, .. } | CopiesUnwritten { first: element, .. }) => {
                 Some(element)
             }

@@ -53,7 +53,7 @@ impl Cause {
             Self::GridBarrier { .. } => "move the barrier out of the condition, so that every thread meets it",
             Self::Deadlock(deadlock) => deadlock.fix(),
             Self::Unwritten { is_inferred: true, .. } => {
-                "store to every element, launch a larger `grid`, or give a tensor in place of `empty`"
+                "store to every element, or launch a larger `grid` or workgroup; if some are meant to be left, give a tensor in place of `empty`"
             }
             Self::Unwritten { .. } => {
                 "store to every element, launch a larger `grid`, or declare the buffer with `inout` and give it a value"
@@ -336,9 +336,9 @@ impl RaceReason {
             Self::Volatile if !is_same_group =>
                 "`volatile` neither orders workgroups nor makes an update atomic: use atomics, a lock or a second launch",
             _ if !is_same_group && space == Space::Shared => "put `cluster.sync()` between the two: a workgroup's barrier does not order its cluster",
-            _ if !is_same_group => "a barrier does not order workgroups: use atomics, a grid barrier or a second launch; if one thread signals for its workgroup, the others must meet it at a barrier first",
+            _ if !is_same_group => "if the two are not meant to share an element, check the index and its guard; a barrier does not order workgroups: use atomics, a grid barrier or a second launch; if one thread signals for its workgroup, the others must meet it at a barrier first",
             _ if other.index / WARP == thread.index / WARP =>
-                "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep",
+                "put a barrier between the two, such as `__syncwarp()`, or make both atomic: the lanes of a warp do not run in lockstep",
             _ => "put a barrier between the two, or make both atomic",
         }
     }
@@ -407,8 +407,13 @@ impl Element {
             {
                 "a 32-bit index has overflowed and wrapped around: widen it to 64 bits before it is multiplied, as in `(size_t)row * width`"
             }
+            Sizing::Buffer if self.offset < 0 => {
+                "guard the access: the index is below zero; if the kernel is given a pointer past a border, write `pointer_into(buffer, border)`"
+            }
             _ if self.offset < 0 => "guard the access: the index is below zero",
-            Sizing::Buffer => "guard the access: the last workgroup often has more threads than there are elements",
+            Sizing::Buffer => {
+                "guard the access, as the last workgroup often has more threads than there are elements; or correct the index or the buffer's length"
+            }
             Sizing::Allocated => {
                 "allocate more, and count in bytes; or guard the access, as the last workgroup often has threads to spare"
             }
@@ -418,7 +423,9 @@ impl Element {
             Sizing::SharedBytes(_) => "give `launch` more `shared_bytes`, or keep the index within them",
             Sizing::Heap if self.region_bytes == 0 => "free the block only after its last use",
             Sizing::Heap => "ask `malloc` for more, or keep the index within the block",
-            Sizing::Declared => "declare the array large enough for these sizes, or keep the index within it",
+            Sizing::Declared => {
+                "declare the array large enough for these sizes, or keep the index within it; see that the workgroup is the one that the kernel is written for"
+            }
         }
     }
 

@@ -203,7 +203,7 @@ impl<'a> SuiteLoader<'a> {
 impl TestId {
     pub(super) fn result(&self, verdict: Verdict, tally: Tally, time: Duration) -> TestResult {
         let Self { name, file, index } = self.clone();
-        TestResult { name, file, index, at: None, verdict, tally, time, listings: Vec::new() }
+        TestResult { name, file, is_scripted: true, index, at: None, verdict, tally, time, listings: Vec::new() }
     }
 }
 

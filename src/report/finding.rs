@@ -1,7 +1,13 @@
 //! A finding, with the lines of source that it points at.
 
-use crate::{base::Location, finding::Finding};
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report, SourceSpan};
+use crate::{
+    base::{Location, Source},
+    finding::Finding,
+};
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents,
+    NamedSource, Report, SourceCode, SourceSpan, SpanContents,
+};
 use std::sync::Arc;
 
 pub use miette::Severity;
@@ -59,7 +65,8 @@ fn excerpt(mut message: String, severity: Severity, places: Vec<(Option<String>,
     }
     let mut report = Report::new(MietteDiagnostic::new(message).with_severity(severity).with_labels(labels));
     if let Some((_, Location { source, .. })) = places.first() {
-        report = report.with_source_code(NamedSource::new(source.path.display().to_string(), source.text.clone()));
+        report =
+            report.with_source_code(NamedSource::new(source.path.display().to_string(), Tail::new(source, &places)));
     }
     let handler =
         GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(1);
@@ -68,6 +75,35 @@ fn excerpt(mut message: String, severity: Severity, places: Vec<(Option<String>,
         text = format!("  {report}\n");
     }
     text.trim_start_matches('\n').into()
+}
+
+/// A source from just above some places. miette would count the lines of the whole for each of them.
+struct Tail {
+    source: Arc<Source>,
+    /// The lines and the bytes before it.
+    lines: usize,
+    start: usize,
+}
+
+impl Tail {
+    fn new(source: &Arc<Source>, places: &[(Option<String>, &Location)]) -> Self {
+        let lines = places.iter().map(|(_, at)| at.line.saturating_sub(3) as usize).min().unwrap_or(0);
+        Self { source: source.clone(), lines, start: source.text.split_inclusive('\n').take(lines).map(str::len).sum() }
+    }
+}
+
+impl SourceCode for Tail {
+    fn read_span(
+        &self,
+        span: &SourceSpan,
+        before: usize,
+        after: usize,
+    ) -> Result<Box<dyn SpanContents<'_> + '_>, MietteError> {
+        let offset = span.offset().checked_sub(self.start).ok_or(MietteError::OutOfBounds)?;
+        let part = self.source.text[self.start..].read_span(&(offset, span.len()).into(), before, after)?;
+        let (span, line) = ((self.start + part.span().offset(), part.span().len()), self.lines + part.line());
+        Ok(Box::new(MietteSpanContents::new(part.data(), span.into(), line, part.column(), part.line_count())))
+    }
 }
 
 /// The word at the column, or the whole line if the column is at its start or is not known.
@@ -86,7 +122,6 @@ fn span(at: &Location) -> Option<SourceSpan> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::Source;
 
     #[test]
     fn an_excerpt_is_short_however_far_apart_its_places_are() {

@@ -74,8 +74,7 @@ impl Recorder {
         let joiner = if name.starts_with('-') { '=' } else { ' ' };
         let (options, limits) = (&self.options, &self.limits);
         let run = || format!("vyre-script run {} --filter{joiner}{}", quote(&text(file)), quote(name));
-        // A fuzzed program may have no file.
-        let repeat = || file.exists().then(|| format!("{} --exact{options}{limits}", run()));
+        let repeat = || result.is_scripted.then(|| format!("{} --exact{options}{limits}", run()));
         records.push(Record::Test(Test {
             name: name.clone(),
             file: text(file),

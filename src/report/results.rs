@@ -5,6 +5,7 @@ use crate::{
     finding::Kind,
     runner::{Listing, Summary},
 };
+use itertools::Itertools;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     path::Path,
@@ -102,7 +103,8 @@ pub(super) fn cause(test: &Test) -> String {
     let includes_message =
         first.kind.is_mistake() || matches!(first.kind, Kind::Unsupported | Kind::InvalidPtx | Kind::DeviceFault);
     let words: String = first.headline().chars().filter(|c| includes_message && c.is_alphabetic()).collect();
-    format!("{} {:?} {:?} {words}", first.kind, first.file, first.line)
+    let kinds = test.findings.iter().map(|finding| finding.kind).unique().join(" ");
+    format!("{kinds} {:?} {:?} {words}", first.file, first.line)
 }
 
 /// The failed tests, grouped by cause. No group is empty.

@@ -14,6 +14,8 @@ use std::collections::HashSet;
 
 /// Later causes get their headline alone.
 const CAUSES_IN_FULL: usize = 10;
+/// Of one test's findings that have the same kind and the same `Fix:`, later ones get a line each.
+const ALIKE_IN_FULL: usize = 2;
 const TESTS_NAMED_FOR_A_CAUSE: usize = 8;
 const SLOWEST_SHOWN: usize = 5;
 const SLOW_SECONDS: f64 = 0.5;
@@ -116,8 +118,8 @@ impl Terminal {
     pub fn failures(&self, results: &Results) -> String {
         let causes = by_cause(results.of_this_round().flat_map(|(_, suite)| suite.tests.values()));
         let cause = |(index, tests): (usize, &Vec<&Test>)| match index {
-            _ if self.verbose => tests.iter().map(|test| in_full(test, &[])).collect(),
-            ..CAUSES_IN_FULL => in_full(tests[0], &tests[1..]),
+            _ if self.verbose => tests.iter().map(|test| in_full(test, &[], usize::MAX)).collect(),
+            ..CAUSES_IN_FULL => in_full(tests[0], &tests[1..], ALIKE_IN_FULL),
             _ => {
                 let others = if tests.len() > 1 { format!(" (and {} more)", tests.len() - 1) } else { String::new() };
                 let gap = if index == CAUSES_IN_FULL { "\n" } else { "" };
@@ -141,8 +143,20 @@ fn suite(file: &str, counts: &Summary) -> String {
     format!("{style}{word}{style:#}  {file}: {}\n", words::verdicts(counts))
 }
 
-fn in_full(test: &Test, others: &[&Test]) -> String {
-    let mut lines = vec![format!("\n{BAD}FAIL{BAD:#}  {}\n", test.name), printed(test), rendered(&test.findings)];
+fn in_full(test: &Test, others: &[&Test], most_alike: usize) -> String {
+    let mut lines = vec![format!("\n{BAD}FAIL{BAD:#}  {}\n", test.name), printed(test)];
+    let advice = |finding: &Finding| (finding.kind, finding.message.rsplit_once("\nFix: ").map(|it| it.1.to_owned()));
+    let mut brief = Vec::new();
+    for (index, finding) in test.findings.iter().enumerate() {
+        let alike = test.findings[..index].iter().filter(|earlier| advice(earlier) == advice(finding)).count();
+        match finding.line.filter(|_| alike >= most_alike && !finding.kind.is_mistake()) {
+            Some(line) => brief.push(format!("    line {line}: {}: {}\n", finding.kind, finding.headline())),
+            None => lines.push(finding.rendered.0.clone()),
+        }
+    }
+    lines.extend(
+        (!brief.is_empty()).then(|| format!("  More like those, which `--verbose` shows in full:\n{}", brief.concat())),
+    );
     lines.extend(test.repeat.iter().map(|repeat| format!("  Repeat: {repeat}\n")));
     if !others.is_empty() {
         lines.push(format!("  {BAD}The same cause fails {}:{BAD:#}\n", count(others.len(), "more test")));

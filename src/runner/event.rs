@@ -45,6 +45,8 @@ pub enum Event {
 pub struct TestResult {
     pub name: String,
     pub file: PathBuf,
+    /// Otherwise `file` is no suite, and only says where the test came from.
+    pub is_scripted: bool,
     /// Its place among the tests of its file, and where it is declared.
     pub index: usize,
     pub at: Option<Location>,

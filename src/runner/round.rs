@@ -11,7 +11,7 @@ use super::{
     shard::{self, Deal},
 };
 use crate::{
-    base::{Cancellation, Dependencies, Limit, Location, RunContext, memory},
+    base::{Cancellation, Dependencies, Limit, Location, RunContext, memory, shorten},
     check::{Failure, Path as RunPath, Recording, Tally},
     finding::{Finding, Kind, Waiver},
     script::Verdict,
@@ -22,6 +22,10 @@ use std::{
     path::PathBuf,
     time::{Duration, Instant},
 };
+
+/// What a round keeps of all that its tests print. Past that, each test still has the least.
+const MAX_PRINTED_BYTES: usize = 64 << 20;
+const LEAST_PRINTED_BYTES: usize = 1 << 10;
 
 pub type Report<'a> = &'a mut dyn FnMut(&Event) -> io::Result<()>;
 /// Carries out an assignment, and hands over its messages.
@@ -128,6 +132,7 @@ struct Round<'a> {
     unused_waivers: Vec<Waiver>,
     /// How many tests have left out some of `--paths`.
     with_own_paths: usize,
+    printed_bytes: usize,
 }
 
 impl<'a> Round<'a> {
@@ -152,6 +157,7 @@ impl<'a> Round<'a> {
             recording,
             unused_waivers,
             with_own_paths,
+            printed_bytes: 0,
         }
     }
 
@@ -219,13 +225,25 @@ impl<'a> Round<'a> {
         let Outcome { verdict, mut tally, time, listings, loaded, declares_no_test } = outcome;
         self.results[id.file].declares_no_test |= declares_no_test;
         self.running.remove(&id);
+        shorten(&mut tally.printed, MAX_PRINTED_BYTES.saturating_sub(self.printed_bytes).max(LEAST_PRINTED_BYTES));
+        self.printed_bytes += tally.printed.len();
         self.unused_waivers.retain(|waiver| tally.waived.iter().all(|(_, by)| by != waiver));
         self.with_own_paths += usize::from(tally.overrules_paths);
         self.recording.merge(tally.golden.take().unwrap_or_default());
         let file = self.files[id.file].clone();
         let events = match self.pending.remove(&id) {
             Some(Task::Test { index, name, at, .. }) => {
-                vec![Event::Test(TestResult { name, file, index, at: Some(at), verdict, tally, time, listings })]
+                vec![Event::Test(TestResult {
+                    name,
+                    file,
+                    is_scripted: true,
+                    index,
+                    at: Some(at),
+                    verdict,
+                    tally,
+                    time,
+                    listings,
+                })]
             }
             Some(Task::Load(..)) => {
                 let remark =
@@ -274,7 +292,17 @@ impl<'a> Round<'a> {
             // A `skip` at the top level stands for the whole file.
             (verdict, _) => {
                 let (name, (at, tally, time, listings)) = (file.display().to_string(), Default::default());
-                events.push(Event::Test(TestResult { name, file, index: 0, at, verdict, tally, time, listings }));
+                events.push(Event::Test(TestResult {
+                    name,
+                    file,
+                    is_scripted: true,
+                    index: 0,
+                    at,
+                    verdict,
+                    tally,
+                    time,
+                    listings,
+                }));
             }
         }
         events

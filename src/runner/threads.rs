@@ -66,7 +66,7 @@ impl ScriptThreads {
                     first => Vec::from_iter(first.into_iter().chain(messages.try_iter().take(MAX_BATCH))),
                 };
                 if gauge.is_past_the_limit() {
-                    run.cancel(Cancellation::OutOfMemory);
+                    run.cancel_for_memory();
                 }
                 let is_drained = batch.len() < MAX_BATCH;
                 receive(batch, run.cancellation()).inspect_err(|_| run.cancel(Cancellation::Superseded))?;

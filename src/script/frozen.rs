@@ -9,7 +9,10 @@ use super::{
     recording::Lane,
 };
 use rhai::{AST, ASTNode, Array, Dynamic, Expr, FnPtr, ImmutableString, Map, Position, Stmt};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Rhai's methods that only read an array or a map, and call no closure.
+const READERS: [&str; 7] = ["len", "is_empty", "keys", "values", "get", "extract", "to_string"];
 
 #[derive(Default)]
 pub(super) struct Frozen {
@@ -24,9 +27,10 @@ pub(super) struct Frozen {
 impl Frozen {
     pub fn new(ast: &AST) -> Self {
         let (mut frozen, statements) = (Self::default(), ast.statements());
-        let redefines_len = ast.iter_functions().any(|function| function.name == "len");
+        let readers =
+            Vec::from_iter(READERS.into_iter().filter(|&name| ast.iter_functions().all(|it| it.name != name)));
         let mut note = |path: &[ASTNode], until: Option<Position>| {
-            if let Some(name) = changed_name(path, redefines_len) {
+            if let Some(name) = changed_name(path, &readers) {
                 let known = frozen.changed_until.entry(name.clone()).or_insert(until);
                 *known = known.and(until).filter(|_| !may_be_kept(path));
             }
@@ -43,17 +47,25 @@ impl Frozen {
         frozen
     }
 
-    /// Those of the closure's variables, by their addresses.
+    /// Those of the closure's variables, and of the closures' that it captures, by their addresses.
     pub fn of(&mut self, closure: &FnPtr) -> FxHashMap<usize, Dynamic> {
-        let Some((defined, names)) = self.closures.get(closure.fn_name()) else { return FxHashMap::default() };
-        let is_frozen = |name| self.changed_until.get(name).is_none_or(|until| until.is_some_and(|it| it <= *defined));
-        let cells = closure.iter_curry().zip(names).filter(|(cell, name)| cell.is_shared() && is_frozen(*name));
-        let shared = cells.filter_map(|(cell, _)| {
-            let address = cell_address(cell)?;
-            let judge = || (cell.clone(), cell.read_lock::<Dynamic>().is_some_and(|it| is_table(&it, 0)));
-            self.seen.entry(address).or_insert_with(judge).1.then(|| (address, cell.clone()))
-        });
-        shared.collect()
+        let Some(&(defined, _)) = self.closures.get(closure.fn_name()) else { return FxHashMap::default() };
+        let (mut frozen, mut visited, mut closures) =
+            (FxHashMap::default(), FxHashSet::default(), vec![closure.clone()]);
+        while let Some(closure) = closures.pop() {
+            let names = self.closures.get(closure.fn_name()).map_or(&[][..], |(_, names)| names);
+            for (cell, name) in closure.iter_curry().zip(names).filter(|(cell, _)| cell.is_shared()) {
+                let Some(address) = cell_address(cell).filter(|&address| visited.insert(address)) else { continue };
+                closures.extend(cell.read_lock::<FnPtr>().map(|inner| inner.clone()));
+                let judge = || (cell.clone(), cell.read_lock::<Dynamic>().is_some_and(|it| is_table(&it, 0)));
+                if self.changed_until.get(name).is_none_or(|until| until.is_some_and(|it| it <= defined))
+                    && self.seen.entry(address).or_insert_with(judge).1
+                {
+                    frozen.insert(address, cell.clone());
+                }
+            }
+        }
+        frozen
     }
 }
 
@@ -64,14 +76,16 @@ fn is_table(value: &Dynamic, depth: usize) -> bool {
     } else if let Some(items) = value.read_lock::<Array>() {
         items.iter().all(|item| is_table(item, depth + 1))
     } else if let Some(entries) = value.read_lock::<Map>() {
-        entries.values().all(|entry| is_table(entry, depth + 1))
+        // A closure under such a name would stand in for the method.
+        let is_reader = |name: &str, entry: &Dynamic| entry.is::<FnPtr>() && READERS.contains(&name);
+        entries.iter().all(|(name, entry)| !is_reader(name, entry) && is_table(entry, depth + 1))
     } else {
-        depth > 0 && !value.is::<FnPtr>() && !value.is::<Lane>()
+        depth > 0 && value.read_lock::<FnPtr>().is_none_or(|it| !it.is_curried()) && !value.is::<Lane>()
     }
 }
 
 /// The variable that the last node of the path may change.
-fn changed_name<'a>(path: &[ASTNode<'a>], redefines_len: bool) -> Option<&'a ImmutableString> {
+fn changed_name<'a>(path: &[ASTNode<'a>], readers: &[&str]) -> Option<&'a ImmutableString> {
     let name = |expr: &'a Expr| if let Expr::Variable(variable, ..) = expr { Some(&variable.1) } else { None };
     match *path {
         [.., ASTNode::Stmt(Stmt::Assignment(assignment))] => match &assignment.1.lhs {
@@ -79,7 +93,7 @@ fn changed_name<'a>(path: &[ASTNode<'a>], redefines_len: bool) -> Option<&'a Imm
             _ => None,
         },
         [.., ASTNode::Expr(Expr::Index(chain, ..) | Expr::Dot(chain, ..)), ASTNode::Expr(own)] => {
-            name(own).filter(|_| calls_a_method(&chain.rhs, redefines_len))
+            name(own).filter(|_| may_change(&chain.rhs, readers))
         }
         // A closure captures it under the same name.
         [.., ASTNode::Expr(Expr::FnCall(call, _)), ASTNode::Expr(_)]
@@ -104,11 +118,11 @@ fn may_be_kept(path: &[ASTNode]) -> bool {
     }
 }
 
-fn calls_a_method(link: &Expr, redefines_len: bool) -> bool {
+fn may_change(link: &Expr, readers: &[&str]) -> bool {
     match link {
-        Expr::MethodCall(call, _) => call.name != "len" || redefines_len,
+        Expr::MethodCall(call, _) => !readers.contains(&call.name.as_str()),
         Expr::Index(chain, ..) | Expr::Dot(chain, ..) => {
-            calls_a_method(&chain.lhs, redefines_len) || calls_a_method(&chain.rhs, redefines_len)
+            may_change(&chain.lhs, readers) || may_change(&chain.rhs, readers)
         }
         _ => false,
     }

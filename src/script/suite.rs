@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     backend::Backend,
-    base::{Dependencies, Location, RunContext, Source, watchdog},
+    base::{Dependencies, Location, RunContext, Source, shorten, watchdog},
     check::{CheckContext, Checked, Checker, Failure, Golden, GoldenTest, Path, SanitizerSettings},
     data::{Rng, Tensor, Type},
     device::Devices,
@@ -226,7 +226,10 @@ impl Suite {
         let state = self.host.state.replace(TestState::new(Rng::new(0)));
         let verdict = match (state.failures.into_iter().next(), state.skipped, result) {
             (Some(failure), ..) | (None, None, Err(failure)) => Verdict::Failed(failure),
-            (None, Some(why), _) => Verdict::Skipped(why),
+            (None, Some(mut why), _) => {
+                shorten(&mut why, Finding::MAX_MESSAGE_BYTES);
+                Verdict::Skipped(why)
+            }
             (None, None, Ok(())) => Verdict::Passed,
         };
         let mut checker = self.host.checker.borrow_mut().take();
@@ -298,7 +301,7 @@ fn engine(host: &Rc<Host>) -> Engine {
         });
     }
     let timed = host.clone();
-    let (operations, run) = (Cell::new(0u64), RunContext::current());
+    let operations = Cell::new(0u64);
     engine.on_progress(move |_| {
         let is_check_due = operations.replace(operations.get() + 1).is_multiple_of(OPERATIONS_PER_DEADLINE_CHECK);
         let is_out_of_time = || {
@@ -306,7 +309,7 @@ fn engine(host: &Rc<Host>) -> Engine {
             watchdog::set(left);
             left.is_zero()
         };
-        (run.cancellation().is_some() || (is_check_due || watchdog::is_postponed()) && is_out_of_time())
+        (RunContext::is_cancelled() || (is_check_due || watchdog::is_postponed()) && is_out_of_time())
             .then_some(Dynamic::UNIT)
     });
     let (printing, debugging) = (host.clone(), host.clone());

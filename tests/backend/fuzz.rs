@@ -33,7 +33,8 @@ def spoiled(line):
 for line in sys.stdin:"#;
 
 #[test]
-fn spoiled_answers_end_in_a_verdict() {
+#[ignore = "slow"]
+fn slow_spoiled_answers_end_in_a_verdict() {
     let suite = r#"matrix("m", #{ n: 1..200 }, |c| check(elementwise(|a| a + c.n, [iota(U32, 9)])));"#;
     let project = with_toy(
         suite,

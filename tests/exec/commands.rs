@@ -106,3 +106,18 @@ fn what_cannot_work_is_refused_by_name() {
     refusal(exec(project.command(), &[], &["sh", "-c", script]), &["cuBLAS (libcublas.so.13) cannot run"]);
     refusal(exec_in(&project, &["--limit", "memory=1000"], &usual(EXAMPLE), &[]), &["--limit memory=N"]);
 }
+
+#[test]
+fn a_build_finds_the_nvcc_of_a_wheel_and_a_runtime_that_lasts() {
+    let project = Project::new(&[]);
+    let mut command = project.command();
+    command.env("PATH", "/usr/bin:/bin").args([
+        "exec",
+        "--",
+        "sh",
+        "-c",
+        "nvcc --version; printf %s $CMAKE_LIBRARY_PATH > folder",
+    ]);
+    holds(&printed(&mut command, 2), &["Cuda compilation tools"]);
+    assert!(project.path(&project.read("folder")).join("libcudart.so").is_file());
+}

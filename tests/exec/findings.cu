@@ -111,6 +111,14 @@ int main(int, char** words) {
         cudaMemcpy(a, host, 128, cudaMemcpyHostToDevice);
         copy<<<1, 32, 0, guilty ? apart : one>>>(b, a);
     }
+    if (name == "reads-then-frees" || name == "reads-then-exits") {
+        fill<<<1, 32>>>(managed, 1);
+        if (name == "reads-then-frees") cudaFree(a);
+        if (!guilty) cudaDeviceSynchronize();
+        host[0] = managed[0];
+        if (name == "reads-then-frees") cudaFree(managed);
+        return 0;
+    }
     if (name == "free-does-not-wait") {
         cudaMallocAsync(&large, 128, one);
         fill<<<1, 32, 0, one>>>(large, 1);

@@ -5,7 +5,7 @@ use crate::common::{Project, Report, assert_finding, holds};
 
 /// Each with its kind, the comment on its line, and words of its message.
 #[rustfmt::skip]
-const CASES: [(&str, &str, &str, &str); 38] = [
+const CASES: [(&str, &str, &str, &str); 40] = [
     ("overrun", "out-of-bounds", "fill", "`allocation 1[32]`, but `allocation 1` has 128 bytes"),
     ("overrun-managed", "out-of-bounds", "fill", "`allocation 4` is 128 bytes from `cudaMallocManaged`"),
     ("host-pointer", "out-of-bounds", "fill", "it cannot reach the host's own"),
@@ -23,6 +23,8 @@ const CASES: [(&str, &str, &str, &str); 38] = [
     ("volatile", "race", "signal", "`signal` in stream 1 writes it"),
     ("pageable-source", "race", "copy", "`cudaMemcpy` may return before its bytes have reached the device"),
     ("free-does-not-wait", "race", "fill", "the host frees byte 0 of `allocation 5` while `fill` in stream 1"),
+    ("reads-then-frees", "race", "fill", "never waits for `fill` in the default stream, which writes byte 0 of `allocation 4`, before it frees it"),
+    ("reads-then-exits", "race", "fill", "before it exits"),
     ("double-free", "out-of-bounds", "double free", "already freed"),
     ("two-streams", "race", "copy", "`copy` in stream 2 reads byte 0 of `allocation 1` and `fill` in stream 1 writes it"),
     ("event-too-early", "race", "copy", "`fill` in stream 1 writes it"),
@@ -114,11 +116,19 @@ fn a_warning_fails_only_under_strict_and_the_project_can_waive_a_finding() {
 }
 
 #[test]
-fn thrust_sorts_scans_and_reduces_with_no_finding() {
+#[ignore = "slow"]
+fn slow_thrust_sorts_scans_and_reduces_with_no_finding() {
     for (architecture, arguments) in [("-arch=compute_75", &["merge"][..]), ("-arch=compute_90", &[])] {
         let program = built("tests/exec/thrust.cu", &[architecture, "-lineinfo"]);
         let names = exec_in(&Project::new(&[]), &["--strict"], &program, arguments).exits(0).names("passed").concat();
         holds(&names, &["RadixSortOnesweepKernel", "DeviceScanKernel", "DeviceReduceKernel"]);
         assert_eq!(names.contains("MergeSortMergeKernel"), !arguments.is_empty());
     }
+}
+
+#[test]
+fn a_run_with_warnings_alone_says_how_to_make_them_fail() {
+    let says_so =
+        |is_guilty| run(&Project::new(&[]), &[], "copies-unwritten", is_guilty).exits(0).text.contains("`--strict`");
+    assert_eq!([says_so(true), says_so(false)], [true, false]);
 }

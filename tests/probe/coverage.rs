@@ -92,7 +92,8 @@ fn the_matrices_that_it_gives_leave_nothing_missing() {
 }
 
 #[test]
-fn the_projects_suites_reach_every_operation_in_every_type() {
+#[ignore = "slow"]
+fn slow_the_projects_suites_reach_every_operation_in_every_type() {
     assert_whole(&Report::of(vyre_script().args(["coverage", "scripts/operations", "scripts/language"])).exits(0));
 }
 

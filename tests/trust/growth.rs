@@ -1,6 +1,7 @@
-//! What keeps a large suite's cost in step with its size must change nothing else.
+//! Large suites keep within the limits, which a cost that grew with the square of their size would pass many times over.
+//! What keeps them so must change nothing else.
 
-use crate::common::Project;
+use crate::common::{Project, holds};
 
 #[test]
 fn tests_share_a_captured_table_only_if_nothing_can_change_it() {
@@ -18,6 +19,7 @@ fn tests_share_a_captured_table_only_if_nothing_can_change_it() {
         "let nested = || { let inner = || table[0].n = 5; inner.call() }; nested.call()",
         "loop { break table.pop(); }",
         "if table.len() > 0 { [0].map(|it| table.pop()); }",
+        "let row = table.get(0); table[0].n = row.n + 1",
     ];
     let suite = |change| {
         format!(
@@ -38,6 +40,11 @@ fn tests_share_a_captured_table_only_if_nothing_can_change_it() {
         for count in 2..4 { test(`during ${count}`, || assert_eq(table.len(), count)); table.push(0); }
         table = [1];
         test("after", || assert_eq(table.len(), 1));
+        let rows = [0];
+        let grow = || rows.push(0);
+        matrix("helper", #{ round: 0..2 }, |c| { grow.call(); assert_eq(rows.len(), 2); });
+        let object = #{ n: 0, get: || { this.n += 1; this.n } };
+        matrix("method", #{ round: 0..2 }, |c| assert_eq(object.get(), 1));
         let count = 0;
         let counters = [|| { count += 1; count }];
         matrix("closures", #{ round: 0..2 }, |c| { for it in counters { assert_eq(it.call(), 1); } });"#,
@@ -55,7 +62,33 @@ fn tests_share_a_captured_table_only_if_nothing_can_change_it() {
         project.write(&format!("scripts/late{index}.rhai"), suite);
     }
     let report = project.run(&["run", "--paths", "emulator", "--jobs", "1"]).exits(0);
-    assert_eq!(report.summary()["passed"], 2 * (changes.len() + late_changes.len()) + 6);
+    assert_eq!(report.summary()["passed"], 2 * (changes.len() + late_changes.len()) + 10);
+}
+
+#[test]
+fn tests_that_only_read_a_table_hold_it_once() {
+    for read in ["rows[i].n", "rows.get(i).n", "at.call(i).n", "names[`${i}`]"] {
+        let project = Project::of(&format!(
+            "let rows = []; let names = #{{}};
+            for i in 0..3000 {{ rows.push(#{{ n: i, twice: |x| 2 * x }}); names[`${{i}}`] = i; }}
+            let at = |i| rows[i];
+            for i in 0..names.keys().len() {{ test(`${{i}}`, || assert_eq({read}, i)); }}"
+        ));
+        project.exits(0, "run --paths emulator --limit memory=150MiB");
+    }
+}
+
+#[test]
+fn a_file_of_very_many_tests_loads() {
+    let suite = String::from_iter((0..60_000).map(|n| format!("test(\"{n}\", || assert({n} < 59999));\n")));
+    holds(&Project::of(&suite).exits(1, "run --filter 59999"), &["a.rhai:60000"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn slow_very_many_workgroups_can_take_locks() {
+    let suite = format!("const GRID = 70000;\n{}", include_str!("locks.rhai"));
+    Project::of(&suite).exits(0, "run --paths emulator");
 }
 
 #[test]

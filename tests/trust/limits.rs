@@ -117,3 +117,18 @@ fn endless_printing_is_cut() {
     let report = project.run(&["run"]).exits(0);
     assert!(report.all("test")[0]["output"].as_str().unwrap().ends_with("left out\n"));
 }
+
+#[test]
+fn long_messages_and_what_many_tests_print_are_cut() {
+    let project = Project::of(
+        r#"fn long() { let text = "x"; for i in 0..20 { text += text; } text }
+        test("thrown", || throw long());
+        test("asserted", || assert(false, long()));
+        test("skipped", || skip(long()));
+        matrix("printed", #{ n: 0..100 }, |c| { print(long()); assert(true); });"#,
+    );
+    let report = project.run(&["run"]).exits(1);
+    let sizes = Vec::from_iter(report.all("test").iter().map(|test| test.to_string().len()));
+    let whole = sizes.iter().filter(|&&size| size > 1 << 20).count();
+    assert!(sizes.len() == 103 && (60..=64).contains(&whole), "{sizes:?}");
+}

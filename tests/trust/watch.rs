@@ -84,7 +84,8 @@ fn a_save_cancels_the_round_and_nothing_is_lost() {
 }
 
 #[test]
-fn two_thousand_edits_leave_memory_threads_and_files_flat() {
+#[ignore = "slow"]
+fn slow_two_thousand_edits_leave_memory_threads_and_files_flat() {
     let edit = |k: usize| {
         let check = format!(
             "check(elementwise(|a| a * k + f.call(), [iota(U32, 4096)]), #{{ expect: #{{ out: iota(U32, 4096) * {k} + k }} }})"

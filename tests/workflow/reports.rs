@@ -231,3 +231,20 @@ fn the_page_names_each_kernels_code_and_says_where_it_has_none() {
     holds(&project.read("page.html"), &wanted);
     holds(&project.exits(0, "emit --filter scale"), &["scale(", ".loc"]);
 }
+
+/// No browser is at hand, so this holds the page to the rules that make it fit a phone.
+#[test]
+fn a_heat_map_has_numbered_sides_and_shrinks_with_the_screen() {
+    let project = Project::of(
+        r#"test("t", || check(elementwise(|a| a % 4000, [iota(U32, [64, 64])]), #{ expect: #{ out: iota(U32, [64, 64]) } }));"#,
+    );
+    project.exits(1, "run --html page.html");
+    let page = project.read("page.html");
+    let map = page.split_once("<svg class=\"map\"").unwrap().1.split_once('>').unwrap().0;
+    assert!(map.contains("viewBox=\"0 0 64 64\"") && !map.contains("width"), "{map}");
+    let rule = |selector: &str| page.split_once(&format!("\n{selector} {{")).unwrap().1.split_once('}').unwrap().0;
+    holds(rule(".map"), &["width: 100%"]);
+    holds(rule("figure"), &["max-width: 100%", "minmax(0,"]);
+    holds(rule(".lanes td"), &["overflow-wrap: normal"]);
+    holds(&page, &["left:50.0%\">32<", "top:50.0%\">32<"]);
+}

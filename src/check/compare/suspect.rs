@@ -9,7 +9,7 @@ pub(super) fn suspect(right: &[Path], wrong: &[Path], is_unanimous: bool, is_scr
     let only = |suspects: &[Path]| wrong.iter().all(|path| suspects.contains(path));
     let is_right = |witnesses: &[Path]| right.iter().any(|path| witnesses.contains(path));
     match () {
-        () if right.is_empty() && is_unanimous => "the kernel, or what is expected of it; no path answers otherwise",
+        () if right.is_empty() && is_unanimous => "the kernel, or what is expected of it",
         () if right.is_empty() => "the kernel or what is expected of it, and the paths differ among themselves too",
         () if wrong.iter().all(|path| path.is_backend()) => in_backend(right, wrong),
         () if wrong.contains(&Reference) => {

@@ -10,6 +10,7 @@ use crate::{
     data::Tensor,
     device::POISON,
     finding::{Awaited, Cause, Element, Finding, Kind, Sizing},
+    frontend::symbols,
     lanes::Space,
     ptx::emulator::{DeviceState, Setup},
     reference,
@@ -172,6 +173,17 @@ impl CpuMemory {
                 .variable(name, tensor.bytes().len())
                 .map_err(|it| it.at(&step.at))?;
             setup.variables.insert(name, Buffer::defined(tensor.bytes().clone()));
+        }
+        if step.kernel.foreign().is_some() {
+            let blank = step.kernel.entry_module(path, context)?.blank_constants();
+            for variable in blank.filter(|it| !setup.variables.contains_key(&it.name)) {
+                let (name, bytes) = (symbols::last_name(&variable.name), variable.bytes());
+                let message =
+                    format!("the kernel uses the `__constant__` variable `{name}`, and nothing gives it a value");
+                let fix =
+                    format!("give `launch` the option `globals: #{{ {name}: … }}`, with a tensor of {bytes} bytes");
+                context.warn(Finding::new(Kind::Vacuous, message).fix(fix).at(&step.at));
+            }
         }
         let outcome = emulated.run(&launch(context.deadline), &mut self.buffers, &mut setup, &mut self.device)?;
         self.variables.push((step.kernel.clone(), setup.variables));

@@ -173,6 +173,12 @@ impl EntryModule {
         self.module.instructions().any(ptx::Instruction::finds_grid_barrier)
     }
 
+    /// The `__constant__` variables that it uses, and that only the host can give a value.
+    pub(in crate::check) fn blank_constants(&self) -> impl Iterator<Item = &Variable> {
+        let used = self.symbols().filter_map(|symbol| self.module.variable_in(StateSpace::Const, symbol));
+        used.filter(|it| it.initial.is_empty()).unique_by(|it| &it.name)
+    }
+
     pub fn has_dynamic_shared_memory(&self) -> bool {
         self.symbols().any(|symbol| self.module.variable_in(StateSpace::Shared, symbol).is_some_and(|it| it.is_extern))
     }

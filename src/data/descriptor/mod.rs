@@ -12,6 +12,11 @@ use serde::{Deserialize, Serialize};
 pub enum Descriptor {
     #[default]
     Address,
+    /// The address of the element of this index, and its size.
+    Element {
+        index: usize,
+        size: usize,
+    },
     TensorMap(Box<TensorMap>),
     /// The handle of a texture or a surface.
     Image(Box<Image>),

@@ -110,6 +110,12 @@ pub(super) fn explain(log: &str, compiler: Compiler, release: &str, ownership: &
         let fix = format!("host code needs nvcc, as NVRTC takes device code alone: {INSTALL_NVCC}");
         return missing(finding(host, &fix));
     }
+    if let Some(mixed) = all.iter().find(|it| it.text.contains("CUDA toolkit headers are incompatible")) {
+        let fix = format!(
+            "the wheels are of different CUDA releases, as after PyTorch was installed: run `pip install 'cuda-toolkit[nvrtc,nvcc,cudart,cccl]=={release}.*'`"
+        );
+        return missing(finding(mixed, &fix));
+    }
     if let Some((diagnostic, header)) = all.iter().find_map(|it| Some((it, it.missing_header()?))) {
         let extra = TOOLKIT_HEADERS.iter().find(|(starts, _)| begins_with(header, starts));
         let extra = extra.map(|(_, extra)| format!("run `pip install 'cuda-toolkit[{extra}]=={release}.*'`"));

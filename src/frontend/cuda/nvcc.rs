@@ -11,6 +11,7 @@ use super::{
     launcher,
 };
 use crate::{
+    base::regex,
     device::{Compiled, DeviceError, Devices, Keep, Nvcc, Output, python, run_compiler},
     frontend::{Error, Result},
     sanitize::Deadline,
@@ -74,6 +75,14 @@ fn command(nvcc: &Nvcc) -> Command {
 }
 
 pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<Attempt> {
+    let attempt = compile_as("-std=c++17", job, devices, limit)?;
+    // The headers of a recent PyTorch say so.
+    let needs_later = attempt.outcome.as_ref().is_err_and(|log| regex!(r"#error.*C\+\+20").is_match(log));
+    if needs_later && !job.flags.has(&["std"]) { compile_as("-std=c++20", job, devices, limit) } else { Ok(attempt) }
+}
+
+/// `standard` is for a job that names none.
+fn compile_as(standard: &str, job: &Job, devices: &Devices, limit: Duration) -> Result<Attempt> {
     let lost = |error: io::Error| Error::Device(DeviceError::NoNvcc(format!("its temporary files failed: {error}")));
     let folder = tempfile::tempdir().map_err(lost)?;
     // The C library acts on these in the headers that nvcc includes before the unit. Any other macro comes after those
@@ -88,7 +97,7 @@ pub(super) fn compile(job: &Job, devices: &Devices, limit: Duration) -> Result<A
     let mut command = command(devices.nvcc()?);
     command.current_dir(folder.path()).env("TMPDIR", folder.path());
     command.args(ALWAYS).args(job.flags.others_for_nvcc()).args(early.into_iter().map(Macro::flag));
-    command.args((!job.flags.has(&["std"])).then_some("-std=c++17")).arg(job.architecture_flag());
+    command.args((!job.flags.has(&["std"])).then_some(standard)).arg(job.architecture_flag());
     add_folders(&mut command, "-I", "CPATH", job.folders())?;
     let system_folders = [job.flags.system_includes.clone(), package_includes()].concat();
     add_folders(&mut command, "-isystem", "CPLUS_INCLUDE_PATH", system_folders)?;

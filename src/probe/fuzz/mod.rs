@@ -124,7 +124,7 @@ impl Fuzz<'_> {
         // Nobody chose the inputs or the tolerance.
         checker.context.tally.warnings.retain(|warning| warning.kind() != crate::finding::Kind::Vacuous);
         let test = TestId { name: self.name(number), file: "fuzz".into(), index: number as usize };
-        test.result(verdict, checker.context.tally, time)
+        TestResult { is_scripted: false, ..test.result(verdict, checker.context.tally, time) }
     }
 
     /// Shrinks each program and writes it as a script. Sends the result of running that script.

@@ -5,6 +5,7 @@ use super::{
     subject::{Mutated, Subject},
 };
 use crate::{
+    base::RunContext,
     check::{Case, CheckContext, Checked, Checker, Interceptor, Invocation, Kernel, Outputs, Probing},
     finding::Kind,
     probe::execute::{SuiteLoader, TestId},
@@ -27,8 +28,24 @@ impl Injector {
 
     /// Runs the whole test, which `usually` takes so long. `None` if it passes.
     pub fn kill(self, test: &TestId, usually: Duration, loader: &mut SuiteLoader) -> Option<MutantStatus> {
-        let probing = Probing { interceptor: Some(Rc::new(self)), is_terse: true, ..Probing::default() };
-        let kind = loader.run(test, probing, Some(mutant_timeout(usually))).findings().first()?.kind();
+        let (scope, injector) = (self.scope.clone(), Rc::new(self));
+        let mut run = || {
+            let probing = Probing { interceptor: Some(injector.clone()), is_terse: true, ..Probing::default() };
+            RunContext::expendably(|| loader.run(test, probing, Some(mutant_timeout(usually))))
+        };
+        // A wrong count can make a script take all the memory. To see whether this one did, it is run again alone.
+        let beside_others = {
+            let _shared = scope.running_scripts.read();
+            run()
+        };
+        let alone = || {
+            let _alone = scope.running_scripts.write();
+            run()
+        };
+        let kind = match beside_others.or_else(alone) {
+            Some(result) => result.findings().first()?.kind(),
+            None => Kind::Script,
+        };
         (kind != Kind::Internal).then(|| MutantStatus::Killed { test: test.name.clone(), kind, by_reference: false })
     }
 

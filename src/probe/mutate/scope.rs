@@ -2,7 +2,7 @@
 
 use super::{Mutant, source::SourceMutants};
 use crate::{base::Location, check::Checked, finding::Finding, script::is_in_standard_library};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde::Deserialize;
 use std::{
     collections::{BTreeSet, HashMap},
@@ -66,6 +66,8 @@ pub struct Scope {
     sources: Mutex<HashMap<blake3::Hash, Slot<Arc<SourceMutants>>>>,
     /// What has been left without faults, though the user would expect some.
     pub(super) remarks: Mutex<BTreeSet<String>>,
+    /// Read while a script runs with a mutant, and written by one that must run alone.
+    pub(super) running_scripts: RwLock<()>,
 }
 
 impl Scope {

@@ -72,6 +72,11 @@ impl Subject {
             let source = scope.source_mutants(&module.text(), make)?;
             let remark = |file| format!("No fault was planted in {file}, which is found by an absolute path.");
             scope.remarks.lock().extend(source.out_of_reach.iter().map(remark));
+            if source.mutants().next().is_none() && source.out_of_reach.is_empty() && places().any(|at| scope.has(at)) {
+                let name = &kernel.signature().name;
+                let remark = format!("Only the outputs of `{name}` were spoilt: no fault is planted within a macro.");
+                scope.remarks.lock().insert(remark);
+            }
             faults.extend(source.mutants().map(|mutant| (mutant.clone(), Mutation::Source)));
             self.source = Some(source);
         } else {
@@ -101,9 +106,8 @@ impl Subject {
 
     /// Each is planted in every launch of the kernel, whatever the lengths, so that any test can kill it.
     fn add_spoilt_outputs(&mut self, defined_at: Option<Location>) {
-        let is_table = |index| self.kernel.foreign().is_some_and(|foreign| foreign.layout.is_table(index));
         let params = self.kernel.signature().params.iter().enumerate();
-        let buffers = params.filter(|&(index, param)| param.len > 0 && !is_table(index));
+        let buffers = params.filter(|&(index, param)| param.len > 0 && !self.kernel.is_table(index));
         for (index, output) in buffers.clone().filter(|(_, param)| param.role.is_writable()) {
             let at = defined_at.as_ref().unwrap_or(&output.at);
             let mutant = |what: String| Mutant { at: at.clone(), what: format!("`{}` is {what}", output.name) };

@@ -45,6 +45,7 @@ impl DeviceState {
     pub fn encode_at(&mut self, start: u64, descriptor: &Descriptor) -> Vec<u8> {
         let word = match descriptor {
             Descriptor::Address => start,
+            Descriptor::Element { index, size } => start + (index * size) as u64,
             Descriptor::TensorMap(map) => return tensor_map::encode(map, start),
             Descriptor::Image(image) => {
                 self.bind(BoundImage { image: (**image).clone(), start, pitch: image.row_bytes() as u64 })

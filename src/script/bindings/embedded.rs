@@ -116,6 +116,7 @@ pub const LATER_NAMES: &[&str] = &[
     "pad",
     "permutation",
     "permute",
+    "pointer_into",
     "pow",
     "python",
     "reshape",

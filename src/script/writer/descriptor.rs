@@ -1,4 +1,4 @@
-//! The call that makes a tensor map, a texture or a surface of a buffer.
+//! The call that makes an inner pointer, a tensor map, a texture or a surface of a buffer.
 
 use super::{entry, list, map, values::quoted};
 use crate::data::{
@@ -10,6 +10,7 @@ use crate::data::{
 pub(super) fn around(buffer: String, descriptor: &Descriptor) -> String {
     let (function, options) = match descriptor {
         Descriptor::Address => return buffer,
+        Descriptor::Element { index, .. } => return format!("pointer_into({buffer}, {index})"),
         Descriptor::TensorMap(it) => ("tensor_map", map_options(it)),
         Descriptor::Image(it) if it.usage == ImageUsage::Surface => ("surface", image_options(it)),
         Descriptor::Image(it) => ("texture", image_options(it)),

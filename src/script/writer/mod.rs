@@ -245,12 +245,14 @@ fn given_text(invocation: &Invocation, given: &Given, store: Store) -> String {
 /// From the script's `folder` if both lie in the working folder, so that the project can move.
 fn path(path: &Path, folder: &Path) -> String {
     let (target, script) = (tidy_path(path), tidy_path(&folder.join("script")));
-    let path: PathBuf = if target.is_relative() && script.is_relative() {
+    let is_portable = script.is_relative() && (target.is_relative() || path.is_relative());
+    let [target, script] = [target, script].map(|it| std::path::absolute(&it).unwrap_or(it));
+    let path: PathBuf = if is_portable {
         let folder = script.parent().unwrap_or(&script);
         let common = folder.iter().zip(&target).take_while(|(a, b)| a == b).count();
         folder.iter().skip(common).map(|_| "..".as_ref()).chain(target.iter().skip(common)).collect()
     } else {
-        std::path::absolute(&target).unwrap_or(target)
+        target
     };
     quoted(&path.to_string_lossy())
 }

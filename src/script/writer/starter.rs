@@ -34,6 +34,13 @@ pub struct Guess {
     pub shared_bytes: usize,
 }
 
+impl Guess {
+    /// In terms of the length `n`, so that a test of another length needs no other change.
+    fn size_in_script(self) -> String {
+        if self.size == self.len { "n".into() } else { self.size.to_string() }
+    }
+}
+
 pub enum Starter<'a> {
     Cuda { source: &'a UnitSource, name: &'a str, interface: &'a Interface },
     Triton { file: &'a Path, name: &'a str, description: &'a Description, is_tuned: bool },
@@ -71,7 +78,7 @@ impl Starter<'_> {
         let given: String =
             given.iter().flat_map(|text| text.lines()).map(|line| format!("{INDENT}{INDENT}{line}\n")).collect();
         let expected =
-            values.writable.iter().map(|(name, ty)| entry(name, format!("zeros({}, n)", ty.constant_name())));
+            values.writable.iter().map(|(name, ty)| entry(name, format!("full({}, n, 9)", ty.constant_name())));
         let (expected, options, len) =
             (map(expected.collect()).replace('\n', &format!("\n{INDENT}")), map(options), guess.len);
         let (parameter, argument) = if axis.is_some() { (", config", ", c.config") } else { ("", "") };
@@ -85,7 +92,7 @@ impl Starter<'_> {
              fn run(n{parameter}) {{\n    let kernel = {kernel};\n    let given = #{{\n{given}    }};\n    \
              launch(kernel, given, {options})\n}}\n\n{configs}\
              {}\n    sanitize(run({len}{argument}));\n}});\n\n\
-             {}\n    skip(\"write the expected values below, and remove this line\");\n    let n = {len};\n    \
+             {}\n    skip(\"replace the placeholders below with the expected values, and remove this line\");\n    let n = {len};\n    \
              let expected = {expected};\n    check(run(n{argument}), #{{ expect: expected }});\n}});\n",
             declare("passes the sanitizer"),
             declare("gives the expected values"),
@@ -111,7 +118,7 @@ impl Values {
             _ if interface.is_tensor_map(ty) => TENSOR_MAP.into(),
             Shape::Number(Type::Bool) => "false".into(),
             Shape::Number(number) if number.is_float() => "1.0".into(),
-            Shape::Number(number) if number.size() > 1 => guess.size.to_string(),
+            Shape::Number(number) if number.size() > 1 => guess.size_in_script(),
             Shape::Number(_) | Shape::Char => "1".into(),
             Shape::Enum(names) => names.first().map_or("0".into(), |(name, _)| quoted(name)),
             Shape::Array { of, len } => items(*of, (*len).min(8), depth),
@@ -143,7 +150,8 @@ impl Values {
             Usage::Flag => "false".into(),
             Usage::Dtype => "F32".into(),
             _ if FLOAT_WORDS.iter().any(|word| param.name.to_lowercase().contains(word)) => "0.5".into(),
-            _ => guess.size.to_string(),
+            _ if param.is_constexpr => guess.size.to_string(),
+            _ => guess.size_in_script(),
         }
     }
 }

@@ -203,7 +203,7 @@ impl Session<'_> {
         self.require_safe_call()?;
         self.gpu.require_freeable(address, |it| classes.contains(&it.class))?;
         match &self.gpu.memory[&address] {
-            Allocation { pool: 0, .. } => self.gpu.synchronize_all()?,
+            Allocation { pool: 0, .. } => self.gpu.synchronize_to_free(address)?,
             &Allocation { len, .. } => self.gpu.report_host_race("frees", address, std::slice::from_ref(&(0..len))),
         }
         let caller = self.gpu.caller()?;

@@ -116,6 +116,7 @@ impl<'a> Session<'a> {
     /// Answers calls until the process ends.
     pub fn serve(&mut self) {
         while self.serve_one().is_ok() {}
+        self.gpu.report_unawaited();
         for (kernel, mut finding) in self.threads.values_mut().filter_map(|thread| thread.unread_launch_error.take()) {
             finding.notes.push("the program never asks for that error".into());
             self.gpu.report_as(kernel, vec![finding]);

@@ -3,7 +3,10 @@
 //! Kernels work on the server's copy. Before they do, it takes in what the host has changed. What they write goes back
 //! only when the host waits for them. A change to bytes that unfinished work has accessed is a race.
 
-use super::{Gpu, timeline::Clock};
+use super::{
+    Gpu,
+    timeline::{Access, Clock},
+};
 use crate::{
     device::POISON,
     finding::{Direction, Finding, Kind, Misuse},
@@ -66,8 +69,46 @@ impl Gpu<'_> {
         self.wait_for(None)
     }
 
+    /// The wait that freeing memory brings with it. The host may have read the results before, so they stay unawaited.
+    pub fn synchronize_to_free(&mut self, start: u64) -> Result {
+        self.note_unawaited();
+        let unawaited = std::mem::take(&mut self.unawaited);
+        let outcome = self.synchronize_all();
+        self.unawaited = unawaited;
+        if let Some(access) = self.unawaited.remove(&start) {
+            // One such warning tells of the missing wait.
+            self.unawaited.clear();
+            let finding = self.never_awaited(start, access, "frees it");
+            self.report_call(vec![finding]);
+        }
+        outcome
+    }
+
+    /// For when the process has ended.
+    pub fn report_unawaited(&mut self) {
+        self.note_unawaited();
+        if let Some((start, access)) = self.unawaited.pop_first() {
+            let (name, finding) = (access.by.0.name.clone(), self.never_awaited(start, access, "exits"));
+            self.report_as(name, vec![finding]);
+        }
+    }
+
+    fn note_unawaited(&mut self) {
+        let is_result = |it: &Access| it.direction == Direction::Write && !it.is_atomic && !it.bytes.is_empty();
+        let results =
+            self.timeline.over_by(None).filter(|(start, it)| self.memory[start].is_on_host() && is_result(it));
+        self.unawaited.extend(results.map(|(start, access)| (start, access.clone())));
+    }
+
+    fn never_awaited(&mut self, start: u64, access: Access, does: &str) -> Finding {
+        let (work, element) = (access.by.0.clone(), self.memory[&start].element(access.bytes[0].start as u64));
+        let at = access.at.or_else(|| self.lines.of(&access.by.1, None, &mut self.process));
+        Finding { at, ..Misuse::NeverAwaited { work, element, does: does.into() }.into() }
+    }
+
     /// The host waits for the work that is over by `clock`, or for all.
     pub(super) fn wait_for(&mut self, clock: Option<&Clock>) -> Result {
+        self.unawaited.clear();
         let outcome = self.show_results(clock);
         self.timeline.retire(clock, |_| true);
         for (&handle, stream) in &mut self.streams {

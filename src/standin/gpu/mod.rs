@@ -32,7 +32,7 @@ use super::{
 };
 use crate::{finding::Finding, ptx::emulator::DeviceState};
 use std::{collections::BTreeMap, rc::Rc, time::Duration};
-use timeline::{Clock, Timeline};
+use timeline::{Access, Clock, Timeline};
 
 /// What a program knows a stream, an event, a graph or the like by. No two things ever have the same.
 pub type Handle = u64;
@@ -55,6 +55,8 @@ pub struct Gpu<'a> {
     fault: Option<Status>,
     settings: Settings,
     timeline: Timeline,
+    /// By allocation, a write that the host can read, and has waited for only by freeing memory.
+    unawaited: BTreeMap<u64, Access>,
     /// All work so far in the streams that the legacy stream waits for.
     blocking_work: Clock,
     /// What kernels have printed since the host last waited.
@@ -68,7 +70,7 @@ pub struct Gpu<'a> {
 impl<'a> Gpu<'a> {
     pub fn new(process: Process, settings: Settings, report: &'a mut dyn FnMut(Report)) -> Self {
         let (call, memory, device, events, captures, graphs, sticky_error, fault) = Default::default();
-        let (timeline, blocking_work, printed, lines, handles, functions) = Default::default();
+        let (timeline, unawaited, blocking_work, printed, lines, handles, functions) = Default::default();
         let streams = [(LEGACY_STREAM, Stream::legacy())].into();
         Self {
             process,
@@ -83,6 +85,7 @@ impl<'a> Gpu<'a> {
             fault,
             settings,
             timeline,
+            unawaited,
             blocking_work,
             printed,
             lines,

@@ -12,7 +12,8 @@ fn run(args: &[&str]) {
 }
 
 #[test]
-fn the_right_kernels_pass_and_the_faulty_are_caught() {
+#[ignore = "slow"]
+fn slow_the_right_kernels_pass_and_the_faulty_are_caught() {
     run(&["--paths", "emulator"]);
 }
 

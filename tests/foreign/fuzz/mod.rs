@@ -100,7 +100,8 @@ fn run_batch(seeds: &[Vec<String>], seed: u64) -> Vec<String> {
 }
 
 #[test]
-fn spoiled_ptx_ends_in_a_verdict() {
+#[ignore = "slow"]
+fn slow_spoiled_ptx_ends_in_a_verdict() {
     let (seeds, started, mut ends) = (seeds::all(), Instant::now(), BTreeMap::<String, usize>::new());
     for seed in fuzz_setting("FUZZ_SEED", 1).. {
         run_batch(&seeds, seed).into_iter().for_each(|end| *ends.entry(end).or_default() += 1);

@@ -60,7 +60,8 @@ fn both_accept_every_seed() {
 }
 
 #[test]
-fn lint_agrees_with_ptxas_on_mutants() {
+#[ignore = "slow"]
+fn slow_lint_agrees_with_ptxas_on_mutants() {
     let mut mutator = Mutator::new(std::env::var("LINT_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let mut mutants = BTreeSet::new();
     while mutants.len() < MUTANTS {

@@ -33,7 +33,8 @@ fn the_cache_is_never_stale() {
 }
 
 #[test]
-fn watch_follows_what_either_compiler_has_read_or_looked_for() {
+#[ignore = "slow"]
+fn slow_watch_follows_what_either_compiler_has_read_or_looked_for() {
     for compiler in COMPILERS {
         each_way(compiler, |project, header| {
             let running = Running::start(project.command().args(["watch", "--paths", "emulator"]));

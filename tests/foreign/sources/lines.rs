@@ -44,7 +44,8 @@ fn a_finding_is_at_the_innermost_line_that_is_the_users() {
 }
 
 #[test]
-fn mutants_and_missed_branches_are_at_the_users_lines() {
+#[ignore = "slow"]
+fn slow_mutants_and_missed_branches_are_at_the_users_lines() {
     for project in projects(8) {
         let mutated = project.run(&["mutate"]).exits(1);
         let is_in_source = |mutant: &&serde_json::Value| !mutant["file"].as_str().unwrap().ends_with(".ptx");

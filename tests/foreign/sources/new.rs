@@ -38,3 +38,18 @@ fn it_overwrites_nothing_and_says_what_is_wrong() {
     holds(&new(&["src/pointers.cu", "half"]), &["use one of: halve"]);
     holds(&new(&["absent.cu"]), &["absent.cu", "Fix:"]);
 }
+
+#[test]
+fn a_starter_takes_the_files_own_workgroup_and_passes_no_placeholder() {
+    let source = "#define BLOCK_SIZE 16
+        __global__ void k(int *y, int n) { __shared__ int t[BLOCK_SIZE]; t[threadIdx.x] = 0; y[threadIdx.x] = t[threadIdx.x]; }
+        __global__ void flat(int *y) { y[threadIdx.y * 16 + threadIdx.x] = 0; }";
+    let project = Project::new(&[("theirs/k.cu", source), ("ours/README", "")]);
+    let within = |words: &[&str], code| printed(project.command().current_dir(project.path("ours")).args(words), code);
+    ["k", "flat"].into_iter().for_each(|kernel| _ = within(&["new", "../theirs/k.cu", kernel], 0));
+    holds(&project.read("ours/scripts/flat.rhai"), &["workgroup: [16, 16]"]);
+    let suite = project.read("ours/scripts/k.rhai");
+    holds(&suite, &["\"../../theirs/k.cu\"", "workgroup: 16 ", "n: n,"]);
+    project.write("ours/scripts/k.rhai", suite.replace("skip(", "print("));
+    holds(&within(&["run", "scripts/k.rhai"], 1), &["mismatch", "1 passed"]);
+}

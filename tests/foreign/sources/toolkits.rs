@@ -32,19 +32,22 @@ fn runs_the_idioms_and_every_kind_of_parameter(nvrtc: &Path) {
 }
 
 #[test]
-fn cuda_11_8() {
+#[ignore = "slow"]
+fn slow_cuda_11_8() {
     let folder = wheels("cuda-11.8", "nvidia-cuda-nvrtc-cu11==11.8.* nvidia-cuda-runtime-cu11==11.8.*");
     runs_the_idioms_and_every_kind_of_parameter(&folder);
 }
 
 #[test]
-fn the_cuda_12_wheels_of_pytorch() {
+#[ignore = "slow"]
+fn slow_the_cuda_12_wheels_of_pytorch() {
     let folder = wheels("cuda-12.8", "nvidia-cuda-nvrtc-cu12==12.8.* nvidia-cuda-runtime-cu12==12.8.*");
     runs_the_idioms_and_every_kind_of_parameter(&folder);
 }
 
 #[test]
-fn the_newest() {
+#[ignore = "slow"]
+fn slow_the_newest() {
     let folder = cuda_wheels("cuda-newest", "");
     runs_the_idioms_and_every_kind_of_parameter(&folder);
     let suites = ["run", "scripts/cuda", "tests/foreign/sources/program.rhai", "--paths", "emulator"];

@@ -23,7 +23,7 @@ const SUITES: [(&str, usize, Script); 5] = [
         format!("test(\"many\", || {{ for round in 0..{count} {{ check(elementwise(\"neg\", [iota(I32, 64)])); }} }});")
     }),
     ("workgroups that take locks", 40_000, |count| {
-        format!("const GRID = {count};\n{}", include_str!("../../../scripts/locks.rhai"))
+        format!("const GRID = {count};\n{}", include_str!("../../../../tests/trust/locks.rhai"))
     }),
 ];
 

@@ -21,6 +21,7 @@ impl Gpu {
         let allocation = self.buffer(*buffer)?;
         let word = match descriptor {
             Descriptor::Address => allocation.start(),
+            Descriptor::Element { index, size } => allocation.start() + (index * size) as u64,
             Descriptor::TensorMap(map) => return tensor_map::encode(map, allocation.start()),
             Descriptor::Image(image) => {
                 let made = DeviceImage::new(image, *buffer, allocation)?;

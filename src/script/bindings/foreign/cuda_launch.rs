@@ -152,6 +152,7 @@ impl Walk<'_> {
     fn described(&mut self, place: Place, given: &Dynamic) -> Outcome<Given> {
         let (described, ty) = (given.clone().cast::<Described>(), self.interface.get(place.ty));
         let (fits, fix) = match described.form {
+            Form::PointerInto(_) => (false, "`pointer_into` is for a pointer"),
             Form::TensorMap => {
                 (ty.size == TensorMap::BYTES, "a `tensor_map` is for a `CUtensorMap`, or a pointer to one")
             }
@@ -259,6 +260,15 @@ impl Walk<'_> {
     fn pointer(&mut self, place: Place, to: usize, given: &Dynamic) -> Outcome<Given> {
         if let Some(pointee) = self.binder.pointee(&place.name, given)? {
             return self.add_pointer(place, pointee);
+        }
+        if let Some(inner) = Described::from_script(given).filter(|it| matches!(it.form, Form::PointerInto(_))) {
+            let Given::Param(index) = self.pointer(place.clone(), to, &inner.buffer)? else {
+                return self.reject(&place, given, "give `pointer_into` a tensor, an `empty` or an `alias`");
+            };
+            if self.binder.described.insert(index, inner).is_some() {
+                return self.reject(&place, given, "add the two indices, and call `pointer_into` once");
+            }
+            return Ok(Given::Param(index));
         }
         let is_item = given.is_map() || given.is::<Described>();
         let items = Array::from_script(given).or_else(|| is_item.then(|| vec![given.clone()]));

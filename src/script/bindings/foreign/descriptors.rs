@@ -1,4 +1,4 @@
-//! `tensor_map`, `texture` and `surface`: a buffer, with the way in which the kernel refers to it.
+//! `pointer_into`, `tensor_map`, `texture` and `surface`: a buffer, with the way in which the kernel refers to it.
 
 use crate::{
     data::{
@@ -23,12 +23,14 @@ const TEXTURE_OPTIONS: [&str; 6] = ["shape", "channels", "filter", "address", "n
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub(in crate::script) enum Form {
+    /// With the index of the element.
+    PointerInto(usize),
     TensorMap,
     Texture,
     Surface,
 }
 
-/// What the three functions give for a launch. The type and the shape of its buffer may not be known yet.
+/// What the four functions give for a launch. The type and the shape of its buffer may not be known yet.
 #[derive(Clone)]
 pub(in crate::script) struct Described {
     pub form: Form,
@@ -37,13 +39,18 @@ pub(in crate::script) struct Described {
 }
 
 from_script! {
-    Described, "what `tensor_map`, `texture` or `surface` gives";
+    Described, "what `pointer_into`, `tensor_map`, `texture` or `surface` gives";
     MapType, one_of(MapType::VARIANTS), |given| String::from_script(given)?.parse().ok();
     Addressing, one_of(Addressing::VARIANTS), |given| String::from_script(given)?.parse().ok();
     i32, "a whole number of 32 bits", |given| INT::from_script(given)?.try_into().ok();
 }
 
 pub(super) fn bind(api: &mut Api) {
+    api.about(
+        "For a CUDA or PTX kernel: a pointer to the element `index` of a buffer, as `in + RADIUS` is in C++. The buffer is a \
+         tensor, an `empty` or an `alias`, or else a declaration in a kernel's closure.",
+    );
+    api.function("pointer_into(buffer, index) -> Descriptor", |call| describe(call, Form::PointerInto(call.arg(1)?)));
     api.about(
         "A `CUtensorMap` over a buffer, which is a tensor, an `empty` or another buffer's name, or else a declaration in a \
          kernel's closure. Lists count elements, outermost first. Options: `box`, `shape` and `strides` (the buffer's own \
@@ -63,7 +70,8 @@ pub(super) fn bind(api: &mut Api) {
 }
 
 fn describe(call: &Call, form: Form) -> Outcome {
-    let described = Described { form, buffer: call.arg(0)?, options: call.optional(1)?.unwrap_or_default() };
+    let options = if let Form::PointerInto(_) = form { None } else { call.optional(1)? };
+    let described = Described { form, buffer: call.arg(0)?, options: options.unwrap_or_default() };
     described.options(call)?;
     let Some(array) = Array::from_script(&described.buffer) else { return value(described) };
     let declares_only = call.declaring()?.declares_only;
@@ -82,7 +90,8 @@ fn describe(call: &Call, form: Form) -> Outcome {
 impl Described {
     fn options<'c>(&self, call: &'c Call) -> Outcome<Options<'c>> {
         let known = match self.form {
-            Form::TensorMap => &MAP_OPTIONS[..],
+            Form::PointerInto(_) => &[][..],
+            Form::TensorMap => &MAP_OPTIONS,
             Form::Texture => &TEXTURE_OPTIONS,
             Form::Surface => &TEXTURE_OPTIONS[..2],
         };
@@ -99,6 +108,12 @@ impl Described {
         let options = &self.options(call)?;
         let shape = options.get("shape")?.or(param.shape.clone()).unwrap_or(param.len.into());
         Ok(match self.form {
+            Form::PointerInto(index) if index > param.len => {
+                let message =
+                    format!("`{}` has {} elements, so no pointer can go {index} into it", param.name, param.len);
+                return mistake(message, "give the whole buffer, and count the index in its elements");
+            }
+            Form::PointerInto(index) => Descriptor::Element { index, size: param.ty.size() },
             Form::TensorMap => Descriptor::TensorMap(tensor_map(options, param.ty, &shape)?.into()),
             form => Descriptor::Image(image(options, form, param.ty, &shape)?.into()),
         })
@@ -106,7 +121,7 @@ impl Described {
 
     pub fn require_valid(&self, descriptor: Descriptor, param: &Param) -> Outcome<Descriptor> {
         let flaw = match &descriptor {
-            Descriptor::Address => None,
+            Descriptor::Address | Descriptor::Element { .. } => None,
             Descriptor::TensorMap(map) => map.flaw(),
             Descriptor::Image(image) if image.bytes() > param.bytes() => {
                 Some("its shape is larger than its buffer".into())

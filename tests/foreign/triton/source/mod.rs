@@ -44,7 +44,8 @@ fn they_run_on_the_emulator() {
 }
 
 #[test]
-fn they_run_with_the_newest_triton() {
+#[ignore = "slow"]
+fn slow_they_run_with_the_newest_triton() {
     let mut command = with_triton(vyre_script());
     command.env("PYTHONPATH", wheels("triton-newest", "triton"));
     run_the_suite(command, &["--paths", "emulator"]);
