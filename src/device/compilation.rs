@@ -9,6 +9,9 @@ use blake3::Hash;
 use itertools::Itertools;
 use std::{sync::Arc, time::Duration};
 
+/// The assembler's optimizer crashes on about one generated kernel in 30,000, which it takes at this level.
+const LESS_OPTIMIZED: &str = "--opt-level=1";
+
 pub(super) struct Compilation {
     /// `None` for PTX, which goes to the driver's assembler.
     pub nvrtc: Option<Toolkit>,
@@ -32,6 +35,11 @@ impl Compilation {
         let (run, promise) = (RunContext::current(), PendingCode::new());
         Self { nvrtc: None, job, common, runs_alone: false, limit, run, cache, key: None, promise }
     }
+
+    /// A user's own PTX is left as it is, since the crash is theirs to know of.
+    fn can_optimize_less(&self) -> bool {
+        self.nvrtc.is_none() && self.common.is_some() && !self.job.options.iter().any(|it| it == LESS_OPTIMIZED)
+    }
 }
 
 impl Work for Compilation {
@@ -43,7 +51,7 @@ impl Work for Compilation {
             && (&self.job.options, self.job.output) == (&first.job.options, first.job.output)
     }
 
-    fn perform(batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
+    fn perform(mut batch: Vec<Self>, process: Result<&mut Process, DeviceError>) -> Vec<Self> {
         let limit = batch.iter().fold(Duration::ZERO, |all, work| all.saturating_add(work.limit));
         let (request, entries) = request(&batch);
         batch[0].run.make_current();
@@ -57,6 +65,10 @@ impl Work for Compilation {
                 for (work, entry) in batch.iter().zip(entries) {
                     work.promise.fulfil(Ok(Code { bundle: bundle.clone(), entry, is_reusable: work.common.is_some() }));
                 }
+            }
+            Err(DeviceError::Lost(_) | DeviceError::Refused(_)) if batch.len() == 1 && batch[0].can_optimize_less() => {
+                batch[0].job.options.push(LESS_OPTIMIZED.into());
+                return batch;
             }
             Err(error) if batch.len() == 1 => batch[0].promise.fulfil(Err(error)),
             // Each is tried again by itself, so that the one at fault fails alone.
@@ -101,6 +113,14 @@ mod tests {
         assert_eq!(job.source, "head exp log k0_kernel_a(k0_kernel_a_why0) k1_kernel_a()");
         assert_eq!(entries, ["k0_kernel_a", "k1_kernel_a"]);
         assert!(batch[1].can_join(&batch[0]) && !work(&["other head"], "").can_join(&batch[0]));
+    }
+
+    #[test]
+    fn generated_ptx_that_crashes_the_assembler_is_tried_once_more() {
+        let crash = |work| Compilation::perform(vec![work], Err(DeviceError::Lost("signal 11".into()))).pop();
+        let again = crash(work(&["head"], "a")).unwrap();
+        assert_eq!(again.job.options, [LESS_OPTIMIZED]);
+        assert!(crash(again).is_none() && crash(Compilation { common: None, ..work(&[], "a") }).is_none());
     }
 
     #[test]

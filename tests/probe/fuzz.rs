@@ -44,3 +44,11 @@ fn comparing_nothing_is_no_pass() {
 fn both_gpu_paths_agree_with_the_reference() {
     assert_all_compared(&fuzz("--count 500 --paths direct,compiled").exits(0), 500);
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn programs_that_crash_the_assemblers_optimizer_still_run() {
+    for number in [30741, 51139] {
+        Project::new(&[]).exits(0, &format!("fuzz --seed 4 --first {number} --count 1 --paths direct"));
+    }
+}

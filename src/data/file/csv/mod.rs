@@ -62,16 +62,17 @@ fn best_reading(text: &str, options: &LoadOptions) -> Result<Loaded, DataError> 
     for dialect in DIALECTS.into_iter().filter(plausible) {
         match read(text, dialect) {
             Ok((loaded, header_fits)) => if header_fits { &mut fitting } else { &mut readings }.push((dialect, loaded)),
-            Err(refusal) => refusals.push(refusal),
+            Err(refusal) => refusals.push((is_split_by(dialect.0), refusal)),
         }
     }
     // A header that fits the rows shows the separator. Without one, a doubt in any dialect stands.
-    if !fitting.is_empty() || refusals.iter().any(|it| matches!(it, Refusal::Doubt(_))) {
+    if !fitting.is_empty() || refusals.iter().any(|it| matches!(it.1, Refusal::Doubt(_))) {
         readings = fitting;
     }
     let Some((first, loaded)) = readings.first() else {
-        return Err(match refusals.into_iter().rev().max_by_key(Refusal::progress) {
-            Some(Refusal::At(_, error) | Refusal::Doubt(error)) => error,
+        // The likeliest dialect has its separator in the file, and has read furthest.
+        return Err(match refusals.into_iter().rev().max_by_key(|(is_split, it)| (*is_split, it.progress())) {
+            Some((_, Refusal::At(_, error) | Refusal::Doubt(error))) => error,
             None => DataError::malformed("the decimal mark must be `.` or `,`", "give one of the two"),
         });
     };

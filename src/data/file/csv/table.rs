@@ -17,7 +17,6 @@ pub(super) enum Refusal {
 }
 
 impl Refusal {
-    /// If no dialect fits, the error of the one that read furthest is reported.
     pub fn progress(&self) -> u64 {
         if let Self::At(line, _) = self { *line } else { u64::MAX }
     }
@@ -37,13 +36,14 @@ impl Table {
     pub fn read(text: &str, (separator, decimal): Dialect, options: &LoadOptions) -> Result<Self, Refusal> {
         let mut reader = csv::ReaderBuilder::new();
         reader.has_headers(false).flexible(true).trim(csv::Trim::All).delimiter(separator as u8);
-        let (mut table, mut first_row) = (Self::default(), None);
+        let (mut table, mut first_row, mut has_values) = (Self::default(), None, false);
         for record in reader.from_reader(text.as_bytes()).into_records() {
             let record = record.map_err(|error| Refusal::At(0, std::io::Error::from(error).into()))?;
             let (line, start) = record.position().map_or((0, 0), |at| (at.line(), at.byte() as usize));
             let mut cells = Vec::from_iter(&record);
-            // pandas writes the NaN of a lone column so.
-            if cells == [""] && text.get(start..).is_some_and(|rest| rest.trim_start().starts_with("\"\"")) {
+            // pandas writes the NaN of a lone column so. Above a header it is a blank row.
+            let is_blank = cells == [""] && text.get(start..).is_some_and(|it| it.trim_start().starts_with("\"\""));
+            if is_blank {
                 cells[0] = "nan";
             }
             cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
@@ -56,13 +56,14 @@ impl Table {
                     cells[0] = cells[0][1..].trim_start();
                     table.header = cells.into_iter().skip_while(|it| it.is_empty()).map(String::from).collect();
                 }
-            } else if first_row.is_none()
+            } else if !has_values
+                && !is_blank
                 && (numbers.iter().all(Option::is_none) && cells.iter().all(|it| is_title(it))
                     || options.header == Some(true) && !(table.has_titles && table.header.len() >= cells.len()))
             {
                 // A row of units can follow the header.
                 if !table.has_titles || table.columns_named(options).next().is_none() {
-                    table = Self::titled(cells.into_iter().map(String::from).collect());
+                    (table, first_row) = (Self::titled(cells.into_iter().map(String::from).collect()), None);
                 }
             } else {
                 // R gives the names of its rows no title, not even an empty one.
@@ -78,6 +79,7 @@ impl Table {
                 }
                 first_row.get_or_insert_with(|| Vec::from_iter(cells.into_iter().map(String::from)));
                 table.rows.push((line, numbers));
+                has_values |= !is_blank;
             }
         }
         let first_row =
@@ -212,7 +214,7 @@ pub(super) fn is_comment(line: &str) -> bool {
 pub(super) fn is_title(cell: &str) -> bool {
     let starts_as_a_value = cell != "#" && cell.starts_with(|c: char| c.is_ascii_digit() || "+-−.#".contains(c));
     let letters = cell.chars().filter(|c| c.is_alphabetic()).count();
-    let is_an_amount = letters == 0 && cell.contains(|c: char| c.is_ascii_digit());
+    let is_an_amount = letters == 0 && cell.contains(char::is_numeric);
     let is_missing = ["n/a", "<na>", "null", "none", "missing"].contains(&cell.to_ascii_lowercase().as_str());
     !(starts_as_a_value || is_an_amount || is_missing) || cell.contains(' ') && letters > 3
 }

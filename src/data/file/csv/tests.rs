@@ -27,6 +27,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         "# run 7\n,128,256\n0,1.5,-2\n1,1234.25,0.03\n",
         "\"x\" \"y\"\n\"1\" 1.5 -2\n\"2\" 1234.25 0.03\n",
         "x\ty\n1\t1.5\t-2\n2\t1234.25\t0.03\n",
+        "Report\n\"\"\nx\n1.5\n-2\n1234.25\n0.03\n",
         " x y\n0 1.5 -2\n1 1234.25 0.03\n",
     ] {
         assert_eq!(read(text, LoadOptions::default()), Ok(vec![1.5, -2.0, 1234.25, 0.03]), "{text}");
@@ -49,6 +50,8 @@ fn what_is_not_clear_is_refused_with_its_cause() {
         ("# run 7\n0,1\n0.5,2\n1.5,3\n", "the header that pandas gives"),
         ("x\n0,5\n1,6\n", "could be a heading"),
         (",,x\n0,5,1.5\n1,6,2.5\n", "the labels of the rows"),
+        ("x,y\nn/a,2.5\n1.5,3.5\n", "`n/a` on line 2"),
+        ("x\n１．５\n2.5\n", "on line 2"),
         ("(1.5)\n2.5\n", "`(1.5)` on line 1"),
         (",x\n3,0.5\n7,1.5\n", "the labels of the rows"),
         ("x\nNULL\n1.5\n", "`NULL` on line 2"),
