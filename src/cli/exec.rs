@@ -98,8 +98,7 @@ impl Options {
     fn start(&self, server: &Server, devices: &Devices) -> CliResult<Child> {
         let mut command = Command::new(&self.command[0]);
         server.attach(command.args(&self.command[1..]));
-        server.attach_to_builds(&mut command);
-        devices.nvcc().into_iter().for_each(|nvcc| nvcc.offer_to(&mut command));
+        server.attach_to_builds(&mut command, devices.nvcc().ok());
         if self.json.as_ref().is_some_and(|path| path.as_os_str() == "-") {
             command.stdout(io::stderr());
         }

@@ -1,12 +1,10 @@
 //! Finds NVRTC and nvcc: where the user says, in a toolkit, or in pip's wheels.
 
-use super::{Cache, DeviceError, python};
+use super::{DeviceError, python};
 use serde::{Deserialize, Serialize};
 use std::{
     env,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
-    process::Command,
     time::SystemTime,
 };
 
@@ -138,23 +136,6 @@ impl Nvcc {
         let real = self.program.canonicalize().ok()?;
         let folders = ["../lib", "../lib64", "../targets/x86_64-linux/lib", "../targets/sbsa-linux/lib"];
         folders.iter().find_map(|folder| file_named(&real.with_file_name(folder), "libcudart.so")?.canonicalize().ok())
-    }
-
-    /// Lets a build find it, if that finds no other. A wheel's nvcc is not on the `PATH`, and its runtime lacks the name that
-    /// CMake looks for. That link is kept in the cache, since CMake remembers its path.
-    pub fn offer_to(&self, command: &mut Command) {
-        let link = self.runtime().zip(Cache::folder()).and_then(|(runtime, cache)| {
-            let digest = blake3::hash(runtime.as_os_str().as_encoded_bytes()).to_hex();
-            let link = std::path::absolute(cache).ok()?.join(format!("lib-{digest:.16}/libcudart.so"));
-            // It may be there already.
-            let _ = std::fs::create_dir_all(link.parent()?).and_then(|()| symlink(runtime, &link));
-            Some(link)
-        });
-        for (variable, file) in [("PATH", Some(&self.program)), ("CMAKE_LIBRARY_PATH", link.as_ref())] {
-            let known = Vec::from_iter(env::var_os(variable).iter().flat_map(env::split_paths));
-            let folders = env::join_paths(known.iter().map(PathBuf::as_path).chain(file.and_then(|it| it.parent())));
-            command.envs(folders.map(|folders| (variable, folders)));
-        }
     }
 
     /// The folders of the toolkit's own headers.

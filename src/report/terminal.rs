@@ -10,11 +10,12 @@ use super::{
 };
 use crate::runner::{Event, Exit, Summary};
 use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
 use std::collections::HashSet;
 
 /// Later causes get their headline alone.
 const CAUSES_IN_FULL: usize = 10;
-/// Of one test's findings that have the same kind and the same `Fix:`, later ones get a line each.
+/// Of one test's findings that have the same kind and the same `Fix:`, later ones are only listed, one for a line.
 const ALIKE_IN_FULL: usize = 2;
 const TESTS_NAMED_FOR_A_CAUSE: usize = 8;
 const SLOWEST_SHOWN: usize = 5;
@@ -150,13 +151,13 @@ fn in_full(test: &Test, others: &[&Test], most_alike: usize) -> String {
     for (index, finding) in test.findings.iter().enumerate() {
         let alike = test.findings[..index].iter().filter(|earlier| advice(earlier) == advice(finding)).count();
         match finding.line.filter(|_| alike >= most_alike && !finding.kind.is_mistake()) {
-            Some(line) => brief.push(format!("    line {line}: {}: {}\n", finding.kind, finding.headline())),
+            Some(line) => brief.push(((&finding.file, line, finding.kind), finding.headline())),
             None => lines.push(finding.rendered.0.clone()),
         }
     }
-    lines.extend(
-        (!brief.is_empty()).then(|| format!("  More like those, which `--verbose` shows in full:\n{}", brief.concat())),
-    );
+    lines.extend((!brief.is_empty()).then(|| "  More like those, which `--verbose` shows in full:\n".into()));
+    let brief = brief.into_iter().unique_by(|(place, _)| *place);
+    lines.extend(brief.map(|((_, line, kind), headline)| format!("    line {line}: {kind}: {headline}\n")));
     lines.extend(test.repeat.iter().map(|repeat| format!("  Repeat: {repeat}\n")));
     if !others.is_empty() {
         lines.push(format!("  {BAD}The same cause fails {}:{BAD:#}\n", count(others.len(), "more test")));

@@ -1,6 +1,10 @@
 //! Puts the stand-in libraries where a command finds them, and accepts its processes' connections.
 
 use super::protocol::SOCKET_VARIABLE;
+use crate::{
+    base::write_whole,
+    device::{Cache, Nvcc},
+};
 use std::{
     env,
     ffi::{OsStr, OsString},
@@ -9,7 +13,7 @@ use std::{
         fs::symlink,
         net::{UnixListener, UnixStream},
     },
-    path::Path,
+    path::{Path, PathBuf},
     process::Command,
 };
 use tempfile::TempDir;
@@ -81,14 +85,21 @@ impl Server {
     }
 
     /// Makes any nvcc that the command starts link the shared runtime, and keep the lines of kernels and of host code.
-    pub fn attach_to_builds(&self, command: &mut Command) {
+    /// A command that finds no other gets `nvcc`.
+    pub fn attach_to_builds(&self, command: &mut Command, nvcc: Option<&Nvcc>) {
         let flags = |variable, ours: &str| (variable, joined([env::var_os(variable), Some(ours.into())], " "));
         command.envs([
             // ptxas warns of `-lineinfo` beside `-G`, which would fail a build with `-Werror`. Its code is never run here.
             flags("NVCC_PREPEND_FLAGS", "-lineinfo -Xptxas=-w -Xcompiler=-g1"),
             flags("NVCC_APPEND_FLAGS", "-cudart=shared"),
         ]);
-        command.env("LIBRARY_PATH", joined([env::var_os("LIBRARY_PATH"), Some(self.folder().into())], ":"));
+        for (variable, folder) in [
+            ("LIBRARY_PATH", Some(self.folder().into())),
+            ("PATH", nvcc.and_then(|it| it.program.parent()).map(PathBuf::from)),
+            ("CMAKE_LIBRARY_PATH", nvcc.and_then(libraries_for_cmake)),
+        ] {
+            command.envs(folder.map(|it| (variable, joined([env::var_os(variable), Some(it.into())], ":"))));
+        }
     }
 
     /// Waits for a process to make its first call. `None` after [`Self::stop_accepting`].
@@ -101,6 +112,20 @@ impl Server {
         // This fails only if it has been done before.
         let _ = rustix::net::shutdown(&self.listener, rustix::net::Shutdown::Both);
     }
+}
+
+/// A folder with the two that CMake looks for, if nvcc's wheel lacks them. It is in the cache, since CMake remembers it.
+fn libraries_for_cmake(nvcc: &Nvcc) -> Option<PathBuf> {
+    let runtime = nvcc.runtime().filter(|it| !it.with_file_name("libcudart.so").exists())?;
+    let (_, driver) = LIBRARIES[3];
+    let digest = blake3::Hasher::new().update(driver).update(runtime.as_os_str().as_encoded_bytes()).finalize();
+    let folder = std::path::absolute(Cache::folder()?).ok()?.join(format!("lib-{:.16}", digest.to_hex()));
+    if !folder.join("libcudart.so").exists() {
+        write_whole(&folder.join("libcuda.so"), driver).ok()?;
+        // Another run may have made it meanwhile.
+        let _ = symlink(runtime, folder.join("libcudart.so"));
+    }
+    Some(folder)
 }
 
 fn joined(parts: [Option<OsString>; 2], separator: &str) -> OsString {

@@ -108,7 +108,7 @@ fn what_cannot_work_is_refused_by_name() {
 }
 
 #[test]
-fn a_build_finds_the_nvcc_of_a_wheel_and_a_runtime_that_lasts() {
+fn a_build_finds_the_nvcc_of_a_wheel_and_libraries_that_last() {
     let project = Project::new(&[]);
     let mut command = project.command();
     command.env("PATH", "/usr/bin:/bin").args([
@@ -119,5 +119,5 @@ fn a_build_finds_the_nvcc_of_a_wheel_and_a_runtime_that_lasts() {
         "nvcc --version; printf %s $CMAKE_LIBRARY_PATH > folder",
     ]);
     holds(&printed(&mut command, 2), &["Cuda compilation tools"]);
-    assert!(project.path(&project.read("folder")).join("libcudart.so").is_file());
+    assert!(["libcudart.so", "libcuda.so"].iter().all(|it| project.path(&project.read("folder")).join(it).is_file()));
 }
