@@ -97,3 +97,15 @@ test("a warp meets at a barrier after a loop of atomics and a call", || {
     });
     check(launch(k, #{ x: [1.0, 0.0], from: [1], rounds: 1 }), #{ expect: #{ out: [8, 8] }, scratch: ["sines"] });
 });
+
+const CHAINS = #{
+    abs: |a, b, c| max(abs(a), b), max: |a, b, c| max(max(c, -a), b), min: |a, b, c| min(b, min(0 - a, c)),
+    select: |a, b, c| { let most = select(c > -a, c, -a); select(most > b, most, b) },
+    sign: |a, b, c| min(sign(-a), b), distance: |a, b, c| abs_diff(max(-a, c), b),
+};
+
+matrix("a negation is kept in a chain of extremes", #{ chain: CHAINS.keys(), type: [I16, I32, I64] }, |c| {
+    let given = corpus::combinations(tensor(c.type, [-7, -2, 0, 3, 5]), 3);
+    let chain = CHAINS[c.chain];
+    check(elementwise(chain, given), #{ expect: #{ out: chain.call(given[0], given[1], given[2]) } });
+});

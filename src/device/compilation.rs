@@ -9,7 +9,7 @@ use blake3::Hash;
 use itertools::Itertools;
 use std::{sync::Arc, time::Duration};
 
-/// The assembler's optimizer crashes on about one generated kernel in 30,000, which it takes at this level.
+/// The assembler's optimizer crashes on about one random kernel in 50,000, which it takes at this level.
 const LESS_OPTIMIZED: &str = "--opt-level=1";
 
 pub(super) struct Compilation {

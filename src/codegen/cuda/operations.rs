@@ -104,10 +104,14 @@ fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
     // NVRTC makes an `abs` of any choice between a number and what it can tell is that number's negative.
     let opaque = |value: String| format!("opaque{}({value})", wrapping.width());
     let minus = |a: &str, b: &str| opaque(format!("{wrapping}({a}) - {wrapping}({b})"));
+    // NVRTC would make `max.s32` of a choice by this, and the assembler loses a negation when it joins two of those.
+    let order = |op| {
+        let plain = format!("{a} {} {b}", symbol(op));
+        if ty.is_signed() && width <= 32 { format!("opaque32({plain})") } else { plain }
+    };
     match op {
-        Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::And | Op::Or | Op::Xor => {
-            format!("{a} {} {b}", symbol(op))
-        }
+        Op::Eq | Op::Ne | Op::And | Op::Or | Op::Xor => format!("{a} {} {b}", symbol(op)),
+        Op::Lt | Op::Le | Op::Gt | Op::Ge => order(op),
         Op::Sub => minus(a, b),
         Op::Mul => opaque(format!("{wrapping}({a}) * {wrapping}({b})")),
         Op::Add if ty == wrapping => format!("{a} + {b}"),
@@ -116,8 +120,8 @@ fn integer(op: Op, ty: Type, a: &str, b: &str) -> String {
         Op::Div if ty.is_signed() => opaque(format!("quotient({a}, {b})")),
         Op::Div => format!("quotient({a}, {b})"),
         Op::Rem => format!("rest({a}, {b})"),
-        Op::Min => format!("{a} < {b} ? {a} : {b}"),
-        Op::Max => format!("{a} > {b} ? {a} : {b}"),
+        Op::Min => format!("{} ? {a} : {b}", order(Op::Lt)),
+        Op::Max => format!("{} ? {a} : {b}", order(Op::Gt)),
         Op::Neg => minus("0", a),
         Op::Abs => format!("{a} > 0 ? {wrapping}({a}) : {}", minus("0", a)),
         Op::Sign => format!("{a} > 0 ? 1 : {a} == 0 ? 0 : -1"),

@@ -13,6 +13,11 @@ impl Writer<'_> {
         let signed = format!("s{}", width.max(32));
         let wide = match op {
             Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge => return self.compare(op.name(), ty, a, b),
+            // The assembler of CUDA 13.0 joins two `max.s32` into one instruction, and loses an operand's negation.
+            Op::Min | Op::Max if ty.is_signed() && width <= 32 => {
+                let is_first = self.compare(if op == Op::Min { "lt" } else { "gt" }, ty, a, b);
+                return self.select(ty, &is_first, a, b);
+            }
             Op::Min | Op::Max => return self.new_value(ty, &format!("{op}.{number}"), operands),
             Op::And | Op::Or | Op::Xor => return self.new_value(ty, &format!("{op}.{bits}"), operands),
             Op::Add | Op::Sub => self.new_value(ty, &format!("{op}.{number}"), operands),
@@ -22,12 +27,12 @@ impl Writer<'_> {
             // The assembler of CUDA 13.0 takes the result of `abs` to be positive, which that of the least number is not.
             Op::Abs if ty.is_signed() => {
                 let negated = self.new_value(ty, &format!("neg.{signed}"), operands);
-                self.new_value(ty, &format!("max.{signed}"), &[a, &negated])
+                self.integer_operation(Op::Max, ty, &[a, &negated])
             }
             Op::Abs => self.copy(ty, a),
             Op::Sign => {
-                let capped = self.new_value(ty, &format!("min.{number}"), &[a, "1"]);
-                if ty.is_signed() { self.new_value(ty, &format!("max.{number}"), &[&capped, "-1"]) } else { capped }
+                let capped = self.integer_operation(Op::Min, ty, &[a, "1"]);
+                if ty.is_signed() { self.integer_operation(Op::Max, ty, &[&capped, "-1"]) } else { capped }
             }
             Op::AbsDiff => {
                 let [larger, smaller] = [Op::Max, Op::Min].map(|op| self.integer_operation(op, ty, operands));
