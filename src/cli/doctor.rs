@@ -5,8 +5,9 @@
 use super::{config::Config, error::CliResult};
 use crate::{
     base::Source,
-    check::{Failure, Path},
+    check::{CheckContext, Failure, Path},
     device::{Cache, DeviceError, Devices},
+    frontend::cuda::{Compiler, CudaFile},
     report::words::count,
     runner::Exit,
     script::{Settings, Suite},
@@ -44,6 +45,8 @@ pub(super) fn doctor() -> CliResult {
     };
     row("NVRTC", &path_or_advice(devices.toolkit().map(|toolkit| &toolkit.library)))?;
     row("nvcc", &path_or_advice(devices.nvcc().map(|nvcc| &nvcc.program)))?;
+    let nvcc_failure = devices.nvcc().ok().and_then(|_| try_nvcc(&devices).err());
+    nvcc_failure.iter().try_for_each(|failure| row("", &format!("fails: {}", explain(failure))))?;
     row("cache", &cache())?;
     let config = Config::find();
     let project = match &config {
@@ -74,6 +77,19 @@ pub(super) fn doctor() -> CliResult {
 fn try_out(path: Path, devices: &Arc<Devices>) -> Result<(), Failure> {
     let settings = Settings { paths: Some(vec![path]), ..Settings::new(devices.clone()) };
     Suite::run_first_test(Source::new("doctor", TRIAL), &settings)
+}
+
+/// Wheels of two CUDA releases show in the C++ library's headers.
+fn try_nvcc(devices: &Arc<Devices>) -> Result<(), Failure> {
+    let unwritable =
+        |error| Failure::mistake(format!("cannot write a file for it: {error}"), "set TMPDIR to a writable folder");
+    let file = tempfile::Builder::new().suffix(".cu").tempfile().map_err(unwritable)?;
+    let text = "#if __has_include(<cuda/std/type_traits>)\n#include <cuda/std/type_traits>\n#endif\n__global__ void trial() {}\n";
+    std::fs::write(&file, text).map_err(unwritable)?;
+    let mut cuda = CudaFile::new(Source::new(file.path(), text), Default::default(), None, &mut Default::default())?;
+    (cuda.compiler, cuda.is_temporary) = (Some(Compiler::Nvcc), true);
+    let mut context = CheckContext::new(devices.clone(), None, Settings::DEFAULT_TIMEOUT);
+    context.compiling(&Default::default(), |frontend| cuda.kernels(frontend)).map(drop)
 }
 
 fn explain(failure: &Failure) -> String {

@@ -33,6 +33,8 @@ use std::{
 
 /// A process that launches faster than the reports are written waits, once this many are in hand.
 const REPORTS_WAITING: usize = 64;
+/// A launch that takes longer is said to be still running.
+const PATIENCE: Duration = Duration::from_secs(5);
 const STACK_BYTES: usize = 64 << 20;
 
 #[derive(clap::Args)]
@@ -90,7 +92,7 @@ pub(super) fn exec(options: &Options) -> CliResult {
         schedules: options.schedules,
         records: options.record.is_some(),
     };
-    let status = supervise(child, &server, settings, |report| results.add(report))?;
+    let status = supervise(child, &server, settings, |report| results.follow(report))?;
     results.finish(status, started.elapsed())
 }
 
@@ -110,11 +112,12 @@ impl Options {
 }
 
 /// Serves each process of the command on a thread of its own, until the command has ended and they all have.
+/// `receive` gets `None` now and then while nothing is reported.
 fn supervise(
     mut child: Child,
     server: &Server,
     settings: Settings,
-    mut receive: impl FnMut(Report) -> CliResult<()>,
+    mut receive: impl FnMut(Option<Report>) -> CliResult<()>,
 ) -> CliResult<ExitStatus> {
     let (sender, reports) = mpsc::sync_channel(REPORTS_WAITING);
     let (id, connections) =
@@ -141,13 +144,12 @@ fn supervise(
         let outcome = loop {
             match reports.recv_timeout(Subprocess::POLL) {
                 _ if RunContext::is_cancelled() => break Ok(()),
-                Ok(report) => {
-                    if let Err(error) = receive(report) {
+                Err(mpsc::RecvTimeoutError::Disconnected) => break Ok(()),
+                report => {
+                    if let Err(error) = receive(report.ok()) {
                         break Err(error);
                     }
                 }
-                Err(mpsc::RecvTimeoutError::Timeout) => {}
-                Err(mpsc::RecvTimeoutError::Disconnected) => break Ok(()),
             }
         };
         drop(reports);
@@ -171,6 +173,8 @@ struct Results<'a> {
     recording: Option<Recording>,
     summary: Summary,
     launches: usize,
+    /// The kernel that was begun last, until it ends or is said to be slow.
+    running: Option<(String, Instant)>,
 }
 
 impl<'a> Results<'a> {
@@ -201,7 +205,26 @@ impl<'a> Results<'a> {
             waivers: options.allow[..].into(),
             ..Default::default()
         };
-        Ok(Self { options, reporter, context, recording, summary: Summary::default(), launches: 0 })
+        Ok(Self { options, reporter, context, recording, summary: Summary::default(), launches: 0, running: None })
+    }
+
+    fn follow(&mut self, report: Option<Report>) -> CliResult<()> {
+        match report {
+            Some(report) if report.outcomes.is_empty() => self.running = Some((report.name, Instant::now())),
+            Some(report) => {
+                self.running = None;
+                self.add(report)?;
+            }
+            None => {
+                if let Some((name, _)) = self.running.take_if(|(_, since)| since.elapsed() > PATIENCE) {
+                    let limit = self.options.timeout;
+                    self.reporter.report(&Event::Hint(format!(
+                        "`{name}` is still running, and may take {limit:?}. The emulator is far slower than a GPU, so choose small sizes."
+                    )))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn add(&mut self, Report { name, has_run_kernel, outcomes, time, recorded }: Report) -> CliResult<()> {
@@ -251,11 +274,19 @@ impl<'a> Results<'a> {
                 recording.suite().display()
             ));
         }
-        if self.summary.warnings > 0 && self.summary.failed == 0 {
-            self.summary
-                .remarks
-                .push("Read the warnings, as they often show a fault. `--strict` makes them fail the run.".into());
-        }
+        let remark = match (status.success(), &self.summary) {
+            (false, Summary { passed: 0, failed: 0, .. }) if !RunContext::is_cancelled() => Some(
+                "If a build failed, run `vyre-script doctor` to check nvcc. nvcc 13 refuses GPUs before sm_75: change such an `-arch`, `-gencode` or CMAKE_CUDA_ARCHITECTURES to 90.",
+            ),
+            (true, Summary { failed: 0, warnings: 1.., .. }) => {
+                Some("Read the warnings, as they often show a fault. `--strict` makes them fail the run.")
+            }
+            (true, Summary { failed: 0, passed: 1.., .. }) => {
+                Some("No values were compared: only the program's own checks and exit code say whether they are right.")
+            }
+            _ => None,
+        };
+        self.summary.remarks.extend(remark.map(String::from));
         let command = Some(CommandEnd { code: status.code(), signal: status.signal(), launches: self.launches });
         let summary =
             Summary { time, command, stopped: RunContext::is_cancelled().then_some(Stop::Interrupted), ..self.summary };

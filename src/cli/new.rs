@@ -11,6 +11,7 @@ use crate::{
     base::{Source, regex, write_whole},
     check::{CheckContext, Checked, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
     device::Devices,
+    finding::{Finding, Kind},
     frontend::{symbols, triton::TritonKernel},
     ptx::isa::Directive,
     report::words::quote,
@@ -129,13 +130,27 @@ fn list(file: &Path, kernels: Checked<Vec<String>>) -> CliResult {
     Ok(Exit::Passed)
 }
 
-/// Those that the file's own constants suggest, such as `BLOCK_SIZE`, with as many axes as the kernel uses.
+/// Those that the file itself suggests: a `dim3 block(…)`, or else a constant such as `BLOCK_SIZE` along each axis in use.
 fn likely_workgroups(source: &str, has_two_axes: bool) -> impl Iterator<Item = [u32; 3]> {
-    let constant = regex!(r"(?i)(?:#define|const\w*\s+\w+)\s+\w*(?:block|thread|tile)\w*[\s=(]+(\d+)\s*[;)/\r\n]");
-    let sides = constant.captures_iter(source).filter_map(|found| found[1].parse::<u32>().ok()).take(3);
-    let named = sides.map(|side| [side, if has_two_axes { side } else { 1 }, 1]);
-    let named = Vec::from_iter(named.filter(|&[x, y, _]| (2..=1024).contains(&x.saturating_mul(y))));
-    named.into_iter().chain(has_two_axes.then_some([16, 16, 1]))
+    let constant = regex!(r"(?:#define|const\w*\s+\w+)\s+(\w+)[\s=(]+(\d+)\s*[;)/\r\n]");
+    let constants = Vec::from_iter(constant.captures_iter(source).map(|found| found.extract::<2>().1));
+    let number = |word: &str| constants.iter().find(|[name, _]| *name == word).map_or(word, |[_, it]| it).parse().ok();
+    let launched = regex!(r"(?i)dim3[^;]*?\b\w*(?:block|threads)\w*\s*[({]([\w\s,]+)[)}]")
+        .captures_iter(source)
+        .filter_map(|found| {
+            let sides: Option<Vec<u32>> = found[1].split(',').map(|word| number(word.trim())).collect();
+            sides.map(|sides| [0, 1, 2].map(|axis| sides.get(axis).copied().unwrap_or(1)))
+        });
+    let sides = constants.iter().filter(|[name, _]| regex!("(?i)block|thread|tile").is_match(name));
+    let named =
+        sides.filter_map(|[_, side]| side.parse().ok()).map(|side| [side, if has_two_axes { side } else { 1 }, 1]);
+    let fits = |sides: &[u32; 3]| {
+        (2..=1024).contains(&sides.iter().fold(1, |all: u32, &side| all.saturating_mul(side)))
+            && (sides[1] > 1) == has_two_axes
+    };
+    Vec::from_iter(launched.chain(named).filter(fits).unique().take(3))
+        .into_iter()
+        .chain(has_two_axes.then_some([16, 16, 1]))
 }
 
 fn guesses(workgroups: &[[u32; 3]], shared_bytes: usize) -> Vec<Guess> {
@@ -162,7 +177,8 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
     let unwritable = |source| CliError::File { verb: "write", path: path.clone(), source };
     // The trials reach the kernel through this folder.
     std::fs::create_dir_all(folder).map_err(unwritable)?;
-    let (text, failure) = first_passing(guesses.into_iter().map(|guess| starter.write(guess, folder)), &path, settings);
+    let Chosen { text, has_passed, failure } =
+        first_passing(guesses.into_iter().map(|guess| starter.write(guess, folder)), &path, settings);
     if is_printed {
         io::stdout().write_all(text.as_bytes())?;
     } else {
@@ -171,29 +187,54 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
         let quoted = quote(&path.to_string_lossy());
         writeln!(io::stdout(), "wrote {}\n\nNext: vyre-script watch {quoted}{permission}", path.display())?;
     }
-    if let Some(Failure { findings, .. }) = failure {
-        let (kind, first) = (findings[0].kind(), findings[0].headline());
-        writeln!(
-            io::stderr(),
-            "note: no guess at its sizes passed the sanitizer, so check them first. With these, {kind}: {first}"
-        )?;
-    }
+    let note = match (has_passed, failure.as_ref().map(|it| &it.findings[0])) {
+        (false, Some(first)) => {
+            format!(
+                "no guess at its sizes passed the sanitizer, so check them first. With these, {}: {}",
+                first.kind(),
+                first.headline()
+            )
+        }
+        (_, Some(first)) => format!(
+            "its sizes were chosen because they pass, and may skip part of the kernel. Others gave what may be a real fault, {}: {}",
+            first.kind(),
+            first.headline()
+        ),
+        (_, None) => {
+            "its sizes are guesses, with one workgroup. A pass proves little until you put in the real launch.".into()
+        }
+    };
+    writeln!(io::stderr(), "note: {note}")?;
     Ok(Exit::Passed)
 }
 
-/// The first suite whose first test passes. If none does in time, the first of all, with its failure.
-fn first_passing(suites: impl Iterator<Item = String>, path: &Path, settings: &Settings) -> (String, Option<Failure>) {
-    let mut first_failed = None;
+struct Chosen {
+    text: String,
+    has_passed: bool,
+    /// Its own, or if it has passed, the most telling one of the guesses before it.
+    failure: Option<Failure>,
+}
+
+/// The first suite whose first test passes, or if none does in time, the first of all.
+fn first_passing(suites: impl Iterator<Item = String>, path: &Path, settings: &Settings) -> Chosen {
+    let (mut failed, mut since) = (Vec::<(String, Failure)>::new(), None);
     for text in suites {
-        let Err(failure) = Suite::run_first_test(Source::new(path, &text), settings) else { return (text, None) };
-        if first_failed.is_none() {
+        let Err(failure) = Suite::run_first_test(Source::new(path, &text), settings) else {
+            // A wrong guess most often overruns a buffer, and seldom causes a race.
+            let is_telling = |it: &Finding| it.kind() != Kind::OutOfBounds && !it.kind().is_mistake();
+            let all = failed.into_iter().map(|(_, failure)| failure.findings);
+            let failure = all.flatten().min_by_key(|it| !is_telling(it)).map(Failure::from);
+            return Chosen { text, has_passed: true, failure };
+        };
+        failed.push((text, failure));
+        if since.is_none() {
             // It may go unread.
             let _ = writeln!(io::stderr(), "trying other sizes, for up to {SEARCH_LIMIT:?}");
         }
-        let (.., since) = first_failed.get_or_insert((text, failure, Instant::now()));
-        if since.elapsed() >= SEARCH_LIMIT {
+        if since.get_or_insert_with(Instant::now).elapsed() >= SEARCH_LIMIT {
             break;
         }
     }
-    first_failed.map(|(text, failure, _)| (text, Some(failure))).unwrap_or_default()
+    let (text, failure) = failed.into_iter().next().map(|(text, failure)| (text, Some(failure))).unwrap_or_default();
+    Chosen { text, has_passed: false, failure }
 }

@@ -338,7 +338,7 @@ impl RaceReason {
             _ if !is_same_group && space == Space::Shared => "put `cluster.sync()` between the two: a workgroup's barrier does not order its cluster",
             _ if !is_same_group => "if the two are not meant to share an element, check the index and its guard; a barrier does not order workgroups: use atomics, a grid barrier or a second launch; if one thread signals for its workgroup, the others must meet it at a barrier first",
             _ if other.index / WARP == thread.index / WARP =>
-                "put a barrier between the two, such as `__syncwarp()`, or make both atomic: the lanes of a warp do not run in lockstep",
+                "put a barrier between the two, or make both atomic: the lanes of a warp do not run in lockstep. In CUDA that is `__syncthreads()`, or `__syncwarp()` where only one warp runs",
             _ => "put a barrier between the two, or make both atomic",
         }
     }
@@ -412,7 +412,7 @@ impl Element {
             }
             _ if self.offset < 0 => "guard the access: the index is below zero",
             Sizing::Buffer => {
-                "guard the access, as the last workgroup often has more threads than there are elements; or correct the index or the buffer's length"
+                "guard the access (in Triton, with `mask=`), as the last workgroup often has more threads than there are elements; or correct the index or the buffer's length"
             }
             Sizing::Allocated => {
                 "allocate more, and count in bytes; or guard the access, as the last workgroup often has threads to spare"

@@ -53,7 +53,7 @@ pub fn remarks(summary: &Summary) -> Vec<String> {
                 Some(format!("The command failed, with the exit code {code}."))
             }
             CommandEnd { launches: 0, .. } if summary.failed == 0 => Some(
-                "No kernel ran. Fix: give a command that launches one, and that passes its environment on to it."
+                "No kernel ran. Fix: if this only built the program, now run that under `exec`; else give a command that launches one, and that passes its environment on to it."
                     .into(),
             ),
             _ => None,

@@ -11,7 +11,7 @@ pub struct Report {
     /// A kernel as C++ names it, or a function of CUDA's.
     pub name: String,
     pub has_run_kernel: bool,
-    /// The first is the one that the program went on with.
+    /// The first is the one that the program went on with. There is none in the report that a launch has begun.
     pub outcomes: Vec<(Schedule, Outcome)>,
     pub time: Duration,
     pub recorded: Option<Recorded>,

@@ -121,3 +121,15 @@ fn a_build_finds_the_nvcc_of_a_wheel_and_libraries_that_last() {
     holds(&printed(&mut command, 2), &["Cuda compilation tools"]);
     assert!(["libcudart.so", "libcuda.so"].iter().all(|it| project.path(&project.read("folder")).join(it).is_file()));
 }
+
+#[test]
+fn a_slow_launch_is_named_and_the_summary_says_what_to_try() {
+    let source = "__global__ void spin(unsigned *x, int stops) { while (!stops) *(volatile unsigned *)x += 1; }
+        int main(int count, char **) { unsigned *x; cudaMalloc(&x, 4); cudaMemset(x, 0, 4); spin<<<1, 1>>>(x, count > 1); }";
+    let project = Project::new(&[("k.cu", source)]);
+    holds(&project.exits(1, "exec -- nvcc -arch=sm_60 k.cu"), &["before sm_75"]);
+    holds(&project.exits(2, "exec -- nvcc k.cu"), &["now run that under `exec`"]);
+    let quick = project.exits(0, "exec -- ./a.out stop");
+    assert!(quick.contains("No values were compared") && !quick.contains("still running,"), "{quick}");
+    holds(&project.exits(1, "exec --timeout 6 -- ./a.out"), &["`spin` is still running,"]);
+}

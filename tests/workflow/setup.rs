@@ -92,3 +92,13 @@ fn a_bad_setting_is_refused_at_its_line() {
         holds(&project.exits(2, "run"), &["vyre-script.toml:2: ", complaint, "Fix:"]);
     }
 }
+
+#[test]
+fn doctor_tries_nvcc_and_tells_of_wheels_of_two_releases() {
+    let error = "/include/a.h:4:2: error: #error \"CUDA compiler and CUDA toolkit headers are incompatible\"";
+    let nvcc = format!("#!/bin/sh\n[ \"$1\" = --list-gpu-arch ] && exec echo compute_90\necho '{error}'; exit 1");
+    let project = Project::new(&[("nvcc", &nvcc)]);
+    assert!(!project.exits(0, "doctor").contains("fails:"));
+    let mut doctor = project.shell("chmod +x nvcc; VYRE_SCRIPT_NVCC=$PWD/nvcc vyre-script doctor");
+    holds(&crate::common::printed(&mut doctor, 0), &["fails:", "different CUDA releases"]);
+}

@@ -59,6 +59,8 @@ struct Body {
     origins: Arc<[Origin]>,
     /// The latest chain that began at each place, which is what `inlined_at` refers to.
     chains: FxHashMap<(u32, u32, u32), Arc<[Origin]>>,
+    /// Within inline assembly, how many of its instructions have been read.
+    asm_instructions: Option<usize>,
 }
 
 impl Body {
@@ -67,6 +69,9 @@ impl Body {
         let mut statements = Vec::new();
         while !cursor.eat("}") {
             let Lexeme { token, text: word, .. } = cursor.next;
+            if let Some((before, _)) = cursor.skipped().rsplit_once(" inline asm") {
+                self.asm_instructions = before.ends_with("// begin").then_some(0);
+            }
             match token {
                 Token::End => return Err(cursor.expected("`}`")),
                 Token::Name if cursor.second.text == ":" => statements.push(self.labelled(cursor)?),
@@ -80,7 +85,10 @@ impl Body {
                 Token::Symbol if cursor.eat("{") => {
                     statements.push(Statement::Scope(cursor.nested(|cursor| self.block(cursor))?));
                 }
-                _ => statements.push(Statement::Instruction(instruction(cursor, self.origins.clone())?)),
+                _ => {
+                    statements.push(Statement::Instruction(instruction(cursor, self.origins.clone())?));
+                    self.asm_instructions = self.asm_instructions.map(|count| count + 1);
+                }
             }
         }
         Ok(statements)
@@ -123,8 +131,11 @@ impl Body {
                 None => chain.push(origin(caller)),
             }
         }
-        self.origins = chain.into();
-        self.chains.insert(here, self.origins.clone());
+        // LLVM gives each later line of inline assembly the next line of the source, though Triton wrote it for one.
+        if self.asm_instructions.is_none_or(|count| count == 0) {
+            self.origins = chain.into();
+            self.chains.insert(here, self.origins.clone());
+        }
         Ok(())
     }
 }

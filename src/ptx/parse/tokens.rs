@@ -96,6 +96,11 @@ impl<'a> Cursor<'a> {
         std::mem::replace(&mut self.next, std::mem::replace(&mut self.second, following))
     }
 
+    /// The spaces and comments before the next token.
+    pub fn skipped(&self) -> &'a str {
+        self.source.text.get(self.previous_end..self.next.offset).unwrap_or_default()
+    }
+
     pub fn at(&self, text: &str) -> bool {
         self.next.text == text
     }

@@ -88,12 +88,15 @@ impl Starter<'_> {
         };
         let configs = axis.as_ref().map(|axis| format!("let configs = {axis};\n")).unwrap_or_default();
         format!(
-            "// The sizes and the grid are guesses: change them to those that the kernel is really launched with.\n\
-             fn run(n{parameter}) {{\n    let kernel = {kernel};\n    let given = #{{\n{given}    }};\n    \
-             launch(kernel, given, {options})\n}}\n\n{configs}\
-             {}\n    sanitize(run({len}{argument}));\n}});\n\n\
-             {}\n    skip(\"replace the placeholders below with the expected values, and remove this line\");\n    let n = {len};\n    \
-             let expected = {expected};\n    check(run(n{argument}), #{{ expect: expected }});\n}});\n",
+            "// The sizes, the grid and any `shared_bytes` are guesses, which can hide a fault or cause one. Put in the real\n\
+             // launch, with several workgroups and a size that the workgroup does not divide.\n\
+             fn inputs(n) {{\n    #{{\n{given}    }}\n}}\n\n\
+             fn run(given{parameter}) {{\n    let kernel = {kernel};\n    launch(kernel, given, {options})\n}}\n\n{configs}\
+             {}\n    sanitize(run(inputs({len}){argument}));\n}});\n\n\
+             {}\n    skip(\"replace the placeholders below with the expected values, and remove this line\");\n    \
+             let n = {len};\n    let given = inputs(n);\n    \
+             // Work these out from `given`, and leave out the buffers that the kernel only reads.\n    \
+             let expected = {expected};\n    check(run(given{argument}), #{{ expect: expected }});\n}});\n",
             declare("passes the sanitizer"),
             declare("gives the expected values"),
         )

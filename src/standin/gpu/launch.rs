@@ -85,6 +85,8 @@ impl Gpu<'_> {
             return Ok(None);
         }
         let (function, started) = (&launch.function, Instant::now());
+        let (name, outcomes, time) = (function.name.clone(), Vec::new(), Default::default());
+        (self.report)(Report { name, has_run_kernel: false, outcomes, time, recorded: None });
         let overlap = Overlap { earlier, has_dependent: function.unit.has_dependents };
         let mut reached = self.pointed_to(launch);
         let (given, mut outcomes, recorded) = loop {

@@ -84,3 +84,30 @@ fn a_shrunk_test_keeps_the_short_form_and_passes_once_the_kernel_is_mended() {
     project.write("scripts/k.cu", source.replace("== 77", "== -1"));
     small().exits(0);
 }
+
+#[test]
+fn inline_assembly_of_several_lines_stays_at_its_own_line() {
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.file 1 \"k.py\"
+        .visible .entry k(.param .u64 x) { .reg .b32 %r; .reg .b64 %rd;
+        ld.param.u64 %rd, [x];
+        .loc 1 1 1
+        // begin inline asm
+        .loc 1 1 1
+        mov.u32 %r, 0;
+        .loc 1 2 1
+        ld.global.b32 %r, [%rd + READ];
+        // end inline asm
+        .loc 1 3 1
+        st.global.b32 [%rd + WRITE], %r; ret; }";
+    let test =
+        r#"test("t", || sanitize(launch(ptx("k.ptx", "k", #{ workgroup: 1 }, || inout("x", I32, 1)), #{ x: [0] })));"#;
+    for (read, write, line) in [("4", "0", 1), ("0", "4", 3)] {
+        let ptx = ptx.replace("READ", read).replace("WRITE", write);
+        let project = Project::new(&[
+            ("scripts/k.ptx", &ptx),
+            ("scripts/k.py", "load\nother\nstore\n"),
+            ("scripts/a.rhai", test),
+        ]);
+        assert_finding(project.run(&["run"]).exits(1).finding(), "out-of-bounds", ("k.py", line), &[]);
+    }
+}

@@ -47,9 +47,18 @@ fn a_starter_takes_the_files_own_workgroup_and_passes_no_placeholder() {
     let project = Project::new(&[("theirs/k.cu", source), ("ours/README", "")]);
     let within = |words: &[&str], code| printed(project.command().current_dir(project.path("ours")).args(words), code);
     ["k", "flat"].into_iter().for_each(|kernel| _ = within(&["new", "../theirs/k.cu", kernel], 0));
-    holds(&project.read("ours/scripts/flat.rhai"), &["workgroup: [16, 16]"]);
+    holds(&project.read("ours/scripts/flat.rhai"), &["workgroup: [16, 16"]);
     let suite = project.read("ours/scripts/k.rhai");
     holds(&suite, &["\"../../theirs/k.cu\"", "workgroup: 16 ", "n: n,"]);
     project.write("ours/scripts/k.rhai", suite.replace("skip(", "print("));
     holds(&within(&["run", "scripts/k.rhai"], 1), &["mismatch", "1 passed"]);
+}
+
+#[test]
+fn a_starter_takes_the_files_launch_and_tells_of_a_fault_that_its_sizes_hide() {
+    let source = "const int ROWS = 2;
+        __global__ void k(int *y, int n) { if (n > 100) y[0] = threadIdx.x + threadIdx.y; }
+        void host() { dim3 grid(1), block(32, ROWS); }";
+    let printed = Project::new(&[("k.cu", source)]).exits(0, "new k.cu k --out -");
+    holds(&printed, &["workgroup: [32, 2", "may be a real fault, race"]);
 }
