@@ -29,7 +29,7 @@ pub struct RunContext(Arc<State>);
 #[derive(Default)]
 struct State {
     limits: Limits,
-    busy_cores: CachePadded<AtomicUsize>,
+    busy_cores: Arc<CachePadded<AtomicUsize>>,
     cancellation: OnceLock<Cancellation>,
     parent: Option<RunContext>,
     /// Those of its children that are cancelled in its place when memory runs out.
@@ -73,7 +73,8 @@ impl RunContext {
     /// Does `work` so that it alone is cancelled if memory runs out meanwhile, and then gives `None`.
     pub fn expendably<T>(work: impl FnOnce() -> T) -> Option<T> {
         let run = Self::current();
-        let part = run.child();
+        let (limits, busy_cores, parent) = (run.0.limits, run.0.busy_cores.clone(), Some(run.clone()));
+        let part = Self(Arc::new(State { limits, busy_cores, parent, ..State::default() }));
         run.0.expendable.lock().push(Arc::downgrade(&part.0));
         part.make_current();
         let result = work();

@@ -11,7 +11,7 @@ use crate::{
     base::{Source, regex, write_whole},
     check::{CheckContext, Checked, Failure, Path as RunPath, SharedDependencies, Unit, UnitSource},
     device::Devices,
-    finding::{Finding, Kind},
+    finding::Kind,
     frontend::{symbols, triton::TritonKernel},
     ptx::isa::Directive,
     report::words::quote,
@@ -178,7 +178,7 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
     // The trials reach the kernel through this folder.
     std::fs::create_dir_all(folder).map_err(unwritable)?;
     let Chosen { text, has_passed, failure } =
-        first_passing(guesses.into_iter().map(|guess| starter.write(guess, folder)), &path, settings);
+        first_passing(guesses.into_iter().map(|it| (it.workgroup, starter.write(it, folder))), &path, settings);
     if is_printed {
         io::stdout().write_all(text.as_bytes())?;
     } else {
@@ -211,22 +211,22 @@ fn write(options: &Options, starter: &Starter, guesses: Vec<Guess>, settings: &S
 struct Chosen {
     text: String,
     has_passed: bool,
-    /// Its own, or if it has passed, the most telling one of the guesses before it.
+    /// Its own, or if it has passed, one that another size gave with the same workgroup.
     failure: Option<Failure>,
 }
 
 /// The first suite whose first test passes, or if none does in time, the first of all.
-fn first_passing(suites: impl Iterator<Item = String>, path: &Path, settings: &Settings) -> Chosen {
-    let (mut failed, mut since) = (Vec::<(String, Failure)>::new(), None);
-    for text in suites {
+fn first_passing(suites: impl Iterator<Item = ([u32; 3], String)>, path: &Path, settings: &Settings) -> Chosen {
+    let (mut failed, mut since) = (Vec::<([u32; 3], String, Failure)>::new(), None);
+    for (workgroup, text) in suites {
         let Err(failure) = Suite::run_first_test(Source::new(path, &text), settings) else {
-            // A wrong guess most often overruns a buffer, and seldom causes a race.
-            let is_telling = |it: &Finding| it.kind() != Kind::OutOfBounds && !it.kind().is_mistake();
-            let all = failed.into_iter().map(|(_, failure)| failure.findings);
-            let failure = all.flatten().min_by_key(|it| !is_telling(it)).map(Failure::from);
+            // A wrong size causes overruns and unwritten reads, but seldom these.
+            let findings = failed.into_iter().filter(|it| it.0 == workgroup).flat_map(|it| it.2.findings);
+            let mut telling = findings.filter(|it| matches!(it.kind(), Kind::Race | Kind::BarrierDivergence));
+            let failure = telling.next().map(Failure::from);
             return Chosen { text, has_passed: true, failure };
         };
-        failed.push((text, failure));
+        failed.push((workgroup, text, failure));
         if since.is_none() {
             // It may go unread.
             let _ = writeln!(io::stderr(), "trying other sizes, for up to {SEARCH_LIMIT:?}");
@@ -235,6 +235,6 @@ fn first_passing(suites: impl Iterator<Item = String>, path: &Path, settings: &S
             break;
         }
     }
-    let (text, failure) = failed.into_iter().next().map(|(text, failure)| (text, Some(failure))).unwrap_or_default();
+    let (text, failure) = failed.into_iter().next().map(|(_, text, failure)| (text, Some(failure))).unwrap_or_default();
     Chosen { text, has_passed: false, failure }
 }

@@ -113,7 +113,9 @@ impl Comparison<'_> {
         let lanes: usize = baseline.iter().map(Tensor::len).sum();
         let order = if self.order.is_in_place() { "" } else { ", once sorted" };
         let shape = self.buffer().report_shape().filter(|_| self.order.is_in_place());
-        let inputs: Vec<(&str, &Tensor)> = self.lanewise().collect();
+        let before = format!("{} before", self.buffer().name);
+        let label = |name| if name == self.buffer().name { before.as_str() } else { name };
+        let inputs = Vec::from_iter(self.lanewise().map(|(name, tensor)| (label(name), tensor)));
         let message = format!(
             "{count} of {lanes} lanes of `{name}` differ between {path} and {source} ({tolerance}{order}){}{}",
             differences[wrong].table([&path.to_string(), source], &inputs, shape),
