@@ -109,3 +109,8 @@ matrix("a negation is kept in a chain of extremes", #{ chain: CHAINS.keys(), typ
     let chain = CHAINS[c.chain];
     check(elementwise(chain, given), #{ expect: #{ out: chain.call(given[0], given[1], given[2]) } });
 });
+
+test("an unsigned number stays positive as it widens", || {
+    let x = tensor(U32, [0x80000000, 1]);
+    check(elementwise(|x| rotate_left(cast(x, I64), 0), [x]), #{ expect: #{ out: [0x80000000, 1] } });
+});

@@ -106,3 +106,16 @@ fn a_sample_of_a_file_with_global_atomics_is_refused_and_not_blamed() {
 fn each_workgroup_has_its_own_clock_whichever_ran_before_it() {
     run_on_ptx("time", 8, "let t = sanitize(run).out; assert(t[0] > 0); assert_eq(t[7], t[0]);").exits(0);
 }
+
+#[test]
+fn a_vector_that_starts_just_before_its_buffer_is_an_overrun() {
+    let ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry k(.param .u64 x) {
+        .reg .pred %p; .reg .b32 %r<5>; .reg .b64 %rd;
+        ld.param.u64 %rd, [x]; mov.u32 %r4, %tid.x; setp.ne.u32 %p, %r4, 1;
+        @%p ld.global.v4.b32 {%r0, %r1, %r2, %r3}, [%rd + OFFSET]; ret; }";
+    let test = r#"test("t", || sanitize(launch(ptx("k.ptx", "k", #{ workgroup: 3 }, || input("x", I32, 4)), #{ x: iota(I32, 4) })));"#;
+    for (offset, code) in [("-4", 1), ("0", 0)] {
+        let project = Project::new(&[("scripts/k.ptx", &ptx.replace("OFFSET", offset)), ("scripts/a.rhai", test)]);
+        assert_eq!(project.exits(code, "run --paths emulator").contains("`x[-1]`"), code == 1);
+    }
+}

@@ -30,7 +30,9 @@ impl Writer<'_> {
                 self.select(to, &is_nan, "0", &whole)
             }
             _ => {
-                let resized = self.new_value(to, &format!("cvt.{}.{source}", arithmetic_type(to)), &[&value]);
+                // The source's sign decides how it widens, but the assembler can go by the result's, so they are alike.
+                let wide = format!("{}{}", &source[..1], &arithmetic_type(to)[1..]);
+                let resized = self.new_value(to, &format!("cvt.{wide}.{source}"), &[&value]);
                 self.narrow(to, resized)
             }
         };

@@ -190,7 +190,9 @@ impl Machine<'_> {
         part.access.align = part.access.size;
         match part.active.dense {
             true => add_to_each(&mut self.addresses[part.active.span.clone()], size),
-            false => part.active.lanes().for_each(|lane| self.addresses[lane] += size),
+            false => {
+                part.active.lanes().for_each(|lane| self.addresses[lane] = self.addresses[lane].wrapping_add(size))
+            }
         }
     }
 
