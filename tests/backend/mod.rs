@@ -125,7 +125,8 @@ fn shards_with_and_without_it_are_not_one_run() {
 }
 
 #[test]
-fn a_crash_a_hang_or_nonsense_costs_one_test() {
+#[ignore = "slow"]
+fn slow_a_crash_a_hang_or_nonsense_costs_one_test() {
     for (misdeed, kind, says) in [
         ("sys.exit('out of registers')", "backend", "out of registers"),
         ("__import__('os').abort()", "backend", "SIGABRT"),

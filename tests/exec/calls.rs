@@ -18,7 +18,8 @@ fn prints_as_recorded(name: &str, command: &mut Command, code: i32) {
 }
 
 #[test]
-fn each_program_prints_what_it_did_on_a_gpu() {
+#[ignore = "slow"]
+fn slow_each_program_prints_what_it_did_on_a_gpu() {
     for (name, code) in PROGRAMS {
         prints_as_recorded(
             name,

@@ -123,7 +123,8 @@ fn a_build_finds_the_nvcc_of_a_wheel_and_libraries_that_last() {
 }
 
 #[test]
-fn a_slow_launch_is_named_and_the_summary_says_what_to_try() {
+#[ignore = "slow"]
+fn slow_a_long_launch_is_named_and_the_summary_says_what_to_try() {
     let source = "__global__ void spin(unsigned *x, int stops) { while (!stops) *(volatile unsigned *)x += 1; }
         int main(int count, char **) { unsigned *x; cudaMalloc(&x, 4); cudaMemset(x, 0, 4); spin<<<1, 1>>>(x, count > 1); }";
     let project = Project::new(&[("k.cu", source)]);

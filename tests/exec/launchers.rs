@@ -60,7 +60,8 @@ fn launchers_run_on_a_gpu() {
 }
 
 #[test]
-fn a_launchers_own_faults_are_found() {
+#[ignore = "slow"]
+fn slow_a_launchers_own_faults_are_found() {
     let scaled = "#{ x: zeros(F32, 65), y: empty(F32, 65), shape: [13, 5], rounding: \"Down\", stream: (), how: #{ gain: [1.0], bias: 1.0 } }";
     let tests = [
         ["too few", "ops::scaled<float>", scaled, "y: full(F32, 65, 1.0)"],

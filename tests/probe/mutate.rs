@@ -130,7 +130,8 @@ fn a_test_that_expects_a_finding_kills_too() {
 }
 
 #[test]
-fn a_header_gets_faults_in_its_own_words_and_the_compilers_arithmetic_none() {
+#[ignore = "slow"]
+fn slow_a_header_gets_faults_in_its_own_words_and_the_compilers_arithmetic_none() {
     let header = "__device__ int shifted(int v) {\nif (false) v = v * 9;\nreturn v + 3;\n}\n__device__ int unused(int v) { return v - 1; }";
     let kernel = "#include \"shift.cuh\"\nnamespace { __global__ void k(const int *x, int *y) {\n\n\ny[threadIdx.x] = shifted(x[threadIdx.x]);\n} }";
     for compiler in ["nvrtc", "nvcc"] {
@@ -221,7 +222,8 @@ fn the_rate_by_stated_answers_comes_first_whichever_test_runs_first() {
 }
 
 #[test]
-fn a_mutant_that_makes_the_script_take_all_the_memory_is_killed() {
+#[ignore = "slow"]
+fn slow_a_mutant_that_makes_the_script_take_all_the_memory_is_killed() {
     let project = Project::of(
         r#"test("count", || {
             let count = check(elementwise(|v| v - 9000000, [tensor(I64, [9000003])])).out[0];

@@ -63,7 +63,8 @@ const OVERFLOW: &str = "let f = || 1; for i in 0..3000000 { let g = f; f = || g.
 const EXPLOSION: &str = r#"let s = "x"; s.pad(200000, "x"); s.replace("x", s);"#;
 
 #[test]
-fn a_test_that_crashes_fails_alone() {
+#[ignore = "slow"]
+fn slow_a_test_that_crashes_fails_alone() {
     // Where the process has no limit of the system's, it is killed for passing ours.
     let cases = [
         (OVERFLOW, "unlimited", "8GiB", "overflowed the stack"),

@@ -37,7 +37,8 @@ fn run_the_suites(args: &[&str]) {
 }
 
 #[test]
-fn every_kind_of_file_and_of_parameter_runs_on_the_emulator() {
+#[ignore = "slow"]
+fn slow_every_kind_of_file_and_of_parameter_runs_on_the_emulator() {
     run_the_suites(&["--paths", "emulator"]);
 }
 

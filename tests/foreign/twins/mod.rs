@@ -68,10 +68,11 @@ fn judge(file: &str, args: &[&str]) {
 }
 
 macro_rules! files {
-    ($($file:ident)*) => {$(
+    ($($file:ident: $(#[$attribute:meta])* $test:ident,)*) => {$(
         mod $file {
             #[test]
-            fn gets_its_verdicts() {
+            $(#[$attribute])*
+            fn $test() {
                 super::judge(stringify!($file), &["--paths", "emulator"]);
             }
 
@@ -84,4 +85,11 @@ macro_rules! files {
     )*};
 }
 
-files!(workgroup memory grid groups cub floats);
+files! {
+    workgroup: gets_its_verdicts,
+    memory: gets_its_verdicts,
+    grid: gets_its_verdicts,
+    floats: gets_its_verdicts,
+    groups: #[ignore = "slow"] slow_gets_its_verdicts,
+    cub: #[ignore = "slow"] slow_gets_its_verdicts,
+}

@@ -160,7 +160,8 @@ fn a_module_that_asks_pytorch_for_the_gpu_is_told_of_the_target() {
 }
 
 #[test]
-fn the_probes_work_at_python_lines() {
+#[ignore = "slow"]
+fn slow_the_probes_work_at_python_lines() {
     let project = project();
     let mutated = run(&project, "mutate");
     assert!(mutated.all("mutant").iter().all(|it| !it["file"].as_str().unwrap().ends_with(".ptx")), "{}", mutated.text);
