@@ -2,7 +2,7 @@
 //!
 //! `FUZZ_SECONDS=1200 cargo test script_fuzz` goes on for that long, with new seeds.
 
-use crate::common::{Project, ROOT};
+use crate::common::{Project, ROOT, fuzz_setting};
 use std::{
     fs,
     time::{Duration, Instant},
@@ -112,7 +112,7 @@ impl Generator {
 
 #[test]
 fn no_call_panics_or_hangs() {
-    let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
+    let seconds = fuzz_setting("FUZZ_SECONDS", 0);
     let (started, mut generator) = (Instant::now(), Generator::new());
     let mut seed = 0;
     while seed < 15 || started.elapsed() < Duration::from_secs(seconds) {
